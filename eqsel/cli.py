@@ -1,0 +1,71 @@
+"""The `eqsel` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+from eqsel.extract.selection import Objective
+from eqsel.targets import PROFILES, find_target
+from eqsel.terms import EqselError, UnsupportedError, read_llvm
+
+from .pipeline import Effort
+from .program import optimize
+
+REFUSED, USAGE = 1, 2
+
+
+def _complain(message: object) -> None:
+    print(f"eqsel: {message}", file=sys.stderr)
+
+
+def _compile(options: argparse.Namespace) -> int:
+    target, source = find_target(options.target), Path(options.file)
+    if options.output and source.exists() and Path(options.output).exists() and source.samefile(options.output):
+        raise EqselError(f"the output would overwrite {source}")
+    try:
+        module = read_llvm(sys.stdin.buffer.read() if options.file == "-" else source.read_bytes())
+    except EqselError as error:
+        raise EqselError(f"{source}: {error}") from None
+    definitions = []
+    for name in module:
+        try:
+            program = optimize(module[name], target, objective=options.objective, effort=options.effort)
+            definitions.append(program.definition())
+        except UnsupportedError as error:
+            _complain(f"{source}: {error if str(error).startswith('@') else f'@{name}: {error}'}")
+            if not options.keep_going:
+                return REFUSED
+    assembly = target.convention.file(definitions).encode()
+    if options.output in (None, "-"):
+        sys.stdout.buffer.write(assembly)
+    else:
+        Path(options.output).write_bytes(assembly)
+    return REFUSED if len(definitions) < len(module) else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="eqsel", description="An instruction selector built on equality saturation.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    compile_ = commands.add_parser("compile", help="turn LLVM IR into assembly")
+    compile_.add_argument("file", help="LLVM IR as text or bitcode, or - for standard input")
+    compile_.add_argument("-t", "--target", required=True, help=", ".join(PROFILES))
+    compile_.add_argument("-o", "--output", help="default: standard output")
+    compile_.add_argument("--keep-going", action="store_true", help="report each refused function and write the rest")
+    compile_.add_argument("--objective", choices=get_args(Objective), default="throughput")
+    compile_.add_argument("--effort", choices=get_args(Effort), default="normal")
+    compile_.set_defaults(run=_compile)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        status: int = options.run(options)
+    except (EqselError, OSError) as error:
+        _complain(error)
+        return USAGE
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,116 @@
+"""The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from eqsel.extract.code import Code
+from eqsel.extract.pruning import most_promising
+from eqsel.extract.selection import Objective, Selector
+from eqsel.rules.egraph import EGraph, Rewrite
+from eqsel.rules.engine import borrow_engine
+from eqsel.rules.language import RuleSet
+from eqsel.rules.legalise import Legaliser, contiguous, enter, layouts
+from eqsel.rules.matching import PlainView
+from eqsel.rules.saturation import Budget, Saturation, Stop
+from eqsel.targets import Target
+from eqsel.targets.convention import Interface
+from eqsel.terms import Function, Term, mem
+from eqsel.terms.term import walk
+
+Effort = Literal["quick", "normal", "thorough"]
+
+
+class Settings(NamedTuple):
+    simplifying: Budget
+    refining: Budget  # once types are legal
+    passes: int  # of local search in each extraction
+    repricings: int
+    layouts: int
+
+
+EFFORTS: dict[Effort, Settings] = {
+    "quick": Settings(Budget(8, 100, 3), Budget(3, 50, 1), passes=1, repricings=0, layouts=1),
+    "normal": Settings(Budget(14, 300, 6), Budget(8, 200, 2), passes=2, repricings=2, layouts=2),
+    "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, repricings=4, layouts=4),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    function: Function
+    target: Target
+    objective: Objective
+    effort: Effort
+    rules: RuleSet
+
+
+class Phase(NamedTuple):
+    graph: EGraph
+    stop: Stop
+
+
+class Result(NamedTuple):
+    code: Code
+    source: tuple[Term, ...]  # each output, with every open value settled
+    promising: tuple[Term, ...]
+    retyped: Sequence[Rewrite]
+    phases: tuple[Phase, Phase]
+
+
+class _Candidate(NamedTuple):
+    goals: tuple[Term, ...]
+    legaliser: Legaliser
+
+
+def _fits(root: Term, target: Target, known: EGraph | tuple[()] = ()) -> bool:
+    return all(term.type is mem or target.holds(term.type) for term in walk([root], known))
+
+
+def _candidates(roots: Sequence[Term], request: Request) -> Iterator[_Candidate]:
+    view = PlainView()
+    for layout in layouts(roots, request.target)[: EFFORTS[request.effort].layouts] or [contiguous]:
+        legaliser = Legaliser(request.target.planner, view, layout)
+        goals = tuple(map(legaliser.retype, roots))
+        legaliser.lower(goals)
+        yield _Candidate(goals, legaliser)
+
+
+def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candidate], request: Request) -> Phase:
+    for goals, legaliser in candidates:
+        for goal in goals:
+            graph.add(goal)
+        for rewrite in filter(None, legaliser.lowered.values()):
+            graph.equate(rewrite.rule, rewrite.before, rewrite.after)
+    rule_sets, budget = (request.rules, request.target.rules), EFFORTS[request.effort].refining
+    return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
+
+
+def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> Iterator[Code]:
+    settings, forms = EFFORTS[request.effort], [port.form for port in interface.outputs]
+    selector = Selector(graph, request.target, interface.inputs, list(zip(goals, forms, strict=True)))
+    for values in selector.selections(request.objective, settings.passes, settings.repricings):
+        yield Code.of(request.target, interface, values)
+
+
+def run(request: Request) -> Result:
+    target, settings = request.target, EFFORTS[request.effort]
+    interface = target.convention.interface(request.function)
+    source = enter(interface.goals, target)
+    with borrow_engine() as engine:
+        graph = EGraph(engine)
+        for root in source:
+            graph.add(root)
+        saturation = Saturation(graph)
+        first = Phase(graph, saturation.run([request.rules], settings.simplifying))
+        promising = most_promising(graph, source, target.planner, settings.passes)
+        candidates = list(_candidates(promising, request))
+        if any(each.legaliser.retyped for each in candidates):
+            # What is known of the wide terms says nothing of their parts, and would only slow the search.
+            engine.wipe()
+            graph = EGraph(engine)
+            saturation = Saturation(graph)
+        second = _refine(saturation, graph, candidates, request)
+    codes = [(code, each) for each in candidates for code in _codes(graph, each.goals, interface, request)]
+    code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
+    return Result(code, source, promising, winner.legaliser.retyped, (first, second))

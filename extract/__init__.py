@@ -1,0 +1,1 @@
+"""Chooses, orders and allocates instructions by cost. Nothing here knows an instruction set."""

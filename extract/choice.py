@@ -1,0 +1,192 @@
+"""Chooses one option for each needed item, so that the total price is low. Work that is shared is paid for once.
+
+Finding the best choice is NP-hard. This starts from the best choice for each item alone, and then keeps every single
+change that lowers the true total. Ties go to the earlier option, so the answer depends on nothing but the order given.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
+from typing import Generic, NamedTuple, TypeVar
+
+Item = TypeVar("Item", bound=Hashable)
+Work = TypeVar("Work", bound=Hashable)
+
+_MOST_ITEMS_REORDERED = 1500  # past this, a change that needs the order worked out again is not worth its time
+
+
+class Option(NamedTuple):
+    work: int
+    needs: tuple[int, ...]
+    tag: int  # the caller's own
+
+
+Choice = list[Option | None]  # for each item
+
+
+@dataclass(frozen=True)
+class Problem(Generic[Item, Work]):
+    items: Sequence[Item]
+    works: Sequence[Work]
+    options: Sequence[Sequence[Option]]
+    roots: Sequence[int]
+
+    @staticmethod
+    def explore(
+        roots: Sequence[Item], options: Callable[[Item], Iterable[tuple[Work, Sequence[Item], int]]]
+    ) -> Problem[Item, Work]:
+        numbers = {root: number for number, root in enumerate(dict.fromkeys(roots))}
+        items, table = list(numbers), []
+        works: dict[Work, int] = {}
+        for item in items:
+            row = []
+            for work, needs, tag in options(item):
+                for need in needs:
+                    if need not in numbers:
+                        numbers[need] = len(items)
+                        items.append(need)
+                row.append(Option(works.setdefault(work, len(works)), tuple([numbers[need] for need in needs]), tag))
+            table.append(row)
+        return Problem(items, list(works), table, [numbers[root] for root in roots])
+
+
+def cheapest_alone(
+    options: Sequence[Sequence[Option]],
+    prices: Sequence[int],
+    paid: Sequence[int] = (),
+    combine: Callable[[Iterable[int]], int] = sum,
+) -> tuple[Choice, list[int]]:
+    """For each item, the option and cost that are best if nothing is shared but the `paid` items. It has no cycles."""
+    choice: Choice = [None] * len(options)
+    costs, settled = [0] * len(options), [False] * len(options)
+    for item in paid:
+        settled[item] = True
+    users: list[list[list[int]]] = [[] for _ in options]
+    ready = []
+    for item, row in enumerate(options):
+        for index, option in enumerate(() if settled[item] else row):
+            waiting = [0, item, index]
+            for need in option.needs:
+                if not settled[need]:
+                    waiting[0] += 1
+                    users[need].append(waiting)
+            if not waiting[0]:
+                ready.append((prices[option.work], index, item))
+    heapify(ready)
+    while ready:
+        cost, index, item = heappop(ready)
+        if settled[item]:
+            continue
+        settled[item], costs[item], choice[item] = True, cost, options[item][index]
+        for waiting in users[item]:
+            waiting[0] -= 1
+            if not waiting[0] and not settled[waiting[1]]:
+                option = options[waiting[1]][waiting[2]]
+                cost = prices[option.work] + combine([costs[need] for need in option.needs])
+                heappush(ready, (cost, waiting[2], waiting[1]))
+    return choice, costs
+
+
+def needed(choice: Choice, roots: Sequence[int]) -> list[int] | None:
+    """The items that the roots need, each after those that it needs itself; None if they go round in a circle."""
+    finished: dict[int, bool] = {}
+    order, stack = [], [(root, False) for root in reversed(roots)]
+    while stack:
+        item, entered = stack.pop()
+        if entered:
+            finished[item] = True
+            order.append(item)
+        elif item not in finished:
+            finished[item], option = False, choice[item]
+            assert option is not None
+            stack.append((item, True))
+            stack += [(need, False) for need in reversed(option.needs)]
+        elif not finished[item]:
+            return None
+    return order
+
+
+class _Search:
+    """A choice, with counts of who uses what, so that the effect of a change takes only local work to find."""
+
+    def __init__(self, options: Sequence[Sequence[Option]], roots: Sequence[int], prices: Sequence[int], choice: Choice):
+        self.options, self.roots, self.prices, self.choice = options, roots, prices, list(choice)
+        self.item_uses, self.work_uses = [0] * len(options), [0] * len(prices)
+        self.rank: dict[int, int] = {}  # no needed item has a lower one than what it needs
+        self.reached: list[int] = []
+        self._count_items(roots, 1)
+
+    def _count_items(self, items: Sequence[int], step: int) -> int:
+        change, pending, threshold = 0, list(items), int(step > 0)
+        item_uses, work_uses, choice = self.item_uses, self.work_uses, self.choice
+        for item in pending:
+            item_uses[item] += step
+            if item_uses[item] == threshold:
+                work, needs, _ = choice[item]  # type: ignore[misc]
+                work_uses[work] += step
+                if work_uses[work] == threshold:
+                    change += self.prices[work]
+                pending += needs
+        self.reached = pending
+        return change
+
+    def _count(self, option: Option, step: int) -> int:
+        self.work_uses[option.work] += step
+        own = self.prices[option.work] if self.work_uses[option.work] == int(step > 0) else 0
+        return own + self._count_items(option.needs, step)
+
+    def order(self) -> list[int] | None:
+        order = needed(self.choice, self.roots)
+        if order is not None:
+            self.rank = {item: rank for rank, item in enumerate(order)}
+        return order
+
+    def _is_acyclic(self, item: int, reached: Sequence[int], fresh: Sequence[int]) -> bool:
+        if all(self.rank.get(each, -1) < self.rank[item] for each in reached):
+            self.rank.update(dict.fromkeys(fresh, self.rank[item]))
+            return True
+        return len(self.rank) <= _MOST_ITEMS_REORDERED and self.order() is not None
+
+    def _try(self, item: int, option: Option) -> bool:
+        current = self.choice[item]
+        assert current is not None
+        added, reached = self._count(option, 1), self.reached
+        if item not in reached:
+            if added < self._count(current, -1):
+                self.choice[item] = option
+                if self._is_acyclic(item, reached, [each for each in reached if each not in self.rank]):
+                    return True
+                self.choice[item] = current
+            self._count(current, 1)
+        self._count(option, -1)
+        return False
+
+    def improve(self) -> bool:
+        order = self.order()
+        assert order is not None
+        spare, _ = cheapest_alone(self.options, self.prices, order)
+        self.choice = [old if new is None else new for old, new in zip(self.choice, spare, strict=True)]
+        improved = False
+        for item in order:
+            for option in self.options[item] if self.item_uses[item] else ():
+                if option is not self.choice[item] and self._try(item, option):
+                    improved = True
+        return improved
+
+
+def feasible(options: Sequence[Sequence[Option]], choice: Choice) -> list[list[Option]]:
+    """Only the options whose needs can all be met."""
+    return [[each for each in row if all(choice[need] is not None for need in each.needs)] for row in options]
+
+
+def improved(
+    options: Sequence[Sequence[Option]], roots: Sequence[int], prices: Sequence[int], choice: Choice, passes: int
+) -> Choice:
+    """The options must be feasible."""
+    search = _Search(options, roots, prices, choice)
+    for _ in range(passes):
+        if not search.improve():
+            break
+    return search.choice

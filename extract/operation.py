@@ -1,0 +1,104 @@
+"""A selected instruction, with its immediates and addresses filled in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from eqsel.targets.convention import Port
+from eqsel.targets.forms import MEMORY, Data, Form, Immediate
+from eqsel.targets.instruction import Instruction
+from eqsel.terms.term import Term, substitute
+from eqsel.terms.types import Type
+
+
+class Value(NamedTuple):
+    """An output of an operation, or an input of the function."""
+
+    source: Operation | Port
+    output: int = 0
+
+
+class Read(NamedTuple):
+    value: Value
+    form: Form
+    type: Type
+    register: str  # the one that it must be in, if any
+
+
+@dataclass(frozen=True)
+class Applied:
+    """Each argument is a constant, a piece of syntax, or the place of a value among the operation's reads."""
+
+    instruction: Instruction
+    arguments: tuple[Term | Applied | int, ...]
+
+    def _bindings(self, reads: Sequence[Term]) -> dict[Term, Term]:
+        def term(argument: Term | Applied | int) -> Term:
+            if isinstance(argument, Applied):
+                return argument.meanings(reads)[0]
+            return reads[argument] if isinstance(argument, int) else argument
+
+        return {each.variable: term(given) for each, given in zip(self.instruction.operands, self.arguments, strict=True)}
+
+    def meanings(self, reads: Sequence[Term]) -> dict[int, Term]:
+        """Of each output that is not scratch, when the reads have these values."""
+        found = {index: each.meaning for index, each in enumerate(self.instruction.outputs) if isinstance(each.meaning, Term)}
+        return dict(zip(found, substitute(list(found.values()), self._bindings(reads)), strict=True))
+
+    def conditions(self, reads: Sequence[Term]) -> list[Term]:
+        """What must hold for the meanings to."""
+        inner = [each for argument in self.arguments if isinstance(argument, Applied) for each in argument.conditions(reads)]
+        when = self.instruction.when
+        return inner if when is None else [*inner, *substitute([when], self._bindings(reads))]
+
+    def spelled(self, read: Callable[[int, str], str], written: Mapping[str, Callable[[str], str]], pool: Callable[[Data], str]) -> str:
+        given = {each.variable.name: (each.form, argument) for each, argument in zip(self.instruction.operands, self.arguments, strict=True)}
+
+        def operand(name: str, view: str) -> str:
+            if name not in given:
+                return written[name](view) if name in written else pool(self.instruction.data[name])
+            form, argument = given[name]
+            if isinstance(argument, Applied):
+                return argument.spelled(read, {}, pool)
+            if isinstance(argument, int):
+                return read(argument, view)
+            assert isinstance(form, Immediate)
+            encoded = form.encode(argument)
+            return pool(encoded) if isinstance(encoded, Data) else str(encoded)
+
+        return self.instruction.spelled(operand)
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    applied: Applied
+    reads: tuple[Read, ...]
+    variants: tuple[Operation, ...] = ()  # do the same from the same values, and may spare a copy
+
+    @property
+    def instruction(self) -> Instruction:
+        return self.applied.instruction
+
+    @cached_property
+    def is_alias(self) -> bool:
+        return not self.instruction.syntax
+
+    @cached_property
+    def writes_memory(self) -> bool:
+        return self.instruction.outputs[0].form is MEMORY
+
+    @cached_property
+    def tied(self) -> int | None:
+        """The read whose register the first output overwrites."""
+        for operand, argument in zip(self.instruction.operands, self.applied.arguments, strict=True):
+            if operand.variable.name == self.instruction.tied and isinstance(argument, int):
+                return argument
+        return None
+
+    @cached_property
+    def flags_source(self) -> Operation | None:
+        sources = (read.value.source for read in self.reads if read.form.bank and read.form.bank.is_flags)
+        return next((each for each in sources if isinstance(each, Operation)), None)

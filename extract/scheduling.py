@@ -1,0 +1,102 @@
+"""Orders operations: depth first, which keeps few values alive; loads before the next store; flags just before use."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from eqsel.targets.forms import MEMORY
+
+from .operation import Operation, Value
+
+
+def _sources(operation: Operation) -> list[Operation]:
+    return [read.value.source for read in operation.reads if isinstance(read.value.source, Operation)]
+
+
+def _all_operations(goals: Sequence[Value]) -> list[Operation]:
+    seen: dict[Operation, None] = {}
+    order, stack = [], [(each.source, False) for each in goals if isinstance(each.source, Operation)]
+    while stack:
+        operation, entered = stack.pop()
+        if entered:
+            order.append(operation)
+        elif operation not in seen:
+            seen[operation] = None
+            stack += [(operation, True), *((each, False) for each in _sources(operation))]
+    return order
+
+
+def underlying(value: Value) -> Value:
+    """The value whose register an alias shares."""
+    while isinstance(value.source, Operation) and value.source.is_alias:
+        value = value.source.reads[0].value
+    return value
+
+
+class _Scheduler:
+    def __init__(self, goals: Sequence[Value]) -> None:
+        self.order: list[Operation] = []
+        self._done: set[Operation] = set()
+        self._flags: Operation | None = None
+        self._readers: dict[Value, list[Operation]] = defaultdict(list)
+        self._height: dict[Operation, int] = {}
+        for operation in _all_operations(goals):
+            self._height[operation] = 1 + max([self._height[each] for each in _sources(operation)], default=0)
+            for read in () if operation.is_alias else operation.reads:
+                self._readers[underlying(read.value)].append(operation)
+
+    def _unset_flags(self, operation: Operation) -> Iterator[Operation]:
+        while (source := operation.flags_source) is not None and source not in self._done:
+            yield (operation := source)
+
+    def _prerequisites(self, operation: Operation) -> list[Operation]:
+        chain = [operation, *self._unset_flags(operation)]
+        sources = [source for link in chain for source in _sources(link) if source not in chain]
+        sources.sort(key=lambda each: (not each.writes_memory, -self._height[each]))
+        states = [read.value for read in operation.reads if read.form is MEMORY and operation.writes_memory]
+        return [*sources, *(reader for state in states for reader in self._readers[state] if reader is not operation)]
+
+    def _is_ready(self, operation: Operation) -> bool:
+        sources = (underlying(read.value).source for read in operation.reads)
+        waits = any(isinstance(each, Operation) and each not in self._done for each in sources)
+        return not (waits or operation.writes_memory or operation.flags_source)
+
+    def _sparing_a_copy(self, operation: Operation) -> list[Operation]:
+        """The other readers of the register that an operation overwrites, if all can go first as they are."""
+        if operation.tied is None or operation.flags_source in self._done:
+            return []
+        readers = self._readers[underlying(operation.reads[operation.tied].value)]
+        others = [each for each in readers if each is not operation and each not in self._done] if len(readers) < 8 else []
+        harmless = all(self._is_ready(each) and each.tied is None and not each.instruction.clobbers for each in others)
+        return others if harmless else []
+
+    def _emit(self, operation: Operation) -> None:
+        """Flags cannot be saved, so what set them runs again if they were overwritten."""
+        chain = [operation]
+        while (source := chain[-1].flags_source) is not None and source is not self._flags:
+            chain.append(source)
+        for link in reversed(chain):
+            self.order.append(link)
+            self._done.add(link)
+            if link.instruction.clobbers:
+                self._flags = link
+
+    def run(self, root: Operation) -> None:
+        stack = [(root, 0)]
+        while stack:
+            operation, stage = stack.pop()
+            if operation in self._done:
+                continue
+            if stage == 2:
+                self._emit(operation)
+                continue
+            first = self._sparing_a_copy(operation) if stage else self._prerequisites(operation)
+            stack += [(operation, stage + 1), *((each, 0) for each in reversed(first))]
+
+
+def schedule(goals: Sequence[Value]) -> list[Operation]:
+    """An operation that sets flags may appear more than once; only its first run gives its other outputs."""
+    scheduler = _Scheduler(goals)
+    roots = [each.source for each in goals if isinstance(each.source, Operation)]
+    for root in sorted(roots, key=lambda each: not each.writes_memory):
+        scheduler.run(root)
+    return scheduler.order

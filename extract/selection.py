@@ -1,0 +1,204 @@
+"""Covers an e-graph with instructions: one cover for each class and form that is needed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from eqsel.rules.egraph import EClass, EGraph
+from eqsel.rules.legalise.legaliser import refusal
+from eqsel.targets.convention import Port
+from eqsel.targets.costs import DISPATCH, total
+from eqsel.targets.forms import MEMORY, Form, Immediate
+from eqsel.targets.instruction import Instruction
+from eqsel.targets.target import Cover, Target
+from eqsel.terms import UnsupportedError, mem
+from eqsel.terms.term import CONST, Term, walk
+
+from .choice import Choice, Option, Problem, cheapest_alone, feasible, improved, needed
+from .operation import Applied, Operation, Read, Value
+
+Objective = Literal["throughput", "latency", "size"]
+_Item = tuple[Term, Form]
+_Work = Port | tuple[Instruction, tuple[Term, ...]]
+_UNIT = 1000
+
+
+def _ages(graph: EGraph) -> dict[EClass, int]:
+    """At most how many stores must come before each class's value."""
+    ages: dict[EClass, int] = {}
+    settled = not any(term.type is mem and term.args for term in graph.terms)
+    while not settled:
+        settled = True
+        for term in graph.terms:
+            age = max([ages.get(graph.find(arg), 0) for arg in term.args], default=0) + (term.type is mem and bool(term.args))
+            if age > ages.get(graph.find(term), 0):
+                ages[graph.find(term)], settled = age, False
+    return ages
+
+
+def _longest(costs: Iterable[int]) -> int:
+    return max(costs, default=0)
+
+
+class Selector:
+    """The ways to cover some goals. Each alternative is a term for each output, and all are equal."""
+
+    def __init__(self, graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[tuple[Term, Form]]) -> None:
+        self._graph, self._target, self._ages = graph, target, _ages(graph)
+        self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
+        self._covers: dict[Term, dict[Form, list[tuple[_Work, Sequence[_Item], int]]]] = {}
+        self._problem = Problem.explore([(graph.leader(term), form) for term, form in goals], self._options)
+        self._prices = [self._price(work) for work in self._problem.works]
+        reachable, _ = cheapest_alone(self._problem.options, self._prices)
+        self._feasible = feasible(self._problem.options, reachable)
+        if any(reachable[root] is None for root in self._problem.roots):
+            raise self._refusal([term for term, _ in goals], reachable)
+
+    def _options(self, item: _Item) -> Sequence[tuple[_Work, Sequence[_Item], int]]:
+        term, form = item
+        if term not in self._covers:
+            table = self._covers[term] = {}
+            for each in self._inputs[term].form.satisfies if term in self._inputs else ():
+                table[each] = [(self._inputs[term], (), 0)]
+            for cover in dict.fromkeys(self._target.covers(term, self._graph)):
+                instruction, output, operands = cover
+                needs = [(value, each.form) for value, each in zip(operands, instruction.operands, strict=True) if not isinstance(each.form, Immediate)]
+                if self._can_fold_loads(cover, needs):
+                    for each in instruction.outputs[output].form.satisfies:
+                        table.setdefault(each, []).append(((instruction, operands), needs, output))
+        return self._covers[term].get(form, ())
+
+    def _can_fold_loads(self, cover: Cover, needs: Sequence[_Item]) -> bool:
+        """A load inside an instruction must not have to wait, with it, for a later store."""
+        loads = [term for term, form in needs if form.reads_memory] if self._ages else ()
+        age = [self._ages.get(self._graph.find(term), 0) for term in (*loads, *cover.operands)] if loads else ()
+        return not age or min(age[: len(loads)]) == max(age) or all(each.op is CONST for each in loads)
+
+    def _refusal(self, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
+        covered = {term for (term, _), option in zip(self._problem.items, reachable, strict=True) if option}
+        lacking = [term for term in walk(goals) if self._graph.leader(term) not in covered]
+        explored = [term for term in lacking if self._graph.leader(term) in self._covers]
+        return refusal((explored or lacking or goals)[0], self._target)
+
+    def _price(self, work: _Work) -> int:
+        return 0 if isinstance(work, Port) else round(_UNIT * self._target.price(work[0])) + 1
+
+    def _instructions(self) -> Iterator[Instruction | None]:
+        return (None if isinstance(work, Port) else work[0] for work in self._problem.works)
+
+    def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int]) -> Choice:
+        """A constant in a register is priced as shared by all who could use it, or no one would be the first to."""
+        users = Counter(need for need, _ in {(need, self._problem.items[item][0]) for item, row in enumerate(options) for each in row for need in each.needs})
+        shared = list(prices)
+        for item, (term, form) in enumerate(self._problem.items):
+            for option in options[item] if term.op is CONST and form.bank and users[item] > 1 else ():
+                shared[option.work] = prices[option.work] // users[item]
+        return cheapest_alone(options, shared)[0]
+
+    def _fastest_options(self) -> list[list[Option]]:
+        latencies = [round(self._target.usage(each).latency) if each else 0 for each in self._instructions()]
+        for item, (term, _) in enumerate(self._problem.items):
+            for option in self._feasible[item] if term.op is CONST else ():
+                latencies[option.work] = 0  # a constant waits for nothing
+        _, arrivals = cheapest_alone(self._feasible, latencies, combine=_longest)
+        return [
+            [each for each in row if latencies[each.work] + _longest(arrivals[need] for need in each.needs) <= arrivals[item]]
+            for item, row in enumerate(self._feasible)
+        ]
+
+    def _pressure(self, choice: Choice) -> dict[str, float]:
+        works = {option.work: None for item in needed(choice, self._problem.roots) or () if (option := choice[item])}
+        chosen = (self._problem.works[work] for work in works)
+        return dict(total(self._target.usage(each[0]) for each in chosen if not isinstance(each, Port)).pressure)
+
+    def selections(self, objective: Objective, passes: int, repricings: int) -> Iterator[tuple[Value, ...]]:
+        """The goals' values under a few good choices. Each repricing makes the busiest ports dearer."""
+        roots, prices = self._problem.roots, self._prices
+        options = self._fastest_options() if objective == "latency" else self._feasible
+        if objective == "size":
+            prices = [price + 100 * _UNIT * len(each.sample_lines) if each else 0 for price, each in zip(prices, self._instructions(), strict=True)]
+        choice = improved(options, roots, prices, self._start(options, prices), passes)
+        yield self._values(choice)
+        for _ in range(repricings if objective == "throughput" else 0):
+            pressure = self._pressure(choice)
+            busiest = max(pressure, key=pressure.__getitem__, default=DISPATCH)
+            if pressure.get(busiest, 0) <= pressure.get(DISPATCH, 0) and repricings and prices is not self._prices:
+                return
+            loads = [dict(self._target.usage(each).pressure).get(busiest, 0) if each else 0 for each in self._instructions()]
+            prices = [price + round(2 * _UNIT * load) for price, load in zip(prices, loads, strict=True)]
+            previous, choice = choice, improved(options, roots, prices, choice, passes)
+            if all(previous[item] is choice[item] for item in needed(choice, roots) or ()):
+                return
+            yield self._values(choice)
+
+    def _values(self, choice: Choice) -> tuple[Value, ...]:
+        order = needed(choice, self._problem.roots) or []
+        used = {(option.work, option.tag) for item in order if (option := choice[item])}
+        outputs_used = Counter(work for work, _ in used)
+        values: dict[int, Value] = {}
+        made: dict[int, Operation] = {}
+        for item in order:
+            option, form = choice[item], self._problem.items[item][1]
+            assert option is not None
+            work = self._problem.works[option.work]
+            if isinstance(work, Port):
+                values[item] = Value(work)
+            elif form.bank or form is MEMORY:
+                if option.work not in made:
+                    operation = self._operation(option, choice, values)
+                    assert operation is not None
+                    if operation.tied is not None and not option.tag and outputs_used[option.work] == 1:
+                        operation = replace(operation, variants=tuple(self._variants(item, operation, choice, values)))
+                    made[option.work] = operation
+                values[item] = Value(made[option.work], option.tag)
+        return tuple(values[root] for root in self._problem.roots)
+
+    def _variants(self, item: int, chosen: Operation, choice: Choice, values: dict[int, Value]) -> Iterator[Operation]:
+        first, usage = chosen.instruction, self._target.usage
+        for option in self._feasible[item]:
+            work = self._problem.works[option.work]
+            if isinstance(work, Port) or option.tag or option is choice[item] or not work[0].syntax:
+                continue
+            other = work[0]
+            is_no_worse = usage(other).ops <= usage(first).ops and usage(other).latency <= usage(first).latency
+            if is_no_worse and first.outputs[0].form in other.outputs[0].form.satisfies and {*other.clobbers} <= {*first.clobbers}:
+                for variant in self._spellings(option, choice, values):
+                    if {read.value for read in variant.reads} == {read.value for read in chosen.reads}:
+                        yield variant
+
+    def _spellings(self, option: Option, choice: Choice, values: dict[int, Value]) -> Iterator[Operation]:
+        """An option as it stands, or with each option for its one piece of syntax."""
+        pieces = [need for need in option.needs if not self._problem.items[need][1].bank and need not in values]
+        trials = [{pieces[0]: each} for each in self._feasible[pieces[0]]] if len(pieces) == 1 else [{}]
+        for trial in trials:
+            if (operation := self._operation(option, choice, values, trial)) is not None:
+                yield operation
+
+    def _operation(self, option: Option, choice: Choice, values: dict[int, Value], instead: dict[int, Option] = {}) -> Operation | None:
+        """None if it reads a value that is not among those computed so far."""
+        reads: list[Read] = []
+
+        def apply(option: Option | None) -> Applied:
+            assert option is not None
+            work, needs = self._problem.works[option.work], iter(option.needs)
+            assert not isinstance(work, Port)
+            arguments: list[Term | Applied | int] = []
+            for operand, term in zip(work[0].operands, work[1], strict=True):
+                if isinstance(operand.form, Immediate):
+                    arguments.append(term)
+                elif operand.form.bank or operand.form is MEMORY:
+                    arguments.append(len(reads))
+                    reads.append(Read(values[next(needs)], operand.form, term.type, operand.register))
+                else:
+                    piece = next(needs)
+                    arguments.append(apply(instead.get(piece) or choice[piece]))
+            return Applied(work[0], tuple(arguments))
+
+        try:
+            applied = apply(option)
+        except KeyError:
+            return None
+        return Operation(applied, tuple(reads))

@@ -1,0 +1,158 @@
+"""An e-graph as Python sees it: the terms in each class, its facts, and what made two classes one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from eqsel.terms.errors import UnsupportedError
+from eqsel.terms.op import is_commutative
+from eqsel.terms.term import CONST, Term, from_bits, walk
+from eqsel.terms.types import mem
+
+from .analysis import transfer
+from .engine import Engine
+from .facts import Facts, meet
+
+
+@dataclass(slots=True, eq=False)
+class EClass:
+    number: int
+    leader: Term  # stands for the class as an operand: its constant if it has one, or else its oldest term
+    facts: Facts
+    members: list[Term]
+    users: list[Term] = field(default_factory=list)
+    merged_into: EClass | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    """A step that made two classes one."""
+
+    rule: str
+    before: Term
+    after: Term
+
+
+def _both(found: EClass, more: Facts) -> Facts:
+    facts = meet(found.leader.type.element, found.facts, more)
+    if facts.zeros & facts.ones or facts.umin > facts.umax or facts.smin > facts.smax:
+        raise UnsupportedError("it traps on every input")  # rules may differ only on inputs that trap
+    return facts
+
+
+class EGraph:
+    """A class holds only terms that are equal on every input."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.terms: list[Term] = []  # one for each e-node, by number
+        self.rewrites: list[Rewrite] = []
+        self.changed: dict[EClass, bool] = {}  # since `propagate`, with whether the class's facts grew
+        self._classes: dict[Term, EClass] = {}
+        self._spellings: dict[EClass, Sequence[Term]] = {}
+
+    def __contains__(self, term: Term) -> bool:
+        return term in self._classes
+
+    def find(self, term: Term) -> EClass:
+        found = self._classes[term]
+        if found.merged_into is not None:
+            while found.merged_into is not None:
+                found = found.merged_into
+            self._classes[term] = found
+        return found
+
+    def leader(self, term: Term) -> Term:
+        return self.find(term).leader
+
+    def facts(self, term: Term) -> Facts:
+        return self.find(term).facts
+
+    def canonical(self, term: Term) -> Term:
+        """The term on its operands' leaders. Those that commute go oldest first, and constants last."""
+        classes = [self.find(arg) for arg in term.args]
+        if is_commutative(term.op):
+            a, b = classes[:2]
+            if (a.leader.op is CONST, a.number) > (b.leader.op is CONST, b.number):
+                classes[:2] = b, a
+        return term.with_args([each.leader for each in classes])
+
+    def spellings(self, term: Term) -> Sequence[Term]:
+        """The distinct e-nodes of a term's class, oldest first. A constant needs no other."""
+        found = self.find(term)
+        if found.leader.op is CONST:
+            return (found.leader,)
+        if found not in self._spellings:
+            self._spellings[found] = list(dict.fromkeys(map(self.canonical, found.members)))
+            self._classes.update(dict.fromkeys(self._spellings[found], found))
+        return self._spellings[found]
+
+    def add(self, root: Term) -> EClass:
+        if root not in self._classes:
+            for term in walk([root], self._classes):
+                canonical = self.canonical(term)
+                self._classes[term] = self._classes.get(canonical) or self._insert(canonical)
+        return self.find(root)
+
+    def _insert(self, term: Term) -> EClass:
+        operands = [self.find(arg) for arg in term.args]
+        new = EClass(len(self.terms), term, transfer(term, [each.facts for each in operands]), [term])
+        self._classes[term] = new
+        self.terms.append(term)
+        self.engine.insert(new.number, term, [each.number for each in operands])
+        for operand in operands:
+            operand.users.append(term)
+        self._fold(new)
+        return new
+
+    def _fold(self, found: EClass) -> None:
+        value, term = found.facts.value, found.leader
+        if value is not None and term.op is not CONST and term.type is not mem:
+            self.equate("constant_folding", term, from_bits(value, term.type))
+
+    def equate(self, rule: str, before: Term, after: Term) -> None:
+        a, b = self.add(before), self.add(after)
+        if self.merge(before, after):
+            self.engine.union(a.number, b.number)
+            self.rewrites.append(Rewrite(rule, before, after))
+
+    def merge(self, first: Term, second: Term) -> bool:
+        """Records that two classes are one. False if they already were."""
+        kept, gone = self.find(first), self.find(second)
+        if kept is gone:
+            return False
+        if gone.number < kept.number:
+            kept, gone = gone, kept
+        facts = kept.facts if kept.facts == gone.facts else _both(kept, gone.facts)
+        grew = facts != kept.facts or (facts != gone.facts and bool(gone.users))
+        self.changed[kept] = self.changed.get(kept, False) | self.changed.pop(gone, False) | grew
+        gone.merged_into, kept.facts = kept, facts
+        kept.members += gone.members
+        kept.users += gone.users
+        if gone.leader.op is CONST:
+            kept.leader = gone.leader
+        if self._spellings:
+            self._spellings = {}
+        self._fold(kept)
+        return True
+
+    def propagate(self, rounds: int = 64) -> dict[EClass, bool]:
+        """Passes new facts up to their users, and gives the classes that changed. A cycle could creep on for ever."""
+        changed: dict[EClass, bool] = {}
+        for _ in range(rounds):
+            pending, self.changed = self.changed, {}
+            for each, grew in pending.items():
+                changed[each] = changed.get(each, False) | grew
+                for user in list(each.users) if grew else ():
+                    self._refine(user)
+            if not self.changed:
+                break
+        return changed
+
+    def _refine(self, term: Term) -> None:
+        found = self.find(term)
+        facts = transfer(term, [self.facts(arg) for arg in term.args])
+        if facts != found.facts and (facts := _both(found, facts)) != found.facts:
+            found.facts, self.changed[found] = facts, True
+            self._fold(found)

@@ -1,0 +1,188 @@
+"""The egglog e-graph: it holds the e-nodes, keeps them congruent, and finds each new match of each rule.
+
+Starting an e-graph and loading rules cost far more than a small term does, so each thread keeps one, loads a rule
+when its operations first appear, and empties the tables after each use. Classes go in and out as numbers.
+"""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from eqsel.terms.op import is_commutative
+from eqsel.terms.term import CONST, Op, Term
+
+from .language import Rule, RuleSet
+from .query import Query, compile_rule, constant_class
+
+_MOST_OPERANDS = 4  # a node with more is matched by no rule, and egglog sees it as a leaf
+_USES_BEFORE_RESTART = 300  # emptied tables keep some memory, and grow slower
+_LEAF, _CONSTANT, _UNION, _COMMUTED = 0, 5, 6, 10  # kinds of input row, beside the numbers of operands
+_ROW = "(Input kind i op t a b c d)"
+
+
+def _load(kind: int, action: str) -> str:
+    return f"(rule ({_ROW.replace('kind', str(kind))}) ({action}) :ruleset load)"
+
+
+def _node_commands(arity: int) -> Iterator[str]:
+    operands = "abcd"[:arity]
+    yield f"(constructor Node{arity} (i64 i64{' Class' * arity}) Class)"
+    yield "(rule ({0}) ((delete {0})) :ruleset wipe)".format(f"(Node{arity} op t {' '.join(operands)})")
+    orders = {arity: operands, **({_COMMUTED + arity: "ba" + operands[2:]} if arity in (2, 3) else {})}
+    for kind, order in orders.items():
+        yield _load(kind, f"(union (Ref i) (Node{arity} op t {' '.join(f'(Ref {each})' for each in order)}))")
+
+
+_SCHEMA = (
+    "(sort Class)",
+    *(f"(ruleset {name})" for name in ("load", "wipe", "report")),
+    "(constructor Ref (i64) Class)",
+    "(function Oldest (Class) i64 :merge (min old new))",
+    "(relation Constant (Class i64))",
+    "(relation Merged (i64 i64))",
+    f"(relation Input ({'i64 ' * 8}))",
+    f"(rule ({_ROW}) ((set (Oldest (Ref i)) i) (delete {_ROW})) :ruleset load)",
+    _load(_CONSTANT, "(Constant (Ref i) t)"),
+    _load(_UNION, "(union (Ref i) (Ref a))"),
+    *(command for arity in range(1, _MOST_OPERANDS + 1) for command in _node_commands(arity)),
+    "(rule ((= e (Ref i)) (= j (Oldest e)) (!= i j)) ((Merged i j)) :ruleset report)",
+    "(rule ((Merged i j)) ((delete (Merged i j))) :ruleset load)",
+    *(f"(rule ({row}) ((delete {row})) :ruleset wipe)" for row in ("(Ref i)", "(Constant e k)", "(Merged i j)")),
+    "(rule ((= i (Oldest e))) ((delete (Oldest e))) :ruleset wipe)",
+)
+
+
+@lru_cache(maxsize=64)
+def _groups(rules: RuleSet) -> dict[frozenset[Op], tuple[Query, ...]]:
+    """The queries of a rule set, by the operations that they need."""
+    groups = defaultdict(list)
+    for query in (compile_rule(each) for each in rules if isinstance(each, Rule)):
+        groups[query.ops].append(query)
+    return {ops: tuple(queries) for ops, queries in groups.items()}
+
+
+def _remove(descriptor: int, path: str, owner: int) -> None:
+    os.close(descriptor)
+    if os.getpid() == owner:
+        os.unlink(path)
+
+
+class Engine:
+    def __init__(self) -> None:
+        from egglog.bindings import EGraph  # it takes a fifth of a second
+
+        self.uses, self.process = 0, os.getpid()
+        self._egraph = EGraph()
+        self._descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
+        weakref.finalize(self, _remove, self._descriptor, path, self.process)
+        self._run(*_SCHEMA)
+        quoted = path.replace("\\", "\\\\").replace('"', '\\"')
+        self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
+        self._wiping = self._egraph.parse_program("(run wipe 1)")
+        self._opcodes: dict[Op, int] = defaultdict(lambda: len(self._opcodes))
+        self._queries: list[Query] = []
+        self._rulesets: dict[tuple[Query, ...], str] = {}
+        self._searches: dict[tuple[str, ...], Any] = {}
+        self._match_tables: list[str] = []
+        self._rows: list[str] = []
+        self._shapes: dict[Hashable, int] = {}
+        self._present: set[Op] = set()
+
+    def _run(self, *commands: str) -> None:
+        for command in commands:  # one long program parses in quadratic time
+            self._egraph.run_program(*self._egraph.parse_program(command))
+
+    def _row(self, kind: int, number: int, opcode: int = 0, shape: int = 0, operands: Sequence[int] = ()) -> None:
+        self._rows.append("\t".join(map(str, (kind, number, opcode, shape, *operands, 0, 0, 0, 0)[:8])) + "\n")
+
+    def insert(self, number: int, term: Term, operands: Sequence[int]) -> None:
+        """Adds a term's root as an e-node in a new class."""
+        if term.op is CONST:
+            self._row(_CONSTANT, number, 0, constant_class(term))
+        elif 0 < len(operands) <= _MOST_OPERANDS:
+            self._present.add(term.op)
+            shape = self._shapes.setdefault((term.type, term.attrs), len(self._shapes))
+            self._row(len(operands), number, self._opcodes[term.op], shape, operands)
+            if is_commutative(term.op):  # holding both orders spares every rule its commuted variants
+                self._row(_COMMUTED + len(operands), number, self._opcodes[term.op], shape, operands)
+        else:
+            self._row(_LEAF, number)
+
+    def union(self, a: int, b: int) -> None:
+        self._row(_UNION, a, operands=[b])
+
+    def _ruleset(self, queries: tuple[Query, ...]) -> str:
+        if queries not in self._rulesets:
+            name = self._rulesets[queries] = f"rules{len(self._rulesets)}"
+            self._run(f"(ruleset {name})")
+            for query in queries:
+                facts, columns = query.text(self._opcodes)
+                table = self._match_table(len(query.columns))
+                self._run(f"(rule ({facts}) (({table} {len(self._queries)} {columns})) :ruleset {name})")
+                self._queries.append(query)
+        return self._rulesets[queries]
+
+    def _match_table(self, width: int) -> str:
+        table = f"Match{width}"
+        if table not in self._match_tables:
+            self._match_tables.append(table)
+            row = f"({table} q {' '.join(f'e{column}' for column in range(width))})"
+            self._run(f"(relation {table} (i64{' Class' * width}))")
+            self._run(*(f"(rule ({row}) ((delete {row})) :ruleset {name})" for name in ("load", "wipe")))
+        return table
+
+    def _search(self, rule_sets: Sequence[RuleSet]) -> Any:
+        groups = [queries for rules in rule_sets for ops, queries in _groups(rules).items() if ops <= self._present]
+        names = tuple(dict.fromkeys(map(self._ruleset, groups)))
+        if names not in self._searches:
+            combined = f"search{len(self._searches)}"
+            self._run(f"(unstable-combined-ruleset {combined} report {' '.join(names)})")
+            self._searches[names] = self._egraph.parse_program(f"(run {combined} 1)")
+        return self._searches[names]
+
+    def step(self, rule_sets: Sequence[RuleSet]) -> tuple[list[tuple[int, int]], list[tuple[Query, list[int]]]]:
+        """Takes in what was added. Gives the classes found equal and the matches found since, in a fixed order."""
+        os.lseek(self._descriptor, 0, os.SEEK_SET)
+        with open(self._descriptor, "w", closefd=False, newline="") as file:
+            file.write("".join(self._rows))
+            file.truncate()
+        self._rows.clear()
+        egraph = self._egraph
+        egraph.run_program(*self._loading, *self._search(rule_sets))
+        tables, as_int = egraph.freeze().functions, egraph.value_to_i64
+        numbers: dict[Any, int] = {}
+        matches = []
+        for table in self._match_tables:
+            for row in tables[table].rows:
+                query, *classes = row.inputs
+                for each in classes:
+                    if each not in numbers:
+                        numbers[each] = as_int(egraph.lookup_function("Oldest", [each]))  # type: ignore[arg-type]
+                matches.append((self._queries[as_int(query)], [numbers[each] for each in classes]))
+        merged = [(as_int(a), as_int(b)) for a, b in (row.inputs for row in tables["Merged"].rows)]
+        return sorted(merged), sorted(matches, key=lambda match: (match[1], match[0].rule.name))
+
+    def wipe(self) -> None:
+        self._egraph.run_program(*self._wiping)
+        self._rows, self._shapes, self._present = [], {}, set()
+        self.uses += 1
+
+
+_idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use it
+
+
+@contextmanager
+def borrow_engine() -> Iterator[Engine]:
+    """An empty e-graph. After an error it is dropped, as its state is then unknown."""
+    engine: Engine | None = vars(_idle).pop("engine", None)
+    if engine is None or engine.process != os.getpid() or engine.uses >= _USES_BEFORE_RESTART:
+        engine = Engine()
+    yield engine
+    engine.wipe()
+    _idle.engine = engine

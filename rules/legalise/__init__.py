@@ -1,0 +1,8 @@
+"""Brings terms down to the types and operations that a machine has."""
+
+from .entry import enter
+from .legaliser import Legaliser, Planner
+from .machine import Machine, Offer
+from .splitting import Layout, contiguous, layouts
+
+__all__ = ["Layout", "Legaliser", "Machine", "Offer", "Planner", "contiguous", "enter", "layouts"]

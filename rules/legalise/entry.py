@@ -1,0 +1,60 @@
+"""The directed pass on entry. It gives every open result one value, so that the e-graph holds only total terms."""
+
+from collections.abc import Sequence
+
+from eqsel.terms import UnsupportedError, i64, reinterpret, shift_amount
+from eqsel.terms.access import ACCESSES, accessed_type
+from eqsel.terms.floating import fmuladd, fptosi, fptoui, maxnum, minnum
+from eqsel.terms.meaning import definition
+from eqsel.terms.numbers import folded
+from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
+from eqsel.terms.types import Kind
+from eqsel.terms.vector import INSERT_ELEMENT, SHUFFLE, UNDEF_LANE, ZERO_LANE
+
+from ..lanes import assemble, lanes_of, moves_lanes
+from ..matching import PlainView
+from .machine import Machine
+from .widths import promote_odd_widths
+
+OPEN = (shift_amount, fptosi, fptoui, minnum, maxnum, fmuladd)
+
+
+def _is_built_from_scalars(term: Term) -> bool:
+    return not term.type.lanes or term.op is INSERT_ELEMENT or any(not arg.type.lanes for arg in term.args)
+
+
+def _simplify(term: Term, args: list[Term]) -> Term:
+    """Pointers become integers, and chains of inserts become one shuffle while their open lanes are still known."""
+    type_ = term.type.with_element(i64) if term.type.kind is Kind.POINTER else term.type
+    if term.op is reinterpret and args[0].type is type_:
+        return args[0]
+    term = folded(term.op, type_, tuple(args), term.attrs)
+    if not moves_lanes(term):
+        return term
+    operands = set(term.args)
+    return assemble(lanes_of(term, lambda each: each in operands and (not type_.lanes or _is_built_from_scalars(each))), type_)
+
+
+def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
+    view = PlainView()
+
+    def commit(term: Term, args: list[Term]) -> Term:
+        term = term.with_args(args)
+        if term.type.scalable and not any(machine.holds(term.type.with_lanes(lanes, True).with_bits(8)) for lanes in (1, 16)):
+            raise UnsupportedError(f"{machine.name} has no scalable vectors, such as {term.type}")
+        if term.op is UNDEF:
+            return from_bits(0, term.type)
+        if term.op is SHUFFLE:
+            return node(SHUFFLE, term.type, term.args, (tuple(ZERO_LANE if each == UNDEF_LANE else each for each in term.attrs[0]),))
+        if term.op in ACCESSES:
+            align = min(term.attrs[0], accessed_type(term).size // 8 & -(accessed_type(term).size // 8))
+            return node(term.op, term.type, term.args, (align if machine.needs_alignment else 1,))
+        if term.op is shift_amount and view.facts(args[0]).umax < term.type.bits:
+            return args[0]
+        if term.op in OPEN:
+            committed = machine.commitments.get(term.op, definition)(term)
+            assert committed is not None
+            return committed
+        return term
+
+    return promote_odd_widths(fold(fold(roots, _simplify), commit))

@@ -1,0 +1,275 @@
+"""Legalisation: the cheapest lowering of each term that a machine lacks, until it has them all.
+
+A value too wide for a register ends as glue, a shuffle or a `pair` of parts that do fit, which its users see through.
+Choices are made for a term's shape, with placeholders for its operands, and are kept for the next term of that shape.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from eqsel.terms import Term, Type, UnsupportedError, high_half, mem, pair, slt, trunc, var
+from eqsel.terms.integers import resize
+from eqsel.terms.numbers import folded
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, VAR, fold, part_of, walk
+
+from ..conditions import half
+from ..egraph import Rewrite
+from ..facts import Facts, between, meet
+from ..lanes import assemble, join, lanes_of, moves_lanes
+from ..matching import PlainView, View
+from .machine import Machine, Offer
+from .masks import MaskWidths, is_mask
+from .splitting import Layout, contiguous, split
+from .widths import by_lanes
+
+_STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot go round in a circle
+_DEEPEST = 24
+_MOST_PLANS = 50_000
+
+
+class Shape(NamedTuple):
+    term: Term
+    facts: tuple[Facts | None, ...]  # of each operand that is a placeholder, rounded so that shapes recur
+    mask_widths: tuple[int, ...]
+
+
+class Plan(NamedTuple):
+    cost: float
+    rule: str
+    replacement: Term
+
+
+@lru_cache(maxsize=4096)
+def _rounded(facts: Facts, type_: Type) -> Facts:
+    def width(needed: int) -> int:
+        return min(bits for bits in (1, 3, 4, 5, 6, 7, 8, 15, 16, 31, 32, 63, 64, needed + 128) if bits >= needed)
+
+    signed = 1 << width(max(~facts.smin, facts.smax, 0).bit_length())
+    return meet(type_, between(0, (1 << width(facts.umax.bit_length())) - 1, type_), between(-signed, signed - 1, type_))
+
+
+@dataclass
+class _Search:
+    """The shapes being planned, outermost first, and the outermost of them that a circle has come back to."""
+
+    trail: list[Shape] = field(default_factory=list)
+    circled: float = math.inf
+
+
+class Planner:
+    """What shapes cost on one machine, and how each is best lowered. Answers do not depend on earlier questions."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self._plans: dict[Shape, Plan | None] = {}
+        self._estimates: dict[Shape, float] = {}
+
+    def shape(self, term: Term, view: View, masks: MaskWidths | None = None) -> Shape:
+        args = [arg if arg.op is CONST else var(str(place), arg.type) for place, arg in enumerate(term.args)]
+        facts = [_rounded(view.facts(arg), arg.type.element) if arg.op is not CONST and arg.type.is_int else None for arg in term.args]
+        natural = max(8, *(each.type.bits for each in (term, *term.args)))
+        widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in term.args]
+        return Shape(term.with_args(args), tuple(facts), tuple(widths))
+
+    def estimate(self, term: Term, view: View) -> float:
+        """Roughly what a term's own operation costs, whatever its types. Infinite if the machine cannot do it."""
+        shape = self.shape(term, view)
+        if (cost := self._estimates.get(shape)) is None:
+            if len(self._estimates) + len(self._plans) > _MOST_PLANS:
+                self._estimates, self._plans = {}, {}
+            cost = self._estimates[shape] = self._cost(shape.term, shape, _Search())
+        return cost
+
+    def plan(self, shape: Shape, search: _Search) -> Plan | None:
+        if (known := self._plans.get(shape, False)) is not False:
+            return known or None
+        depth = len(search.trail)
+        if shape in search.trail or depth > _DEEPEST:
+            search.circled = min(search.circled, search.trail.index(shape) if depth <= _DEEPEST else 0)
+            return None
+        outer, search.circled = search.circled, math.inf
+        search.trail.append(shape)
+        best: Plan | None = None
+        for rule, replacement in self._candidates(shape):
+            if rule != "scalarise" or best is None or shape.term.type.count <= 4:
+                cost = self._cost(replacement, shape, search) + _STEP
+                best = Plan(cost, rule, replacement) if cost < (best.cost if best else math.inf) else best
+        search.trail.pop()
+        if search.circled >= depth:
+            self._plans[shape] = best
+        search.circled = min(outer, search.circled)
+        return best
+
+    def _candidates(self, shape: Shape) -> Iterator[tuple[str, Term]]:
+        term, lowerings = shape.term, self.machine.lowerings
+        view = PlainView({arg: facts for arg, facts in zip(term.args, shape.facts, strict=True) if facts})
+        is_cast = isinstance(term.op, LaneOp) and term.op.signature.converts is not None
+        if is_cast and term.type.lanes > 1 and not term.type.scalable:
+            yield "split", split(term)
+        for rule in (*lowerings.by_op.get(term.op, ()), *lowerings.for_any_op):
+            yield from ((rule.name, each) for each in rule.rewrite(term, view) if each is not term)
+        types = [each.type for each in (term, *term.args)]
+        if any(each.lanes for each in types) and not any(each.scalable for each in types) and not moves_lanes(term):
+            yield "scalarise", by_lanes(term)
+
+    def _in_registers(self, variable: Term, facts: Facts | None, assumed: dict[Term, Facts]) -> Term:
+        type_ = variable.type
+        if type_ is mem or self.machine.holds(type_) or not (type_.lanes or type_.is_int):
+            assumed.update({variable: facts} if facts else {})
+            return variable
+        if not type_.lanes:
+            return pair(*[self._in_registers(part_of(variable, side, half(type_)), None, assumed) for side in (0, 1)], type_)
+        parts = [type_.with_lanes(len(each)) for each in contiguous(type_.lanes)] if type_.lanes > 1 else [type_.element]
+        return join([self._in_registers(part_of(variable, place, part), facts, assumed) for place, part in enumerate(parts)])
+
+    def _cost(self, replacement: Term, shape: Shape, search: _Search) -> float:
+        assumed: dict[Term, Facts] = {}
+        given = {}
+        for arg, facts, bits in zip(shape.term.args, shape.facts, shape.mask_widths, strict=True):
+            if arg.op is VAR and bits and not self.machine.has_mask_registers:
+                lanes = part_of(arg, "lanes", arg.type.with_bits(bits))
+                given[arg] = slt(self._in_registers(lanes, meet(lanes.type, between(-1, 0, lanes.type)), assumed), 0)
+            elif arg.op is VAR:
+                given[arg] = self._in_registers(arg, facts, assumed)
+        legaliser = Legaliser(self, PlainView(assumed), search=search)
+        return legaliser.cost(replacement, shape.term, given)
+
+
+class Legaliser:
+    def __init__(self, planner: Planner, view: View, layout: Layout = contiguous, search: _Search | None = None) -> None:
+        self._planner, self._machine, self._view, self._layout = planner, planner.machine, view, layout
+        self._search = search or _Search()
+        self._masks = None if self._machine.has_mask_registers else MaskWidths(self._machine)
+        self._legal: dict[Term, Term] = {}
+        self.retyped: list[Rewrite] = []
+        self.lowered: dict[Term, Rewrite | None] = {}  # each term that was looked at, and its lowering if it needs one
+
+    def _fits(self, term: Term) -> bool:
+        return term.type is mem or self._machine.holds(term.type)
+
+    def _is_glue(self, term: Term) -> bool:
+        return not self._fits(term) and (term.op in (CONST, pair) or moves_lanes(term)) and (term.op is not pair or not term.type.lanes)
+
+    # Types
+
+    def retype(self, root: Term, *, compose: bool = True) -> Term:
+        """An equal term in which only glue is too wide for a register."""
+        legal = self._legal
+        for term in walk([root], legal):
+            args = tuple([legal[arg] for arg in term.args])
+            result = self._step(folded(term.op, term.type, args, term.attrs), compose)
+            legal[result] = legal[term] = result
+        return legal[root]
+
+    def _step(self, term: Term, compose: bool) -> Term:
+        if term.op is CONST or term in self._legal:
+            return self._legal.get(term, term)
+        fits = self._fits(term) and all(map(self._fits, term.args))
+        if moves_lanes(term) and (compose or not fits):
+            operands = set(term.args)
+            lanes = lanes_of(term, lambda each: each in operands and (compose or not self._fits(each)))
+            return assemble(lanes, term.type)
+        if self._is_glue(term):
+            return term
+        if fits and not self._is_scattered_logic(term):
+            aligned = self._masks.aligned(term) if self._masks else term
+            return term if aligned is term else self.retype(aligned)
+        if term.op in (trunc, high_half) and term.args[0].op is pair:
+            low, high = term.args[0].args
+            return high if term.op is high_half else self.retype(resize(low, term.type))
+        rule, replacement = self._narrower(term)
+        self.retyped.append(Rewrite(rule, term, replacement))
+        return self.retype(replacement)
+
+    def _is_scattered_logic(self, term: Term) -> bool:
+        """Logic on masks that came from wide lanes is done on their parts, before they are packed into one register."""
+        if not (self._masks and is_mask(term.type) and isinstance(term.op, LaneOp) and term.type.lanes > 1):
+            return False
+        widths = [self._masks.unsplit(arg) for arg in term.args if is_mask(arg.type) and arg.op is not CONST]
+        return bool(widths) and not self._machine.holds(term.type.with_bits(min(widths)))
+
+    def _narrower(self, term: Term) -> tuple[str, Term]:
+        if isinstance(term.op, LaneOp) and term.type.lanes and not term.type.scalable:
+            types = [each.type for each in (term, *term.args)]
+            if term.type.lanes == 1 or not all(self._machine.holds(each.with_lanes(2)) for each in types):
+                return "scalarise", by_lanes(term)
+            if term.op.signature.converts is None:
+                return "split", split(term, self._layout)
+        if (choice := self._choose(term)) is None:
+            raise refusal(term, self._machine)
+        return ("split", split(term, self._layout)) if choice[0] == "split" else choice
+
+    def _choose(self, term: Term) -> tuple[str, Term] | None:
+        shape = self._planner.shape(term, self._view, self._masks)
+        if (plan := self._planner.plan(shape, self._search)) is None:
+            return None
+        operands = dict(zip(shape.term.args, term.args, strict=True))
+        return plan.rule, fold([plan.replacement], Term.with_args, operands)[0]
+
+    # Operations
+
+    def lower(self, roots: Sequence[Term]) -> None:
+        """Finds an equal term for each one under the roots that no single instruction computes."""
+        for term in walk(roots, self.lowered):
+            if term in self.lowered:
+                continue
+            self.lowered[term] = None
+            if term.args and self._fits(term) and not self._is_offered(term) and (choice := self._choose(term)):
+                replacement = self._in_place_of(term, choice[1])
+                self.lowered[term] = Rewrite(choice[0], term, replacement)
+                self.lower([replacement])
+
+    def _is_offered(self, term: Term) -> bool:
+        offers = self._machine.offers(term, self._view)
+        return any(all(each in term.args or each.op is CONST for each in offer.operands) for offer in offers)
+
+    def _in_place_of(self, term: Term, replacement: Term) -> Term:
+        legal = self.retype(replacement, compose=False)
+        if self._masks and is_mask(term.type) and self._fits(term):
+            return self.retype(self._masks.resized(legal, self._masks.width(term)), compose=False)
+        return legal
+
+    def cost(self, replacement: Term, original: Term, given: dict[Term, Term]) -> float:
+        """What the instructions for a term cost, each counted once, when its variables' values are at hand."""
+        try:
+            self._legal.update({variable: self.retype(value) for variable, value in given.items()})
+            free = walk(self._legal[variable] for variable in given)
+            self.lowered.update(dict.fromkeys(free))
+            if replacement is original or not all(map(self._fits, (original, *original.args))):
+                root = self.retype(replacement)
+            else:
+                root = self._in_place_of(fold([original], Term.with_args, self._legal)[0], replacement)
+            self.lower([root])
+        except UnsupportedError:
+            return math.inf
+        best = dict.fromkeys(free, (0.0, Offer(0, ())))
+        self._cheapest(root, best)
+        if best[root][0] == math.inf:
+            return math.inf
+        needed = [root]
+        for term in needed:
+            needed += [each for each in dict.fromkeys(best[term][1].operands) if each not in needed]
+        return sum(best[term][1].price for term in needed)
+
+    def _cheapest(self, root: Term, best: dict[Term, tuple[float, Offer]]) -> None:
+        for term in walk([root], best):
+            if term in best:
+                continue
+            best[term] = math.inf, Offer(0, ())
+            offers = list(self._machine.offers(term, self._view)) if self._fits(term) else [Offer(0, term.args)]
+            if rewrite := self.lowered.get(term):
+                self._cheapest(rewrite.after, best)
+                offers.append(Offer(_STEP, [rewrite.after]))
+            totals = [(offer.price + sum(best[each][0] for each in offer.operands), offer) for offer in offers]
+            best[term] = min(totals, key=lambda each: each[0], default=best[term])
+
+
+def refusal(term: Term, machine: Machine) -> UnsupportedError:
+    types = " to ".join(dict.fromkeys(str(each.type) for each in (*term.args[-1:], term) if each.type is not mem))
+    return UnsupportedError(f"{machine.name} has no instructions for {term.op} of {types}")

@@ -1,0 +1,46 @@
+"""What legalisation needs to know of a target."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from eqsel.terms.term import Op, Term
+from eqsel.terms.types import Type
+
+from ..language import RuleSet
+from ..matching import View
+
+
+class Offer(NamedTuple):
+    """An instruction can compute a term from these terms under it."""
+
+    price: float
+    operands: Sequence[Term]
+
+
+class Machine(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def holds(self) -> Callable[[Type], bool]:
+        """Whether a value of this type fits one register."""
+
+    @property
+    def lowerings(self) -> RuleSet: ...
+
+    @property
+    def commitments(self) -> Mapping[Op, Callable[[Term], Term]]:
+        """For an operation with open results, the total term that the machine computes most cheaply."""
+
+    @property
+    def has_mask_registers(self) -> bool:
+        """Without them a mask lives in a vector, each lane all ones or all zeros."""
+
+    @property
+    def needs_alignment(self) -> bool: ...
+
+    @property
+    def block_bits(self) -> int:
+        """The width within which widening and narrowing instructions work, if narrower than a register; else 0."""
+
+    def offers(self, term: Term, view: View) -> Iterable[Offer]: ...

@@ -1,0 +1,58 @@
+"""Masks on a machine without mask registers. Each has the lane width of the comparison that made it, and is
+resized where its user's lanes differ."""
+
+from eqsel.terms import Term, Type, i1, select, sext, slt
+from eqsel.terms.access import ACCESSES, accessed_type
+from eqsel.terms.integers import resize
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, walk
+
+from .machine import Machine
+
+_WIDTHS = (8, 16, 32, 64)
+
+
+def is_mask(type_: Type) -> bool:
+    return type_.lanes > 0 and type_.element is i1
+
+
+class MaskWidths:
+    def __init__(self, machine: Machine) -> None:
+        self._holds = machine.holds
+        self._widths: dict[Term, int] = {}
+
+    def unsplit(self, mask: Term) -> int:
+        """The lane width, were the mask allowed any number of registers. A constant has none, as it suits all."""
+        for term in walk([mask], self._widths):
+            sources = [self.width(arg) for arg in term.args if is_mask(arg.type) and arg.op is not CONST]
+            if not is_mask(term.type) or term.op is CONST:
+                self._widths[term] = 0
+            elif isinstance(term.op, LaneOp) and term.args[-1].type.bits > 1:
+                self._widths[term] = term.args[-1].type.bits
+            else:
+                self._widths[term] = min(sources, default=min(max(128 // term.type.lanes, 8), 64))
+        return self._widths[mask]
+
+    def width(self, mask: Term) -> int:
+        most = self._widths.get(mask) or self.unsplit(mask)
+        return max((bits for bits in _WIDTHS if bits <= most and self._holds(mask.type.with_bits(bits))), default=most and 8)
+
+    def resized(self, mask: Term, bits: int) -> Term:
+        return mask if self.width(mask) in (0, bits) else slt(self._spread(mask, bits), 0)
+
+    def _spread(self, mask: Term, bits: int) -> Term:
+        return resize(sext(mask, mask.type.with_bits(self.width(mask))), mask.type.with_bits(bits), sext)
+
+    def aligned(self, term: Term) -> Term:
+        """The term, with each mask that it takes at the width that it needs."""
+        if not any(is_mask(arg.type) for arg in term.args):
+            return term
+        if term.op is sext:
+            return self._spread(term.args[0], term.type.bits)
+        if isinstance(term.op, LaneOp) and is_mask(term.type):
+            bits = self.width(term)
+        elif term.op is select or term.op in ACCESSES:
+            bits = accessed_type(term).bits
+        else:
+            return term
+        return term.with_args(self.resized(arg, bits) if is_mask(arg.type) else arg for arg in term.args)

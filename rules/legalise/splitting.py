@@ -1,0 +1,44 @@
+"""Splits a vector operation in two. Which lanes go in which half is a choice, the layout."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import Term, node, walk
+from eqsel.terms.types import power_of_two_above
+
+from ..lanes import join, take
+from .machine import Machine
+
+Layout = Callable[[int], tuple[Sequence[int], Sequence[int]]]  # of a number of lanes
+
+
+def contiguous(lanes: int) -> tuple[Sequence[int], Sequence[int]]:
+    middle = power_of_two_above(lanes) // 2
+    return range(middle), range(middle, lanes)
+
+
+def _alternating(runs: int, most: int, lanes: int) -> tuple[Sequence[int], Sequence[int]]:
+    """Deals `runs` runs of lanes to the halves in turn. More than `most` lanes span registers, and split there."""
+    if lanes > most or lanes % runs:
+        return contiguous(lanes)
+    return tuple([lane for lane in range(lanes) if lane * runs // lanes % 2 == half] for half in (0, 1))  # type: ignore[return-value]
+
+
+def split(term: Term, layout: Layout = contiguous) -> Term:
+    halves = layout(term.type.lanes)
+    parts = [node(term.op, term.type.with_lanes(len(half)), tuple(take(arg, half) for arg in term.args)) for half in halves]
+    return join(parts, halves)
+
+
+def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
+    """Those worth trying. Another than the plain one pays when lanes are widened and then narrowed again."""
+    casts = [each for each in walk(roots) if each.type.lanes and isinstance(each.op, LaneOp) and each.op.signature.converts]
+    widened = [each.args[0].type for each in casts if each.args[0].type.bits > 1 and not machine.holds(each.type)]
+    narrowed = [each for each in casts if each.type.bits > 1 and not machine.holds(each.args[0].type)]
+    if not (machine.block_bits and widened and narrowed):
+        return [contiguous]
+    narrowest = min(widened, key=lambda each: each.bits)
+    most = max(lanes for lanes in (1 << power for power in range(9)) if lanes == 1 or machine.holds(narrowest.with_lanes(lanes)))
+    blocks = most * narrowest.bits // machine.block_bits
+    return [contiguous, *[partial(_alternating, 2 * blocks, most)] * (blocks > 1)]

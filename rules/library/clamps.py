@@ -1,0 +1,136 @@
+"""Clamps to a narrower integer's range are saturating truncations."""
+
+from eqsel.terms import (
+    Term,
+    Type,
+    add,
+    eq,
+    sadd_sat,
+    select,
+    sext,
+    sle,
+    slt,
+    smax,
+    smin,
+    ssub_sat,
+    sub,
+    trunc,
+    truncate_ssat_s,
+    truncate_ssat_u,
+    truncate_usat_u,
+    uadd_overflow,
+    uadd_sat,
+    ult,
+    umin,
+    usub_sat,
+    zext,
+)
+from eqsel.terms.op import LaneOp
+
+from ..conditions import fits, half, not_negative, within
+from ..language import AnyInt, Const, Equation, Int, Narrower, Rule, equal, rule, vectors
+
+SATURATIONS = {truncate_ssat_s: (sext, sext), truncate_ssat_u: (sext, zext), truncate_usat_u: (zext, zext)}
+"""How each reads its operand, and how its result is read."""
+
+
+@rule
+def clamp_is_signed_saturation(x: Int, narrow: Narrower) -> Equation:
+    clamp = smin(smax(x, narrow.min_signed), narrow.max_signed)
+    return equal(clamp, sext(truncate_ssat_s(x, narrow), x.type))
+
+
+@rule
+def clamp_is_saturation_to_unsigned(x: Int, narrow: Narrower) -> Equation:
+    return equal(smin(smax(x, 0), narrow.max_unsigned), zext(truncate_ssat_u(x, narrow), x.type))
+
+
+@rule
+def ceiling_is_unsigned_saturation(x: Int, narrow: Narrower) -> Equation:
+    return equal(umin(x, narrow.max_unsigned), zext(truncate_usat_u(x, narrow), x.type))
+
+
+@rule
+def ceiling_alone_is_signed_saturation(x: Int, narrow: Narrower) -> Equation:
+    return equal(smin(x, narrow.max_signed), sext(truncate_ssat_s(x, narrow), x.type), when=sle(narrow.min_signed, x))
+
+
+@rule
+def floor_alone_is_signed_saturation(x: Int, narrow: Narrower) -> Equation:
+    return equal(smax(x, narrow.min_signed), sext(truncate_ssat_s(x, narrow), x.type), when=sle(x, narrow.max_signed))
+
+
+@rule
+def floor_alone_is_saturation_to_unsigned(x: Int, narrow: Narrower) -> Equation:
+    return equal(smax(x, 0), zext(truncate_ssat_u(x, narrow), x.type), when=sle(x, narrow.max_unsigned))
+
+
+@rule
+def unsigned_saturation_of_non_negative(x: Int, narrow: Narrower) -> Equation:
+    return equal(truncate_usat_u(x, narrow), truncate_ssat_u(x, narrow), when=not_negative(x))
+
+
+@rule
+def one_range_test_is_a_clamp(x: Int, c: Const, high: Const) -> Equation:
+    outside = select(slt(x, 0), 0, high)
+    return equal(select(ult(x, c), x, outside), smin(smax(x, 0), high), when=eq(c, high + 1) & slt(0, c))
+
+
+@rule
+def one_range_test_outside_is_a_clamp(x: Int, high: Const) -> Equation:
+    return equal(select(ult(high, x), select(slt(x, 0), 0, high), x), smin(smax(x, 0), high), when=sle(0, high))
+
+
+def _saturation(saturate: LaneOp) -> list[Rule]:
+    reads, gives = SATURATIONS[saturate]
+
+    @rule(name=f"{saturate}_has_nothing_to_do")
+    def idle(x: Int, narrow: Narrower) -> Equation:
+        return equal(saturate(x, narrow), trunc(x, narrow), when=fits(narrow, gives, x))
+
+    @rule(name=f"{saturate}_from_half_the_width", on=vectors)
+    def narrowed(x: Int, narrow: Narrower) -> Equation | None:
+        if narrow.bits >= half(x.type).bits:
+            return None
+        return equal(saturate(x, narrow), saturate(trunc(x, half(x.type)), narrow), when=fits(half(x.type), reads, x))
+
+    @rule(name=f"{saturate}_in_one_step")
+    def fused(x: Int, middle: Narrower, narrow: AnyInt) -> Equation | None:
+        first = truncate_ssat_s if reads is sext else truncate_usat_u
+        return equal(saturate(first(x, middle), narrow), saturate(x, narrow)) if 1 < narrow.bits < middle.bits else None
+
+    return [idle, narrowed, fused]
+
+
+def _saturating_arithmetic(saturating: LaneOp, saturate: LaneOp, op: LaneOp) -> Rule:
+    @rule(name=f"wide_{op}_saturated_is_{saturating}", on=vectors)
+    def lifted(x: Int, y: Int, narrow: Narrower) -> Equation:
+        both_fit = fits(narrow, SATURATIONS[saturate][1], x, y)
+        return equal(saturate(op(x, y), narrow), saturating(trunc(x, narrow), trunc(y, narrow)), when=both_fit)
+
+    return lifted
+
+
+SATURATION = [each for saturate in SATURATIONS for each in _saturation(saturate)]
+SATURATING_ARITHMETIC = [
+    _saturating_arithmetic(sadd_sat, truncate_ssat_s, add),
+    _saturating_arithmetic(ssub_sat, truncate_ssat_s, sub),
+    _saturating_arithmetic(uadd_sat, truncate_usat_u, add),
+    _saturating_arithmetic(usub_sat, truncate_ssat_u, sub),
+]
+
+
+@rule
+def ones_on_carry_is_saturating_add(x: Int, y: Int) -> Equation:
+    return equal(select(uadd_overflow(x, y), -1, x + y), uadd_sat(x, y))
+
+
+def _flip_where_least(wrapped: Term, narrow: Type) -> Term:
+    return wrapped ^ sext(eq(wrapped, narrow.min_signed), narrow)
+
+
+@rule(on=vectors)
+def saturation_of_one_value_is_a_fix_up(x: Int, narrow: Narrower) -> Equation:
+    """Only one value is out of range, and it wraps to the least, which no other does."""
+    nearly_fits = within(x, narrow.min_signed + 1, narrow.max_signed + 1)
+    return equal(truncate_ssat_s(x, narrow), _flip_where_least(trunc(x, narrow), narrow), when=nearly_fits)

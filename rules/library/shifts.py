@@ -1,0 +1,99 @@
+"""Shifts and rotations."""
+
+from eqsel.terms import ashr, const, eq, fshl, fshr, lshr, rotl, sext, shl, trunc, uadd_sat, ule, ult, umin
+from eqsel.terms.op import LaneOp
+
+from ..conditions import disjoint, not_negative
+from ..language import WORDS, Const, Equation, Int, Narrower, Rule, equal, rule
+
+
+def _by_zero(shift: LaneOp) -> Rule:
+    @rule(name=f"{shift}_by_zero")
+    def by_zero(x: Int) -> Equation:
+        return equal(shift(x, 0), x)
+
+    return by_zero
+
+
+def _twice(shift: LaneOp) -> Rule:
+    @rule(name=f"{shift}_twice", types=WORDS)
+    def twice(x: Int, c: Const, d: Const) -> Equation:
+        total = uadd_sat(c, d)
+        return equal(shift(shift(x, c), d), shift(x, umin(total, x.type.bits - 1) if shift is ashr else total))
+
+    return twice
+
+
+def _mask_after(shift: LaneOp) -> Rule:
+    @rule(name=f"mask_after_{shift}")
+    def mask_after(x: Int, mask: Const, c: Const) -> Equation:
+        return equal(shift(x & mask, c), shift(x, c) & shift(mask, c))
+
+    return mask_after
+
+
+BY_ZERO = [_by_zero(shift) for shift in (shl, lshr, ashr, rotl)]
+TWICE = [_twice(shift) for shift in (shl, lshr, ashr)]
+MASK_AFTER = [_mask_after(shift) for shift in (shl, lshr)]
+
+
+@rule(types=WORDS)
+def up_then_down(x: Int, c: Const, d: Const) -> Equation:
+    return equal(lshr(x << c, d), lshr(x, d - c) & lshr(const(-1, x.type), d), when=ule(c, d))
+
+
+@rule(types=WORDS)
+def down_then_up(x: Int, c: Const, d: Const) -> Equation:
+    return equal(lshr(x, c) << d, x << d - c & const(-1, x.type) << d, when=ule(c, d))
+
+
+@rule(types=WORDS)
+def down_then_less_up(x: Int, c: Const, d: Const) -> Equation:
+    return equal(lshr(x, c) << d, lshr(x, c - d) & const(-1, x.type) << d, when=ult(d, c))
+
+
+@rule
+def up_then_down_is_sign_extension(x: Int, narrow: Narrower) -> Equation:
+    gap = x.type.bits - narrow.bits
+    return equal(x << gap >> gap, sext(trunc(x, narrow), x.type))
+
+
+@rule
+def ashr_of_non_negative(x: Int, amount: Int) -> Equation:
+    return equal(x >> amount, lshr(x, amount), when=not_negative(x))
+
+
+@rule
+def mask_hides_sign_copies(x: Int, c: Const, mask: Const) -> Equation:
+    return equal(x >> c & mask, lshr(x, c) & mask, when=disjoint(mask, ~lshr(const(-1, x.type), c)))
+
+
+@rule
+def sign_bit_of_ashr(x: Int, amount: Int) -> Equation:
+    return equal(lshr(x >> amount, x.type.bits - 1), lshr(x, x.type.bits - 1))
+
+
+@rule
+def two_shifts_are_a_funnel(x: Int, y: Int, c: Const, d: Const) -> Equation:
+    return equal(x << c | lshr(y, d), fshl(x, y, c), when=eq(c + d, x.type.bits) & ult(c, x.type.bits))
+
+
+@rule
+def two_variable_shifts_are_a_rotation(x: Int, amount: Int) -> Equation:
+    last = x.type.bits - 1
+    return equal(x << (amount & last) | lshr(x, -amount & last), rotl(x, amount))
+
+
+@rule
+def funnel_of_one_value(x: Int, amount: Int) -> Equation:
+    return equal(fshl(x, x, amount), rotl(x, amount))
+
+
+@rule
+def right_funnel_of_one_value(x: Int, amount: Int) -> Equation:
+    return equal(fshr(x, x, amount), rotl(x, -amount))
+
+
+@rule
+def right_funnel_by_constant(x: Int, y: Int, c: Const) -> Equation:
+    return equal(fshr(x, y, c), fshl(x, y, -c), when=ule(1, c & x.type.bits - 1))

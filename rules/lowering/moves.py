@@ -1,0 +1,102 @@
+"""Lane moves, reductions and bitcasts, by simpler ones."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as t
+from eqsel.terms import Term, bitcast, concat, extract_element, high_half, insert_element, pair, sext, slt, trunc
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.term import CONST, from_bits, node
+from eqsel.terms.types import INTEGERS, i1, power_of_two_above
+from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE, REDUCE, SHUFFLE, SPLAT
+
+from .. import samples
+from ..lanes import assemble, lanes_of, take
+from ..language import computed
+from ..matching import View
+
+MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE)
+ASSOCIATIVE = (t.add, t.mul, t.and_, t.or_, t.xor, t.smin, t.smax, t.umin, t.umax)
+ASSOCIATIVE += (t.minimum, t.maximum, t.minimumnum, t.maximumnum)
+
+
+def moved_operands(term: Term) -> int:
+    """How many of a lane move's operands hold lanes; the rest are indices."""
+    return len(term.args) - (term.op in (EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE))
+
+
+@computed(*MOVES, samples=lambda: samples.lane_moves(i1))
+def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
+    count = moved_operands(term)
+    for wide in INTEGERS[:4] if term.type.element is i1 else ():
+        args = (*(sext(arg, wide) for arg in term.args[:count]), *term.args[count:])
+        yield slt(node(term.op, term.type.with_element(wide), args, term.attrs), 0)
+
+
+@computed(*MOVES, samples=lambda: samples.lane_moves(t.f32))
+def move_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
+    if term.type.is_float:
+        yield with_type(node(term.op, term.type.with_bits(term.type.bits), tuple(map(bits_of, term.args)), term.attrs), term.type)
+
+
+@computed(SHUFFLE, samples=lambda: samples.lane_moves(t.i16))
+def insert_scalars(term: Term, _: View) -> Iterator[Term]:
+    lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
+    scalars = {place: source for place, (source, _) in enumerate(lanes) if source.op is not CONST and not source.type.lanes}
+    if scalars and term.type.element is not i1:
+        result = assemble([zero if place in scalars else lane for place, lane in enumerate(lanes)], term.type)
+        for place, scalar in scalars.items():
+            result = insert_element(result, scalar, place)
+        yield result
+
+
+@computed(SHUFFLE, samples=lambda: samples.lane_moves(t.i16))
+def shuffle_halves_apart(term: Term, _: View) -> Iterator[Term]:
+    """Each half of the result by itself."""
+    lanes, middle = lanes_of(term), power_of_two_above(term.type.lanes) // 2
+    if middle and (halves := [assemble(each, term.type.with_lanes(len(each))) for each in (lanes[:middle], lanes[middle:])]):
+        yield from [concat(*halves)] if any(each.op is SHUFFLE for each in halves) and term.type.size > 128 else []
+
+
+@computed(SHUFFLE, samples=lambda: samples.lane_moves(t.i16))
+def shuffle_sources_apart(term: Term, _: View) -> Iterator[Term]:
+    """Half of the sources with zeros between, and then the other half."""
+    if len(term.args) > 1 and term.type.is_int and term.type.bits > 1:
+        lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
+        first = term.args[: len(term.args) // 2]
+        sides = [[lane if (lane[0] in first) == side else zero for lane in lanes] for side in (True, False)]
+        yield assemble(sides[0], term.type) | assemble(sides[1], term.type)
+
+
+@computed(REDUCE, samples=samples.reductions)
+def reduce_by_halving(term: Term, _: View) -> Iterator[Term]:
+    vector, (by,) = term.args[0], term.attrs
+    lanes = vector.type.lanes
+    if by not in ASSOCIATIVE or vector.type.scalable:
+        return
+    if len(term.args) > 1:
+        yield by(term.args[1], t.reduce(vector, by=by))
+    elif lanes == 1:
+        yield extract_element(vector, 0)
+    elif lanes & lanes - 1:
+        whole = power_of_two_above(lanes) // 2
+        yield by(*[t.reduce(take(vector, places), by=by) for places in (range(whole), range(whole, lanes))])
+    else:
+        yield t.reduce(by(take(vector, range(lanes // 2)), take(vector, range(lanes // 2, lanes))), by=by)
+
+
+@computed(BITCAST, samples=samples.bitcasts)
+def bitcast_in_halves(term: Term, _: View) -> Iterator[Term]:
+    (source,), to = term.args, term.type
+    whole = power_of_two_above(to.size) // 2
+    sizes = whole, to.size - whole
+    if to.scalable or whole < 8 or any(whole % each.bits if each.lanes else each.bits != 2 * whole for each in (source.type, to)):
+        return
+    middle, half = whole // source.type.bits, t.integer(min(whole, 128))
+    if source.type.lanes:
+        parts = take(source, range(middle)), take(source, range(middle, source.type.lanes))
+    else:
+        parts = trunc(source, half), high_half(source, half)
+    if to.lanes:
+        yield concat(*[bitcast(part, to.with_lanes(size // to.bits)) for part, size in zip(parts, sizes, strict=True)])
+    else:
+        yield pair(*[bitcast(part, half) for part in parts], to)

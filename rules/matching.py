@@ -1,0 +1,86 @@
+"""Matching one pattern at one term, in an e-graph or in a plain term."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
+
+from eqsel.terms.numbers import folded
+from eqsel.terms.op import is_commutative
+from eqsel.terms.term import CONST, VAR, Term, constant_lanes, from_bits, walk
+from eqsel.terms.types import Type
+
+from .analysis import analyser, transfer
+from .facts import Facts, exactly
+
+Bindings = Mapping[Term, Term]
+
+
+class View(Protocol):
+    """What is known of terms. In an e-graph, one term stands for each class, and is its constant if it has one."""
+
+    def spellings(self, term: Term) -> Sequence[Term]: ...
+
+    def facts(self, term: Term) -> Facts: ...
+
+
+class PlainView:
+    """Terms as they stand."""
+
+    def __init__(self, assumed: Mapping[Term, Facts] = {}) -> None:
+        self._facts = dict(assumed)
+
+    def spellings(self, term: Term) -> Sequence[Term]:
+        return (term,)
+
+    def facts(self, term: Term) -> Facts:
+        if term not in self._facts:
+            for each in walk([term], self._facts):
+                self._facts[each] = transfer(each, [self._facts[arg] for arg in each.args])
+        return self._facts[term]
+
+
+def match_node(pattern: Term, term: Term, view: View, bound: Bindings = {}) -> Iterator[Bindings]:
+    """Matches this very spelling. A scalar pattern matches each lane of a vector; callers see to the root's shape."""
+    if pattern.op is not term.op or pattern.attrs != term.attrs or len(pattern.args) != len(term.args):
+        return
+    args = term.args
+    for order in (args, (args[1], args[0], *args[2:])) if is_commutative(term.op) and args[0] is not args[1] else (args,):
+        found = [bound]
+        for part, arg in zip(pattern.args, order, strict=True):
+            shape = term.type if not pattern.type.lanes else None
+            found = [more for each in found for more in _match(part, arg, view, each, shape)]
+        yield from found
+
+
+def _match(pattern: Term, term: Term, view: View, bound: Bindings, shape: Type | None) -> Sequence[Bindings]:
+    if term.type is not (shape.with_element(pattern.type) if shape and shape.lanes else pattern.type):
+        return ()
+    if pattern.op is VAR:
+        return ({**bound, pattern: term},) if bound.get(pattern, term) is term else ()
+    if pattern.op is CONST:
+        return (bound,) if term.op is CONST and term.attrs == pattern.attrs else ()
+    return [
+        more for each in view.spellings(term) if each.op is pattern.op for more in match_node(pattern, each, view, bound)
+    ]
+
+
+def holds(condition: Term, inputs: tuple[Term, ...], terms: Sequence[Term], view: View) -> bool:
+    """Whether the facts show a condition to be true in every lane, with `terms` for its variables."""
+    analyse, facts = analyser(condition, inputs), [view.facts(term) for term in terms]
+    uneven = [place for place, term in enumerate(terms) if term.op is CONST and len(term.attrs) > 1]
+    for lane in {*zip(*[constant_lanes(terms[place]) for place in uneven], strict=True)} or [()]:
+        for place, bits in zip(uneven, lane, strict=True):
+            facts[place] = exactly(bits, inputs[place].type)
+        if analyse(*facts).umin != 1:
+            return False
+    return True
+
+
+def instantiate(steps: Sequence[Term], bound: Bindings, shape: Type) -> Term:
+    """Builds a scalar pattern, given as its walk, in the lanes of `shape`. Constants are folded."""
+    built = dict(bound)
+    for term in steps:
+        if term.op is not VAR:
+            type_ = shape.with_element(term.type) if shape.lanes else term.type
+            args = tuple([built[arg] for arg in term.args])
+            built[term] = folded(term.op, type_, args) if args else from_bits(term.attrs[0], type_)
+    return built[steps[-1]]

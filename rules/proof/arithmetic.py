@@ -1,0 +1,183 @@
+"""The primitives over the integers, where multiplication and division are easy for a solver and bits are hard.
+
+Each term becomes a polynomial that is congruent to it. What is not polynomial becomes an atom with constraints
+that are true of it, though they may not pin it down. So `unsat` is a proof, and `sat` is only a candidate.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from eqsel.terms import primitives as p
+from eqsel.terms.meaning import expand
+from eqsel.terms.smt import Query
+from eqsel.terms.term import CONST, VAR, Term, walk
+from eqsel.terms.types import mem
+
+from .polynomial import Polynomial, lift
+
+
+def _number(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.commands: list[str] = []
+        self.values: dict[Term, Polynomial] = {}
+        self._atoms: dict[Hashable, Polynomial] = {}
+        self._bounds: list[tuple[int, int]] = []
+        self._ranges: dict[Polynomial, tuple[int, int]] = {}  # often tighter than the atoms' bounds show
+
+    def text(self, value: Polynomial) -> str:
+        def product(monomial: Sequence[int], coefficient: int) -> str:
+            flags = [f"(= a{each} 1)" for each in monomial if self._bounds[each] == (0, 1)]
+            factors = " ".join(f"a{each}" for each in monomial if self._bounds[each] != (0, 1))
+            plain = f"(* {_number(coefficient)} (* 1 {factors}))" if factors else _number(coefficient)
+            return f"(ite (and true {' '.join(flags)}) {plain} 0)" if flags else plain
+
+        return f"(+ 0 {' '.join(product(*each) for each in value.terms)})" if value.terms else "0"
+
+    def bounds(self, value: Polynomial) -> tuple[int, int]:
+        least = most = 0
+        for monomial, coefficient in value.terms:
+            corners = [coefficient]
+            for atom in monomial:
+                corners = [x * y for x in (min(corners), max(corners)) for y in self._bounds[atom]]
+            least, most = least + min(corners), most + max(corners)
+        low, high = self._ranges.get(value, (least, most))
+        return max(least, low), min(most, high)
+
+    def within(self, value: Polynomial, *corners: int) -> Polynomial:
+        low, high = self.bounds(value)
+        low, high = self._ranges[value] = max(low, min(corners)), min(high, max(corners))
+        return lift(low) if low == high else value
+
+    def combine(self, by: Callable[[Any, Any], Any], a: Polynomial, b: Polynomial) -> Polynomial:
+        return self.within(by(a, b), *[by(x, y) for x in self.bounds(a) for y in self.bounds(b)])
+
+    def atom(self, key: Hashable, least: int, most: int, constraint: str = "true", *parts: Polynomial) -> Polynomial:
+        """The constraint names the atom as {0}, and the parts from {1} on."""
+        if least == most:
+            return lift(least)
+        if key not in self._atoms:
+            name, self._atoms[key] = f"a{len(self._bounds)}", Polynomial.of([((len(self._bounds),), 1)])
+            self._bounds.append((least, most))
+            within = f"(<= {_number(least)} {name} {_number(most)})"
+            self.commands.append(f"(declare-const {name} Int)(assert {within})")
+            self.commands.append(f"(assert {constraint.format(name, *map(self.text, parts))})")
+        return self._atoms[key]
+
+    def floor(self, value: Polynomial, divisor: int) -> Polynomial:
+        whole = value.multiples_of(divisor)
+        rest = value - whole * divisor
+        least, most = (bound // divisor for bound in self.bounds(rest))
+        constraint = f"(<= (* {divisor} {{0}}) {{1}} (+ (* {divisor} {{0}}) {divisor - 1}))"
+        result = whole + self.atom(("floor", rest, divisor), least, most, constraint, rest)
+        return self.within(result, *[bound // divisor for bound in self.bounds(value)])
+
+    def wrap(self, value: Polynomial, bits: int, least: int = 0) -> Polynomial:
+        """The congruent value among the 2**bits from `least` up."""
+        low, high = self.bounds(value)
+        if least <= low and high < least + (1 << bits):
+            return value
+        value = value.modulo(1 << bits)
+        return self.within(value - self.floor(value - least, 1 << bits) * (1 << bits), least, least + (1 << bits) - 1)
+
+    def unsigned(self, term: Term) -> Polynomial:
+        return self.wrap(self.values[term], term.type.bits)
+
+    def signed(self, term: Term) -> Polynomial:
+        return self.wrap(self.values[term], term.type.bits, term.type.min_signed)
+
+    def is_negative(self, value: Polynomial) -> Polynomial:
+        least, most = self.bounds(value)
+        return self.atom(("<", value), int(most < 0), int(least < 0), "(= (= {0} 1) (< {1} 0))", value)
+
+    def is_zero(self, value: Polynomial) -> Polynomial:
+        least, most = self.bounds(value)
+        return self.atom(("=", value), int(least == most == 0), int(least <= 0 <= most), "(= (= {0} 1) (= {1} 0))", value)
+
+    def quotient(self, a: Polynomial, b: Polynomial, most: int) -> Polynomial:
+        """Of numbers that are not negative; `most` if the divisor is zero."""
+        if b.constant is not None:
+            return self.floor(a, b.constant) if b.constant else lift(most)
+        constraint = "(=> (> {2} 0) (and (<= (* {0} {2}) {1}) (< {1} (+ (* {0} {2}) {2})) (<= {0} {1})))"
+        zero = self.is_zero(b)
+        return zero * most + (lift(1) - zero) * self.atom(("/", a, b), 0, most, constraint, a, b)
+
+    def signed_quotient(self, a: Term, b: Term) -> Polynomial:
+        x, y = self.signed(a), self.signed(b)
+        x_sign, y_sign = (lift(1) - self.is_negative(each) * 2 for each in (x, y))
+        return self.quotient(x * x_sign, y * y_sign, a.type.max_unsigned) * x_sign * y_sign
+
+    def conjunction(self, a: Term, b: Term) -> Polynomial:
+        if a.type.bits == 1:
+            return self.combine(operator.mul, self.unsigned(a), self.unsigned(b))
+        for x, mask in ((a, self.signed(b)), (b, self.signed(a))):
+            if self.bounds(mask) == (-1, 0):
+                return self.values[x] * mask * -1
+        for x, mask in ((a, self.unsigned(b).constant), (b, self.unsigned(a).constant)):
+            if mask == a.type.max_unsigned:
+                return self.values[x]
+            if mask is not None:
+                runs = [run.span() for run in re.finditer("1+", bin(mask)[:1:-1])]
+                return sum((self.wrap(self.values[x], end) - self.wrap(self.values[x], start) for start, end in runs), lift(0))
+        left, right = self.unsigned(a), self.unsigned(b)
+        for x, y in ((left, right), (right, left)):
+            if (high := self.bounds(y)[1]) >= 0 and not x.modulo(1 << high.bit_length()).terms:
+                return lift(0)
+        key = frozenset((left, right))
+        return self.atom(key, 0, a.type.max_unsigned, "(and (<= {0} {1}) (<= {0} {2}))", left, right)
+
+    def encode(self, term: Term) -> Polynomial:
+        op, args, type_ = term.op, term.args, term.type
+        values = [self.values[arg] for arg in args]
+        if op is CONST:
+            return lift(type_.signed(term.attrs[0]) if type_.bits > 1 else term.attrs[0])
+        if op in (p.add, p.sub, p.mul):
+            return self.combine(getattr(operator, op.name), *values)
+        if op in (p.and_, p.or_, p.xor):
+            both = self.conjunction(*args)
+            return both if op is p.and_ else values[0] + values[1] - both * (1 if op is p.or_ else 2)
+        if op in (p.shl, p.lshr, p.ashr) and (amount := self.unsigned(args[1]).constant) is not None:
+            scale = 1 << min(amount, type_.bits)
+            read = self.signed if op is p.ashr else self.unsigned
+            return self.combine(operator.mul, values[0], lift(scale)) if op is p.shl else self.floor(read(args[0]), scale)
+        if op in (p.udiv, p.urem):
+            a, b = map(self.unsigned, args)
+            quotient = self.quotient(a, b, type_.max_unsigned)
+            return quotient if op is p.udiv else a - b * quotient
+        if op in (p.sdiv, p.srem):
+            quotient = self.signed_quotient(*args)
+            return quotient if op is p.sdiv else self.signed(args[0]) - self.signed(args[1]) * quotient
+        if op is p.eq:
+            return self.is_zero(self.wrap(values[0] - values[1], args[0].type.bits))
+        if op in (p.ult, p.slt):
+            a, b = map(self.unsigned if op is p.ult else self.signed, args)
+            return self.is_negative(a - b)
+        if op is p.select:
+            on = self.unsigned(args[0])
+            lows, highs = zip(*map(self.bounds, values[1:]), strict=True)
+            return self.atom((op, on, *values[1:]), min(lows), max(highs), "(= {0} (ite (= {1} 1) {2} {3}))", on, *values[1:])
+        if op in (p.zext, p.sext):
+            return self.unsigned(args[0]) if op is p.zext else self.signed(args[0])
+        if op in (p.trunc, p.reinterpret):
+            return values[0]
+        operands = [arg if arg.type is mem else (arg.type, self.unsigned(arg)) for arg in args]
+        return self.atom((op, type_, term.attrs, *operands), 0, type_.max_unsigned)
+
+
+def encode(conditions: Sequence[Term]) -> Query:
+    """As `smt.encode`, over the integers. The script is empty if the normal form already shows them impossible."""
+    primitives, encoder = expand(conditions), _Encoder()
+    terms = walk(primitives)
+    for term in terms:
+        encoder.values[term] = encoder.encode(term)
+    truths = [encoder.unsigned(each) for each in primitives]
+    if any(each.constant == 0 for each in truths):
+        return Query("", ())
+    inputs = [term for term in terms if term.op is VAR and term.type is not mem]
+    script = [*encoder.commands, *(f"(assert (= 1 {encoder.text(each)}))" for each in truths)]
+    return Query("\n".join(script), tuple((term, f"a{encoder.values[term].terms[0][0][0]}") for term in inputs))

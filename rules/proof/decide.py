@@ -1,0 +1,129 @@
+"""Decides whether a fault is possible: by polynomial normal form, the integers, bit-vectors, or exhaustion."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Literal
+
+from pyrsistent import pmap
+
+from eqsel.terms import primitives as p
+from eqsel.terms import smt
+from eqsel.terms.errors import UnsupportedError
+from eqsel.terms.evaluator import Value, lane_value
+from eqsel.terms.meaning import expand
+from eqsel.terms.numbers import compile_lane, folded
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, Term, fold, from_bits, variables, walk
+
+from . import arithmetic, solvers
+
+_MOST_EXHAUSTED_BITS = 16
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["proved", "refuted", "unknown"]
+    reason: str  # how it was proved, what goes wrong, or why it is not known
+    counterexample: Mapping[str, Value] = field(default_factory=pmap)
+
+    def __bool__(self) -> bool:
+        return self.status == "proved"
+
+    def __str__(self) -> str:
+        inputs = ", ".join(f"{name} = {value}" for name, value in sorted(self.counterexample.items()))
+        return f"{self.status}: {self.reason}" + f", on {inputs}" * bool(inputs)
+
+    __repr__ = __str__
+
+
+@dataclass(frozen=True)
+class Outcome:
+    method: str
+    answer: solvers.Answer
+
+
+def _simplified(fault: Term, given: Mapping[Term, Term] = {}) -> Term:
+    def step(term: Term, args: list[Term]) -> Term:
+        if term.op is p.eq and args[0] is args[1]:
+            return from_bits(1, term.type)
+        return folded(term.op, term.type, tuple(args), term.attrs)
+
+    return fold([fault], step, given)[0]
+
+
+def _is_lanewise(terms: Sequence[Term]) -> bool:
+    return all(isinstance(term.op, LaneOp) for term in terms if term.args)
+
+
+def _over_integers(fault: Term, seconds: float) -> Outcome:
+    query = arithmetic.encode([fault])
+    if not query.script:
+        return Outcome("polynomial normal form", "unsat")
+    answer = solvers.z3(query, seconds)
+    if not isinstance(answer, str):
+        inputs = tuple(answer)
+        answer = answer if _is_lanewise(walk([fault])) and compile_lane(fault, inputs)(*answer.values()) else "unknown"
+    return Outcome("integer arithmetic", answer)
+
+
+def _over_bits(fault: Term, seconds: float) -> Outcome:
+    try:
+        query = smt.encode([fault])
+    except UnsupportedError:
+        return Outcome("bit-vectors", "unknown")
+    has_bfloat = "to_fp 8 8" in query.script  # Bitwuzla has only IEEE's own formats
+    return Outcome("bit-vectors", (solvers.z3 if has_bfloat else solvers.bitwuzla)(query, seconds))
+
+
+def _exhaustively(fault: Term, _: float) -> Outcome:
+    inputs = tuple(variables([fault]))
+    is_fault = compile_lane(fault, inputs)
+    found = next((bits for bits in product(*[range(1 << each.type.bits) for each in inputs]) if is_fault(*bits)), None)
+    return Outcome("exhaustion", "unsat" if found is None else dict(zip(inputs, found, strict=True)))
+
+
+def _by_cases(fault: Term, seconds: float, amount: Term) -> Outcome:
+    """Each distance of a shift in turn, which makes it arithmetic; then all that shift everything out."""
+    deadline, widest = time.monotonic() + seconds, max(term.type.bits for term in walk([fault]))
+    cases = range(min(widest, amount.type.max_unsigned))
+    for distance in cases:
+        case = _simplified(fault, {amount: from_bits(distance, amount.type)})
+        answer = decide(case, deadline - time.monotonic()).answer
+        if answer != "unsat":
+            return Outcome("cases", answer if isinstance(answer, str) else {**answer, amount: distance})
+    rest = fault & ~p.ult(amount, len(cases))
+    return Outcome("cases", _over_bits(rest, deadline - time.monotonic()).answer)
+
+
+def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float], Outcome], float]]:
+    """Each with its share of the time, most promising first."""
+    terms = walk(expand([fault]))
+    multiplies = any(term.op is p.mul or term.op in p.DIVISIONS for term in terms)
+    amounts = variables(term.args[1] for term in terms if term.op in (p.shl, p.lshr, p.ashr))
+    if multiplies and not amounts:
+        yield _over_integers, 0.05
+    yield _over_bits, 0.05
+    if _is_lanewise(terms) and sum(each.type.bits for each in variables([fault])) <= _MOST_EXHAUSTED_BITS:
+        yield _exhaustively, 1
+    if amounts:
+        yield (lambda fault, seconds: _by_cases(fault, seconds, amounts[0])), 0.7
+    yield _over_integers, 0.3
+    yield _over_bits, 1
+
+
+def decide(fault: Term, seconds: float) -> Outcome:
+    """Whether a scalar i1 term can be true. Running out of time is `unknown`, never a pass."""
+    deadline, fault = time.monotonic() + seconds, _simplified(fault)
+    if fault.op is CONST:
+        return Outcome("identity", {} if fault.value else "unsat")
+    for method, share in _methods(fault):
+        left = deadline - time.monotonic()
+        if left > 0 and (outcome := method(fault, share * left)).answer != "unknown":
+            return outcome
+    return Outcome(f"no method finished in {seconds:.3g} s", "unknown")
+
+
+def counterexample(model: Mapping[Term, int]) -> Mapping[str, Value]:
+    return pmap({term.name: lane_value(bits, term.type) for term, bits in model.items()})

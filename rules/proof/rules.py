@@ -1,0 +1,51 @@
+"""Proves a rule on one lane, at every element type that it may fire at. That covers every lane count."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from eqsel.terms.evaluator import evaluate
+from eqsel.terms.primitives import DIVISIONS, mul, sext, trunc, zext
+from eqsel.terms.term import Term, substitute, variables, walk
+
+from ..conditions import half
+from ..language import Equation, Rule
+from .decide import Verdict
+from .equivalence import prove_equivalent
+
+
+def _failure(equation: Equation, verdict: Verdict) -> Verdict:
+    types = ", ".join(f"{each.name}: {each.type}" for each in equation.inputs)
+    reason = f"{equation} for {types}: {verdict.reason}"
+    if verdict.status == "refuted" and verdict.reason.endswith("differs"):
+        inputs = {each.name: 0 for each in variables([equation.left])} | dict(verdict.counterexample)
+        sides = evaluate((equation.left, equation.right), **inputs)
+        reason += ", {} against {}".format(*sides)
+    return replace(verdict, reason=reason)
+
+
+def _narrowed(equation: Equation) -> dict[Term, Term]:
+    """Each variable that the condition confines to its low half, as the extension of it. Solvers miss this step."""
+    found: dict[Term, Term] = {}
+    for variable in equation.tested if equation.when is not None else ():
+        for extension in (zext, sext) if variable.type.is_int and variable.type.bits >= 16 else ():
+            extended = extension(trunc(variable, half(variable.type)), variable.type)
+            if variable not in found and prove_equivalent([variable], [extended], given=equation.when, seconds=1):
+                found[variable] = extended
+    return found
+
+
+def _prove(equation: Equation, seconds: float) -> Verdict:
+    sides: Sequence[Term] = equation.left, equation.right
+    if any(term.op is mul or term.op in DIVISIONS for term in walk(sides)):
+        sides = substitute(sides, _narrowed(equation))
+    return prove_equivalent(sides[:1], sides[1:], given=equation.when, seconds=seconds)
+
+
+def prove(rule: Rule, *, seconds: float = 120) -> Verdict:
+    """The time is for each type. Types go narrowest first, so a counterexample is at the smallest that has one."""
+    equations = rule.equations
+    for equation in equations:
+        verdict = _prove(equation, seconds)
+        if not verdict:
+            return _failure(equation, verdict)
+    return Verdict("proved", f"at {len(equations)} choice{'s' * (len(equations) != 1)} of types")

@@ -1,0 +1,93 @@
+"""Runs rules on an e-graph until nothing is new or the budget is spent.
+
+egglog finds the matches. Conditions and right sides are computed here, by the evaluator and the analyses that the
+proofs and tests cover, so wide and per-lane constants need no second arithmetic and growth stops at the budget.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from eqsel.terms.term import CONST, Term
+
+from .egraph import EClass, EGraph
+from .language import Computed, RuleSet
+from .query import Query
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Counted, not timed, so that output is the same on every machine."""
+
+    iterations: int
+    nodes: int  # that rules may add, and then...
+    growth: float  # ...this many more for each node that was there
+
+
+class Stop(Enum):
+    SATURATED = "no rule had anything to add"
+    ITERATIONS = "the budget of iterations was spent"
+    NODES = "the budget of nodes was spent"
+
+
+_Match = tuple[Query, Sequence[int]]
+
+
+class Saturation:
+    """Rules at work on one e-graph. More terms and rules may be added between runs."""
+
+    def __init__(self, graph: EGraph) -> None:
+        self._graph = graph
+        self._waiting: dict[EClass, list[_Match]] = defaultdict(list)  # for better facts about this class
+        self._visited = 0
+        self._admits: Callable[[Term], bool] = lambda _: True
+
+    def run(self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True) -> Stop:
+        graph, self._admits, self._visited = self._graph, admits, 0
+        limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
+        for _ in range(budget.iterations):
+            size, rewrites = len(graph.terms), len(graph.rewrites)
+            merged, matches = graph.engine.step(rule_sets)
+            for a, b in merged:
+                graph.merge(graph.terms[a], graph.terms[b])
+            changed = graph.propagate()
+            matches += [match for each, grew in changed.items() if grew for match in self._waiting.pop(each, ())]
+            for rule, term, result in self._computed(rule_sets, changed):
+                self._equate(rule, term, result)
+            for match in matches:
+                if len(graph.terms) > limit:
+                    return Stop.NODES
+                self._apply(*match)
+            if (size, rewrites) == (len(graph.terms), len(graph.rewrites)):
+                return Stop.SATURATED
+        return Stop.ITERATIONS
+
+    def _computed(self, rule_sets: Sequence[RuleSet], changed: Iterable[EClass]) -> list[tuple[str, Term, Term]]:
+        graph = self._graph
+        terms = [*graph.terms[self._visited :], *(user for each in changed for user in each.users)]
+        self._visited = len(graph.terms)
+        found = []
+        for term in dict.fromkeys(terms):
+            for rule in (each for rules in rule_sets for each in rules.by_op.get(term.op, ())):
+                if isinstance(rule, Computed) and graph.leader(term).op is not CONST:
+                    found += [(rule.name, term, result) for result in rule.rewrite(graph.canonical(term), graph)]
+        return found
+
+    def _apply(self, query: Query, numbers: Sequence[int]) -> None:
+        graph = self._graph
+        match = [graph.find(graph.terms[number]).leader for number in numbers]
+        root = match[0]
+        if root.op is CONST or not query.rule.on(match[query.base_column].type):
+            return
+        for equation, bound in query.equations(match):
+            if equation.is_met(bound, graph):
+                self._equate(query.rule.name, root, equation.result(bound, root.type))
+                continue
+            for variable in equation.tested:
+                if bound[variable].op is not CONST:
+                    self._waiting[graph.find(bound[variable])].append((query, numbers))
+
+    def _equate(self, rule: str, before: Term, after: Term) -> None:
+        if after in self._graph or self._admits(after):
+            self._graph.equate(rule, before, after)

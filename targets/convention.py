@@ -1,0 +1,195 @@
+"""How values enter and leave a function, and what surrounds its instructions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from eqsel.rules.lanes import join, scalars_of, take
+from eqsel.terms import Function, Parameter, Term, Type, bitcast, high_half, load, mem, pair, ptr, sext, store, trunc, var, zext
+from eqsel.terms.access import advance, memory
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.function import Extension
+from eqsel.terms.integers import resize
+from eqsel.terms.llvm.layout import Struct, members
+from eqsel.terms.term import part_of, substitute
+from eqsel.terms.types import Kind
+
+from .forms import MEMORY, Data, Form, Location, Register
+
+
+class Carrier(NamedTuple):
+    """A register or slot that holds all or part of an argument or a result."""
+
+    type: Type
+    form: Form
+    location: Location | None  # memory has none
+
+
+class Port(NamedTuple):
+    """A carrier, with a variable for what it holds, and that value in terms of the function's parameters."""
+
+    variable: Term
+    value: Term
+    form: Form
+    location: Location | None
+
+
+@dataclass(frozen=True)
+class Interface:
+    function: Function
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    arguments: tuple[Term, ...]  # each parameter, in terms of the inputs' variables
+    results: tuple[Term, ...]  # each result, in terms of the outputs' variables
+    result_address: Term | None = None  # a parameter that the convention added
+
+    @cached_property
+    def goals(self) -> tuple[Term, ...]:
+        """Each output, in terms of the inputs' variables."""
+        parameters = [each.variable for each in self.function.parameters]
+        return substitute([port.value for port in self.outputs], dict(zip(parameters, self.arguments, strict=True)))
+
+
+@dataclass(frozen=True)
+class Frame:
+    registers: tuple[Register, ...]  # that the function writes
+    spill_bytes: int
+
+    @cached_property
+    def saved(self) -> tuple[Register, ...]:
+        return tuple(each for each in self.registers if each.name in each.bank.callee_saved)
+
+
+class Convention(Protocol):
+    def interface(self, function: Function) -> Interface: ...
+
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
+        """One of the two is a register."""
+
+    def is_free(self, line: str) -> bool:
+        """Whether a line is only ceremony, and so neither listed among the instructions nor costed."""
+
+    def enter(self, frame: Frame) -> Sequence[str]: ...
+
+    def leave(self, frame: Frame) -> Sequence[str]: ...
+
+    def label(self, name: str, index: int) -> str:
+        """Of an entry in a function's constant pool."""
+
+    def function(self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]) -> str: ...
+
+    def file(self, functions: Sequence[str]) -> str: ...
+
+
+def _in_lanes(value: Term, element: Type, extension: Extension) -> Term:
+    if value.type.kind is Kind.POINTER or value.type.is_float != element.is_float:
+        value = bits_of(value)
+    if not value.type.is_int:
+        return value
+    # Where the high bits may be junk, a mask's lanes are cheapest left as all ones.
+    signed = extension == "signext" or (extension is None and value.type.lanes > 0)
+    return with_type(resize(value, element, sext if signed else zext), element)
+
+
+def _from_lanes(value: Term, type_: Type) -> Term:
+    return value if value.type.element is type_.element else with_type(resize(bits_of(value), type_), type_)
+
+
+def _halves(value: Term, part: Type) -> list[Term]:
+    if value.type.bits == part.bits:
+        return [value]
+    half = value.type.with_bits(value.type.bits // 2)
+    return [*_halves(trunc(value, half), part), *_halves(high_half(value, half), part)]
+
+
+def _paired(parts: Sequence[Term]) -> Term:
+    if len(parts) == 1:
+        return parts[0]
+    low, high = _paired(parts[: len(parts) // 2]), _paired(parts[len(parts) // 2 :])
+    return pair(low, high, low.type.with_bits(2 * low.type.bits))
+
+
+def _is_repacked(type_: Type, carriers: Sequence[Type]) -> bool:
+    """Whether a vector travels as its bits, as a mask does in a general register."""
+    return type_.lanes > 1 and len(carriers) == 1 and not carriers[0].lanes
+
+
+def to_carriers(value: Term, carriers: Sequence[Type], extension: Extension) -> list[Term]:
+    """Lanes are widened to the carriers' and dealt out in order. A scalar wider than its carriers goes low part first."""
+    type_, first = value.type, carriers[0]
+    if type_ is first:
+        return [value]
+    if _is_repacked(type_, carriers):
+        return [_in_lanes(bitcast(value, type_.element.with_bits(type_.size)), first, extension)]
+    if first.lanes:
+        wide, starts = _in_lanes(value, first.element, extension), range(0, type_.lanes, first.lanes)
+        if wide.type is first:
+            return [wide]
+        return [take(wide, range(start, start + each.lanes)) for start, each in zip(starts, carriers, strict=True)]
+    share = len(carriers) // type_.count
+    whole = first if share == 1 else first.with_bits(first.bits * share)
+    return [part for lane in scalars_of(value) for part in _halves(_in_lanes(lane, whole, extension), first)]
+
+
+def from_carriers(parts: Sequence[Term], type_: Type) -> Term:
+    """The inverse of `to_carriers`."""
+    if _is_repacked(type_, [each.type for each in parts]):
+        return bitcast(_from_lanes(parts[0], type_.element.with_bits(type_.size)), type_)
+    if parts[0].type.lanes:
+        return _from_lanes(parts[0] if len(parts) == 1 else join(parts), type_)
+    share = len(parts) // type_.count
+    lanes = [_from_lanes(_paired(parts[at : at + share]), type_.element) for at in range(0, len(parts), share)]
+    return join(lanes) if type_.lanes else lanes[0]
+
+
+def _ports(name: Term, value: Term, carriers: Sequence[Carrier], extension: Extension) -> list[Port]:
+    values = to_carriers(value, [each.type for each in carriers], extension)
+    return [
+        Port(name if each.type is name.type else part_of(name, index, each.type), part, each.form, each.location)
+        for index, (each, part) in enumerate(zip(carriers, values, strict=True))
+    ]
+
+
+def connect(
+    function: Function,
+    parameters: Sequence[Sequence[Carrier]],
+    results: Sequence[Sequence[Carrier]],
+) -> Interface:
+    """The interface with these carriers for each parameter, and for each result other than memory."""
+    inputs = [
+        _ports(each.variable, each.variable, carriers, each.extension)
+        for each, carriers in zip(function.parameters, parameters, strict=True)
+    ]
+    remaining = iter(results)
+    outputs = [
+        _ports(part_of(var("result", mem), index, result.type), result, carriers, function.extension)
+        for index, result in enumerate(function.results)
+        for carriers in [[Carrier(mem, MEMORY, None)] if result.type is mem else next(remaining)]
+    ]
+
+    def wholes(groups: Sequence[Sequence[Port]], terms: Sequence[Term]) -> tuple[Term, ...]:
+        return tuple(from_carriers([port.variable for port in ports], term.type) for ports, term in zip(groups, terms, strict=True))
+
+    return Interface(
+        function,
+        (*(port for ports in inputs for port in ports), Port(memory, memory, MEMORY, None)),
+        tuple(port for ports in outputs for port in ports),
+        wholes(inputs, [each.variable for each in function.parameters]),
+        wholes(outputs, function.results),
+    )
+
+
+def returned_in_memory(function: Function, interface: Callable[[Function], Interface]) -> Interface:
+    """Results that do not fit the registers are stored, as a struct, through a hidden first parameter."""
+    address = part_of(var("result", mem), "address", ptr)
+    values = [each for each in function.results if each.type is not mem]
+    offsets = [offset for offset, _ in members(Struct(tuple(each.type for each in values)))]
+    state = next((each for each in function.results if each.type is mem), memory)
+    for offset, value in zip(offsets, values, strict=True):
+        state = store(state, advance(bits_of(address), offset), value)
+    parameters = (Parameter(address, is_result_address=True), *function.parameters)
+    lowered = interface(replace(function, parameters=parameters, results=(state,), extension=None))
+    places, (final,) = iter(offsets), lowered.results
+    results = [final if each.type is mem else load(final, advance(bits_of(address), next(places)), each.type) for each in function.results]
+    return replace(lowered, results=tuple(results), result_address=address)

@@ -1,0 +1,117 @@
+"""The instruction language. An instruction is data: its syntax, its operands' forms, and its meaning as terms."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyrsistent import PMap, pmap
+
+from eqsel.terms.term import Term, var, variables
+from eqsel.terms.types import Type, mem
+
+from .forms import MEMORY, Bank, Data, Form
+
+PLACEHOLDER = re.compile(r"\$([a-z]\w*)(?::(\w+))?")  # an operand's name, and perhaps a view of its register
+SEPARATOR = "; "
+
+
+@dataclass(frozen=True)
+class Operand:
+    variable: Term
+    form: Form
+    register: str = ""  # the one that it must be in
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result, or a scratch register if its meaning is a bare type."""
+
+    name: str
+    meaning: Term | Type
+    form: Form
+    register: str = ""
+
+    @property
+    def type(self) -> Type:
+        return self.meaning.type if isinstance(self.meaning, Term) else self.meaning
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    """One instruction, or a short sequence. With no syntax it is an alias: the operand's register, read anew."""
+
+    syntax: str
+    outputs: tuple[Output, ...]
+    operands: tuple[Operand, ...]
+    when: Term | None  # what the analyses must show of the operands for the meanings to hold
+    tied: str  # the operand whose register the first output overwrites
+    early: bool  # whether an output is written before the last operand is read
+    clobbers: tuple[Bank, ...]  # of flags
+    data: PMap[str, Data]
+
+    @cached_property
+    def tested(self) -> tuple[Term, ...]:
+        return tuple(variables([] if self.when is None else [self.when]))
+
+    def spelled(self, operand: Callable[[str, str], str]) -> str:
+        """The syntax, given the text for each name and view."""
+        return PLACEHOLDER.sub(lambda found: operand(found[1], found[2] or ""), self.syntax)
+
+    @cached_property
+    def sample_lines(self) -> list[str]:
+        """With some register or constant for each operand. An alias or a piece of syntax has none."""
+        if not self.syntax or (self.outputs[0].form.bank is None and self.outputs[0].form is not MEMORY):
+            return []
+        named = {each.variable.name: (each.form, each.variable.type, each.register) for each in self.operands}
+        named |= {each.name: (each.form, each.type, each.register) for each in self.outputs}
+
+        def sample(name: str, view: str) -> str:
+            if name in self.data:
+                return "0"
+            form, type_, register = named[name]
+            if form.bank is None:
+                return form.sample
+            place = list(named).index(name) % (len(form.bank.registers) or 8)
+            register = register or form.sample or (form.bank.registers[place] if form.bank.registers else str(place))
+            return form.bank.spell(register, type_, view)
+
+        return self.spelled(sample).split(SEPARATOR)
+
+
+@dataclass(frozen=True)
+class Definer:
+    """Defines a target's instructions. Each name in the syntax is a variable of the meaning, or `d` for the result."""
+
+    default_form: Callable[[Type], Form]
+    clobbers: tuple[Bank, ...] = ()
+
+    def __call__(
+        self,
+        syntax: str,
+        meaning: Term,
+        /,
+        *,
+        also: Sequence[Output] = (),
+        when: Term | None = None,
+        tied: str = "",
+        early: bool = False,
+        pinned: Mapping[str, str] = {},
+        data: Mapping[str, Data] = {},
+        **forms: Form,
+    ) -> Instruction:
+        """The keywords give a form to each name whose type's default will not do."""
+
+        def form(name: str, type_: Type) -> Form:
+            return forms.get(name) or (MEMORY if type_ is mem else self.default_form(type_))
+
+        operands = tuple(Operand(each, form(each.name, each.type), pinned.get(each.name, "")) for each in variables([meaning]))
+        outputs = (Output("d", meaning, form("d", meaning.type), pinned.get("d", "")), *also)
+        return Instruction(syntax, outputs, operands, when, tied, early, self.clobbers, pmap(data))
+
+
+def operands(type_: Type, names: str) -> list[Term]:
+    """A variable for each letter."""
+    return [var(name, type_) for name in names]

@@ -1,0 +1,56 @@
+"""Writes each processor's cost table from llvm-mca: `python -m eqsel.targets.measure [PROFILE...]`."""
+
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from . import PROFILES, find_target
+from .costs import DISPATCH, CostTable
+from .target import Target
+
+MCA = "llvm-mca-22"
+_ROW = re.compile(r"^ *(\d+) +(\d+) +[\d.]+ .*? \d+ +(\S*) +\w+ +[a-z]\S*(?:\t|$)", re.M)
+
+
+def _mca(table: CostTable, lines: Sequence[str], *options: str) -> str:
+    command = [MCA, f"-mcpu={table.cpu}", *table.mca_options, "--resource-pressure=false", *options]
+    return subprocess.run(command, input="\n".join(lines), stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def measured(table: CostTable, targets: Sequence[Target]) -> str:
+    """The table's text. A set of ports is charged for all the work that can only go to ports within it."""
+    samples = [line for target in targets for each in target.all_instructions() for line in each.sample_lines]
+    lines = dict(sorted({table.signature(line): line for line in (*samples, *table.lines())}.items()))
+    summary = json.loads(_mca(table, [*lines.values()][:1], "--json"))["CodeRegions"][0]["SummaryView"]
+    resources, _, rows = _mca(table, [*lines.values()], "--instruction-tables=full").partition("Instructions:")
+    units = {name: int(count) for name, count in re.findall(r"- (\w+):(\d+)", resources)}
+    text = ["instruction\tops\tlatency\tcycles"]
+    for signature, (ops, latency, used) in zip(lines, _ROW.findall(rows), strict=True):
+        busy = re.findall(r"(\w+)(?:\[(?:(\d+),)?(\d+)\])?", used)
+        cycles = {name: (int(end or 1) - int(start or 0)) / units[name] for name, start, end in busy}
+        cycles[DISPATCH] = int(ops) / summary["DispatchWidth"]
+        text.append(f"{signature}\t{ops}\t{latency}\t{' '.join(f'{name}={share:.4g}' for name, share in cycles.items())}")
+    return "\n".join(text) + "\n"
+
+
+def tables() -> dict[CostTable, list[Target]]:
+    """Each table, with the profiles that share it."""
+    users: dict[CostTable, list[Target]] = {}
+    for target in map(find_target, PROFILES):
+        if isinstance(target.costs, CostTable):
+            users.setdefault(target.costs, []).append(target)
+    return users
+
+
+def path_of(table: CostTable) -> Path:
+    return Path(str(files(table.package))) / f"{table.cpu}.tsv"
+
+
+if __name__ == "__main__":
+    for each, users in tables().items():
+        if not sys.argv[1:] or any(user.name in sys.argv[1:] for user in users):
+            path_of(each).write_text(measured(each, users))

@@ -1,0 +1,1 @@
+"""NVIDIA PTX, as device functions."""

@@ -1,0 +1,1 @@
+"""x86-64, in Intel syntax, under the System V convention."""

@@ -1,0 +1,144 @@
+"""The System V convention, as LLVM extends it to every type."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from eqsel.rules.legalise.widths import container
+from eqsel.terms import Function, Parameter, Type, UnsupportedError, i1, i8, i64, mem
+from eqsel.terms.function import Extension
+from eqsel.terms.types import Kind, power_of_two_above
+
+from .. import elf
+from ..convention import Carrier, Frame, Interface, connect, returned_in_memory
+from ..forms import Data, Form, Location, Register, Slot
+from .registers import GENERAL, GPR, SIGN32, VEC, VECTOR, ZERO32, is_general, pointer, register_bits, view_of
+
+_ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
+_RESULTS = ("rax", "rdx", "rcx")
+
+
+def _scalar_parts(type_: Type) -> list[Type]:
+    if type_.kind is Kind.POINTER:
+        return [i64]
+    return [i64, i64] if type_.bits > 64 else [container(type_)]
+
+
+def _parts(type_: Type) -> list[Type]:
+    """The registers that LLVM's type legalisation gives a value."""
+    element, lanes = i64 if type_.kind is Kind.POINTER else type_.element, type_.lanes
+    if type_.scalable:
+        raise UnsupportedError(f"x86 has no scalable vectors, such as {type_}")
+    if lanes <= 1 or element.bits > 64:
+        return _scalar_parts(element) * type_.count
+    if element is not container(element):
+        raise UnsupportedError(f"passing {type_}, whose lanes have an odd width, is not supported")
+    whole = power_of_two_above(lanes)
+    if element is i1:
+        element = i8.with_bits(max(128 // whole, 8)) if lanes == whole else element
+    if lanes != whole and (element is i1 or whole * element.bits > 256):
+        return [element] * lanes
+    most = min(lanes, 256 // element.bits)
+    return [element.with_lanes(most)] * (lanes // most)
+
+
+def _argument_form(part: Type, extension: Extension) -> Form:
+    if not is_general(part):
+        return VEC
+    return GPR if extension is None or part.bits >= 32 else ZERO32 if extension == "zeroext" else SIGN32
+
+
+def _arguments(parameters: Sequence[Parameter]) -> Iterator[list[Carrier]]:
+    general, vector, offset = list(_ARGUMENTS), list(VECTOR.registers[:8]), 0
+    for parameter in parameters:
+        type_, carriers = parameter.variable.type, []
+        parts = _parts(type_)
+        in_one_place = type_.bits > 64 and not type_.lanes  # an i128 is never half in a register
+        for index, part in enumerate(parts):
+            free = general if is_general(part) else vector
+            if len(free) >= (len(parts) - index if in_one_place else 1) and not (in_one_place and index and isinstance(carriers[0].location, Slot)):
+                location: Location = Register(GENERAL if free is general else VECTOR, free.pop(0))
+            else:
+                size = register_bits(part) // 8 if part.lanes else 8
+                offset += -offset % (16 if in_one_place and not index else size)
+                location, offset = Slot("argument", offset), offset + size
+            carriers.append(Carrier(part, _argument_form(part, None if type_.lanes else parameter.extension), location))
+        yield carriers
+
+
+def _results(function: Function) -> list[list[Carrier]] | None:
+    """None if they do not all fit the registers."""
+    general, vector, groups = list(_RESULTS), list(VECTOR.registers[:4]), []
+    for result in (each for each in function.results if each.type is not mem):
+        carriers = []
+        for part in _parts(result.type):
+            free = general if is_general(part) else vector
+            if part.is_float and not part.lanes and part.bits > 16 and len(vector) <= 2:
+                raise UnsupportedError("a third float result would travel on the x87 stack")
+            if not free:
+                return None
+            register = Register(GENERAL if free is general else VECTOR, free.pop(0))
+            carriers.append(Carrier(i8 if part is i1 and function.extension else part, GPR if free is general else VEC, register))
+        groups.append(carriers)
+    return groups
+
+
+class SystemV:
+    def interface(self, function: Function) -> Interface:
+        if (results := _results(function)) is None:
+            return returned_in_memory(function, self.interface)
+        for address in (each.variable for each in function.parameters if each.is_result_address):
+            returning = replace(function, results=(address, *function.results))
+            interface = connect(returning, list(_arguments(function.parameters)), [[Carrier(i64, GPR, Register(GENERAL, "rax"))]])
+            return replace(interface, function=function, results=interface.results[1:])
+        return connect(function, list(_arguments(function.parameters)), results)
+
+    def _address(self, slot: Slot, frame: Frame) -> str:
+        above = frame.spill_bytes + 8 * len(frame.saved) + 8 if slot.area == "argument" else 0
+        return f"[rsp + {above + slot.offset}]"
+
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
+        register = to if isinstance(to, Register) else source
+        assert isinstance(register, Register)
+        in_memory = isinstance(to, Slot) or isinstance(source, Slot)
+        if register.bank is GENERAL:
+            name, bits, view = "mov", 64, "64"
+        elif in_memory and not type_.lanes and type_.is_float:
+            name, bits, view = "vmovq", 64, "x"
+        else:
+            # A mask's type does not tell how wide its lanes are, so all of its register moves.
+            view = "y" if type_.element is i1 and type_.lanes > 2 else view_of(type_)
+            name, bits = "vmovdqu" if in_memory else "vmovdqa", 128 if view == "x" else 256
+
+        def spelled(place: Location) -> str:
+            if isinstance(place, Slot):
+                return f"{pointer(bits)} {self._address(place, frame)}"
+            return place.bank.spell(place.name, type_, view)
+
+        return f"{name} {spelled(to)}, {spelled(source)}"
+
+    def is_free(self, line: str) -> bool:
+        return line == "ret"
+
+    def enter(self, frame: Frame) -> Sequence[str]:
+        return [*(f"push {each.name}" for each in frame.saved), *[f"sub rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes)]
+
+    def leave(self, frame: Frame) -> Sequence[str]:
+        return [*[f"add rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes), *(f"pop {each.name}" for each in reversed(frame.saved)), "ret"]
+
+    def label(self, name: str, index: int) -> str:
+        return elf.label(name, index)
+
+    def function(self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]) -> str:
+        # Dirty upper halves slow down the caller's SSE code.
+        clears = any("ymm" in line for line in lines) and not any(port.variable.type.size > 128 for port in interface.outputs)
+        # Only the body is in Intel syntax, where a function named rax or offset would be misread.
+        body = [".intel_syntax noprefix", *lines[:-1], *["vzeroupper"] * clears, lines[-1], ".att_syntax"]
+        return elf.function(name, interface.function.linkage, body, pool)
+
+    def file(self, functions: Sequence[str]) -> str:
+        return "\n".join([*functions, elf.NO_EXECUTABLE_STACK])
+
+
+SAMPLE_LINES = [
+    *("push rbx", "pop rbx", "sub rsp, 8", "add rsp, 8", "mov rax, rcx", "vmovdqa xmm0, xmm1", "vmovdqa ymm0, ymm1"),
+]

@@ -1,0 +1,227 @@
+"""Integer instructions on general registers."""
+
+from collections.abc import Iterator, Sequence
+
+from eqsel import terms as T
+from eqsel.rules.conditions import fits
+from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, trunc, ule, ult, var, zext
+from eqsel.terms.types import INTEGERS
+
+from ..forms import BELOW_WIDTH, Form, immediate
+from ..instruction import Instruction, Output, operands
+from .registers import (
+    ADDRESS,
+    CARRY,
+    FLAGS,
+    GPR,
+    IMM32,
+    MEM,
+    SIGN,
+    SIGN32,
+    ZERO,
+    ZERO8,
+    ZERO32,
+    flagged,
+    is_general,
+    plain,
+    pointer,
+    written_form,
+)
+
+WORDS = INTEGERS[:4]
+c = var("c", i1)
+ANY = immediate("any", lambda bits, t: t.signed(bits))
+UNSIGNED32 = immediate("0..2^32-1", lambda bits, _: bits if bits < 1 << 32 else None)
+NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None)
+RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
+SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
+ALL_BUT_ONE_BIT = immediate("all but one bit", lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None)
+
+
+def conditions(**meanings: Term) -> list[Output]:
+    return [Output(code, meaning, CARRY if code == "b" else FLAGS, code) for code, meaning in meanings.items()]
+
+
+def setting_flags(syntax: str, outputs: Sequence[Output], **forms: Form) -> Instruction:
+    """An instruction whose only results are conditions."""
+    first, *rest = outputs
+    assert isinstance(first.meaning, Term)
+    return flagged(syntax, first.meaning, d=first.form, pinned={"d": first.register}, also=rest, **forms)  # type: ignore[arg-type]
+
+
+def _tests(result: Term) -> list[Output]:
+    return conditions(e=eq(result, 0), ne=ne(result, 0), s=slt(result, 0), ns=slt(-1, result))
+
+
+def constants(t: Type) -> Iterator[Instruction]:
+    if is_general(t):
+        (k,) = operands(t, "k")
+        yield flagged("xor $d:32, $d:32", k, d=ZERO, k=NOTHING)
+        yield plain("mov $d:32, $k", k, d=ZERO, k=UNSIGNED32)
+        yield plain("mov $d:64, $k", k, d=SIGN, k=IMM32)
+        if t is i64:
+            yield plain("movabs $d, $k", k, k=ANY)
+
+
+def _at_least_32(t: Type, form: Form) -> Form:
+    """No bit lies between a value of 32 bits or more and the 32nd."""
+    return GPR if t.bits >= 32 else form
+
+
+def _whole(t: Type, form: Form) -> Form:
+    return GPR if t is i64 else form
+
+
+def casts(t: Type) -> Iterator[Instruction]:
+    """A change of width is an alias. The work is in the changes of form."""
+    if not is_general(t):
+        return
+    (a,) = operands(t, "a")
+    if t is i1:
+        yield plain("set$a $d:8", a, d=ZERO8, a=FLAGS)
+        yield plain("movzx $d, $a:8", a, d=ZERO, a=ZERO8)
+        yield flagged("and $d, 1", a, d=ZERO, tied="a")
+        yield flagged("neg $d:64", a, d=SIGN, a=ZERO, tied="a")
+        yield flagged("sbb $d:64, $d:64", a, d=SIGN, a=CARRY)
+        yield setting_flags("test $a:8, 1", conditions(ne=a, e=~a))
+        yield plain("", zext(a, i8), a=ZERO8)
+    elif t is not i64:
+        yield plain("mov $d, $a" if t.bits == 32 else f"movzx $d, $a:{t.bits}", a, d=ZERO)
+        yield plain(f"{'movsxd' if t.bits == 32 else 'movsx'} $d:64, $a:{t.bits}", a, d=SIGN)
+    for wide in (each for each in WORDS if each.bits > t.bits):
+        (b,) = operands(wide, "a")
+        yield plain("", trunc(b, t))
+        for extension, whole, low in ((zext, ZERO, ZERO32), (sext, SIGN, SIGN32)):
+            yield plain("", extension(a, wide), d=whole, a=whole)
+            yield plain("", trunc(b, t), d=whole, a=_whole(wide, whole), when=fits(t, extension, b))
+            if t.bits < 32:
+                yield plain("", trunc(b, t), d=low, a=_at_least_32(wide, low), when=fits(t, extension, b))
+            if wide.bits <= 32:
+                yield plain("", extension(a, wide), d=low, a=low)
+        if wide.bits == 32 and t is not i1:
+            yield plain(f"movsx $d, $a:{t.bits}", sext(a, wide), d=ZERO)
+        if t is not i1:
+            yield plain("mov $d:32, $a:32" if t.bits == 32 else f"movzx $d:32, $a:{t.bits}", b & t.max_unsigned, d=ZERO)
+
+
+def truths(t: Type) -> Iterator[Instruction]:
+    if t is i1:
+        a, b = operands(t, "ab")
+        yield from (flagged("xor $d:8, 1", ~a, d=form, a=form, tied="a") for form in (GPR, ZERO8))
+        yield plain("set$a:not $d:8", ~a, d=ZERO8, a=FLAGS)
+        for name, result in (("and", a & b), ("or", a | b), ("xor", a ^ b)):
+            yield flagged(f"{name} $d, $b", result, tied="a")
+            yield flagged(f"{name} $d:8, $b:8", result, d=ZERO8, a=ZERO8, b=ZERO8, tied="a", also=conditions(ne=result, e=~result))
+
+
+def arithmetic(t: Type) -> Iterator[Instruction]:
+    if t not in WORDS:
+        return
+    (a, b), w, out, size = operands(t, "ab"), t.bits, written_form(t), pointer(t.bits)
+    carry = zext(c, t)
+    binary = {
+        "add": (a + b, conditions(b=T.uadd_overflow(a, b), ae=~T.uadd_overflow(a, b), o=T.sadd_overflow(a, b))),
+        "sub": (a - b, conditions(b=ult(a, b), ae=ule(b, a), l=slt(a, b), ge=sle(b, a), o=T.ssub_overflow(a, b))),
+        "and": (a & b, []),
+        "or": (a | b, []),
+        "xor": (a ^ b, []),
+    }
+    for name, (result, flags) in binary.items():
+        for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
+            if w < 32:
+                yield flagged(f"{name} $d, $b", result, b=form, tied="a")
+            yield flagged(f"{name} $d:{w}, {source}", result, d=out, b=form, tied="a", also=[*flags, *_tests(result)])
+        yield flagged(f"{name} $d:{w}, {size} $b", result, d=out, b=MEM, tied="a")
+    for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
+        carries = conditions(b=T.carry_out(a, b, carry))
+        yield flagged(f"adc $d:{w}, {source}", a + b + carry, d=out, b=form, c=CARRY, tied="a", also=carries)
+        yield flagged(f"sbb $d:{w}, {source}", a - b - carry, d=out, b=form, c=CARRY, tied="a")
+    yield flagged(f"adc $d:{w}, 0", a + carry, d=out, c=CARRY, tied="a", also=conditions(b=T.uadd_overflow(a, carry)))
+    yield flagged(f"sbb $d:{w}, 0", a - carry, d=out, c=CARRY, tied="a")
+    yield flagged("and $d:32, $b", a & b, d=ZERO, b=UNSIGNED32, tied="a")
+    yield plain("lea $d, [$a]", a, d=out, a=ADDRESS)
+    yield flagged("neg $d", -a, d=out, tied="a")
+    yield plain("not $d", ~a, d=out, tied="a")
+    if w >= 32:
+        yield flagged("mov $d, $a; neg $d; cmovs $d, $a", T.abs_(a), d=out, early=True)
+    yield plain("cmov$c $d, $a", select(c, a, b), d=out, c=FLAGS, tied="b")
+    yield plain("cmov$c:not $d, $b", select(c, a, b), d=out, c=FLAGS, tied="a")
+
+
+def comparisons(t: Type) -> Iterator[Instruction]:
+    """Above and below-or-equal read two flags, which costs their users a micro-operation, so operands swap instead."""
+    if t not in WORDS:
+        return
+    (a, b), w = operands(t, "ab"), t.bits
+    orders = conditions(e=eq(a, b), ne=ne(a, b), b=ult(a, b), ae=ule(b, a), l=slt(a, b), ge=sle(b, a), g=slt(b, a), le=sle(a, b))
+    yield setting_flags(f"test $a:{w}, $a:{w}", [*_tests(a), *conditions(g=slt(0, a), le=slt(a, 1))])
+    for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
+        yield setting_flags(f"cmp $a:{w}, {source}", orders, b=form)
+        yield setting_flags(f"test $a:{w}, {source}", _tests(a & b), b=form)
+    if w >= 32:
+        yield setting_flags("bt $a, $b", conditions(b=ne(a & b, 0), ae=eq(a & b, 0)), b=SINGLE_BIT)
+
+
+def products(t: Type) -> Iterator[Instruction]:
+    if t not in WORDS:
+        return
+    (a, b), out = operands(t, "ab"), written_form(t)
+    overflow = conditions(o=T.smul_overflow(a, b)) if t.bits >= 32 else []
+    yield flagged("imul $d, $b", a * b, d=out, tied="a", also=overflow)
+    yield flagged("imul $d, $a, $b", a * b, d=out, b=IMM32, also=overflow)
+    if t.bits < 32:
+        return
+    yield flagged(f"imul $d, {pointer(t.bits)} $b", a * b, d=out, b=MEM, tied="a")
+    yield plain("mulx $d, $low, $b", T.umulh(a, b), d=out, pinned={"a": "rdx"}, also=[Output("low", a * b, out)])
+    low, in_pair = Output("low", a * b, out, "rax"), {"a": "rax", "d": "rdx"}
+    yield flagged("mul $b", T.umulh(a, b), d=out, pinned=in_pair, also=[low, *conditions(o=T.umul_overflow(a, b))])
+    yield flagged("imul $b", T.smulh(a, b), d=out, pinned=in_pair, also=[low])
+    widen = "cdq" if t.bits == 32 else "cqo"
+    for syntax, quotient, remainder in (("xor edx, edx; div $b", T.udiv, T.urem), (f"{widen}; idiv $b", T.sdiv, T.srem)):
+        rest = [Output("rest", remainder(a, b), out, "rdx")]
+        yield flagged(syntax, quotient(a, b), d=out, pinned={"a": "rax", "d": "rax"}, also=rest, early=True)
+
+
+def shifts(t: Type) -> Iterator[Instruction]:
+    """The hardware takes an amount modulo 32, or modulo 64."""
+    if t not in WORDS:
+        return
+    (a, b, n), w, out = operands(t, "abn"), t.bits, written_form(t)
+    period = max(w, 32)
+    for name, shift, extended in (("shl", T.shl, GPR), ("shr", lshr, ZERO32), ("sar", T.ashr, SIGN32)):
+        yield flagged(f"{name} $d:{w}, $n", shift(a, n), d=out, n=BELOW_WIDTH, tied="a")
+        yield plain(f"{name}x $d, $a, $n", shift(a, n), d=out, a=_at_least_32(t, extended), when=ult(n, period))
+        yield plain(f"{name}x $d, $a, $n", shift(a, n & period - 1), d=out, a=_at_least_32(t, extended))
+    yield flagged(f"rol $d:{w}, cl", T.rotl(a, n), tied="a", pinned={"n": "rcx"})
+    yield flagged(f"ror $d:{w}, cl", T.rotl(a, -n), tied="a", pinned={"n": "rcx"})
+    if w < 32:
+        yield flagged(f"rol $d:{w}, $n", T.rotl(a, n), n=BELOW_WIDTH, tied="a")
+        return
+    yield plain("rorx $d, $a, $n", T.rotl(a, n), d=out, n=RIGHT_ROTATION)
+    yield flagged("shld $d, $b, $n", T.fshl(a, b, n), n=BELOW_WIDTH, tied="a")
+    yield flagged("shld $d, $b, cl", T.fshl(a, b, n), tied="a", pinned={"n": "rcx"})
+    yield flagged("shrd $d, $a, cl", T.fshr(a, b, n), tied="b", pinned={"n": "rcx"})
+
+
+def bits(t: Type) -> Iterator[Instruction]:
+    if t not in WORDS:
+        return
+    (a, b, n), out = operands(t, "abn"), written_form(t)
+    yield flagged("andn $d, $a, $b", ~a & b, d=out)
+    yield flagged("blsr $d, $a", a & a + -1, d=out)
+    yield flagged("blsi $d, $a", a & -a, d=out)
+    yield flagged("blsmsk $d, $a", a ^ a + -1, d=out)
+    yield flagged("popcnt $d, $a", T.ctpop(a), d=ZERO, a=_at_least_32(t, ZERO32))
+    if t.bits == 16:
+        yield flagged("rol $d:16, 8", T.bswap(a), tied="a")
+    if t.bits < 32:
+        return
+    yield flagged("lzcnt $d, $a", T.ctlz(a), d=ZERO)
+    yield flagged("tzcnt $d, $a", T.cttz(a), d=ZERO)
+    yield plain("bswap $d", T.bswap(a), d=out, tied="a")
+    for low_bits in (~(-1 << n), (1 << n) + -1):
+        yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
+    if t is i64:
+        yield flagged("bts $d, $b", a | b, b=SINGLE_BIT, tied="a")
+        yield flagged("btc $d, $b", a ^ b, b=SINGLE_BIT, tied="a")
+        yield flagged("btr $d, $b", a & b, b=ALL_BUT_ONE_BIT, tied="a")

@@ -1,0 +1,21 @@
+"""Everything that eqsel refuses is an EqselError."""
+
+
+class EqselError(Exception):
+    """eqsel cannot do what was asked; the message says why."""
+
+
+class TermTypeError(EqselError, TypeError):
+    """An operation was given operands that it does not take."""
+
+
+class ReadError(EqselError, ValueError):
+    """Text or bitcode is not well formed."""
+
+
+class UnsupportedError(EqselError):
+    """The input is well formed, but out of reach of eqsel or of the target."""
+
+
+class EvaluationError(EqselError):
+    """A term has no value on these inputs: one is missing, a division traps, or an access is to unmapped memory."""

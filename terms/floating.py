@@ -1,0 +1,122 @@
+"""Float operations, each defined by simpler ones."""
+
+import math
+
+from .op import FLOAT_BINARY, FLOAT_COMPARISON, FLOAT_TERNARY, FLOAT_TO_INT, FLOAT_UNARY, composite
+from .primitives import feq, fle, flt, fptosi_sat, fptoui_sat, ftrunc, reinterpret, select
+from .term import Operand, Term, const
+from .types import Type
+
+
+def bits_of(x: Term) -> Term:
+    """The same bits as integer lanes."""
+    return x if x.type.is_int else reinterpret(x, x.type.with_bits(x.type.bits))
+
+
+def with_type(bits: Term, type_: Type) -> Term:
+    """The inverse of `bits_of`."""
+    return bits if type_.is_int else reinterpret(bits, type_.element)
+
+
+@composite(FLOAT_UNARY)
+def fneg(x: Term) -> Term:
+    return with_type(bits_of(x) ^ x.type.min_signed, x.type)
+
+
+@composite(FLOAT_UNARY)
+def fabs(x: Term) -> Term:
+    return with_type(bits_of(x) & x.type.max_signed, x.type)
+
+
+@composite(FLOAT_BINARY)
+def copysign(x: Term, sign: Term) -> Term:
+    return with_type(bits_of(x) & x.type.max_signed | bits_of(sign) & x.type.min_signed, x.type)
+
+
+@composite(FLOAT_COMPARISON, commutative=True)
+def unordered(a: Term, b: Term) -> Term:
+    return ~(feq(a, a) & feq(b, b))
+
+
+@composite(FLOAT_COMPARISON, commutative=True)
+def fne(a: Term, b: Term) -> Term:
+    """True where either is a NaN, as `!=` is in C."""
+    return ~feq(a, b)
+
+
+def fgt(a: Operand, b: Operand) -> Term:
+    return flt(b, a)
+
+
+def fge(a: Operand, b: Operand) -> Term:
+    return fle(b, a)
+
+
+def _lesser(a: Term, b: Term) -> Term:
+    """Equal numbers differ at most in the sign of zero, and -0 counts as the lesser."""
+    return select(feq(a, b), with_type(bits_of(a) | bits_of(b), a.type), select(flt(a, b), a, b))
+
+
+def _greater(a: Term, b: Term) -> Term:
+    return select(feq(a, b), with_type(bits_of(a) & bits_of(b), a.type), select(flt(b, a), a, b))
+
+
+def _skipping_nan(a: Term, b: Term, ordered: Term) -> Term:
+    return select(unordered(a, a), select(unordered(b, b), math.nan, b), select(unordered(b, b), a, ordered))
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def minimum(a: Term, b: Term) -> Term:
+    return select(unordered(a, b), math.nan, _lesser(a, b))
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def maximum(a: Term, b: Term) -> Term:
+    return select(unordered(a, b), math.nan, _greater(a, b))
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def minimumnum(a: Term, b: Term) -> Term:
+    return _skipping_nan(a, b, _lesser(a, b))
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def maximumnum(a: Term, b: Term) -> Term:
+    return _skipping_nan(a, b, _greater(a, b))
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def minnum(a: Term, b: Term) -> Term:
+    """As `minimumnum`, but open between zeros of unlike sign, and on a signalling NaN."""
+    return minimumnum(a, b)
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def maxnum(a: Term, b: Term) -> Term:
+    """As `maximumnum`, but open between zeros of unlike sign, and on a signalling NaN."""
+    return maximumnum(a, b)
+
+
+@composite(FLOAT_UNARY)
+def round_(x: Term) -> Term:
+    """To the nearest integer, with halves away from zero."""
+    below_half = const(0.5 - 2.0 ** -(x.type.precision + 1), x.type)
+    return ftrunc(x + copysign(below_half, x))
+
+
+@composite(FLOAT_TO_INT)
+def fptosi(x: Term, to: Type) -> Term:
+    """Open where the truncated value does not fit."""
+    return fptosi_sat(x, to)
+
+
+@composite(FLOAT_TO_INT)
+def fptoui(x: Term, to: Type) -> Term:
+    """Open where the truncated value does not fit."""
+    return fptoui_sat(x, to)
+
+
+@composite(FLOAT_TERNARY, commutative=True)
+def fmuladd(a: Term, b: Term, c: Term) -> Term:
+    """It is open whether the product is rounded."""
+    return a * b + c

@@ -1,0 +1,74 @@
+"""A function: results, and how they and their inputs travel."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from .errors import TermTypeError, UnsupportedError
+from .access import memory
+from .term import VAR, Term, variables, walk
+from .types import MAX_BITS, mem
+
+Extension = Literal["zeroext", "signext"] | None
+Linkage = Literal["global", "weak", "local"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    variable: Term
+    extension: Extension = None  # without one, the bits above a narrow integer are junk
+    is_result_address: bool = False  # LLVM's sret
+    in_aggregate: bool = False  # one of the members of a struct or array that is passed by value
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function that writes memory has the final memory among its results."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    results: tuple[Term, ...]
+    extension: Extension = None  # of a lone narrow result
+    linkage: Linkage = "global"
+
+    def __post_init__(self) -> None:
+        declared = [parameter.variable for parameter in self.parameters]
+        if not all(isinstance(each, Term) for each in (*declared, *self.results)):
+            raise TermTypeError(f"a function's parameters and results are terms, not {(*declared, *self.results)!r}")
+        if any(each.op is not VAR or each.type is mem for each in declared):
+            raise TermTypeError("a parameter is a variable, and memory is `eqsel.memory`, which is not a parameter")
+        for name, count in Counter(each.name for each in declared).items():
+            if count > 1:
+                types = " and ".join(str(each.type) for each in declared if each.name == name)
+                raise TermTypeError(f"{count} parameters are named {name}: {types}")
+        terms, inputs = walk(self.results), {*declared, memory}
+        for term in terms:
+            if term.op is VAR and term not in inputs:
+                raise TermTypeError(f"{term.name} is neither a parameter nor `eqsel.memory`")
+            if term.type.bits > MAX_BITS:
+                raise UnsupportedError(f"{term.type} has lanes of over {MAX_BITS} bits")
+        _check_memory(terms, [result for result in self.results if result.type is mem])
+
+    @staticmethod
+    def of(results: Term | Sequence[Term], name: str = "f") -> "Function":
+        """The function whose parameters are the results' variables, in the order of their names."""
+        results = tuple(results) if isinstance(results, Sequence) else (results,)
+        if not all(isinstance(each, Term) for each in results):
+            raise TermTypeError(f"expected a term, a tuple of terms or a function, not {results!r}")
+        inputs = sorted((each for each in variables(results) if each.type is not mem), key=lambda each: each.name)
+        return Function(name, tuple(map(Parameter, inputs)), results)
+
+
+def _check_memory(terms: Sequence[Term], finals: Sequence[Term]) -> None:
+    """A machine has one memory, so there is one chain of writes, and nothing reads a state that is gone."""
+    writes = [term for term in terms if term.type is mem and term.args]
+    states = [memory, *writes]
+    if [write.args[0] for write in writes] != states[:-1] or (writes and list(finals) != states[-1:]):
+        raise UnsupportedError("each store must take the memory that the last one gave, and the last must be a result")
+    age = {state: index for index, state in enumerate(states)}
+    for term in terms:
+        if term.type is not mem:
+            age[term] = max((age[arg] for arg in term.args), default=0)
+            if term.args and term.args[0].type is mem and age[term] > age[term.args[0]]:
+                raise UnsupportedError("a load depends on a store, yet reads the memory from before that store")

@@ -1,0 +1,55 @@
+"""The state of one basic block as it is read: when it runs, and what memory holds."""
+
+from dataclasses import dataclass
+
+from .. import access as m
+from ..floating import bits_of
+from ..op import LaneOp
+from ..primitives import DIVISIONS, select
+from ..term import Term, from_bits, undef
+from ..types import Type
+from ..vector import splat
+from .values import TablePointer, Value, as_term
+
+
+def both(a: Term, b: Term) -> Term:
+    return b if a.value == 1 else a if b.value == 1 else a & b
+
+
+@dataclass
+class Block:
+    """Every block is computed, so what can trap or touch memory is guarded by whether the block would have run."""
+
+    runs: Term
+    memory: Term
+
+    def guard(self, mask: Term) -> Term:
+        if self.runs.value == 1:
+            return mask
+        return both(splat(self.runs, mask.type) if mask.type.lanes else self.runs, mask)
+
+    def apply(self, op: LaneOp, a: Term, b: Term, mask: Term | None = None) -> Term:
+        if op not in DIVISIONS or b.value not in (None, 0, b.type.max_unsigned):
+            return op(a, b)
+        on = self.guard(from_bits(1, a.type.with_bits(1)) if mask is None else mask)
+        return op(a, b if on.value == 1 else select(on, b, 1))
+
+    def load(self, pointer: Value, distance: int, type_: Type, align: int) -> Term:
+        if isinstance(pointer, TablePointer):
+            offset = m.advance(pointer.offset, distance)
+            return m.lookup(offset if self.runs.value == 1 else select(self.runs, offset, 0), type_, table=pointer.table)
+        address, align = m.advance(bits_of(as_term(pointer)), distance), m.alignment_at(align, distance)
+        if self.runs.value == 1:
+            return m.load(self.memory, address, type_, align=align)
+        stored = m.storage_type(type_)
+        on = self.guard(from_bits(1, stored.with_bits(1)))
+        return m.from_storage(m.masked_load(self.memory, address, on, undef(stored), align=align), type_)
+
+    def store(self, pointer: Value, distance: int, value: Term, align: int) -> None:
+        address, align = m.advance(bits_of(as_term(pointer)), distance), m.alignment_at(align, distance)
+        if self.runs.value == 1:
+            self.memory = m.store(self.memory, address, value, align=align)
+        else:
+            stored = m.to_storage(value)
+            on = self.guard(from_bits(1, stored.type.with_bits(1)))
+            self.memory = m.masked_store(self.memory, address, stored, on, align=align)

@@ -1,0 +1,136 @@
+"""LLVM's instructions, other than those that branch and merge."""
+
+import re
+from collections.abc import Sequence
+
+from .. import vector as v
+from ..errors import UnsupportedError
+from ..floating import fneg
+from ..term import Term
+from ..types import Type
+from .block import Block
+from .intrinsics import NO_EFFECT, Call, intrinsic
+from .layout import leaves
+from .operations import ARITHMETIC, CASTS, SHIFTS, compare
+from .tokens import name_of
+from .values import Operands, Value, as_term, assemble, choose, flatten, shuffle_mask
+
+_OUT_OF_REACH = {
+    "alloca": "stack allocation stays with your compiler (build with -O1 or above to keep values in registers)",
+    **dict.fromkeys(("atomicrmw", "cmpxchg", "fence"), "atomic accesses stay with your compiler"),
+}
+_starts_value = re.compile(
+    r'[-\d%@<\[{]|c"|(true|false|null|undef|poison|zeroinitializer|splat|getelementptr|\w+to(ptr|int))$'
+).match
+
+
+def _two(line: Operands) -> tuple[Term, Term]:
+    type_ = line.type()
+    a = line.value(type_)
+    line.tokens.expect(",")
+    return as_term(a), as_term(line.value(type_))
+
+
+def _path(line: Operands) -> list[int]:
+    indices = []
+    while line.tokens.peek().isdigit():
+        indices.append(int(line.tokens.take()))
+        line.tokens.accept(",")
+    return indices
+
+
+def _member(aggregate: Value, path: Sequence[int]) -> Value:
+    return _member(aggregate[path[0]], path[1:]) if path and isinstance(aggregate, tuple) else aggregate
+
+
+def _with_member(aggregate: Value, member: Value, path: Sequence[int]) -> Value:
+    if not path or not isinstance(aggregate, tuple):
+        return member
+    return (*aggregate[: path[0]], _with_member(aggregate[path[0]], member, path[1:]), *aggregate[path[0] + 1 :])
+
+
+def _shuffle(a: Term, b: Term, mask: Term) -> Term:
+    if a.type.scalable:  # the only masks that it can have are all zeros and all open
+        return v.splat(v.extract_element(a, 0), mask.type.with_element(a.type))
+    return v.shuffle(a, b, mask=shuffle_mask(mask))
+
+
+def _call(line: Operands, block: Block) -> Value:
+    tokens, result = line.tokens, line.type()
+    tokens.words_until(lambda token: token[0] in "@%" or token == "asm")
+    callee = tokens.take()
+    name = name_of(callee) if callee.startswith("@") else ""
+    if not name.startswith("llvm."):
+        raise UnsupportedError("calls stay with your compiler")
+    if NO_EFFECT.match(name):
+        return ()
+    align, predicate = 1, ""
+
+    def argument() -> list[Value]:
+        nonlocal align, predicate
+        if tokens.accept("metadata"):
+            predicate = name_of(tokens.take())
+            return []
+        type_ = line.type()
+        align = int(tokens.words_until(_starts_value).get("align", align))
+        return [line.value(type_)]
+
+    arguments = [value for values in tokens.items(argument) for value in values]
+    return intrinsic(name, Call(arguments, result, align, predicate, block))
+
+
+def _access(opcode: str, line: Operands, block: Block) -> Value:
+    type_ = line.type()
+    stored = flatten(line.value(type_)) if opcode == "store" else []
+    line.tokens.expect(",")
+    pointer, align = line.typed(), line.alignment()
+    if not isinstance(type_, Type) and any(leaf.scalable for _, leaf in leaves(type_)):
+        raise UnsupportedError("an aggregate of scalable vectors cannot be loaded or stored whole")
+    if opcode == "load":
+        return assemble(type_, iter([block.load(pointer, offset, leaf, align) for offset, leaf in leaves(type_)]))
+    for (offset, _), value in zip(leaves(type_), stored, strict=True):
+        block.store(pointer, offset, value, align)
+    return ()
+
+
+def read_instruction(opcode: str, line: Operands, block: Block) -> Value:
+    """Flags only ever make a result poison or looser, so ignoring them is always right."""
+    if opcode in _OUT_OF_REACH:
+        raise UnsupportedError(_OUT_OF_REACH[opcode])
+    flags = list(line.flags())
+    if opcode in ARITHMETIC:
+        return block.apply(ARITHMETIC[opcode], *_two(line))
+    if opcode in SHIFTS:
+        return SHIFTS[opcode](*_two(line))
+    if opcode in CASTS:
+        operand, _, to = line.term(), line.tokens.take(), line.type()
+        assert isinstance(to, Type)
+        return CASTS[opcode](operand, to)
+    match opcode:
+        case "icmp" | "fcmp":
+            return compare(flags[-1], *_two(line))
+        case "fneg":
+            return fneg(line.term())
+        case "freeze":  # every open value is given one value, once, before any rule sees it
+            return line.typed()
+        case "select":
+            return choose(line.term(), line.typed(), line.typed())
+        case "getelementptr":
+            return line.element_pointer()
+        case "extractelement":
+            return v.extract_element(line.term(), line.term())
+        case "insertelement":
+            return v.insert_element(line.term(), line.term(), line.term())
+        case "shufflevector":
+            return _shuffle(line.term(), line.term(), line.term())
+        case "extractvalue":
+            return _member(line.typed(), _path(line))
+        case "insertvalue":
+            return _with_member(line.typed(), line.typed(), _path(line))
+        case "load" | "store" if flags:
+            raise UnsupportedError(f"{flags[0]} accesses stay with your compiler")
+        case "load" | "store":
+            return _access(opcode, line, block)
+        case "call" | "tail" | "notail" | "musttail":
+            return _call(line, block)
+    raise UnsupportedError(f"`{opcode}` is not supported")

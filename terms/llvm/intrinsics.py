@@ -1,0 +1,205 @@
+"""LLVM's target-independent intrinsics."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from .. import floating as f
+from .. import integers as n
+from .. import access as m
+from .. import primitives as p
+from .. import vector as v
+from ..errors import UnsupportedError
+from ..op import LaneOp
+from ..term import Term, const, undef
+from ..types import Type, i32
+from .block import Block, both
+from .layout import IRType
+from .operations import ARITHMETIC, CASTS, SHIFTS, Builder, compare, shift
+from .values import TablePointer, Value, as_term
+
+NO_EFFECT = re.compile(r"llvm\.(assume|dbg\.|lifetime\.|donothing|sideeffect|experimental\.noalias)")
+_TYPE_SUFFIX = re.compile(r"(\.((nx)?v\d+)?(i|b?f|p)\d+)+$")
+
+
+@dataclass(frozen=True)
+class Call:
+    arguments: Sequence[Value]
+    result: IRType
+    align: int  # of the pointer argument
+    predicate: str  # of a comparison
+    block: Block
+
+    @property
+    def terms(self) -> list[Term]:
+        return [as_term(each) for each in self.arguments]
+
+    @property
+    def type(self) -> Type:
+        assert isinstance(self.result, Type)
+        return self.result
+
+
+def _named(*ops: LaneOp) -> dict[str, LaneOp]:
+    return {op.name.rstrip("_").replace("_", "."): op for op in ops}
+
+
+_EXTREMES = _named(n.smin, n.smax, n.umin, n.umax, f.minnum, f.maxnum, f.minimum, f.maximum, f.minimumnum, f.maximumnum)
+_LANEWISE: dict[str, LaneOp] = {
+    **_EXTREMES,
+    **_named(n.abs_, n.uadd_sat, n.usub_sat, n.sadd_sat, n.ssub_sat, n.fshl, n.fshr, n.scmp, n.ucmp),
+    **_named(n.ctpop, n.ctlz, n.cttz, n.bswap, n.bitreverse, p.fptosi_sat, p.fptoui_sat),
+    **_named(f.fabs, f.copysign, p.fma, f.fmuladd, p.sqrt, p.floor, p.ceil, p.roundeven, f.round_),
+    "trunc": p.ftrunc,
+    "rint": p.roundeven,
+    "nearbyint": p.roundeven,
+}
+_WITH_OVERFLOW = {
+    "uadd": (p.add, n.uadd_overflow),
+    "sadd": (p.add, n.sadd_overflow),
+    "usub": (p.sub, p.ult),
+    "ssub": (p.sub, n.ssub_overflow),
+    "umul": (p.mul, n.umul_overflow),
+    "smul": (p.mul, n.smul_overflow),
+}
+_REDUCTIONS: dict[str, tuple[LaneOp, Callable[[Type], float]]] = {  # with each one's neutral element
+    **{op.name.rstrip("_"): (op, lambda _: 0) for op in (p.add, p.or_, p.xor, n.umax)},
+    **{op.name.rstrip("_"): (op, lambda _: -1) for op in (p.and_, n.umin)},
+    **{op.name: (op, lambda _: 1) for op in (p.mul, p.fmul)},
+    "smin": (n.smin, lambda type_: type_.max_signed),
+    "smax": (n.smax, lambda type_: type_.min_signed),
+    "fadd": (p.fadd, lambda _: -0.0),
+    "fmin": (f.minnum, lambda _: math.nan),
+    "fmax": (f.maxnum, lambda _: math.nan),
+    "fminimum": (f.minimum, lambda _: math.inf),
+    "fmaximum": (f.maximum, lambda _: -math.inf),
+}
+
+
+def _lanewise(op: LaneOp, operands: Sequence[Term], result: Type) -> Term:
+    # A trailing flag that makes some results poison is dropped, which picks a value for them.
+    return op(*operands[: op.signature.arity], *[result] * (op.signature.converts is not None))
+
+
+def _steps(shape: Type, element: Type) -> Term:
+    return v.step_vector(shape.with_element(element))
+
+
+def _spread(x: Term, shape: Type) -> Term:
+    return v.splat(x, shape.with_element(x.type))
+
+
+def _below(length: Term, shape: Type) -> Term:
+    return p.ult(_steps(shape, length.type), _spread(length, shape))
+
+
+def _length(shape: Type) -> Term:
+    return n.resize(v.vscale(), i32) * shape.lanes if shape.scalable else const(shape.lanes, i32)
+
+
+def _first_set(mask: Term, length: Term, result: Type) -> Term:
+    places = p.select(mask, _steps(mask.type, i32), _spread(length, mask.type))
+    return n.resize(v.reduce(places, by=n.umin), result)
+
+
+def _read(build: Builder, call: Call, pointer: Value, mask: Term, otherwise: Term) -> Term:
+    mask = call.block.guard(mask)
+    if not isinstance(pointer, TablePointer):
+        return build(call.block.memory, as_term(pointer), mask, otherwise, align=call.align)
+    if build is not m.gather or mask.type.scalable:
+        raise UnsupportedError("of the masked reads, only a fixed-width gather can read a constant global")
+    offsets, element = p.select(mask, pointer.offset, 0), otherwise.type.element
+    lanes = [m.lookup(v.extract_element(offsets, lane), element, table=pointer.table) for lane in range(mask.type.lanes)]
+    return p.select(mask, v.concat(*lanes), otherwise)
+
+
+def _write(build: Builder, call: Call, value: Term, pointer: Term, mask: Term) -> Value:
+    call.block.memory = build(call.block.memory, pointer, value, call.block.guard(mask), align=call.align)
+    return ()
+
+
+def _offset(term: Term) -> int:
+    if term.value is None:
+        raise UnsupportedError("the offset must be a constant")
+    return term.type.signed(term.value)
+
+
+_READS: dict[str, Builder] = {"load": m.masked_load, "gather": m.gather, "expandload": m.expand_load}
+_WRITES: dict[str, Builder] = {"store": m.masked_store, "scatter": m.scatter, "compressstore": m.compress_store}
+_OTHERS: dict[str, Callable[..., Value]] = {  # each takes the call, then its arguments
+    "expect": lambda _, x, __: x,
+    "ushl.sat": lambda _, x, amount: shift(n.ushl_sat)(x, amount),
+    "sshl.sat": lambda _, x, amount: shift(n.sshl_sat)(x, amount),
+    "vscale": lambda call: n.resize(v.vscale(), call.type),
+    "stepvector": lambda call: v.step_vector(call.type),
+    "vector.reverse": lambda _, x: v.reverse(x),
+    "vector.splice.left": lambda _, a, b, offset: v.splice(a, b, offset=_offset(offset)),
+    "vector.splice.right": lambda _, a, b, offset: v.splice(a, b, offset=-_offset(offset)) if _offset(offset) else b,
+    "vector.interleave2": lambda _, a, b: v.interleave(a, b),
+    "vector.deinterleave2": lambda _, x: (v.deinterleave(x, odd=0), v.deinterleave(x, odd=1)),
+    "vector.extract": lambda call, x, index: v.extract_subvector(x, call.type, index=_offset(index)),
+    "vector.insert": lambda _, x, part, index: v.insert_subvector(x, part, index=_offset(index)),
+    "get.active.lane.mask": lambda call, base, end: _below(n.usub_sat(end, base), call.type),
+    "experimental.cttz.elts": lambda call, x, _: _first_set(n.ne(x, 0), _length(x.type), call.type),
+    "experimental.vp.reverse": lambda _, x, __, length: v.permute(x, _spread(length - 1, x.type) - _steps(x.type, i32)),
+    "experimental.vp.splice": lambda _, a, b, offset, __, length, ___: _splice_within(a, b, _offset(offset), length),
+    "vp.select": lambda _, mask, a, b, __: p.select(mask, a, b),
+    "vp.merge": lambda _, mask, a, b, length: p.select(both(mask, _below(length, a.type)), a, b),
+}
+
+
+def _splice_within(a: Term, b: Term, offset: int, length: Term) -> Term:
+    start = length + offset if offset < 0 else const(offset, i32)
+    places, end = _steps(a.type, i32) + _spread(start, a.type), _spread(length, a.type)
+    return p.select(p.ult(places, end), v.permute(a, places), v.permute(b, places - end))
+
+
+def _predicated(name: str, call: Call) -> Value | None:
+    """An `llvm.vp` intrinsic is its plain operation: off lanes are open, and matter only where they could do harm."""
+    *arguments, mask, length = call.arguments
+    on = both(as_term(mask), _below(as_term(length), as_term(mask).type))
+    if name in _READS:
+        return _read(_READS[name], call, arguments[0], on, undef(call.type))
+    operands = [as_term(each) for each in arguments]
+    if name in _WRITES:
+        return _write(_WRITES[name], call, operands[0], operands[1], on)
+    if reduction := _REDUCTIONS.get(name.removeprefix("reduce.")) if name.startswith("reduce.") else None:
+        (op, neutral), (start, vector) = reduction, operands
+        return v.reduce(p.select(on, vector, neutral(vector.type)), start, by=op)
+    if name in ARITHMETIC:
+        return call.block.apply(ARITHMETIC[name], operands[0], operands[1], on)
+    if name in SHIFTS:
+        return SHIFTS[name](*operands)
+    if name in CASTS:
+        return CASTS[name](operands[0], call.type)
+    if name in ("icmp", "fcmp"):
+        return compare(call.predicate, *operands)
+    op_or_none = {"fneg": f.fneg, "roundtozero": p.ftrunc}.get(name) or _LANEWISE.get(name)
+    return _lanewise(op_or_none, operands, call.type) if op_or_none else None
+
+
+def _plain(name: str, call: Call) -> Value | None:
+    family, _, member = name.rpartition(".")
+    if name in _LANEWISE:
+        return _lanewise(_LANEWISE[name], call.terms, call.type)
+    if name in _OTHERS:
+        return _OTHERS[name](call, *call.terms)
+    if name.endswith(".with.overflow"):
+        return tuple(op(*call.terms) for op in _WITH_OVERFLOW[name.partition(".")[0]])
+    if family == "vector.reduce" and member in _REDUCTIONS:
+        return v.reduce(*reversed(call.terms), by=_REDUCTIONS[member][0])
+    if family == "masked" and member in _READS:
+        pointer, mask, otherwise = call.arguments
+        return _read(_READS[member], call, pointer, as_term(mask), as_term(otherwise))
+    if family == "masked" and member in _WRITES:
+        return _write(_WRITES[member], call, *call.terms)
+    return _predicated(name.removeprefix("vp."), call) if name.startswith("vp.") else None
+
+
+def intrinsic(name: str, call: Call) -> Value:
+    stem = _TYPE_SUFFIX.sub("", name.removeprefix("llvm."))
+    value = _plain(stem, call)
+    if value is None:
+        raise UnsupportedError(f"llvm.{stem} needs a library call, or is an intrinsic that eqsel does not know")
+    return value

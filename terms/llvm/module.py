@@ -1,0 +1,151 @@
+"""A module of LLVM IR. LLVM parses, upgrades and verifies it; eqsel reads what LLVM then prints."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import count
+from typing import Any
+
+from ..errors import EqselError, ReadError, UnsupportedError
+from ..function import Extension, Function, Linkage, Parameter
+from ..access import memory
+from ..term import var
+from ..types import Type
+from .control import read_body
+from .layout import IRType, Struct, leaves
+from .tokens import Tokens, name_of
+from .values import Operands, Value, assemble, flatten, image
+
+_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_NAME = r'(?:"[^"]*"|[-\w.$]+)'
+_DEFINITION = re.compile(rf"^(define [^@\n]*(@{_NAME})\(.*)\n((?s:.*?))^}}$", re.M)
+_GLOBAL = re.compile(rf"^([%@]{_NAME}) = (.*)", re.M)
+_OTHER_CONVENTION = re.compile(r"(?!fastcc)\w*cc\d*|\w+_kernel|amdgpu_\w+|\w+_pcs")
+_OTHER_PASSING = {"byval", "byref", "inalloca", "preallocated", "inreg", "nest", "swiftself", "swifterror", "swiftasync"}
+_LINKAGES: dict[str, Linkage] = {
+    "internal": "local",
+    "private": "local",
+    **{name: "weak" for name in ("weak", "weak_odr", "linkonce", "linkonce_odr", "available_externally")},
+}
+_REPLACEABLE = {"weak", "linkonce", "external", "extern_weak", "externally_initialized"}
+
+
+@cache
+def _llvm() -> Any:
+    from llvmlite import binding  # type: ignore[import-untyped]
+
+    # The upgrade aborts the process on a module that has debug info and does not verify.
+    binding.set_option("eqsel", "-disable-auto-upgrade-debug-info")
+    return binding
+
+
+def _printed(source: str | bytes) -> str:
+    llvm = _llvm()
+    try:
+        if isinstance(source, bytes) and source.startswith(_BITCODE):
+            module = llvm.parse_bitcode(source, llvm.create_context())
+        else:
+            text = source.decode() if isinstance(source, bytes) else source
+            if "\0" in text:
+                raise ReadError("LLVM IR is UTF-8 text or bitcode, and this has a NUL character")
+            module = llvm.parse_assembly(text.removeprefix("\ufeff"), llvm.create_context())
+        with module:
+            module.verify()
+            if re.search(r"(^|-)(E|p0?:(?!64)\d+)\b", module.data_layout):
+                raise UnsupportedError("the module is not for a little-endian machine with 64-bit pointers")
+            return str(module)
+    except UnicodeError as error:
+        raise ReadError(f"LLVM IR is UTF-8 text or bitcode: {error}") from None
+    except RuntimeError as error:
+        raise ReadError(re.sub(r"^LLVM IR parsing error\s*(<string>:)?", "line ", str(error).strip())) from None
+
+
+def _extension(words: Mapping[str, str]) -> Extension:
+    return "zeroext" if "zeroext" in words else "signext" if "signext" in words else None
+
+
+class Module(Mapping[str, Function]):
+    """The functions that a module defines. Looking up one that is out of reach raises UnsupportedError."""
+
+    def __init__(self, printed: str) -> None:
+        self._globals = dict(_GLOBAL.findall(printed))
+        self._definitions = {
+            name_of(name).removeprefix("\1"): (header, body) for header, name, body in _DEFINITION.findall(printed)
+        }
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._definitions)
+
+    def __len__(self) -> int:
+        return len(self._definitions)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._definitions
+
+    def __getitem__(self, name: str) -> Function:
+        header, body = self._definitions[name]
+        try:
+            return self._function(name, self._operands(header), body.split("\n"))
+        except EqselError as error:
+            raise UnsupportedError(f"@{name}: {error}") from None
+
+    def _operands(self, line: str, values: Mapping[str, Value] = {}) -> Operands:
+        return Operands(Tokens(line), self._named_type, self._table, values)
+
+    def _named_type(self, name: str) -> IRType:
+        return self._operands(self._globals[name].removeprefix("type ")).type()
+
+    def _table(self, name: str) -> bytes:
+        line = self._operands(self._globals.get(name, ""))
+        words = line.flags()
+        if "constant" not in words or _REPLACEABLE & words.keys():
+            raise UnsupportedError(f"{name} is not a constant that this module defines")
+        type_ = line.type()
+        return image(type_, Operands(line.tokens, self._named_type, _no_address, {}).value(type_))
+
+    def _function(self, name: str, header: Operands, body: list[str]) -> Function:
+        tokens, words = header.tokens, header.flags()
+        if convention := next(filter(_OTHER_CONVENTION.fullmatch, words), None):
+            raise UnsupportedError(f"{convention} is a kernel entry point or a calling convention other than C's")
+        fields, _ = leaves(header.type()), tokens.take()
+        if fields != leaves(Struct(tuple(field for _, field in fields))):
+            raise UnsupportedError("a result that is a packed struct, or has padding inside a member, is not supported")
+        parameters: list[Parameter] = []
+        arguments: dict[str, Value] = {}
+        taken = {memory.name}
+
+        def fresh(stem: str) -> str:
+            chosen = next(each for times in count() if (each := stem + "_" * times) not in taken)
+            taken.add(chosen)
+            return chosen
+
+        def parameter() -> None:
+            if tokens.peek() == "...":
+                raise UnsupportedError("a variable number of arguments is not supported")
+            type_, attributes = header.type(), tokens.words_until(lambda token: token[0] == "%")
+            if unusual := _OTHER_PASSING & attributes.keys():
+                raise UnsupportedError(f"a parameter passed {min(unusual)} is not supported")
+            local, parts = tokens.take(), leaves(type_)
+            stem = "arg" * name_of(local).isdigit() + name_of(local)
+            inputs = [var(fresh(f"{stem}_{at}" if len(parts) > 1 else stem), leaf) for at, (_, leaf) in enumerate(parts)]
+            passing = _extension(attributes), "sret" in attributes, not isinstance(type_, Type)
+            parameters.extend(Parameter(each, *passing) for each in inputs)
+            arguments[local] = assemble(type_, iter(inputs))
+
+        tokens.items(parameter)
+        unnamed_entry = f"%{sum(local[1:].isdigit() for local in arguments)}"
+        returned, final = read_body(unnamed_entry, body, arguments, self._operands)
+        results = (*flatten(returned), *[final] * (final is not memory))
+        linkage = next((_LINKAGES[word] for word in words if word in _LINKAGES), "global")
+        return Function(name, tuple(parameters), results, _extension(words), linkage)
+
+
+def _no_address(name: str) -> bytes:
+    raise UnsupportedError(f"the constant holds the address of {name}")
+
+
+def read_llvm(source: str | bytes) -> Module:
+    """Maps the name of each function in a module, given as text or bitcode, to the function."""
+    if not isinstance(source, str | bytes):
+        raise ReadError(f"read_llvm takes the text or bitcode of a module, not {type(source).__name__}")
+    return Module(_printed(source))

@@ -1,0 +1,63 @@
+"""Tokens of IR as LLVM itself prints it, which is far more regular than IR as people write it."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..errors import UnsupportedError
+
+T = TypeVar("T")
+_TOKEN = re.compile(r'[%@!$c]?"[^"]*"|;.*|[-+\w.$%@!#]+|\S')
+_CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+
+def unescape(quoted: str) -> bytes:
+    """The bytes between a token's quotes."""
+    body = quoted[quoted.index('"') + 1 : -1].encode()
+    return re.sub(rb"\\(\\|..)", lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]), body)
+
+
+def name_of(token: str) -> str:
+    """A value's name without its sigil or quotes."""
+    return unescape(token).decode(errors="backslashreplace") if token.endswith('"') else token[1:]
+
+
+class Tokens:
+    """A cursor over one line. Past the end, every token is empty."""
+
+    def __init__(self, line: str) -> None:
+        self._rest = [token for token in reversed(_TOKEN.findall(line)) if token[0] != ";"]
+
+    def peek(self, ahead: int = 0) -> str:
+        return self._rest[-1 - ahead] if ahead < len(self._rest) else ""
+
+    def take(self) -> str:
+        if not self._rest:
+            raise UnsupportedError("eqsel does not know this syntax")
+        return self._rest.pop()
+
+    def accept(self, *choices: str) -> str:
+        return self.take() if self.peek() in choices else ""
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            raise UnsupportedError(f"eqsel does not know `{self.peek()}` here")
+
+    def items(self, item: Callable[[], T]) -> list[T]:
+        """A list in any kind of brackets."""
+        closing, found = _CLOSING[self.take()], []
+        while not self.accept(closing):
+            found.append(item())
+            self.accept(",")
+        return found
+
+    def words_until(self, stop: Callable[[str], object]) -> dict[str, str]:
+        """Flags and attributes, each with the first token of its argument."""
+        words = {}
+        while self.peek() and not stop(self.peek()):
+            word = self.take()
+            words[word] = self.take() if word == "align" else self.peek(1) if self.peek() == "(" else ""
+            depth = 0
+            while depth or self.peek() == "(":
+                depth += {"(": 1, ")": -1}.get(self.take(), 0)
+        return words

@@ -1,0 +1,190 @@
+"""LLVM's values: terms, aggregates of them, and pointers into constant globals."""
+
+import struct
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from .. import ieee
+from ..errors import UnsupportedError
+from ..floating import bits_of, with_type
+from ..integers import resize
+from ..numbers import folded
+from ..primitives import add, mul, select, sext
+from ..term import CONST, UNDEF, Term, const, constant_lanes, from_bits, undef
+from ..types import Type, i8, i64, ptr
+from ..vector import UNDEF_LANE, shuffle, splat, vscale
+from .layout import Array, IRType, Struct, leaves, members, read_type, starts_type, stride
+from .tokens import Tokens, unescape
+
+
+@dataclass(frozen=True)
+class TablePointer:
+    """A pointer into constant bytes. It has no address, so it can only be moved, chosen and read through."""
+
+    table: bytes
+    offset: Term
+
+
+Value = Term | TablePointer | tuple["Value", ...]
+
+
+def as_term(value: Value) -> Term:
+    if not isinstance(value, Term):
+        raise UnsupportedError("a constant global can be read, but its address cannot be used in any other way")
+    return value
+
+
+def flatten(value: Value) -> list[Term]:
+    return [leaf for member in value for leaf in flatten(member)] if isinstance(value, tuple) else [as_term(value)]
+
+
+def assemble(type_: IRType, terms: Iterator[Term]) -> Value:
+    """The inverse of `flatten`."""
+    return next(terms) if isinstance(type_, Type) else tuple(assemble(member, terms) for _, member in members(type_))
+
+
+def choose(condition: Term, a: Value, b: Value) -> Value:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return tuple(choose(condition, x, y) for x, y in zip(a, b, strict=True))
+    if isinstance(a, TablePointer) and isinstance(b, TablePointer):
+        if a.table == b.table:
+            return TablePointer(a.table, select(condition, a.offset, b.offset))
+        return TablePointer(a.table + b.table, select(condition, a.offset, b.offset + len(a.table)))
+    return select(condition, as_term(a), as_term(b))
+
+
+def _in_shape(x: Term, shape: Type) -> Term:
+    if x.type.lanes or not shape.lanes:
+        return x
+    return splat(x, shape.with_element(x.type)) if x.value is None else from_bits(x.value, shape.with_element(x.type))
+
+
+def _plus(a: Term, b: Term) -> Term:
+    a, b = _in_shape(a, b.type), _in_shape(b, a.type)
+    return a if b.value == 0 else b if a.value == 0 else folded(add, a.type, (a, b))
+
+
+def element_pointer(type_: IRType, base: Value, indices: Sequence[Term]) -> Value:
+    """LLVM's getelementptr."""
+    address = base.offset if isinstance(base, TablePointer) else bits_of(as_term(base))
+    type_ = Array(0, type_)
+    for index in indices:
+        if isinstance(type_, Struct):
+            distance, type_ = members(type_)[index.attrs[0]]
+            address = _plus(address, const(distance, i64))
+            continue
+        type_ = type_.element
+        wide = resize(index, i64, sext)
+        wide = folded(wide.op, wide.type, wide.args, wide.attrs)
+        if any(leaf.scalable for _, leaf in (leaves(type_) if not isinstance(type_, Array) else [])):
+            wide = wide * _in_shape(vscale(), wide.type)
+        step = from_bits(stride(type_), wide.type)
+        address = _plus(address, wide if step.value == 1 else folded(mul, wide.type, (wide, step)))
+    return TablePointer(base.table, address) if isinstance(base, TablePointer) else with_type(address, ptr)
+
+
+def _scalar(token: str, type_: Type) -> Term:
+    if token in ("true", "false"):
+        return const(int(token == "true"), type_)
+    if not token.lstrip("-")[:1].isdigit():
+        raise UnsupportedError(f"the constant expression `{token}` is not supported")
+    if not type_.is_float:
+        return from_bits(int(token), type_)
+    if token.startswith(("0xH", "0xR")):
+        return from_bits(int(token[3:], 16), type_)
+    if not token.startswith("0x"):
+        return const(float(token), type_)
+    # Both float and double are printed as a double's bits. A NaN keeps its sign and payload.
+    bits = int(token, 16)
+    if bits >> 52 & 0x7FF != 0x7FF:
+        return const(struct.unpack("<d", bits.to_bytes(8, "little"))[0], type_)
+    payload = (bits & (1 << 52) - 1) >> 53 - type_.precision
+    return from_bits(bits >> 63 << type_.bits - 1 | ieee.infinity(type_) | payload, type_)
+
+
+def _vector(lanes: list[Term], type_: Type) -> Term:
+    constant = from_bits([lane.value or 0 for lane in lanes], type_)
+    if all(lane.op is CONST for lane in lanes):
+        return constant
+    return shuffle(constant, mask=[UNDEF_LANE if lane.op is UNDEF else place for place, lane in enumerate(lanes)])
+
+
+def shuffle_mask(mask: Term) -> list[int]:
+    """The lanes of a constant vector, some of which may be open."""
+    if mask.op is UNDEF:
+        return [UNDEF_LANE] * mask.type.lanes
+    if mask.op is CONST:
+        return list(constant_lanes(mask))
+    return [constant_lanes(mask.args[0])[place] if place >= 0 else place for place in mask.attrs[0]]
+
+
+def image(type_: IRType, value: Value) -> bytes:
+    """A constant's bytes in memory."""
+    data = bytearray(stride(type_))
+    for (offset, leaf), term in zip(leaves(type_), flatten(value), strict=True):
+        bits = sum(max(lane, 0) << place * leaf.bits for place, lane in enumerate(shuffle_mask(term)))
+        data[offset : offset + stride(leaf)] = bits.to_bytes(stride(leaf), "little")
+    return bytes(data)
+
+
+@dataclass(frozen=True)
+class Operands:
+    """Reads the types and values on one line."""
+
+    tokens: Tokens
+    named_type: Callable[[str], IRType]
+    table: Callable[[str], bytes]
+    locals: Mapping[str, Value]
+
+    def type(self) -> IRType:
+        return read_type(self.tokens, self.named_type)
+
+    def flags(self) -> dict[str, str]:
+        return self.tokens.words_until(starts_type)
+
+    def typed(self) -> Value:
+        value = self.value(self.type())
+        self.tokens.accept(",")
+        return value
+
+    def term(self) -> Term:
+        return as_term(self.typed())
+
+    def alignment(self) -> int:
+        return int(self.tokens.take()) if self.tokens.accept("align") else 1
+
+    def element_pointer(self) -> Value:
+        type_ = self.type()
+        self.tokens.expect(",")
+        base, indices = self.typed(), []
+        while starts_type(self.tokens.peek()):
+            indices.append(self.term())
+        return element_pointer(type_, base, indices)
+
+    def value(self, type_: IRType) -> Value:
+        tokens = self.tokens
+        if tokens.peek() in ("<", "[", "{"):
+            packed = isinstance(type_, Struct) and tokens.accept("<")
+            items = tokens.items(self.typed)
+            if packed:
+                tokens.expect(">")
+            return _vector(flatten(tuple(items)), type_) if isinstance(type_, Type) else tuple(items)
+        token = tokens.take()
+        if token.startswith("%"):
+            return self.locals[token]
+        if token.startswith("@"):
+            return TablePointer(self.table(token), const(0, i64))
+        if token.startswith('c"'):
+            return tuple(from_bits(byte, i8) for byte in unescape(token))
+        if token in ("undef", "poison"):
+            return assemble(type_, (undef(leaf) for _, leaf in leaves(type_)))
+        if token in ("zeroinitializer", "null"):
+            return assemble(type_, (from_bits(0, leaf) for _, leaf in leaves(type_)))
+        assert isinstance(type_, Type)
+        if token == "splat":
+            return _in_shape(tokens.items(self.term)[0], type_)
+        if token == "getelementptr":
+            while tokens.accept("inbounds", "nuw", "nusw"):
+                pass
+            return tokens.items(self.element_pointer)[0]
+        return _scalar(token, type_)

@@ -1,0 +1,125 @@
+"""The two kinds of operation, and how a lane-wise one is typed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from .errors import TermTypeError
+from .term import Op, Operand, Term, const, node
+from .types import Kind, Type, i1, mem
+
+Lanes = Sequence[Term]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A lane-wise operation's operands all have one type, apart from a leading condition."""
+
+    arity: int
+    kind: Kind | None  # None takes any value
+    compares: bool = False
+    conditional: bool = False
+    converts: Callable[[Type, Type], bool] | None = None  # whether the result type, given last, suits the operands'
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LaneOp(Op):
+    """An operation on each lane alone. Calling it builds a term; numbers take the type of the other operands."""
+
+    signature: Signature
+    commutative: bool = False
+    definition: Callable[..., Term] | None = None  # a primitive has none
+
+    def __call__(self, *operands: Operand | Type) -> Term:
+        signature = self.signature
+        wanted = signature.arity + (signature.converts is not None)
+        if len(operands) != wanted:
+            raise TermTypeError(f"{self} takes {wanted} arguments, not {len(operands)}")
+        values = self._alike(operands[signature.conditional : signature.arity])
+        type_ = values[0].type
+        if signature.conditional:
+            return node(self, type_, (self._condition(operands[0], type_), *values))
+        if signature.converts is None:
+            return node(self, type_.with_bits(1) if signature.compares else type_, values)
+        to = operands[-1]
+        in_shape = isinstance(to, Type) and to in (to.element, type_.with_element(to))
+        if not isinstance(to, Type) or not in_shape or not signature.converts(type_, to):
+            raise TermTypeError(f"{self} does not convert {type_} to {to}")
+        return node(self, type_.with_element(to), values)
+
+    def _alike(self, operands: Sequence[object]) -> tuple[Term, ...]:
+        types = [each.type for each in operands if isinstance(each, Term)]
+        if not types:
+            raise TermTypeError(f"{self} needs a term to take its type from: give a number one with const")
+        type_, kind = types[0], self.signature.kind
+        for other in types:
+            if other is not type_:
+                raise TermTypeError(f"{self} takes operands of one type, not {type_} and {other}")
+        if type_ is mem or kind not in (None, type_.kind):
+            raise TermTypeError(f"{self} takes {kind.value if kind else 'a value'}, not {type_}")
+        return tuple([as_term(self, each, type_) for each in operands])
+
+    def _condition(self, condition: object, type_: Type) -> Term:
+        if isinstance(condition, Term) and condition.type is i1 and type_.lanes:
+            from .vector import splat  # vectors are defined by lane-wise operations
+
+            return splat(condition, type_.with_bits(1))
+        return as_term(self, condition, type_.with_bits(1))
+
+    def define(self, term: Term) -> Term:
+        """The term in more primitive operations."""
+        assert self.definition is not None
+        return self.definition(*term.args, term.type) if self.signature.converts else self.definition(*term.args)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StructuralOp(Op):
+    """An operation that moves lanes or touches memory. The function of the same name builds its terms."""
+
+    by_lanes: Callable[[Term, Sequence[Lanes], int], Lanes] | None = None  # (term, operands, vscale) to scalar terms
+    by_bytes: Callable[[Term], Term] | None = None  # a scalar access as accesses to single bytes
+    attributes: tuple[str, ...] = ()  # the function's keywords
+    takes_type: bool = False  # whether the function takes the result's type after the operands
+
+
+def as_term(op: Op, operand: object, type_: Type) -> Term:
+    """An operand that must have this type, which a number is given."""
+    if isinstance(operand, Term):
+        if operand.type is not type_:
+            raise TermTypeError(f"{op} needs {type_} here, not {operand.type}")
+        return operand
+    if not isinstance(operand, int | float):
+        raise TermTypeError(f"{op} takes terms and numbers, not {operand!r}")
+    try:
+        return const(operand, type_)
+    except TermTypeError as error:
+        raise TermTypeError(f"{op}: {error}") from None
+
+
+def composite(signature: Signature, *, commutative: bool = False) -> Callable[[Callable[..., Term]], LaneOp]:
+    """Makes an operation of its definition."""
+
+    def operation(definition: Callable[..., Term]) -> LaneOp:
+        return LaneOp(definition.__name__, signature, commutative, definition)
+
+    return operation
+
+
+def is_commutative(op: Op) -> bool:
+    """Whether the first two operands may change places."""
+    return isinstance(op, LaneOp) and op.commutative
+
+
+def conversion(source: Kind, result: Kind, widths: Callable[[int, int], bool] = lambda *_: True) -> Signature:
+    return Signature(1, source, converts=lambda old, new: new.kind is result and widths(old.bits, new.bits))
+
+
+UNARY, BINARY, TERNARY = (Signature(arity, Kind.INT) for arity in (1, 2, 3))
+FLOAT_UNARY, FLOAT_BINARY, FLOAT_TERNARY = (Signature(arity, Kind.FLOAT) for arity in (1, 2, 3))
+COMPARISON = Signature(2, Kind.INT, compares=True)
+FLOAT_COMPARISON = Signature(2, Kind.FLOAT, compares=True)
+WIDENING = conversion(Kind.INT, Kind.INT, int.__lt__)
+NARROWING = conversion(Kind.INT, Kind.INT, int.__gt__)
+FLOAT_TO_INT = conversion(Kind.FLOAT, Kind.INT)
+INT_TO_FLOAT = conversion(Kind.INT, Kind.FLOAT)

@@ -1,0 +1,231 @@
+"""Terms: immutable, hash-consed, typed DAGs. Equal terms are the same object."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
+from weakref import WeakValueDictionary
+
+from . import ieee
+from .errors import TermTypeError
+from .types import Kind, Type, mem
+
+T = TypeVar("T")
+OPERATIONS: dict[str, Op] = {}
+"""The operation table: every operation by name. An operation enters it when it is defined."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Op:
+    """What a term does. `LaneOp` and `StructuralOp` say how it is typed and what it means."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        if OPERATIONS.setdefault(self.name, self) is not self:
+            raise TermTypeError(f"there is already an operation named {self.name}")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _operation, (self.name,)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _operation(name: str) -> Op:
+    return OPERATIONS[name]
+
+
+VAR = Op("var")  # its attributes are a name, and then a path to a part of the named value
+CONST = Op("const")  # its attributes are the lanes' bits, or one lane's if all are alike
+UNDEF = Op("undef")
+
+
+def _operator(on_ints: str, on_floats: str = "", *, reflected: bool = False) -> Callable[[Term, Operand], Term]:
+    def method(self: Term, other: Operand) -> Term:
+        op: Any = OPERATIONS[on_floats if on_floats and self.type.is_float else on_ints]
+        result: Term = op(other, self) if reflected else op(self, other)
+        return result
+
+    return method
+
+
+class Term:
+    """An operation on operand terms, with attributes that are part of its identity.
+
+    `==` compares terms, not values: `eq(a, b)` builds a comparison. `>>` is the arithmetic shift.
+    """
+
+    __slots__ = ("__weakref__", "args", "attrs", "op", "type")
+    op: Op
+    type: Type
+    args: tuple[Term, ...]
+    attrs: tuple[Any, ...]
+
+    __add__, __radd__ = _operator("add", "fadd"), _operator("add", "fadd", reflected=True)
+    __sub__, __rsub__ = _operator("sub", "fsub"), _operator("sub", "fsub", reflected=True)
+    __mul__, __rmul__ = _operator("mul", "fmul"), _operator("mul", "fmul", reflected=True)
+    __truediv__, __rtruediv__ = _operator("fdiv"), _operator("fdiv", reflected=True)
+    __and__, __rand__ = _operator("and_"), _operator("and_", reflected=True)
+    __or__, __ror__ = _operator("or_"), _operator("or_", reflected=True)
+    __xor__, __rxor__ = _operator("xor"), _operator("xor", reflected=True)
+    __lshift__, __rlshift__ = _operator("shl"), _operator("shl", reflected=True)
+    __rshift__, __rrshift__ = _operator("ashr"), _operator("ashr", reflected=True)
+
+    def __invert__(self) -> Term:
+        return self ^ -1
+
+    def __neg__(self) -> Term:
+        return node(OPERATIONS["fneg"], self.type, (self,)) if self.type.is_float else 0 - self
+
+    def __abs__(self) -> Term:
+        op: Any = OPERATIONS["fabs" if self.type.is_float else "abs_"]
+        result: Term = op(self)
+        return result
+
+    def __bool__(self) -> NoReturn:
+        raise TermTypeError("a term has no truth value: combine conditions with & and |, and choose with select")
+
+    def __lt__(self, other: object) -> NoReturn:
+        raise TermTypeError("terms have no sign, so name the comparison: slt, ult or flt, and their like")
+
+    __le__ = __gt__ = __ge__ = __lt__
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise AttributeError("terms are immutable")
+
+    __delattr__ = __setattr__
+
+    @property
+    def name(self) -> str:
+        """A variable's name."""
+        return ".".join(map(str, self.attrs))
+
+    @property
+    def value(self) -> int | None:
+        """The bits in every lane, if this is a constant whose lanes are all alike."""
+        return self.attrs[0] if self.op is CONST and len(self.attrs) == 1 else None
+
+    def with_args(self, args: Iterable[Term]) -> Term:
+        args = tuple(args)
+        return self if args == self.args else node(self.op, self.type, args, self.attrs)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        place = {term: index for index, term in enumerate(walk([self]))}
+        return _unflatten, ([(each.op, each.type, [place[arg] for arg in each.args], each.attrs) for each in place],)
+
+    def __repr__(self) -> str:
+        from .text import show  # the text form needs every operation, and they need Term
+
+        return show(self)
+
+
+Operand = Term | int | float
+
+_TERMS: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
+_INTERNING = threading.RLock()
+_set = object.__setattr__
+
+
+def node(op: Op, type_: Type, args: tuple[Term, ...] = (), attrs: tuple[Any, ...] = ()) -> Term:
+    """The one term with these parts. Nothing is checked: users call the operations instead."""
+    key = op, type_, args, attrs
+    term = _TERMS.get(key)
+    if term is None:
+        term = object.__new__(Term)
+        _set(term, "op", op)
+        _set(term, "type", type_)
+        _set(term, "args", args)
+        _set(term, "attrs", attrs)
+        with _INTERNING:
+            return _TERMS.setdefault(key, term)
+    return term
+
+
+def _unflatten(rows: list[tuple[Op, Type, list[int], tuple[Any, ...]]]) -> Term:
+    terms: list[Term] = []
+    for op, type_, args, attrs in rows:
+        terms.append(node(op, type_, tuple(terms[index] for index in args), attrs))
+    return terms[-1]
+
+
+def var(name: str, type_: Type) -> Term:
+    """An input."""
+    if not isinstance(name, str) or not isinstance(type_, Type):
+        raise TermTypeError(f"var takes a name and a type, not {name!r} and {type_!r}")
+    return node(VAR, type_, (), (name,))
+
+
+def part_of(variable: Term, label: int | str, type_: Type) -> Term:
+    """A variable that stands for a part of another, and cannot collide with one that a user named."""
+    return node(VAR, type_, (), (*variable.attrs, label))
+
+
+def undef(type_: Type) -> Term:
+    """A value left open: any bits will do."""
+    return node(UNDEF, type_)
+
+
+def const(value: int | float | Sequence[int | float], type_: Type) -> Term:
+    """A number in every lane, or one number for each lane. Integers may be given signed or unsigned."""
+    if not isinstance(type_, Type) or type_ is mem:
+        raise TermTypeError(f"const takes a value and a type, not {value!r} and {type_!r}")
+    values = value if isinstance(value, Sequence) else [value]
+    if values is value and (type_.scalable or len(values) != type_.lanes):
+        raise TermTypeError(f"const: {len(values)} lanes do not make a {type_}")
+    return from_bits([lane_bits(each, type_) for each in values], type_)
+
+
+def lane_bits(value: object, type_: Type) -> int:
+    """The bits of a Python number in a lane of this type."""
+    if type_.kind is Kind.FLOAT and isinstance(value, int | float):
+        return ieee.encode(type_, value)
+    if isinstance(value, int) and type_.min_signed <= value <= type_.max_unsigned:
+        return value & type_.max_unsigned
+    raise TermTypeError(f"{value!r} is not a value of {type_.element}")
+
+
+def from_bits(bits: int | Sequence[int], type_: Type) -> Term:
+    """The constant whose lanes have these bits, taken modulo the lane's width."""
+    if isinstance(bits, int):
+        return node(CONST, type_, (), (bits & type_.max_unsigned,))
+    lanes = tuple([each & type_.max_unsigned for each in bits])
+    return node(CONST, type_, (), lanes[:1] if lanes.count(lanes[0]) == len(lanes) else lanes)
+
+
+def constant_lanes(constant: Term, vscale: int = 1) -> tuple[int, ...]:
+    return constant.attrs * (constant.type.count_at(vscale) // len(constant.attrs))
+
+
+def walk(roots: Iterable[Term], known: Container[Term] = ()) -> list[Term]:
+    """Each term under the roots once, operands first. It does not enter the `known` terms."""
+    seen: set[Term] = set()
+    order: list[Term] = []
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        term, entered = stack.pop()
+        if entered:
+            order.append(term)
+        elif term not in seen and term not in known:
+            seen.add(term)
+            stack.append((term, True))
+            stack.extend([(arg, False) for arg in term.args[::-1]])
+    return order
+
+
+def fold(roots: Sequence[Term], step: Callable[[Term, list[T]], T], known: Mapping[Term, T] = {}) -> tuple[T, ...]:
+    """Computes a value for each term from its operands' values, and gives the roots'."""
+    values = dict(known)
+    for term in walk(roots, values):
+        values[term] = step(term, [values[arg] for arg in term.args])
+    return tuple(values[root] for root in roots)
+
+
+def substitute(roots: Sequence[Term], replacements: Mapping[Term, Term]) -> tuple[Term, ...]:
+    return fold(roots, Term.with_args, replacements)
+
+
+def variables(roots: Iterable[Term]) -> list[Term]:
+    return [term for term in walk(roots) if term.op is VAR]

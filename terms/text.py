@@ -1,0 +1,126 @@
+"""The text form of terms: the Python calls that build them. Reading it runs no Python."""
+
+import ast
+import keyword
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import count
+from typing import Any
+
+from . import access, floating, integers, vector
+from .errors import EqselError, ReadError
+from .evaluator import lane_value
+from .op import LaneOp, StructuralOp
+from .term import CONST, OPERATIONS, UNDEF, VAR, Term, const, from_bits, undef, var, walk
+from .types import SCALARS, vec
+
+_DEEPEST = 16  # a deeper term gets a name, so that neither a person nor the reader has to follow it
+
+
+@cache
+def _builders() -> dict[str, Any]:
+    modules = vars(access) | vars(vector)
+    structural = {name: modules[name] for name, op in OPERATIONS.items() if isinstance(op, StructuralOp) and name in modules}
+    helpers: list[Callable[..., Any]] = [var, const, from_bits, undef, vec, vector.concat, access.ptradd]
+    helpers += [integers.ugt, integers.uge, integers.sgt, integers.sge, floating.fgt, floating.fge]
+    return {**SCALARS, **structural, **{each.__name__: each for each in helpers}}
+
+
+def _builder(name: str) -> Any:
+    op = OPERATIONS.get(name)
+    return op if isinstance(op, LaneOp) else _builders().get(name)
+
+
+def _numbers(constant: Term) -> str | None:
+    values = [lane_value(bits, constant.type) for bits in constant.attrs]
+    return repr(values if len(values) > 1 else values[0]) if all(map(math.isfinite, values)) else None
+
+
+def _call(term: Term, text: Mapping[Term, str]) -> str:
+    op = term.op
+    if op is VAR:
+        return f"var({term.name!r}, {term.type!r})"
+    if op is CONST:
+        if numbers := _numbers(term):
+            return f"const({numbers}, {term.type!r})"
+        bits = ", ".join(map(hex, term.attrs))
+        return f"from_bits({bits if term.value is not None else f'[{bits}]'}, {term.type!r})"
+    words = [text[arg] for arg in term.args]
+    if isinstance(op, LaneOp):
+        first = op.signature.conditional
+        if any(arg.value is None for arg in term.args[first:]):
+            words[first:] = [(arg.value is not None and _numbers(arg)) or text[arg] for arg in term.args[first:]]
+        words += [repr(term.type.element)] * (op.signature.converts is not None)
+    elif op is UNDEF or (isinstance(op, StructuralOp) and op.takes_type):
+        words.append(repr(term.type))
+    if isinstance(op, StructuralOp):
+        words += [f"{name}={value!r}" for name, value in zip(op.attributes, term.attrs, strict=False)]
+    return f"{op}({', '.join(words)})"
+
+
+def _lines(roots: Sequence[Term], *, declare: bool) -> Iterator[str]:
+    terms = walk(roots)
+    uses = Counter([*roots, *(arg for term in terms for arg in term.args)])
+    names = Counter(term.name for term in terms if term.op is VAR)
+    fresh = (name for index in count(1) if (name := f"t{index}") not in names)
+    text: dict[Term, str] = {}
+    depth: dict[Term, int] = {}
+    for term in terms:
+        text[term], depth[term] = _call(term, text), 1 + max((depth[arg] for arg in term.args), default=0)
+        if term.op is VAR and not declare:
+            text[term] = term.name
+        elif term.op is VAR or depth[term] > _DEEPEST or (term.args and uses[term] > 1):
+            own = term.name if term.op is VAR else ""
+            usable = own.isidentifier() and own.isascii() and not keyword.iskeyword(own) and not _builder(own)
+            name = own if usable and names[own] == 1 else next(fresh)
+            yield f"{name} = {text[term]}"
+            text[term], depth[term] = name, 0
+    yield from (text[root] for root in roots)
+
+
+def show(term: Term) -> str:
+    """The text form less its declarations."""
+    return "\n".join(_lines([term], declare=False))
+
+
+def to_text(*roots: Term) -> str:
+    """A line for each variable and each shared term, then one for each root."""
+    return "\n".join(_lines(roots, declare=True)) + "\n"
+
+
+def _value(syntax: ast.expr, names: Mapping[str, Any]) -> Any:
+    match syntax:
+        case ast.Name(name):
+            if name not in names and _builder(name) is None:
+                raise ReadError(f"{name} is not defined")
+            return names[name] if name in names else _builder(name)
+        case ast.Call(ast.Name(name), args, keywords) if name not in names and callable(_builder(name)):
+            options = {str(each.arg): _value(each.value, names) for each in keywords}
+            return _builder(name)(*[_value(arg, names) for arg in args], **options)
+        case ast.Call(function):
+            raise ReadError(f"{ast.unparse(function)} is not an operation")
+    return ast.literal_eval(syntax)
+
+
+def from_text(text: str) -> tuple[Term, ...]:
+    """The roots that `to_text` wrote."""
+    try:
+        statements = ast.parse(text.removeprefix("\ufeff")).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ReadError(f"not the text form of terms: {error}") from None
+    names: dict[str, Any] = {}
+    roots = []
+    for statement in statements:
+        try:
+            match statement:
+                case ast.Assign([ast.Name(name)], value):
+                    names[name] = _value(value, names)
+                case ast.Expr(value) if isinstance(root := _value(value, names), Term):
+                    roots.append(root)
+                case _:
+                    raise ReadError("expected a term, or `name = term`")
+        except (EqselError, TypeError, ValueError, AttributeError) as error:
+            raise ReadError(f"line {statement.lineno}: {error}") from None
+    return tuple(roots)
