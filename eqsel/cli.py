@@ -2,7 +2,10 @@
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import get_args
 
@@ -10,6 +13,7 @@ from eqsel.extract.selection import Objective
 from eqsel.targets import PROFILES, find_target
 from eqsel.terms import EqselError, UnsupportedError, read_llvm
 
+from .catalogue import every_rule, prove_by_name
 from .pipeline import Effort
 from .program import optimize
 
@@ -45,6 +49,22 @@ def _compile(options: argparse.Namespace) -> int:
     return REFUSED if len(definitions) < len(module) else 0
 
 
+def _prove(options: argparse.Namespace) -> int:
+    rules = [
+        each for each in every_rule() if not options.names or any(fnmatch(each.name, name) for name in options.names)
+    ]
+    if not rules:
+        raise EqselError(f"no rule is named {' or '.join(options.names)}")
+    counts: Counter[str] = Counter()
+    with ProcessPoolExecutor() as pool:
+        for rule, verdict in zip(rules, pool.map(prove_by_name, [each.name for each in rules]), strict=True):
+            counts[verdict.status] += 1
+            if options.names or verdict.status not in ("proved", "sampled"):
+                print(f"{rule.name}: {verdict}", flush=True)
+    print(", ".join(f"{count} {status}" for status, count in counts.items()))
+    return REFUSED if counts["refuted"] or counts["unknown"] else 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="eqsel", description="An instruction selector built on equality saturation.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -56,6 +76,9 @@ def _parser() -> argparse.ArgumentParser:
     compile_.add_argument("--objective", choices=get_args(Objective), default="throughput")
     compile_.add_argument("--effort", choices=get_args(Effort), default="normal")
     compile_.set_defaults(run=_compile)
+    prove = commands.add_parser("prove", help="prove the rules, and show a counterexample to any that is wrong")
+    prove.add_argument("names", nargs="*", metavar="NAME", help="a rule, or a pattern such as 'clamp_*'; default: all")
+    prove.set_defaults(run=_prove)
     return parser
 
 

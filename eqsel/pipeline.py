@@ -10,7 +10,7 @@ from eqsel.extract.selection import Objective, Selector
 from eqsel.rules.egraph import EGraph, Rewrite
 from eqsel.rules.engine import borrow_engine
 from eqsel.rules.language import RuleSet
-from eqsel.rules.legalise import Legaliser, contiguous, enter, layouts
+from eqsel.rules.legalise import Legaliser, enter, layouts, promote_odd_widths
 from eqsel.rules.matching import PlainView
 from eqsel.rules.saturation import Budget, Saturation, Stop
 from eqsel.targets import Target
@@ -53,7 +53,9 @@ class Phase(NamedTuple):
 class Result(NamedTuple):
     code: Code
     source: tuple[Term, ...]  # each output, with every open value settled
-    promising: tuple[Term, ...]
+    roots: tuple[Term, ...]  # as they entered the first e-graph
+    promising: tuple[Term, ...]  # as they left it
+    goals: tuple[Term, ...]  # with legal types
     retyped: Sequence[Rewrite]
     phases: tuple[Phase, Phase]
 
@@ -63,13 +65,13 @@ class _Candidate(NamedTuple):
     legaliser: Legaliser
 
 
-def _fits(root: Term, target: Target, known: EGraph | tuple[()] = ()) -> bool:
+def _fits(root: Term, target: Target, known: EGraph) -> bool:
     return all(term.type is mem or target.holds(term.type) for term in walk([root], known))
 
 
 def _candidates(roots: Sequence[Term], request: Request) -> Iterator[_Candidate]:
     view = PlainView()
-    for layout in layouts(roots, request.target)[: EFFORTS[request.effort].layouts] or [contiguous]:
+    for layout in layouts(roots, request.target)[: EFFORTS[request.effort].layouts]:
         legaliser = Legaliser(request.target.planner, view, layout)
         goals = tuple(map(legaliser.retype, roots))
         legaliser.lower(goals)
@@ -81,7 +83,7 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candida
         for goal in goals:
             graph.add(goal)
         for rewrite in filter(None, legaliser.lowered.values()):
-            graph.equate(rewrite.rule, rewrite.before, rewrite.after)
+            graph.equate(rewrite)
     rule_sets, budget = (request.rules, request.target.rules), EFFORTS[request.effort].refining
     return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
 
@@ -97,13 +99,14 @@ def run(request: Request) -> Result:
     target, settings = request.target, EFFORTS[request.effort]
     interface = target.convention.interface(request.function)
     source = enter(interface.goals, target)
+    roots = promote_odd_widths(source)
     with borrow_engine() as engine:
         graph = EGraph(engine)
-        for root in source:
+        for root in roots:
             graph.add(root)
         saturation = Saturation(graph)
         first = Phase(graph, saturation.run([request.rules], settings.simplifying))
-        promising = most_promising(graph, source, target.planner, settings.passes)
+        promising = most_promising(graph, roots, target.planner, settings.passes)
         candidates = list(_candidates(promising, request))
         if any(each.legaliser.retyped for each in candidates):
             # What is known of the wide terms says nothing of their parts, and would only slow the search.
@@ -113,4 +116,4 @@ def run(request: Request) -> Result:
         second = _refine(saturation, graph, candidates, request)
     codes = [(code, each) for each in candidates for code in _codes(graph, each.goals, interface, request)]
     code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
-    return Result(code, source, promising, winner.legaliser.retyped, (first, second))
+    return Result(code, source, roots, promising, winner.goals, winner.legaliser.retyped, (first, second))

@@ -112,19 +112,19 @@ class _Allocator:
             self._slot[value] = slot
         self._release(value)
 
-    def _is_free(self, register: Register | None, locked: Collection[Register]) -> bool:
-        return register is not None and register not in self._occupant and register not in locked
-
     def _take(self, bank: Bank, locked: Collection[Register], value: Value | None) -> Register:
         """A register for a value: its hint, one that no other value wants, any free one, or the one needed last."""
         if not bank.registers:
             self._virtuals[bank] += 1
             return Register(bank, str(self._virtuals[bank]))
-        if value in self._hints and self._is_free(self._hints[value], locked):
-            return self._hints[value]
+        if value and (hint := self._hints.get(value)) and hint not in self._occupant and hint not in locked:
+            return hint
         usable = [register for name in bank.registers if (register := Register(bank, name)) not in locked]
         if free := [each for each in usable if each not in self._occupant]:
-            return min(free, key=lambda each: (each.name in bank.callee_saved and each not in self.written, each in self._wanted))
+            return min(
+                free,
+                key=lambda each: (each.name in bank.callee_saved and each not in self.written, each in self._wanted),
+            )
         victim = max(usable, key=lambda each: self._uses[self._occupant[each]][-1])
         self._spill(self._occupant[victim], bank.spill_bytes)
         return victim
@@ -140,7 +140,10 @@ class _Allocator:
 
     def _pin(self, pins: dict[Register, Value], overwritten: Collection[Register], kept: Collection[Value]) -> None:
         """Puts values in given registers, and moves what must be kept out of those and of the overwritten ones."""
-        locked, pending = {*pins, *overwritten}, {to: value for to, value in pins.items() if self._home.get(value) != to}
+        locked, pending = (
+            {*pins, *overwritten},
+            {to: value for to, value in pins.items() if self._home.get(value) != to},
+        )
         for register in overwritten:
             if (value := self._occupant.get(register)) in kept and value is not None:
                 self._rehome(value, locked)
@@ -158,8 +161,8 @@ class _Allocator:
             if variant.tied is None:
                 return 0
             value = underlying(variant.reads[variant.tied].value)
-            misses_hint = hint != self._home.get(value) and (self._is_free(hint, ()) or self._occupant.get(hint) in dying)  # type: ignore[arg-type]
-            return 2 if value not in dying else int(misses_hint)
+            is_available = hint is not None and (hint not in self._occupant or self._occupant[hint] in dying)
+            return 2 if value not in dying else int(is_available and hint != self._home.get(value))
 
         return min((operation, *operation.variants), key=copies)
 
@@ -172,7 +175,10 @@ class _Allocator:
         dying = [value for value in used if self._uses[value] == [position]]
         operation = self._best_variant(defining, dying) if defining.variants else defining
         sources = self._gather(operation, dying)
-        results = [None if is_rerun or (index and operation is not defining) else Value(defining, index) for index in range(len(operation.instruction.outputs))]
+        results = [
+            None if is_rerun or (index and operation is not defining) else Value(defining, index)
+            for index in range(len(operation.instruction.outputs))
+        ]
         destinations = self._scatter(operation, sources, dying, results)
         self.steps.append(Placed(operation, tuple(sources), tuple(destinations)))
         for value in used:
@@ -188,11 +194,21 @@ class _Allocator:
     def _gather(self, operation: Operation, dying: Collection[Value]) -> list[Register | None]:
         """Brings each read into a register."""
         reads, instruction = [(read, underlying(read.value)) for read in operation.reads], operation.instruction
-        pins = {Register(read.form.bank, read.register): value for read, value in reads if read.register and read.form.bank}
-        fixed = [Register(each.form.bank, each.register) for each in instruction.outputs if each.register and each.form.bank and not each.form.bank.is_flags]
+        pins = {
+            Register(read.form.bank, read.register): value for read, value in reads if read.register and read.form.bank
+        }
+        fixed = [
+            Register(each.form.bank, each.register)
+            for each in instruction.outputs
+            if each.register and each.form.bank and not each.form.bank.is_flags
+        ]
         if pins or fixed:
             loose = {value for read, value in reads if not read.register}
-            kept = {value for value in self._home if value not in dying or (value in loose and (instruction.early or self._home[value] in pins))}
+            kept = {
+                value
+                for value in self._home
+                if value not in dying or (value in loose and (instruction.early or self._home[value] in pins))
+            }
             self._pin(pins, fixed, kept)
         locked = {*pins, *fixed, *(self._home[value] for _, value in reads if value in self._home)}
         sources: list[Register | None] = []
@@ -209,20 +225,32 @@ class _Allocator:
                 locked.add(self._home[value])
         return sources
 
-    def _scatter(self, operation: Operation, sources: list[Register | None], dying: Iterable[Value], results: Sequence[Value | None]) -> list[Register | None]:
+    def _scatter(
+        self,
+        operation: Operation,
+        sources: list[Register | None],
+        dying: Iterable[Value],
+        results: Sequence[Value | None],
+    ) -> list[Register | None]:
         """Finds each output a register. A tied read that is still needed is first copied to it."""
         instruction, tied = operation.instruction, operation.tied
         read = {each for each in sources if each}
-        locked = {Register(each.form.bank, each.register) for each in instruction.outputs if each.register and each.form.bank}
+        locked = {
+            Register(each.form.bank, each.register) for each in instruction.outputs if each.register and each.form.bank
+        }
         destinations: list[Register | None] = []
         for index, (output, result) in enumerate(zip(instruction.outputs, results, strict=True)):
             bank = output.form.bank
             if bank is None or output.register:
-                destinations.append(bank and Register(bank, output.register))
+                destinations.append(Register(bank, output.register) if bank else None)
                 continue
             if index == 0 and tied is not None:
                 value = underlying(operation.reads[tied].value)
-                if value not in dying or operation.reads[tied].register or (instruction.early and sources.count(sources[tied]) > 1):
+                if (
+                    value not in dying
+                    or operation.reads[tied].register
+                    or (instruction.early and sources.count(sources[tied]) > 1)
+                ):
                     sources[tied] = copy = self._take(bank, read | locked, result)
                     self._copy(value, copy)
                 register = sources[tied]
@@ -247,7 +275,9 @@ class _Allocator:
         self._pin({location: value for value, location in places if isinstance(location, Register)}, (), ())
 
 
-def allocate(operations: Sequence[Operation], interface: Interface, goals: Sequence[Value]) -> tuple[tuple[Step, ...], Frame]:
+def allocate(
+    operations: Sequence[Operation], interface: Interface, goals: Sequence[Value]
+) -> tuple[tuple[Step, ...], Frame]:
     allocator, placed = _Allocator(operations, interface, goals), set()
     for position, operation in enumerate(operations):
         allocator.place(operation, position, operation in placed)

@@ -111,7 +111,9 @@ def needed(choice: Choice, roots: Sequence[int]) -> list[int] | None:
 class _Search:
     """A choice, with counts of who uses what, so that the effect of a change takes only local work to find."""
 
-    def __init__(self, options: Sequence[Sequence[Option]], roots: Sequence[int], prices: Sequence[int], choice: Choice):
+    def __init__(
+        self, options: Sequence[Sequence[Option]], roots: Sequence[int], prices: Sequence[int], choice: Choice
+    ):
         self.options, self.roots, self.prices, self.choice = options, roots, prices, list(choice)
         self.item_uses, self.work_uses = [0] * len(options), [0] * len(prices)
         self.rank: dict[int, int] = {}  # no needed item has a lower one than what it needs

@@ -36,6 +36,9 @@ class Cost(NamedTuple):
     cycles: float  # for each run, when many overlap: the load on the busiest ports
     latency: float  # of the longest chain of instructions
 
+    def __str__(self) -> str:
+        return f"ops {self.ops:g}, cycles {self.cycles:g}, latency {self.latency:g}"
+
 
 def _spell(location: Location | None, type_: Type, view: str) -> str:
     assert isinstance(location, Register)
@@ -67,7 +70,10 @@ class Code:
 
     def _listing(self, name: str) -> tuple[list[list[str]], dict[str, Data]]:
         labels: dict[Data, str] = {}
-        texts = [self._text(step, lambda data: labels.setdefault(data, self.target.convention.label(name, len(labels)))) for step in self.steps]
+        texts = [
+            self._text(step, lambda data: labels.setdefault(data, self.target.convention.label(name, len(labels))))
+            for step in self.steps
+        ]
         return texts, {label: data for data, label in labels.items()}
 
     def _framed(self, texts: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -85,7 +91,9 @@ class Code:
 
     @cached_property
     def lines(self) -> tuple[Line, ...]:
-        return tuple(Line(each) for each in self._framed(self._own_listing[0]) if not self.target.convention.is_free(each))
+        return tuple(
+            Line(each) for each in self._framed(self._own_listing[0]) if not self.target.convention.is_free(each)
+        )
 
     @cached_property
     def cost(self) -> Cost:
@@ -94,9 +102,13 @@ class Code:
         ready: dict[Location | None, float] = {}
         latency = 0.0
         for step, text in zip(self.steps, self._own_listing[0], strict=True):
-            sources, destinations = (step.sources, step.destinations) if isinstance(step, Placed) else ([step.source], [step.to])
+            sources, destinations = (
+                (step.sources, step.destinations) if isinstance(step, Placed) else ([step.source], [step.to])
+            )
             done = max([ready.get(each, 0) for each in sources], default=0)
-            done += sum(usages[line].latency for line in text if line in usages) if sources else 0  # a constant waits for nothing
+            done += (
+                sum(usages[line].latency for line in text if line in usages) if sources else 0
+            )  # a constant waits for nothing
             ready.update(dict.fromkeys(destinations, done))
             latency = max(latency, done)
         return Cost(whole.ops, round(max((cycles for _, cycles in whole.pressure), default=0), 2), latency)
@@ -104,5 +116,9 @@ class Code:
     def rank(self, objective: Objective) -> tuple[float, ...]:
         """Lower is better."""
         ops, cycles, latency = self.cost
-        ranks = {"throughput": (cycles, ops, latency), "latency": (latency, cycles, ops), "size": (len(self.lines), ops, cycles)}
+        ranks = {
+            "throughput": (cycles, ops, latency),
+            "latency": (latency, cycles, ops),
+            "size": (len(self.lines), ops, cycles),
+        }
         return ranks[objective]

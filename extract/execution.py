@@ -43,7 +43,9 @@ def execute(code: Code) -> Effect:
             state[step.to] = state.get(step.source, {})
             continue
         operation, instruction = step.operation, step.operation.instruction
-        values = [read(location, each.type, each.form) for location, each in zip(step.sources, operation.reads, strict=True)]
+        values = [
+            read(location, each.type, each.form) for location, each in zip(step.sources, operation.reads, strict=True)
+        ]
         meanings = operation.applied.meanings(values)
         computed += meanings.values()
         conditions += operation.applied.conditions(values)

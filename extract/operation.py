@@ -41,21 +41,32 @@ class Applied:
                 return argument.meanings(reads)[0]
             return reads[argument] if isinstance(argument, int) else argument
 
-        return {each.variable: term(given) for each, given in zip(self.instruction.operands, self.arguments, strict=True)}
+        return {
+            each.variable: term(given) for each, given in zip(self.instruction.operands, self.arguments, strict=True)
+        }
 
     def meanings(self, reads: Sequence[Term]) -> dict[int, Term]:
         """Of each output that is not scratch, when the reads have these values."""
-        found = {index: each.meaning for index, each in enumerate(self.instruction.outputs) if isinstance(each.meaning, Term)}
+        found = {
+            index: each.meaning for index, each in enumerate(self.instruction.outputs) if isinstance(each.meaning, Term)
+        }
         return dict(zip(found, substitute(list(found.values()), self._bindings(reads)), strict=True))
 
     def conditions(self, reads: Sequence[Term]) -> list[Term]:
         """What must hold for the meanings to."""
-        inner = [each for argument in self.arguments if isinstance(argument, Applied) for each in argument.conditions(reads)]
+        inner = [
+            each for argument in self.arguments if isinstance(argument, Applied) for each in argument.conditions(reads)
+        ]
         when = self.instruction.when
         return inner if when is None else [*inner, *substitute([when], self._bindings(reads))]
 
-    def spelled(self, read: Callable[[int, str], str], written: Mapping[str, Callable[[str], str]], pool: Callable[[Data], str]) -> str:
-        given = {each.variable.name: (each.form, argument) for each, argument in zip(self.instruction.operands, self.arguments, strict=True)}
+    def spelled(
+        self, read: Callable[[int, str], str], written: Mapping[str, Callable[[str], str]], pool: Callable[[Data], str]
+    ) -> str:
+        given = {
+            each.variable.name: (each.form, argument)
+            for each, argument in zip(self.instruction.operands, self.arguments, strict=True)
+        }
 
         def operand(name: str, view: str) -> str:
             if name not in given:

@@ -65,7 +65,9 @@ class _Scheduler:
         if operation.tied is None or operation.flags_source in self._done:
             return []
         readers = self._readers[underlying(operation.reads[operation.tied].value)]
-        others = [each for each in readers if each is not operation and each not in self._done] if len(readers) < 8 else []
+        others = (
+            [each for each in readers if each is not operation and each not in self._done] if len(readers) < 8 else []
+        )
         harmless = all(self._is_ready(each) and each.tied is None and not each.instruction.clobbers for each in others)
         return others if harmless else []
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -33,7 +33,9 @@ def _ages(graph: EGraph) -> dict[EClass, int]:
     while not settled:
         settled = True
         for term in graph.terms:
-            age = max([ages.get(graph.find(arg), 0) for arg in term.args], default=0) + (term.type is mem and bool(term.args))
+            age = max([ages.get(graph.find(arg), 0) for arg in term.args], default=0) + (
+                term.type is mem and bool(term.args)
+            )
             if age > ages.get(graph.find(term), 0):
                 ages[graph.find(term)], settled = age, False
     return ages
@@ -46,7 +48,9 @@ def _longest(costs: Iterable[int]) -> int:
 class Selector:
     """The ways to cover some goals. Each alternative is a term for each output, and all are equal."""
 
-    def __init__(self, graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[tuple[Term, Form]]) -> None:
+    def __init__(
+        self, graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[tuple[Term, Form]]
+    ) -> None:
         self._graph, self._target, self._ages = graph, target, _ages(graph)
         self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
         self._covers: dict[Term, dict[Form, list[tuple[_Work, Sequence[_Item], int]]]] = {}
@@ -65,7 +69,11 @@ class Selector:
                 table[each] = [(self._inputs[term], (), 0)]
             for cover in dict.fromkeys(self._target.covers(term, self._graph)):
                 instruction, output, operands = cover
-                needs = [(value, each.form) for value, each in zip(operands, instruction.operands, strict=True) if not isinstance(each.form, Immediate)]
+                needs = [
+                    (value, each.form)
+                    for value, each in zip(operands, instruction.operands, strict=True)
+                    if not isinstance(each.form, Immediate)
+                ]
                 if self._can_fold_loads(cover, needs):
                     for each in instruction.outputs[output].form.satisfies:
                         table.setdefault(each, []).append(((instruction, operands), needs, output))
@@ -91,7 +99,15 @@ class Selector:
 
     def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int]) -> Choice:
         """A constant in a register is priced as shared by all who could use it, or no one would be the first to."""
-        users = Counter(need for need, _ in {(need, self._problem.items[item][0]) for item, row in enumerate(options) for each in row for need in each.needs})
+        users = Counter(
+            need
+            for need, _ in {
+                (need, self._problem.items[item][0])
+                for item, row in enumerate(options)
+                for each in row
+                for need in each.needs
+            }
+        )
         shared = list(prices)
         for item, (term, form) in enumerate(self._problem.items):
             for option in options[item] if term.op is CONST and form.bank and users[item] > 1 else ():
@@ -105,7 +121,11 @@ class Selector:
                 latencies[option.work] = 0  # a constant waits for nothing
         _, arrivals = cheapest_alone(self._feasible, latencies, combine=_longest)
         return [
-            [each for each in row if latencies[each.work] + _longest(arrivals[need] for need in each.needs) <= arrivals[item]]
+            [
+                each
+                for each in row
+                if latencies[each.work] + _longest(arrivals[need] for need in each.needs) <= arrivals[item]
+            ]
             for item, row in enumerate(self._feasible)
         ]
 
@@ -119,7 +139,10 @@ class Selector:
         roots, prices = self._problem.roots, self._prices
         options = self._fastest_options() if objective == "latency" else self._feasible
         if objective == "size":
-            prices = [price + 100 * _UNIT * len(each.sample_lines) if each else 0 for price, each in zip(prices, self._instructions(), strict=True)]
+            prices = [
+                price + 100 * _UNIT * len(each.sample_lines) if each else 0
+                for price, each in zip(prices, self._instructions(), strict=True)
+            ]
         choice = improved(options, roots, prices, self._start(options, prices), passes)
         yield self._values(choice)
         for _ in range(repricings if objective == "throughput" else 0):
@@ -127,7 +150,9 @@ class Selector:
             busiest = max(pressure, key=pressure.__getitem__, default=DISPATCH)
             if pressure.get(busiest, 0) <= pressure.get(DISPATCH, 0) and repricings and prices is not self._prices:
                 return
-            loads = [dict(self._target.usage(each).pressure).get(busiest, 0) if each else 0 for each in self._instructions()]
+            loads = [
+                dict(self._target.usage(each).pressure).get(busiest, 0) if each else 0 for each in self._instructions()
+            ]
             prices = [price + round(2 * _UNIT * load) for price, load in zip(prices, loads, strict=True)]
             previous, choice = choice, improved(options, roots, prices, choice, passes)
             if all(previous[item] is choice[item] for item in needed(choice, roots) or ()):
@@ -164,7 +189,11 @@ class Selector:
                 continue
             other = work[0]
             is_no_worse = usage(other).ops <= usage(first).ops and usage(other).latency <= usage(first).latency
-            if is_no_worse and first.outputs[0].form in other.outputs[0].form.satisfies and {*other.clobbers} <= {*first.clobbers}:
+            if (
+                is_no_worse
+                and first.outputs[0].form in other.outputs[0].form.satisfies
+                and {*other.clobbers} <= {*first.clobbers}
+            ):
                 for variant in self._spellings(option, choice, values):
                     if {read.value for read in variant.reads} == {read.value for read in chosen.reads}:
                         yield variant
@@ -177,7 +206,9 @@ class Selector:
             if (operation := self._operation(option, choice, values, trial)) is not None:
                 yield operation
 
-    def _operation(self, option: Option, choice: Choice, values: dict[int, Value], instead: dict[int, Option] = {}) -> Operation | None:
+    def _operation(
+        self, option: Option, choice: Choice, values: dict[int, Value], instead: Mapping[int, Option] = {}
+    ) -> Operation | None:
         """None if it reads a value that is not among those computed so far."""
         reads: list[Read] = []
 

@@ -25,7 +25,11 @@ def _carried(t: Type, a: Facts, b: Facts, carry: int) -> Facts:
 
 
 def _add(t: Type, a: Facts, b: Facts) -> list[Facts]:
-    return [_carried(t, a, b, 0), between(a.umin + b.umin, a.umax + b.umax, t), between(a.smin + b.smin, a.smax + b.smax, t)]
+    return [
+        _carried(t, a, b, 0),
+        between(a.umin + b.umin, a.umax + b.umax, t),
+        between(a.smin + b.smin, a.smax + b.smax, t),
+    ]
 
 
 def _sub(t: Type, a: Facts, b: Facts) -> list[Facts]:
@@ -41,7 +45,11 @@ def _low_run(bits: int) -> int:
 def _mul(t: Type, a: Facts, b: Facts) -> list[Facts]:
     corners = [x * y for x in (a.smin, a.smax) for y in (b.smin, b.smax)]
     zeros = (_low_run(a.zeros) + 1) * (_low_run(b.zeros) + 1) - 1
-    return [known_bits(zeros, 0, t), between(a.umin * b.umin, a.umax * b.umax, t), between(min(corners), max(corners), t)]
+    return [
+        known_bits(zeros, 0, t),
+        between(a.umin * b.umin, a.umax * b.umax, t),
+        between(min(corners), max(corners), t),
+    ]
 
 
 def _signed_hull(t: Type, a: Facts, b: Facts) -> Facts:
@@ -51,7 +59,11 @@ def _signed_hull(t: Type, a: Facts, b: Facts) -> Facts:
 
 
 def _and(t: Type, a: Facts, b: Facts) -> list[Facts]:
-    return [known_bits(a.zeros | b.zeros, a.ones & b.ones, t), between(0, min(a.umax, b.umax), t), _signed_hull(t, a, b)]
+    return [
+        known_bits(a.zeros | b.zeros, a.ones & b.ones, t),
+        between(0, min(a.umax, b.umax), t),
+        _signed_hull(t, a, b),
+    ]
 
 
 def _or(t: Type, a: Facts, b: Facts) -> list[Facts]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.op import is_commutative
@@ -13,6 +14,8 @@ from eqsel.terms.types import mem
 from .analysis import transfer
 from .engine import Engine
 from .facts import Facts, meet
+from .language import Equation
+from .matching import Bindings
 
 
 @dataclass(slots=True, eq=False)
@@ -25,13 +28,13 @@ class EClass:
     merged_into: EClass | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Rewrite:
+class Rewrite(NamedTuple):
     """A step that made two classes one."""
 
     rule: str
     before: Term
     after: Term
+    match: tuple[Equation, Bindings] | None = None  # a rule that was matched, rather than computed, has one
 
 
 def _both(found: EClass, more: Facts) -> Facts:
@@ -52,7 +55,7 @@ class EGraph:
         self._classes: dict[Term, EClass] = {}
         self._spellings: dict[EClass, Sequence[Term]] = {}
 
-    def __contains__(self, term: Term) -> bool:
+    def __contains__(self, term: object) -> bool:
         return term in self._classes
 
     def find(self, term: Term) -> EClass:
@@ -109,13 +112,13 @@ class EGraph:
     def _fold(self, found: EClass) -> None:
         value, term = found.facts.value, found.leader
         if value is not None and term.op is not CONST and term.type is not mem:
-            self.equate("constant_folding", term, from_bits(value, term.type))
+            self.equate(Rewrite("constant_folding", term, from_bits(value, term.type)))
 
-    def equate(self, rule: str, before: Term, after: Term) -> None:
-        a, b = self.add(before), self.add(after)
-        if self.merge(before, after):
+    def equate(self, rewrite: Rewrite) -> None:
+        a, b = self.add(rewrite.before), self.add(rewrite.after)
+        if self.merge(rewrite.before, rewrite.after):
             self.engine.union(a.number, b.number)
-            self.rewrites.append(Rewrite(rule, before, after))
+            self.rewrites.append(rewrite)
 
     def merge(self, first: Term, second: Term) -> bool:
         """Records that two classes are one. False if they already were."""

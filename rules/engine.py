@@ -146,7 +146,7 @@ class Engine:
             self._searches[names] = self._egraph.parse_program(f"(run {combined} 1)")
         return self._searches[names]
 
-    def step(self, rule_sets: Sequence[RuleSet]) -> tuple[list[tuple[int, int]], list[tuple[Query, list[int]]]]:
+    def step(self, rule_sets: Sequence[RuleSet]) -> tuple[list[tuple[int, int]], list[tuple[Query, Sequence[int]]]]:
         """Takes in what was added. Gives the classes found equal and the matches found since, in a fixed order."""
         os.lseek(self._descriptor, 0, os.SEEK_SET)
         with open(self._descriptor, "w", closefd=False, newline="") as file:
@@ -157,7 +157,7 @@ class Engine:
         egraph.run_program(*self._loading, *self._search(rule_sets))
         tables, as_int = egraph.freeze().functions, egraph.value_to_i64
         numbers: dict[Any, int] = {}
-        matches = []
+        matches: list[tuple[Query, Sequence[int]]] = []
         for table in self._match_tables:
             for row in tables[table].rows:
                 query, *classes = row.inputs

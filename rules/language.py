@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Literal, overload
+from typing import Annotated, Literal, overload
 
 from pyrsistent import PVector, pvector
 
@@ -18,9 +18,7 @@ from eqsel.terms.term import CONST, VAR, Op, Operand, Term, var, variables, walk
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1
 
 from .matching import Bindings, View, holds, instantiate, match_node
-
-if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
+from .samples import Samples
 
 BITS = (i1, *INTEGERS)
 WORDS = INTEGERS[:-1]
@@ -177,7 +175,9 @@ class Rule:
         kinds = {name: each.kind for name, each in self._parameters.items()}
         for types in product(*[each.choices(base) for each in self._parameters.values()]):
             typed = dict(zip(kinds, types, strict=True))
-            equation = self.function(*[type_ if kinds[name] == "type" else var(name, type_) for name, type_ in typed.items()])
+            equation = self.function(
+                *[type_ if kinds[name] == "type" else var(name, type_) for name, type_ in typed.items()]
+            )
             if equation is not None:
                 constants = frozenset(var(name, typed[name]) for name, kind in kinds.items() if kind == "constant")
                 yield self._checked(Equation(equation.left, equation.right, equation.when, constants))
@@ -215,7 +215,9 @@ _Definition = Callable[..., Equation | None]
 @overload
 def rule(function: _Definition, /) -> Rule: ...
 @overload
-def rule(*, name: str = "", types: Sequence[Type] | None = None, on: Suits = anywhere) -> Callable[[_Definition], Rule]: ...
+def rule(
+    *, name: str = "", types: Sequence[Type] | None = None, on: Suits = anywhere
+) -> Callable[[_Definition], Rule]: ...
 def rule(
     function: _Definition | None = None, /, *, name: str = "", types: Sequence[Type] | None = None, on: Suits = anywhere
 ) -> Rule | Callable[[_Definition], Rule]:
@@ -234,12 +236,10 @@ class Computed:
     name: str
     ops: tuple[Op, ...]
     rewrite: Callable[[Term, View], Iterable[Term]]
-    samples: Callable[[], SearchStrategy[Term]]
+    samples: Samples
 
 
-def computed(
-    *ops: Op, samples: Callable[[], SearchStrategy[Term]]
-) -> Callable[[Callable[[Term, View], Iterable[Term]]], Computed]:
+def computed(*ops: Op, samples: Samples) -> Callable[[Callable[[Term, View], Iterable[Term]]], Computed]:
     """Makes a rule of a function that is given each term with one of these operations, and yields equal terms.
 
     A lowering that names none is given every term.

@@ -38,12 +38,14 @@ class PlainView:
         return self._facts[term]
 
 
-def match_node(pattern: Term, term: Term, view: View, bound: Bindings = {}) -> Iterator[Bindings]:
+def match_node(pattern: Term, term: Term, view: View, bound: Mapping[Term, Term] = {}) -> Iterator[Bindings]:
     """Matches this very spelling. A scalar pattern matches each lane of a vector; callers see to the root's shape."""
     if pattern.op is not term.op or pattern.attrs != term.attrs or len(pattern.args) != len(term.args):
         return
     args = term.args
-    for order in (args, (args[1], args[0], *args[2:])) if is_commutative(term.op) and args[0] is not args[1] else (args,):
+    for order in (
+        (args, (args[1], args[0], *args[2:])) if is_commutative(term.op) and args[0] is not args[1] else (args,)
+    ):
         found = [bound]
         for part, arg in zip(pattern.args, order, strict=True):
             shape = term.type if not pattern.type.lanes else None
@@ -59,7 +61,10 @@ def _match(pattern: Term, term: Term, view: View, bound: Bindings, shape: Type |
     if pattern.op is CONST:
         return (bound,) if term.op is CONST and term.attrs == pattern.attrs else ()
     return [
-        more for each in view.spellings(term) if each.op is pattern.op for more in match_node(pattern, each, view, bound)
+        more
+        for each in view.spellings(term)
+        if each.op is pattern.op
+        for more in match_node(pattern, each, view, bound)
     ]
 
 

@@ -11,7 +11,7 @@ from enum import Enum
 
 from eqsel.terms.term import CONST, Term
 
-from .egraph import EClass, EGraph
+from .egraph import EClass, EGraph, Rewrite
 from .language import Computed, RuleSet
 from .query import Query
 
@@ -43,7 +43,9 @@ class Saturation:
         self._visited = 0
         self._admits: Callable[[Term], bool] = lambda _: True
 
-    def run(self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True) -> Stop:
+    def run(
+        self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
+    ) -> Stop:
         graph, self._admits, self._visited = self._graph, admits, 0
         limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
         for _ in range(budget.iterations):
@@ -53,8 +55,8 @@ class Saturation:
                 graph.merge(graph.terms[a], graph.terms[b])
             changed = graph.propagate()
             matches += [match for each, grew in changed.items() if grew for match in self._waiting.pop(each, ())]
-            for rule, term, result in self._computed(rule_sets, changed):
-                self._equate(rule, term, result)
+            for rewrite in self._computed(rule_sets, changed):
+                self._equate(rewrite)
             for match in matches:
                 if len(graph.terms) > limit:
                     return Stop.NODES
@@ -63,7 +65,7 @@ class Saturation:
                 return Stop.SATURATED
         return Stop.ITERATIONS
 
-    def _computed(self, rule_sets: Sequence[RuleSet], changed: Iterable[EClass]) -> list[tuple[str, Term, Term]]:
+    def _computed(self, rule_sets: Sequence[RuleSet], changed: Iterable[EClass]) -> list[Rewrite]:
         graph = self._graph
         terms = [*graph.terms[self._visited :], *(user for each in changed for user in each.users)]
         self._visited = len(graph.terms)
@@ -71,7 +73,7 @@ class Saturation:
         for term in dict.fromkeys(terms):
             for rule in (each for rules in rule_sets for each in rules.by_op.get(term.op, ())):
                 if isinstance(rule, Computed) and graph.leader(term).op is not CONST:
-                    found += [(rule.name, term, result) for result in rule.rewrite(graph.canonical(term), graph)]
+                    found += [Rewrite(rule.name, term, result) for result in rule.rewrite(graph.canonical(term), graph)]
         return found
 
     def _apply(self, query: Query, numbers: Sequence[int]) -> None:
@@ -82,12 +84,12 @@ class Saturation:
             return
         for equation, bound in query.equations(match):
             if equation.is_met(bound, graph):
-                self._equate(query.rule.name, root, equation.result(bound, root.type))
+                self._equate(Rewrite(query.rule.name, root, equation.result(bound, root.type), (equation, bound)))
                 continue
             for variable in equation.tested:
                 if bound[variable].op is not CONST:
                     self._waiting[graph.find(bound[variable])].append((query, numbers))
 
-    def _equate(self, rule: str, before: Term, after: Term) -> None:
-        if after in self._graph or self._admits(after):
-            self._graph.equate(rule, before, after)
+    def _equate(self, rewrite: Rewrite) -> None:
+        if rewrite.after in self._graph or self._admits(rewrite.after):
+            self._graph.equate(rewrite)

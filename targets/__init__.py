@@ -2,15 +2,19 @@
 
 from difflib import get_close_matches
 from importlib import import_module
+from pkgutil import iter_modules
 
 from eqsel.terms import EqselError
 
 from .target import Target
 
-PROFILES = {
-    "x86-64-v3": "x86",
-    "sm_90": "nvptx",
+PROFILES: dict[str, str] = {
+    name: folder.name
+    for folder in iter_modules(__path__)
+    if folder.ispkg
+    for name in import_module(f"{__name__}.{folder.name}").PROFILES
 }
+"""The folder of each profile."""
 
 __all__ = ["PROFILES", "Target", "find_target"]
 

@@ -6,7 +6,23 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from eqsel.rules.lanes import join, scalars_of, take
-from eqsel.terms import Function, Parameter, Term, Type, bitcast, high_half, load, mem, pair, ptr, sext, store, trunc, var, zext
+from eqsel.terms import (
+    Function,
+    Parameter,
+    Term,
+    Type,
+    bitcast,
+    high_half,
+    load,
+    mem,
+    pair,
+    ptr,
+    sext,
+    store,
+    trunc,
+    var,
+    zext,
+)
 from eqsel.terms.access import advance, memory
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.function import Extension
@@ -77,7 +93,9 @@ class Convention(Protocol):
     def label(self, name: str, index: int) -> str:
         """Of an entry in a function's constant pool."""
 
-    def function(self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]) -> str: ...
+    def function(
+        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+    ) -> str: ...
 
     def file(self, functions: Sequence[str]) -> str: ...
 
@@ -116,7 +134,7 @@ def _is_repacked(type_: Type, carriers: Sequence[Type]) -> bool:
 
 
 def to_carriers(value: Term, carriers: Sequence[Type], extension: Extension) -> list[Term]:
-    """Lanes are widened to the carriers' and dealt out in order. A scalar wider than its carriers goes low part first."""
+    """Lanes are widened to the carriers' and dealt out in order. A wider scalar goes low part first."""
     type_, first = value.type, carriers[0]
     if type_ is first:
         return [value]
@@ -169,7 +187,10 @@ def connect(
     ]
 
     def wholes(groups: Sequence[Sequence[Port]], terms: Sequence[Term]) -> tuple[Term, ...]:
-        return tuple(from_carriers([port.variable for port in ports], term.type) for ports, term in zip(groups, terms, strict=True))
+        return tuple(
+            from_carriers([port.variable for port in ports], term.type)
+            for ports, term in zip(groups, terms, strict=True)
+        )
 
     return Interface(
         function,
@@ -191,5 +212,8 @@ def returned_in_memory(function: Function, interface: Callable[[Function], Inter
     parameters = (Parameter(address, is_result_address=True), *function.parameters)
     lowered = interface(replace(function, parameters=parameters, results=(state,), extension=None))
     places, (final,) = iter(offsets), lowered.results
-    results = [final if each.type is mem else load(final, advance(bits_of(address), next(places)), each.type) for each in function.results]
+    results = [
+        final if each.type is mem else load(final, advance(bits_of(address), next(places)), each.type)
+        for each in function.results
+    ]
     return replace(lowered, results=tuple(results), result_address=address)

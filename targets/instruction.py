@@ -107,7 +107,9 @@ class Definer:
         def form(name: str, type_: Type) -> Form:
             return forms.get(name) or (MEMORY if type_ is mem else self.default_form(type_))
 
-        operands = tuple(Operand(each, form(each.name, each.type), pinned.get(each.name, "")) for each in variables([meaning]))
+        operands = tuple(
+            Operand(each, form(each.name, each.type), pinned.get(each.name, "")) for each in variables([meaning])
+        )
         outputs = (Output("d", meaning, form("d", meaning.type), pinned.get("d", "")), *also)
         return Instruction(syntax, outputs, operands, when, tied, early, self.clobbers, pmap(data))
 

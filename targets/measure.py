@@ -33,7 +33,9 @@ def measured(table: CostTable, targets: Sequence[Target]) -> str:
         busy = re.findall(r"(\w+)(?:\[(?:(\d+),)?(\d+)\])?", used)
         cycles = {name: (int(end or 1) - int(start or 0)) / units[name] for name, start, end in busy}
         cycles[DISPATCH] = int(ops) / summary["DispatchWidth"]
-        text.append(f"{signature}\t{ops}\t{latency}\t{' '.join(f'{name}={share:.4g}' for name, share in cycles.items())}")
+        text.append(
+            f"{signature}\t{ops}\t{latency}\t{' '.join(f'{name}={share:.4g}' for name, share in cycles.items())}"
+        )
     return "\n".join(text) + "\n"
 
 

@@ -64,8 +64,15 @@ class Target:
     def planner(self) -> Planner:
         return Planner(self)
 
-    def instructions(self, type_: Type) -> list[Instruction]:
-        return [each for family in self.families for each in family(type_)] if type_ is not mem and self.holds(type_) else []
+    @cached_property
+    def instructions(self) -> Callable[[Type], Sequence[Instruction]]:
+        """The families are generated for a type when it first appears."""
+
+        def instructions(type_: Type) -> Sequence[Instruction]:
+            families = self.families if type_ is not mem and self.holds(type_) else ()
+            return [each for family in families for each in family(type_)]
+
+        return lru_cache(1024)(instructions)
 
     def all_instructions(self) -> Iterator[Instruction]:
         """Those of the families, at scalars and at vectors of each power of two."""
@@ -81,7 +88,7 @@ class Target:
 
     @cached_property
     def price(self) -> Callable[[Instruction], float]:
-        """One figure for an instruction: its share of dispatch, of its scarcest ports, and of a copy if it may need one."""
+        """One figure: an instruction's share of dispatch, of its scarcest ports, and of a copy it may need."""
 
         def price(instruction: Instruction) -> float:
             pressure = dict(self.usage(instruction).pressure)
@@ -96,7 +103,9 @@ class Target:
             for instruction in self.instructions(type_):
                 for index, output in enumerate(instruction.outputs):
                     if isinstance(meaning := output.meaning, Term):
-                        table.setdefault((meaning.op, meaning.type), {}).setdefault(meaning, []).append((instruction, index))
+                        table.setdefault((meaning.op, meaning.type), {}).setdefault(meaning, []).append(
+                            (instruction, index)
+                        )
             return table
 
         return lru_cache(1024)(patterns)
@@ -115,9 +124,13 @@ class Target:
                 for pattern, users in self._patterns(type_).get((spelling.op, spelling.type), {}).items():
                     for bound in match_node(pattern, spelling, view):
                         yield bound, users
-            if spelling.op in self.solvers and all(each.type is mem or self.holds(each.type) for each in (spelling, *spelling.args)):
+            if spelling.op in self.solvers and all(
+                each.type is mem or self.holds(each.type) for each in (spelling, *spelling.args)
+            ):
                 named = {var(_operand_name(place), arg.type): arg for place, arg in enumerate(spelling.args)}
-                shape = spelling.with_args(arg if arg.op is CONST and not arg.type.lanes else name for name, arg in named.items())
+                shape = spelling.with_args(
+                    arg if arg.op is CONST and not arg.type.lanes else name for name, arg in named.items()
+                )
                 yield named, [(each, 0) for each in self._solved(shape)]
 
     def covers(self, term: Term, view: View) -> Iterator[Cover]:

@@ -134,7 +134,9 @@ def storage_type(type_: Type) -> Type:
 
 def to_storage(value: Term) -> Term:
     stored = storage_type(value.type)
-    return zext(bitcast(value, i8.with_bits(value.type.size)), stored) if value.type.size % 8 else bitcast(value, stored)
+    return (
+        zext(bitcast(value, i8.with_bits(value.type.size)), stored) if value.type.size % 8 else bitcast(value, stored)
+    )
 
 
 def from_storage(stored: Term, type_: Type) -> Term:
@@ -162,7 +164,9 @@ def store(state: Term, address: Operand, value: Term, *, align: int = 1) -> Term
 
 
 def _masked_read(op: Op, state: Term, address: Operand, mask: Operand, otherwise: Term, align: int) -> Term:
-    return _access(op, otherwise.type, state, address, (as_term(op, mask, otherwise.type.with_bits(1)), otherwise), align)
+    return _access(
+        op, otherwise.type, state, address, (as_term(op, mask, otherwise.type.with_bits(1)), otherwise), align
+    )
 
 
 def _masked_write(op: Op, state: Term, address: Operand, value: Term, mask: Operand, align: int) -> Term:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .errors import TermTypeError, UnsupportedError
 from .access import memory
+from .errors import TermTypeError, UnsupportedError
 from .term import VAR, Term, variables, walk
 from .types import MAX_BITS, mem
 

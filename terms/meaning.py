@@ -3,17 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
 
-from .integers import ule
 from .access import LOOKUP
+from .floating import fmuladd, fptosi, fptoui, maxnum, minnum
+from .integers import shift_amount, ule
 from .op import LaneOp, Lanes, StructuralOp
 from .primitives import DIVISIONS, READ_BYTE, WRITE_BYTE, eq, or_, sdiv, srem
 from .term import CONST, UNDEF, VAR, Term, const, constant_lanes, fold, from_bits, node, part_of, var, walk
 from .types import i1
 
+OPEN = (shift_amount, fptosi, fptoui, minnum, maxnum, fmuladd)
+"""On some inputs these have more than one right answer. Their definitions give one; a target may commit to another."""
+
 
 def lane_variables(variable: Term, vscale: int) -> Lanes:
     type_ = variable.type
-    return [part_of(variable, lane, type_.element) for lane in range(type_.count_at(vscale))] if type_.lanes else [variable]
+    return (
+        [part_of(variable, lane, type_.element) for lane in range(type_.count_at(vscale))]
+        if type_.lanes
+        else [variable]
+    )
 
 
 def lanes_from(term: Term, args: Sequence[Lanes], vscale: int = 1) -> Lanes:

@@ -76,7 +76,9 @@ def _saturating(term: Term, number: str) -> str:
 def _table_byte(term: Term, offset: str) -> str:
     table = term.attrs[0]
     bits = max(8 * len(table), 67)
-    shifted = f"(bvlshr (_ bv{int.from_bytes(table, 'little')} {bits}) ((_ zero_extend {bits - 67}) (concat {offset} #b000)))"
+    shifted = (
+        f"(bvlshr (_ bv{int.from_bytes(table, 'little')} {bits}) ((_ zero_extend {bits - 67}) (concat {offset} #b000)))"
+    )
     return f"((_ extract 7 0) {shifted})"
 
 

@@ -22,7 +22,9 @@ _DEEPEST = 16  # a deeper term gets a name, so that neither a person nor the rea
 @cache
 def _builders() -> dict[str, Any]:
     modules = vars(access) | vars(vector)
-    structural = {name: modules[name] for name, op in OPERATIONS.items() if isinstance(op, StructuralOp) and name in modules}
+    structural = {
+        name: modules[name] for name, op in OPERATIONS.items() if isinstance(op, StructuralOp) and name in modules
+    }
     helpers: list[Callable[..., Any]] = [var, const, from_bits, undef, vec, vector.concat, access.ptradd]
     helpers += [integers.ugt, integers.uge, integers.sgt, integers.sge, floating.fgt, floating.fge]
     return {**SCALARS, **structural, **{each.__name__: each for each in helpers}}

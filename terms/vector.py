@@ -66,7 +66,9 @@ def extract_element(vector: Term, index: Operand) -> Term:
 def insert_element(vector: Term, x: Operand, index: Operand) -> Term:
     """The vector unchanged past the last lane."""
     type_ = _vector(INSERT_ELEMENT, vector)
-    return node(INSERT_ELEMENT, type_, (vector, as_term(INSERT_ELEMENT, x, type_.element), _index(INSERT_ELEMENT, index)))
+    return node(
+        INSERT_ELEMENT, type_, (vector, as_term(INSERT_ELEMENT, x, type_.element), _index(INSERT_ELEMENT, index))
+    )
 
 
 def permute(vector: Term, indices: Term) -> Term:
@@ -158,7 +160,9 @@ _splice = _permutation("splice", _splice_mask, "offset")
 _interleave = _permutation(
     "interleave", lambda term, vscale: [i // 2 + i % 2 * len(_lanes(term, vscale)) // 2 for i in _lanes(term, vscale)]
 )
-_deinterleave = _permutation("deinterleave", lambda term, vscale: _lanes(term.args[0], vscale)[term.attrs[0] :: 2], "odd")
+_deinterleave = _permutation(
+    "deinterleave", lambda term, vscale: _lanes(term.args[0], vscale)[term.attrs[0] :: 2], "odd"
+)
 _extract_subvector = _permutation("extract_subvector", _extract_mask, "index", takes_type=True)
 _insert_subvector = _permutation("insert_subvector", _insert_mask, "index")
 

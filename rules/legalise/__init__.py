@@ -4,5 +4,6 @@ from .entry import enter
 from .legaliser import Legaliser, Planner
 from .machine import Machine, Offer
 from .splitting import Layout, contiguous, layouts
+from .widths import promote_odd_widths
 
-__all__ = ["Layout", "Legaliser", "Machine", "Offer", "Planner", "contiguous", "enter", "layouts"]
+__all__ = ["Layout", "Legaliser", "Machine", "Offer", "Planner", "contiguous", "enter", "layouts", "promote_odd_widths"]

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from eqsel.terms import UnsupportedError, i64, reinterpret, shift_amount
 from eqsel.terms.access import ACCESSES, accessed_type
-from eqsel.terms.floating import fmuladd, fptosi, fptoui, maxnum, minnum
-from eqsel.terms.meaning import definition
+from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
 from eqsel.terms.types import Kind
@@ -14,9 +13,6 @@ from eqsel.terms.vector import INSERT_ELEMENT, SHUFFLE, UNDEF_LANE, ZERO_LANE
 from ..lanes import assemble, lanes_of, moves_lanes
 from ..matching import PlainView
 from .machine import Machine
-from .widths import promote_odd_widths
-
-OPEN = (shift_amount, fptosi, fptoui, minnum, maxnum, fmuladd)
 
 
 def _is_built_from_scalars(term: Term) -> bool:
@@ -32,7 +28,9 @@ def _simplify(term: Term, args: list[Term]) -> Term:
     if not moves_lanes(term):
         return term
     operands = set(term.args)
-    return assemble(lanes_of(term, lambda each: each in operands and (not type_.lanes or _is_built_from_scalars(each))), type_)
+    return assemble(
+        lanes_of(term, lambda each: each in operands and (not type_.lanes or _is_built_from_scalars(each))), type_
+    )
 
 
 def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
@@ -40,12 +38,19 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
 
     def commit(term: Term, args: list[Term]) -> Term:
         term = term.with_args(args)
-        if term.type.scalable and not any(machine.holds(term.type.with_lanes(lanes, True).with_bits(8)) for lanes in (1, 16)):
+        if term.type.scalable and not any(
+            machine.holds(term.type.with_lanes(lanes, True).with_bits(8)) for lanes in (1, 16)
+        ):
             raise UnsupportedError(f"{machine.name} has no scalable vectors, such as {term.type}")
         if term.op is UNDEF:
             return from_bits(0, term.type)
         if term.op is SHUFFLE:
-            return node(SHUFFLE, term.type, term.args, (tuple(ZERO_LANE if each == UNDEF_LANE else each for each in term.attrs[0]),))
+            return node(
+                SHUFFLE,
+                term.type,
+                term.args,
+                (tuple(ZERO_LANE if each == UNDEF_LANE else each for each in term.attrs[0]),),
+            )
         if term.op in ACCESSES:
             align = min(term.attrs[0], accessed_type(term).size // 8 & -(accessed_type(term).size // 8))
             return node(term.op, term.type, term.args, (align if machine.needs_alignment else 1,))
@@ -57,4 +62,4 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
             return committed
         return term
 
-    return promote_odd_widths(fold(fold(roots, _simplify), commit))
+    return fold(fold(roots, _simplify), commit)

@@ -51,15 +51,18 @@ def _rounded(facts: Facts, type_: Type) -> Facts:
         return min(bits for bits in (1, 3, 4, 5, 6, 7, 8, 15, 16, 31, 32, 63, 64, needed + 128) if bits >= needed)
 
     signed = 1 << width(max(~facts.smin, facts.smax, 0).bit_length())
-    return meet(type_, between(0, (1 << width(facts.umax.bit_length())) - 1, type_), between(-signed, signed - 1, type_))
+    return meet(
+        type_, between(0, (1 << width(facts.umax.bit_length())) - 1, type_), between(-signed, signed - 1, type_)
+    )
 
 
 @dataclass
 class _Search:
-    """The shapes being planned, outermost first, and the outermost of them that a circle has come back to."""
+    """Lowerings lead round in circles, so this is Tarjan's search for the groups of shapes that reach one another."""
 
-    trail: list[Shape] = field(default_factory=list)
-    circled: float = math.inf
+    open: dict[Shape, tuple[int, Plan | None]] = field(default_factory=dict)  # in order of entry, until the group ends
+    depth: int = 0
+    circled: float = math.inf  # the earliest open shape that the current one has led back to
 
 
 class Planner:
@@ -67,12 +70,15 @@ class Planner:
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self._plans: dict[Shape, Plan | None] = {}
+        self._plans: dict[Shape, tuple[Plan | None, frozenset[Shape]]] = {}  # each with the rest of its group
         self._estimates: dict[Shape, float] = {}
 
     def shape(self, term: Term, view: View, masks: MaskWidths | None = None) -> Shape:
         args = [arg if arg.op is CONST else var(str(place), arg.type) for place, arg in enumerate(term.args)]
-        facts = [_rounded(view.facts(arg), arg.type.element) if arg.op is not CONST and arg.type.is_int else None for arg in term.args]
+        facts = [
+            _rounded(view.facts(arg), arg.type.element) if arg.op is not CONST and arg.type.is_int else None
+            for arg in term.args
+        ]
         natural = max(8, *(each.type.bits for each in (term, *term.args)))
         widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in term.args]
         return Shape(term.with_args(args), tuple(facts), tuple(widths))
@@ -87,23 +93,24 @@ class Planner:
         return cost
 
     def plan(self, shape: Shape, search: _Search) -> Plan | None:
-        if (known := self._plans.get(shape, False)) is not False:
-            return known or None
-        depth = len(search.trail)
-        if shape in search.trail or depth > _DEEPEST:
-            search.circled = min(search.circled, search.trail.index(shape) if depth <= _DEEPEST else 0)
-            return None
-        outer, search.circled = search.circled, math.inf
-        search.trail.append(shape)
+        """A plan is kept only if its search started the group, and used only from outside the group."""
+        if shape in search.open or search.depth > _DEEPEST:
+            entered, plan = search.open.get(shape, (0, None))
+            search.circled = min(search.circled, entered)
+            return plan
+        if (known := self._plans.get(shape)) and known[1].isdisjoint(search.open):
+            return known[0]
+        entered, outer, search.circled = len(search.open), search.circled, math.inf
+        search.open[shape], search.depth = (entered, None), search.depth + 1
         best: Plan | None = None
         for rule, replacement in self._candidates(shape):
             if rule != "scalarise" or best is None or shape.term.type.count <= 4:
                 cost = self._cost(replacement, shape, search) + _STEP
                 best = Plan(cost, rule, replacement) if cost < (best.cost if best else math.inf) else best
-        search.trail.pop()
-        if search.circled >= depth:
-            self._plans[shape] = best
-        search.circled = min(outer, search.circled)
+        search.open[shape], search.depth = (entered, best), search.depth - 1
+        if search.circled >= entered:
+            self._plans[shape] = best, frozenset(search.open.popitem()[0] for _ in range(len(search.open) - entered))
+        search.circled = min(outer, search.circled if search.circled < entered else math.inf)
         return best
 
     def _candidates(self, shape: Shape) -> Iterator[tuple[str, Term]]:
@@ -124,9 +131,15 @@ class Planner:
             assumed.update({variable: facts} if facts else {})
             return variable
         if not type_.lanes:
-            return pair(*[self._in_registers(part_of(variable, side, half(type_)), None, assumed) for side in (0, 1)], type_)
-        parts = [type_.with_lanes(len(each)) for each in contiguous(type_.lanes)] if type_.lanes > 1 else [type_.element]
-        return join([self._in_registers(part_of(variable, place, part), facts, assumed) for place, part in enumerate(parts)])
+            return pair(
+                *[self._in_registers(part_of(variable, side, half(type_)), None, assumed) for side in (0, 1)], type_
+            )
+        parts = (
+            [type_.with_lanes(len(each)) for each in contiguous(type_.lanes)] if type_.lanes > 1 else [type_.element]
+        )
+        return join(
+            [self._in_registers(part_of(variable, place, part), facts, assumed) for place, part in enumerate(parts)]
+        )
 
     def _cost(self, replacement: Term, shape: Shape, search: _Search) -> float:
         assumed: dict[Term, Facts] = {}
@@ -142,7 +155,9 @@ class Planner:
 
 
 class Legaliser:
-    def __init__(self, planner: Planner, view: View, layout: Layout = contiguous, search: _Search | None = None) -> None:
+    def __init__(
+        self, planner: Planner, view: View, layout: Layout = contiguous, search: _Search | None = None
+    ) -> None:
         self._planner, self._machine, self._view, self._layout = planner, planner.machine, view, layout
         self._search = search or _Search()
         self._masks = None if self._machine.has_mask_registers else MaskWidths(self._machine)
@@ -154,7 +169,11 @@ class Legaliser:
         return term.type is mem or self._machine.holds(term.type)
 
     def _is_glue(self, term: Term) -> bool:
-        return not self._fits(term) and (term.op in (CONST, pair) or moves_lanes(term)) and (term.op is not pair or not term.type.lanes)
+        return (
+            not self._fits(term)
+            and (term.op in (CONST, pair) or moves_lanes(term))
+            and (term.op is not pair or not term.type.lanes)
+        )
 
     # Types
 

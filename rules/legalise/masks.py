@@ -35,7 +35,9 @@ class MaskWidths:
 
     def width(self, mask: Term) -> int:
         most = self._widths.get(mask) or self.unsplit(mask)
-        return max((bits for bits in _WIDTHS if bits <= most and self._holds(mask.type.with_bits(bits))), default=most and 8)
+        return max(
+            (bits for bits in _WIDTHS if bits <= most and self._holds(mask.type.with_bits(bits))), default=most and 8
+        )
 
     def resized(self, mask: Term, bits: int) -> Term:
         return mask if self.width(mask) in (0, bits) else slt(self._spread(mask, bits), 0)

@@ -27,18 +27,26 @@ def _alternating(runs: int, most: int, lanes: int) -> tuple[Sequence[int], Seque
 
 def split(term: Term, layout: Layout = contiguous) -> Term:
     halves = layout(term.type.lanes)
-    parts = [node(term.op, term.type.with_lanes(len(half)), tuple(take(arg, half) for arg in term.args)) for half in halves]
+    parts = [
+        node(term.op, term.type.with_lanes(len(half)), tuple(take(arg, half) for arg in term.args)) for half in halves
+    ]
     return join(parts, halves)
 
 
 def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
     """Those worth trying. Another than the plain one pays when lanes are widened and then narrowed again."""
-    casts = [each for each in walk(roots) if each.type.lanes and isinstance(each.op, LaneOp) and each.op.signature.converts]
+    casts = [
+        each for each in walk(roots) if each.type.lanes and isinstance(each.op, LaneOp) and each.op.signature.converts
+    ]
     widened = [each.args[0].type for each in casts if each.args[0].type.bits > 1 and not machine.holds(each.type)]
     narrowed = [each for each in casts if each.type.bits > 1 and not machine.holds(each.args[0].type)]
     if not (machine.block_bits and widened and narrowed):
         return [contiguous]
     narrowest = min(widened, key=lambda each: each.bits)
-    most = max(lanes for lanes in (1 << power for power in range(9)) if lanes == 1 or machine.holds(narrowest.with_lanes(lanes)))
+    most = max(
+        lanes
+        for lanes in (1 << power for power in range(9))
+        if lanes == 1 or machine.holds(narrowest.with_lanes(lanes))
+    )
     blocks = most * narrowest.bits // machine.block_bits
     return [contiguous, *[partial(_alternating, 2 * blocks, most)] * (blocks > 1)]

@@ -2,7 +2,23 @@
 
 from collections.abc import Sequence
 
-from eqsel.terms import Term, Type, bitcast, concat, fptosi_sat, fptoui_sat, select, sext, sitofp, smax, smin, trunc, uitofp, umin, zext
+from eqsel.terms import (
+    Term,
+    Type,
+    bitcast,
+    concat,
+    fptosi_sat,
+    fptoui_sat,
+    select,
+    sext,
+    sitofp,
+    smax,
+    smin,
+    trunc,
+    uitofp,
+    umin,
+    zext,
+)
 from eqsel.terms.access import LOOKUP, accessed_type
 from eqsel.terms.integers import resize
 from eqsel.terms.meaning import definition, lanes_from
@@ -61,7 +77,9 @@ def _structural(term: Term) -> Term | None:
         operands = (*map(_contained, args[:count]), *(_contained(index, zext) for index in args[count:]))
         return _as(node(term.op, wide, operands, term.attrs), type_)
     if term.op is REDUCE and term.attrs[0] in EXTENSIONS and term.attrs[0].commutative:
-        return _as(node(REDUCE, wide, tuple(_contained(arg, EXTENSIONS[term.attrs[0]][0]) for arg in args), term.attrs), type_)
+        return _as(
+            node(REDUCE, wide, tuple(_contained(arg, EXTENSIONS[term.attrs[0]][0]) for arg in args), term.attrs), type_
+        )
     if term.op is not BITCAST:
         return None
     source = args[0].type

@@ -61,7 +61,15 @@ def _equalities(compare: LaneOp) -> list[Rule]:
     def one_bit(x: Int, c: Const) -> Equation:
         return equal(compare(x & c, c), OPPOSITES[compare](x & c, 0), when=is_power_of_two(c))
 
-    return [of_difference(sub), of_difference(xor), of_offset(add, sub), of_offset(xor, xor), of_flag(zext), of_flag(sext), one_bit]
+    return [
+        of_difference(sub),
+        of_difference(xor),
+        of_offset(add, sub),
+        of_offset(xor, xor),
+        of_flag(zext),
+        of_flag(sext),
+        one_bit,
+    ]
 
 
 COMPARISONS = [each for compare in OPPOSITES for each in _any_comparison(compare)]

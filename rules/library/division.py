@@ -2,7 +2,26 @@
 
 from collections.abc import Iterator
 
-from eqsel.terms import Term, cttz, eq, from_bits, lshr, ne, rotl, sdiv, sext, smulh, srem, trunc, udiv, ule, ult, umulh, urem, zext
+from eqsel.terms import (
+    Term,
+    cttz,
+    eq,
+    from_bits,
+    lshr,
+    ne,
+    rotl,
+    sdiv,
+    sext,
+    smulh,
+    srem,
+    trunc,
+    udiv,
+    ule,
+    ult,
+    umulh,
+    urem,
+    zext,
+)
 from eqsel.terms.integers import doubled, sign_of
 
 from .. import samples
@@ -83,11 +102,13 @@ def _lanes_alike(term: Term) -> int | None:
     return term.args[1].value if term.type.bits >= 8 else None
 
 
-@computed(udiv, samples=lambda: samples.by_constant(udiv))
+@computed(udiv, samples=samples.by_constant(udiv))
 def udiv_by_multiplying(term: Term, view: View) -> Iterator[Term]:
     x, divisor = term.args[0], _lanes_alike(term)
     if divisor and divisor.bit_count() > 1 and (largest := view.facts(x).umax) >= divisor:
-        yield from [zext(ule(divisor, x), x.type)] if largest < 2 * divisor else _unsigned_quotients(x, divisor, largest)
+        yield from (
+            [zext(ule(divisor, x), x.type)] if largest < 2 * divisor else _unsigned_quotients(x, divisor, largest)
+        )
 
 
 def _signed_quotients(x: Term, divisor: int, largest: int) -> Iterator[Term]:
@@ -106,7 +127,7 @@ def _signed_quotients(x: Term, divisor: int, largest: int) -> Iterator[Term]:
     yield _down(high + x if multiplier > type_.max_signed else high, shift - bits, signed=True) - sign_of(x)
 
 
-@computed(sdiv, samples=lambda: samples.by_constant(sdiv))
+@computed(sdiv, samples=samples.by_constant(sdiv))
 def sdiv_by_multiplying(term: Term, view: View) -> Iterator[Term]:
     x, bits, facts = term.args[0], _lanes_alike(term), view.facts(term.args[0])
     if bits and facts.smin < 0:

@@ -53,7 +53,11 @@ def _rounding_shift(shift: LaneOp) -> Rule:
     def rounding(x: Int, bias: Const, c: Const) -> Equation:
         one, point = const(1, x.type), x.type.bits - 1
         rounds = within(c, 1, point) & eq(bias, one << c - 1) & sle(x, x.type.max_signed - bias)
-        return equal(shift(x + bias, c), fixed_mul_round(x, one << point - c), when=rounds & (not_negative(x) if shift is lshr else 1))
+        return equal(
+            shift(x + bias, c),
+            fixed_mul_round(x, one << point - c),
+            when=rounds & (not_negative(x) if shift is lshr else 1),
+        )
 
     return rounding
 

@@ -17,9 +17,16 @@ def _shifted(x: Term, distance: int) -> Term:
 
 def _one_step(x: Term, odd: int) -> Iterator[Term]:
     """x times an odd number that is next to a power of two."""
-    for power, product in ((odd - 1, lambda big: big + x), (odd + 1, lambda big: big - x), (1 - odd, lambda big: x - big)):
-        if power > 1 and power.bit_count() == 1 and power <= x.type.max_unsigned:
-            yield product(x << power.bit_length() - 1)
+
+    def is_power(number: int) -> bool:
+        return 1 < number <= x.type.max_unsigned and number.bit_count() == 1
+
+    if is_power(odd - 1):
+        yield (x << (odd - 1).bit_length() - 1) + x
+    if is_power(odd + 1):
+        yield (x << odd.bit_length()) - x
+    if is_power(1 - odd):
+        yield x - (x << odd.bit_length())
 
 
 def _odd_multiples(x: Term, odd: int) -> Iterator[Term]:
@@ -32,7 +39,7 @@ def _odd_multiples(x: Term, odd: int) -> Iterator[Term]:
             yield next(_one_step(next(_one_step(x, small)), odd // small))
 
 
-@computed(mul, samples=lambda: samples.by_constant(mul))
+@computed(mul, samples=samples.by_constant(mul))
 def multiply_by_shifts(term: Term, _: View) -> Iterator[Term]:
     value, factor = term.args[0], term.args[1].value
     if not factor or term.type.bits < 8:

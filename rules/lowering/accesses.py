@@ -54,8 +54,8 @@ def in_two(term: Term) -> Term | None:
         second = type_.with_bits(type_.bits - first.bits)
     distance = first.size // 8
     if term.op is LOOKUP:
-        places = (first, 0), (second, distance)
-        return _joined(*[node(LOOKUP, part, (advance(term.args[0], at),), term.attrs) for part, at in places], type_)
+        further = (advance(term.args[0], distance),)
+        return _joined(node(LOOKUP, first, term.args, term.attrs), node(LOOKUP, second, further, term.attrs), type_)
     state, address, *rest = term.args
     lows, highs = zip(*[_cut(each, first.size, first, second) for each in rest], strict=True) if rest else ((), ())
     writes = term.type is mem

@@ -15,7 +15,7 @@ from ..language import computed
 from ..matching import View
 
 MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE)
-ASSOCIATIVE = (t.add, t.mul, t.and_, t.or_, t.xor, t.smin, t.smax, t.umin, t.umax)
+ASSOCIATIVE: tuple[object, ...] = (t.add, t.mul, t.and_, t.or_, t.xor, t.smin, t.smax, t.umin, t.umax)
 ASSOCIATIVE += (t.minimum, t.maximum, t.minimumnum, t.maximumnum)
 
 
@@ -24,7 +24,7 @@ def moved_operands(term: Term) -> int:
     return len(term.args) - (term.op in (EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE))
 
 
-@computed(*MOVES, samples=lambda: samples.lane_moves(i1))
+@computed(*MOVES, samples=samples.lane_moves(i1))
 def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
     count = moved_operands(term)
     for wide in INTEGERS[:4] if term.type.element is i1 else ():
@@ -32,16 +32,20 @@ def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
         yield slt(node(term.op, term.type.with_element(wide), args, term.attrs), 0)
 
 
-@computed(*MOVES, samples=lambda: samples.lane_moves(t.f32))
+@computed(*MOVES, samples=samples.lane_moves(t.f32))
 def move_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
     if term.type.is_float:
-        yield with_type(node(term.op, term.type.with_bits(term.type.bits), tuple(map(bits_of, term.args)), term.attrs), term.type)
+        yield with_type(
+            node(term.op, term.type.with_bits(term.type.bits), tuple(map(bits_of, term.args)), term.attrs), term.type
+        )
 
 
-@computed(SHUFFLE, samples=lambda: samples.lane_moves(t.i16))
+@computed(SHUFFLE, samples=samples.lane_moves(t.i16))
 def insert_scalars(term: Term, _: View) -> Iterator[Term]:
     lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
-    scalars = {place: source for place, (source, _) in enumerate(lanes) if source.op is not CONST and not source.type.lanes}
+    scalars = {
+        place: source for place, (source, _) in enumerate(lanes) if source.op is not CONST and not source.type.lanes
+    }
     if scalars and term.type.element is not i1:
         result = assemble([zero if place in scalars else lane for place, lane in enumerate(lanes)], term.type)
         for place, scalar in scalars.items():
@@ -49,15 +53,16 @@ def insert_scalars(term: Term, _: View) -> Iterator[Term]:
         yield result
 
 
-@computed(SHUFFLE, samples=lambda: samples.lane_moves(t.i16))
+@computed(SHUFFLE, samples=samples.lane_moves(t.i16))
 def shuffle_halves_apart(term: Term, _: View) -> Iterator[Term]:
     """Each half of the result by itself."""
     lanes, middle = lanes_of(term), power_of_two_above(term.type.lanes) // 2
-    if middle and (halves := [assemble(each, term.type.with_lanes(len(each))) for each in (lanes[:middle], lanes[middle:])]):
-        yield from [concat(*halves)] if any(each.op is SHUFFLE for each in halves) and term.type.size > 128 else []
+    if middle and term.type.size > 128:
+        halves = [assemble(each, term.type.with_lanes(len(each))) for each in (lanes[:middle], lanes[middle:])]
+        yield concat(*halves)
 
 
-@computed(SHUFFLE, samples=lambda: samples.lane_moves(t.i16))
+@computed(SHUFFLE, samples=samples.lane_moves(t.i16))
 def shuffle_sources_apart(term: Term, _: View) -> Iterator[Term]:
     """Half of the sources with zeros between, and then the other half."""
     if len(term.args) > 1 and term.type.is_int and term.type.bits > 1:
@@ -89,7 +94,11 @@ def bitcast_in_halves(term: Term, _: View) -> Iterator[Term]:
     (source,), to = term.args, term.type
     whole = power_of_two_above(to.size) // 2
     sizes = whole, to.size - whole
-    if to.scalable or whole < 8 or any(whole % each.bits if each.lanes else each.bits != 2 * whole for each in (source.type, to)):
+    if (
+        to.scalable
+        or whole < 8
+        or any(whole % each.bits if each.lanes else each.bits != 2 * whole for each in (source.type, to))
+    ):
         return
     middle, half = whole // source.type.bits, t.integer(min(whole, 128))
     if source.type.lanes:

@@ -26,8 +26,14 @@ def _promoted(op: LaneOp) -> Rule:
     @rule(name=f"promote_{op.name.rstrip('_')}")
     def promoted(x: Bits, y: Bits, wide: Wider) -> Equation | None:
         operands = (x, y)[: op.signature.arity]
-        result = op(*[(extension or zext)(each, wide) for each, extension in zip(operands, EXTENSIONS[op], strict=True)])
-        return equal(op(*operands), result if op.signature.compares else trunc(result, x.type)) if _is_next(x.type, wide) else None
+        result = op(
+            *[(extension or zext)(each, wide) for each, extension in zip(operands, EXTENSIONS[op], strict=True)]
+        )
+        return (
+            equal(op(*operands), result if op.signature.compares else trunc(result, x.type))
+            if _is_next(x.type, wide)
+            else None
+        )
 
     return promoted
 
@@ -35,7 +41,11 @@ def _promoted(op: LaneOp) -> Rule:
 def _promoted_reversal(op: LaneOp) -> Rule:
     @rule(name=f"promote_{op}")
     def promoted(x: Int, wide: Wider) -> Equation | None:
-        return equal(op(x), trunc(lshr(op(zext(x, wide)), wide.bits - x.type.bits), x.type)) if _is_next(x.type, wide) else None
+        return (
+            equal(op(x), trunc(lshr(op(zext(x, wide)), wide.bits - x.type.bits), x.type))
+            if _is_next(x.type, wide)
+            else None
+        )
 
     return promoted
 
@@ -45,7 +55,11 @@ PROMOTIONS = [*map(_promoted, EXTENSIONS), *map(_promoted_reversal, (bswap, bitr
 
 @rule
 def promote_ctlz(x: Int, wide: Wider) -> Equation | None:
-    return equal(ctlz(x), trunc(ctlz(zext(x, wide)) - (wide.bits - x.type.bits), x.type)) if _is_next(x.type, wide) else None
+    return (
+        equal(ctlz(x), trunc(ctlz(zext(x, wide)) - (wide.bits - x.type.bits), x.type))
+        if _is_next(x.type, wide)
+        else None
+    )
 
 
 @rule

@@ -97,7 +97,9 @@ class _Encoder:
 
     def is_zero(self, value: Polynomial) -> Polynomial:
         least, most = self.bounds(value)
-        return self.atom(("=", value), int(least == most == 0), int(least <= 0 <= most), "(= (= {0} 1) (= {1} 0))", value)
+        return self.atom(
+            ("=", value), int(least == most == 0), int(least <= 0 <= most), "(= (= {0} 1) (= {1} 0))", value
+        )
 
     def quotient(self, a: Polynomial, b: Polynomial, most: int) -> Polynomial:
         """Of numbers that are not negative; `most` if the divisor is zero."""
@@ -115,18 +117,20 @@ class _Encoder:
     def conjunction(self, a: Term, b: Term) -> Polynomial:
         if a.type.bits == 1:
             return self.combine(operator.mul, self.unsigned(a), self.unsigned(b))
-        for x, mask in ((a, self.signed(b)), (b, self.signed(a))):
-            if self.bounds(mask) == (-1, 0):
-                return self.values[x] * mask * -1
+        for x, sign in ((a, self.signed(b)), (b, self.signed(a))):
+            if self.bounds(sign) == (-1, 0):
+                return self.values[x] * sign * -1
         for x, mask in ((a, self.unsigned(b).constant), (b, self.unsigned(a).constant)):
             if mask == a.type.max_unsigned:
                 return self.values[x]
             if mask is not None:
                 runs = [run.span() for run in re.finditer("1+", bin(mask)[:1:-1])]
-                return sum((self.wrap(self.values[x], end) - self.wrap(self.values[x], start) for start, end in runs), lift(0))
+                return sum(
+                    (self.wrap(self.values[x], end) - self.wrap(self.values[x], start) for start, end in runs), lift(0)
+                )
         left, right = self.unsigned(a), self.unsigned(b)
-        for x, y in ((left, right), (right, left)):
-            if (high := self.bounds(y)[1]) >= 0 and not x.modulo(1 << high.bit_length()).terms:
+        for high, low in ((left, right), (right, left)):
+            if not high.modulo(1 << self.bounds(low)[1].bit_length()).terms:
                 return lift(0)
         key = frozenset((left, right))
         return self.atom(key, 0, a.type.max_unsigned, "(and (<= {0} {1}) (<= {0} {2}))", left, right)
@@ -144,7 +148,9 @@ class _Encoder:
         if op in (p.shl, p.lshr, p.ashr) and (amount := self.unsigned(args[1]).constant) is not None:
             scale = 1 << min(amount, type_.bits)
             read = self.signed if op is p.ashr else self.unsigned
-            return self.combine(operator.mul, values[0], lift(scale)) if op is p.shl else self.floor(read(args[0]), scale)
+            return (
+                self.combine(operator.mul, values[0], lift(scale)) if op is p.shl else self.floor(read(args[0]), scale)
+            )
         if op in (p.udiv, p.urem):
             a, b = map(self.unsigned, args)
             quotient = self.quotient(a, b, type_.max_unsigned)
@@ -160,7 +166,9 @@ class _Encoder:
         if op is p.select:
             on = self.unsigned(args[0])
             lows, highs = zip(*map(self.bounds, values[1:]), strict=True)
-            return self.atom((op, on, *values[1:]), min(lows), max(highs), "(= {0} (ite (= {1} 1) {2} {3}))", on, *values[1:])
+            return self.atom(
+                (op, on, *values[1:]), min(lows), max(highs), "(= {0} (ite (= {1} 1) {2} {3}))", on, *values[1:]
+            )
         if op in (p.zext, p.sext):
             return self.unsigned(args[0]) if op is p.zext else self.signed(args[0])
         if op in (p.trunc, p.reinterpret):

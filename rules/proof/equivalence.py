@@ -20,14 +20,21 @@ def _differs(a: Term, b: Term) -> Term:
     return ~p.eq(bits_of(a), bits_of(b))
 
 
-def _faults(source: Sequence[Term], target: Sequence[Term], vscale: int) -> Iterator[tuple[str, Term]]:
+def _faults(
+    source: Sequence[Term], target: Sequence[Term], conditions: Sequence[Term], vscale: int
+) -> Iterator[tuple[str, Term]]:
     before, after = scalarise(source, vscale), scalarise(target, vscale)
     old, new = ([lane for lanes in side for lane in lanes] for side in (before, after))
     defined = ~traps(old)
-    for index, (root, left, right) in enumerate(zip(source, before, after, strict=True)):
+    for index, (root, left, right) in enumerate(zip(source, before, after, strict=False)):
         result = "memory" if root.type is mem else f"result {index}" if len(source) > 1 else "the result"
         for lane, (a, b) in enumerate(zip(left, right, strict=True)):
-            yield f"lane {lane} of {result} differs" if root.type.lanes else f"{result} differs", defined & _differs(a, b)
+            yield (
+                f"lane {lane} of {result} differs" if root.type.lanes else f"{result} differs",
+                defined & _differs(a, b),
+            )
+    for holds in (lane for lanes in scalarise(conditions, vscale) for lane in lanes):
+        yield "an instruction is used where its condition fails", defined & ~holds
     yield "it traps where the source does not", defined & traps(new)
     if any(term.type is mem for term in walk(new)):
         sides = expand(old), expand(new)
@@ -47,11 +54,20 @@ def _up_to_renaming(fault: Term) -> Term:
 
 
 def prove_equivalent(
-    source: Sequence[Term], target: Sequence[Term], *, given: Term | None = None, vscale: int = 1, seconds: float = 10
+    source: Sequence[Term],
+    target: Sequence[Term],
+    *,
+    given: Term | None = None,
+    conditions: Sequence[Term] = (),
+    vscale: int = 1,
+    seconds: float = 10,
 ) -> Verdict:
-    """`given` is a scalar condition on the inputs."""
+    """`given` is a scalar condition to assume, and every lane of the `conditions` must be shown true.
+
+    Terms of the target past the source's number are computed and thrown away, so only their effects count.
+    """
     deadline, methods, settled = time.monotonic() + seconds, set(), set()
-    for what, fault in _faults(source, target, vscale):
+    for what, fault in _faults(source, target, conditions, vscale):
         fault = fault if given is None else given & fault
         if (question := _up_to_renaming(fault)) in settled:
             continue

@@ -8,9 +8,11 @@ from eqsel.terms.primitives import DIVISIONS, mul, sext, trunc, zext
 from eqsel.terms.term import Term, substitute, variables, walk
 
 from ..conditions import half
-from ..language import Equation, Rule
+from ..language import AnyRule, Computed, Equation
 from .decide import Verdict
 from .equivalence import prove_equivalent
+
+_SAMPLED_USES = 12
 
 
 def _failure(equation: Equation, verdict: Verdict) -> Verdict:
@@ -41,8 +43,25 @@ def _prove(equation: Equation, seconds: float) -> Verdict:
     return prove_equivalent(sides[:1], sides[1:], given=equation.when, seconds=seconds)
 
 
-def prove(rule: Rule, *, seconds: float = 120) -> Verdict:
+def _prove_uses(rule: Computed) -> Verdict:
+    """A function cannot be proved for every input, so some of its uses are, and the verdict says only that."""
+    from ..testing import uses
+
+    verdicts = [(use, prove_equivalent(use[:1], use[1:], seconds=2)) for use in uses(rule, _SAMPLED_USES)]
+    for (before, after), verdict in verdicts:
+        if verdict.status == "refuted":
+            return replace(verdict, reason=f"{before} = {after}: {verdict.reason}")
+    if proved := sum(bool(verdict) for _, verdict in verdicts):
+        return Verdict(
+            "sampled", f"it is computed; {proved} of {len(verdicts)} sample uses were proved, and none refuted"
+        )
+    return Verdict("unknown", f"none of {len(verdicts)} sample uses was proved")
+
+
+def prove(rule: AnyRule, *, seconds: float = 120) -> Verdict:
     """The time is for each type. Types go narrowest first, so a counterexample is at the smallest that has one."""
+    if isinstance(rule, Computed):
+        return _prove_uses(rule)
     equations = rule.equations
     for equation in equations:
         verdict = _prove(equation, seconds)

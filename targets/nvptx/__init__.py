@@ -1,1 +1,3 @@
 """NVIDIA PTX, as device functions."""
+
+PROFILES = ("sm_90",)

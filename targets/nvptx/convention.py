@@ -45,9 +45,14 @@ class DeviceFunctions:
     def interface(self, function: Function) -> Interface:
         if any(each.in_aggregate for each in function.parameters):
             raise UnsupportedError("passing a struct or an array by value is not supported for PTX")
-        parameters = [list(_carriers(each.variable.type, f"param_{index}")) for index, each in enumerate(function.parameters)]
+        parameters = [
+            list(_carriers(each.variable.type, f"param_{index}")) for index, each in enumerate(function.parameters)
+        ]
         types = _result_types(function)
-        results = [list(_carriers(type_, _RESULT, offset)) for (offset, _), type_ in zip(members(Struct(tuple(types))), types, strict=True)]
+        results = [
+            list(_carriers(type_, _RESULT, offset))
+            for (offset, _), type_ in zip(members(Struct(tuple(types))), types, strict=True)
+        ]
         if function.extension and types[0].bits < 32:
             results = [list(_carriers(i32, _RESULT))]
         return connect(function, parameters, results)
@@ -74,7 +79,9 @@ class DeviceFunctions:
     def label(self, name: str, index: int) -> str:
         return f"{name}$table{index}"
 
-    def function(self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]) -> str:
+    def function(
+        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+    ) -> str:
         if not _IDENTIFIER.fullmatch(name):
             raise UnsupportedError(f"PTX cannot take {name!r} as the name of a function")
         function, types = interface.function, _result_types(interface.function)
@@ -83,7 +90,9 @@ class DeviceFunctions:
             for label, data in pool.items()
         ]
         result = f"({_declaration(_RESULT, types)}) " if types else ""
-        parameters = [_declaration(f"param_{index}", [each.variable.type]) for index, each in enumerate(function.parameters)]
+        parameters = [
+            _declaration(f"param_{index}", [each.variable.type]) for index, each in enumerate(function.parameters)
+        ]
         text += [f"{_LINKAGES[function.linkage]}.func {result}{name}({', '.join(parameters)})", "{"]
         for bank in BANKS.values():
             if numbers := [int(each.name) for each in frame.registers if each.bank is bank]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, f32, f64, fle, flt, i16, i32, i64, select, unordered
+from eqsel.terms import Term, Type, f32, f64, fle, flt, i16, i32, i64, select, unordered, var
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import FLOAT_TO_INT, LaneOp, composite
 
@@ -52,8 +52,20 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
 def comparisons(t: Type) -> Iterator[Instruction]:
     if t.is_float:
         a, b = operands(t, "ab")
-        ordered = {"eq": T.feq(a, b), "lt": flt(a, b), "le": fle(a, b), "ne": flt(a, b) | flt(b, a), "nan": unordered(a, b)}
-        opposites = {"neu": T.fne(a, b), "geu": ~flt(a, b), "gtu": ~fle(a, b), "equ": ~ordered["ne"], "num": ~ordered["nan"]}
+        ordered = {
+            "eq": T.feq(a, b),
+            "lt": flt(a, b),
+            "le": fle(a, b),
+            "ne": flt(a, b) | flt(b, a),
+            "nan": unordered(a, b),
+        }
+        opposites = {
+            "neu": T.fne(a, b),
+            "geu": ~flt(a, b),
+            "gtu": ~fle(a, b),
+            "equ": ~ordered["ne"],
+            "num": ~ordered["nan"],
+        }
         for name, result in (ordered | opposites).items():
             yield define(f"setp.{name}.{t} $d, $a, $b", result, a=SOURCE, b=SOURCE)
 
@@ -62,7 +74,7 @@ def conversions(t: Type) -> Iterator[Instruction]:
     if not t.is_float:
         return
     (a,) = operands(t, "a")
-    yield define("", with_type(*operands(t.with_bits(t.bits), "a"), t))
+    yield define("", with_type(var("a", t.with_bits(t.bits)), t))
     yield define("", bits_of(a))
     for wide in (each for each in (f32, f64) if each.bits > t.bits):
         yield define(f"cvt.{wide}.{t} $d, $a", T.fpext(a, wide))

@@ -15,8 +15,16 @@ SIGNS = {"u": zext, "s": sext}
 on = var("on", i1)
 _WRAPPING = {"add.s": T.add, "sub.s": T.sub, "mul.lo.s": T.mul, "and.b": T.and_, "or.b": T.or_, "xor.b": T.xor}
 _EXACT = {
-    **{"min.s": T.smin, "max.s": T.smax, "min.u": T.umin, "max.u": T.umax, "mul.hi.s": T.smulh, "mul.hi.u": T.umulh},
-    **{"div.s": T.sdiv, "div.u": T.udiv, "rem.s": T.srem, "rem.u": T.urem},
+    "min.s": T.smin,
+    "max.s": T.smax,
+    "min.u": T.umin,
+    "max.u": T.umax,
+    "mul.hi.s": T.smulh,
+    "mul.hi.u": T.umulh,
+    "div.s": T.sdiv,
+    "div.u": T.udiv,
+    "rem.s": T.srem,
+    "rem.u": T.urem,
 }
 _TESTS = {"eq.b": T.eq, "ne.b": T.ne, "lt.s": T.slt, "le.s": T.sle, "lt.u": ult, "le.u": T.ule}
 LOW_BITS = immediate("low bits", lambda bits, _: bits.bit_length() if bits & bits + 1 == 0 else None)
@@ -103,7 +111,7 @@ def bits(t: Type) -> Iterator[Instruction]:
 
 
 def conversions(t: Type) -> Iterator[Instruction]:
-    """`cvt` reads its source by the source type's sign, and extends its result to any wider register by the result's."""
+    """`cvt` reads its source by the source type's sign, and fills a wider register by the result type's."""
     if t not in WORDS:
         return
     (a,) = operands(t, "a")
@@ -116,5 +124,12 @@ def conversions(t: Type) -> Iterator[Instruction]:
     for source in WORDS[1:]:
         (b,) = operands(source, "a")
         for narrow in (each for each in WORDS if each.bits < source.bits and each.bits <= t.bits):
-            for saturate, reads, gives in ((T.truncate_ssat_s, "s", "s"), (T.truncate_ssat_u, "s", "u"), (T.truncate_usat_u, "u", "u")):
-                yield define(f"cvt.sat.{gives}{narrow.bits}.{reads}{source.bits} $d, $a", resize(saturate(b, narrow), t, SIGNS[gives]))
+            for saturate, reads, gives in (
+                (T.truncate_ssat_s, "s", "s"),
+                (T.truncate_ssat_u, "s", "u"),
+                (T.truncate_usat_u, "u", "u"),
+            ):
+                yield define(
+                    f"cvt.sat.{gives}{narrow.bits}.{reads}{source.bits} $d, $a",
+                    resize(saturate(b, narrow), t, SIGNS[gives]),
+                )

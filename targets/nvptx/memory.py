@@ -28,7 +28,9 @@ def accesses(t: Type) -> Iterator[Instruction]:
         align = narrow.bits // 8
         yield define(f"st.b{narrow.bits} [$p], $a", store(memory, p, resize(a, narrow), align=align), p=ADDRESS)
         for sign, extension in SIGNS.items():
-            yield define(f"ld.{sign}{narrow.bits} $d, [$p]", extension(load(memory, p, narrow, align=align), t), p=ADDRESS)
+            yield define(
+                f"ld.{sign}{narrow.bits} $d, [$p]", extension(load(memory, p, narrow, align=align), t), p=ADDRESS
+            )
 
 
 def table_reads(term: Term) -> Iterator[Instruction]:

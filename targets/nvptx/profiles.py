@@ -7,9 +7,10 @@ from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.terms.access import LOOKUP
+from eqsel.terms.term import Op
 
 from ..costs import DISPATCH, Usage
-from ..target import Target
+from ..target import Solver, Target
 from . import floats, integers, memory, rules
 from .convention import DeviceFunctions
 from .registers import holds
@@ -36,6 +37,7 @@ FAMILIES = (
     *(integers.sources, integers.predicates, integers.arithmetic, integers.shifts, integers.bits, integers.conversions),
     *(floats.arithmetic, floats.comparisons, floats.conversions, memory.accesses),
 )
+SOLVERS: dict[Op, Solver] = {LOOKUP: memory.table_reads}
 
 
 @cache
@@ -47,7 +49,7 @@ def profile(name: str) -> Target:
         DeviceFunctions(name),
         lambda line: _opcode_usage(line.partition(" ")[0]),
         lowerings=rules.LOWERINGS + LOWERINGS,
-        solvers=pmap({LOOKUP: memory.table_reads}),
+        solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),
         needs_alignment=True,
     )

@@ -3,7 +3,21 @@
 from collections.abc import Callable
 
 from eqsel.rules.language import AnyInt, Equation, Float, Rule, RuleSet, equal, rule
-from eqsel.terms import Term, fma, fmuladd, fptosi, fptosi_sat, fptoui, fptoui_sat, i32, select, shift_amount, trunc, unordered, zext
+from eqsel.terms import (
+    Term,
+    fma,
+    fmuladd,
+    fptosi,
+    fptosi_sat,
+    fptoui,
+    fptoui_sat,
+    i32,
+    select,
+    shift_amount,
+    trunc,
+    unordered,
+    zext,
+)
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op

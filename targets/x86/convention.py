@@ -35,7 +35,7 @@ def _parts(type_: Type) -> list[Type]:
     whole = power_of_two_above(lanes)
     if element is i1:
         element = i8.with_bits(max(128 // whole, 8)) if lanes == whole else element
-    if lanes != whole and (element is i1 or whole * element.bits > 256):
+    if lanes != whole and (element is i1 or whole * element.bits not in (128, 256)):
         return [element] * lanes
     most = min(lanes, 256 // element.bits)
     return [element.with_lanes(most)] * (lanes // most)
@@ -50,12 +50,15 @@ def _argument_form(part: Type, extension: Extension) -> Form:
 def _arguments(parameters: Sequence[Parameter]) -> Iterator[list[Carrier]]:
     general, vector, offset = list(_ARGUMENTS), list(VECTOR.registers[:8]), 0
     for parameter in parameters:
-        type_, carriers = parameter.variable.type, []
+        type_ = parameter.variable.type
+        carriers: list[Carrier] = []
         parts = _parts(type_)
         in_one_place = type_.bits > 64 and not type_.lanes  # an i128 is never half in a register
         for index, part in enumerate(parts):
             free = general if is_general(part) else vector
-            if len(free) >= (len(parts) - index if in_one_place else 1) and not (in_one_place and index and isinstance(carriers[0].location, Slot)):
+            if len(free) >= (len(parts) - index if in_one_place else 1) and not (
+                in_one_place and index and isinstance(carriers[0].location, Slot)
+            ):
                 location: Location = Register(GENERAL if free is general else VECTOR, free.pop(0))
             else:
                 size = register_bits(part) // 8 if part.lanes else 8
@@ -77,7 +80,9 @@ def _results(function: Function) -> list[list[Carrier]] | None:
             if not free:
                 return None
             register = Register(GENERAL if free is general else VECTOR, free.pop(0))
-            carriers.append(Carrier(i8 if part is i1 and function.extension else part, GPR if free is general else VEC, register))
+            carriers.append(
+                Carrier(i8 if part is i1 and function.extension else part, GPR if free is general else VEC, register)
+            )
         groups.append(carriers)
     return groups
 
@@ -88,7 +93,9 @@ class SystemV:
             return returned_in_memory(function, self.interface)
         for address in (each.variable for each in function.parameters if each.is_result_address):
             returning = replace(function, results=(address, *function.results))
-            interface = connect(returning, list(_arguments(function.parameters)), [[Carrier(i64, GPR, Register(GENERAL, "rax"))]])
+            interface = connect(
+                returning, list(_arguments(function.parameters)), [[Carrier(i64, GPR, Register(GENERAL, "rax"))]]
+            )
             return replace(interface, function=function, results=interface.results[1:])
         return connect(function, list(_arguments(function.parameters)), results)
 
@@ -120,17 +127,28 @@ class SystemV:
         return line == "ret"
 
     def enter(self, frame: Frame) -> Sequence[str]:
-        return [*(f"push {each.name}" for each in frame.saved), *[f"sub rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes)]
+        return [
+            *(f"push {each.name}" for each in frame.saved),
+            *[f"sub rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes),
+        ]
 
     def leave(self, frame: Frame) -> Sequence[str]:
-        return [*[f"add rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes), *(f"pop {each.name}" for each in reversed(frame.saved)), "ret"]
+        return [
+            *[f"add rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes),
+            *(f"pop {each.name}" for each in reversed(frame.saved)),
+            "ret",
+        ]
 
     def label(self, name: str, index: int) -> str:
         return elf.label(name, index)
 
-    def function(self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]) -> str:
+    def function(
+        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+    ) -> str:
         # Dirty upper halves slow down the caller's SSE code.
-        clears = any("ymm" in line for line in lines) and not any(port.variable.type.size > 128 for port in interface.outputs)
+        clears = any("ymm" in line for line in lines) and not any(
+            port.variable.type.size > 128 for port in interface.outputs
+        )
         # Only the body is in Intel syntax, where a function named rax or offset would be misread.
         body = [".intel_syntax noprefix", *lines[:-1], *["vzeroupper"] * clears, lines[-1], ".att_syntax"]
         return elf.function(name, interface.function.linkage, body, pool)

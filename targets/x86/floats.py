@@ -34,13 +34,25 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     if t.element not in (f32, f64):
         return
     (a, b, c), suffix = operands(t, "abc"), _suffix(t)
-    binary = {"add": a + b, "sub": a - b, "mul": a * b, "div": a / b, "min": select(flt(a, b), a, b), "max": select(flt(b, a), a, b)}
+    binary = {
+        "add": a + b,
+        "sub": a - b,
+        "mul": a * b,
+        "div": a / b,
+        "min": select(flt(a, b), a, b),
+        "max": select(flt(b, a), a, b),
+    }
     for name, result in binary.items():
         yield from with_memory(f"v{name}{suffix} $d, $a, $b", result, b)
     yield plain(f"vsqrt{suffix} {_unary(t)}", T.sqrt(a))
     for rounding, mode in _ROUNDINGS.items():
         yield plain(f"vround{suffix} {_unary(t)}, {mode}", rounding(a))
-    for name, factor, addend in (("madd", a, c), ("msub", a, fneg(c)), ("nmadd", fneg(a), c), ("nmsub", fneg(a), fneg(c))):
+    for name, factor, addend in (
+        ("madd", a, c),
+        ("msub", a, fneg(c)),
+        ("nmadd", fneg(a), c),
+        ("nmsub", fneg(a), fneg(c)),
+    ):
         yield plain(f"vf{name}213{suffix} $d, $b, $c", T.fma(factor, b, addend), tied="a")
         yield plain(f"vf{name}231{suffix} $d, $a, $b", T.fma(factor, b, addend), tied="c")
 
@@ -48,7 +60,11 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
 def signs(t: Type) -> Iterator[Instruction]:
     if t.is_float:
         (a,), whole = operands(t, "a"), t.with_bits(t.bits).with_lanes(register_bits(t) // t.bits)
-        for name, result, bits in (("vxorps", fneg(a), t.min_signed), ("vandps", T.fabs(a), t.max_signed), ("vorps", fneg(T.fabs(a)), t.min_signed)):
+        for name, result, bits in (
+            ("vxorps", fneg(a), t.min_signed),
+            ("vandps", T.fabs(a), t.max_signed),
+            ("vorps", fneg(T.fabs(a)), t.min_signed),
+        ):
             yield plain(f"{name} $d, $a, {pointer(whole.size)} [rip + $k]", result, data=pooled(from_bits(bits, whole)))
 
 
@@ -61,7 +77,9 @@ def comparisons(t: Type) -> Iterator[Instruction]:
     for name, result in tests.items():
         yield from with_memory(f"vcmp{name}{_suffix(t)} $d:{view_of(t)}, $a, $b", result, b, d=MASKS[t.bits])
     if not t.lanes:
-        flags = conditions(a=flt(b, a), be=~flt(b, a), ae=fle(b, a), b=~fle(b, a), p=unordered(a, b), np=~unordered(a, b))
+        flags = conditions(
+            a=flt(b, a), be=~flt(b, a), ae=fle(b, a), b=~fle(b, a), p=unordered(a, b), np=~unordered(a, b)
+        )
         yield setting_flags(f"vucomi{_suffix(t)} $a, $b", flags)
 
 

@@ -22,7 +22,12 @@ from .registers import (
     pointer,
 )
 
-DISPLACEMENT = immediate("displacement", lambda bits, t: f"{t.signed(bits):+}".replace("+", "+ ").replace("-", "- ") if t.signed(bits).bit_length() < 32 else None)
+DISPLACEMENT = immediate(
+    "displacement",
+    lambda bits, t: (
+        f"{t.signed(bits):+}".replace("+", "+ ").replace("-", "- ") if t.signed(bits).bit_length() < 32 else None
+    ),
+)
 _RED_ZONE = "[rsp - 8]"  # no signal handler writes it, and nothing is kept there
 p, on = var("p", i64), var("on", i1)
 
@@ -40,6 +45,10 @@ def addresses(t: Type) -> Iterator[Instruction]:
     yield plain("$a:64 + $b $k", a + b + k, d=ADDRESS, b=INDEX, k=DISPLACEMENT)
 
 
+def _reading(t: Type) -> str:
+    return "movzx" if t.bits < 32 else "mov"
+
+
 def _vector_move(t: Type) -> tuple[str, str] | None:
     if t.size in (32, 64):
         return "vmovd" if t.size == 32 else "vmovq", pointer(t.size)
@@ -54,7 +63,7 @@ def accesses(t: Type) -> Iterator[Instruction]:
     yield plain("[rip + $k]", k, d=MEM, k=POOL)
     loaded, stored = load(memory, p, t), store(memory, p, a)
     if is_general(t):
-        size, read = pointer(t.bits), "movzx" if t.bits < 32 else "mov"
+        size, read = pointer(t.bits), _reading(t)
         yield plain(f"{read} $d, {size} [$p]", loaded, d=ZERO, p=ADDRESS)
         if t.bits < 64:
             yield plain(f"{'movsx' if t.bits < 32 else 'movsxd'} $d:64, {size} [$p]", loaded, d=SIGN, p=ADDRESS)
@@ -71,13 +80,16 @@ def guarded_accesses(t: Type) -> Iterator[Instruction]:
         return
     (a,), size, scratch = operands(t, "a"), pointer(t.bits), [Output("t", i64, GPR)]
     swap = f"lea $t, {_RED_ZONE}; cmov$on $t, $p"
-    read = f"{swap}; {'movzx' if t.bits < 32 else 'mov'} $t:{max(t.bits, 32)}, {size} [$t]; cmov$on $d, $t:{max(t.bits, 32)}"
+    whole = f"$t:{max(t.bits, 32)}"
+    read = f"{swap}; {_reading(t)} {whole}, {size} [$t]; cmov$on $d, {whole}"
     yield plain(read, masked_load(memory, p, on, a), on=FLAGS, tied="a", also=scratch, early=True)
-    yield plain(f"{swap}; mov {size} [$t], $a:{t.bits}", masked_store(memory, p, a, on), on=FLAGS, also=scratch, early=True)
+    yield plain(
+        f"{swap}; mov {size} [$t], $a:{t.bits}", masked_store(memory, p, a, on), on=FLAGS, also=scratch, early=True
+    )
 
 
 def table_reads(term: Term) -> Iterator[Instruction]:
     t = term.type
     if is_general(t) and term.args[0].value is None:
-        read = f"lea $d:64, [rip + $k]; {'movzx' if t.bits < 32 else 'mov'} $d, {pointer(t.bits)} [$d:64 + $a]"
+        read = f"lea $d:64, [rip + $k]; {_reading(t)} $d, {pointer(t.bits)} [$d:64 + $a]"
         yield plain(read, term, d=ZERO, a=INDEX, early=True, data={"k": Data(term.attrs[0])})

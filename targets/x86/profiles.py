@@ -7,10 +7,11 @@ from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.terms.access import LOOKUP
+from eqsel.terms.term import Op
 from eqsel.terms.vector import BITCAST, SHUFFLE
 
 from ..costs import CostTable
-from ..target import Target
+from ..target import Solver, Target
 from . import convention, floats, memory, rules, scalars, shuffles, vectors
 from .registers import holds
 
@@ -47,6 +48,7 @@ FAMILIES = (
     *(vectors.packs, shuffles.lanes),
     *(floats.arithmetic, floats.signs, floats.comparisons, floats.scalar_masks, floats.conversions),
 )
+SOLVERS: dict[Op, Solver] = {SHUFFLE: shuffles.shuffles, BITCAST: shuffles.bitcasts, LOOKUP: memory.table_reads}
 
 
 @cache
@@ -59,7 +61,7 @@ def profile(name: str) -> Target:
         HASWELL,
         lowerings=rules.LOWERINGS + LOWERINGS,
         rules=rules.RULES,
-        solvers=pmap({SHUFFLE: shuffles.shuffles, BITCAST: shuffles.bitcasts, LOOKUP: memory.table_reads}),
+        solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),
         has_mask_registers=False,
         block_bits=128,

@@ -38,7 +38,9 @@ GENERAL = Bank(
     ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "rbx", "rbp", "r12", "r13", "r14", "r15"),
     frozenset(("rbx", "rbp", "r12", "r13", "r14", "r15")),
 )
-VECTOR = Bank("vector", lambda name, type_, view: f"{view or view_of(type_)}mm{name}", tuple(map(str, range(16))), spill_bytes=32)
+VECTOR = Bank(
+    "vector", lambda name, type_, view: f"{view or view_of(type_)}mm{name}", tuple(map(str, range(16))), spill_bytes=32
+)
 STATUS = Bank("flags", lambda code, _, view: _OPPOSITES[code] if view == "not" else code, is_flags=True)
 
 GPR = Form("gpr", GENERAL)  # with junk above the value

@@ -21,7 +21,6 @@ from eqsel.terms import (
     fptoui,
     fptoui_sat,
     from_bits,
-    i16,
     i32,
     i64,
     insert_element,
@@ -58,7 +57,9 @@ def above_constant_is_at_least(x: Int, c: Const) -> Equation:
 @computed(SHUFFLE, samples=samples.joined_saturations)
 def pack_then_permute(term: Term, view: View) -> Iterator[Term]:
     """Two saturated halves are packed in one step, whatever order their lanes are wanted in."""
-    saturated = (any(each.op in (truncate_ssat_s, truncate_ssat_u) for each in view.spellings(arg)) for arg in term.args)
+    saturated = (
+        any(each.op in (truncate_ssat_s, truncate_ssat_u) for each in view.spellings(arg)) for arg in term.args
+    )
     if term.type.bits <= 16 and [arg.type.size for arg in term.args] == [128, 128] and all(saturated):
         order = pack_order(term.type.with_lanes(2 * term.args[0].type.lanes))
         places = [order.index(index) if index >= 0 else index for index in term.attrs[0]]
@@ -95,22 +96,36 @@ def trunc_by_shuffle(term: Term, _: View) -> Iterator[Term]:
         yield take(bitcast(wide, term.type.with_lanes(lanes * step)), range(0, lanes * step, step))
 
 
-@computed(SHUFFLE, samples=lambda: samples.lane_moves(i16))
+@computed(SHUFFLE, samples=samples.lane_moves(i32))
 def shuffle_across_halves(term: Term, _: View) -> Iterator[Term]:
     """Most shuffles stay within 128 bits, so lanes that cross come from a copy whose halves are the other way round."""
     source, half = term.args[0], 128 // term.type.bits
-    if len(term.args) > 1 or term.type.bits == 1 or not source.type.lanes:
+    if (
+        len(term.args) > 1
+        or term.type.bits == 1
+        or not source.type.lanes
+        or not (holds(source.type) and holds(term.type))
+    ):
         return
     mask = term.attrs[0]
     if any(index >= 0 and index // half != place // half for place, index in enumerate(mask)):
         count = half if term.type.size <= 128 else 2 * half
-        swapped = shuffle(source, mask=[(place + half) % (2 * half) if (place + half) % (2 * half) < source.type.lanes else 0 for place in range(count)])
-        crossed = [(source, index) if index // half == place // half else (swapped, (index + half) % (2 * half)) for place, index in enumerate(mask)]
+        swapped = shuffle(
+            source,
+            mask=[
+                (place + half) % (2 * half) if (place + half) % (2 * half) < source.type.lanes else 0
+                for place in range(count)
+            ],
+        )
+        crossed = [
+            (source, index) if index // half == place // half else (swapped, (index + half) % (2 * half))
+            for place, index in enumerate(mask)
+        ]
         zero = from_bits(0, term.type.element), 0
         yield assemble([lane if index >= 0 else zero for lane, index in zip(crossed, mask, strict=True)], term.type)
 
 
-@computed(EXTRACT_ELEMENT, INSERT_ELEMENT, samples=lambda: samples.lane_moves(i32))
+@computed(EXTRACT_ELEMENT, INSERT_ELEMENT, samples=samples.lane_moves(i32))
 def reach_lane_in_its_half(term: Term, _: View) -> Iterator[Term]:
     vector, half = term.args[0], 128 // term.args[0].type.bits
     if not moves_lanes(term) or vector.type.lanes <= half or (index := term.args[-1].attrs[0]) >= vector.type.lanes:
@@ -129,7 +144,9 @@ def fptosi_sat_by_conversion(x: Float, to: AnyInt) -> Equation | None:
         return None
     wide = i64 if to is i64 else i32
     converted = resize(fptosi_or_least(select(flt(x, to.min_signed), to.min_signed, x), wide), to)
-    return equal(fptosi_sat(x, to), select(unordered(x, x), 0, select(fle(to.max_signed + 1, x), to.max_signed, converted)))
+    return equal(
+        fptosi_sat(x, to), select(unordered(x, x), 0, select(fle(to.max_signed + 1, x), to.max_signed, converted))
+    )
 
 
 @rule(types=(f32, f64))
@@ -175,5 +192,7 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     fptoui: _to_integer,
     minnum: _extreme,
     maxnum: _extreme,
-    fmuladd: lambda term: fma(*term.args) if term.type.element in (f32, f64) else term.args[0] * term.args[1] + term.args[2],
+    fmuladd: lambda term: (
+        fma(*term.args) if term.type.element in (f32, f64) else term.args[0] * term.args[1] + term.args[2]
+    ),
 }

@@ -35,11 +35,14 @@ UNSIGNED32 = immediate("0..2^32-1", lambda bits, _: bits if bits < 1 << 32 else 
 NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None)
 RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
 SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
-ALL_BUT_ONE_BIT = immediate("all but one bit", lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None)
+ALL_BUT_ONE_BIT = immediate(
+    "all but one bit",
+    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
+)
 
 
 def conditions(**meanings: Term) -> list[Output]:
-    return [Output(code, meaning, CARRY if code == "b" else FLAGS, code) for code, meaning in meanings.items()]
+    return [Output(f"if_{code}", meaning, CARRY if code == "b" else FLAGS, code) for code, meaning in meanings.items()]
 
 
 def setting_flags(syntax: str, outputs: Sequence[Output], **forms: Form) -> Instruction:
@@ -111,7 +114,9 @@ def truths(t: Type) -> Iterator[Instruction]:
         yield plain("set$a:not $d:8", ~a, d=ZERO8, a=FLAGS)
         for name, result in (("and", a & b), ("or", a | b), ("xor", a ^ b)):
             yield flagged(f"{name} $d, $b", result, tied="a")
-            yield flagged(f"{name} $d:8, $b:8", result, d=ZERO8, a=ZERO8, b=ZERO8, tied="a", also=conditions(ne=result, e=~result))
+            yield flagged(
+                f"{name} $d:8, $b:8", result, d=ZERO8, a=ZERO8, b=ZERO8, tied="a", also=conditions(ne=result, e=~result)
+            )
 
 
 def arithmetic(t: Type) -> Iterator[Instruction]:
@@ -153,7 +158,9 @@ def comparisons(t: Type) -> Iterator[Instruction]:
     if t not in WORDS:
         return
     (a, b), w = operands(t, "ab"), t.bits
-    orders = conditions(e=eq(a, b), ne=ne(a, b), b=ult(a, b), ae=ule(b, a), l=slt(a, b), ge=sle(b, a), g=slt(b, a), le=sle(a, b))
+    orders = conditions(
+        e=eq(a, b), ne=ne(a, b), b=ult(a, b), ae=ule(b, a), l=slt(a, b), ge=sle(b, a), g=slt(b, a), le=sle(a, b)
+    )
     yield setting_flags(f"test $a:{w}, $a:{w}", [*_tests(a), *conditions(g=slt(0, a), le=slt(a, 1))])
     for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
         yield setting_flags(f"cmp $a:{w}, {source}", orders, b=form)
@@ -177,7 +184,10 @@ def products(t: Type) -> Iterator[Instruction]:
     yield flagged("mul $b", T.umulh(a, b), d=out, pinned=in_pair, also=[low, *conditions(o=T.umul_overflow(a, b))])
     yield flagged("imul $b", T.smulh(a, b), d=out, pinned=in_pair, also=[low])
     widen = "cdq" if t.bits == 32 else "cqo"
-    for syntax, quotient, remainder in (("xor edx, edx; div $b", T.udiv, T.urem), (f"{widen}; idiv $b", T.sdiv, T.srem)):
+    for syntax, quotient, remainder in (
+        ("xor edx, edx; div $b", T.udiv, T.urem),
+        (f"{widen}; idiv $b", T.sdiv, T.srem),
+    ):
         rest = [Output("rest", remainder(a, b), out, "rdx")]
         yield flagged(syntax, quotient(a, b), d=out, pinned={"a": "rax", "d": "rax"}, also=rest, early=True)
 

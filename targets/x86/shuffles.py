@@ -16,7 +16,11 @@ ByteMap = Sequence[Byte]  # as long as the result, so the rest of the register i
 def byte_map(term: Term) -> ByteMap:
     size = term.type.bits // 8
     lanes = [(source.name, lane) for source in term.args for lane in range(source.type.count)]
-    return [(lanes[index][0], lanes[index][1] * size + at) if index >= 0 else None for index in term.attrs[0] for at in range(size)]
+    return [
+        (lanes[index][0], lanes[index][1] * size + at) if index >= 0 else None
+        for index in term.attrs[0]
+        for at in range(size)
+    ]
 
 
 def _agrees(wanted: ByteMap, gives: Callable[[int], Byte]) -> bool:
@@ -26,7 +30,9 @@ def _agrees(wanted: ByteMap, gives: Callable[[int], Byte]) -> bool:
 def _units(wanted: ByteMap, size: int) -> list[Byte] | None:
     """The same map in units of several bytes, if it moves only whole ones."""
     firsts = wanted[::size]
-    whole = _agrees(wanted, lambda place: (first := firsts[place // size]) and (first[0], first[1] - first[1] % size + place % size))
+    whole = _agrees(
+        wanted, lambda place: (first := firsts[place // size]) and (first[0], first[1] - first[1] % size + place % size)
+    )
     return [first and (first[0], first[1] // size) for first in firsts] if whole else None
 
 
@@ -40,7 +46,9 @@ def _of_one(wanted: ByteMap, v: str, wide_source: bool) -> Iterator[tuple[str, D
         yield "", None
     if v == "x" and _agrees(wanted, lambda place: ("a", 16 + place)):
         yield "vextracti128 $d, $a, 1", None
-    if (dwords := _units(wanted, 4)) and _agrees(dwords, lambda at: ("a", at // 4 * 4 + (_selector(dwords) >> 2 * (at % 4) & 3))):
+    if (dwords := _units(wanted, 4)) and _agrees(
+        dwords, lambda at: ("a", at // 4 * 4 + (_selector(dwords) >> 2 * (at % 4) & 3))
+    ):
         yield f"vpshufd $d, $a:{v}, {_selector(dwords)}", None
     for size, suffix in SUFFIXES.items():
         if _agrees(wanted, lambda place, size=size: ("a", place % (size // 8))):  # type: ignore[misc]
@@ -64,8 +72,11 @@ def _of_two(wanted: ByteMap, v: str, a: str, b: str) -> Iterator[str]:
     sources = f"$d, ${a}:{v}, ${b}:{v}"
     for size, suffix in ((1, "bw"), (2, "wd"), (4, "dq"), (8, "qdq")):
         for half, start in (("l", 0), ("h", 8)):
+
             def unpacked(place: int, size: int = size, start: int = start) -> Byte:
-                return (a, b)[place // size % 2], place // 16 * 16 + start + place % 16 // (2 * size) * size + place % size
+                return (a, b)[place // size % 2], place // 16 * 16 + start + place % 16 // (
+                    2 * size
+                ) * size + place % size
 
             if _agrees(wanted, unpacked):
                 yield f"vpunpck{half}{suffix} {sources}"
@@ -74,7 +85,11 @@ def _of_two(wanted: ByteMap, v: str, a: str, b: str) -> Iterator[str]:
             yield f"vpblendd {sources}, {sum((unit == (b, place)) << place for place, unit in enumerate(dwords))}"
         if _agrees(dwords, lambda at: ((a, b)[at % 4 // 2], at // 4 * 4 + (_selector(dwords) >> 2 * (at % 4) & 3))):
             yield f"vshufps {sources}, {_selector(dwords)}"
-    if (first := wanted[0]) and 0 < first[1] < 16 and _agrees(wanted, lambda at: ((a, b)[(at % 16 + first[1]) // 16], at // 16 * 16 + (at + first[1]) % 16)):
+    if (
+        (first := wanted[0])
+        and 0 < first[1] < 16
+        and _agrees(wanted, lambda at: ((a, b)[(at % 16 + first[1]) // 16], at // 16 * 16 + (at + first[1]) % 16))
+    ):
         yield f"vpalignr $d, ${b}:{v}, ${a}:{v}, {first[1]}"
     if v == "y" and (halves := _units(wanted, 16)):
         if halves == [(a, 0), (b, 0)]:

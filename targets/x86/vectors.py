@@ -48,7 +48,9 @@ def with_memory(syntax: str, meaning: Term, last: Term, **options: object) -> It
     """The instruction, and its twin that reads its last source from memory, where that is a whole register's worth."""
     yield plain(syntax, meaning, **options)  # type: ignore[arg-type]
     if last.type.size in (128, 256) or (last.type.is_float and not last.type.lanes):
-        folded = syntax.replace(f"${last.name}:{view_of(last.type)}", f"${last.name}").replace(f"${last.name}", f"{pointer(last.type.size)} ${last.name}")
+        folded = syntax.replace(f"${last.name}:{view_of(last.type)}", f"${last.name}").replace(
+            f"${last.name}", f"{pointer(last.type.size)} ${last.name}"
+        )
         yield plain(folded, meaning, **{**options, last.name: MEM})  # type: ignore[arg-type]
 
 
@@ -143,4 +145,6 @@ def packs(t: Type) -> Iterator[Instruction]:
             yield plain(f"{name} $d, $a, $a", saturate(*operands(t.with_bits(2 * t.bits), "a"), t))
         elif t.size in (128, 256):
             a, b = operands(t.with_bits(2 * t.bits).with_lanes(t.lanes // 2), "ab")
-            yield plain(f"{name} $d, $a, $b", T.shuffle(saturate(a, t.element), saturate(b, t.element), mask=pack_order(t)))
+            yield plain(
+                f"{name} $d, $a, $b", T.shuffle(saturate(a, t.element), saturate(b, t.element), mask=pack_order(t))
+            )

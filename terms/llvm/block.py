@@ -37,7 +37,9 @@ class Block:
     def load(self, pointer: Value, distance: int, type_: Type, align: int) -> Term:
         if isinstance(pointer, TablePointer):
             offset = m.advance(pointer.offset, distance)
-            return m.lookup(offset if self.runs.value == 1 else select(self.runs, offset, 0), type_, table=pointer.table)
+            return m.lookup(
+                offset if self.runs.value == 1 else select(self.runs, offset, 0), type_, table=pointer.table
+            )
         address, align = m.advance(bits_of(as_term(pointer)), distance), m.alignment_at(align, distance)
         if self.runs.value == 1:
             return m.load(self.memory, address, type_, align=align)

@@ -9,8 +9,8 @@ from fractions import Fraction
 from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 
-from ..errors import EqselError, UnsupportedError
 from ..access import memory
+from ..errors import EqselError, UnsupportedError
 from ..primitives import eq, or_
 from ..term import Term, const
 from ..types import i1
@@ -86,7 +86,7 @@ def _branches(opcode: str, line: Operands) -> list[tuple[str, Term]]:
 
 
 def _merge(choices: Sequence[tuple[Term, Value]]) -> Value:
-    return reduce(lambda rest, choice: choose(*choice, rest), reversed(choices[:-1]), choices[-1][1])
+    return reduce(lambda rest, choice: choose(choice[0], choice[1], rest), reversed(choices[:-1]), choices[-1][1])
 
 
 def _phi(line: Operands, edges: Sequence[_Edge]) -> Value:
@@ -126,7 +126,9 @@ def read_body(
                 elif opcode == "ret":
                     returns.append((block.runs, () if line.tokens.accept("void") else line.typed()))
                 elif opcode != "unreachable":
-                    values[name] = _phi(line, edges[label]) if opcode == "phi" else read_instruction(opcode, line, block)
+                    values[name] = (
+                        _phi(line, edges[label]) if opcode == "phi" else read_instruction(opcode, line, block)
+                    )
         state = block.memory
     if not returns:
         raise UnsupportedError("it never returns")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from .. import access as m
 from .. import floating as f
 from .. import integers as n
-from .. import access as m
 from .. import primitives as p
 from .. import vector as v
 from ..errors import UnsupportedError
@@ -110,7 +110,9 @@ def _read(build: Builder, call: Call, pointer: Value, mask: Term, otherwise: Ter
     if build is not m.gather or mask.type.scalable:
         raise UnsupportedError("of the masked reads, only a fixed-width gather can read a constant global")
     offsets, element = p.select(mask, pointer.offset, 0), otherwise.type.element
-    lanes = [m.lookup(v.extract_element(offsets, lane), element, table=pointer.table) for lane in range(mask.type.lanes)]
+    lanes = [
+        m.lookup(v.extract_element(offsets, lane), element, table=pointer.table) for lane in range(mask.type.lanes)
+    ]
     return p.select(mask, v.concat(*lanes), otherwise)
 
 

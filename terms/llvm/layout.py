@@ -41,7 +41,11 @@ def read_type(tokens: Tokens, named: Callable[[str], IRType]) -> IRType:
     if token in ("<", "["):
         scalable = bool(tokens.accept("vscale") and tokens.take())
         length, _, element, _ = int(tokens.take()), tokens.take(), inner(), tokens.take()
-        return vec(length, element, scalable=scalable) if token == "<" and isinstance(element, Type) else Array(length, element)
+        return (
+            vec(length, element, scalable=scalable)
+            if token == "<" and isinstance(element, Type)
+            else Array(length, element)
+        )
     if token.startswith("%"):
         return named(token)
     if token == "void":

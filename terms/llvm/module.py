@@ -6,9 +6,9 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+from ..access import memory
 from ..errors import EqselError, ReadError, UnsupportedError
 from ..function import Extension, Function, Linkage, Parameter
-from ..access import memory
 from ..term import var
 from ..types import Type
 from .control import read_body
@@ -21,11 +21,21 @@ _NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _DEFINITION = re.compile(rf"^(define [^@\n]*(@{_NAME})\(.*)\n((?s:.*?))^}}$", re.M)
 _GLOBAL = re.compile(rf"^([%@]{_NAME}) = (.*)", re.M)
 _OTHER_CONVENTION = re.compile(r"(?!fastcc)\w*cc\d*|\w+_kernel|amdgpu_\w+|\w+_pcs")
-_OTHER_PASSING = {"byval", "byref", "inalloca", "preallocated", "inreg", "nest", "swiftself", "swifterror", "swiftasync"}
+_OTHER_PASSING = {
+    "byval",
+    "byref",
+    "inalloca",
+    "preallocated",
+    "inreg",
+    "nest",
+    "swiftself",
+    "swifterror",
+    "swiftasync",
+}
 _LINKAGES: dict[str, Linkage] = {
     "internal": "local",
     "private": "local",
-    **{name: "weak" for name in ("weak", "weak_odr", "linkonce", "linkonce_odr", "available_externally")},
+    **dict.fromkeys(("weak", "weak_odr", "linkonce", "linkonce_odr", "available_externally"), "weak"),
 }
 _REPLACEABLE = {"weak", "linkonce", "external", "extern_weak", "externally_initialized"}
 
@@ -127,7 +137,9 @@ class Module(Mapping[str, Function]):
                 raise UnsupportedError(f"a parameter passed {min(unusual)} is not supported")
             local, parts = tokens.take(), leaves(type_)
             stem = "arg" * name_of(local).isdigit() + name_of(local)
-            inputs = [var(fresh(f"{stem}_{at}" if len(parts) > 1 else stem), leaf) for at, (_, leaf) in enumerate(parts)]
+            inputs = [
+                var(fresh(f"{stem}_{at}" if len(parts) > 1 else stem), leaf) for at, (_, leaf) in enumerate(parts)
+            ]
             passing = _extension(attributes), "sret" in attributes, not isinstance(type_, Type)
             parameters.extend(Parameter(each, *passing) for each in inputs)
             arguments[local] = assemble(type_, iter(inputs))
@@ -136,7 +148,7 @@ class Module(Mapping[str, Function]):
         unnamed_entry = f"%{sum(local[1:].isdigit() for local in arguments)}"
         returned, final = read_body(unnamed_entry, body, arguments, self._operands)
         results = (*flatten(returned), *[final] * (final is not memory))
-        linkage = next((_LINKAGES[word] for word in words if word in _LINKAGES), "global")
+        linkage: Linkage = next((_LINKAGES[word] for word in words if word in _LINKAGES), "global")
         return Function(name, tuple(parameters), results, _extension(words), linkage)
 
 

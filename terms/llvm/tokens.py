@@ -26,7 +26,7 @@ class Tokens:
     """A cursor over one line. Past the end, every token is empty."""
 
     def __init__(self, line: str) -> None:
-        self._rest = [token for token in reversed(_TOKEN.findall(line)) if token[0] != ";"]
+        self._rest: list[str] = [token for token in reversed(_TOKEN.findall(line)) if token[0] != ";"]
 
     def peek(self, ahead: int = 0) -> str:
         return self._rest[-1 - ahead] if ahead < len(self._rest) else ""

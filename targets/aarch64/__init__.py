@@ -1,0 +1,3 @@
+"""AArch64, with NEON and SVE2."""
+
+PROFILES = ()

@@ -1,0 +1,3 @@
+"""AMDGPU, as device functions."""
+
+PROFILES = ()

@@ -1,0 +1,167 @@
+"""Hypothesis strategies for types, values and well-typed terms."""
+
+import math
+from collections.abc import Sequence
+
+from hypothesis import strategies as st
+
+from . import ieee
+from . import primitives as p
+from . import vector as v
+from .evaluator import Value, lane_value
+from .integers import ne, smax, smin, umax, umin
+from .meaning import OPEN
+from .op import LaneOp
+from .term import OPERATIONS, Term, from_bits, var
+from .types import FLOATS, INTEGERS, MAX_BITS, Type, i1, integer, vec
+
+TOTAL = tuple(
+    op
+    for op in OPERATIONS.values()
+    if isinstance(op, LaneOp)
+    and op not in (*OPEN, p.frem)
+    and (op.definition is None or op.definition.__module__.startswith(__package__ or ""))
+)
+"""The lane-wise operations that have one right answer and need no library call."""
+
+
+def integer_types(max_bits: int = MAX_BITS) -> st.SearchStrategy[Type]:
+    """Mostly the usual widths."""
+    usual = st.sampled_from([each for each in (*INTEGERS, i1) if each.bits <= max_bits])
+    return st.one_of(usual, usual, st.integers(1, max_bits).map(integer))
+
+
+def element_types() -> st.SearchStrategy[Type]:
+    return st.one_of(integer_types(), st.sampled_from(FLOATS))
+
+
+@st.composite
+def types(
+    draw: st.DrawFn, elements: st.SearchStrategy[Type] | None = None, *, max_lanes: int = 16, scalable: bool = False
+) -> Type:
+    """Scalars and vectors, and scalable ones too if asked."""
+    element = draw(element_types() if elements is None else elements)
+    lanes = draw(st.sampled_from([each for each in (0, 0, 1, 2, 3, 4, 5, 8, 16, 32, 64) if each <= max_lanes]))
+    return (
+        vec(lanes, element, scalable=scalable and lanes.bit_count() == 1 and draw(st.booleans())) if lanes else element
+    )
+
+
+def edges(type_: Type) -> list[int]:
+    """The bits of the lanes where operations are most likely to go wrong."""
+    if type_.is_float:
+        numbers = [0, 1, 0.5, 1.5, 2.5, 3, 127.5, 255, 2.0**15, 2.0**31, 2.0**32, 2.0**63, 2.0**64, math.inf]
+        positive = [*(ieee.encode(type_, float(each)) for each in numbers), 1, ieee.infinity(type_) - 1]
+        return [*positive, *(each | -type_.min_signed for each in positive), ieee.quiet_nan(type_)]
+    bounds = [
+        0,
+        type_.bits,
+        *(sign << bits for bits in (7, 8, 15, 16, 31, 32, 63, 64, type_.bits - 1) for sign in (1, -1)),
+    ]
+    return list(dict.fromkeys(bound + step & type_.max_unsigned for bound in bounds for step in (0, 1, -1, 2)))
+
+
+def lane_bits(type_: Type) -> st.SearchStrategy[int]:
+    anything = st.integers(0, type_.max_unsigned)
+    return st.one_of(
+        st.sampled_from(edges(type_)), anything, anything.map(lambda bits: bits % (2 * type_.bits) & type_.max_unsigned)
+    )
+
+
+def bits(type_: Type, vscale: int = 1) -> st.SearchStrategy[tuple[int, ...]]:
+    """Values as `evaluate_bits` takes them."""
+    return st.tuples(*[lane_bits(type_)] * type_.count_at(vscale))
+
+
+def values(type_: Type, vscale: int = 1) -> st.SearchStrategy[Value]:
+    """Values as `evaluate` takes them."""
+    lane = lane_bits(type_).map(lambda each: lane_value(each, type_))
+    return st.tuples(*[lane] * type_.count_at(vscale)) if type_.lanes else lane
+
+
+def constants(type_: Type) -> st.SearchStrategy[Term]:
+    alike = lane_bits(type_).map(lambda each: from_bits(each, type_))
+    return alike if type_.scalable else st.one_of(alike, alike, bits(type_).map(lambda each: from_bits(each, type_)))
+
+
+def variables(type_: Type) -> st.SearchStrategy[Term]:
+    """Three of each type, whose names tell the type, so that no two types share a name."""
+    suffix = f"{'nx' * type_.scalable}{f'v{type_.lanes}' if type_.lanes else ''}{type_.element}"
+    return st.sampled_from([var(f"{name}_{suffix}", type_) for name in "xyz"])
+
+
+def _operand_types(op: LaneOp, result: Type, elements: Sequence[Type]) -> list[Type]:
+    signature = op.signature
+    if signature.converts:
+        candidates = [each for each in elements if signature.converts(each, result.element)]
+    else:
+        candidates = [result.element] if not signature.compares else list(elements) * (result.element is i1)
+    # The bits of a NaN that arithmetic gave are open.
+    usable = [
+        each
+        for each in candidates
+        if signature.kind in (None, each.kind) and not (op is p.reinterpret and each.is_float)
+    ]
+    return [result.with_element(each) for each in usable]
+
+
+def _without_traps(op: LaneOp, a: Term, b: Term) -> Term:
+    overflows = p.eq(a, a.type.min_signed) & p.eq(b, -1) if op in (p.sdiv, p.srem) else p.eq(b, 0)
+    is_safe = b.value not in (None, 0, b.type.max_unsigned)
+    return op(a, b) if is_safe else op(a if a.type.bits > 1 else a & 0, p.select(ne(b, 0) & ~overflows, b, 1))
+
+
+@st.composite
+def terms(
+    draw: st.DrawFn,
+    type_: Type | None = None,
+    *,
+    size: int = 8,
+    elements: Sequence[Type] = (i1, *INTEGERS, *FLOATS),
+    ops: Sequence[LaneOp] = TOTAL,
+) -> Term:
+    """Terms of up to `size` operations on these element types, with shared parts. None traps or is open."""
+    made: dict[Type, list[Term]] = {}
+    budget = draw(st.integers(1, size))
+
+    def moved(wanted: Type) -> Term:
+        lanes = draw(st.sampled_from((2, 4, 8)))
+        if not wanted.lanes:
+            vector = term(wanted.with_lanes(lanes))
+            if wanted.is_int and draw(st.booleans()):
+                return v.reduce(vector, by=draw(st.sampled_from((p.add, p.or_, p.and_, p.xor, smin, smax, umin, umax))))
+            return v.extract_element(vector, draw(st.integers(0, lanes - 1)))
+        if wanted.scalable or draw(st.booleans()):
+            scalar = term(wanted.element)
+            return (
+                v.splat(scalar, wanted)
+                if draw(st.booleans())
+                else v.insert_element(term(wanted), scalar, draw(st.integers(0, wanted.lanes - 1)))
+            )
+        sources = [term(draw(st.sampled_from((wanted, wanted.with_lanes(lanes))))) for _ in range(2)]
+        index = st.integers(0, sum(each.type.lanes for each in sources) - 1) | st.just(v.ZERO_LANE)
+        return v.shuffle(*sources, mask=[draw(index) for _ in range(wanted.lanes)])
+
+    def lanewise(wanted: Type) -> Term:
+        op = draw(st.sampled_from([each for each in ops if _operand_types(each, wanted, elements)] or [p.select]))
+        operands, signature = draw(st.sampled_from(_operand_types(op, wanted, elements))), op.signature
+        args = [term(wanted.with_bits(1))] * signature.conditional
+        args += [term(operands) for _ in range(signature.arity - signature.conditional)]
+        if op in p.DIVISIONS:
+            return _without_traps(op, *args)
+        if op.name == "copysign":  # a NaN's sign is among its open bits
+            args[1] = draw(variables(operands))
+        return op(*args, *[wanted] * (signature.converts is not None))
+
+    def term(wanted: Type) -> Term:
+        nonlocal budget
+        if budget <= 0 or (made and draw(st.integers(0, 3)) == 0):
+            shared = [st.just(each) for each in made.get(wanted, ())]
+            return draw(st.one_of([variables(wanted), constants(wanted), *shared]))
+        budget -= 1
+        made.setdefault(wanted, [])
+        result = moved(wanted) if draw(st.integers(0, 7)) == 7 else lanewise(wanted)
+        made[wanted].append(result)
+        return result
+
+    return term(type_ or draw(types(st.sampled_from(elements))))

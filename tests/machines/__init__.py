@@ -1,0 +1,7 @@
+"""Each instruction set has a file here, named as its folder is, that says how to build and run its profiles."""
+
+from importlib import import_module
+
+from eqsel.targets import PROFILES
+
+MACHINES = {name: import_module(f"{__name__}.{folder}").MACHINES[name] for name, folder in PROFILES.items()}
