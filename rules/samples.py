@@ -79,6 +79,11 @@ def lane_moves(element: Type) -> Samples:
     return sample
 
 
+def permutations(draw: Draws) -> Term:
+    source = var("a", t.vec(draw.one_of((16, 12, 8)), t.i16))
+    return t.shuffle(source, mask=draw.mask(draw.one_of((16, 8, 11)), [source]))
+
+
 def shuffles(draw: Draws) -> Term:
     sources = [lane_moves(t.i8)(draw), draw.constant(t.vec(4, t.i8))]
     return t.shuffle(*sources, mask=draw.mask(4, sources))

@@ -96,7 +96,7 @@ def trunc_by_shuffle(term: Term, _: View) -> Iterator[Term]:
         yield take(bitcast(wide, term.type.with_lanes(lanes * step)), range(0, lanes * step, step))
 
 
-@computed(SHUFFLE, samples=samples.lane_moves(i32))
+@computed(SHUFFLE, samples=samples.permutations)
 def shuffle_across_halves(term: Term, _: View) -> Iterator[Term]:
     """Most shuffles stay within 128 bits, so lanes that cross come from a copy whose halves are the other way round."""
     source, half = term.args[0], 128 // term.type.bits
