@@ -15,7 +15,7 @@ from eqsel.rules.matching import PlainView
 from eqsel.rules.saturation import Budget, Saturation, Stop
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
-from eqsel.terms import Function, Term, mem
+from eqsel.terms import Function, Term
 from eqsel.terms.term import walk
 
 Effort = Literal["quick", "normal", "thorough"]
@@ -66,7 +66,7 @@ class _Candidate(NamedTuple):
 
 
 def _fits(root: Term, target: Target, known: EGraph) -> bool:
-    return all(term.type is mem or target.holds(term.type) for term in walk([root], known))
+    return all(target.fits(term.type) for term in walk([root], known))
 
 
 def _candidates(roots: Sequence[Term], request: Request) -> Iterator[_Candidate]:

@@ -11,9 +11,10 @@ from eqsel.rules.egraph import EClass, EGraph
 from eqsel.rules.legalise.legaliser import refusal
 from eqsel.targets.convention import Port
 from eqsel.targets.costs import DISPATCH, total
+from eqsel.targets.covers import Cover
 from eqsel.targets.forms import MEMORY, Form, Immediate
 from eqsel.targets.instruction import Instruction
-from eqsel.targets.target import Cover, Target
+from eqsel.targets.target import Target
 from eqsel.terms import UnsupportedError, mem
 from eqsel.terms.term import CONST, Term, walk
 
@@ -46,7 +47,7 @@ def _longest(costs: Iterable[int]) -> int:
 
 
 class Selector:
-    """The ways to cover some goals. Each alternative is a term for each output, and all are equal."""
+    """The ways to cover some goals, each a term and the form that it is wanted in."""
 
     def __init__(
         self, graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[tuple[Term, Form]]
@@ -69,12 +70,8 @@ class Selector:
                 table[each] = [(self._inputs[term], (), 0)]
             for cover in dict.fromkeys(self._target.covers(term, self._graph)):
                 instruction, output, operands = cover
-                needs = [
-                    (value, each.form)
-                    for value, each in zip(operands, instruction.operands, strict=True)
-                    if not isinstance(each.form, Immediate)
-                ]
-                if self._can_fold_loads(cover, needs):
+                needs = [(operands[place], taken) for place, taken in instruction.computed]
+                if not instruction.folded_loads or self._can_fold_loads(cover, needs):
                     for each in instruction.outputs[output].form.satisfies:
                         table.setdefault(each, []).append(((instruction, operands), needs, output))
         return self._covers[term].get(form, ())
@@ -99,19 +96,17 @@ class Selector:
 
     def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int]) -> Choice:
         """A constant in a register is priced as shared by all who could use it, or no one would be the first to."""
-        users = Counter(
-            need
-            for need, _ in {
-                (need, self._problem.items[item][0])
-                for item, row in enumerate(options)
-                for each in row
-                for need in each.needs
-            }
-        )
+        items = self._problem.items
+        users: dict[int, set[Term]] = {
+            item: set() for item, (term, form) in enumerate(items) if term.op is CONST and form.bank
+        }
+        for (term, _), row in zip(items, options, strict=True):
+            for need in (need for option in row for need in option.needs if need in users):
+                users[need].add(term)
         shared = list(prices)
-        for item, (term, form) in enumerate(self._problem.items):
-            for option in options[item] if term.op is CONST and form.bank and users[item] > 1 else ():
-                shared[option.work] = prices[option.work] // users[item]
+        for item, terms in users.items():
+            for option in options[item] if terms else ():
+                shared[option.work] = prices[option.work] // len(terms)
         return cheapest_alone(options, shared)[0]
 
     def _fastest_options(self) -> list[list[Option]]:
@@ -148,7 +143,7 @@ class Selector:
         for _ in range(repricings if objective == "throughput" else 0):
             pressure = self._pressure(choice)
             busiest = max(pressure, key=pressure.__getitem__, default=DISPATCH)
-            if pressure.get(busiest, 0) <= pressure.get(DISPATCH, 0) and repricings and prices is not self._prices:
+            if pressure.get(busiest, 0) <= pressure.get(DISPATCH, 0):
                 return
             loads = [
                 dict(self._target.usage(each).pressure).get(busiest, 0) if each else 0 for each in self._instructions()

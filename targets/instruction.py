@@ -12,7 +12,7 @@ from pyrsistent import PMap, pmap
 from eqsel.terms.term import Term, var, variables
 from eqsel.terms.types import Type, mem
 
-from .forms import MEMORY, Bank, Data, Form
+from .forms import MEMORY, Bank, Data, Form, Immediate
 
 PLACEHOLDER = re.compile(r"\$([a-z]\w*)(?::(\w+))?")  # an operand's name, and perhaps a view of its register
 SEPARATOR = "; "
@@ -55,6 +55,19 @@ class Instruction:
     @cached_property
     def tested(self) -> tuple[Term, ...]:
         return tuple(variables([] if self.when is None else [self.when]))
+
+    @cached_property
+    def immediates(self) -> tuple[tuple[Term, Immediate], ...]:
+        return tuple((each.variable, each.form) for each in self.operands if isinstance(each.form, Immediate))
+
+    @cached_property
+    def computed(self) -> tuple[tuple[int, Form], ...]:
+        """The place and form of each operand that is not an immediate."""
+        return tuple((at, each.form) for at, each in enumerate(self.operands) if not isinstance(each.form, Immediate))
+
+    @cached_property
+    def folded_loads(self) -> tuple[Term, ...]:
+        return tuple(each.variable for each in self.operands if each.form.reads_memory)
 
     def spelled(self, operand: Callable[[str, str], str]) -> str:
         """The syntax, given the text for each name and view."""

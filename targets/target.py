@@ -1,45 +1,28 @@
-"""A target: its instructions, rules, calling convention and costs, and which instructions can compute a term."""
+"""A target: its instructions, rules, calling convention and costs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from pyrsistent import pmap
 
 from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Offer, Planner
-from eqsel.rules.matching import Bindings, View, holds, match_node
-from eqsel.terms.term import CONST, VAR, Op, Term, var
+from eqsel.rules.matching import View
+from eqsel.terms.term import Op, Term
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, mem
 
 from .convention import Convention
 from .costs import DISPATCH, Usage, total
-from .forms import MEMORY, Immediate
+from .covers import Index, Solver, computes
 from .instruction import Instruction
+
+__all__ = ["Family", "Solver", "Target"]
 
 Family = Callable[[Type], Iterable[Instruction]]
 """The instructions about one type, which is that of their result or of an operand of their outermost operation."""
-
-Solver = Callable[[Term], Iterable[Instruction]]
-"""The instructions that mean just this term, whose operands are constants, or variables named a, b, c and so on.
-It is for operations with too many immediates to list, such as shuffles."""
-
-_Patterns = dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]]
-
-
-class Cover(NamedTuple):
-    """An output of an instruction computes a term from these operands."""
-
-    instruction: Instruction
-    output: int
-    operands: tuple[Term, ...]
-
-
-def _operand_name(place: int) -> str:
-    return "abc"[place] if place < 3 else f"s{place}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,68 +71,27 @@ class Target:
 
     @cached_property
     def price(self) -> Callable[[Instruction], float]:
-        """One figure: an instruction's share of dispatch, of its scarcest ports, and of a copy it may need."""
+        """One figure: its share of dispatch and of its scarcest ports. A tie may need a copy; immediates are long."""
 
         def price(instruction: Instruction) -> float:
             pressure = dict(self.usage(instruction).pressure)
-            return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + 0.05 * bool(instruction.tied)
+            nudge = 0.05 * bool(instruction.tied) + 0.002 * len(instruction.immediates) * bool(pressure)
+            return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
 
         return lru_cache(1 << 15)(price)
 
-    @cached_property
-    def _patterns(self) -> Callable[[Type], _Patterns]:
-        def patterns(type_: Type) -> _Patterns:
-            table: _Patterns = {}
-            for instruction in self.instructions(type_):
-                for index, output in enumerate(instruction.outputs):
-                    if isinstance(meaning := output.meaning, Term):
-                        table.setdefault((meaning.op, meaning.type), {}).setdefault(meaning, []).append(
-                            (instruction, index)
-                        )
-            return table
-
-        return lru_cache(1024)(patterns)
+    def fits(self, type_: Type) -> bool:
+        return type_ is mem or self.holds(type_)
 
     @cached_property
-    def _solved(self) -> Callable[[Term], list[Instruction]]:
-        return lru_cache(4096)(lambda shape: list(self.solvers[shape.op](shape)))
-
-    def _matches(self, term: Term, view: View) -> Iterator[tuple[Bindings, Sequence[tuple[Instruction, int]]]]:
-        for variable, users in self._patterns(term.type).get((VAR, term.type), {}).items():
-            yield {variable: term}, users
-        for spelling in view.spellings(term):
-            if spelling.op is VAR:
-                continue
-            for type_ in dict.fromkeys([spelling.type, *[arg.type for arg in spelling.args]]):
-                for pattern, users in self._patterns(type_).get((spelling.op, spelling.type), {}).items():
-                    for bound in match_node(pattern, spelling, view):
-                        yield bound, users
-            if spelling.op in self.solvers and all(
-                each.type is mem or self.holds(each.type) for each in (spelling, *spelling.args)
-            ):
-                named = {var(_operand_name(place), arg.type): arg for place, arg in enumerate(spelling.args)}
-                shape = spelling.with_args(
-                    arg if arg.op is CONST and not arg.type.lanes else name for name, arg in named.items()
-                )
-                yield named, [(each, 0) for each in self._solved(shape)]
-
-    def covers(self, term: Term, view: View) -> Iterator[Cover]:
+    def covers(self) -> Index:
         """Every way to compute a term with one instruction, those that only change its form among them."""
-        for bound, users in self._matches(term, view):
-            for instruction, output in users:
-                for operand in instruction.operands:
-                    value, form = bound[operand.variable], operand.form
-                    if isinstance(form, Immediate) and (value.op is not CONST or form.encode(value) is None):
-                        break
-                else:
-                    when, tested = instruction.when, instruction.tested
-                    if when is None or holds(when, tested, [bound[each] for each in tested], view):
-                        yield Cover(instruction, output, tuple([bound[each.variable] for each in instruction.operands]))
+        return Index(self.instructions, self.solvers, self.fits)
+
+    @cached_property
+    def _computing(self) -> Index:
+        return Index(self.instructions, self.solvers, self.fits, computes)
 
     def offers(self, term: Term, view: View) -> Iterator[Offer]:
-        """The covers that leave a term in a register, as legalisation needs to know them."""
-        for instruction, output, operands in self.covers(term, view):
-            form, takes = instruction.outputs[output].form, [each.form for each in instruction.operands]
-            needs = [value for value, taken in zip(operands, takes, strict=True) if not isinstance(taken, Immediate)]
-            if (form.bank or form is MEMORY) and term not in needs and not any(each.reads_memory for each in takes):
-                yield Offer(self.price(instruction), needs)
+        for instruction, _, operands in self._computing(term, view):
+            yield Offer(self.price(instruction), [operands[place] for place, _ in instruction.computed])

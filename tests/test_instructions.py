@@ -67,7 +67,7 @@ def _favouring(target):
             return 0 if instruction is self.favourite else 1 + target.price(instruction)
 
     biased = Favouring(**{name: getattr(target, name) for name in target.__dataclass_fields__ if name != "rules"})
-    vars(biased).update(planner=target.planner, _patterns=target._patterns, _solved=target._solved, usage=target.usage)
+    vars(biased).update(planner=target.planner, covers=target.covers, usage=target.usage)
     return biased
 
 

@@ -1,0 +1,96 @@
+"""Which instructions can compute a term."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from eqsel.rules.matching import Bindings, View, holds, match_node
+from eqsel.terms.term import CONST, VAR, Op, Term, var
+from eqsel.terms.types import Type
+
+from .forms import MEMORY
+from .instruction import Instruction
+
+Solver = Callable[[Term], Iterable[Instruction]]
+"""The instructions that mean just this term, whose operands are constants, or variables named a, b, c and so on.
+It is for operations with too many immediates to list, such as shuffles."""
+
+_Users = Sequence[tuple[Instruction, int]]  # with the output that has the meaning
+
+
+class Cover(NamedTuple):
+    """An output of an instruction computes a term from these operands."""
+
+    instruction: Instruction
+    output: int
+    operands: tuple[Term, ...]
+
+
+def computes(instruction: Instruction, output: int) -> bool:
+    """Whether an output is a new value in a register: not a change of form, a piece of syntax or a folded load."""
+    result = instruction.outputs[output]
+    converts = isinstance(result.meaning, Term) and result.meaning.op is VAR and not instruction.immediates
+    return bool(result.form.bank or result.form is MEMORY) and not converts and not instruction.folded_loads
+
+
+def _may_be_in_memory(term: Term, view: View) -> bool:
+    return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in view.spellings(term))
+
+
+def _accepts(instruction: Instruction, bound: Bindings, view: View) -> bool:
+    for variable, form in instruction.immediates:
+        if bound[variable].op is not CONST or form.encode(bound[variable]) is None:
+            return False
+    for variable in instruction.folded_loads:
+        if not _may_be_in_memory(bound[variable], view):
+            return False
+    when, tested = instruction.when, instruction.tested
+    return when is None or holds(when, tested, [bound[each] for each in tested], view)
+
+
+class Index:
+    """Some of a target's instructions, by their meanings. Those about a type are indexed when it first appears."""
+
+    def __init__(
+        self,
+        instructions: Callable[[Type], Sequence[Instruction]],
+        solvers: Mapping[Op, Solver],
+        fits: Callable[[Type], bool],
+        wanted: Callable[[Instruction, int], bool] = lambda *_: True,
+    ) -> None:
+        self._instructions, self._solvers, self._fits, self._wanted = instructions, solvers, fits, wanted
+        self._patterns = lru_cache(1024)(self._index)
+        self._solved = lru_cache(4096)(self._solve)
+
+    def _index(self, type_: Type) -> dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]]:
+        table: dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]] = {}
+        for instruction in self._instructions(type_):
+            for index, output in enumerate(instruction.outputs):
+                if isinstance(meaning := output.meaning, Term) and self._wanted(instruction, index):
+                    users = table.setdefault((meaning.op, meaning.type), {}).setdefault(meaning, [])
+                    users.append((instruction, index))
+        return table
+
+    def _solve(self, shape: Term) -> _Users:
+        return [(each, 0) for each in self._solvers[shape.op](shape) if self._wanted(each, 0)]
+
+    def _matches(self, term: Term, view: View) -> Iterator[tuple[Bindings, _Users]]:
+        for variable, users in self._patterns(term.type).get((VAR, term.type), {}).items():
+            yield {variable: term}, users
+        for spelling in (each for each in view.spellings(term) if each.op is not VAR):
+            types = dict.fromkeys([spelling.type, *[arg.type for arg in spelling.args]])
+            for type_ in types:
+                for pattern, users in self._patterns(type_).get((spelling.op, spelling.type), {}).items():
+                    for bound in match_node(pattern, spelling, view):
+                        yield bound, users
+            if spelling.op in self._solvers and all(map(self._fits, types)):
+                names = [*"abc", *(f"s{place}" for place in range(3, len(spelling.args)))]
+                named = {var(name, arg.type): arg for name, arg in zip(names, spelling.args, strict=False)}
+                operands = [arg if arg.op is CONST and not arg.type.lanes else name for name, arg in named.items()]
+                yield named, self._solved(spelling.with_args(operands))
+
+    def __call__(self, term: Term, view: View) -> Iterator[Cover]:
+        for bound, users in self._matches(term, view):
+            for instruction, output in users:
+                if _accepts(instruction, bound, view):
+                    yield Cover(instruction, output, tuple([bound[each.variable] for each in instruction.operands]))
