@@ -4,8 +4,6 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import get_args
 
@@ -13,7 +11,7 @@ from eqsel.extract.selection import Objective
 from eqsel.targets import PROFILES, find_target
 from eqsel.terms import EqselError, UnsupportedError, read_llvm
 
-from .catalogue import every_rule, prove_by_name
+from .catalogue import proofs
 from .pipeline import Effort
 from .program import optimize
 
@@ -50,17 +48,11 @@ def _compile(options: argparse.Namespace) -> int:
 
 
 def _prove(options: argparse.Namespace) -> int:
-    rules = [
-        each for each in every_rule() if not options.names or any(fnmatch(each.name, name) for name in options.names)
-    ]
-    if not rules:
-        raise EqselError(f"no rule is named {' or '.join(options.names)}")
     counts: Counter[str] = Counter()
-    with ProcessPoolExecutor() as pool:
-        for rule, verdict in zip(rules, pool.map(prove_by_name, [each.name for each in rules]), strict=True):
-            counts[verdict.status] += 1
-            if options.names or verdict.status not in ("proved", "sampled"):
-                print(f"{rule.name}: {verdict}", flush=True)
+    for name, verdict in proofs(options.names):
+        counts[verdict.status] += 1
+        if options.names or verdict.status not in ("proved", "sampled"):
+            print(f"{name}: {verdict}", flush=True)
     print(", ".join(f"{count} {status}" for status, count in counts.items()))
     return REFUSED if counts["refuted"] or counts["unknown"] else 0
 

@@ -20,6 +20,7 @@ from eqsel.terms import EqselError, EvaluationError, Function, Term, const, eval
 from eqsel.terms.evaluator import Value
 from eqsel.terms.term import substitute
 
+from .catalogue import admitted
 from .explanation import explain
 from .pipeline import Effort, Request, run
 from .verification import verify
@@ -117,7 +118,11 @@ def optimize(
             raise EqselError(f"{name} is one of {', '.join(get_args(choices))}, not {given!r}")
     function = term if isinstance(term, Function) else Function.of(term)
     request = Request(
-        function, find_target(target), objective, effort, rules if isinstance(rules, RuleSet) else RuleSet.of(rules)
+        function,
+        find_target(target),
+        objective,
+        effort,
+        admitted(rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
     )
     result = run(request)
     return Program(request, result.code, result.source, len(function.results) == 1 and not isinstance(term, Sequence))

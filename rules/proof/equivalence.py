@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 from eqsel.terms import primitives as p
 from eqsel.terms.floating import bits_of
@@ -62,13 +63,14 @@ def prove_equivalent(
     vscale: int = 1,
     seconds: float = 10,
 ) -> Verdict:
-    """`given` is a scalar condition to assume, and every lane of the `conditions` must be shown true.
+    """Every lane of `given` is assumed true, and every lane of the `conditions` must be shown true.
 
     Terms of the target past the source's number are computed and thrown away, so only their effects count.
     """
     deadline, methods, settled = time.monotonic() + seconds, set(), set()
+    assumed = [] if given is None else scalarise([given], vscale)[0]
     for what, fault in _faults(source, target, conditions, vscale):
-        fault = fault if given is None else given & fault
+        fault = reduce(p.and_, assumed, fault)
         if (question := _up_to_renaming(fault)) in settled:
             continue
         outcome = decide(fault, max(deadline - time.monotonic(), 0))
