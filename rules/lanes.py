@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, from_bits, node, undef, walk
-from eqsel.terms.types import Type
+from eqsel.terms.types import Type, power_of_two_above
 from eqsel.terms.vector import (
     EXTRACT_ELEMENT,
     INSERT_ELEMENT,
@@ -86,6 +86,12 @@ def assemble(lanes: Sequence[Lane], type_: Type) -> Term:
         return UNDEF_LANE if source.op is UNDEF else starts[source] + at
 
     return node(SHUFFLE, type_, tuple(sources), (tuple(index(place, *lane) for place, lane in enumerate(lanes)),))
+
+
+def contiguous(lanes: int) -> tuple[Sequence[int], Sequence[int]]:
+    """The largest power of two below a number of lanes, and the rest."""
+    middle = power_of_two_above(lanes) // 2
+    return range(middle), range(middle, lanes)
 
 
 def take(vector: Term, places: Sequence[int]) -> Term:

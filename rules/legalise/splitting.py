@@ -5,17 +5,13 @@ from functools import partial
 
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Term, node, walk
-from eqsel.terms.types import power_of_two_above
 
-from ..lanes import join, take
+from ..lanes import contiguous, join, take
 from .machine import Machine
 
+__all__ = ["Layout", "contiguous", "layouts", "split"]
+
 Layout = Callable[[int], tuple[Sequence[int], Sequence[int]]]  # of a number of lanes
-
-
-def contiguous(lanes: int) -> tuple[Sequence[int], Sequence[int]]:
-    middle = power_of_two_above(lanes) // 2
-    return range(middle), range(middle, lanes)
 
 
 def _alternating(runs: int, most: int, lanes: int) -> tuple[Sequence[int], Sequence[int]]:

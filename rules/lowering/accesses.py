@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from eqsel.terms import Term, Type, bitcast, concat, high_half, lshr, mem, pair, trunc, zext
 from eqsel.terms.access import (
+    ACCESSES,
     LOAD,
     LOOKUP,
     MASKED_LOAD,
@@ -71,7 +72,7 @@ def access_in_two(term: Term, _: View) -> Iterator[Term]:
         yield halves
 
 
-@computed(*CONTIGUOUS, LOOKUP, samples=samples.accesses)
+@computed(*ACCESSES, LOOKUP, samples=samples.accesses)
 def access_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
     type_ = accessed_type(term)
     if type_.is_float:

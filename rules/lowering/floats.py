@@ -1,0 +1,127 @@
+"""Floats of 16 bits by wider ones, and the conversions that a machine may lack."""
+
+import math
+
+from eqsel import terms as t
+from eqsel.terms import Term, bf16, f16, f32, f64, fpext, fptrunc, i16, i32, i64, lshr, select, sitofp, uitofp, zext
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.op import LaneOp
+
+from ..language import AnyFloat, AnyInt, Equation, Float, Int, Rule, equal, rule
+
+SHORT = (f16, bf16)
+
+
+def _promoted(op: LaneOp) -> Rule:
+    """Rounding twice is harmless, as f32 has over twice the precision."""
+
+    @rule(name=f"promote_{op}", types=SHORT)
+    def promoted(x: Float, y: Float) -> Equation:
+        operands = (x, y)[: op.signature.arity]
+        result = op(*[fpext(each, f32) for each in operands])
+        return equal(op(*operands), result if op.signature.compares else fptrunc(result, x.type))
+
+    return promoted
+
+
+def _promoted_to_integer(convert: LaneOp) -> Rule:
+    @rule(name=f"promote_{convert}", types=SHORT)
+    def promoted(x: Float, to: AnyInt) -> Equation:
+        return equal(convert(x, to), convert(fpext(x, f32), to))
+
+    return promoted
+
+
+def _promoted_from_integer(convert: LaneOp) -> Rule:
+    """The first step is exact wherever the second does not overflow."""
+
+    @rule(name=f"promote_{convert}")
+    def promoted(x: Int, to: AnyFloat) -> Equation | None:
+        if to not in SHORT or x.type.bits > (64 if to is f16 else 32):
+            return None
+        return equal(convert(x, to), fptrunc(convert(x, f32 if to is f16 or x.type.bits < 32 else f64), to))
+
+    return promoted
+
+
+PROMOTIONS = [
+    *map(_promoted, (t.fadd, t.fsub, t.fmul, t.fdiv, t.sqrt, t.floor, t.ceil, t.ftrunc, t.roundeven)),
+    *map(_promoted, (t.feq, t.flt, t.fle, t.fne, t.unordered)),
+    *map(_promoted_to_integer, (t.fptosi_sat, t.fptoui_sat)),
+    *map(_promoted_from_integer, (sitofp, uitofp)),
+]
+
+
+def _unless_nan(x: Term, bits: Term, to: t.Type) -> Term:
+    return select(t.unordered(x, x), math.nan, with_type(bits, to))
+
+
+@rule(types=[bf16])
+def fpext_of_bf16_by_shift(x: Float) -> Equation:
+    wide = zext(bits_of(x), i32) << 16
+    return equal(fpext(x, f32), _unless_nan(with_type(wide, f32), wide, f32))
+
+
+@rule(types=[f32])
+def fptrunc_to_bf16_by_adding(x: Float) -> Equation:
+    rounded = lshr(bits_of(x) + (lshr(bits_of(x), 16) & 1) + 0x7FFF, 16)
+    return equal(fptrunc(x, bf16), _unless_nan(x, t.trunc(rounded, i16), bf16))
+
+
+@rule(types=[f16])
+def fpext_of_f16_by_scaling(x: Float) -> Equation:
+    """The multiplication corrects the exponent's bias, and normalises a subnormal."""
+    bits = t.sext(bits_of(x), i32) << 13
+    magnitude, infinity = bits & 0x0FFF_FFFF, 0x7C00 << 13
+    scaled = select(t.eq(magnitude, infinity), math.inf, with_type(magnitude, f32) * 2.0**112)
+    signed = with_type(bits_of(scaled) | bits & i32.min_signed, f32)
+    return equal(fpext(x, f32), select(t.slt(infinity, magnitude), math.nan, signed))
+
+
+@rule(types=[f32])
+def fptrunc_to_f16_by_adding(x: Float) -> Equation:
+    """Adding a power of two that is 13 binades higher makes the hardware round at the right bit."""
+    exponent = t.smax(bits_of(x) & 0x7F80_0000, 0x3880_0000)
+    rounded = bits_of(with_type(exponent + 0x0780_0000, f32) + abs(x) * 2.0**112 * 2.0**-110)
+    magnitude = (lshr(rounded, 13) & 0x7C00) + (rounded & 0xFFF)
+    return equal(fptrunc(x, f16), _unless_nan(x, t.trunc(magnitude | lshr(bits_of(x), 16) & 0x8000, i16), f16))
+
+
+@rule(types=[f64])
+def fptrunc_in_steps(x: Float, to: AnyFloat) -> Equation | None:
+    """The first step rounds to odd, so that the second sees no false tie."""
+    if to not in SHORT:
+        return None
+    nearest = fptrunc(x, f32)
+    too_far, too_near = t.flt(abs(x), abs(fpext(nearest, f64))), t.flt(abs(fpext(nearest, f64)), abs(x))
+    odd = bits_of(nearest) - zext(too_far, i32) | zext(too_far | too_near, i32)
+    return equal(fptrunc(x, to), fptrunc(with_type(odd, f32), to))
+
+
+@rule(types=(i32, i64))
+def uitofp_by_halving(x: Int, to: AnyFloat) -> Equation | None:
+    if to in SHORT or to.precision > x.type.bits:
+        return None
+    is_large = t.slt(x, 0)
+    converted = sitofp(select(is_large, lshr(x, 1) | x & 1, x), to)
+    return equal(uitofp(x, to), select(is_large, converted + converted, converted))
+
+
+def _above(power: int, field: Term) -> Term:
+    """2^power, with a small integer in the low bits of its fraction."""
+    to = f32 if field.type.bits == 32 else f64
+    return with_type(field | t.const(2.0**power, to).attrs[0], to)
+
+
+@rule(types=(i32, i64))
+def uitofp_in_halves(x: Int) -> Equation:
+    """Each half is placed in a float's fraction. Only the last addition rounds."""
+    to, half = f32 if x.type is i32 else f64, x.type.bits // 2
+    unit = to.precision - 1
+    low, high = _above(unit, x & (1 << half) - 1), _above(unit + half, lshr(x, half))
+    return equal(uitofp(x, to), high - (2.0 ** (unit + half) + 2.0**unit) + low)
+
+
+@rule(types=[i32])
+def uitofp_in_a_fraction(x: Int) -> Equation:
+    return equal(uitofp(x, f64), _above(52, zext(x, i64)) - 2.0**52)
