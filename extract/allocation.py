@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from eqsel.targets.convention import Frame, Interface, Port
-from eqsel.targets.forms import Bank, Location, Register, Slot
-from eqsel.terms.types import Type
+from eqsel.targets.forms import Location, Register, Slot
 
-from .operation import Operation, Read, Value
-from .scheduling import underlying
+from .cells import Cell, Cells, own_cells
+from .operation import Operation, Value
+from .register_file import Move, RegisterFile, Run, covered
 
-
-@dataclass(frozen=True)
-class Move:
-    type: Type
-    to: Location
-    source: Location
+__all__ = ["Move", "Placed", "Step", "allocate"]
 
 
 @dataclass(frozen=True)
 class Placed:
-    """An operation with a location for each read and output, other than memory."""
+    """An operation with a location for each read and output, other than memory. A run is named by its first."""
 
     operation: Operation
     sources: tuple[Location | None, ...]
@@ -33,246 +27,183 @@ class Placed:
 Step = Move | Placed
 
 
-def _kind(value: Value) -> tuple[Bank | None, Type]:
-    source = value.source
-    if isinstance(source, Port):
-        return source.form.bank, source.variable.type
-    output = source.instruction.outputs[value.output]
-    return output.form.bank, output.type
+def _spread(first: Location, run: Run) -> list[tuple[Cell, Location]]:
+    if isinstance(first, Slot):
+        return [(cell, Slot(first.area, first.offset + at * cell.type.size // 8)) for at, cell in enumerate(run)]
+    return [(cell, first.beyond(at)) for at, cell in enumerate(run)]
 
 
-def _is_allocated(read: Read) -> bool:
-    return read.form.bank is not None and not read.form.bank.is_flags
+def _fixed_outputs(operation: Operation) -> set[Register]:
+    return {
+        register
+        for each in operation.instruction.outputs
+        if each.register and each.form.bank and not each.form.bank.is_flags
+        for register in Register(each.form.bank, each.register).run(each.form.bank.span(each.type))
+    }
 
 
 class _Allocator:
     def __init__(self, operations: Sequence[Operation], interface: Interface, goals: Sequence[Value]) -> None:
         self.steps: list[Step] = []
-        self.written: dict[Register, None] = {}
-        self.spill_bytes = 0
-        self._home: dict[Value, Register] = {}
-        self._occupant: dict[Register, Value] = {}
-        self._slot: dict[Value, Slot] = {}
-        self._free_slots: dict[int, list[Slot]] = defaultdict(list)
-        self._virtuals: Counter[Bank] = Counter()
-        self._uses: dict[Value, list[int]] = defaultdict(list)  # still to come, the next one last
-        self._hints: dict[Value, Register] = {}
-        for goal, port in zip(goals, interface.outputs, strict=True):
-            self._uses[underlying(goal)].append(len(operations))
-            if isinstance(port.location, Register):
-                self._hints.setdefault(underlying(goal), port.location)
+        self.file = file = RegisterFile()
+        self._cells = Cells()
+        for operation in operations:  # in order, so that a long chain of aliases needs no deep recursion
+            self._cells[Value(operation)]
+        self._results = [
+            each
+            for goal, port in zip(goals, interface.outputs, strict=True)
+            for each in (_spread(port.location, self._cells[goal]) if port.location else ())
+        ]
+        for cell, location in self._results:
+            file.uses[cell][:] = [len(operations)]
+            if isinstance(location, Register):
+                file.hints.setdefault(cell, location)
         for position in reversed(range(len(operations))):
             self._note_uses(operations[position], position)
-        self._wanted = set(self._hints.values())
+        file.wanted.update(register for cell, first in file.hints.items() for register in cell.at(first))
         for port in interface.inputs:
-            if isinstance(port.location, Slot):
-                self._slot[Value(port)] = port.location
-            elif port.location and self._uses[Value(port)]:
-                self._bind(Value(port), port.location)
+            self._receive(port)
+
+    def _receive(self, port: Port) -> None:
+        for cell, location in _spread(port.location, self._cells[Value(port)]) if port.location else ():
+            if isinstance(location, Slot):
+                self.file.slot[cell] = location
+            elif self.file.uses[cell]:
+                self.file.bind(cell, location)
 
     def _note_uses(self, operation: Operation, position: int) -> None:
-        for read in () if operation.is_alias else filter(_is_allocated, operation.reads):
-            value = underlying(read.value)
-            if self._uses[value][-1:] != [position]:
-                self._uses[value].append(position)
-            if read.register and read.form.bank:
-                self._hints[value] = Register(read.form.bank, read.register)
-        if operation.tied is not None and (hint := self._hints.get(Value(operation))):
-            value = underlying(operation.reads[operation.tied].value)
-            if len(self._uses[value]) == 1:
-                self._hints.setdefault(value, hint)
+        file = self.file
+        for read in () if operation.is_alias else operation.reads:
+            run = self._cells[read.value]
+            for place, cell in enumerate(run):
+                if file.uses[cell][-1:] != [position]:
+                    file.uses[cell].append(position)
+                if read.register:
+                    file.hints[cell] = Register(cell.bank, read.register).beyond(place)
+                if len(run) > 1:
+                    file.runs[cell] = run
+        if operation.tied is not None:
+            tied = self._cells[operation.reads[operation.tied].value]
+            for cell, result in zip(tied, self._cells[Value(operation)], strict=False):
+                if result in file.hints and len(file.uses[cell]) == 1:
+                    file.hints.setdefault(cell, file.hints[result])
 
-    def _bind(self, value: Value, register: Register) -> None:
-        self._home[value], self._occupant[register] = register, value
-
-    def _release(self, value: Value) -> None:
-        if value in self._home:
-            del self._occupant[self._home.pop(value)]
-
-    def _retire(self, value: Value) -> None:
-        self._release(value)
-        if (slot := self._slot.pop(value, None)) and slot.area == "spill" and (bank := _kind(value)[0]):
-            self._free_slots[bank.spill_bytes].append(slot)
-
-    def _where(self, value: Value) -> Location:
-        return self._home.get(value) or self._slot[value]
-
-    def _copy(self, value: Value, to: Location) -> None:
-        self.steps.append(Move(_kind(value)[1], to, self._where(value)))
-        if isinstance(to, Register):
-            self.written[to] = None
-
-    def _spill(self, value: Value, size: int) -> None:
-        if value not in self._slot:
-            if not self._free_slots[size]:
-                self._free_slots[size].append(Slot("spill", self.spill_bytes))
-                self.spill_bytes += size
-            slot = self._free_slots[size].pop()
-            self._copy(value, slot)
-            self._slot[value] = slot
-        self._release(value)
-
-    def _take(self, bank: Bank, locked: Collection[Register], value: Value | None) -> Register:
-        """A register for a value: its hint, one that no other value wants, any free one, or the one needed last."""
-        if not bank.registers:
-            self._virtuals[bank] += 1
-            return Register(bank, str(self._virtuals[bank]))
-        if value and (hint := self._hints.get(value)) and hint not in self._occupant and hint not in locked:
-            return hint
-        usable = [register for name in bank.registers if (register := Register(bank, name)) not in locked]
-        if free := [each for each in usable if each not in self._occupant]:
-            return min(
-                free,
-                key=lambda each: (each.name in bank.callee_saved and each not in self.written, each in self._wanted),
-            )
-        victim = max(usable, key=lambda each: self._uses[self._occupant[each]][-1])
-        self._spill(self._occupant[victim], bank.spill_bytes)
-        return victim
-
-    def _rehome(self, value: Value, locked: Collection[Register]) -> Register:
-        bank = _kind(value)[0]
-        assert bank is not None
-        register = self._take(bank, {*locked, *filter(None, [self._home.get(value)])}, value)
-        self._copy(value, register)
-        self._release(value)
-        self._bind(value, register)
-        return register
-
-    def _pin(self, pins: dict[Register, Value], overwritten: Collection[Register], kept: Collection[Value]) -> None:
-        """Puts values in given registers, and moves what must be kept out of those and of the overwritten ones."""
-        locked, pending = (
-            {*pins, *overwritten},
-            {to: value for to, value in pins.items() if self._home.get(value) != to},
-        )
-        for register in overwritten:
-            if (value := self._occupant.get(register)) in kept and value is not None:
-                self._rehome(value, locked)
-        while pending:
-            blockers = {*kept, *pending.values()}
-            register = next((each for each in pending if self._occupant.get(each) not in blockers), next(iter(pending)))
-            if (value := self._occupant.get(register)) is not None:
-                self._rehome(value, locked) if value in blockers else self._release(value)
-            self._copy(pending.pop(register), register)
-
-    def _best_variant(self, operation: Operation, dying: Collection[Value]) -> Operation:
-        hint = self._hints.get(Value(operation))
+    def _best_variant(self, operation: Operation, dying: Collection[Cell]) -> Operation:
+        hint = next((self.file.hints.get(cell) for cell in self._cells[Value(operation)]), None)
+        is_available = hint is not None and all(each in dying for each in self.file.occupants([hint]))
 
         def copies(variant: Operation) -> int:
             if variant.tied is None:
                 return 0
-            value = underlying(variant.reads[variant.tied].value)
-            is_available = hint is not None and (hint not in self._occupant or self._occupant[hint] in dying)
-            return 2 if value not in dying else int(is_available and hint != self._home.get(value))
+            cell = self._cells[variant.reads[variant.tied].value][0]
+            return 2 if cell not in dying else int(is_available and hint != self.file.home.get(cell))
 
         return min((operation, *operation.variants), key=copies)
 
+    def _emit(self, *placed: Placed) -> None:
+        self.steps += [*self.file.moves, *placed]
+        self.file.moves.clear()
+
     def place(self, defining: Operation, position: int, is_rerun: bool) -> None:
+        file = self.file
         if defining.is_alias:
-            location = self._where(underlying(defining.reads[0].value))
-            self.steps.append(Placed(defining, (location,), (location,)))
+            sources = [file.where(self._cells[read.value][0]) for read in defining.reads]
+            self._emit(Placed(defining, tuple(sources), (file.where(self._cells[Value(defining)][0]),)))
             return
-        used = dict.fromkeys(underlying(read.value) for read in defining.reads if _is_allocated(read))
-        dying = [value for value in used if self._uses[value] == [position]]
+        used = dict.fromkeys(cell for read in defining.reads for cell in self._cells[read.value])
+        dying = [cell for cell in used if file.uses[cell] == [position]]
         operation = self._best_variant(defining, dying) if defining.variants else defining
-        sources = self._gather(operation, dying)
+        reads = self._gather(operation, dying)
+        # What is computed again, or only by a variant, goes to cells that nothing uses.
+        owner = Operation(operation.applied, operation.reads) if is_rerun else operation
         results = [
-            None if is_rerun or (index and operation is not defining) else Value(defining, index)
+            own_cells(Value(defining if index == 0 and not is_rerun else owner, index))
             for index in range(len(operation.instruction.outputs))
         ]
-        destinations = self._scatter(operation, sources, dying, results)
-        self.steps.append(Placed(operation, tuple(sources), tuple(destinations)))
-        for value in used:
-            self._uses[value].pop()
-        for value in dying:
-            self._retire(value)
-        for result, register in zip(results, destinations, strict=True):
-            if register and not register.bank.is_flags:
-                self.written[register] = None
-                if result and self._uses[result]:
-                    self._bind(result, register)
+        destinations = self._scatter(operation, reads, dying, results)
+        self._emit(Placed(operation, tuple(reads), tuple(destinations)))
+        for cell in used:
+            file.uses[cell].pop()
+        for cell in dying:
+            file.retire(cell)
+        for run, first in zip(results, destinations, strict=True):
+            for place, cell in enumerate(run):
+                assert first is not None
+                file.overwrite(cell, first.beyond(place))
+                if file.uses[cell]:
+                    file.bind(cell, first.beyond(place))
 
-    def _gather(self, operation: Operation, dying: Collection[Value]) -> list[Register | None]:
-        """Brings each read into a register."""
-        reads, instruction = [(read, underlying(read.value)) for read in operation.reads], operation.instruction
+    def _gather(self, operation: Operation, dying: Collection[Cell]) -> list[Register | None]:
+        """Brings each read into registers."""
+        file, reads = self.file, [(read, self._cells[read.value]) for read in operation.reads]
         pins = {
-            Register(read.form.bank, read.register): value for read, value in reads if read.register and read.form.bank
+            Register(cell.bank, read.register).beyond(place): cell
+            for read, run in reads
+            for place, cell in enumerate(run if read.register else ())
         }
-        fixed = [
-            Register(each.form.bank, each.register)
-            for each in instruction.outputs
-            if each.register and each.form.bank and not each.form.bank.is_flags
-        ]
+        pinned, fixed = {each for to, cell in pins.items() for each in cell.at(to)}, _fixed_outputs(operation)
         if pins or fixed:
-            loose = {value for read, value in reads if not read.register}
-            kept = {
-                value
-                for value in self._home
-                if value not in dying or (value in loose and (instruction.early or self._home[value] in pins))
-            }
-            self._pin(pins, fixed, kept)
-        locked = {*pins, *fixed, *(self._home[value] for _, value in reads if value in self._home)}
+            loose = {cell for read, run in reads if not read.register for cell in run}
+            exposed = loose if operation.instruction.early else loose.intersection(file.occupants(pinned))
+            file.pin(pins, fixed, {cell for cell in file.home if cell not in dying or cell in exposed})
+        locked = pinned | fixed
+        locked.update(
+            each for _, run in reads for cell in run if cell in file.home for each in cell.at(file.home[cell])
+        )
         sources: list[Register | None] = []
-        for read, value in reads:
-            if read.form.bank is None:
+        for read, run in reads:
+            bank, source = read.form.bank, read.value.source
+            if bank is None:
                 sources.append(None)
-            elif read.form.bank.is_flags:
-                assert isinstance(value.source, Operation)
-                sources.append(Register(read.form.bank, value.source.instruction.outputs[value.output].register))
+            elif bank.is_flags:
+                assert isinstance(source, Operation)
+                sources.append(Register(bank, source.instruction.outputs[read.value.output].register))
             elif read.register:
-                sources.append(Register(read.form.bank, read.register))
+                sources.append(Register(bank, read.register))
             else:
-                sources.append(self._home.get(value) or self._rehome(value, locked))
-                locked.add(self._home[value])
+                sources.append(first := file.line_up(run, locked))
+                locked.update(covered(first, run))
         return sources
 
     def _scatter(
-        self,
-        operation: Operation,
-        sources: list[Register | None],
-        dying: Iterable[Value],
-        results: Sequence[Value | None],
+        self, operation: Operation, sources: list[Register | None], dying: Collection[Cell], results: Sequence[Run]
     ) -> list[Register | None]:
-        """Finds each output a register. A tied read that is still needed is first copied to it."""
-        instruction, tied = operation.instruction, operation.tied
-        read = {each for each in sources if each}
-        locked = {
-            Register(each.form.bank, each.register) for each in instruction.outputs if each.register and each.form.bank
-        }
+        """Finds each output its registers. A tied read that is still needed is first copied to them."""
+        file, instruction, tied = self.file, operation.instruction, operation.tied
+        runs = [self._cells[each.value] for each in operation.reads]
+        read = {each for first, run in zip(sources, runs, strict=True) if first for each in covered(first, run)}
+        locked = _fixed_outputs(operation)
         destinations: list[Register | None] = []
         for index, (output, result) in enumerate(zip(instruction.outputs, results, strict=True)):
-            bank = output.form.bank
-            if bank is None or output.register:
-                destinations.append(Register(bank, output.register) if bank else None)
+            if output.register or not result:
+                destinations.append(Register(output.form.bank, output.register) if output.form.bank else None)
                 continue
             if index == 0 and tied is not None:
-                value = underlying(operation.reads[tied].value)
-                if (
-                    value not in dying
-                    or operation.reads[tied].register
-                    or (instruction.early and sources.count(sources[tied]) > 1)
-                ):
-                    sources[tied] = copy = self._take(bank, read | locked, result)
-                    self._copy(value, copy)
-                register = sources[tied]
-                assert register is not None
+                first = sources[tied]
+                assert first is not None
+                is_shared = instruction.early and sum(not {*run}.isdisjoint(runs[tied]) for run in runs) > 1
+                is_needed = any(cell not in dying for cell in file.occupants(covered(first, runs[tied])))
+                if is_needed or is_shared or operation.reads[tied].register:
+                    sources[tied] = first = file.take(result, read | locked)
+                    for place, cell in enumerate(runs[tied]):
+                        file.copy(cell, first.beyond(place))
             else:
-                reusable = set() if instruction.early else {self._home.get(value) for value in dying} & read
-                for value in (each for each in dying if self._home.get(each) in reusable):
-                    self._release(value)
-                read -= reusable
-                register = self._take(bank, read | locked, result)
-            destinations.append(register)
-            locked.add(register)
+                for cell in () if instruction.early else dying:
+                    if file.home.get(cell) in read:
+                        read -= {*cell.at(file.home[cell])}
+                        file.release(cell)
+                first = file.take(result, read | locked)
+            destinations.append(first)
+            locked.update(covered(first, result))
         return destinations
 
-    def finish(self, goals: Sequence[Value], outputs: Sequence[Port]) -> None:
-        places = [(underlying(goal), port.location) for goal, port in zip(goals, outputs, strict=True)]
-        for value, location in places:
+    def finish(self) -> None:
+        for cell, location in self._results:
             if isinstance(location, Slot):
-                if value not in self._home:
-                    self._rehome(value, ())
-                self._copy(value, location)
-        self._pin({location: value for value, location in places if isinstance(location, Register)}, (), ())
+                self.file.line_up([cell], ())
+                self.file.copy(cell, location)
+        self.file.pin({location: cell for cell, location in self._results if isinstance(location, Register)}, (), ())
+        self._emit()
 
 
 def allocate(
@@ -282,5 +213,5 @@ def allocate(
     for position, operation in enumerate(operations):
         allocator.place(operation, position, operation in placed)
         placed.add(operation)
-    allocator.finish(goals, interface.outputs)
-    return tuple(allocator.steps), Frame(tuple(allocator.written), allocator.spill_bytes)
+    allocator.finish()
+    return tuple(allocator.steps), Frame(tuple(allocator.file.written), allocator.file.spill_bytes)

@@ -1,13 +1,15 @@
 """Runs finished code symbolically, register by register, through its instructions' meanings."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
+from eqsel.rules.lanes import scalars_of
 from eqsel.targets.forms import Form, Location, Register
-from eqsel.terms import EqselError
+from eqsel.terms import EqselError, bitcast, concat, integer, vec
+from eqsel.terms.integers import resize
 from eqsel.terms.term import Term
 from eqsel.terms.types import Type
 
-from .allocation import Move
+from .allocation import Move, Placed
 from .code import Code
 
 _Contents = dict[tuple[Type, Form], Term]  # one register can be read as several types, in several forms
@@ -27,34 +29,94 @@ def _holding(value: Term, form: Form) -> _Contents:
     return {(value.type, each): value for each in form.satisfies}
 
 
+def _span(location: Location | None, type_: Type) -> int:
+    return location.bank.span(type_) if isinstance(location, Register) else 1
+
+
+def _is_divisible(location: Location | None) -> TypeGuard[Register]:
+    return isinstance(location, Register) and location.bank.is_divisible
+
+
+def _as_bits(value: Term) -> Term:
+    return bitcast(value, integer(value.type.size))
+
+
+class _State:
+    """Memory is the location None. A run is held by its first register, or word by word if its bank is divisible."""
+
+    def __init__(self) -> None:
+        self.contents: dict[Location | None, _Contents] = {}
+        self._spans: dict[Location | None, int] = {}  # of the runs that cannot be divided
+        self._wholes: dict[tuple[Term, ...], Term] = {}
+
+    def replace(self, location: Location | None, type_: Type, contents: _Contents) -> None:
+        if isinstance(location, Register) and (self._spans or _span(location, type_) > 1):
+            run = set(location.run(_span(location, type_)))
+            groups = [each for each in self._spans if isinstance(each, Register)]
+            for lost in run.union(each for each in groups if not run.isdisjoint(each.run(self._spans[each]))):
+                self.contents.pop(lost, None)
+                self._spans.pop(lost, None)
+            self._spans.update({location: len(run)} if len(run) > 1 else {})
+        self.contents[location] = contents
+
+    def write(self, location: Location | None, value: Term, form: Form) -> None:
+        if not (_is_divisible(location) and (span := _span(location, value.type)) > 1):
+            return self.replace(location, value.type, _holding(value, form))
+        words = tuple(scalars_of(bitcast(value, vec(span, integer(value.type.size // span)))))
+        self._wholes[words] = value
+        for register, word in zip(location.run(span), words, strict=True):
+            self.contents[register] = _holding(word, form)
+        return None
+
+    def read(self, location: Location | None, type_: Type, form: Form) -> Term:
+        if (type_, form) in self.contents.get(location, {}):
+            return self.contents[location][type_, form]
+        if _is_divisible(location):  # splitting and joining leave no record, so go by the bits
+            run = location.run(_span(location, type_))
+            held = [[value for (_, kept), value in self.contents.get(each, {}).items() if kept is form] for each in run]
+            words = tuple(_as_bits(max(each, key=lambda value: value.type.size)) for each in held if each)
+            if len(words) == len(run) and all(each.type.size * len(run) >= type_.size for each in words):
+                whole = self._wholes.get(words, concat(*words)) if len(run) > 1 else words[0]
+                return bitcast(whole if len(run) > 1 else resize(whole, integer(type_.size)), type_)
+        raise StaleReadError(f"{location} is read as {type_} in the form {form}, which it does not hold")
+
+
+def _splits_or_joins(step: Placed) -> bool:
+    """Or is an alias of a part that went unused, and so is nowhere."""
+    output = step.operation.instruction.outputs[0]
+    bank, types = output.form.bank, [output.type, *(each.type for each in step.operation.reads)]
+    return bank is not None and bank.is_divisible and (None in step.sources or max(map(bank.span, types)) > 1)
+
+
 def execute(code: Code) -> Effect:
-    """Memory is the location None."""
-    state = {port.location: _holding(port.variable, port.form) for port in code.interface.inputs}
+    state = _State()
+    for port in code.interface.inputs:
+        state.write(port.location, port.variable, port.form)
     computed: list[Term] = []
     conditions: list[Term] = []
-
-    def read(location: Location | None, type_: Type, form: Form) -> Term:
-        if (type_, form) not in state.get(location, {}):
-            raise StaleReadError(f"{location} is read as {type_} in the form {form}, which it does not hold")
-        return state[location][type_, form]
-
     for step in code.steps:
         if isinstance(step, Move):
-            state[step.to] = state.get(step.source, {})
+            state.replace(step.to, step.type, state.contents.get(step.source, {}))
             continue
         operation, instruction = step.operation, step.operation.instruction
+        if operation.is_alias and _splits_or_joins(step):
+            continue
         values = [
-            read(location, each.type, each.form) for location, each in zip(step.sources, operation.reads, strict=True)
+            state.read(location, each.type, each.form)
+            for location, each in zip(step.sources, operation.reads, strict=True)
         ]
         meanings = operation.applied.meanings(values)
         computed += meanings.values()
         conditions += operation.applied.conditions(values)
-        for clobbered in [each for each in state if isinstance(each, Register) and each.bank in instruction.clobbers]:
-            del state[clobbered]
+        for location in list(state.contents) if instruction.clobbers else ():
+            if isinstance(location, Register) and location.bank in instruction.clobbers:
+                del state.contents[location]
         for index, (output, location) in enumerate(zip(instruction.outputs, step.destinations, strict=True)):
-            if not operation.is_alias:
-                state[location] = {}
-            if index in meanings:  # copies share their contents, so an alias shows in all of them
-                state[location].update(_holding(meanings[index], output.form))
-    outputs = tuple(read(port.location, port.variable.type, port.form) for port in code.interface.outputs)
+            if operation.is_alias:  # copies share their contents, so an alias shows in all of them
+                state.contents[location].update(_holding(meanings[index], output.form))
+            elif index in meanings:
+                state.write(location, meanings[index], output.form)
+            else:
+                state.replace(location, output.type, {})
+    outputs = tuple(state.read(port.location, port.variable.type, port.form) for port in code.interface.outputs)
     return Effect(outputs, tuple(computed), tuple(conditions))

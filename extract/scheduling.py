@@ -26,8 +26,8 @@ def _all_operations(goals: Sequence[Value]) -> list[Operation]:
 
 
 def underlying(value: Value) -> Value:
-    """The value whose register an alias shares."""
-    while isinstance(value.source, Operation) and value.source.is_alias:
+    """The value whose register an alias shares. One that joins several values stands for itself."""
+    while isinstance(value.source, Operation) and value.source.is_alias and len(value.source.reads) == 1:
         value = value.source.reads[0].value
     return value
 

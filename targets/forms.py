@@ -21,11 +21,34 @@ class Bank:
     callee_saved: frozenset[str] = frozenset()
     spill_bytes: int = 8
     is_flags: bool = False  # its "registers" are conditions, which one instruction sets together and none can copy
+    span: Callable[[Type], int] = lambda _: 1  # how many consecutive registers a type takes; their names are numbers
+    is_aligned: bool = False  # a run of n registers starts at a multiple of n
+    is_divisible: bool = False  # each register of a run lives and moves by itself, so aliases can split and join runs
+
+    @cached_property
+    def all(self) -> tuple[Register, ...]:
+        return tuple(Register(self, name) for name in self.registers)
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.registers)
+
+    def can_start(self, name: str, span: int) -> bool:
+        """Whether a run of registers may start here."""
+        if span > 1 and self.is_aligned and int(name) % span:
+            return False
+        return not self.registers or all(each.name in self._names for each in Register(self, name).run(span))
 
 
 class Register(NamedTuple):
     bank: Bank
     name: str
+
+    def beyond(self, distance: int) -> Register:
+        return Register(self.bank, str(int(self.name) + distance)) if distance else self
+
+    def run(self, span: int) -> list[Register]:
+        return [self] if span == 1 else [self.beyond(distance) for distance in range(span)]
 
 
 class Slot(NamedTuple):
@@ -63,6 +86,7 @@ class Form:
     implies: tuple[Form, ...] = ()  # weaker promises
     sample: str = ""  # of the syntax, for looking up costs
     reads_memory: bool = False
+    skips: int = 0  # an alias that takes this form starts so many registers into its operand's run
 
     @cached_property
     def satisfies(self) -> frozenset[Form]:

@@ -1,0 +1,181 @@
+"""Which cell is in which register or slot at one point of the code, and the moves that change that."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from eqsel.targets.forms import Bank, Location, Register, Slot
+from eqsel.terms.types import Type
+
+from .cells import Cell
+
+Run = Sequence[Cell]
+"""Cells that an instruction needs in consecutive registers."""
+
+
+@dataclass(frozen=True)
+class Move:
+    type: Type
+    to: Location
+    source: Location
+
+
+def covered(first: Register, run: Run) -> list[Register]:
+    return first.run(sum(cell.span for cell in run))
+
+
+class RegisterFile:
+    def __init__(self) -> None:
+        self.moves: list[Move] = []  # that the caller has yet to collect
+        self.written: dict[Register, None] = {}
+        self.spill_bytes = 0
+        self.home: dict[Cell, Register] = {}
+        self.slot: dict[Cell, Slot] = {}
+        self.uses: dict[Cell, list[int]] = defaultdict(list)  # still to come, the next one last
+        self.hints: dict[Cell, Register] = {}
+        self.runs: dict[Cell, Run] = {}  # the first of several cells that each is read among
+        self.wanted: set[Register] = set()  # as the hint of some cell
+        self.contents: dict[Register, Cell | None] = {}  # a free register keeps its copy until it is written
+        self._occupant: dict[Register, Cell] = {}
+        self._free_slots: dict[int, list[Slot]] = defaultdict(list)
+        self._virtuals: Counter[Bank] = Counter()
+
+    def occupants(self, registers: Iterable[Register]) -> list[Cell]:
+        return list(dict.fromkeys(self._occupant[each] for each in registers if each in self._occupant))
+
+    def bind(self, cell: Cell, register: Register) -> None:
+        self.home[cell], self.contents[register] = register, cell
+        self._occupant.update(dict.fromkeys(cell.at(register), cell))
+
+    def release(self, cell: Cell) -> None:
+        for register in cell.at(self.home.pop(cell)) if cell in self.home else ():
+            del self._occupant[register]
+
+    def retire(self, cell: Cell) -> None:
+        self.release(cell)
+        if (slot := self.slot.pop(cell, None)) and slot.area == "spill":
+            self._free_slots[cell.bank.spill_bytes * cell.span].append(slot)
+
+    def where(self, cell: Cell) -> Location | None:
+        return self.home.get(cell) or self.slot.get(cell)
+
+    def overwrite(self, cell: Cell, register: Register) -> None:
+        self.written.update(dict.fromkeys(cell.at(register)))
+        self.contents.update(dict.fromkeys(cell.at(register)))
+
+    def copy(self, cell: Cell, to: Location) -> None:
+        self.moves.append(Move(cell.type, to, self.home.get(cell) or self.slot[cell]))
+        if isinstance(to, Register):
+            self.overwrite(cell, to)
+            self.contents[to] = cell
+
+    def _spill(self, cell: Cell) -> None:
+        if cell not in self.slot:
+            size = cell.bank.spill_bytes * cell.span
+            if not self._free_slots[size]:
+                self._free_slots[size].append(Slot("spill", self.spill_bytes))
+                self.spill_bytes += size
+            slot = self._free_slots[size].pop()
+            self.copy(cell, slot)
+            self.slot[cell] = slot
+        self.release(cell)
+
+    # Choosing registers
+
+    def _wishes(self, run: Run) -> Iterator[Register]:
+        """Where the run would start for a cell to be beside those that it is read with, or at its hint."""
+        for place, cell in enumerate(run):
+            mates = self.runs.get(cell, ())
+            for index, mate in enumerate(mates):
+                if mate in self.home and mate not in run:
+                    yield self.home[mate].beyond(mates.index(cell) - index - place)
+        for place, cell in enumerate(run):
+            if hint := self.hints.get(cell):
+                yield hint.beyond(-place)
+
+    def _is_usable(self, first: Register, span: int, locked: Collection[Register]) -> bool:
+        return first.bank.can_start(first.name, span) and not any(each in locked for each in first.run(span))
+
+    def _is_free(self, first: Register, span: int, locked: Collection[Register]) -> bool:
+        return not any(each in self._occupant for each in first.run(span)) and self._is_usable(first, span, locked)
+
+    def _fresh(self, bank: Bank, span: int, locked: Collection[Register]) -> Register:
+        """Free registers that no cell wants, any free ones, or those whose cells are needed last."""
+        if not bank.registers:
+            self._virtuals[bank] += span
+            return Register(bank, str(self._virtuals[bank] - span + 1))
+        best: tuple[tuple[bool, bool], Register] | None = None
+        for first in bank.all:
+            if self._is_free(first, span, locked):
+                registers = first.run(span)
+                must_save = any(each.name in bank.callee_saved and each not in self.written for each in registers)
+                drawbacks = must_save, not self.wanted.isdisjoint(registers)
+                if not any(drawbacks):
+                    return first
+                best = (drawbacks, first) if best is None or drawbacks < best[0] else best
+        if best:
+            return best[1]
+        usable = [first for first in bank.all if self._is_usable(first, span, locked)]
+        victim = max(usable, key=lambda first: min(self.uses[each][-1] for each in self.occupants(first.run(span))))
+        for cell in self.occupants(victim.run(span)):
+            self._spill(cell)
+        return victim
+
+    def take(self, run: Run, locked: Collection[Register]) -> Register:
+        """The first of some free registers for a run. Room is left for the cells that it will be read among."""
+        bank, span = run[0].bank, sum(cell.span for cell in run)
+        for wish in self._wishes(run):
+            is_reserved = bank.registers or self.wanted.issuperset(wish.run(span))  # a virtual one is not just free
+            if wish.bank is bank and is_reserved and self._is_free(wish, span, locked):
+                return wish
+        mates = self.runs.get(run[0], ())
+        if len(mates) <= len(run) or mates.index(run[0]) + span > len(mates):
+            return self._fresh(bank, span, locked)
+        first = self._fresh(bank, len(mates), locked)
+        self.wanted.update(first.run(len(mates)))
+        return first.beyond(mates.index(run[0]))
+
+    def rehome(self, cell: Cell, locked: Collection[Register]) -> Register:
+        register = self.take([cell], {*locked, *(cell.at(self.home[cell]) if cell in self.home else ())})
+        self.copy(cell, register)
+        self.release(cell)
+        self.bind(cell, register)
+        return register
+
+    def line_up(self, run: Run, locked: Collection[Register]) -> Register:
+        """Brings a run into consecutive registers, by as few copies as it can."""
+        if len(run) == 1:
+            return self.home.get(run[0]) or self.rehome(run[0], locked)
+
+        def missing(first: Register) -> list[tuple[Cell, Register]]:
+            places = zip(run, first.run(len(run)), strict=True)
+            return [(cell, register) for cell, register in places if self.contents.get(register) != cell]
+
+        starts = [self.home[cell].beyond(-place) for place, cell in enumerate(run) if cell in self.home]
+        possible = [
+            first
+            for first in starts
+            if first.bank.can_start(first.name, len(run))
+            and all(first.bank.registers and self._is_free(register, 1, locked) for _, register in missing(first))
+        ]
+        first = min(possible, key=lambda each: len(missing(each))) if possible else self.take(run, locked)
+        for cell, register in missing(first):
+            self.copy(cell, register)
+        return first
+
+    def pin(self, pins: dict[Register, Cell], overwritten: Collection[Register], kept: Collection[Cell]) -> None:
+        """Puts cells in given registers, and moves what must be kept out of those and of the overwritten ones."""
+        locked = {*overwritten, *(each for first, cell in pins.items() for each in cell.at(first))}
+        pending = {to: cell for to, cell in pins.items() if self.home.get(cell) != to}
+        for cell in self.occupants(overwritten):
+            if cell in kept:
+                self.rehome(cell, locked)
+        while pending:
+            blockers = {*kept, *pending.values()}
+            clear = (to for to, cell in pending.items() if blockers.isdisjoint(self.occupants(cell.at(to))))
+            register = next(clear, next(iter(pending)))
+            for cell in self.occupants(pending[register].at(register)):
+                self.rehome(cell, locked) if cell in blockers else self.release(cell)
+            self.copy(pending.pop(register), register)
