@@ -109,18 +109,24 @@ def needed(choice: Choice, roots: Sequence[int]) -> list[int] | None:
 
 
 class _Search:
-    """A choice, with counts of who uses what, so that the effect of a change takes only local work to find."""
+    """A choice, with counts of who uses what, so that the effect of a change takes only local work to find.
+
+    Unused items have a choice too, and no choices ever form a circle.
+    """
 
     def __init__(
         self, options: Sequence[Sequence[Option]], roots: Sequence[int], prices: Sequence[int], choice: Choice
-    ):
+    ) -> None:
         self.options, self.roots, self.prices, self.choice = options, roots, prices, list(choice)
         self.item_uses, self.work_uses = [0] * len(options), [0] * len(prices)
-        self.rank: dict[int, int] = {}  # no needed item has a lower one than what it needs
-        self.reached: list[int] = []
+        self.rank: dict[int, int] = {}  # no used item has a lower one than what it needs
         self._count_items(roots, 1)
 
+    def _needs(self, item: int) -> tuple[int, ...]:
+        return self.choice[item].needs  # type: ignore[union-attr]
+
     def _count_items(self, items: Sequence[int], step: int) -> int:
+        """Adds or removes one use of each, and gives the price of the work that this starts or stops."""
         change, pending, threshold = 0, list(items), int(step > 0)
         item_uses, work_uses, choice = self.item_uses, self.work_uses, self.choice
         for item in pending:
@@ -131,13 +137,20 @@ class _Search:
                 if work_uses[work] == threshold:
                     change += self.prices[work]
                 pending += needs
-        self.reached = pending
         return change
 
     def _count(self, option: Option, step: int) -> int:
         self.work_uses[option.work] += step
         own = self.prices[option.work] if self.work_uses[option.work] == int(step > 0) else 0
         return own + self._count_items(option.needs, step)
+
+    def _reach(self, option: Option) -> list[int]:
+        """The unused items that an option would bring in, and the used ones that it and they need."""
+        reached = list(option.needs)
+        for item in reached:
+            if not self.item_uses[item]:
+                reached += [need for need in self._needs(item) if need not in reached]
+        return reached
 
     def order(self) -> list[int] | None:
         order = needed(self.choice, self.roots)
@@ -146,23 +159,34 @@ class _Search:
         return order
 
     def _is_acyclic(self, item: int, reached: Sequence[int], fresh: Sequence[int]) -> bool:
-        if all(self.rank.get(each, -1) < self.rank[item] for each in reached):
+        if all(self.rank[each] < self.rank[item] for each in reached if each not in fresh):
             self.rank.update(dict.fromkeys(fresh, self.rank[item]))
             return True
         return len(self.rank) <= _MOST_ITEMS_REORDERED and self.order() is not None
 
-    def _try(self, item: int, option: Option) -> bool:
-        current = self.choice[item]
+    def _try(self, item: int, option: Option, reached: Sequence[int]) -> bool:
+        current, fresh = self.choice[item], [each for each in reached if not self.item_uses[each]]
         assert current is not None
-        added, reached = self._count(option, 1), self.reached
-        if item not in reached:
-            if added < self._count(current, -1):
-                self.choice[item] = option
-                if self._is_acyclic(item, reached, [each for each in reached if each not in self.rank]):
-                    return True
-                self.choice[item] = current
-            self._count(current, 1)
+        if self._count(option, 1) < self._count(current, -1):
+            self.choice[item] = option
+            if self._is_acyclic(item, reached, fresh):
+                return True
+            self.choice[item] = current
+        self._count(current, 1)
         self._count(option, -1)
+        return False
+
+    def _try_around(self, item: int, option: Option) -> bool:
+        """The cheapest way to an unused item is often from the very item that is to be replaced, so try its others."""
+        if len(option.needs) != 1 or self.item_uses[need := option.needs[0]]:
+            return False
+        spare = self.choice[need]
+        for other in self.options[need]:
+            if item not in (reached := self._reach(other)) and need not in reached:
+                self.choice[need] = other
+                if self._try(item, option, [need, *reached]):
+                    return True
+                self.choice[need] = spare
         return False
 
     def improve(self) -> bool:
@@ -173,8 +197,9 @@ class _Search:
         improved = False
         for item in order:
             for option in self.options[item] if self.item_uses[item] else ():
-                if option is not self.choice[item] and self._try(item, option):
-                    improved = True
+                if option is not self.choice[item]:
+                    reached = self._reach(option)
+                    improved |= self._try_around(item, option) if item in reached else self._try(item, option, reached)
         return improved
 
 

@@ -36,6 +36,7 @@ class _Scheduler:
     def __init__(self, goals: Sequence[Value]) -> None:
         self.order: list[Operation] = []
         self._done: set[Operation] = set()
+        self._waiting: set[Operation] = set()
         self._flags: Operation | None = None
         self._readers: dict[Value, list[Operation]] = defaultdict(list)
         self._height: dict[Operation, int] = {}
@@ -58,18 +59,42 @@ class _Scheduler:
     def _is_ready(self, operation: Operation) -> bool:
         sources = (underlying(read.value).source for read in operation.reads)
         waits = any(isinstance(each, Operation) and each not in self._done for each in sources)
-        return not (waits or operation.writes_memory or operation.flags_source)
+        return not (waits or operation.writes_memory or operation.flags_source not in (None, self._flags))
 
     def _sparing_a_copy(self, operation: Operation) -> list[Operation]:
         """The other readers of the register that an operation overwrites, if all can go first as they are."""
         if operation.tied is None or operation.flags_source in self._done:
             return []
-        readers = self._readers[underlying(operation.reads[operation.tied].value)]
+        value = underlying(operation.reads[operation.tied].value)
+        readers = self._readers[value]
         others = (
             [each for each in readers if each is not operation and each not in self._done] if len(readers) < 8 else []
         )
-        harmless = all(self._is_ready(each) and each.tied is None and not each.instruction.clobbers for each in others)
-        return others if harmless else []
+        return others if all(self._is_ready(each) and not self._must_overwrite(each, value) for each in others) else []
+
+    def _must_overwrite(self, operation: Operation, value: Value) -> bool:
+        spellings = (operation, *operation.variants)
+        return all(each.tied is not None and underlying(each.reads[each.tied].value) == value for each in spellings)
+
+    def _using_the_flags(self, operation: Operation) -> list[Operation]:
+        """Those that can read the flags as they are now, before an operation overwrites them."""
+        if self._flags is None or not any(
+            link.instruction.clobbers for link in (operation, *self._unset_flags(operation))
+        ):
+            return []
+        users = (
+            each
+            for index in range(len(self._flags.instruction.outputs))
+            for each in self._readers[Value(self._flags, index)]
+        )
+        return [
+            each
+            for each in users
+            if each is not operation
+            and each.flags_source is self._flags
+            and self._is_ready(each)
+            and not each.instruction.clobbers
+        ]
 
     def _emit(self, operation: Operation) -> None:
         """Flags cannot be saved, so what set them runs again if they were overwritten."""
@@ -83,15 +108,16 @@ class _Scheduler:
                 self._flags = link
 
     def run(self, root: Operation) -> None:
-        stack = [(root, 0)]
+        stack, stages = [(root, 0)], (self._prerequisites, self._sparing_a_copy, self._using_the_flags)
         while stack:
             operation, stage = stack.pop()
             if operation in self._done:
                 continue
-            if stage == 2:
+            if stage == len(stages):
                 self._emit(operation)
                 continue
-            first = self._sparing_a_copy(operation) if stage else self._prerequisites(operation)
+            first = [each for each in stages[stage](operation) if not stage or each not in self._waiting]
+            self._waiting.add(operation)
             stack += [(operation, stage + 1), *((each, 0) for each in reversed(first))]
 
 

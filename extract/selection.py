@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -129,6 +129,29 @@ class Selector:
         chosen = (self._problem.works[work] for work in works)
         return dict(total(self._target.usage(each[0]) for each in chosen if not isinstance(each, Port)).pressure)
 
+    def _with_copies(self, prices: Sequence[int], choice: Choice) -> list[int]:
+        """An instruction that overwrites a value needs a copy of it, unless it is the value's last user."""
+        users: dict[Term, set[Term]] = defaultdict(set)
+        for item in needed(choice, self._problem.roots) or ():
+            term, option = self._problem.items[item][0], choice[item]
+            for need in option.needs if option else ():
+                if self._problem.items[need][0] is not term:
+                    users[self._problem.items[need][0]].add(term)
+
+        def extra(work: _Work) -> int:
+            if isinstance(work, Port) or not work[0].tied:
+                return 0
+            (instruction, operands), usage = work, self._target.usage(work[0])
+            tied = next(
+                term
+                for term, each in zip(operands, instruction.operands, strict=True)
+                if each.variable.name == instruction.tied
+            )
+            one_move = 1.5 * dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
+            return round(_UNIT * one_move * (1 - 1 / (len(users[tied]) or 1)))
+
+        return [price + extra(work) for price, work in zip(prices, self._problem.works, strict=True)]
+
     def selections(self, objective: Objective, passes: int, repricings: int) -> Iterator[tuple[Value, ...]]:
         """The goals' values under a few good choices. Each repricing makes the busiest ports dearer."""
         roots, prices = self._problem.roots, self._prices
@@ -139,6 +162,8 @@ class Selector:
                 for price, each in zip(prices, self._instructions(), strict=True)
             ]
         choice = improved(options, roots, prices, self._start(options, prices), passes)
+        if repricings and objective != "latency" and (copying := self._with_copies(prices, choice)) != prices:
+            prices, choice = copying, improved(options, roots, copying, choice, passes)
         yield self._values(choice)
         for _ in range(repricings if objective == "throughput" else 0):
             pressure = self._pressure(choice)
