@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, from_bits, node, undef, walk
-from eqsel.terms.types import Type, power_of_two_above
+from eqsel.terms.types import Type
 from eqsel.terms.vector import (
     EXTRACT_ELEMENT,
     INSERT_ELEMENT,
@@ -15,6 +15,8 @@ from eqsel.terms.vector import (
     extract_element,
     splat,
 )
+
+from . import pieces
 
 Lane = tuple[Term, int]  # a source and a place in it; a constant or open lane has a scalar source
 
@@ -90,12 +92,14 @@ def assemble(lanes: Sequence[Lane], type_: Type) -> Term:
 
 def contiguous(lanes: int) -> tuple[Sequence[int], Sequence[int]]:
     """The largest power of two below a number of lanes, and the rest."""
-    middle = power_of_two_above(lanes) // 2
-    return range(middle), range(middle, lanes)
+    cut = pieces.middle(lanes)
+    return range(cut), range(cut, lanes)
 
 
 def take(vector: Term, places: Sequence[int]) -> Term:
     """Some lanes of a vector, as a vector."""
+    if vector.type.scalable:
+        return pieces.pick(vector, places)
     lanes = _own_lanes(vector)
     return assemble([lanes[place] for place in places], vector.type.with_lanes(len(places)))
 
@@ -106,6 +110,8 @@ def scalars_of(term: Term) -> list[Term]:
 
 def join(parts: Sequence[Term], places: Sequence[Sequence[int]] = ()) -> Term:
     """The inverse of `take` for each part, or the parts laid end to end."""
+    if parts[0].type.scalable:
+        return pieces.put_together(parts, places)
     lanes = [lane for part in parts for lane in _own_lanes(part)]
     order = dict(zip([place for each in places for place in each] or range(len(lanes)), lanes, strict=True))
     return assemble([order[place] for place in range(len(lanes))], parts[0].type.with_lanes(len(lanes)))

@@ -13,6 +13,7 @@ from .access import (
     scatter,
     store,
 )
+from .converting import extending_load, indexed_gather, indexed_scatter, truncating_store
 from .errors import EqselError, EvaluationError, ReadError, TermTypeError, UnsupportedError
 from .evaluator import evaluate
 from .floating import (
@@ -139,6 +140,7 @@ from .vector import (
     insert_element,
     insert_subvector,
     interleave,
+    lanes_below,
     permute,
     reduce,
     reverse,
@@ -152,6 +154,7 @@ from .vector import (
 __all__ = [  # noqa: RUF022
     "compress_store", "expand_load", "gather", "load", "lookup", "masked_load", "masked_store", "memory", "ptradd",
     "scatter", "store",
+    "extending_load", "indexed_gather", "indexed_scatter", "truncating_store",
     "EqselError", "EvaluationError", "ReadError", "TermTypeError", "UnsupportedError",
     "evaluate",
     "copysign", "fabs", "fge", "fgt", "fmuladd", "fne", "fneg", "fptosi", "fptoui", "maximum", "maximumnum",
@@ -172,5 +175,5 @@ __all__ = [  # noqa: RUF022
     "Type", "bf16", "f16", "f32", "f64", "i1", "i8", "i16", "i32", "i64", "i128", "integer", "mem", "ptr", "vec",
     "UNDEF_LANE", "ZERO_LANE", "bitcast", "concat", "deinterleave", "extract_element", "extract_subvector",
     "insert_element", "insert_subvector", "interleave", "permute", "reduce", "reverse", "shuffle", "splat",
-    "splice", "step_vector", "vscale",
+    "lanes_below", "splice", "step_vector", "vscale",
 ]  # fmt: skip

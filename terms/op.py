@@ -81,6 +81,7 @@ class StructuralOp(Op):
     by_bytes: Callable[[Term], Term] | None = None  # a scalar access as accesses to single bytes
     attributes: tuple[str, ...] = ()  # the function's keywords
     takes_type: bool = False  # whether the function takes the result's type after the operands
+    remark: Callable[[Term], str] | None = None  # what the text form says of a term's attributes, in a comment
 
 
 def as_term(op: Op, operand: object, type_: Type) -> Term:

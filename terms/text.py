@@ -9,7 +9,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from . import access, floating, integers, vector
+from . import access, converting, floating, integers, vector
 from .errors import EqselError, ReadError
 from .evaluator import lane_value
 from .op import LaneOp, StructuralOp
@@ -21,7 +21,7 @@ _DEEPEST = 16  # a deeper term gets a name, so that neither a person nor the rea
 
 @cache
 def _builders() -> dict[str, Any]:
-    modules = vars(access) | vars(vector)
+    modules = vars(access) | vars(converting) | vars(vector)
     structural = {
         name: modules[name] for name, op in OPERATIONS.items() if isinstance(op, StructuralOp) and name in modules
     }
@@ -62,6 +62,11 @@ def _call(term: Term, text: Mapping[Term, str]) -> str:
     return f"{op}({', '.join(words)})"
 
 
+def _comment(term: Term) -> str:
+    remark = term.op.remark(term) if isinstance(term.op, StructuralOp) and term.op.remark else ""
+    return remark and f"  # {remark}"
+
+
 def _lines(roots: Sequence[Term], *, declare: bool) -> Iterator[str]:
     terms = walk(roots)
     uses = Counter([*roots, *(arg for term in terms for arg in term.args)])
@@ -69,17 +74,21 @@ def _lines(roots: Sequence[Term], *, declare: bool) -> Iterator[str]:
     fresh = (name for index in count(1) if (name := f"t{index}") not in names)
     text: dict[Term, str] = {}
     depth: dict[Term, int] = {}
+
+    def is_remarked(term: Term) -> bool:
+        return term not in roots and bool(_comment(term))
+
     for term in terms:
         text[term], depth[term] = _call(term, text), 1 + max((depth[arg] for arg in term.args), default=0)
         if term.op is VAR and not declare:
             text[term] = term.name
-        elif term.op is VAR or depth[term] > _DEEPEST or (term.args and uses[term] > 1):
+        elif term.op is VAR or depth[term] > _DEEPEST or (term.args and uses[term] > 1) or is_remarked(term):
             own = term.name if term.op is VAR else ""
             usable = own.isidentifier() and own.isascii() and not keyword.iskeyword(own) and not _builder(own)
             name = own if usable and names[own] == 1 else next(fresh)
-            yield f"{name} = {text[term]}"
+            yield f"{name} = {text[term]}{_comment(term)}"
             text[term], depth[term] = name, 0
-    yield from (text[root] for root in roots)
+    yield from (text[root] + (_comment(root) if depth[root] else "") for root in roots)
 
 
 def show(term: Term) -> str:

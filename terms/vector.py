@@ -7,7 +7,7 @@ from .errors import TermTypeError
 from .floating import bits_of, with_type
 from .integers import resize
 from .op import LaneOp, Lanes, StructuralOp, as_term
-from .primitives import eq, lshr, or_, select
+from .primitives import eq, lshr, or_, select, ult
 from .term import Op, Operand, Term, from_bits, node
 from .types import Type, i64, mem, vec
 
@@ -106,15 +106,24 @@ def shuffle(*sources: Term, mask: Sequence[int]) -> Term:
     return node(SHUFFLE, vec(len(mask), first.element), sources, (tuple(mask),))
 
 
+CONCAT = StructuralOp("concat", lambda _, args, __: [*args[0], *args[1]])
+
+
 def concat(*sources: Term) -> Term:
-    """Fixed vectors and scalars, laid end to end."""
+    """Fixed vectors and scalars, or two scalable vectors, laid end to end."""
+    if len(sources) == 2 and all(source.type.scalable for source in sources):
+        low, high = (source.type for source in sources)
+        if low.element is high.element:
+            return node(CONCAT, vec(low.lanes + high.lanes, low.element, scalable=True), sources)
     return shuffle(*sources, mask=range(sum(source.type.count for source in sources)))
 
 
 _Mask = Callable[[Term, int], Sequence[int]]  # of a term at a vscale
 
 
-def _permutation(name: str, mask: _Mask, *attributes: str, takes_type: bool = False) -> Callable[..., Term]:
+def _permutation(
+    name: str, mask: _Mask, *attributes: str, takes_type: bool = False
+) -> tuple[StructuralOp, Callable[..., Term]]:
     """A permutation that depends on the vector length. On fixed vectors it is a plain shuffle."""
     op = StructuralOp(
         name, lambda term, args, vscale: _shuffled(term, args, mask(term, vscale)), None, attributes, takes_type
@@ -127,7 +136,7 @@ def _permutation(name: str, mask: _Mask, *attributes: str, takes_type: bool = Fa
         term = node(op, type_, args, attrs)
         return term if any(each.type.scalable for each in (term, *args)) else shuffle(*args, mask=mask(term, 1))
 
-    return build
+    return op, build
 
 
 def _lanes(term: Term, vscale: int) -> range:
@@ -155,16 +164,16 @@ def _insert_mask(term: Term, vscale: int) -> Sequence[int]:
     return [len(whole) + lane - start if lane - start in part else lane for lane in whole]
 
 
-_reverse = _permutation("reverse", lambda term, vscale: _lanes(term, vscale)[::-1])
-_splice = _permutation("splice", _splice_mask, "offset")
-_interleave = _permutation(
+REVERSE, _reverse = _permutation("reverse", lambda term, vscale: _lanes(term, vscale)[::-1])
+SPLICE, _splice = _permutation("splice", _splice_mask, "offset")
+INTERLEAVE, _interleave = _permutation(
     "interleave", lambda term, vscale: [i // 2 + i % 2 * len(_lanes(term, vscale)) // 2 for i in _lanes(term, vscale)]
 )
-_deinterleave = _permutation(
+DEINTERLEAVE, _deinterleave = _permutation(
     "deinterleave", lambda term, vscale: _lanes(term.args[0], vscale)[term.attrs[0] :: 2], "odd"
 )
-_extract_subvector = _permutation("extract_subvector", _extract_mask, "index", takes_type=True)
-_insert_subvector = _permutation("insert_subvector", _insert_mask, "index")
+EXTRACT_SUBVECTOR, _extract_subvector = _permutation("extract_subvector", _extract_mask, "index", takes_type=True)
+INSERT_SUBVECTOR, _insert_subvector = _permutation("insert_subvector", _insert_mask, "index")
 
 
 def _alike(name: str, a: Term, b: Term) -> Type:
@@ -256,6 +265,18 @@ STEP_VECTOR = StructuralOp(
     lambda term, _, vscale: [from_bits(lane, term.type.element) for lane in _lanes(term, vscale)],
     takes_type=True,
 )
+
+
+LANES_BELOW = StructuralOp(
+    "lanes_below", lambda term, args, vscale: [ult(lane, args[0][0]) for lane in _lanes(term, vscale)], takes_type=True
+)
+
+
+def lanes_below(count: Operand, type_: Type) -> Term:
+    """The mask in which the first `count` lanes are on."""
+    if not type_.lanes or type_.bits != 1:
+        raise TermTypeError(f"lanes_below makes a vector of i1, not {type_}")
+    return node(LANES_BELOW, type_, (_index(LANES_BELOW, count),))
 
 
 def vscale() -> Term:

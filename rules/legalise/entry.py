@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from eqsel.terms import UnsupportedError, i64, reinterpret, shift_amount
 from eqsel.terms.access import ACCESSES, accessed_type
+from eqsel.terms.converting import CONVERTING, Access
 from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
@@ -54,6 +55,8 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
         if term.op in ACCESSES:
             align = min(term.attrs[0], accessed_type(term).size // 8 & -(accessed_type(term).size // 8))
             return node(term.op, term.type, term.args, (align if machine.needs_alignment else 1,))
+        if term.op in CONVERTING and not machine.needs_alignment:
+            return Access.of(term).but(align=1).term
         if term.op is shift_amount and view.facts(args[0]).umax < term.type.bits:
             return args[0]
         if term.op in OPEN:

@@ -18,6 +18,7 @@ from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, fold, part_of, walk
 
+from .. import pieces
 from ..conditions import half
 from ..egraph import Rewrite
 from ..facts import Facts, between, meet
@@ -117,7 +118,7 @@ class Planner:
         term, lowerings = shape.term, self.machine.lowerings
         view = PlainView({arg: facts for arg, facts in zip(term.args, shape.facts, strict=True) if facts})
         is_cast = isinstance(term.op, LaneOp) and term.op.signature.converts is not None
-        if is_cast and term.type.lanes > 1 and not term.type.scalable:
+        if is_cast and term.type.lanes > 1:
             yield "split", split(term)
         for rule in (*lowerings.by_op.get(term.op, ()), *lowerings.for_any_op):
             yield from ((rule.name, each) for each in rule.rewrite(term, view) if each is not term)
@@ -134,8 +135,12 @@ class Planner:
             return pair(
                 *[self._in_registers(part_of(variable, side, half(type_)), None, assumed) for side in (0, 1)], type_
             )
+        if type_.scalable and type_.lanes == 1:
+            return variable
         parts = (
-            [type_.with_lanes(len(each)) for each in contiguous(type_.lanes)] if type_.lanes > 1 else [type_.element]
+            [type_.with_lanes(len(each), type_.scalable) for each in contiguous(type_.lanes)]
+            if type_.lanes > 1
+            else [type_.element]
         )
         return join(
             [self._in_registers(part_of(variable, place, part), facts, assumed) for place, part in enumerate(parts)]
@@ -171,7 +176,7 @@ class Legaliser:
     def _is_glue(self, term: Term) -> bool:
         return (
             not self._fits(term)
-            and (term.op in (CONST, pair) or moves_lanes(term))
+            and (term.op in (CONST, pair) or moves_lanes(term) or (term.type.scalable and term.op in pieces.GLUE))
             and (term.op is not pair or not term.type.lanes)
         )
 
@@ -189,6 +194,8 @@ class Legaliser:
     def _step(self, term: Term, compose: bool) -> Term:
         if term.op is CONST or term in self._legal:
             return self._legal.get(term, term)
+        if term.type.scalable and (tidied := pieces.tidied(term)) is not term:
+            return self.retype(tidied)
         fits = self._fits(term) and all(map(self._fits, term.args))
         if moves_lanes(term) and (compose or not fits):
             operands = set(term.args)
@@ -220,6 +227,8 @@ class Legaliser:
                 return "scalarise", by_lanes(term)
             if term.op.signature.converts is None:
                 return "split", split(term, self._layout)
+        elif isinstance(term.op, LaneOp) and term.type.lanes > 1 and term.op.signature.converts is None:
+            return "split", split(term, self._layout)
         if (choice := self._choose(term)) is None:
             raise refusal(term, self._machine)
         return ("split", split(term, self._layout)) if choice[0] == "split" else choice

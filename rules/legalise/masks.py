@@ -3,6 +3,7 @@ resized where its user's lanes differ."""
 
 from eqsel.terms import Term, Type, i1, select, sext, slt
 from eqsel.terms.access import ACCESSES, accessed_type
+from eqsel.terms.converting import CONVERTING
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, walk
@@ -13,7 +14,8 @@ _WIDTHS = (8, 16, 32, 64)
 
 
 def is_mask(type_: Type) -> bool:
-    return type_.lanes > 0 and type_.element is i1
+    """Scalable vectors come with mask registers on every machine that has them."""
+    return type_.lanes > 0 and type_.element is i1 and not type_.scalable
 
 
 class MaskWidths:
@@ -53,7 +55,7 @@ class MaskWidths:
             return self._spread(term.args[0], term.type.bits)
         if isinstance(term.op, LaneOp) and is_mask(term.type):
             bits = self.width(term)
-        elif term.op is select or term.op in ACCESSES:
+        elif term.op is select or term.op in ACCESSES or term.op in CONVERTING:
             bits = accessed_type(term).bits
         else:
             return term

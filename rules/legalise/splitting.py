@@ -21,10 +21,16 @@ def _alternating(runs: int, most: int, lanes: int) -> tuple[Sequence[int], Seque
     return tuple([lane for lane in range(lanes) if lane * runs // lanes % 2 == half] for half in (0, 1))  # type: ignore[return-value]
 
 
+def _even_and_odd(most: int, lanes: int) -> tuple[Sequence[int], Sequence[int]]:
+    """Suits instructions that widen from, and narrow to, the bottom or the top of each wider lane."""
+    return contiguous(lanes) if lanes > most or lanes % 2 else (range(0, lanes, 2), range(1, lanes, 2))
+
+
 def split(term: Term, layout: Layout = contiguous) -> Term:
     halves = layout(term.type.lanes)
     parts = [
-        node(term.op, term.type.with_lanes(len(half)), tuple(take(arg, half) for arg in term.args)) for half in halves
+        node(term.op, term.type.with_lanes(len(half), term.type.scalable), tuple(take(arg, half) for arg in term.args))
+        for half in halves
     ]
     return join(parts, halves)
 
@@ -36,6 +42,9 @@ def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
     ]
     widened = [each.args[0].type for each in casts if each.args[0].type.bits > 1 and not machine.holds(each.type)]
     narrowed = [each for each in casts if each.type.bits > 1 and not machine.holds(each.args[0].type)]
+    if widened and narrowed and all(each.scalable for each in widened) and not machine.block_bits:
+        most = max((each.lanes for each in widened if machine.holds(each)), default=0)
+        return [contiguous, *[partial(_even_and_odd, most)] * all(each.type.scalable for each in casts)]
     if not (machine.block_bits and widened and narrowed):
         return [contiguous]
     narrowest = min(widened, key=lambda each: each.bits)

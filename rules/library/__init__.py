@@ -10,6 +10,8 @@ from . import (
     division,
     fixed_point,
     floats,
+    indexing,
+    lengths,
     logic,
     multiplication,
     narrowing,
@@ -20,5 +22,5 @@ from . import (
 
 RULES = RuleSet.of(
     *(algebra, logic, shifts, casts, compares, selects, clamps, narrowing, fixed_point, carries),
-    *(multiplication, division, floats, shuffles),
+    *(multiplication, division, floats, shuffles, indexing, lengths),
 )

@@ -1,8 +1,34 @@
 """Lowerings: ways to do an operation that a target lacks. The legaliser takes the cheapest that completes."""
 
 from ..language import RuleSet
-from . import accesses, arithmetic, casts, compares, definitions, floats, halves, masked, masks, moves, promotion
+from . import (
+    accesses,
+    arithmetic,
+    casts,
+    compares,
+    definitions,
+    floats,
+    halves,
+    indexing,
+    masked,
+    masks,
+    moves,
+    promotion,
+    scalable,
+)
 
 LOWERINGS = RuleSet.of(
-    compares, casts, arithmetic, halves, promotion, floats, masks, moves, masked, accesses, definitions
+    compares,
+    casts,
+    arithmetic,
+    halves,
+    promotion,
+    floats,
+    masks,
+    moves,
+    masked,
+    accesses,
+    indexing.unfold_access,
+    scalable,
+    definitions,
 )

@@ -23,6 +23,7 @@ from .. import samples
 from ..lanes import take
 from ..language import computed
 from ..matching import View
+from ..pieces import length, middle
 
 CONTIGUOUS = (LOAD, STORE, MASKED_LOAD, MASKED_STORE)
 
@@ -45,11 +46,13 @@ def _joined(low: Term, high: Term, type_: Type) -> Term:
 def in_two(term: Term) -> Term | None:
     """The largest power of two, and then the rest. The low part is written first."""
     type_ = accessed_type(term)
-    if type_.scalable or (type_.lanes == 1 if type_.lanes else type_.bits == 8 or type_.is_float):
+    if (type_.scalable and term.op is LOOKUP) or (
+        type_.lanes == 1 if type_.lanes else type_.bits == 8 or type_.is_float
+    ):
         return None
     if type_.lanes:
-        first = type_.with_lanes(power_of_two_above(type_.lanes) // 2)
-        second = type_.with_lanes(type_.lanes - first.lanes)
+        first = type_.with_lanes(middle(type_.lanes), type_.scalable)
+        second = type_.with_lanes(type_.lanes - first.lanes, type_.scalable)
     else:
         first = type_.with_bits(power_of_two_above(type_.bits) // 2)
         second = type_.with_bits(type_.bits - first.bits)
@@ -61,7 +64,8 @@ def in_two(term: Term) -> Term | None:
     lows, highs = zip(*[_cut(each, first.size, first, second) for each in rest], strict=True) if rest else ((), ())
     writes = term.type is mem
     low = node(term.op, mem if writes else first, (state, address, *lows), term.attrs)
-    operands = (low if writes else state, advance(address, distance), *highs)
+    beyond = address + length(distance) if type_.scalable else advance(address, distance)
+    operands = (low if writes else state, beyond, *highs)
     high = node(term.op, mem if writes else second, operands, (alignment_at(term.attrs[0], distance),))
     return high if writes else _joined(low, high, type_)
 

@@ -13,7 +13,7 @@ from ..language import WORDS, computed
 from ..matching import View
 from ..samples import Draws
 
-_ON_TRUTHS = {
+ON_TRUTHS = {
     **dict.fromkeys((t.or_, t.umax, t.smin), t.or_),
     **dict.fromkeys((t.and_, t.umin, t.smax, t.mul), t.and_),
     **dict.fromkeys((t.xor, t.add), t.xor),
@@ -29,7 +29,7 @@ def _conversions(draw: Draws) -> Term:
 
 def _uses(draw: Draws) -> Term:
     mask = var("on", i1.with_lanes(draw.one_of((4, 8, 3, 16))))
-    return draw.one_of((t.reduce(mask, by=draw.one_of(list(_ON_TRUTHS))), extract_element(mask, 2)))
+    return draw.one_of((t.reduce(mask, by=draw.one_of(list(ON_TRUTHS))), extract_element(mask, 2)))
 
 
 def _is_short_mask(type_: Type) -> bool:
@@ -89,14 +89,14 @@ def read_mask_as_integer(term: Term, _: View) -> Iterator[Term]:
     if term.op is EXTRACT_ELEMENT:
         if (lane := term.args[1].value) is not None and lane < mask.type.lanes:
             yield ne(bits & 1 << lane, 0)
-    elif len(term.args) == 1 and (by := _ON_TRUTHS.get(term.attrs[0])):
+    elif len(term.args) == 1 and (by := ON_TRUTHS.get(term.attrs[0])):
         results = {t.or_: ne(bits, 0), t.and_: eq(bits, (1 << mask.type.lanes) - 1), t.xor: t.trunc(t.ctpop(bits), i1)}
         yield results[by]
 
 
 @computed(REDUCE, samples=_uses)
 def reduce_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
-    if term.type is i1 and len(term.args) == 1 and (by := _ON_TRUTHS.get(term.attrs[0])):
+    if term.type is i1 and len(term.args) == 1 and (by := ON_TRUTHS.get(term.attrs[0])):
         on_integers = {t.or_: t.umax, t.and_: t.umin, t.xor: t.add}[by]
         for wide in WORDS:
             reduced = t.reduce(sext(term.args[0], wide), by=on_integers)

@@ -7,6 +7,7 @@ from eqsel.terms.evaluator import evaluate
 from eqsel.terms.primitives import DIVISIONS, mul, sext, trunc, zext
 from eqsel.terms.term import Term, substitute, variables, walk
 
+from ..access_rules import AccessRule
 from ..conditions import half
 from ..language import AnyRule, Computed, Equation
 from .decide import Verdict
@@ -15,10 +16,14 @@ from .equivalence import prove_equivalent
 _SAMPLED_USES = 12
 
 
+def _has_vectors(equation: Equation) -> bool:
+    return any(each.type.lanes for each in equation.inputs)
+
+
 def _failure(equation: Equation, verdict: Verdict) -> Verdict:
     types = ", ".join(f"{each.name}: {each.type}" for each in equation.inputs)
     reason = f"{equation} for {types}: {verdict.reason}"
-    if verdict.status == "refuted" and verdict.reason.endswith("differs"):
+    if verdict.status == "refuted" and verdict.reason.endswith("differs") and not _has_vectors(equation):
         inputs = {each.name: 0 for each in variables([equation.left])} | dict(verdict.counterexample)
         sides = evaluate((equation.left, equation.right), **inputs)
         reason += ", {} against {}".format(*sides)
@@ -38,7 +43,7 @@ def _narrowed(equation: Equation) -> dict[Term, Term]:
 
 def _prove(equation: Equation, seconds: float) -> Verdict:
     sides: Sequence[Term] = equation.left, equation.right
-    if any(term.op is mul or term.op in DIVISIONS for term in walk(sides)):
+    if not _has_vectors(equation) and any(term.op is mul or term.op in DIVISIONS for term in walk(sides)):
         sides = substitute(sides, _narrowed(equation))
     return prove_equivalent(sides[:1], sides[1:], given=equation.when, seconds=seconds)
 
@@ -60,7 +65,7 @@ def _prove_uses(rule: Computed) -> Verdict:
 
 def prove(rule: AnyRule, *, seconds: float = 120) -> Verdict:
     """The time is for each type. Types go narrowest first, so a counterexample is at the smallest that has one."""
-    if isinstance(rule, Computed):
+    if isinstance(rule, Computed) and not isinstance(rule, AccessRule):
         return _prove_uses(rule)
     equations = rule.equations
     for equation in equations:

@@ -1,0 +1,122 @@
+"""Converting and indexed accesses by ones that a target has: unfolded, promoted, split and widened."""
+
+from collections.abc import Iterator
+
+from eqsel.terms import Term, concat, from_bits, i64, select, trunc, zext
+from eqsel.terms.access import advance, alignment_at
+from eqsel.terms.converting import CONVERTING, Access, unfolded
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.integers import resize
+from eqsel.terms.types import power_of_two_above
+
+from ..access_rules import INDICES, access_rule, any_access, colliding, wider
+from ..lanes import take
+from ..language import Equation, RuleSet, computed
+from ..library.indexing import INDEXED, READS, addresses_are_an_index
+from ..matching import View
+from ..pieces import length, middle
+from ..samples import Draws
+
+
+def _samples(draw: Draws) -> Term:
+    return colliding(any_access(draw).term, draw)
+
+
+@computed(*CONVERTING, samples=_samples)
+def unfold_access(term: Term, _: View) -> Iterator[Term]:
+    """This is the access's definition."""
+    yield unfolded(term)
+
+
+@access_rule(*CONVERTING)
+def conversion_unfolds(access: Access) -> Iterator[Equation]:
+    if access.converts and access.index is not None:
+        if access.writes:
+            yield Equation(access.term, access.but(value=access.conversion(access.value, access.element)).term)
+        else:
+            narrow = access.but(value=from_bits(0, access.memory_type)).term
+            zeroing = access.but(value=from_bits(0, access.value.type))
+            yield Equation(zeroing.term, access.conversion(narrow, access.value.type))
+
+
+@access_rule(*READS)
+def pass_through_by_select(access: Access) -> Iterator[Equation]:
+    zeroing = access.but(value=from_bits(0, access.value.type))
+    yield Equation(access.term, select(access.mask, zeroing.term, access.value))
+
+
+@access_rule(*INDEXED)
+def promote_accessed_value(access: Access) -> Iterator[Equation]:
+    """The memory type stays, so a scatter becomes truncating and a gather extending."""
+    type_ = access.value.type
+    for wide in (each for each in wider(type_.element) if type_.is_int and each.bits == max(32, 2 * type_.bits)):
+        promoted = access.but(value=zext(access.value, wide)).term
+        yield Equation(access.term, promoted if access.writes else trunc(promoted, type_))
+
+
+@access_rule(*INDEXED)
+def promote_index(access: Access) -> Iterator[Equation]:
+    """Once it is extended by its own signedness, it may be read as signed."""
+    assert access.index is not None
+    for wide in (each for each in INDICES[1:] if each.bits > access.index.type.bits):
+        promoted = access.but(index=access.index_extension(access.index, wide), signed=True)
+        yield Equation(access.term, promoted.term)
+
+
+@access_rule(*INDEXED)
+def scale_unfolds(access: Access) -> Iterator[Equation]:
+    """The index is first made wide enough to hold its product with the scale."""
+    assert access.index is not None
+    for wide in INDICES[2:] if access.scale > 1 else ():
+        if wide is i64 or wide.bits > access.index.type.bits:
+            offsets = resize(access.index, wide, access.index_extension) << access.scale.bit_length() - 1
+            yield Equation(access.term, access.but(index=offsets, scale=1, signed=True).term)
+
+
+@access_rule(*INDEXED)
+def index_floats_as_bits(access: Access) -> Iterator[Equation]:
+    if access.element.is_float and not access.converts:
+        bits = bits_of(access.value)
+        moved = access.but(value=bits, element=bits.type.element).term
+        yield Equation(access.term, moved if access.writes else with_type(moved, access.value.type))
+
+
+def _lanes(access: Access, places: range) -> Access:
+    index = None if access.index is None else take(access.index, places)
+    return access.but(value=take(access.value, places), mask=take(access.mask, places), index=index)
+
+
+@computed(*CONVERTING, samples=_samples)
+def split_access(term: Term, _: View) -> Iterator[Term]:
+    """The memory type halves with the value. The high half is written last, so that the later lane still wins."""
+    access = Access.of(term)
+    type_, cut = access.value.type, middle(access.value.type.lanes)
+    if cut:
+        low, high = _lanes(access, range(cut)), _lanes(access, range(cut, type_.lanes))
+        if access.index is None:
+            size = low.memory_type.size // 8
+            further = access.base + length(size) if type_.scalable else advance(access.base, size)
+            high = high.but(base=further, align=alignment_at(access.align, size))
+        yield high.but(state=low.term).term if access.writes else concat(low.term, high.term)
+
+
+@computed(*INDEXED, samples=_samples)
+def widen_access(term: Term, _: View) -> Iterator[Term]:
+    """Up to a power of two. The lanes that are added are off."""
+    access = Access.of(term)
+    type_ = access.value.type
+    if extra := power_of_two_above(type_.lanes) - type_.lanes:
+        assert access.index is not None
+        value, mask, index = (
+            concat(each, from_bits(0, each.type.with_lanes(extra, type_.scalable)))
+            for each in (access.value, access.mask, access.index)
+        )
+        wide = access.but(value=value, mask=mask, index=index).term
+        yield wide if access.writes else take(wide, range(type_.lanes))
+
+
+TO_INSTRUCTIONS = RuleSet.of(
+    *(addresses_are_an_index, conversion_unfolds, pass_through_by_select, promote_accessed_value, promote_index),
+    *(scale_unfolds, index_floats_as_bits, split_access, widen_access),
+)
+"""For a target whose instructions mean these accesses. Any other only unfolds them."""

@@ -1,0 +1,134 @@
+"""Pieces of scalable vectors. Places and counts are in lanes at vscale 1, so each stands for vscale lanes.
+
+A scalable vector too wide for a register ends as glue: a `concat` or an `interleave` of two parts, or a vector that
+is as easy to make in parts as whole. These functions see through it, and otherwise take a vector apart by halves.
+"""
+
+from collections.abc import Sequence
+
+from eqsel.terms.integers import resize
+from eqsel.terms.term import CONST, UNDEF, Term, node
+from eqsel.terms.types import Type, power_of_two_above
+from eqsel.terms.vector import (
+    CONCAT,
+    DEINTERLEAVE,
+    EXTRACT_SUBVECTOR,
+    INSERT_SUBVECTOR,
+    INTERLEAVE,
+    SPLAT,
+    STEP_VECTOR,
+    concat,
+    deinterleave,
+    extract_subvector,
+    interleave,
+    splat,
+    step_vector,
+    vscale,
+)
+
+_UNIFORM = (CONST, UNDEF, SPLAT)
+GLUE = (*_UNIFORM, STEP_VECTOR, CONCAT, INTERLEAVE)
+
+
+def middle(lanes: int) -> int:
+    """Where a vector is cut: the low half is a power of two, and the high half is no longer."""
+    return power_of_two_above(lanes) // 2
+
+
+def length(lanes: int) -> Term:
+    """How many lanes, or bytes, so many at vscale 1 come to."""
+    return vscale() * lanes if lanes > 1 else vscale()
+
+
+def _shorter(type_: Type, lanes: int) -> Type:
+    return type_.with_lanes(lanes, True)
+
+
+def _half(vector: Term, start: int, count: int) -> Term:
+    if vector.op is CONCAT:
+        return vector.args[start > 0]
+    if vector.op is INTERLEAVE and vector.type.lanes > 2:
+        return interleave(*[piece(arg, start // 2, count // 2) for arg in vector.args])
+    return extract_subvector(vector, _shorter(vector.type, count), index=start)
+
+
+def piece(vector: Term, start: int, count: int) -> Term:
+    lanes, type_ = vector.type.lanes, _shorter(vector.type, count)
+    if count == lanes:
+        return vector
+    if vector.op in _UNIFORM:
+        return node(vector.op, type_, vector.args, vector.attrs)
+    if vector.op is STEP_VECTOR:
+        return step_vector(type_) + splat(resize(length(start), type_), type_) if start else step_vector(type_)
+    cut = vector.args[0].type.lanes if vector.op is CONCAT else middle(lanes)
+    if start + count <= cut:
+        return piece(_half(vector, 0, cut), start, count)
+    if start >= cut:
+        return piece(_half(vector, cut, lanes - cut), start - cut, count)
+    low = middle(count)
+    return concat(piece(vector, start, low), piece(vector, start + low, count - low))
+
+
+def halves(vector: Term) -> tuple[Term, Term]:
+    cut = middle(vector.type.lanes)
+    return piece(vector, 0, cut), piece(vector, cut, vector.type.lanes - cut)
+
+
+def every_other(vector: Term, odd: int) -> Term:
+    type_ = _shorter(vector.type, vector.type.lanes // 2)
+    if vector.op is INTERLEAVE:
+        return vector.args[odd]
+    if vector.op in _UNIFORM:
+        return node(vector.op, type_, vector.args, vector.attrs)
+    if vector.op is STEP_VECTOR:
+        return step_vector(type_) + step_vector(type_) + odd
+    if vector.op is CONCAT and vector.args[0].type.lanes % 2 == 0:
+        return concat(*[every_other(arg, odd) for arg in vector.args])
+    return deinterleave(vector, odd=odd)
+
+
+def pick(vector: Term, places: Sequence[int]) -> Term:
+    """A run of lanes, or every other lane."""
+    if len(places) > 1 and places[1] - places[0] == 2:
+        return every_other(vector, places[0])
+    return piece(vector, places[0], len(places))
+
+
+def put_together(parts: Sequence[Term], places: Sequence[Sequence[int]] = ()) -> Term:
+    """The inverse of `pick` for each part, or the parts laid end to end."""
+    if places and len(places[0]) > 1 and places[1][0] == 1:
+        return interleave(*parts)
+    if len(parts) == 1:
+        return parts[0]
+    cut = middle(len(parts))
+    return concat(put_together(parts[:cut]), put_together(parts[cut:]))
+
+
+def _inserted(vector: Term, part: Term, index: int) -> Term:
+    end = index + part.type.lanes
+    before = [piece(vector, 0, index)] if index else []
+    after = [piece(vector, end, vector.type.lanes - end)] if end < vector.type.lanes else []
+    return put_together([*before, part, *after])
+
+
+def _taken_from(term: Term) -> Term | None:
+    """The vector whose two halves a `concat` or an `interleave` puts back."""
+    low, high = term.args
+    taken = (EXTRACT_SUBVECTOR, low.type.lanes) if term.op is CONCAT else (DEINTERLEAVE, 1)
+    in_order = (low.op, low.attrs, high.op, high.attrs) == (taken[0], (0,), taken[0], taken[1:])
+    return low.args[0] if in_order and low.args == high.args and low.args[0].type is term.type else None
+
+
+def tidied(term: Term) -> Term:
+    """A move of scalable pieces, in terms of halves alone. Any other term stays as it is."""
+    op, args, lanes = term.op, term.args, term.type.lanes
+    if op is EXTRACT_SUBVECTOR and args[0].type.scalable and 0 <= term.attrs[0] <= args[0].type.lanes - lanes:
+        return piece(args[0], term.attrs[0], lanes)
+    if op is INSERT_SUBVECTOR and args[1].type.scalable and 0 <= term.attrs[0] <= lanes - args[1].type.lanes:
+        return _inserted(args[0], args[1], term.attrs[0])
+    if op is DEINTERLEAVE:
+        return every_other(args[0], term.attrs[0])
+    if op is CONCAT and args[0].type.lanes != middle(lanes):
+        return concat(*halves(term))
+    whole = _taken_from(term) if op in (CONCAT, INTERLEAVE) else None
+    return term if whole is None else whole
