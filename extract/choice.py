@@ -146,10 +146,11 @@ class _Search:
 
     def _reach(self, option: Option) -> list[int]:
         """The unused items that an option would bring in, and the used ones that it and they need."""
-        reached = list(option.needs)
+        reached, seen = list(option.needs), set(option.needs)
         for item in reached:
             if not self.item_uses[item]:
-                reached += [need for need in self._needs(item) if need not in reached]
+                reached += [need for need in self._needs(item) if need not in seen]
+                seen.update(self._needs(item))
         return reached
 
     def order(self) -> list[int] | None:

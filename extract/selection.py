@@ -28,16 +28,14 @@ _UNIT = 1000
 
 
 def _ages(graph: EGraph) -> dict[EClass, int]:
-    """At most how many stores must come before each class's value."""
+    """How many stores must come before each class's value. Empty if there are none."""
     ages: dict[EClass, int] = {}
     settled = not any(term.type is mem and term.args for term in graph.terms)
     while not settled:
         settled = True
         for term in graph.terms:
-            age = max([ages.get(graph.find(arg), 0) for arg in term.args], default=0) + (
-                term.type is mem and bool(term.args)
-            )
-            if age > ages.get(graph.find(term), 0):
+            age = max([ages[graph.find(arg)] + (term.type is arg.type is mem) for arg in term.args], default=0)
+            if age < ages.get(graph.find(term), age + 1):
                 ages[graph.find(term)], settled = age, False
     return ages
 
@@ -71,16 +69,20 @@ class Selector:
             for cover in dict.fromkeys(self._target.covers(term, self._graph)):
                 instruction, output, operands = cover
                 needs = [(operands[place], taken) for place, taken in instruction.computed]
-                if not instruction.folded_loads or self._can_fold_loads(cover, needs):
+                if not self._ages or self._is_timely(term, cover):
                     for each in instruction.outputs[output].form.satisfies:
                         table.setdefault(each, []).append(((instruction, operands), needs, output))
         return self._covers[term].get(form, ())
 
-    def _can_fold_loads(self, cover: Cover, needs: Sequence[_Item]) -> bool:
-        """A load inside an instruction must not have to wait, with it, for a later store."""
-        loads = [term for term, form in needs if form.reads_memory] if self._ages else ()
-        age = [self._ages.get(self._graph.find(term), 0) for term in (*loads, *cover.operands)] if loads else ()
-        return not age or min(age[: len(loads)]) == max(age) or all(each.op is CONST for each in loads)
+    def _is_timely(self, term: Term, cover: Cover) -> bool:
+        """No value may wait for a store that it need not, nor may a load inside an instruction wait with it."""
+        ages = [self._ages[self._graph.find(each)] for each in (term, *cover.operands)]
+        folded = [
+            ages[1 + place]
+            for place, form in cover.instruction.computed
+            if form.reads_memory and cover.operands[place].op is not CONST
+        ]
+        return all(age >= max(ages[1:], default=0) for age in (*folded, *ages[: term.type is not mem]))
 
     def _refusal(self, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
         covered = {term for (term, _), option in zip(self._problem.items, reachable, strict=True) if option}

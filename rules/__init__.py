@@ -14,6 +14,7 @@ from .language import (
     RuleError,
     RuleSet,
     Value,
+    Varying,
     Wider,
     computed,
     equal,
@@ -26,5 +27,5 @@ from .proof import Verdict, prove
 
 __all__ = [
     "RULES", "AnyFloat", "AnyInt", "Bits", "Bool", "Const", "Equation", "Float", "Int", "Narrower", "Rule", "RuleError",
-    "RuleSet", "Value", "Verdict", "Wider", "computed", "equal", "prove", "rule", "scalars", "vectors",
+    "RuleSet", "Value", "Varying", "Verdict", "Wider", "computed", "equal", "prove", "rule", "scalars", "vectors",
 ]  # fmt: skip

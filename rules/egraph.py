@@ -82,12 +82,13 @@ class EGraph:
         return term.with_args([each.leader for each in classes])
 
     def spellings(self, term: Term) -> Sequence[Term]:
-        """The distinct e-nodes of a term's class, oldest first. A constant needs no other."""
+        """The distinct e-nodes of a term's class, oldest first, less those built on the class itself."""
         found = self.find(term)
         if found.leader.op is CONST:
             return (found.leader,)
         if found not in self._spellings:
-            self._spellings[found] = list(dict.fromkeys(map(self.canonical, found.members)))
+            distinct = dict.fromkeys(map(self.canonical, found.members))
+            self._spellings[found] = [each for each in distinct if found.leader not in each.args]
             self._classes.update(dict.fromkeys(self._spellings[found], found))
         return self._spellings[found]
 

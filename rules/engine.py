@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 from eqsel.terms.op import is_commutative
@@ -85,7 +86,7 @@ class Engine:
         quoted = path.replace("\\", "\\\\").replace('"', '\\"')
         self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
         self._wiping = self._egraph.parse_program("(run wipe 1)")
-        self._opcodes: dict[Op, int] = defaultdict(lambda: len(self._opcodes))
+        self._opcodes: dict[Op, int] = defaultdict(count().__next__)
         self._queries: list[Query] = []
         self._rulesets: dict[tuple[Query, ...], str] = {}
         self._searches: dict[tuple[str, ...], Any] = {}
@@ -174,7 +175,7 @@ class Engine:
         self.uses += 1
 
 
-_idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use it
+_idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use or drop it
 
 
 @contextmanager
@@ -183,6 +184,6 @@ def borrow_engine() -> Iterator[Engine]:
     engine: Engine | None = vars(_idle).pop("engine", None)
     if engine is None or engine.process != os.getpid() or engine.uses >= _USES_BEFORE_RESTART:
         engine = Engine()
-    yield engine
+    yield weakref.proxy(engine)  # so that no collector in another thread is left to drop it
     engine.wipe()
     _idle.engine = engine

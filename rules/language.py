@@ -36,7 +36,7 @@ _Choices = Callable[[Type], Sequence[Type]]
 @dataclass(frozen=True)
 class _Parameter:
     choices: _Choices  # of the base type
-    kind: Literal["value", "constant", "type"] = "value"
+    kind: Literal["value", "constant", "varying", "type"] = "value"
     bases: Sequence[Type] = INTEGERS
 
 
@@ -61,6 +61,7 @@ Bits = Annotated[Term, _Parameter(_base, bases=BITS)]  # i1 too
 Float = Annotated[Term, _Parameter(_base, bases=FLOATS)]
 Value = Annotated[Term, _Parameter(_base, bases=(*BITS, *FLOATS))]
 Const = Annotated[Term, _Parameter(_base, "constant")]
+Varying = Annotated[Term, _Parameter(_base, "varying")]  # anything but a constant
 Bool = Annotated[Term, _Parameter(lambda _: (i1,), bases=(i1,))]
 Wider = Annotated[Type, _Parameter(_wider, "type")]
 Narrower = Annotated[Type, _Parameter(_narrower, "type")]
@@ -76,6 +77,7 @@ class Equation:
     right: Term
     when: Term | None = None
     constants: frozenset[Term] = frozenset()
+    varying: frozenset[Term] = frozenset()
 
     @cached_property
     def inputs(self) -> tuple[Term, ...]:
@@ -90,6 +92,8 @@ class Equation:
         return tuple(variables([] if self.when is None else [self.when]))
 
     def is_met(self, bound: Bindings, view: View) -> bool:
+        if self.varying and any(bound[each].op is CONST for each in self.varying):
+            return False
         return self.when is None or holds(self.when, self.tested, [bound[each] for each in self.tested], view)
 
     def result(self, bound: Bindings, shape: Type) -> Term:
@@ -179,8 +183,11 @@ class Rule:
                 *[type_ if kinds[name] == "type" else var(name, type_) for name, type_ in typed.items()]
             )
             if equation is not None:
-                constants = frozenset(var(name, typed[name]) for name, kind in kinds.items() if kind == "constant")
-                yield self._checked(Equation(equation.left, equation.right, equation.when, constants))
+                constants, varying = (
+                    frozenset(var(name, typed[name]) for name in kinds if kinds[name] == kind)
+                    for kind in ("constant", "varying")
+                )
+                yield self._checked(Equation(equation.left, equation.right, equation.when, constants, varying))
 
     def _checked(self, equation: Equation) -> Equation:
         if self.base_variable not in [each.name for each in equation.inputs]:

@@ -60,7 +60,10 @@ class Query:
         operands: list[str] = []
         for place, term in reversed(list(enumerate(self.tree))):
             if term.args:
-                args = " ".join(operands.pop() for _ in term.args)
+                taken = [operands.pop() for _ in term.args]
+                args = " ".join(taken)
+                # An e-node that is its own operand, as x + 0 becomes, would let patterns match without end.
+                facts += [f"(!= {names[place]} {each})" for each in taken]
                 facts.append(f"(= {names[place]} (Node{len(term.args)} {opcode[term.op]} t{place} {args}))")
             elif term.op is CONST or term in self.rule.example.constants:
                 is_told = term.op is CONST and constant_class(term) != OTHER

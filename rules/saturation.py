@@ -31,6 +31,7 @@ class Stop(Enum):
     NODES = "the budget of nodes was spent"
 
 
+_MOST_SPELLINGS = 48  # of one class: matching takes their square, and a class that has more is going round in circles
 _Match = tuple[Query, Sequence[int]]
 
 
@@ -91,5 +92,7 @@ class Saturation:
                     self._waiting[graph.find(bound[variable])].append((query, numbers))
 
     def _equate(self, rewrite: Rewrite) -> None:
-        if rewrite.after in self._graph or self._admits(rewrite.after):
+        graph = self._graph
+        has_room = len(graph.find(rewrite.before).members) < _MOST_SPELLINGS
+        if rewrite.after in graph or (has_room and self._admits(rewrite.after)):
             self._graph.equate(rewrite)

@@ -4,7 +4,7 @@ from eqsel.terms import add, and_, mul, or_, smax, smin, sub, ult, umax, umin, x
 from eqsel.terms.op import LaneOp
 
 from ..conditions import disjoint
-from ..language import Bits, Const, Equation, Int, Rule, equal, rule
+from ..language import Bits, Const, Equation, Int, Rule, Varying, equal, rule
 
 
 def _identity(op: LaneOp, neutral: int) -> Rule:
@@ -68,7 +68,7 @@ def subtract_difference(x: Int, y: Int) -> Equation:
 
 
 @rule
-def constant_added_last(x: Int, y: Int, c: Const) -> Equation:
+def constant_added_last(x: Int, y: Varying, c: Const) -> Equation:
     return equal((x + c) + y, (x + y) + c)
 
 
