@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from eqsel.targets.convention import Frame, Interface, Port
 from eqsel.targets.forms import Location, Register, Slot
+from eqsel.terms.types import Type
 
 from .cells import Cell, Cells, own_cells
 from .operation import Operation, Value
@@ -172,7 +173,7 @@ class _Allocator:
         file, instruction, tied = self.file, operation.instruction, operation.tied
         runs = [self._cells[each.value] for each in operation.reads]
         read = {each for first, run in zip(sources, runs, strict=True) if first for each in covered(first, run)}
-        locked = _fixed_outputs(operation)
+        locked, all_read = _fixed_outputs(operation), frozenset(read)
         destinations: list[Register | None] = []
         for index, (output, result) in enumerate(zip(instruction.outputs, results, strict=True)):
             if output.register or not result:
@@ -187,6 +188,8 @@ class _Allocator:
                     sources[tied] = first = file.take(result, read | locked)
                     for place, cell in enumerate(runs[tied]):
                         file.copy(cell, first.beyond(place))
+            elif isinstance(output.meaning, Type):  # scratch is written while the reads are still needed
+                first = file.take(result, all_read | locked)
             else:
                 for cell in () if instruction.early else dying:
                     if file.home.get(cell) in read:
@@ -214,4 +217,10 @@ def allocate(
         allocator.place(operation, position, operation in placed)
         placed.add(operation)
     allocator.finish()
-    return tuple(allocator.steps), Frame(tuple(allocator.file.written), allocator.file.spill_bytes)
+    ends = [
+        port.location.offset + max(port.variable.type.size // 8, 4)
+        for port in interface.inputs
+        if isinstance(port.location, Slot)
+    ]
+    frame = Frame(tuple(allocator.file.written), allocator.file.spill_bytes, max(ends, default=0))
+    return tuple(allocator.steps), frame

@@ -1,8 +1,8 @@
 """Finished code: its text and its cost."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from eqsel.targets.convention import Frame, Interface
@@ -76,10 +76,9 @@ class Code:
         ]
         return texts, {label: data for data, label in labels.items()}
 
-    def _framed(self, texts: Sequence[Sequence[str]]) -> Iterator[str]:
-        yield from self.target.convention.enter(self.frame)
-        yield from (line for text in texts for line in text)
-        yield from self.target.convention.leave(self.frame)
+    def _framed(self, texts: Sequence[Sequence[str]]) -> Sequence[str]:
+        convention, body = self.target.convention, (line for text in texts for line in text)
+        return self.target.finish([*convention.enter(self.frame), *body, *convention.leave(self.frame)])
 
     @cached_property
     def _own_listing(self) -> tuple[list[list[str]], dict[str, Data]]:
@@ -87,7 +86,7 @@ class Code:
 
     def function(self, name: str) -> str:
         texts, pool = self._own_listing if name == self.interface.function.name else self._listing(name)
-        return self.target.convention.function(name, self.interface, self.frame, list(self._framed(texts)), pool)
+        return self.target.convention.function(name, self.interface, self.frame, self._framed(texts), pool)
 
     @cached_property
     def lines(self) -> tuple[Line, ...]:
@@ -97,8 +96,8 @@ class Code:
 
     @cached_property
     def cost(self) -> Cost:
-        usages = {line.text: self.target.costs(line.text) for line in self.lines}
-        whole = total(usages[line.text] for line in self.lines)
+        usage, is_free = cache(self.target.costs), self.target.convention.is_free
+        whole = total(usage(line.text) for line in self.lines)
         ready: dict[Location | None, float] = {}
         latency = 0.0
         for step, text in zip(self.steps, self._own_listing[0], strict=True):
@@ -107,7 +106,7 @@ class Code:
             )
             done = max([ready.get(each, 0) for each in sources], default=0)
             done += (
-                sum(usages[line].latency for line in text if line in usages) if sources else 0
+                sum(usage(line).latency for line in text if not is_free(line)) if sources else 0
             )  # a constant waits for nothing
             ready.update(dict.fromkeys(destinations, done))
             latency = max(latency, done)

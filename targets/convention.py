@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 from eqsel.rules.lanes import join, scalars_of, take
@@ -12,6 +13,10 @@ from eqsel.terms import (
     Term,
     Type,
     bitcast,
+    const,
+    extract_element,
+    fpext,
+    fptrunc,
     high_half,
     load,
     mem,
@@ -29,7 +34,7 @@ from eqsel.terms.function import Extension
 from eqsel.terms.integers import resize
 from eqsel.terms.llvm.layout import Struct, members
 from eqsel.terms.term import part_of, substitute
-from eqsel.terms.types import Kind
+from eqsel.terms.types import Kind, power_of_two_above
 
 from .forms import MEMORY, Data, Form, Location, Register
 
@@ -71,6 +76,7 @@ class Interface:
 class Frame:
     registers: tuple[Register, ...]  # that the function writes
     spill_bytes: int
+    argument_bytes: int = 0  # how far the arguments that come in memory reach, in whole words
 
     @cached_property
     def saved(self) -> tuple[Register, ...]:
@@ -104,14 +110,17 @@ def _in_lanes(value: Term, element: Type, extension: Extension) -> Term:
     if value.type.kind is Kind.POINTER or value.type.is_float != element.is_float:
         value = bits_of(value)
     if not value.type.is_int:
-        return value
+        return fpext(value, element) if element.bits > value.type.bits else value
     # Where the high bits may be junk, a mask's lanes are cheapest left as all ones.
     signed = extension == "signext" or (extension is None and value.type.lanes > 0)
     return with_type(resize(value, element, sext if signed else zext), element)
 
 
 def _from_lanes(value: Term, type_: Type) -> Term:
-    return value if value.type.element is type_.element else with_type(resize(bits_of(value), type_), type_)
+    if value.type.element is type_.element:
+        return value
+    is_widened = value.type.is_float and type_.is_float
+    return fptrunc(value, type_.element) if is_widened else with_type(resize(bits_of(value), type_), type_)
 
 
 def _halves(value: Term, part: Type) -> list[Term]:
@@ -124,6 +133,7 @@ def _halves(value: Term, part: Type) -> list[Term]:
 def _paired(parts: Sequence[Term]) -> Term:
     if len(parts) == 1:
         return parts[0]
+    parts = [*parts, *[const(0, parts[0].type)] * (power_of_two_above(len(parts)) - len(parts))]
     low, high = _paired(parts[: len(parts) // 2]), _paired(parts[len(parts) // 2 :])
     return pair(low, high, low.type.with_bits(2 * low.type.bits))
 
@@ -141,13 +151,16 @@ def to_carriers(value: Term, carriers: Sequence[Type], extension: Extension) -> 
     if _is_repacked(type_, carriers):
         return [_in_lanes(bitcast(value, type_.element.with_bits(type_.size)), first, extension)]
     if first.lanes:
-        wide, starts = _in_lanes(value, first.element, extension), range(0, type_.lanes, first.lanes)
+        wide, ends = _in_lanes(value, first.element, extension), accumulate(each.count for each in carriers)
         if wide.type is first:
             return [wide]
-        return [take(wide, range(start, start + each.lanes)) for start, each in zip(starts, carriers, strict=True)]
+        return [
+            take(wide, range(end - each.lanes, end)) if each.lanes else extract_element(wide, end - 1)
+            for end, each in zip(ends, carriers, strict=True)
+        ]
     share = len(carriers) // type_.count
-    whole = first if share == 1 else first.with_bits(first.bits * share)
-    return [part for lane in scalars_of(value) for part in _halves(_in_lanes(lane, whole, extension), first)]
+    whole = first if share == 1 else first.with_bits(first.bits * power_of_two_above(share))
+    return [part for lane in scalars_of(value) for part in _halves(_in_lanes(lane, whole, extension), first)[:share]]
 
 
 def from_carriers(parts: Sequence[Term], type_: Type) -> Term:

@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from eqsel.terms import Term, Type, UnsupportedError, high_half, mem, pair, slt, trunc, var
+from eqsel.terms.access import LOAD, STORE
 from eqsel.terms.integers import resize
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
@@ -203,7 +204,7 @@ class Legaliser:
             return assemble(lanes, term.type)
         if self._is_glue(term):
             return term
-        if fits and not self._is_scattered_logic(term):
+        if fits and not self._is_scattered_logic(term) and not self._computes_on_a_bundle(term):
             aligned = self._masks.aligned(term) if self._masks else term
             return term if aligned is term else self.retype(aligned)
         if term.op in (trunc, high_half) and term.args[0].op is pair:
@@ -212,6 +213,11 @@ class Legaliser:
         rule, replacement = self._narrower(term)
         self.retyped.append(Rewrite(rule, term, replacement))
         return self.retype(replacement)
+
+    def _computes_on_a_bundle(self, term: Term) -> bool:
+        if term.op in (VAR, LOAD, STORE) or moves_lanes(term):
+            return False
+        return any(self._machine.only_moves(each.type) for each in (term, *term.args))
 
     def _is_scattered_logic(self, term: Term) -> bool:
         """Logic on masks that came from wide lanes is done on their parts, before they are packed into one register."""
