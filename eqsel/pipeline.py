@@ -11,6 +11,7 @@ from eqsel.rules.egraph import EGraph, Rewrite
 from eqsel.rules.engine import borrow_engine
 from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Legaliser, enter, layouts, promote_odd_widths
+from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
 from eqsel.rules.saturation import Budget, Saturation, Stop
 from eqsel.targets import Target
@@ -100,6 +101,7 @@ def run(request: Request) -> Result:
     interface = target.convention.interface(request.function)
     source = enter(interface.goals, target)
     roots = promote_odd_widths(source)
+    roots = unrolled(roots, target) if target.unrolls_vectors else roots
     with borrow_engine() as engine:
         graph = EGraph(engine)
         for root in roots:

@@ -39,6 +39,7 @@ class Target:
     has_mask_registers: bool = True
     needs_alignment: bool = False
     block_bits: int = 0
+    unrolls_vectors: bool = False
     only_moves: Callable[[Type], bool] = lambda _: False
     finish: Callable[[Sequence[str]], Sequence[str]] = tuple  # a last pass over a function's lines, such as for waits
 

@@ -97,6 +97,30 @@ def maxnum(a: Term, b: Term) -> Term:
     return maximumnum(a, b)
 
 
+@composite(FLOAT_BINARY, commutative=True)
+def min_of_numbers(a: Term, b: Term) -> Term:
+    """Open where either is a NaN."""
+    return minimum(a, b)
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def max_of_numbers(a: Term, b: Term) -> Term:
+    """Open where either is a NaN."""
+    return maximum(a, b)
+
+
+@composite(FLOAT_BINARY)
+def either_min(a: Term, b: Term) -> Term:
+    """Open where either is a NaN, and between zeros of unlike sign."""
+    return select(flt(a, b), a, b)
+
+
+@composite(FLOAT_BINARY)
+def either_max(a: Term, b: Term) -> Term:
+    """Open where either is a NaN, and between zeros of unlike sign."""
+    return select(flt(b, a), a, b)
+
+
 @composite(FLOAT_UNARY)
 def round_(x: Term) -> Term:
     """To the nearest integer, with halves away from zero."""

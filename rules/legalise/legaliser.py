@@ -50,7 +50,9 @@ class Plan(NamedTuple):
 @lru_cache(maxsize=4096)
 def _rounded(facts: Facts, type_: Type) -> Facts:
     def width(needed: int) -> int:
-        return min(bits for bits in (1, 3, 4, 5, 6, 7, 8, 15, 16, 23, 24, 31, 32, 63, 64, needed + 128) if bits >= needed)
+        return min(
+            bits for bits in (1, 3, 4, 5, 6, 7, 8, 15, 16, 23, 24, 31, 32, 63, 64, needed + 128) if bits >= needed
+        )
 
     signed = 1 << width(max(~facts.smin, facts.smax, 0).bit_length())
     return meet(

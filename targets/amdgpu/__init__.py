@@ -1,3 +1,3 @@
-"""AMDGPU, as device functions."""
+"""AMD's GPUs, as device functions."""
 
-PROFILES = ()
+PROFILES = ("gfx1100", "gfx600")

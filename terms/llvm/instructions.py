@@ -9,6 +9,7 @@ from ..floating import fneg
 from ..term import Term
 from ..types import Type
 from .block import Block
+from .flags import loosened
 from .intrinsics import NO_EFFECT, Call, intrinsic
 from .layout import leaves
 from .operations import ARITHMETIC, CASTS, SHIFTS, compare
@@ -94,10 +95,15 @@ def _access(opcode: str, line: Operands, block: Block) -> Value:
 
 
 def read_instruction(opcode: str, line: Operands, block: Block) -> Value:
-    """Flags only ever make a result poison or looser, so ignoring them is always right."""
+    """Flags only ever make a result poison or looser, so ignoring one is always right."""
     if opcode in _OUT_OF_REACH:
         raise UnsupportedError(_OUT_OF_REACH[opcode])
     flags = list(line.flags())
+    value = _unflagged(opcode, flags, line, block)
+    return loosened(value, flags) if isinstance(value, Term) and opcode != "freeze" else value
+
+
+def _unflagged(opcode: str, flags: Sequence[str], line: Operands, block: Block) -> Value:
     if opcode in ARITHMETIC:
         return block.apply(ARITHMETIC[opcode], *_two(line))
     if opcode in SHIFTS:

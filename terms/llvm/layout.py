@@ -52,8 +52,9 @@ def read_type(tokens: Tokens, named: Callable[[str], IRType]) -> IRType:
         return VOID
     if token not in _SCALARS:
         raise UnsupportedError(f"the type {token} is not supported")
-    if tokens.peek() == "addrspace":
-        raise UnsupportedError("only the default address space is supported")
+    # A pointer to a GPU's global memory has the same bits as a generic pointer to it.
+    if tokens.accept("addrspace") and [tokens.take() for _ in "(1)"] != [*"(1)"]:
+        raise UnsupportedError("only the default and the global address space are supported")
     return _SCALARS[token]
 
 

@@ -31,6 +31,7 @@ SHIFTS = {op.name: shift(op) for op in (p.shl, p.lshr, p.ashr)}
 CASTS: dict[str, Callable[[Term, Type], Term]] = {
     **{op.name: op for op in (p.zext, p.sext, p.trunc, p.fpext, p.fptrunc, p.sitofp, p.uitofp, f.fptosi, f.fptoui)},
     "bitcast": bitcast,
+    "addrspacecast": lambda x, _: x,
     "ptrtoint": lambda x, to: n.resize(f.bits_of(x), to),
     "ptrtoaddr": lambda x, to: f.bits_of(x),
     "inttoptr": lambda x, to: f.with_type(n.resize(x, i64), to),

@@ -1,0 +1,162 @@
+"""Vectors in words. Lanes that share a word are its fields, and a few words travel to and from memory as a bundle.
+
+Every lane move then becomes scalar arithmetic, which the other rules already understand.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from eqsel import terms as t
+from eqsel.terms import Term, Type, bitcast, extract_element, high_half, i32, i64, mem, pair, trunc, var
+from eqsel.terms.access import LOAD, STORE, accessed_type
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.term import node
+from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE, SPLAT
+
+from .. import samples
+from ..conditions import half
+from ..lanes import assemble, join, lanes_of, moves_lanes, scalars_of, take
+from ..language import Equation, Int, computed, equal, rule, scalars
+from ..matching import View
+
+_MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT)
+
+
+def is_packed(type_: Type) -> bool:
+    return type_.lanes > 1 and type_.size == 32 and type_.bits >= 8 and not type_.scalable
+
+
+def is_bundle(type_: Type) -> bool:
+    return type_.element is i32 and type_.lanes in (3, 4) and not type_.scalable
+
+
+def bundle(words: Sequence[Term]) -> Term:
+    """Just these operands in just this order, even if some are alike or constant."""
+    return node(SHUFFLE, words[0].type.with_lanes(len(words)), tuple(words), (tuple(range(len(words))),))
+
+
+def _paired(parts: Sequence[Term]) -> Term:
+    if len(parts) == 1:
+        return parts[0]
+    low, high = _paired(parts[: len(parts) // 2]), _paired(parts[len(parts) // 2 :])
+    return pair(low, high, low.type.with_bits(2 * low.type.bits))
+
+
+def _fields(whole: Term, bits: int) -> list[Term]:
+    if whole.type.bits == bits:
+        return [whole]
+    return [field for side in (trunc, high_half) for field in _fields(side(whole, half(whole.type)), bits)]
+
+
+def _lane(source: Term, place: int) -> Term:
+    if is_packed(source.type):
+        return with_type(_fields(bitcast(source, i32), source.type.bits)[place], source.type)
+    return extract_element(source, place) if source.type.lanes else source
+
+
+def _lane_moves(draw: samples.Draws) -> Term:
+    type_ = draw.one_of((t.vec(2, t.f16), t.vec(4, t.i8), t.vec(4, i32)))
+    a, x = var("a", type_), var("x", type_.element)
+    shuffled = t.shuffle(a, x, mask=draw.mask(type_.lanes, [a, x]))
+    return draw.one_of((shuffled, extract_element(a, 1), extract_element(shuffled, 1), t.splat(x, type_)))
+
+
+@computed(*_MOVES, samples=_lane_moves)
+def lanes_as_fields(term: Term, _: View) -> Iterator[Term]:
+    if not moves_lanes(term):
+        return
+    if not term.type.lanes and is_packed(term.args[0].type):
+        yield _lane(*lanes_of(term)[0])
+    elif is_packed(term.type):
+        yield bitcast(_paired([bits_of(_lane(*lane)) for lane in lanes_of(term)]), term.type)
+    elif is_bundle(term.type):
+        yield bundle([_lane(*lane) for lane in lanes_of(term)])
+
+
+@computed(EXTRACT_ELEMENT, samples=_lane_moves)
+def lane_of_a_move(term: Term, view: View) -> Iterator[Term]:
+    if (place := term.args[1].value) is not None and place < term.args[0].type.lanes:
+        for move in filter(moves_lanes, view.spellings(term.args[0])):
+            yield assemble([lanes_of(move)[place]], term.type)
+
+
+def _as_words(value: Term) -> list[Term]:
+    type_ = value.type
+    if type_.bits >= 32:
+        return [word for lane in scalars_of(value) for word in _fields(bits_of(lane), 32)]
+    step = 32 // type_.bits
+    return [bitcast(take(value, range(at, at + step)), i32) for at in range(0, type_.lanes, step)]
+
+
+def _from_words(words: Sequence[Term], type_: Type) -> Term:
+    if type_.bits < 32:
+        return join([bitcast(word, type_.with_lanes(32 // type_.bits)) for word in words])
+    step = type_.bits // 32
+    lanes = [with_type(_paired(words[at : at + step]), type_) for at in range(0, len(words), step)]
+    return join(lanes) if type_.lanes else lanes[0]
+
+
+def _is_whole_words(type_: Type) -> bool:
+    return type_.size % 32 == 0 and type_.bits in (8, 16, 32, 64, 128) and not type_.scalable
+
+
+def _wide_accesses(draw: samples.Draws) -> Term:
+    type_ = draw.one_of((t.vec(8, t.i16), t.vec(3, t.f32), t.vec(2, i64), t.i128, t.vec(8, t.i8)))
+    address = t.zext(var("p", t.i8), i64) + samples.MAPPED.start
+    return draw.one_of((t.load(t.memory, address, type_), t.store(t.memory, address, var("x", type_))))
+
+
+@computed(LOAD, STORE, samples=_wide_accesses)
+def access_as_words(term: Term, _: View) -> Iterator[Term]:
+    type_ = accessed_type(term)
+    if not _is_whole_words(type_) or not 64 <= type_.size <= 128 or not (type_.lanes or type_.bits > 64):
+        return
+    if term.type is mem:
+        words = _as_words(term.args[2])
+        yield term.with_args((*term.args[:2], _paired(words) if len(words) == 2 else join(words)))
+    else:
+        loaded = node(LOAD, i64 if type_.size == 64 else i32.with_lanes(type_.size // 32), term.args, term.attrs)
+        yield _from_words(_as_words(loaded), type_)
+
+
+@computed(BITCAST, samples=samples.bitcasts)
+def bitcast_by_words(term: Term, _: View) -> Iterator[Term]:
+    (source,) = term.args
+    if term.type.size > 32 and _is_whole_words(term.type) and _is_whole_words(source.type):
+        yield _from_words(_as_words(source), term.type)
+
+
+@rule(on=scalars)
+def low_half_of_pair(x: Int, y: Int) -> Equation | None:
+    return equal(trunc(_paired([x, y]), x.type), x) if x.type.bits < 64 else None
+
+
+@rule(on=scalars)
+def high_half_of_pair(x: Int, y: Int) -> Equation | None:
+    return equal(high_half(_paired([x, y]), x.type), y) if x.type.bits < 64 else None
+
+
+@rule(types=(t.i16, i32, i64), on=scalars)
+def pair_of_halves(x: Int) -> Equation:
+    return equal(_paired(_fields(x, x.type.bits // 2)), x)
+
+
+@rule(types=(t.i16, i32, i64), on=scalars)
+def shifted_down_is_high_half(x: Int) -> Equation:
+    return equal(trunc(t.lshr(x, x.type.bits // 2), half(x.type)), high_half(x, half(x.type)))
+
+
+@rule(types=(i32, i64), on=scalars)
+def shifted_up_is_pair(x: Int, y: Int) -> Equation:
+    low = half(x.type)
+    return equal(x | y << low.bits, _paired([trunc(x, low), trunc(y, low)]), when=t.ule(x, low.max_unsigned))
+
+
+LOWERINGS = (lanes_as_fields, access_as_words, bitcast_by_words)
+RULES = (
+    lane_of_a_move,
+    low_half_of_pair,
+    high_half_of_pair,
+    pair_of_halves,
+    shifted_down_is_high_half,
+    shifted_up_is_pair,
+)

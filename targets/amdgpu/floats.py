@@ -1,0 +1,150 @@
+"""Float instructions, in IEEE mode with denormals kept, as LLVM's functions run."""
+
+import math
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules.conditions import within
+from eqsel.rules.words.conversions import power_of_two
+from eqsel.rules.words.reciprocals import reciprocal
+from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i8, i16, i32, lshr, select, unordered, var
+from eqsel.terms.floating import bits_of
+from eqsel.terms.op import FLOAT_BINARY, FLOAT_UNARY, composite
+
+from ..forms import Form, immediate
+from ..instruction import Instruction, operands
+from .generations import Generation
+from .registers import HIGH, MIXED, MODIFIED, NEGATED, VGPR
+
+ROUNDINGS = {"rndne": T.roundeven, "floor": T.floor, "ceil": T.ceil, "trunc": T.ftrunc}
+_MIRRORED = {"floor": "ceil", "ceil": "floor"}
+
+
+def _is_signalling(x: Term) -> Term:
+    return unordered(x, x) & T.eq(bits_of(x) & 1 << x.type.precision - 2, 0)
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def ieee_min(a: Term, b: Term) -> Term:
+    """It skips a quiet NaN, but not a signalling one."""
+    return select(_is_signalling(a) | _is_signalling(b), math.nan, T.minimumnum(a, b))
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def ieee_max(a: Term, b: Term) -> Term:
+    return select(_is_signalling(a) | _is_signalling(b), math.nan, T.maximumnum(a, b))
+
+
+@composite(FLOAT_UNARY)
+def quieted(x: Term) -> Term:
+    return select(unordered(x, x), math.nan, x)
+
+
+def clamped(x: Term) -> Term:
+    """What the `clamp` bit makes of a result, which is never a signalling NaN."""
+    return ieee_min(ieee_max(x, 0), 1)
+
+
+def basic(t: Type) -> Iterator[tuple[str, Term]]:
+    """What every precision has, packed or not: an opcode's middle with its sources, and its meaning."""
+    a, b, c = operands(t, "abc")
+    for syntax, result in {"add_# $a, $b": a + b, "mul_# $a, $b": a * b, "fma_# $a, $b, $c": fma(a, b, c)}.items():
+        yield syntax, result
+        yield f"{syntax} clamp", clamped(result)
+    yield "min_# $a, $b", ieee_min(a, b)
+    yield "max_# $a, $b", ieee_max(a, b)
+    yield "max_# $a, $a", quieted(a)
+    yield "max_# $a, $a clamp", clamped(quieted(a))
+
+
+def scalar_only(gpu: Generation, t: Type) -> Iterator[tuple[str, Term]]:
+    a, b, c = operands(t, "abc")
+    if t is not f64 or gpu.is_rdna:
+        yield from ((f"{name}_# $a", rounding(a)) for name, rounding in ROUNDINGS.items())
+    if t is f64:
+        return
+    yield "sub_# $a, $b", a - b
+    yield "sub_# $a, $b clamp", clamped(a - b)
+    for name, op, other in (("min", ieee_min, ieee_max), ("max", ieee_max, ieee_min)):
+        yield f"{name}3_# $a, $b, $c", op(op(a, b), c)
+        if gpu.is_rdna:
+            yield f"{'minmax' if op is ieee_min else 'maxmin'}_# $a, $b, $c", other(op(a, b), c)
+
+
+def negations(gpu: Generation, t: Type) -> Iterator[tuple[str, Term, dict[str, Form]]]:
+    """A negated result, by negating sources. Sums are not among them: they would give zeros the wrong sign."""
+    a, b = operands(t, "ab")
+    yield "mul_# $a, $b", -(a * b), {"b": NEGATED}
+    for name, op in (("max", ieee_min), ("min", ieee_max)):
+        yield f"{name}_# $a, $b", -op(a, b), {"a": NEGATED, "b": NEGATED}
+    for name, rounding in ROUNDINGS.items() if t is not f64 or gpu.is_rdna else ():
+        yield f"{_MIRRORED.get(name, name)}_# $a", -rounding(a), {"a": NEGATED}
+
+
+def _exponent(bits: int, t: Type) -> int | None:
+    fraction, exponent = math.frexp(T.ieee.decode(t, bits))
+    return exponent - 1 if fraction == 0.5 and -16 < exponent <= 65 else None
+
+
+def arithmetic(gpu: Generation, t: Type) -> Iterator[Instruction]:
+    if t not in (f32, f64):
+        return
+    (a, b), n = operands(t, "ab"), var("n", i32)
+    for syntax, result in (*basic(t), *scalar_only(gpu, t)):
+        yield from gpu.alu("v_" + syntax.replace("#", f"{t} $d,"), result)
+    for syntax, result, forms in negations(gpu, t):
+        yield from gpu.alu("v_" + syntax.replace("#", f"{t} $d,"), result, forms)
+    if t is f64:
+        yield from gpu.alu("v_add_f64 $d, $a, $b", a - b, {"b": NEGATED})
+        return
+    yield gpu.define("v_rcp_f32 $d, $a", reciprocal(a))
+    yield from gpu.alu("v_ldexp_f32 $d, $a, $n", a * power_of_two(n), when=within(n, -126, 127))
+    if not gpu.is_rdna:
+        yield gpu.define("v_ldexp_f32 $d, $a, $b", a * b, {"a": MODIFIED, "b": immediate("exponent", _exponent)})
+        yield from gpu.alu("v_min_legacy_f32 $d, $a, $b", select(flt(a, b), a, b))
+        yield from gpu.alu("v_max_legacy_f32 $d, $a, $b", select(flt(b, a), a, b))
+        return
+    for sources, result in mixed_sums():
+        yield from gpu.alu(f"v_fma_mix_f32 $d, {sources}", result, dict.fromkeys("abc", MIXED))
+
+
+def mixed_sums() -> Iterator[tuple[str, Term]]:
+    """The sources of `v_fma_mix`, any of which may be half a register."""
+    a, b, c = operands(f32, "abc")
+    yield "$a, $b, $c", fma(a, b, c)
+    yield "$a, $b, $c clamp", clamped(fma(a, b, c))
+    yield "$a, 1.0, $b", a + b
+    yield "$b, -1.0, $a", a - b
+    yield "$a, $b, neg(0)", a * b
+
+
+def comparisons(gpu: Generation, t: Type) -> Iterator[Instruction]:
+    if t in (f32, f64) or (t is f16 and gpu.is_rdna):
+        a, b = operands(t, "ab")
+        tests = {"eq": T.feq(a, b), "lt": flt(a, b), "le": fle(a, b), "lg": flt(a, b) | flt(b, a), "u": unordered(a, b)}
+        opposites = {"neq": T.fne(a, b), "o": ~tests["u"], **{f"n{name}": ~tests[name] for name in ("lt", "le", "lg")}}
+        for name, result in (tests | opposites).items():
+            yield from gpu.alu(f"v_cmp_{name}_{t} $d, $a, $b", result)
+
+
+def conversions(gpu: Generation, t: Type) -> Iterator[Instruction]:
+    if t not in (f32, f64):
+        return
+    (a,), word, source = operands(t, "a"), var("a", i32), {"a": MODIFIED}
+    for sign, to_float, to_integer in (("i", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat)):
+        yield gpu.define(f"v_cvt_{t}_{sign}32 $d, $a", to_float(word, t))
+        yield gpu.define(f"v_cvt_{sign}32_{t} $d, $a", to_integer(a, i32), source)
+    narrow = f32 if t is f64 else f16
+    changes = {f"v_cvt_{t}_{narrow} $d, $a": T.fpext(var("a", narrow), t)}
+    changes |= {} if gpu.has_halves(narrow) else {f"v_cvt_{narrow}_{t} $d, $a": T.fptrunc(a, narrow)}
+    for syntax, result in changes.items():
+        yield gpu.define(syntax, result, source)
+        yield gpu.define(syntax, -result, {"a": NEGATED})
+    if t is f64:
+        return
+    yield gpu.define("v_cvt_f32_ubyte0 $d, $a", T.uitofp(var("a", i8), t))
+    for to_float in (T.sitofp, T.uitofp):
+        for place, byte in enumerate((word & 255, lshr(word, 8) & 255, lshr(word, 16) & 255, lshr(word, 24))):
+            yield gpu.define(f"v_cvt_f32_ubyte{place} $d, $a", to_float(byte, t))
+    for place, (side, form) in enumerate(((T.high_half, VGPR), (T.trunc, HIGH), (T.high_half, HIGH)), 1):
+        yield gpu.define(f"v_cvt_f32_ubyte{place} $d, $a", T.uitofp(side(var("a", i16), i8), t), {"a": form})

@@ -1,0 +1,70 @@
+"""Loads and stores: flat on RDNA3, and through a buffer that spans memory on the generation without flat addresses."""
+
+from collections.abc import Iterator
+
+from eqsel.terms import Term, Type, i1, i64, load, masked_load, masked_store, memory, store, var
+
+from ..forms import Data, signed_between
+from ..instruction import Definer, Instruction, Output, operands
+from .generations import Generation
+from .moves import on
+from .registers import ADDRESS, HIGH, SIGN, VGPR, ZERO
+
+p = var("p", i64)
+DESCRIPTOR = "s[4:7]"
+_OFFSET = signed_between(0, 4095)
+_BUFFER_NAMES = {"u8": "ubyte", "i8": "sbyte", "u16": "ushort", "i16": "sshort", "b8": "byte", "b16": "short"}
+_BUFFER_NAMES |= {"b32": "dword", "b64": "dwordx2", "b128": "dwordx4"}
+
+
+def _load(gpu: Generation, kind: str, address: str = "$p") -> str:
+    return f"flat_load_{kind} $d, {address}" if gpu.is_rdna else f"buffer_load_{_BUFFER_NAMES[kind]} $d, {address}"
+
+
+def _store(gpu: Generation, kind: str) -> str:
+    """The offset of an address is moved to the end of the line when the listing is finished."""
+    return f"flat_store_{kind} $p, $a" if gpu.is_rdna else f"buffer_store_{_BUFFER_NAMES[kind]} $a, $p"
+
+
+def _base(gpu: Generation, name: str) -> str:
+    return name if gpu.is_rdna else f"{name}, {DESCRIPTOR}, 0 addr64"
+
+
+def _guarded(access: str) -> str:
+    return f"s_and_saveexec_b32 $saved, $on; {access}; s_mov_b32 exec_lo, $saved"
+
+
+def accesses(gpu: Generation, t: Type) -> Iterator[Instruction]:
+    if t is i1 or (t.size == 96 and not gpu.is_rdna):
+        return
+    (a, k), at = operands(t, "ak"), {"p": ADDRESS}
+    if t is i64:
+        yield gpu.define(_base(gpu, "$a"), a, {"d": ADDRESS})
+        yield gpu.define(f"{_base(gpu, '$a')} offset:$k", a + k, {"d": ADDRESS, "k": _OFFSET})
+    size, saved = t.size // 8, [Output("saved", i1, gpu.mask)]
+    kinds = {f"u{t.size}": ZERO, f"i{t.size}": SIGN} if t.size < 32 else {f"b{t.size}": VGPR}
+    for align in [1] if gpu.is_rdna else [each for each in (1, 2, 4, 8, 16) if min(size, 4) <= each <= size]:
+        for kind, form in kinds.items():
+            yield gpu.define(_load(gpu, kind), load(memory, p, t, align=align), at | {"d": form})
+        yield gpu.define(_store(gpu, f"b{t.size}"), store(memory, p, a, align=align), at)
+        if not t.lanes:
+            read, written = masked_load(memory, p, on, a, align=align), masked_store(memory, p, a, on, align=align)
+            yield gpu.define(_guarded(_load(gpu, next(iter(kinds)))), read, at, tied="a", also=saved)
+            yield gpu.define(_guarded(_store(gpu, f"b{t.size}")), written, at, also=saved)
+    if gpu.is_rdna and t.size == 16:
+        yield gpu.define(_store(gpu, "d16_hi_b16"), store(memory, p, a), at | {"a": HIGH})
+
+
+def table_reads(gpu: Generation, term: Term) -> Iterator[Instruction]:
+    """The table's address is found from the program counter. Each relocation counts from where its literal lies."""
+    (offset,), size = term.args, term.type.size
+    if offset.value is not None or term.type.lanes or not gpu.is_rdna:
+        return
+    lines = (
+        "s_getpc_b64 s[0:1]",
+        "s_add_u32 s0, s0, $k@rel32@lo+4",
+        "s_addc_u32 s1, s1, $k@rel32@hi+12",
+        f"global_load_{'u' if size < 32 else 'b'}{size} $d, $a:0, s[0:1]",
+    )
+    scratch = [Output(name, i1, gpu.mask, name) for name in ("s0", "s1")]
+    yield Definer(gpu.form_of)("; ".join(lines), term, also=scratch, data={"k": Data(term.attrs[0])})

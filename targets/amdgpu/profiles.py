@@ -1,0 +1,66 @@
+"""The AMD GPUs that eqsel knows."""
+
+import re
+from functools import cache, lru_cache, partial
+
+from pyrsistent import pmap
+
+from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.words.packing import is_bundle
+from eqsel.terms.access import LOOKUP
+from eqsel.terms.term import CONST, Op
+
+from ..costs import DISPATCH, Usage
+from ..target import Solver, Target
+from . import floats, halves, integers, listing, memory, moves, rules, sequences
+from .convention import DeviceFunctions
+from .dual_issue import can_pair
+from .generations import GENERATIONS
+
+_CYCLES = {  # that a wave takes to issue, and until the result can be used; the first match counts
+    r"v_\w*f64": (16, 32),
+    r"v_(rcp|rsq|sqrt)": (4, 10),
+    r"v_(mul_lo_u32|mul_hi_[iu]32$|mad_[iu]64)": (4, 8),
+    r"v_\w+_[biu]64": (2, 6),
+    r"v_": (1, 5),
+    r"s_": (1, 2),
+    r"": (1, 80),
+}
+
+
+_PAIRING = 0.3  # a nudge towards the instructions that may be issued in pairs
+
+
+@lru_cache(maxsize=1024)
+def _opcode_usage(opcode: str) -> Usage:
+    issue, latency = next(cycles for pattern, cycles in _CYCLES.items() if re.match(pattern, opcode))
+    return Usage(1, latency, ((DISPATCH, issue), ("alone", 0 if can_pair(opcode) else _PAIRING)))
+
+
+FAMILIES = (
+    *(moves.sources, moves.packed_sources, moves.constants, moves.retypings, moves.widths, moves.selects),
+    *(integers.masks, integers.comparisons, integers.wrapping, integers.carries, integers.extremes, integers.shifts),
+    *(integers.products, integers.fields, floats.arithmetic, floats.comparisons, floats.conversions),
+    *(halves.halves, halves.packed, moves.permutations, sequences.sequences, memory.accesses),
+)
+
+
+@cache
+def profile(name: str) -> Target:
+    gpu = GENERATIONS[name]
+    solvers: dict[Op, Solver] = {CONST: partial(moves.wide_constants, gpu), LOOKUP: partial(memory.table_reads, gpu)}
+    return Target(
+        name,
+        gpu.holds,
+        [partial(family, gpu) for family in FAMILIES],
+        DeviceFunctions(gpu),
+        lambda line: _opcode_usage(line.partition(" ")[0]),
+        lowerings=rules.LOWERINGS + LOWERINGS,
+        rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
+        solvers=pmap(solvers),
+        commitments=pmap(rules.COMMITMENTS),
+        needs_alignment=not gpu.is_rdna,
+        unrolls_vectors=True,
+        only_moves=is_bundle,
+        finish=partial(listing.finished, gpu),
+    )

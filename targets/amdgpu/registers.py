@@ -1,0 +1,107 @@
+"""AMDGPU's registers, and the forms that operands take."""
+
+from eqsel.terms import Term, Type, f16, f32, f64, from_bits, ieee
+
+from ..forms import Bank, Form, Immediate, immediate
+
+RESULT_ADDRESS, MASK_IN_TRANSIT = "v247", "v246"
+
+
+def _span(type_: Type) -> int:
+    return max(type_.size // 32, 1)
+
+
+def _vector_register(number: str, type_: Type, view: str) -> str:
+    """A view is a half, l or h, or the place of one word in a run."""
+    if view in ("l", "h"):
+        return f"v{number}.{view}"
+    if view or _span(type_) == 1:
+        return f"v{int(number) + int(view or 0)}"
+    return f"v[{number}:{int(number) + _span(type_) - 1}]"
+
+
+# Only registers that the caller saves are used. There are plenty.
+VECTOR = Bank(
+    "vector",
+    _vector_register,
+    tuple(str(number) for number in range(246) if number < 40 or number % 16 < 8),
+    spill_bytes=4,
+    span=_span,
+    is_divisible=True,
+)
+MASKS_32 = Bank(
+    "masks",
+    lambda name, _, __: name,
+    ("vcc_lo", *(f"s{number}" for number in range(96) if number < 30 or (number > 32 and number % 16 >= 8))),
+    spill_bytes=4,
+)
+# s[0:3] describes the stack and s[4:7] memory, and vcc takes the carries that nothing reads.
+MASKS_64 = Bank("masks", lambda name, _, __: name, tuple(f"s[{at}:{at + 1}]" for at in range(8, 30, 2)), spill_bytes=4)
+
+WORD_AT = tuple(Form(f"word {place}", VECTOR, skips=place) for place in range(4))
+VGPR = Form("vgpr", VECTOR, WORD_AT)  # with junk above a narrow value
+ZERO = Form("zero-extended", VECTOR, (VGPR,))
+SIGN = Form("sign-extended", VECTOR, (VGPR,))
+HIGH = Form("high half", VECTOR)  # with junk below
+
+# Pieces of syntax. An instruction that reads only the low bits of a source need not have the rest cleared.
+LOW = {bits: Form(f"source of {bits} bits", sample="v1") for bits in (4, 5, 6, 24)}
+MODIFIED = Form("source with modifiers", sample="v1")
+MIXED = Form("source of either precision", sample="v1")
+SOURCE = Form("register or inline constant", None, (MODIFIED, *LOW.values()), sample="v1")
+REGISTER = Form("register or half", None, (SOURCE,), sample="v1")
+NEGATED = Form("source with the opposite sign", sample="-v1")
+SELECTED = Form("source of a select", sample="v1")
+PACKED = Form("two halves", sample="v1.l~v1.h")
+ADDRESS = Form("address", sample="v[0:1]")
+
+_INLINE_FLOATS = {
+    type_: {ieee.encode(type_, number): str(number) for number in (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0)}
+    for type_ in (f16, f32, f64)
+}
+
+
+def small_integer(bits: int, type_: Type) -> int | None:
+    return type_.signed(bits) if -16 <= type_.signed(bits) <= 64 and not (type_.is_float and bits) else None
+
+
+def _inline(bits: int, type_: Type) -> object:
+    floats = _INLINE_FLOATS.get(f32 if type_.bits == 32 else type_.element, {})
+    return floats.get(bits, small_integer(bits, type_))
+
+
+def word_of(constant: Term) -> int:
+    """The lanes of a constant of at most 32 bits, side by side."""
+    lanes = constant.attrs * (constant.type.count // len(constant.attrs))
+    return sum(lane << at * constant.type.bits for at, lane in enumerate(lanes))
+
+
+def _literal(constant: Term) -> str | None:
+    """An instruction has room for one. It is the high word of a double, and the low word of a long integer."""
+    type_, bits = constant.type, constant.value
+    if bits is not None and _inline(bits, type_.element) is not None:
+        return None
+    if bits is None or type_.bits < 64:
+        return hex(word_of(constant))
+    if type_.is_float:
+        return None if bits % (1 << 32) else hex(bits >> 32)
+    return hex(bits) if bits < 1 << 31 else None
+
+
+def _negated(constant: Term) -> Term:
+    return from_bits([lane ^ constant.type.min_signed for lane in constant.attrs], constant.type)
+
+
+def _plain_literal(constant: Term) -> str | None:
+    """For a select of halves, where the assembler would make an inline float of some."""
+    return None if constant.value in _INLINE_FLOATS[f16] and constant.type.bits == 16 else _literal(constant)
+
+
+INLINE = immediate("inline constant", _inline)
+NEGATED_INLINE = immediate("inline when negated", lambda bits, t: _inline(bits ^ 1 << t.bits - 1, t))
+NEGATED_LITERAL = Immediate("literal when negated", sample="0x99", encode=lambda constant: _literal(_negated(constant)))
+SMALL = immediate("small integer", small_integer)
+LITERAL = Immediate("literal", sample="0x99", encode=_literal)
+PLAIN_LITERAL = Immediate("literal that is no float", sample="0x99", encode=_plain_literal)
+ANY_WORD = Immediate("word", sample="0x99", encode=lambda constant: hex(word_of(constant)))
+LOW_ONES = immediate("low ones", lambda bits, _: bits.bit_length() if bits & bits + 1 == 0 and bits < 1 << 31 else None)
