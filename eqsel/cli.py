@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -57,6 +58,17 @@ def _prove(options: argparse.Namespace) -> int:
     return REFUSED if counts["refuted"] or counts["unknown"] else 0
 
 
+def _control(text: str) -> list[int | None]:
+    return [None if each.strip() == "u" else int(each, 0) for each in text.split(",")]
+
+
+def _decode(options: argparse.Namespace) -> int:
+    from eqsel.targets.x86.decoding import decode
+
+    print(decode(options.mnemonic, options.immediate, control=options.control, width=options.width))
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="eqsel", description="An instruction selector built on equality saturation.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -71,6 +83,12 @@ def _parser() -> argparse.ArgumentParser:
     prove = commands.add_parser("prove", help="prove the rules, and show a counterexample to any that is wrong")
     prove.add_argument("names", nargs="*", metavar="NAME", help="a rule, or a pattern such as 'clamp_*'; default: all")
     prove.set_defaults(run=_prove)
+    decode = commands.add_parser("decode", help="show which lanes an x86 shuffle instruction moves")
+    decode.add_argument("mnemonic", help="such as pshufd or vperm2i128")
+    decode.add_argument("immediate", nargs="?", type=partial(int, base=0))
+    decode.add_argument("--control", type=_control, help="a control vector, with u for an undefined lane: 3,u,0,1")
+    decode.add_argument("--width", type=int, default=128, help="of its widest register, in bits; default: 128")
+    decode.set_defaults(run=_decode)
     return parser
 
 

@@ -19,11 +19,19 @@ PROFILES: dict[str, str] = {
 __all__ = ["PROFILES", "Target", "find_target"]
 
 
+def _folder(name: str) -> str | None:
+    """A folder that takes other names than its profiles', as with features switched, has a pattern for them."""
+    patterns = {folder: getattr(import_module(f"{__name__}.{folder}"), "NAMES", None) for folder in PROFILES.values()}
+    return PROFILES.get(name) or next(
+        (folder for folder, names in patterns.items() if names and names.fullmatch(name)), None
+    )
+
+
 def find_target(name: str | Target) -> Target:
     if isinstance(name, Target):
         return name
-    if not isinstance(name, str) or name not in PROFILES:
+    if (folder := _folder(name) if isinstance(name, str) else None) is None:
         guess = "".join(f"did you mean {each}? " for each in get_close_matches(str(name), PROFILES, 1))
         raise EqselError(f"there is no target {name!r}: {guess}the targets are {', '.join(PROFILES)}")
-    target: Target = import_module(f"{__name__}.{PROFILES[name]}.profiles").profile(name)
+    target: Target = import_module(f"{__name__}.{folder}.profiles").profile(name)
     return target

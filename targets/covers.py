@@ -5,8 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from eqsel.rules.matching import Bindings, View, holds, match_node
+from eqsel.terms.primitives import reinterpret
 from eqsel.terms.term import CONST, VAR, Op, Term, var
 from eqsel.terms.types import Type
+from eqsel.terms.vector import SPLAT
 
 from .forms import MEMORY
 from .instruction import Instruction
@@ -34,7 +36,10 @@ def computes(instruction: Instruction, output: int) -> bool:
 
 
 def _may_be_in_memory(term: Term, view: View) -> bool:
-    return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in view.spellings(term))
+    """A constant or a load, which an instruction may also broadcast, or read as floats."""
+    spellings = view.spellings(term)
+    inner = [found for each in spellings if each.op in (SPLAT, reinterpret) for found in view.spellings(each.args[0])]
+    return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in (*spellings, *inner))
 
 
 def _accepts(instruction: Instruction, bound: Bindings, view: View) -> bool:

@@ -37,7 +37,7 @@ def splat(x: Operand, type_: Type) -> Term:
     return node(SPLAT, type_, (as_term(SPLAT, x, type_.element),))
 
 
-def _pick(lanes: Lanes, index: Term) -> Term:
+def pick(lanes: Lanes, index: Term) -> Term:
     picked = from_bits(0, lanes[0].type)
     if index.value is not None:
         return lanes[index.value] if index.value < len(lanes) else picked
@@ -53,9 +53,9 @@ def _replace(_: Term, args: Sequence[Lanes], __: int) -> Lanes:
     return [select(eq(index, place), new, lane) for place, lane in enumerate(lanes)]
 
 
-EXTRACT_ELEMENT = StructuralOp("extract_element", lambda _, args, __: [_pick(args[0], args[1][0])])
+EXTRACT_ELEMENT = StructuralOp("extract_element", lambda _, args, __: [pick(args[0], args[1][0])])
 INSERT_ELEMENT = StructuralOp("insert_element", _replace)
-PERMUTE = StructuralOp("permute", lambda _, args, __: [_pick(args[0], index) for index in args[1]])
+PERMUTE = StructuralOp("permute", lambda _, args, __: [pick(args[0], index) for index in args[1]])
 
 
 def extract_element(vector: Term, index: Operand) -> Term:

@@ -20,8 +20,13 @@ def _is_built_from_scalars(term: Term) -> bool:
     return not term.type.lanes or term.op is INSERT_ELEMENT or any(not arg.type.lanes for arg in term.args)
 
 
+def _only_joins(term: Term) -> bool:
+    """Whether a term moves no lane, but for laying its sources end to end."""
+    return term.op is not SHUFFLE or all(index in (place, UNDEF_LANE) for place, index in enumerate(term.attrs[0]))
+
+
 def _simplify(term: Term, args: list[Term]) -> Term:
-    """Pointers become integers, and chains of inserts become one shuffle while their open lanes are still known."""
+    """Pointers become integers, and inserts, and shuffles with open lanes, compose while those are still known."""
     type_ = term.type.with_element(i64) if term.type.kind is Kind.POINTER else term.type
     if term.op is reinterpret and args[0].type is type_:
         return args[0]
@@ -29,9 +34,21 @@ def _simplify(term: Term, args: list[Term]) -> Term:
     if not moves_lanes(term):
         return term
     operands = set(term.args)
+    if any(each.op is SHUFFLE and UNDEF_LANE in each.attrs[0] for each in (term, *operands)):
+        composed = assemble(lanes_of(term, operands.__contains__), type_)
+        if composed.op is not SHUFFLE or len(composed.args) <= 2 or all(map(_only_joins, operands)):
+            return composed
     return assemble(
         lanes_of(term, lambda each: each in operands and (not type_.lanes or _is_built_from_scalars(each))), type_
     )
+
+
+def _with_zeros(term: Term) -> Term:
+    """In whichever lanes are still open."""
+    if term.op is not SHUFFLE:
+        return from_bits(0, term.type) if term.op is UNDEF else term
+    mask = tuple(ZERO_LANE if each == UNDEF_LANE else each for each in term.attrs[0])
+    return node(SHUFFLE, term.type, term.args, (mask,))
 
 
 def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
@@ -45,13 +62,8 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
             raise UnsupportedError(f"{machine.name} has no scalable vectors, such as {term.type}")
         if term.op is UNDEF:
             return from_bits(0, term.type)
-        if term.op is SHUFFLE:
-            return node(
-                SHUFFLE,
-                term.type,
-                term.args,
-                (tuple(ZERO_LANE if each == UNDEF_LANE else each for each in term.attrs[0]),),
-            )
+        if term.op is SHUFFLE and UNDEF_LANE in term.attrs[0]:
+            return _with_zeros(machine.commitments.get(SHUFFLE, _with_zeros)(term))
         if term.op in ACCESSES:
             align = min(term.attrs[0], accessed_type(term).size // 8 & -(accessed_type(term).size // 8))
             return node(term.op, term.type, term.args, (align if machine.needs_alignment else 1,))

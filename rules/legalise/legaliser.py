@@ -24,6 +24,7 @@ from ..conditions import half
 from ..egraph import Rewrite
 from ..facts import Facts, between, meet
 from ..lanes import assemble, join, lanes_of, moves_lanes
+from ..lowering.moves import move_mask_at
 from ..matching import PlainView, View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask
@@ -58,6 +59,10 @@ def _rounded(facts: Facts, type_: Type) -> Facts:
     return meet(
         type_, between(0, (1 << width(facts.umax.bit_length())) - 1, type_), between(-signed, signed - 1, type_)
     )
+
+
+def _most_lanes(term: Term) -> int:
+    return max(each.type.count for each in (term, *term.args))
 
 
 @dataclass
@@ -108,7 +113,7 @@ class Planner:
         search.open[shape], search.depth = (entered, None), search.depth + 1
         best: Plan | None = None
         for rule, replacement in self._candidates(shape):
-            if rule != "scalarise" or best is None or shape.term.type.count <= 4:
+            if rule != "scalarise" or best is None or _most_lanes(shape.term) <= 4:
                 cost = self._cost(replacement, shape, search) + _STEP
                 best = Plan(cost, rule, replacement) if cost < (best.cost if best else math.inf) else best
         search.open[shape], search.depth = (entered, best), search.depth - 1
@@ -242,6 +247,8 @@ class Legaliser:
         return ("split", split(term, self._layout)) if choice[0] == "split" else choice
 
     def _choose(self, term: Term) -> tuple[str, Term] | None:
+        if self._masks and is_mask(term.type) and moves_lanes(term):
+            return "move_mask_as_integers", move_mask_at(term, self._masks.width(term))
         shape = self._planner.shape(term, self._view, self._masks)
         if (plan := self._planner.plan(shape, self._search)) is None:
             return None

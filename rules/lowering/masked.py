@@ -1,6 +1,6 @@
 """Masked accesses, gathers and scatters by simpler ones. Where none of these helps, they go lane by lane."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from eqsel import terms as t
@@ -18,10 +18,13 @@ from eqsel.terms.access import (
     advance,
     alignment_at,
 )
+from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER, Access
 from eqsel.terms.integers import resize
+from eqsel.terms.meaning import lanes_from
 from eqsel.terms.term import CONST, constant_lanes, node
 
-from ..lanes import contiguous, take
+from ..access_rules import any_access, colliding
+from ..lanes import contiguous, scalars_of, take
 from ..language import computed
 from ..matching import View
 from ..samples import MAPPED, Draws
@@ -80,3 +83,38 @@ def access_lanes_in_two(term: Term, _: View) -> Iterator[Term]:
             address += t.ctpop(resize(mask_bits(take(mask, lanes)), t.i64)) * (type_.bits // 8)
             attrs = (alignment_at(attrs[0], type_.bits // 8),)
     yield state if term.type is mem else concat(*parts)
+
+
+def _lane_by_lane(access: Access, addresses: Sequence[Term]) -> Term:
+    """Each lane is converted as a scalar, which costs little or nothing."""
+    state, lanes, type_ = access.state, [], access.value.type
+    for address, value, on in zip(addresses, scalars_of(access.value), scalars_of(access.mask), strict=True):
+        narrow = value if not access.converts else (t.fptrunc if type_.is_float else t.trunc)(value, access.element)
+        if access.writes:
+            state = t.masked_store(state, address, narrow, on, align=access.align)
+        else:
+            lanes.append(t.masked_load(state, address, on, narrow, align=access.align))
+    return state if access.writes else concat(*lanes)
+
+
+@computed(INDEXED_GATHER, INDEXED_SCATTER, samples=lambda draw: colliding(any_access(draw).term, draw))
+def index_lane_by_lane(term: Term, _: View) -> Iterator[Term]:
+    """Addresses are computed as scalars, so that the base and the scale can fold into each access."""
+    access = Access.of(term)
+    if access.index is None or access.value.type.scalable or (access.converts and not access.writes):
+        return
+    offsets = [resize(lane, t.i64, access.index_extension) for lane in scalars_of(access.index)]
+    if access.scale > 1:
+        offsets = [
+            each * access.scale if access.scale & access.scale - 1 else each << access.scale.bit_length() - 1
+            for each in offsets
+        ]
+    yield _lane_by_lane(access, [each if access.base.value == 0 else access.base + each for each in offsets])
+
+
+@computed(MASKED_LOAD, MASKED_STORE, EXPAND_LOAD, COMPRESS_STORE, GATHER, SCATTER, samples=_accesses)
+def access_lane_by_lane(term: Term, _: View) -> Iterator[Term]:
+    """However many lanes there are, this reads the mask only once."""
+    if accessed_type(term).lanes > 4 and not accessed_type(term).scalable:
+        lanes = lanes_from(term, [scalars_of(arg) for arg in term.args])
+        yield lanes[0] if term.type is mem else concat(*lanes)

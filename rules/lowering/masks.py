@@ -12,6 +12,7 @@ from ..lanes import take
 from ..language import WORDS, computed
 from ..matching import View
 from ..samples import Draws
+from .moves import mask_widths
 
 ON_TRUTHS = {
     **dict.fromkeys((t.or_, t.umax, t.smin), t.or_),
@@ -62,7 +63,8 @@ def mask_and_vector_by_integer(term: Term, _: View) -> Iterator[Term]:
 @computed(BITCAST, samples=_conversions)
 def mask_to_integer_by_weights(term: Term, _: View) -> Iterator[Term]:
     (mask,), to = term.args, term.type
-    for wide in (each for each in WORDS if _is_short_mask(mask.type) and to in WORDS and each.bits >= to.bits):
+    widths = mask_widths(mask.type) if _is_short_mask(mask.type) and to in WORDS else ()
+    for wide in (each for each in widths if each.bits >= to.bits):
         spread = sext(mask, wide)
         yield resize(t.reduce(spread & _weights(spread.type), by=t.add), to)
 
@@ -98,6 +100,6 @@ def read_mask_as_integer(term: Term, _: View) -> Iterator[Term]:
 def reduce_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
     if term.type is i1 and len(term.args) == 1 and (by := ON_TRUTHS.get(term.attrs[0])):
         on_integers = {t.or_: t.umax, t.and_: t.umin, t.xor: t.add}[by]
-        for wide in WORDS:
+        for wide in mask_widths(term.args[0].type):
             reduced = t.reduce(sext(term.args[0], wide), by=on_integers)
             yield t.trunc(reduced, i1) if by is t.xor else slt(reduced, 0)

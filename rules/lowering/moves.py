@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as t
-from eqsel.terms import Term, bitcast, concat, extract_element, high_half, insert_element, pair, sext, slt, trunc
+from eqsel.terms import Term, Type, bitcast, concat, extract_element, high_half, insert_element, pair, sext, slt, trunc
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.term import CONST, from_bits, node
 from eqsel.terms.types import INTEGERS, i1, power_of_two_above
@@ -24,12 +24,22 @@ def moved_operands(term: Term) -> int:
     return len(term.args) - (term.op in (EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE))
 
 
+def mask_widths(mask: Type) -> list[Type]:
+    """The lanes that are worth spreading a mask to: bytes, and others that would not make it very long."""
+    return [each for each in INTEGERS[:4] if each.bits == 8 or each.bits * mask.count <= 256]
+
+
+def move_mask_at(term: Term, bits: int) -> Term:
+    count, wide = moved_operands(term), term.type.with_bits(bits)
+    args = (*(sext(arg, wide.element) for arg in term.args[:count]), *term.args[count:])
+    return slt(node(term.op, wide, args, term.attrs), 0)
+
+
 @computed(*MOVES, samples=samples.lane_moves(i1))
 def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
-    count = moved_operands(term)
-    for wide in INTEGERS[:4] if term.type.element is i1 else ():
-        args = (*(sext(arg, wide) for arg in term.args[:count]), *term.args[count:])
-        yield slt(node(term.op, term.type.with_element(wide), args, term.attrs), 0)
+    if term.type.element is i1:
+        longest = max((each.type for each in (term, *term.args)), key=lambda each: each.count)
+        yield from (move_mask_at(term, wide.bits) for wide in mask_widths(longest))
 
 
 @computed(*MOVES, samples=samples.lane_moves(t.f32))

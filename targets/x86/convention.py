@@ -1,17 +1,30 @@
 """The System V convention, as LLVM extends it to every type."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from eqsel.rules.legalise.widths import container
-from eqsel.terms import Function, Parameter, Type, UnsupportedError, i1, i8, i64, mem
+from eqsel.terms import Function, Parameter, Type, UnsupportedError, bf16, f16, f64, i1, i8, i64, mem
 from eqsel.terms.function import Extension
 from eqsel.terms.types import Kind, power_of_two_above
 
 from .. import elf
 from ..convention import Carrier, Frame, Interface, connect, returned_in_memory
 from ..forms import Data, Form, Location, Register, Slot
-from .registers import GENERAL, GPR, SIGN32, VEC, VECTOR, ZERO32, is_general, pointer, register_bits, view_of
+from .features import Cpu
+from .registers import (
+    GENERAL,
+    GPR,
+    MASK,
+    SIGN32,
+    VEC,
+    VECTOR,
+    VIEWS,
+    ZERO32,
+    is_general,
+    pointer,
+    register_bits,
+)
 
 _ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 _RESULTS = ("rax", "rdx", "rcx")
@@ -23,21 +36,22 @@ def _scalar_parts(type_: Type) -> list[Type]:
     return [i64, i64] if type_.bits > 64 else [container(type_)]
 
 
-def _parts(type_: Type) -> list[Type]:
+def _parts(cpu: Cpu, type_: Type) -> list[Type]:
     """The registers that LLVM's type legalisation gives a value."""
     element, lanes = i64 if type_.kind is Kind.POINTER else type_.element, type_.lanes
     if type_.scalable:
         raise UnsupportedError(f"x86 has no scalable vectors, such as {type_}")
+    one_by_one, whole = _scalar_parts(element) * type_.count, power_of_two_above(type_.count)
     if lanes <= 1 or element.bits > 64:
-        return _scalar_parts(element) * type_.count
-    if element is not container(element):
-        raise UnsupportedError(f"passing {type_}, whose lanes have an odd width, is not supported")
-    whole = power_of_two_above(lanes)
-    if element is i1:
-        element = i8.with_bits(max(128 // whole, 8)) if lanes == whole else element
-    if lanes != whole and (element is i1 or whole * element.bits not in (128, 256)):
-        return [element] * lanes
-    most = min(lanes, 256 // element.bits)
+        return one_by_one
+    if element is i1 or element is not container(element):  # its lanes are widened, to fill a register
+        promoted = i8.with_bits(max(128 // whole, container(element).bits, 8)).with_lanes(lanes)
+        return [promoted] if lanes == whole and cpu.holds(promoted) else one_by_one
+    if lanes != whole and element is not f16 and element is not bf16 and not cpu.fills(element.with_lanes(whole)):
+        return one_by_one
+    most = min(lanes, cpu.vector_bits // element.bits)
+    if lanes != whole and lanes > most:
+        raise UnsupportedError(f"passing {type_} on x86 is not supported")
     return [element.with_lanes(most)] * (lanes // most)
 
 
@@ -47,12 +61,12 @@ def _argument_form(part: Type, extension: Extension) -> Form:
     return GPR if extension is None or part.bits >= 32 else ZERO32 if extension == "zeroext" else SIGN32
 
 
-def _arguments(parameters: Sequence[Parameter]) -> Iterator[list[Carrier]]:
+def _arguments(cpu: Cpu, parameters: Sequence[Parameter]) -> Iterator[list[Carrier]]:
     general, vector, offset = list(_ARGUMENTS), list(VECTOR.registers[:8]), 0
     for parameter in parameters:
         type_ = parameter.variable.type
         carriers: list[Carrier] = []
-        parts = _parts(type_)
+        parts = _parts(cpu, type_)
         in_one_place = type_.bits > 64 and not type_.lanes  # an i128 is never half in a register
         for index, part in enumerate(parts):
             free = general if is_general(part) else vector
@@ -68,12 +82,12 @@ def _arguments(parameters: Sequence[Parameter]) -> Iterator[list[Carrier]]:
         yield carriers
 
 
-def _results(function: Function) -> list[list[Carrier]] | None:
+def _results(cpu: Cpu, function: Function) -> list[list[Carrier]] | None:
     """None if they do not all fit the registers."""
     general, vector, groups = list(_RESULTS), list(VECTOR.registers[:4]), []
     for result in (each for each in function.results if each.type is not mem):
         carriers = []
-        for part in _parts(result.type):
+        for part in _parts(cpu, result.type):
             free = general if is_general(part) else vector
             if part.is_float and not part.lanes and part.bits > 16 and len(vector) <= 2:
                 raise UnsupportedError("a third float result would travel on the x87 stack")
@@ -87,17 +101,22 @@ def _results(function: Function) -> list[list[Carrier]] | None:
     return groups
 
 
+@dataclass(frozen=True)
 class SystemV:
+    cpu: Cpu
+
     def interface(self, function: Function) -> Interface:
-        if (results := _results(function)) is None:
+        if (results := _results(self.cpu, function)) is None:
             return returned_in_memory(function, self.interface)
         for address in (each.variable for each in function.parameters if each.is_result_address):
             returning = replace(function, results=(address, *function.results))
             interface = connect(
-                returning, list(_arguments(function.parameters)), [[Carrier(i64, GPR, Register(GENERAL, "rax"))]]
+                returning,
+                list(_arguments(self.cpu, function.parameters)),
+                [[Carrier(i64, GPR, Register(GENERAL, "rax"))]],
             )
             return replace(interface, function=function, results=interface.results[1:])
-        return connect(function, list(_arguments(function.parameters)), results)
+        return connect(function, list(_arguments(self.cpu, function.parameters)), results)
 
     def _address(self, slot: Slot, frame: Frame) -> str:
         above = frame.spill_bytes + 8 * len(frame.saved) + 8 if slot.area == "argument" else 0
@@ -109,12 +128,15 @@ class SystemV:
         in_memory = isinstance(to, Slot) or isinstance(source, Slot)
         if register.bank is GENERAL:
             name, bits, view = "mov", 64, "64"
+        elif register.bank is MASK:
+            name, bits, view = "kmovq", 64, ""
         elif in_memory and not type_.lanes and type_.is_float:
             name, bits, view = "vmovq", 64, "x"
         else:
-            # A mask's type does not tell how wide its lanes are, so all of its register moves.
-            view = "y" if type_.element is i1 and type_.lanes > 2 else view_of(type_)
-            name, bits = "vmovdqu" if in_memory else "vmovdqa", 128 if view == "x" else 256
+            # A mask's type does not tell how wide its lanes are, so the most that they could be moves.
+            bits = min(register_bits(type_.with_bits(64) if type_.bits == 1 else type_), self.cpu.vector_bits)
+            name, view = "vmovups" if in_memory else "vmovaps", VIEWS[bits]
+        name = name if "avx2" in self.cpu else name.removeprefix("v")
 
         def spelled(place: Location) -> str:
             if isinstance(place, Slot):
@@ -146,7 +168,7 @@ class SystemV:
         self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
     ) -> str:
         # Dirty upper halves slow down the caller's SSE code.
-        clears = any("ymm" in line for line in lines) and not any(
+        clears = any("ymm" in line or "zmm" in line for line in lines) and not any(
             port.variable.type.size > 128 for port in interface.outputs
         )
         # Only the body is in Intel syntax, where a function named rax or offset would be misread.
@@ -157,6 +179,12 @@ class SystemV:
         return "\n".join([*functions, elf.NO_EXECUTABLE_STACK])
 
 
-SAMPLE_LINES = [
-    *("push rbx", "pop rbx", "sub rsp, 8", "add rsp, 8", "mov rax, rcx", "vmovdqa xmm0, xmm1", "vmovdqa ymm0, ymm1"),
-]
+def sample_lines(cpu: Cpu) -> Iterator[str]:
+    """What the convention may write, for the cost table."""
+    convention, frame, slot = SystemV(cpu), Frame((Register(GENERAL, "rbx"),), 8), Slot("spill", 0)
+    yield from (*convention.enter(frame), *convention.leave(frame)[:-1])
+    kinds = [(GENERAL, i64), (VECTOR, f64), *[(MASK, i1)] * ("avx512" in cpu)]
+    for bank, type_ in (*kinds, *((VECTOR, i8.with_lanes(bits // 8)) for bits in VIEWS if bits <= cpu.vector_bits)):
+        first, second = (Register(bank, name) for name in bank.registers[:2])
+        for to, source in ((first, second), (first, slot), (slot, first)):
+            yield convention.move(type_, to, source, frame)

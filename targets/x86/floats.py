@@ -3,22 +3,31 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, f32, f64, fle, flt, fneg, from_bits, i1, i32, i64, select, unordered
+from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fneg, from_bits, i1, i32, i64, select, unordered, var
 from eqsel.terms.floating import bits_of, with_type
-from eqsel.terms.op import FLOAT_TO_INT, composite
 
 from ..instruction import Instruction, operands
-from .registers import MASKS, SIGN, VEC, plain, pointer, pooled, register_bits, view_of, written_form
+from .encodings import every_encoding, with_masking, with_memory
+from .features import Cpu
+from .masks import has_vector_mask
+from .operations import fptosi_or_least, fptoui_or_most
+from .opmasks import compared_types, comparing
+from .registers import (
+    MASKS,
+    SIGN,
+    SUFFIXES,
+    VEC,
+    plain,
+    pointer,
+    pooled,
+    register_bits,
+    view_of,
+    written_form,
+)
 from .scalars import conditions, setting_flags
-from .vectors import with_memory
 
+NATIVE = (f32, f64)
 _ROUNDINGS = {T.roundeven: 8, T.floor: 9, T.ceil: 10, T.ftrunc: 11}  # each with the inexact exception off
-
-
-@composite(FLOAT_TO_INT)
-def fptosi_or_least(x: Term, to: Type) -> Term:
-    """x86's conversion: a NaN, or a number out of range, gives the least integer."""
-    return select(flt(x, -float(to.min_signed)), T.fptosi_sat(x, to), to.min_signed)
 
 
 def _suffix(t: Type) -> str:
@@ -30,86 +39,96 @@ def _unary(t: Type) -> str:
     return "$d, $a" if t.lanes else "$d, $a, $a"
 
 
-def arithmetic(t: Type) -> Iterator[Instruction]:
-    if t.element not in (f32, f64):
+def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    if t.element not in NATIVE:
         return
     (a, b, c), suffix = operands(t, "abc"), _suffix(t)
-    binary = {
-        "add": a + b,
-        "sub": a - b,
-        "mul": a * b,
-        "div": a / b,
-        "min": select(flt(a, b), a, b),
-        "max": select(flt(b, a), a, b),
-    }
+    binary = {"add": a + b, "sub": a - b, "mul": a * b, "div": a / b}
+    binary |= {"min": select(flt(a, b), a, b), "max": select(flt(b, a), a, b)}
     for name, result in binary.items():
-        yield from with_memory(f"v{name}{suffix} $d, $a, $b", result, b)
+        yield from every_encoding(cpu, f"v{name}{suffix} $d, $a, $b", result, b)
     yield plain(f"vsqrt{suffix} {_unary(t)}", T.sqrt(a))
+    yield from with_masking(cpu, f"vsqrt{suffix} $d, $a", T.sqrt(a))
     for rounding, mode in _ROUNDINGS.items():
-        yield plain(f"vround{suffix} {_unary(t)}, {mode}", rounding(a))
-    for name, factor, addend in (
-        ("madd", a, c),
-        ("msub", a, fneg(c)),
-        ("nmadd", fneg(a), c),
-        ("nmsub", fneg(a), fneg(c)),
-    ):
-        yield plain(f"vf{name}213{suffix} $d, $b, $c", T.fma(factor, b, addend), tied="a")
-        yield plain(f"vf{name}231{suffix} $d, $a, $b", T.fma(factor, b, addend), tied="c")
+        yield plain(f"{'vrndscale' if t.size > 256 else 'vround'}{suffix} {_unary(t)}, {mode}", rounding(a))
+    fused = {"madd": (a, c), "msub": (a, fneg(c)), "nmadd": (fneg(a), c), "nmsub": (fneg(a), fneg(c))}
+    for name, (factor, addend) in fused.items() if "fma" in cpu else ():
+        yield from every_encoding(cpu, f"vf{name}213{suffix} $d, $b, $c", T.fma(factor, b, addend), c, tied="a")
+        yield from every_encoding(cpu, f"vf{name}231{suffix} $d, $a, $b", T.fma(factor, b, addend), b, tied="c")
 
 
-def signs(t: Type) -> Iterator[Instruction]:
-    if t.is_float:
-        (a,), whole = operands(t, "a"), t.with_bits(t.bits).with_lanes(register_bits(t) // t.bits)
-        for name, result, bits in (
-            ("vxorps", fneg(a), t.min_signed),
-            ("vandps", T.fabs(a), t.max_signed),
-            ("vorps", fneg(T.fabs(a)), t.min_signed),
-        ):
-            yield plain(f"{name} $d, $a, {pointer(whole.size)} [rip + $k]", result, data=pooled(from_bits(bits, whole)))
-
-
-def comparisons(t: Type) -> Iterator[Instruction]:
-    if t.element not in (f32, f64):
+def signs(_: Cpu, t: Type) -> Iterator[Instruction]:
+    """Logic on a float's bits, which stay in its register."""
+    if not t.is_float:
         return
+    a, whole = var("a", t), t.with_bits(t.bits).with_lanes(register_bits(t) // t.bits)
+    constant = f"{pointer(whole.size)} [rip + $k]"
+    sign, magnitude = (pooled(from_bits(bits, whole)) for bits in (t.min_signed, t.max_signed))
+    yield plain(f"vxorps $d, $a, {constant}", fneg(a), data={"k": sign})
+    yield plain(f"vandps $d, $a, {constant}", T.fabs(a), data={"k": magnitude})
+    yield plain(f"vorps $d, $a, {constant}", fneg(T.fabs(a)), data={"k": sign})
+
+
+def _tests(t: Type) -> dict[str, Term]:
     a, b = operands(t, "ab")
     tests = {"eq": T.feq(a, b), "lt": flt(a, b), "le": fle(a, b), "unord": unordered(a, b), "neq": T.fne(a, b)}
-    tests |= {"nlt": ~flt(a, b), "nle": ~fle(a, b), "ord": ~unordered(a, b), "neq_oq": flt(a, b) | flt(b, a)}
-    for name, result in tests.items():
-        yield from with_memory(f"vcmp{name}{_suffix(t)} $d:{view_of(t)}, $a, $b", result, b, d=MASKS[t.bits])
-    if not t.lanes:
-        flags = conditions(
-            a=flt(b, a), be=~flt(b, a), ae=fle(b, a), b=~fle(b, a), p=unordered(a, b), np=~unordered(a, b)
-        )
-        yield setting_flags(f"vucomi{_suffix(t)} $a, $b", flags)
+    return tests | {"nlt": ~flt(a, b), "nle": ~fle(a, b), "ord": ~unordered(a, b)}
 
 
-def scalar_masks(t: Type) -> Iterator[Instruction]:
+def comparisons(cpu: Cpu, mask: Type) -> Iterator[Instruction]:
+    for t in compared_types(cpu, mask, NATIVE):
+        (a, b), tests, suffix = operands(t, "ab"), _tests(t), _suffix(t)
+        if "avx2" in cpu:
+            tests |= {"neq_oq": flt(a, b) | flt(b, a), "eq_uq": ~(flt(a, b) | flt(b, a))}
+        for name, result in tests.items():
+            if has_vector_mask(cpu, t):
+                yield from with_memory(cpu, f"vcmp{name}{suffix} $d:{view_of(t)}, $a, $b", result, b, d=MASKS[t.bits])
+            if "avx512" in cpu:
+                yield from comparing(cpu, f"vcmp{name}{suffix} $d, $a, $b", result, b)
+        if not t.lanes:
+            flags = conditions(a=flt(b, a), be=~flt(b, a), ae=fle(b, a), b=~fle(b, a))
+            flags += conditions(p=unordered(a, b), np=~unordered(a, b))
+            flags += conditions(ne=flt(a, b) | flt(b, a), e=~(flt(a, b) | flt(b, a)))
+            yield setting_flags(f"vucomi{suffix} $a, $b", flags)
+
+
+def scalar_masks(_: Cpu, t: Type) -> Iterator[Instruction]:
     if t is i1:
-        (a,) = operands(t, "a")
+        a = var("a", t)
         for form in (MASKS[32], MASKS[64]):
             yield plain("vmovd $d, $a", a, a=form)
             yield plain("vmovq $d, $a:64", a, d=form, a=SIGN)
 
 
-def conversions(t: Type) -> Iterator[Instruction]:
-    if not t.is_float:
-        return
-    (a,), (bits,) = operands(t, "a"), operands(t.with_bits(t.bits), "a")
-    move = "" if t.lanes else "vmovq $d, $a" if t is f64 else "vmovd $d, $a"
-    yield plain(move, with_type(bits, t))
-    yield plain(move, bits_of(a), d=VEC if t.lanes else written_form(t))
-    if t.element not in (f32, f64):
-        return
-    suffix = _suffix(t)
+def reinterpretations(_: Cpu, t: Type) -> Iterator[Instruction]:
+    if t.is_float:
+        a, bits = var("a", t), var("a", t.with_bits(t.bits))
+        move = "" if t.lanes else "vmovq $d, $a" if t is f64 else "vmovd $d, $a"
+        yield plain(move, with_type(bits, t))
+        yield plain(move, bits_of(a), d=VEC if t.lanes else written_form(t))
+
+
+def resizings(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if t.element is f64:
-        (narrow,) = operands(t.with_element(f32), "a")
-        yield plain(f"vcvt{_suffix(narrow.type)}2{suffix} {_unary(t)}", T.fpext(narrow, t))
-        yield plain(f"vcvt{suffix}2{_suffix(narrow.type)} {_unary(t)}", T.fptrunc(a, f32))
-    for whole in (t.with_element(each) for each in ([i32] if t.lanes else [i32, i64])):
-        (n,) = operands(whole, "a")
-        if t.lanes:
-            yield plain(f"vcvtdq2{suffix} $d, $a", T.sitofp(n, t))
-            yield plain(f"vcvtt{suffix}2dq $d, $a", fptosi_or_least(a, whole))
-        else:  # clearing the register ends the wait for its old contents
-            yield plain(f"vpxor $d, $d, $d; vcvtsi2{suffix} $d, $d, $a", T.sitofp(n, t))
-            yield plain(f"vcvtt{suffix}2si $d, $a", fptosi_or_least(a, whole), d=written_form(whole))
+        a, narrow = var("a", t), var("a", t.with_element(f32))
+        yield plain(f"vcvt{_suffix(narrow.type)}2{_suffix(t)} {_unary(t)}", T.fpext(narrow, t))
+        yield plain(f"vcvt{_suffix(t)}2{_suffix(narrow.type)} {_unary(t)}", T.fptrunc(a, f32))
+    if t.element is f32 and "f16c" in cpu:
+        yield plain("vcvtph2ps $d, $a", T.fpext(var("a", t.with_element(f16)), t))
+        yield plain("vcvtps2ph $d, $a, 4", T.fptrunc(var("a", t), f16))
+
+
+def conversions(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    """To and from integers. AVX-512 adds the unsigned ones, and vectors of 64 bits."""
+    kinds = [("", T.sitofp, fptosi_or_least), *[("u", T.uitofp, fptoui_or_most)] * ("avx512" in cpu)]
+    for whole in (t.with_element(each) for each in (i32, i64) if t.element in NATIVE):
+        a, n, suffix = var("a", t), var("a", whole), _suffix(t)
+        for sign, to_float, to_integer in kinds if cpu.holds(whole) else ():
+            if not t.lanes:  # clearing the register ends the wait for its old contents
+                yield plain(f"vpxor $d, $d, $d; vcvt{sign}si2{suffix} $d, $d, $a", to_float(n, t))
+                yield plain(f"vcvtt{suffix}2{sign}si $d, $a", to_integer(a, whole), d=written_form(whole))
+            elif whole.bits == 32 or "avx512" in cpu:
+                lanes = f"{sign}{SUFFIXES[whole.bits]}q"
+                yield plain(f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
+                yield from with_masking(cpu, f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
+                yield plain(f"vcvtt{suffix}2{lanes} $d, $a", to_integer(a, whole))

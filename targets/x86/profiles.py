@@ -1,68 +1,106 @@
-"""The x86 processors that eqsel knows."""
+"""Puts a target together from a processor's features."""
 
-import re
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import TypeVar
 
 from pyrsistent import pmap
 
-from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.language import Computed, RuleSet
+from eqsel.rules.lowering import LOWERINGS, indexing, moves
+from eqsel.rules.lowering import casts as generic_casts
 from eqsel.terms.access import LOOKUP
+from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.term import Op
-from eqsel.terms.vector import BITCAST, SHUFFLE
+from eqsel.terms.vector import BITCAST, INSERT_ELEMENT, SHUFFLE, SPLAT
 
-from ..costs import CostTable
+from ..instruction import Instruction
 from ..target import Solver, Target
-from . import convention, floats, memory, rules, scalars, shuffles, vectors
-from .registers import holds
-
-_KINDS = {
-    "m": r"(?:\w+ ptr )?\[.*\]",
-    "r8": r"\b(?:[abd]l|cl|[sd]il|bpl|r\d+b)\b",
-    "r16": r"\b(?:[a-d]x|[sd]i|bp|r\d+w)\b",
-    "r32": r"\b(?:e[a-d]x|e[sd]i|ebp|r\d+d)\b",
-    "r64": r"\b(?:r[a-d]x|r[sd]i|r[bs]p|r\d+)\b",
-    "xmm": r"\bxmm\d+",
-    "ymm": r"\bymm\d+",
-    "imm": r"(?<= )-?\d+\b",
-    "cmovcc": r"^cmov\w+",
-    "setcc": r"^set\w+",
-}
-_OPERAND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
-
-
-def _signature(line: str) -> str:
-    return _OPERAND.sub(lambda found: str(found.lastgroup), line)
-
-
-HASWELL = CostTable(
-    __package__,
-    "haswell",
-    _signature,
-    ("-mtriple=x86_64", "-x86-asm-syntax=intel"),
-    lambda: [*convention.SAMPLE_LINES, *shuffles.SAMPLE_LINES],
+from . import (
+    bits,
+    casts,
+    floats,
+    lanes,
+    lowerings,
+    masked,
+    masks,
+    memory,
+    opmasks,
+    rules,
+    scalars,
+    shuffles,
+    subwords,
+    vectors,
 )
+from .commitments import commitments
+from .convention import SystemV
+from .costs import costs
+from .encodings import as_legacy
+from .features import Cpu, cpu_named
+from .operations import TERNARY_LOGIC
+from .search import Search
+
+Subject = TypeVar("Subject")
+
 FAMILIES = (
     *(scalars.constants, scalars.casts, scalars.truths, scalars.arithmetic, scalars.comparisons, scalars.products),
-    *(scalars.shifts, scalars.bits, memory.addresses, memory.accesses, memory.guarded_accesses),
-    *(vectors.constants, vectors.arithmetic, vectors.comparisons, vectors.selects, vectors.masks, vectors.extensions),
-    *(vectors.packs, shuffles.lanes),
-    *(floats.arithmetic, floats.signs, floats.comparisons, floats.scalar_masks, floats.conversions),
+    *(bits.shifts, bits.counts, bits.fields),
+    *(memory.addresses, memory.operands_in_memory, memory.accesses, memory.guarded_accesses, masked.contiguous),
+    *(vectors.constants, vectors.arithmetic, vectors.products, vectors.shifts, vectors.bytewise, vectors.permutes),
+    *(casts.extensions, casts.packs, casts.narrowings),
+    *(masks.comparisons, masks.selects, masks.logic, masks.to_integers),
+    *(opmasks.comparisons, opmasks.selects, opmasks.logic, opmasks.conversions, opmasks.tests),
+    *(lanes.extractions, lanes.broadcasts, lanes.single_lanes, lanes.least_word),
+    *(floats.arithmetic, floats.signs, floats.comparisons, floats.scalar_masks),
+    *(floats.reinterpretations, floats.resizings, floats.conversions),
 )
-SOLVERS: dict[Op, Solver] = {SHUFFLE: shuffles.shuffles, BITCAST: shuffles.bitcasts, LOOKUP: memory.table_reads}
+_SOLVERS = {
+    BITCAST: lanes.bitcasts,
+    LOOKUP: memory.table_reads,
+    INDEXED_GATHER: masked.indexed,
+    INDEXED_SCATTER: masked.indexed,
+    TERNARY_LOGIC: vectors.truth_tables,
+    shuffles.STEP: shuffles.steps,
+}
+_OUTDONE_BY_SEARCH = (
+    RuleSet.of(moves.insert_scalars, moves.shuffle_halves_apart, moves.shuffle_sources_apart)
+    + generic_casts.trunc_by_masking
+)
+
+
+def _encoded(
+    cpu: Cpu, define: Callable[[Subject], Iterable[Instruction]]
+) -> Callable[[Subject], Iterable[Instruction]]:
+    return define if "avx2" in cpu else lambda subject: map(as_legacy, define(subject))
 
 
 @cache
 def profile(name: str) -> Target:
+    cpu = cpu_named(name)
+    search = Search(cpu, usage := costs(name, cpu))
+    searching = Computed(
+        f"shuffle_in_steps_on_{name}",
+        (SHUFFLE, SPLAT, INSERT_ELEMENT),
+        lambda term, _: shuffles.in_steps(search, term),
+        shuffles.random_shuffles,
+    )
+    solvers: dict[Op, Solver] = {op: partial(solver, cpu) for op, solver in _SOLVERS.items()}
+    solvers[SHUFFLE] = partial(shuffles.shuffles, search)
+    by_index = (
+        indexing.TO_INSTRUCTIONS - indexing.promote_accessed_value
+        if "avx2" in cpu
+        else RuleSet.of(indexing.conversion_unfolds, indexing.pass_through_by_select)
+    )
     return Target(
         name,
-        holds,
-        FAMILIES,
-        convention.SystemV(),
-        HASWELL,
-        lowerings=rules.LOWERINGS + LOWERINGS,
-        rules=rules.RULES,
-        solvers=pmap(SOLVERS),
-        commitments=pmap(rules.COMMITMENTS),
-        has_mask_registers=False,
+        cpu.holds,
+        [_encoded(cpu, partial(family, cpu)) for family in FAMILIES],
+        SystemV(cpu),
+        usage,
+        lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS) - _OUTDONE_BY_SEARCH,
+        rules=RuleSet.of(rules.RULES, searching, [rules.logic_by_truth_table] * ("avx512" in cpu)),
+        solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
+        commitments=pmap(commitments(search)),
+        has_mask_registers="avx512" in cpu,
         block_bits=128,
     )

@@ -1,6 +1,9 @@
 """x86's registers, and the forms that operands take."""
 
-from eqsel.terms import Term, Type, i1
+from collections.abc import Callable
+
+from eqsel.terms import Term, Type
+from eqsel.terms.types import power_of_two_above
 
 from ..forms import Bank, Data, Form, Immediate, immediate, signed_between
 from ..instruction import Definer
@@ -8,7 +11,9 @@ from ..instruction import Definer
 _LEGACY = {f"r{name}": name for name in ("ax", "cx", "dx", "si", "di", "bx", "bp")}
 _CONDITIONS = {"e": "ne", "b": "ae", "a": "be", "l": "ge", "g": "le", "o": "no", "s": "ns", "p": "np"}
 _OPPOSITES = _CONDITIONS | {opposite: code for code, opposite in _CONDITIONS.items()}
-_SIZES = {8: "byte", 16: "word", 32: "dword", 64: "qword", 128: "xmmword", 256: "ymmword"}
+_SIZES = {8: "byte", 16: "word", 32: "dword", 64: "qword", 128: "xmmword", 256: "ymmword", 512: "zmmword"}
+VIEWS = {128: "x", 256: "y", 512: "z"}
+SUFFIXES = {8: "b", 16: "w", 32: "d", 64: "q"}
 
 
 def _general(register: str, type_: Type, view: str) -> str:
@@ -21,11 +26,11 @@ def _general(register: str, type_: Type, view: str) -> str:
 
 def register_bits(type_: Type) -> int:
     """Of the narrowest vector register that holds a type."""
-    return 128 if type_.size <= 128 else 256
+    return max(power_of_two_above(type_.size), 128)
 
 
 def view_of(type_: Type) -> str:
-    return "x" if register_bits(type_) == 128 else "y"
+    return VIEWS[register_bits(type_)]
 
 
 def pointer(bits: int) -> str:
@@ -39,8 +44,9 @@ GENERAL = Bank(
     frozenset(("rbx", "rbp", "r12", "r13", "r14", "r15")),
 )
 VECTOR = Bank(
-    "vector", lambda name, type_, view: f"{view or view_of(type_)}mm{name}", tuple(map(str, range(16))), spill_bytes=32
+    "vector", lambda name, type_, view: f"{view or view_of(type_)}mm{name}", tuple(map(str, range(16))), spill_bytes=64
 )
+MASK = Bank("mask", lambda name, *_: name, tuple(f"k{number}" for number in range(1, 8)))  # k0 cannot guard lanes
 STATUS = Bank("flags", lambda code, _, view: _OPPOSITES[code] if view == "not" else code, is_flags=True)
 
 GPR = Form("gpr", GENERAL)  # with junk above the value
@@ -51,15 +57,22 @@ SIGN32 = Form("sign-extended to 32 bits", GENERAL, (GPR,))
 SIGN = Form("sign-extended", GENERAL, (SIGN32,))
 FLAGS = Form("flags", STATUS, sample="ne")
 CARRY = Form("carry", STATUS, (FLAGS,), sample="b")
-VEC = Form("vec", VECTOR)  # with junk in the lanes past the value's
-MASKS = {bits: Form(f"mask of {bits}-bit lanes", VECTOR) for bits in (8, 16, 32, 64)}
+LOOSE = Form("vec with junk in open bytes", VECTOR)  # between the steps of a shuffle
+VEC = Form("vec", VECTOR, (LOOSE,))  # with junk in the lanes past the value's
+COUNT = Form("one lane, zero-extended to 64 bits", VECTOR, (VEC,))
+MASKS = {bits: Form(f"mask of {bits}-bit lanes", VECTOR) for bits in SUFFIXES}
+K = Form("mask register", MASK)  # with junk in the bits past the mask's
+K_ZERO = Form("zero-extended mask register", MASK, (K,))
 
 ADDRESS = Form("address", sample="rdi + 8")
 INDEX = Form("index", sample="rsi*2")
-MEM = Form("memory operand", sample="[rdi]", reads_memory=True)
+MEM_OR_BROADCAST = Form("memory operand or broadcast", sample="[rdi]", reads_memory=True)
+MEM = Form("memory operand", implies=(MEM_OR_BROADCAST,), sample="[rdi]", reads_memory=True)
+POOLED = Form("constant operand", implies=(MEM,), sample="[rdi]", reads_memory=True)  # aligned, and a whole register
 
 IMM32 = signed_between(-(1 << 31), (1 << 31) - 1)
-POOL = Immediate("pool", sample="0", encode=Data.of)
+NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None)
+ALL_ONES = immediate("all ones", lambda bits, t: -1 if bits == t.max_unsigned else None)
 SCALE = immediate("scale", lambda bits, _: 1 << bits if 1 <= bits <= 3 else None)
 
 
@@ -67,10 +80,8 @@ def is_general(type_: Type) -> bool:
     return type_.is_int and not type_.lanes
 
 
-def holds(type_: Type) -> bool:
-    if type_.scalable or type_.bits > 64 or not (type_.is_int or type_.is_float):
-        return False
-    return type_.lanes <= 32 if type_.element is i1 else type_.size <= 256 and type_.bits >= 8
+def is_integers(type_: Type) -> bool:
+    return type_.is_int and type_.lanes > 0 and type_.bits > 1
 
 
 def default_form(type_: Type) -> Form:
@@ -82,9 +93,14 @@ def written_form(type_: Type) -> Form:
     return ZERO if type_.bits == 32 else GPR
 
 
-def pooled(constant: Term) -> dict[str, Data]:
-    return {"k": Data.of(constant, register_bits(constant.type) // 8)}
+def pooled(constant: Term) -> Data:
+    return Data.of(constant, 0 if is_general(constant.type) else register_bits(constant.type) // 8)
 
 
+def in_pool(encode: Callable[[Term], Data | None]) -> Immediate:
+    return Immediate("pool", sample="0", encode=encode)
+
+
+POOL = in_pool(pooled)
 plain = Definer(default_form)
 flagged = Definer(default_form, (STATUS,))

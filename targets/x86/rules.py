@@ -1,52 +1,27 @@
-"""x86's own rules and lowerings, and the values that it gives to open results."""
+"""x86's optional rules, which run once types are legal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
 
+from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.lanes import assemble, lanes_of, moves_lanes, take
-from eqsel.rules.language import AnyInt, Const, Equation, Float, Int, RuleSet, computed, equal, rule, scalars
+from eqsel.rules.lanes import assemble, lanes_of, take
+from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars
 from eqsel.rules.matching import View
-from eqsel.terms import (
-    Term,
-    bitcast,
-    extract_element,
-    f32,
-    f64,
-    fle,
-    flt,
-    fma,
-    fmuladd,
-    fptosi,
-    fptosi_sat,
-    fptoui,
-    fptoui_sat,
-    from_bits,
-    i32,
-    i64,
-    insert_element,
-    maxnum,
-    minnum,
-    ne,
-    select,
-    shift_amount,
-    shuffle,
-    trunc,
-    truncate_ssat_s,
-    truncate_ssat_u,
-    ule,
-    ult,
-    unordered,
-    zext,
-)
-from eqsel.terms.integers import resize
-from eqsel.terms.term import CONST, Op
-from eqsel.terms.vector import EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE
+from eqsel.rules.samples import Draws
+from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, lshr, ne, shl, shuffle, splat, ule, ult, var, zext
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, node, walk
+from eqsel.terms.vector import SHUFFLE, SPLAT
 
-from .floats import fptosi_or_least
-from .registers import holds
-from .vectors import pack_order
+from .casts import pack_order
+from .operations import TRUTH_COLUMNS, ternary_logic
+from .subwords import SHIFTS, viewed
+from .vectors import by_one_count
 
-# Optional rules
+_NARROWINGS = (T.truncate_ssat_s, T.truncate_ssat_u, T.trunc)
+_LOGIC = {T.and_: int.__and__, T.or_: int.__or__, T.xor: int.__xor__}
+_MOST_CUTS = 8
 
 
 @rule(on=scalars)
@@ -56,15 +31,21 @@ def above_constant_is_at_least(x: Int, c: Const) -> Equation:
 
 @computed(SHUFFLE, samples=samples.joined_saturations)
 def pack_then_permute(term: Term, view: View) -> Iterator[Term]:
-    """Two saturated halves are packed in one step, whatever order their lanes are wanted in."""
-    saturated = (
-        any(each.op in (truncate_ssat_s, truncate_ssat_u) for each in view.spellings(arg)) for arg in term.args
-    )
-    if term.type.bits <= 16 and [arg.type.size for arg in term.args] == [128, 128] and all(saturated):
+    """Two narrowed halves are packed in one step, whatever order their lanes are wanted in."""
+    narrowed = (any(each.op in _NARROWINGS for each in view.spellings(arg)) for arg in term.args)
+    sizes = [arg.type.size for arg in term.args]
+    if term.type.bits in (8, 16) and sizes in ([64] * 2, [128] * 2, [256] * 2) and all(narrowed):
         order = pack_order(term.type.with_lanes(2 * term.args[0].type.lanes))
         places = [order.index(index) if index >= 0 else index for index in term.attrs[0]]
         if places != list(range(len(order))):
             yield shuffle(shuffle(*term.args, mask=order), mask=places)
+
+
+@computed(*_NARROWINGS, samples=samples.truncations)
+def narrow_by_packing_halves(term: Term, _: View) -> Iterator[Term]:
+    (wide,), op, lanes = term.args, term.op, term.type.lanes
+    if wide.type.size == 256 and wide.type.bits == 2 * term.type.bits <= 32 and isinstance(op, LaneOp):
+        yield T.concat(*[op(take(wide, range(at, at + lanes // 2)), term.type.element) for at in (0, lanes // 2)])
 
 
 @computed(zext, samples=samples.extended_shuffles)
@@ -74,125 +55,97 @@ def extend_by_interleaving_zeros(term: Term, view: View) -> Iterator[Term]:
         if picked.op is SHUFFLE and len(picked.args) == 1 and picked.args[0].type.lanes:
             padding = [(zero, 0)] * (term.type.bits // narrow.type.bits - 1)
             lanes = [each for lane in lanes_of(picked) for each in (lane, *padding)]
-            spread = assemble(lanes, narrow.type.with_lanes(len(lanes)))
-            yield bitcast(spread, term.type)
-            if spread.op is SHUFFLE and len(padding) == 1:
-                source, mask = picked.args[0], spread.attrs[0]
-                zeros = [source.type.lanes + max(mask[place & ~1], 0) for place in range(len(mask))]
-                indices = [index if index >= 0 else zeros[place] for place, index in enumerate(mask)]
-                yield bitcast(shuffle(source, from_bits(0, source.type), mask=indices), term.type)
+            yield bitcast(assemble(lanes, narrow.type.with_lanes(len(lanes))), term.type)
 
 
-RULES = RuleSet.of(above_constant_is_at_least, pack_then_permute, extend_by_interleaving_zeros)
-
-# Lowerings
+# Shifts of every lane by the same amount
 
 
-@computed(trunc, samples=samples.truncations)
-def trunc_by_shuffle(term: Term, _: View) -> Iterator[Term]:
-    (wide,), lanes = term.args, term.type.lanes
-    if lanes and term.type.bits > 1 and holds(wide.type):
-        step = wide.type.bits // term.type.bits
-        yield take(bitcast(wide, term.type.with_lanes(lanes * step)), range(0, lanes * step, step))
+def _uniform_shifts(draw: Draws) -> Term:
+    type_ = draw.one_of((i8, i16, i32)).with_lanes(draw.one_of((4, 16)))
+    same = draw.one_of((splat(var("n", type_.element), type_), shuffle(var("v", type_), mask=[1] * type_.lanes)))
+    return draw.one_of(SHIFTS)(var("x", type_), draw.one_of((same, same & 7, 7 - same & 7)))
 
 
-@computed(SHUFFLE, samples=samples.permutations)
-def shuffle_across_halves(term: Term, _: View) -> Iterator[Term]:
-    """Most shuffles stay within 128 bits, so lanes that cross come from a copy whose halves are the other way round."""
-    source, half = term.args[0], 128 // term.type.bits
-    if (
-        len(term.args) > 1
-        or term.type.bits == 1
-        or not source.type.lanes
-        or not (holds(source.type) and holds(term.type))
-    ):
+def _only_lane(term: Term, view: View, depth: int = 4) -> Term | None:
+    """A vector of one lane, if every lane of the term is seen to hold it."""
+    single = term.type.with_lanes(1)
+    for each in view.spellings(term) if depth else ():
+        if each.value is not None:
+            return from_bits(each.value, single)
+        if each.op is SPLAT:
+            return splat(each.args[0], single)
+        if each.op is SHUFFLE and len(set(each.attrs[0])) == 1:
+            return assemble(lanes_of(each)[:1], single)
+        if each.op in (T.and_, T.xor, T.add, T.sub, zext):
+            lanes = [found for arg in each.args if (found := _only_lane(arg, view, depth - 1)) is not None]
+            if len(lanes) == len(each.args):
+                return node(each.op, single, tuple(lanes))
+    return None
+
+
+def _shifted_bytes(shift: LaneOp, x: Term, count: Term) -> Term:
+    """Words are shifted, and the same shift of a constant says which bits to keep."""
+    words, count = viewed(x, 16), zext(count, i16)
+
+    def moved(value: Term) -> Term:
+        return viewed(by_one_count(shl if shift is shl else lshr, value, count), 8)
+
+    ones = moved(from_bits(-1, i16.with_lanes(min(words.type.lanes, 8))))
+    result = moved(words) & take(ones, [int(shift is not shl)] * x.type.lanes)
+    sign = moved(from_bits(0x8080, words.type))
+    return (result ^ sign) - sign if shift is T.ashr else result
+
+
+@computed(*SHIFTS, samples=_uniform_shifts)
+def shift_by_one_count(term: Term, view: View) -> Iterator[Term]:
+    (x, amount), shift = term.args, term.op
+    if x.type.lanes < 2 or amount.op is CONST or not isinstance(shift, LaneOp):
         return
-    mask = term.attrs[0]
-    if any(index >= 0 and index // half != place // half for place, index in enumerate(mask)):
-        count = half if term.type.size <= 128 else 2 * half
-        swapped = shuffle(
-            source,
-            mask=[
-                (place + half) % (2 * half) if (place + half) % (2 * half) < source.type.lanes else 0
-                for place in range(count)
-            ],
-        )
-        crossed = [
-            (source, index) if index // half == place // half else (swapped, (index + half) % (2 * half))
-            for place, index in enumerate(mask)
-        ]
-        zero = from_bits(0, term.type.element), 0
-        yield assemble([lane if index >= 0 else zero for lane, index in zip(crossed, mask, strict=True)], term.type)
+    if (count := _only_lane(amount, view)) is not None and x.type.bits > 8:
+        yield by_one_count(shift, x, count)
+    elif count is not None and x.type.bits == 8 and x.type.lanes % 2 == 0 and view.facts(amount).umax < 8:
+        yield _shifted_bytes(shift, x, count)
 
 
-@computed(EXTRACT_ELEMENT, INSERT_ELEMENT, samples=samples.lane_moves(i32))
-def reach_lane_in_its_half(term: Term, _: View) -> Iterator[Term]:
-    vector, half = term.args[0], 128 // term.args[0].type.bits
-    if not moves_lanes(term) or vector.type.lanes <= half or (index := term.args[-1].attrs[0]) >= vector.type.lanes:
-        return
-    halves = [take(vector, range(half)), take(vector, range(half, vector.type.lanes))]
-    if term.op is EXTRACT_ELEMENT:
-        yield extract_element(halves[index // half], index % half)
-    else:
-        halves[index // half] = insert_element(halves[index // half], term.args[1], index % half)
-        yield shuffle(*halves, mask=range(vector.type.lanes))
+# Any logic on three operands
 
 
-@rule(types=(f32, f64))
-def fptosi_sat_by_conversion(x: Float, to: AnyInt) -> Equation | None:
-    if to.bits > 64:
-        return None
-    wide = i64 if to is i64 else i32
-    converted = resize(fptosi_or_least(select(flt(x, to.min_signed), to.min_signed, x), wide), to)
-    return equal(
-        fptosi_sat(x, to), select(unordered(x, x), 0, select(fle(to.max_signed + 1, x), to.max_signed, converted))
-    )
+def _logic(draw: Draws) -> Term:
+    terms = [var(name, i32.with_lanes(2)) for name in "abc"]
+    for _ in range(3):
+        terms.append(draw.one_of(list(_LOGIC))(terms[-1], draw.one_of((*terms, from_bits(-1, terms[0].type)))))
+    return terms[-1]
 
 
-@rule(types=(f32, f64))
-def fptoui_sat_by_conversion(x: Float, to: AnyInt) -> Equation | None:
-    if to.bits > 64:
-        return None
-    wide, positive = i64 if to is i64 else i32, select(flt(0, x), x, 0)
-    converted = fptosi_or_least(positive, wide)
-    if to is wide:  # the top bit is out of the signed conversion's reach
-        converted |= fptosi_or_least(positive + to.min_signed, wide) & converted >> to.bits - 1
-    return equal(fptoui_sat(x, to), select(fle(to.max_unsigned + 1, x), -1, resize(converted, to)))
+def _cuts(logic: Term, view: View, depth: int) -> Iterator[tuple[frozenset[Term], Term]]:
+    """The same as logic on at most three terms, with those."""
+
+    def of_operand(term: Term) -> Iterator[tuple[frozenset[Term], Term]]:
+        for inner in islice((each for each in view.spellings(term) if each.op in _LOGIC and depth), 1):
+            yield from islice(_cuts(inner, view, depth - 1), _MOST_CUTS)
+        yield frozenset() if term.value == term.type.max_unsigned else frozenset([term]), term
+
+    for (left, a), (right, b) in product(*map(of_operand, logic.args)):
+        if len(left | right) <= 3:
+            yield left | right, logic.with_args((a, b))
 
 
-LOWERINGS = RuleSet.of(
-    trunc_by_shuffle, shuffle_across_halves, reach_lane_in_its_half, fptosi_sat_by_conversion, fptoui_sat_by_conversion
+def _truth_table(logic: Term, leaves: Sequence[Term]) -> int:
+    if logic in leaves:
+        return TRUTH_COLUMNS[leaves.index(logic)]
+    return 0xFF if logic.op is CONST else _LOGIC[logic.op](*[_truth_table(arg, leaves) for arg in logic.args])  # type: ignore[index]
+
+
+@computed(*_LOGIC, samples=_logic)
+def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
+    for leaves, logic in islice(_cuts(term, view, 2), 3) if term.type.lanes and term.type.bits > 1 else ():
+        if leaves and leaves != set(logic.args):
+            order = [each for each in walk([logic]) if each in leaves]
+            yield ternary_logic(*(order + order[:1] * 2)[:3], table=_truth_table(logic, order))
+
+
+RULES = RuleSet.of(
+    *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
+    shift_by_one_count,
 )
-
-# Open results
-
-
-def _amount(term: Term) -> Term:
-    """Scalar shifts wrap their amount, and vector shifts do not."""
-    (amount,), bits = term.args, term.type.bits
-    return amount if term.type.lanes or bits < 8 or bits & bits - 1 else amount & max(bits, 32) - 1
-
-
-def _to_integer(term: Term) -> Term:
-    bits = term.type.bits + (term.op is fptoui)
-    if bits > 64 or (bits > 32 and term.type.lanes) or term.args[0].type.element not in (f32, f64):
-        return (fptoui_sat if term.op is fptoui else fptosi_sat)(term.args[0], term.type)
-    return resize(fptosi_or_least(term.args[0], i32 if bits <= 32 else i64), term.type)
-
-
-def _extreme(term: Term) -> Term:
-    a, b = term.args if term.args[0].op is not CONST else reversed(term.args)
-    ordered = select(flt(a, b) if term.op is minnum else flt(b, a), a, b)
-    return select(unordered(b, b), a, ordered)
-
-
-COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
-    shift_amount: _amount,
-    fptosi: _to_integer,
-    fptoui: _to_integer,
-    minnum: _extreme,
-    maxnum: _extreme,
-    fmuladd: lambda term: (
-        fma(*term.args) if term.type.element in (f32, f64) else term.args[0] * term.args[1] + term.args[2]
-    ),
-}

@@ -7,8 +7,9 @@ from eqsel.rules.conditions import fits
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, trunc, ule, ult, var, zext
 from eqsel.terms.types import INTEGERS
 
-from ..forms import BELOW_WIDTH, Form, immediate
+from ..forms import Form, immediate
 from ..instruction import Instruction, Output, operands
+from .features import Cpu
 from .registers import (
     ADDRESS,
     CARRY,
@@ -16,6 +17,7 @@ from .registers import (
     GPR,
     IMM32,
     MEM,
+    NOTHING,
     SIGN,
     SIGN32,
     ZERO,
@@ -32,13 +34,7 @@ WORDS = INTEGERS[:4]
 c = var("c", i1)
 ANY = immediate("any", lambda bits, t: t.signed(bits))
 UNSIGNED32 = immediate("0..2^32-1", lambda bits, _: bits if bits < 1 << 32 else None)
-NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None)
-RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
 SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
-ALL_BUT_ONE_BIT = immediate(
-    "all but one bit",
-    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
-)
 
 
 def conditions(**meanings: Term) -> list[Output]:
@@ -56,7 +52,7 @@ def _tests(result: Term) -> list[Output]:
     return conditions(e=eq(result, 0), ne=ne(result, 0), s=slt(result, 0), ns=slt(-1, result))
 
 
-def constants(t: Type) -> Iterator[Instruction]:
+def constants(_: Cpu, t: Type) -> Iterator[Instruction]:
     if is_general(t):
         (k,) = operands(t, "k")
         yield flagged("xor $d:32, $d:32", k, d=ZERO, k=NOTHING)
@@ -66,7 +62,7 @@ def constants(t: Type) -> Iterator[Instruction]:
             yield plain("movabs $d, $k", k, k=ANY)
 
 
-def _at_least_32(t: Type, form: Form) -> Form:
+def at_least_32(t: Type, form: Form) -> Form:
     """No bit lies between a value of 32 bits or more and the 32nd."""
     return GPR if t.bits >= 32 else form
 
@@ -75,7 +71,7 @@ def _whole(t: Type, form: Form) -> Form:
     return GPR if t is i64 else form
 
 
-def casts(t: Type) -> Iterator[Instruction]:
+def casts(_: Cpu, t: Type) -> Iterator[Instruction]:
     """A change of width is an alias. The work is in the changes of form."""
     if not is_general(t):
         return
@@ -98,7 +94,7 @@ def casts(t: Type) -> Iterator[Instruction]:
             yield plain("", extension(a, wide), d=whole, a=whole)
             yield plain("", trunc(b, t), d=whole, a=_whole(wide, whole), when=fits(t, extension, b))
             if t.bits < 32:
-                yield plain("", trunc(b, t), d=low, a=_at_least_32(wide, low), when=fits(t, extension, b))
+                yield plain("", trunc(b, t), d=low, a=at_least_32(wide, low), when=fits(t, extension, b))
             if wide.bits <= 32:
                 yield plain("", extension(a, wide), d=low, a=low)
         if wide.bits == 32 and t is not i1:
@@ -107,7 +103,7 @@ def casts(t: Type) -> Iterator[Instruction]:
             yield plain("mov $d:32, $a:32" if t.bits == 32 else f"movzx $d:32, $a:{t.bits}", b & t.max_unsigned, d=ZERO)
 
 
-def truths(t: Type) -> Iterator[Instruction]:
+def truths(_: Cpu, t: Type) -> Iterator[Instruction]:
     if t is i1:
         a, b = operands(t, "ab")
         yield from (flagged("xor $d:8, 1", ~a, d=form, a=form, tied="a") for form in (GPR, ZERO8))
@@ -119,7 +115,7 @@ def truths(t: Type) -> Iterator[Instruction]:
             )
 
 
-def arithmetic(t: Type) -> Iterator[Instruction]:
+def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
     if t not in WORDS:
         return
     (a, b), w, out, size = operands(t, "ab"), t.bits, written_form(t), pointer(t.bits)
@@ -153,7 +149,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     yield plain("cmov$c:not $d, $b", select(c, a, b), d=out, c=FLAGS, tied="a")
 
 
-def comparisons(t: Type) -> Iterator[Instruction]:
+def comparisons(_: Cpu, t: Type) -> Iterator[Instruction]:
     """Above and below-or-equal read two flags, which costs their users a micro-operation, so operands swap instead."""
     if t not in WORDS:
         return
@@ -165,11 +161,14 @@ def comparisons(t: Type) -> Iterator[Instruction]:
     for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
         yield setting_flags(f"cmp $a:{w}, {source}", orders, b=form)
         yield setting_flags(f"test $a:{w}, {source}", _tests(a & b), b=form)
+        yield setting_flags(f"cmp {pointer(w)} $a, {source}", orders, a=MEM, b=form)
     if w >= 32:
         yield setting_flags("bt $a, $b", conditions(b=ne(a & b, 0), ae=eq(a & b, 0)), b=SINGLE_BIT)
+        for bit in (a & 1 << (b & w - 1), lshr(a, b & w - 1) & 1):
+            yield setting_flags("bt $a, $b", conditions(b=ne(bit, 0), ae=eq(bit, 0)))
 
 
-def products(t: Type) -> Iterator[Instruction]:
+def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if t not in WORDS:
         return
     (a, b), out = operands(t, "ab"), written_form(t)
@@ -179,7 +178,8 @@ def products(t: Type) -> Iterator[Instruction]:
     if t.bits < 32:
         return
     yield flagged(f"imul $d, {pointer(t.bits)} $b", a * b, d=out, b=MEM, tied="a")
-    yield plain("mulx $d, $low, $b", T.umulh(a, b), d=out, pinned={"a": "rdx"}, also=[Output("low", a * b, out)])
+    if "bmi2" in cpu:
+        yield plain("mulx $d, $low, $b", T.umulh(a, b), d=out, pinned={"a": "rdx"}, also=[Output("low", a * b, out)])
     low, in_pair = Output("low", a * b, out, "rax"), {"a": "rax", "d": "rdx"}
     yield flagged("mul $b", T.umulh(a, b), d=out, pinned=in_pair, also=[low, *conditions(o=T.umul_overflow(a, b))])
     yield flagged("imul $b", T.smulh(a, b), d=out, pinned=in_pair, also=[low])
@@ -190,48 +190,3 @@ def products(t: Type) -> Iterator[Instruction]:
     ):
         rest = [Output("rest", remainder(a, b), out, "rdx")]
         yield flagged(syntax, quotient(a, b), d=out, pinned={"a": "rax", "d": "rax"}, also=rest, early=True)
-
-
-def shifts(t: Type) -> Iterator[Instruction]:
-    """The hardware takes an amount modulo 32, or modulo 64."""
-    if t not in WORDS:
-        return
-    (a, b, n), w, out = operands(t, "abn"), t.bits, written_form(t)
-    period = max(w, 32)
-    for name, shift, extended in (("shl", T.shl, GPR), ("shr", lshr, ZERO32), ("sar", T.ashr, SIGN32)):
-        yield flagged(f"{name} $d:{w}, $n", shift(a, n), d=out, n=BELOW_WIDTH, tied="a")
-        yield plain(f"{name}x $d, $a, $n", shift(a, n), d=out, a=_at_least_32(t, extended), when=ult(n, period))
-        yield plain(f"{name}x $d, $a, $n", shift(a, n & period - 1), d=out, a=_at_least_32(t, extended))
-    yield flagged(f"rol $d:{w}, cl", T.rotl(a, n), tied="a", pinned={"n": "rcx"})
-    yield flagged(f"ror $d:{w}, cl", T.rotl(a, -n), tied="a", pinned={"n": "rcx"})
-    if w < 32:
-        yield flagged(f"rol $d:{w}, $n", T.rotl(a, n), n=BELOW_WIDTH, tied="a")
-        return
-    yield plain("rorx $d, $a, $n", T.rotl(a, n), d=out, n=RIGHT_ROTATION)
-    yield flagged("shld $d, $b, $n", T.fshl(a, b, n), n=BELOW_WIDTH, tied="a")
-    yield flagged("shld $d, $b, cl", T.fshl(a, b, n), tied="a", pinned={"n": "rcx"})
-    yield flagged("shrd $d, $a, cl", T.fshr(a, b, n), tied="b", pinned={"n": "rcx"})
-
-
-def bits(t: Type) -> Iterator[Instruction]:
-    if t not in WORDS:
-        return
-    (a, b, n), out = operands(t, "abn"), written_form(t)
-    yield flagged("andn $d, $a, $b", ~a & b, d=out)
-    yield flagged("blsr $d, $a", a & a + -1, d=out)
-    yield flagged("blsi $d, $a", a & -a, d=out)
-    yield flagged("blsmsk $d, $a", a ^ a + -1, d=out)
-    yield flagged("popcnt $d, $a", T.ctpop(a), d=ZERO, a=_at_least_32(t, ZERO32))
-    if t.bits == 16:
-        yield flagged("rol $d:16, 8", T.bswap(a), tied="a")
-    if t.bits < 32:
-        return
-    yield flagged("lzcnt $d, $a", T.ctlz(a), d=ZERO)
-    yield flagged("tzcnt $d, $a", T.cttz(a), d=ZERO)
-    yield plain("bswap $d", T.bswap(a), d=out, tied="a")
-    for low_bits in (~(-1 << n), (1 << n) + -1):
-        yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
-    if t is i64:
-        yield flagged("bts $d, $b", a | b, b=SINGLE_BIT, tied="a")
-        yield flagged("btc $d, $b", a ^ b, b=SINGLE_BIT, tied="a")
-        yield flagged("btr $d, $b", a & b, b=ALL_BUT_ONE_BIT, tied="a")

@@ -1,157 +1,230 @@
-"""Instructions that move lanes. A shuffle is read as a map of bytes, so each instruction serves every lane type."""
+"""Turns a shuffle into steps that the search found, and a step into instructions.
 
-from collections.abc import Callable, Iterator, Sequence
+A step is a term of its own, so shuffles share steps and control vectors as they do any other value. Bytes that a step
+takes from past an operand's end are open: its meaning has zeros there, and its form says that they are junk.
+"""
 
-from eqsel.terms import Term, Type, extract_element, from_bits, i64, insert_element, splat, var
+import re
+from collections.abc import Iterator, Sequence
 
-from ..forms import Data, immediate
-from ..instruction import Instruction, operands
-from .registers import MEM, ZERO, plain, pointer, register_bits, view_of
-from .vectors import SUFFIXES
+from eqsel import terms as T
+from eqsel.rules.lanes import assemble, lanes_of, moves_lanes
+from eqsel.rules.samples import Draws
+from eqsel.terms import Term, Type, bitcast, from_bits, i8, var
+from eqsel.terms.meaning import scalarise
+from eqsel.terms.op import Lanes, StructuralOp
+from eqsel.terms.term import CONST, UNDEF, node, substitute
+from eqsel.terms.vector import SHUFFLE
 
-Byte = tuple[str, int] | None  # an operand and a place in its register; None is zero
-ByteMap = Sequence[Byte]  # as long as the result, so the rest of the register is free
-
-
-def byte_map(term: Term) -> ByteMap:
-    size = term.type.bits // 8
-    lanes = [(source.name, lane) for source in term.args for lane in range(source.type.count)]
-    return [
-        (lanes[index][0], lanes[index][1] * size + at) if index >= 0 else None
-        for index in term.attrs[0]
-        for at in range(size)
-    ]
-
-
-def _agrees(wanted: ByteMap, gives: Callable[[int], Byte]) -> bool:
-    return all(byte == gives(place) for place, byte in enumerate(wanted))
+from ..instruction import Instruction
+from .bytemaps import ANY, STRIDE, ZERO, ByteMap, Plan, Spelling, Step, in_bytes, in_units, origin, trimmed
+from .decoding import describe
+from .encodings import COMMENT, memory_form
+from .features import Cpu
+from .opmasks import mask_shuffles
+from .registers import GPR, LOOSE, VEC, VIEWS, is_general, plain, pointer, register_bits
+from .search import Search, every_kind_of_step
 
 
-def _units(wanted: ByteMap, size: int) -> list[Byte] | None:
-    """The same map in units of several bytes, if it moves only whole ones."""
-    firsts = wanted[::size]
-    whole = _agrees(
-        wanted, lambda place: (first := firsts[place // size]) and (first[0], first[1] - first[1] % size + place % size)
+def _picked(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
+    names = [var(str(place), arg.type) for place, arg in enumerate(term.args)]
+    as_bytes = [bitcast(each, i8.with_lanes(each.type.size // 8)) for each in names]
+    zero = from_bits(0, i8), 0
+    lanes = [(as_bytes[pick // STRIDE], pick % STRIDE) if pick >= 0 else zero for pick in term.attrs[0]]
+    result, *parts = scalarise([bitcast(assemble(lanes, i8.with_lanes(len(lanes))), term.type), *names])
+    return substitute(
+        result,
+        {name: lane for part, arg in zip(parts, args, strict=True) for name, lane in zip(part, arg, strict=True)},
     )
-    return [first and (first[0], first[1] // size) for first in firsts] if whole else None
 
 
-def _selector(units: Sequence[Byte]) -> int:
-    """Two bits for each of four units."""
-    return sum(unit[1] % 4 << 2 * place for place, unit in enumerate(units[:4]) if unit)
+STEP = StructuralOp("shuffle_step", _picked, attributes=("picks", "unit", "spellings"), takes_type=True)
 
 
-def _of_one(wanted: ByteMap, v: str, wide_source: bool) -> Iterator[tuple[str, Data | None]]:
-    if _agrees(wanted, lambda place: ("a", place)):
-        yield "", None
-    if v == "x" and _agrees(wanted, lambda place: ("a", 16 + place)):
-        yield "vextracti128 $d, $a, 1", None
-    if (dwords := _units(wanted, 4)) and _agrees(
-        dwords, lambda at: ("a", at // 4 * 4 + (_selector(dwords) >> 2 * (at % 4) & 3))
-    ):
-        yield f"vpshufd $d, $a:{v}, {_selector(dwords)}", None
-    for size, suffix in SUFFIXES.items():
-        if _agrees(wanted, lambda place, size=size: ("a", place % (size // 8))):  # type: ignore[misc]
-            yield f"vpbroadcast{suffix} $d, $a:x", None
-    if (wide_source or v == "y") and None not in wanted:
-        if qwords := _units(wanted, 8):
-            yield f"vpermq $d:y, $a:y, {_selector(qwords)}", None
-        elif dwords:
-            control = b"".join(unit[1].to_bytes(4, "little") for unit in dwords if unit).ljust(32, b"\0")
-            yield "vmovdqa $d:y, ymmword ptr [rip + $k]; vpermd $d:y, $d:y, $a:y", Data(control)
-    if all(byte is None or byte[1] // 16 == place // 16 for place, byte in enumerate(wanted)):
-        size = 16 if v == "x" else 32
-        control = bytes(byte[1] % 16 if byte else 0x80 for byte in wanted).ljust(size, b"\x80")
-        kept = bytes(0xFF * (byte is not None) for byte in wanted).ljust(size, b"\0")
-        if all(byte is None or byte[1] == place for place, byte in enumerate(wanted)):
-            yield f"vpand $d, $a:{v}, {pointer(8 * size)} [rip + $k]", Data(kept)
-        yield f"vpshufb $d, $a:{v}, {pointer(8 * size)} [rip + $k]", Data(control)
+def _within(picks: ByteMap, operands: Sequence[Term]) -> ByteMap:
+    """With what is junk in the operands marked open."""
+
+    def is_junk(operand: Term, place: int) -> bool:
+        return place >= operand.type.size // 8 or (operand.op is STEP and operand.attrs[0][place] == ANY)
+
+    return tuple([ANY if pick >= 0 and is_junk(operands[pick // STRIDE], pick % STRIDE) else pick for pick in picks])
 
 
-def _of_two(wanted: ByteMap, v: str, a: str, b: str) -> Iterator[str]:
-    sources = f"$d, ${a}:{v}, ${b}:{v}"
-    for size, suffix in ((1, "bw"), (2, "wd"), (4, "dq"), (8, "qdq")):
-        for half, start in (("l", 0), ("h", 8)):
-
-            def unpacked(place: int, size: int = size, start: int = start) -> Byte:
-                return (a, b)[place // size % 2], place // 16 * 16 + start + place % 16 // (
-                    2 * size
-                ) * size + place % size
-
-            if _agrees(wanted, unpacked):
-                yield f"vpunpck{half}{suffix} {sources}"
-    if (dwords := _units(wanted, 4)) and None not in dwords:
-        if all(unit and unit[1] == place for place, unit in enumerate(dwords)):
-            yield f"vpblendd {sources}, {sum((unit == (b, place)) << place for place, unit in enumerate(dwords))}"
-        if _agrees(dwords, lambda at: ((a, b)[at % 4 // 2], at // 4 * 4 + (_selector(dwords) >> 2 * (at % 4) & 3))):
-            yield f"vshufps {sources}, {_selector(dwords)}"
-    if (
-        (first := wanted[0])
-        and 0 < first[1] < 16
-        and _agrees(wanted, lambda at: ((a, b)[(at % 16 + first[1]) // 16], at // 16 * 16 + (at + first[1]) % 16))
-    ):
-        yield f"vpalignr $d, ${b}:{v}, ${a}:{v}, {first[1]}"
-    if v == "y" and (halves := _units(wanted, 16)):
-        if halves == [(a, 0), (b, 0)]:
-            yield f"vinserti128 $d, ${a}:y, ${b}:x, 1"
-        fields = [8 if half is None else 2 * (half[0] == b) + half[1] for half in halves]
-        yield f"vperm2i128 {sources}, {fields[0] | fields[1] << 4}"
-
-
-def shuffles(term: Term) -> Iterator[Instruction]:
-    if term.type.bits == 1 or len(term.args) > 2 or not all(arg.type.lanes for arg in term.args):
-        return
-    wanted, v = byte_map(term), view_of(term.type)
-    if len(term.args) == 1:
-        for syntax, control in _of_one(wanted, v, view_of(term.args[0].type) == "y"):
-            yield plain(syntax, term, data={"k": control} if control else {}, early=";" in syntax)
-    else:
-        yield from (plain(syntax, term) for order in ("ab", "ba") for syntax in _of_two(wanted, v, *order))
-
-
-SAMPLE_LINES = [
-    "vextracti128 xmm0, ymm1, 1",
-    "vinserti128 ymm0, ymm1, xmm2, 1",
-    "vperm2i128 ymm0, ymm1, ymm2, 1",
-    "vpermq ymm0, ymm1, 1",
-    "vpermd ymm0, ymm1, ymm2",
-    *(
-        line.replace("V", f"{v}mm")
-        for v in "xy"
-        for line in (
-            "vpshufd V0, V1, 1",
-            "vpshufb V0, V1, Vword ptr [rdi]",
-            *(f"{name} V0, V1, V2, 1" for name in ("vpblendd", "vshufps", "vpalignr")),
-            *(f"vpbroadcast{suffix} V0, xmm1" for suffix in SUFFIXES.values()),
-            *(f"vpunpck{half}{suffix} V0, V1, V2" for half in "lh" for suffix in ("bw", "wd", "dq", "qdq")),
+def _built(plan: Step, sources: Sequence[Term], type_: Type) -> Term:
+    terms: dict[Plan, Term] = dict(enumerate(sources))
+    for part in plan.parts:
+        if isinstance(part, Term):
+            terms[part] = part
+            continue
+        operands = tuple([terms[each] for each in part.operands])
+        picks = _within(part.picks[: type_.size // 8] if part is plan else part.picks, operands)
+        terms[part] = node(
+            STEP, type_ if part is plan else i8.with_lanes(len(picks)), operands, (picks, part.unit, part.spellings)
         )
-    ),
-]
-"""What the solver may give, for the cost table."""
+    return terms[plan]
 
 
-def lanes(t: Type) -> Iterator[Instruction]:
-    """Between a vector's lanes and scalars."""
-    if not t.lanes or t.bits == 1:
+def _problem(term: Term) -> tuple[list[Term], ByteMap]:
+    """A lane move's sources and its map. Constants make one more source."""
+    lanes, size = lanes_of(term), term.type.bits // 8
+    constants = from_bits([source.value or 0 for source, _ in lanes], term.type)
+    lanes = [(constants, place) if source.value else (source, at) for place, (source, at) in enumerate(lanes)]
+    sources = list(dict.fromkeys(source for source, _ in lanes if source.op is not UNDEF and source.value != 0))
+    count = STRIDE // size
+    mask = [
+        sources.index(each) * count + at if each in sources else ANY if each.op is UNDEF else ZERO for each, at in lanes
+    ]
+    return sources, trimmed(in_bytes(mask, size, count))
+
+
+def _plans(search: Search, sources: Sequence[Term], wanted: ByteMap) -> list[Plan]:
+    return search.plans(
+        wanted, tuple((at, each.type.bits // 8) for at, each in enumerate(sources) if is_general(each.type))
+    )
+
+
+def _is_searchable(cpu: Cpu, term: Term) -> bool:
+    types = [each.type for each in (term, *term.args)]
+    return moves_lanes(term) and term.type.lanes > 0 and term.type.bits > 1 and all(map(cpu.holds, types))
+
+
+def in_steps(search: Search, term: Term) -> Iterator[Term]:
+    if _is_searchable(search.cpu, term):
+        sources, wanted = _problem(term)
+        for plan in _plans(search, sources, wanted):
+            if not isinstance(plan, Step):
+                yield assemble(lanes_of(term), term.type)
+            elif not _is_direct(term, sources, plan):
+                yield _built(plan, sources, term.type)
+
+
+def _is_direct(term: Term, sources: Sequence[Term], plan: Step) -> bool:
+    """Whether the plan is one instruction on the shuffle's own operands, which needs no term of its own."""
+    has_same_operands = len(plan.parts) == 1 and tuple(sources) == term.args and len(set(plan.operands)) == len(sources)
+    return term.op is SHUFFLE and has_same_operands
+
+
+def _commented(syntax: str, picks: ByteMap, unit: int, names: Sequence[str]) -> str:
+    units = next(found for size in (unit, 1) if (found := in_units(picks, size)) is not None)
+    size = -(-len(picks) // len(units))
+    written = [re.search(rf"(\w+ ptr )?\${name}\b(:\w+)?", syntax) for name in ("d", *names)]
+    destination, *sources = (each and ("mem" if each[1] else each[0]) for each in written)
+    mask = [each if each < 0 else each // size for each in units]
+    return (
+        syntax
+        + COMMENT
+        + describe(str(destination), [str(each or destination) for each in sources], mask, STRIDE // size)
+    )
+
+
+def _instructions(
+    cpu: Cpu, term: Term, operands: Sequence[Term], picks: ByteMap, unit: int, spellings: Sequence[Spelling]
+) -> Iterator[Instruction]:
+    names = {slot: operand.name for slot, operand in zip("abc", operands, strict=False)}
+    forms = {each.name: GPR if is_general(each.type) else LOOSE if term.op is STEP else VEC for each in operands}
+    forms["d"] = LOOSE if ANY in picks else VEC
+    for template, tied, folds in spellings:
+        syntax = re.sub(r"\$([abc])\b", lambda slot: "$" + names[slot[1]], template)
+        choices = [(syntax, forms)]
+        if folds and operands.count(last := operands["abc".index(folds)]) == 1:
+            view = str(max(last.type.bits, 32)) if is_general(last.type) else VIEWS[register_bits(last.type)]
+            if (written := f"${last.name}:{view}") in syntax and (last.type.lanes or is_general(last.type)):
+                size = pointer(register_bits(last.type) if last.type.lanes else last.type.bits)
+                choices.append(
+                    (syntax.replace(written, f"{size} ${last.name}"), {**forms, last.name: memory_form(cpu, last)})
+                )
+        for text, taken in choices:
+            yield plain(_commented(text, picks, unit, list(names.values())), term, tied=names.get(tied, ""), **taken)  # type: ignore[arg-type]
+
+
+def steps(cpu: Cpu, term: Term) -> Iterator[Instruction]:
+    return _instructions(cpu, term, term.args, *term.attrs)
+
+
+def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
+    """Those that need at most one instruction."""
+    if term.type.bits == 1:
+        yield from mask_shuffles(term) if "avx512" in search.cpu else ()
         return
-    (a,), x, k, suffix = operands(t, "a"), var("x", t.element), var("k", i64), SUFFIXES[t.bits]
-    in_low_half = immediate("lane", lambda lane, _: lane if lane < min(t.lanes, 128 // t.bits) else None, sample="0")
-    yield plain(f"vpbroadcast{suffix} $d, {pointer(t.bits)} $x", splat(x, t), x=MEM)
-    if t.is_float:
-        yield plain("", extract_element(a, 0))
-        yield plain(f"vpbroadcast{suffix} $d, $x", splat(x, t))
-        return
-    move = "vmovq" if t.bits == 64 else "vmovd"
-    yield plain(f"{move} $d, $a:x", extract_element(a, 0))
-    yield plain(f"vpextr{suffix} $d, $a:x, $k", extract_element(a, k), d=ZERO, k=in_low_half)
-    yield plain(f"{move} $d:x, $x" + f"; vpbroadcast{suffix} $d, $d:x" * (t.lanes > 1), splat(x, t))
-    if register_bits(t) == 128:
-        yield plain(f"vpinsr{suffix} $d, $a, $x, $k", insert_element(a, x, k), k=in_low_half)
-        if t.bits >= 32:
-            yield plain(f"{move} $d, $x", insert_element(from_bits(0, t), x, 0))
+    sources, wanted = _problem(term)
+    for plan in _plans(search, sources, wanted):
+        if isinstance(plan, int) and tuple(sources) == term.args:
+            yield plain("", term)
+        elif isinstance(plan, Step) and _is_direct(term, sources, plan):
+            operands = [sources[each] for each in plan.operands if isinstance(each, int)]
+            picks = plan.picks[: term.type.size // 8]
+            yield from _instructions(search.cpu, term, operands, picks, plan.unit, plan.spellings)
 
 
-def bitcasts(term: Term) -> Iterator[Instruction]:
-    source, t = term.args[0].type, term.type
-    if 1 not in (source.bits, t.bits) and term.args[0].value is None:
-        yield plain("" if source.lanes and t.lanes else "vmovq $d, $a" if t.size == 64 else "vmovd $d, $a", term)
+def _filled(search: Search, wanted: ByteMap, size: int, sources: Sequence[Term]) -> Sequence[int]:
+    """A total map: each open lane takes what a cheapest sequence leaves there, if that is a whole lane of a source."""
+
+    def lane(plan: Plan, start: int) -> ByteMap:
+        found = in_units(tuple(origin(plan, start + at) for at in range(size)), size)
+        first = found[0] if found else ANY
+        is_real = first >= 0 and first % STRIDE < sources[first // STRIDE].type.size // 8
+        return tuple(range(first, first + size)) if is_real else (ZERO,) * size
+
+    plans = _plans(search, sources, trimmed(wanted))
+    starts = range(0, len(wanted), size)
+    fills = [
+        tuple(
+            byte
+            for start in starts
+            for byte in (lane(plan, start) if wanted[start] == ANY else wanted[start : start + size])
+        )
+        for plan in plans
+    ]
+    return min(fills, key=lambda each: min(map(search.alone, _plans(search, sources, each))))
+
+
+def settled(search: Search, term: Term) -> Term:
+    """Gives a shuffle's undefined lanes the values that cost least, a register at a time."""
+    if term.type.bits not in (8, 16, 32, 64) or term.op is not SHUFFLE:
+        return term
+    element, size = term.type.element, term.type.bits // 8
+    most, zero, lanes = search.cpu.vector_bits // element.bits, (from_bits(0, element), 0), lanes_of(term)
+    for start in range(0, len(lanes), most):
+        chunk = lanes[start : start + most]
+        registers = list(dict.fromkeys((each, at // most) for each, at in chunk if each.op not in (UNDEF, CONST)))
+        sources = [var("r", each.type.with_lanes(min(each.type.lanes - part * most, most))) for each, part in registers]
+        count = STRIDE // size
+        mask = [
+            registers.index((each, at // most)) * count + at % most
+            if (each, at // most) in registers
+            else ANY
+            if each.op is UNDEF
+            else ZERO
+            for each, at in chunk
+        ]
+        if ANY not in mask:
+            continue
+        firsts = _filled(search, in_bytes(mask, size, count), size, sources)[::size]
+        for place, first in enumerate(firsts):
+            if mask[place] == ANY:
+                source, part = registers[first // STRIDE] if first >= 0 else zero
+                lanes[start + place] = (source, part * most + first % STRIDE // size) if first >= 0 else zero
+    return assemble(lanes, term.type)
+
+
+def random_shuffles(draw: Draws) -> Term:
+    element = draw.one_of((T.i32, i8, T.i16, T.f64))
+    sizes = draw.one_of(((128,), (128, 64), (128, 256, 512)))
+    sources = [
+        var(name, element.with_lanes(draw.one_of(sizes) // element.bits)) for name in draw.one_of(("ab", "a", "abc"))
+    ]
+    sources += [var("x", element)] * draw.one_of((0, 0, 1))
+    return T.shuffle(*sources, mask=draw.mask(draw.one_of(sizes) // element.bits, sources))
+
+
+def samples(cpu: Cpu) -> Iterator[Instruction]:
+    """One of each kind of step, for the cost table."""
+    for step in every_kind_of_step(cpu):
+        kinds = [re.search(rf"\${name}:(\w+)", step.spellings[0].syntax) for name in "abc"[: len(step.operands)]]
+        sizes = {view: bits // 8 for bits, view in VIEWS.items()}
+        views = [kind[1] if kind else "x" for kind in kinds]
+        types = [i8.with_lanes(sizes[view]) if view in sizes else i8.with_bits(8 * step.unit) for view in views]
+        operands = tuple(var(name, type_) for name, type_ in zip("abc", types, strict=False))
+        yield from steps(
+            cpu, node(STEP, i8.with_lanes(len(step.picks)), operands, (step.picks, step.unit, step.spellings))
+        )

@@ -1,150 +1,204 @@
-"""Lane-wise integer instructions on vectors, and masks."""
+"""Lane-wise integer instructions on vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import permutations
 
 from eqsel import terms as T
-from eqsel.rules.conditions import fits
-from eqsel.terms import Term, Type, eq, from_bits, i1, i32, lshr, select, sext, slt, ult, zext
-from eqsel.terms.term import constant_lanes
+from eqsel.rules.conditions import fits, within
+from eqsel.terms import Term, Type, i8, i16, i32, lshr, sext, shuffle, ult, var, zext
+from eqsel.terms.numbers import lane_function
+from eqsel.terms.op import LaneOp
 
-from ..forms import BELOW_WIDTH, Data, Immediate, immediate
+from ..forms import BELOW_WIDTH, Data
 from ..instruction import Instruction, operands
-from .registers import MASKS, MEM, POOL, holds, plain, pointer, register_bits, view_of
-from .scalars import NOTHING
+from .encodings import every_encoding, with_masking, with_memory
+from .features import Cpu
+from .operations import TRUTH_COLUMNS, block_lookup, byte_distance, byte_dot, byte_dot_sat, word_dot
+from .registers import (
+    ALL_ONES,
+    COUNT,
+    NOTHING,
+    POOL,
+    SUFFIXES,
+    in_pool,
+    is_integers,
+    plain,
+    pointer,
+    register_bits,
+)
 
-SUFFIXES = {8: "b", 16: "w", 32: "d", 64: "q"}
-ALL_ONES = immediate("all ones", lambda bits, t: -1 if bits == t.max_unsigned else None)
-_BINARY = {  # with the lane widths that each has
-    "vpadd{}": (T.add, (8, 16, 32, 64)),
-    "vpsub{}": (T.sub, (8, 16, 32, 64)),
-    "vpand": (T.and_, (8, 16, 32, 64)),
-    "vpor": (T.or_, (8, 16, 32, 64)),
-    "vpxor": (T.xor, (8, 16, 32, 64)),
-    "vpandn": (lambda a, b: ~a & b, (8, 16, 32, 64)),
-    "vpmull{}": (T.mul, (16, 32)),
-    "vpmulhw": (T.smulh, (16,)),
-    "vpmulhuw": (T.umulh, (16,)),
-    "vpmulhrsw": (T.fixed_mul_round, (16,)),
-    "vpmins{}": (T.smin, (8, 16, 32)),
-    "vpmaxs{}": (T.smax, (8, 16, 32)),
-    "vpminu{}": (T.umin, (8, 16, 32)),
-    "vpmaxu{}": (T.umax, (8, 16, 32)),
-    "vpadds{}": (T.sadd_sat, (8, 16)),
-    "vpsubs{}": (T.ssub_sat, (8, 16)),
-    "vpaddus{}": (T.uadd_sat, (8, 16)),
-    "vpsubus{}": (T.usub_sat, (8, 16)),
-    "vpavg{}": (T.uavg_round, (8, 16)),
-    "vpsllv{}": (T.shl, (32, 64)),
-    "vpsrlv{}": (lshr, (32, 64)),
-    "vpsrav{}": (T.ashr, (32,)),
-}
+_Meaning = Callable[..., Term]
+_BINARY: list[tuple[str, _Meaning, str, str]] = [  # with the lane widths that each has, and the feature it needs
+    ("vpadd{}", T.add, "bwdq", ""),
+    ("vpsub{}", T.sub, "bwdq", ""),
+    ("vpmull{}", T.mul, "wd", ""),
+    ("vpmull{}", T.mul, "q", "avx512"),
+    ("vpmulhw", T.smulh, "w", ""),
+    ("vpmulhuw", T.umulh, "w", ""),
+    ("vpmulhrsw", T.fixed_mul_round, "w", ""),
+    ("vpmaddwd", word_dot, "d", ""),
+    ("vpmaddubsw", byte_dot_sat, "w", ""),
+    *(
+        (f"vp{op.name[1:]}{op.name[0]}{{}}", op, widths, feature)
+        for op in (T.smin, T.smax, T.umin, T.umax)
+        for widths, feature in (("bwd", ""), ("q", "avx512"))
+    ),
+    ("vpadds{}", T.sadd_sat, "bw", ""),
+    ("vpsubs{}", T.ssub_sat, "bw", ""),
+    ("vpaddus{}", T.uadd_sat, "bw", ""),
+    ("vpsubus{}", T.usub_sat, "bw", ""),
+    ("vpavg{}", T.uavg_round, "bw", ""),
+    ("vpsllv{}", T.shl, "dq", "avx2"),
+    ("vpsrlv{}", lshr, "dq", "avx2"),
+    ("vpsrav{}", T.ashr, "d", "avx2"),
+    ("vpsllv{}", T.shl, "w", "avx512"),
+    ("vpsrlv{}", lshr, "w", "avx512"),
+    ("vpsrav{}", T.ashr, "wq", "avx512"),
+    ("vprolv{}", T.rotl, "dq", "avx512"),
+    ("vprorv{}", lambda a, b: T.rotl(a, -b), "dq", "avx512"),
+]
+_UNARY: list[tuple[str, _Meaning, str, str]] = [
+    ("vpabs{}", T.abs_, "bwd", ""),
+    ("vpabs{}", T.abs_, "q", "avx512"),
+    ("vplzcnt{}", T.ctlz, "dq", "avx512"),
+    ("vpopcnt{}", T.ctpop, "bw", "avx512bitalg"),
+    ("vpopcnt{}", T.ctpop, "dq", "avx512vpopcntdq"),
+]
+LOGIC: dict[str, _Meaning] = {"and": T.and_, "or": T.or_, "xor": T.xor, "andn": lambda a, b: ~a & b}
 
 
-def _is_integers(t: Type) -> bool:
-    return t.is_int and t.lanes > 0 and t.bits > 1
+def repeated(bits: int, constant: Term) -> Data | None:
+    """One lane's worth of the pool, for a broadcast."""
+    return None if constant.value is None else Data((Data.of(constant).content * 4)[: bits // 8])
 
 
-def with_memory(syntax: str, meaning: Term, last: Term, **options: object) -> Iterator[Instruction]:
-    """The instruction, and its twin that reads its last source from memory, where that is a whole register's worth."""
-    yield plain(syntax, meaning, **options)  # type: ignore[arg-type]
-    if last.type.size in (128, 256) or (last.type.is_float and not last.type.lanes):
-        folded = syntax.replace(f"${last.name}:{view_of(last.type)}", f"${last.name}").replace(
-            f"${last.name}", f"{pointer(last.type.size)} ${last.name}"
+def all_ones(bits: int, view: str = "") -> str:
+    d = f"$d:{view}" if view else "$d"
+    return f"vpternlogd {d}, {d}, {d}, 255" if bits == 512 else f"vpcmpeqd {d}, {d}, {d}"
+
+
+def constants(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    if not (t.lanes or t.is_float) or t.bits == 1:
+        return
+    (k,), bits, unit = operands(t, "k"), register_bits(t), max(t.bits, 32)
+    yield plain("vpxor $d:x, $d:x, $d:x", k, k=NOTHING)
+    yield plain(all_ones(bits), k, k=ALL_ONES)
+    if "avx2" in cpu and t.lanes:
+        yield plain(
+            f"vpbroadcast{SUFFIXES[unit]} $d, {pointer(unit)} [rip + $k]", k, k=in_pool(partial(repeated, unit))
         )
-        yield plain(folded, meaning, **{**options, last.name: MEM})  # type: ignore[arg-type]
+    yield plain(f"vmovaps $d, {pointer(bits)} [rip + $k]", k, k=POOL)
 
 
-def constants(t: Type) -> Iterator[Instruction]:
-    if (t.lanes or t.is_float) and t.bits > 1:
-        (k,), bits = operands(t, "k"), register_bits(t)
-        yield plain("vpxor $d:x, $d:x, $d:x", k, k=NOTHING)
-        yield plain("vpcmpeqd $d, $d, $d", k, k=ALL_ONES)
-        padded = Immediate("pool", sample=POOL.sample, encode=lambda constant: Data.of(constant, bits // 8))
-        yield plain(f"vmovdqa $d, {pointer(bits)} [rip + $k]", k, k=padded)
-
-
-def arithmetic(t: Type) -> Iterator[Instruction]:
-    if not _is_integers(t):
+def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    if not is_integers(t):
         return
     (a, b), suffix = operands(t, "ab"), SUFFIXES[t.bits]
-    for name, (op, widths) in _BINARY.items():
-        if t.bits in widths:
-            yield from with_memory(f"{name.format(suffix)} $d, $a, $b", op(a, b), b)  # type: ignore[operator]
-    if t.bits < 64:
-        yield from with_memory(f"vpabs{suffix} $d, $a", T.abs_(a), a)
-    for name, shift in (("vpsll", T.shl), ("vpsrl", lshr), ("vpsra", T.ashr)):
-        if t.bits > 8 and (name, t.bits) != ("vpsra", 64):
-            yield plain(f"{name}{suffix} $d, $a, $b", shift(a, b), b=BELOW_WIDTH)
+    for table, sources, syntax in ((_BINARY, (a, b), "$d, $a, $b"), (_UNARY, (a,), "$d, $a")):
+        for name, op, widths, feature in table:
+            if suffix in widths and feature in cpu:
+                line, result = f"{name.format(suffix)} {syntax}", op(*sources)
+                yield from with_memory(cpu, line, result, sources[-1], evex=op is not word_dot)
+                yield from with_masking(cpu, line, result)
+    for name, op in LOGIC.items():
+        if "avx512" in cpu and t.bits >= 32:
+            yield from every_encoding(cpu, f"vp{name}{suffix} $d, $a, $b", op(a, b), b)
+        else:
+            yield from with_memory(cpu, f"vp{name}{'q' * (t.size > 256)} $d, $a, $b", op(a, b), b)
     yield plain(f"vpadd{suffix} $d, $a, $a", a << 1)
+
+
+def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    """Each multiplies only a part of every lane."""
+    if not is_integers(t):
+        return
+    a, b, c = operands(t, "abc")
+    product = partial(with_memory, cpu, last=b)
+    if t.bits == 32:
+        yield from product("vpmaddwd $d, $a, $b", a * b, when=fits(i16, sext, a) & within(b, 0, i16.max_signed))
+        for name, dot in (("vpdpbusd", byte_dot), ("vpdpwssd", word_dot)) if "avx512vnni" in cpu else ():
+            yield from every_encoding(cpu, f"{name} $d, $a, $b", c + dot(a, b), b, tied="c")
     if t.bits == 64:
         low = i32.max_unsigned
-        yield from with_memory("vpmuludq $d, $a, $b", (a & low) * (b & low), b)
-        yield from with_memory("vpmuludq $d, $a, $b", (a & low) * b, b, when=fits(i32, zext, b))
-        yield from with_memory("vpmuludq $d, $a, $b", a * b, b, when=fits(i32, zext, a, b))
-        yield from with_memory("vpmuldq $d, $a, $b", a * b, b, when=fits(i32, sext, a, b))
+        yield from product("vpmuludq $d, $a, $b", (a & low) * (b & low))
+        yield from product("vpmuludq $d, $a, $b", (a & low) * b, when=fits(i32, zext, b))
+        yield from product("vpmuludq $d, $a, $b", a * b, when=fits(i32, zext, a, b))
+        yield from product("vpmuldq $d, $a, $b", (a << 32 >> 32) * (b << 32 >> 32))
+        yield from product("vpmuldq $d, $a, $b", (a << 32 >> 32) * b, when=fits(i32, sext, b))
+        yield from product("vpmuldq $d, $a, $b", a * b, when=fits(i32, sext, a, b))
+        yield from product("vpsadbw $d, $a, $b", byte_distance(a, b))
 
 
-def comparisons(t: Type) -> Iterator[Instruction]:
-    if _is_integers(t):
-        (a, b), suffix, mask, view = operands(t, "ab"), SUFFIXES[t.bits], MASKS[t.bits], view_of(t)
-        yield from with_memory(f"vpcmpeq{suffix} $d:{view}, $a, $b", eq(a, b), b, d=mask)
-        yield from with_memory(f"vpcmpgt{suffix} $d:{view}, $a, $b", slt(b, a), b, d=mask)
-        yield plain("", slt(a, 0), d=mask, when=ult(a + 1, 2))
-        yield plain("", sext(operands(t.with_bits(1), "a")[0], t), a=mask)
+def by_one_count(shift: LaneOp, x: Term, count: Term) -> Term:
+    """Every lane is shifted by the count's only lane."""
+    return shift(x, shuffle(count, mask=[0] * x.type.lanes))
 
 
-def selects(t: Type) -> Iterator[Instruction]:
-    if (t.lanes or t.is_float) and t.bits > 1:
-        (a, b), (c,) = operands(t, "ab"), operands(t.with_bits(1), "c")
-        name = {32: "vblendvps", 64: "vblendvpd"}.get(t.bits, "vpblendvb")
-        yield plain(f"{name} $d, $b, $a, $c:{view_of(t)}", select(c, a, b), c=MASKS[t.bits])
-        if t.is_int and t.bits != 16:
-            (s,) = operands(t, "s")
-            yield plain(f"{name} $d, $b, $a, $s", select(slt(s, 0), a, b))
-
-
-def masks(t: Type) -> Iterator[Instruction]:
-    for bits, form in MASKS.items() if t.element is i1 else ():
-        wide = t.with_bits(bits)
-        if not holds(wide) or (not t.lanes and bits < 32):
-            continue
-        (a, b, k), v = operands(t, "abk"), view_of(wide)
-
-        def spread(constant: Term, wide: Type = wide) -> Data:
-            return Data.of(from_bits([-lane for lane in constant_lanes(constant)], wide), register_bits(wide) // 8)
-
-        for name, result in (("vpand", a & b), ("vpor", a | b), ("vpxor", a ^ b), ("vpandn", ~a & b)):
-            yield plain(f"{name} $d:{v}, $a:{v}, $b:{v}", result, d=form, a=form, b=form)
-        yield plain("vpxor $d:x, $d:x, $d:x", k, d=form, k=NOTHING)
-        yield plain(f"vpcmpeqd $d:{v}, $d:{v}, $d:{v}", k, d=form, k=ALL_ONES)
-        pool = Immediate("pool", sample=POOL.sample, encode=spread)
-        yield plain(f"vmovdqa $d:{v}, {pointer(register_bits(wide))} [rip + $k]", k, d=form, k=pool)
-
-
-def extensions(t: Type) -> Iterator[Instruction]:
-    for narrow in (t.with_bits(bits) for bits in SUFFIXES if _is_integers(t) and bits < t.bits):
-        (a,), widths = operands(narrow, "a"), SUFFIXES[narrow.bits] + SUFFIXES[t.bits]
-        for name, extension in (("vpmovzx", zext), ("vpmovsx", sext)):
-            yield plain(f"{name}{widths} $d, $a", extension(a, t))
-            if t.size in (128, 256):
-                yield plain(f"{name}{widths} $d, {pointer(narrow.size)} $a", extension(a, t), a=MEM)
-
-
-def pack_order(t: Type) -> list[int]:
-    """Each 128 bits of a pack take their low half from the first operand, and their high half from the second."""
-    run = 64 // t.bits
-    return [lane // run % 2 * (t.lanes // 2) + lane // (2 * run) * run + lane % run for lane in range(t.lanes)]
-
-
-def packs(t: Type) -> Iterator[Instruction]:
-    if not _is_integers(t) or t.bits > 16:
+def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    if not is_integers(t) or t.bits == 8:
         return
-    widths = SUFFIXES[2 * t.bits] + SUFFIXES[t.bits]
-    for name, saturate in ((f"vpackss{widths}", T.truncate_ssat_s), (f"vpackus{widths}", T.truncate_ssat_u)):
-        if t.size <= 64:
-            yield plain(f"{name} $d, $a, $a", saturate(*operands(t.with_bits(2 * t.bits), "a"), t))
-        elif t.size in (128, 256):
-            a, b = operands(t.with_bits(2 * t.bits).with_lanes(t.lanes // 2), "ab")
-            yield plain(
-                f"{name} $d, $a, $b", T.shuffle(saturate(a, t.element), saturate(b, t.element), mask=pack_order(t))
-            )
+    (a, b, n), suffix, count = operands(t, "abn"), SUFFIXES[t.bits], var("n", t.with_lanes(1))
+    by_immediate = []
+    for name, shift in (("vpsll", T.shl), ("vpsrl", lshr), ("vpsra", T.ashr)):
+        if (name, t.bits) != ("vpsra", 64) or "avx512" in cpu:
+            by_immediate.append((f"{name}{suffix} $d, $a, $n", shift(a, n)))
+            yield plain(f"{name}{suffix} $d, $a, $n", by_one_count(shift, a, count), n=COUNT)
+    if "avx512" in cpu and t.bits >= 32:
+        by_immediate.append((f"vprol{suffix} $d, $a, $n", T.rotl(a, n)))
+    if "avx512vbmi2" in cpu:
+        by_immediate.append((f"vpshld{suffix} $d, $a, $b, $n", T.fshl(a, b, n)))
+        yield from every_encoding(cpu, f"vpshldv{suffix} $d, $b, $n", T.fshl(a, b, n), n, tied="a")
+        yield from every_encoding(cpu, f"vpshrdv{suffix} $d, $a, $n", T.fshr(a, b, n), n, tied="b")
+    for syntax, result in by_immediate:
+        yield plain(syntax, result, n=BELOW_WIDTH)
+        yield from with_masking(cpu, syntax, result, n=BELOW_WIDTH)
+
+
+def _bit_matrix(op: LaneOp, bits: int, *amount: int) -> Data:
+    """The map of a byte's bits that an operation is. Row 7 - i says which bits make bit i."""
+    images = [lane_function(op, i8, i8)(1 << bit, *amount) for bit in range(8)]
+    rows = [sum((image >> row & 1) << bit for bit, image in enumerate(images)) for row in reversed(range(8))]
+    return Data(bytes(rows) * (bits // 64))
+
+
+def _shift_matrix(shift: LaneOp, bits: int, amount: Term) -> Data | None:
+    return None if amount.value is None else _bit_matrix(shift, bits, amount.value)
+
+
+def bytewise(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    if not is_integers(t) or t.bits != 8:
+        return
+    (a, k), bits = operands(t, "ak"), register_bits(t)
+    yield plain("vpshufb $d, $t, $a", block_lookup(var("t", t.with_lanes(bits // 8)), a))
+    if "gfni" in cpu:
+        affine = f"vgf2p8affineqb $d, $a, {pointer(bits)} [rip + $k], 0"
+        for op in (T.shl, lshr, T.ashr, T.rotl):
+            yield plain(affine, op(a, k), k=in_pool(partial(_shift_matrix, op, bits)))
+        yield plain(affine, T.bitreverse(a), data={"k": _bit_matrix(T.bitreverse, bits)})
+
+
+def permutes(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    """By indices that are not constant. The hardware ignores their high bits."""
+    if not is_integers(t):
+        return
+    a, i = operands(t, "ai")
+    in_range = ult(i, t.lanes)
+    if t.bits == 8 and t.lanes <= 16:
+        yield plain("vpshufb $d, $a, $i", T.permute(a, i), when=in_range)
+    elif t.bits == 32 and t.lanes <= 4 and "avx2" in cpu:
+        yield plain("vpermilps $d, $a, $i", T.permute(a, i), when=in_range)
+    elif {8: "avx512vbmi", 32: "avx2"}.get(t.bits, "avx512") in cpu and (t.bits < 32 or t.size > 128):
+        yield plain(f"vperm{SUFFIXES[t.bits]} $d, $i, $a", T.permute(a, i), when=in_range)
+
+
+def truth_tables(cpu: Cpu, term: Term) -> Iterator[Instruction]:
+    """Any of the operands can be the one that is overwritten, and any the one in memory."""
+    suffix = "q" if term.type.bits == 64 else "d"
+    for order in permutations(range(3)) if "avx512" in cpu else ():
+        columns = [TRUTH_COLUMNS[order.index(place)] for place in range(3)]
+        rows = [sum((column >> bit & 1) << 2 - place for place, column in enumerate(columns)) for bit in range(8)]
+        table = sum((term.attrs[0] >> row & 1) << bit for bit, row in enumerate(rows))
+        a, b, c = (term.args[place] for place in order)
+        syntax = f"vpternlog{suffix} $d, ${b.name}, ${c.name}, {table}"
+        yield from with_memory(cpu, syntax, term, c, evex=True, tied=a.name)

@@ -1,0 +1,90 @@
+"""Shifts and bit manipulation on general registers."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.terms import Type, i64, lshr, ne, ult
+
+from ..forms import BELOW_WIDTH, immediate
+from ..instruction import Instruction, operands
+from .features import Cpu
+from .registers import GPR, SIGN32, ZERO, ZERO32, flagged, plain, written_form
+from .scalars import SINGLE_BIT, WORDS, at_least_32
+
+RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
+ALL_BUT_ONE_BIT = immediate(
+    "all but one bit",
+    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
+)
+_IN_CL = {"n": "rcx"}
+
+
+def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    """The hardware takes an amount modulo 32, or modulo 64."""
+    if t not in WORDS:
+        return
+    (a, b, n), w, out = operands(t, "abn"), t.bits, written_form(t)
+    period = max(w, 32)
+    for name, shift, extended in (("shl", T.shl, GPR), ("shr", lshr, ZERO32), ("sar", T.ashr, SIGN32)):
+        yield flagged(f"{name} $d:{w}, $n", shift(a, n), d=out, n=BELOW_WIDTH, tied="a")
+        for amount, when in ((n, ult(n, period)), (n & period - 1, None)):
+            if "bmi2" in cpu:
+                yield plain(f"{name}x $d, $a, $n", shift(a, amount), d=out, a=at_least_32(t, extended), when=when)
+            else:
+                yield flagged(f"{name} $d:{w}, cl", shift(a, amount), tied="a", pinned=_IN_CL, when=when)
+    yield flagged(f"rol $d:{w}, cl", T.rotl(a, n), tied="a", pinned=_IN_CL)
+    yield flagged(f"ror $d:{w}, cl", T.rotl(a, -n), tied="a", pinned=_IN_CL)
+    if w >= 32 and "bmi2" in cpu:
+        yield plain("rorx $d, $a, $n", T.rotl(a, n), d=out, n=RIGHT_ROTATION)
+    else:
+        yield flagged(f"rol $d:{w}, $n", T.rotl(a, n), n=BELOW_WIDTH, tied="a")
+    if w >= 16:
+        yield flagged(f"shld $d:{w}, $b:{w}, $n", T.fshl(a, b, n), n=BELOW_WIDTH, tied="a")
+    if w >= 32:
+        yield flagged("shld $d, $b, cl", T.fshl(a, b, n), tied="a", pinned=_IN_CL)
+        yield flagged("shrd $d, $a, cl", T.fshr(a, b, n), tied="b", pinned=_IN_CL)
+
+
+def counts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    """`bsr` and `bsf` of zero leave their destination as it was."""
+    if t not in WORDS:
+        return
+    (a,), w = operands(t, "a"), t.bits
+    yield flagged("popcnt $d, $a", T.ctpop(a), d=ZERO, a=at_least_32(t, ZERO32))
+    if w < 32:
+        return
+    if "lzcnt" in cpu:
+        yield flagged("lzcnt $d, $a", T.ctlz(a), d=ZERO)
+    else:
+        yield flagged(f"bsr $d, $a; xor $d:32, {w - 1}", T.ctlz(a), d=ZERO, when=ne(a, 0))
+        yield flagged(f"mov $d:32, {2 * w - 1}; bsr $d, $a; xor $d:32, {w - 1}", T.ctlz(a), d=ZERO, early=True)
+    if "bmi" in cpu:
+        yield flagged("tzcnt $d, $a", T.cttz(a), d=ZERO)
+    else:
+        yield flagged("bsf $d, $a", T.cttz(a), d=ZERO, when=ne(a, 0))
+        yield flagged(f"mov $d:32, {w}; bsf $d, $a", T.cttz(a), d=ZERO, early=True)
+
+
+def fields(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    if t not in WORDS:
+        return
+    (a, b, n), out = operands(t, "abn"), written_form(t)
+    if "bmi" in cpu:
+        yield flagged("andn $d, $a, $b", ~a & b, d=out)
+        yield flagged("blsr $d, $a", a & a + -1, d=out)
+        yield flagged("blsi $d, $a", a & -a, d=out)
+        yield flagged("blsmsk $d, $a", a ^ a + -1, d=out)
+    if t.bits == 16:
+        yield flagged("rol $d:16, 8", T.bswap(a), tied="a")
+    if t.bits < 32:
+        return
+    yield plain("bswap $d", T.bswap(a), d=out, tied="a")
+    for low_bits in (~(-1 << n), (1 << n) + -1) if "bmi2" in cpu else ():
+        yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
+    bit = 1 << (n & t.bits - 1)
+    for name, result in (("bts", a | bit), ("btc", a ^ bit), ("btr", a & ~bit)):
+        yield flagged(f"{name} $d, $n", result, d=out, tied="a")
+    if t is i64:
+        yield flagged("bts $d, $b", a | b, b=SINGLE_BIT, tied="a")
+        yield flagged("btc $d, $b", a ^ b, b=SINGLE_BIT, tied="a")
+        yield flagged("btr $d, $b", a & b, b=ALL_BUT_ONE_BIT, tied="a")

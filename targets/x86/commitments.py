@@ -1,0 +1,61 @@
+"""The values that x86 gives to open results."""
+
+from collections.abc import Callable
+from functools import partial
+
+from eqsel import terms as T
+from eqsel.terms import Term, flt, fptosi, fptoui, i32, i64, maxnum, minnum, select, unordered
+from eqsel.terms.integers import resize
+from eqsel.terms.term import CONST, Op
+from eqsel.terms.vector import SHUFFLE
+
+from .features import Cpu
+from .floats import NATIVE
+from .operations import fptosi_or_least, fptoui_or_most
+from .search import Search
+from .shuffles import settled
+
+
+def _amount(cpu: Cpu, term: Term) -> Term:
+    """Scalar shifts wrap their amount and vector shifts do not, but those that are made of others need it small."""
+    (amount,), bits = term.args, term.type.bits
+    if bits < 8 or bits & bits - 1:
+        return amount
+    if not term.type.lanes:
+        return amount & max(bits, 32) - 1
+    return amount if bits > 8 and ("avx2" if bits >= 32 else "avx512") in cpu else amount & bits - 1
+
+
+def _to_integer(cpu: Cpu, term: Term) -> Term:
+    x, is_unsigned = term.args[0], term.op is fptoui
+    if term.type.bits > 64:
+        return (T.fptoui_sat if is_unsigned else T.fptosi_sat)(x, term.type)
+    x = x if x.type.element in NATIVE else T.fpext(x, T.f32)
+    if is_unsigned and term.type.bits in (32, 64) and "avx512" in cpu:
+        return fptoui_or_most(x, term.type)
+    if is_unsigned and (term.type.bits == 64 or (term.type.bits == 32 and term.type.lanes)):
+        low, high = (fptosi_or_least(each, term.type) for each in (x, x + term.type.min_signed))
+        return low | high & low >> term.type.bits - 1
+    return resize(fptosi_or_least(x, i32 if term.type.bits + is_unsigned <= 32 else i64), term.type)
+
+
+def _extreme(term: Term) -> Term:
+    a, b = term.args if term.args[0].op is not CONST else reversed(term.args)
+    ordered = select(flt(a, b) if term.op is minnum else flt(b, a), a, b)
+    return select(unordered(b, b), a, ordered)
+
+
+def _product_and_sum(cpu: Cpu, term: Term) -> Term:
+    a, b, c = term.args
+    return T.fma(a, b, c) if "fma" in cpu and term.type.element in NATIVE else a * b + c
+
+
+def commitments(search: Search) -> dict[Op, Callable[[Term], Term]]:
+    cpu = search.cpu
+    return {
+        SHUFFLE: partial(settled, search),
+        T.shift_amount: partial(_amount, cpu),
+        **dict.fromkeys((fptosi, fptoui), partial(_to_integer, cpu)),
+        **dict.fromkeys((minnum, maxnum), _extreme),
+        T.fmuladd: partial(_product_and_sum, cpu),
+    }

@@ -1,0 +1,82 @@
+"""The cost tables: how a line is looked up, and the lines that no family of instructions gives."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+
+from eqsel.terms import i32, i64
+
+from ..costs import CostTable, Usage
+from ..instruction import Instruction, operands
+from . import convention, masked, opmasks, shuffles, vectors
+from .encodings import COMMENT, as_legacy
+from .features import Cpu, cpu_named
+from .operations import ternary_logic
+
+_KINDS = {
+    "m": r"(?:\w+ ptr )?\[[^]m]*\](?:\{1to\d+\})?",
+    **{f"m{view}": rf"\[[^]]*{view}mm[^]]*\]" for view in "xyz"},
+    "r8": r"\b(?:[abd]l|cl|[sd]il|bpl|r\d+b)\b",
+    "r16": r"\b(?:[a-d]x|[sd]i|bp|r\d+w)\b",
+    "r32": r"\b(?:e[a-d]x|e[sd]i|ebp|r\d+d)\b",
+    "r64": r"\b(?:r[a-d]x|r[sd]i|r[bs]p|r\d+)\b",
+    **{f"{view}mm": rf"\b{view}mm\d+" for view in "xyz"},
+    "k": r"\bk\d\b",
+    "imm": r"(?<= )-?\d+\b",
+    "cmovcc": r"^cmov\w+",
+    "setcc": r"^set\w+",
+}
+_OPERAND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
+_POOL = re.compile(r"\[rip[^]]*\]")
+
+
+@lru_cache(maxsize=1 << 14)
+def _signature(line: str) -> str:
+    return _OPERAND.sub(lambda found: str(found.lastgroup), _POOL.sub("[]", line.partition(COMMENT)[0]))
+
+
+def _solved(cpu: Cpu) -> Iterator[Instruction]:
+    yield from shuffles.samples(cpu)
+    yield from (each for term in masked.indexed_samples() for each in masked.indexed(cpu, term))
+    if "avx512" in cpu:
+        yield from (each for term in opmasks.mask_shuffle_samples() for each in opmasks.mask_shuffles(term))
+    for type_ in (each.with_lanes(bits // each.bits) for each in (i32, i64) for bits in (128, 256, 512)):
+        yield from vectors.truth_tables(cpu, ternary_logic(*operands(type_, "abc"), table=0))
+
+
+def _lines(*names: str) -> Iterator[str]:
+    """The first name is the table's own profile. The rest have instructions that no profile has in that encoding."""
+    from .profiles import profile  # which needs these tables
+
+    for name in names:
+        cpu = cpu_named(name)
+        yield from convention.sample_lines(cpu)
+        solved = _solved(cpu) if "avx2" in cpu else map(as_legacy, _solved(cpu))
+        for instruction in (*solved, *profile(name).all_instructions()):
+            yield from (line.partition(COMMENT)[0] for line in instruction.sample_lines)
+
+
+def _table(*names: str) -> CostTable:
+    return CostTable(
+        __package__, names[0], _signature, ("-mtriple=x86_64", "-x86-asm-syntax=intel"), partial(_lines, *names)
+    )
+
+
+_EVERYTHING = _table("icelake-server", "x86-64-v3+gfni", "x86-64-v2+gfni")
+TABLES = {"icelake-server": _EVERYTHING, **{f"x86-64-v{level}": _table(f"x86-64-v{level}") for level in (2, 3, 4)}}
+
+
+def costs(name: str, cpu: Cpu) -> Callable[[str], Usage]:
+    """With features switched, those of the nearest profile, and Ice Lake's for what that lacks."""
+    if name in TABLES:
+        return TABLES[name]
+    level = 4 if "avx512" in cpu else 3 if "avx2" in cpu else 2
+    nearest = _EVERYTHING if "avx512vbmi" in cpu else TABLES[f"x86-64-v{level}"]
+
+    def usage(line: str) -> Usage:
+        with suppress(KeyError):
+            return nearest(line)
+        return _EVERYTHING(line)
+
+    return usage

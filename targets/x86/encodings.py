@@ -1,0 +1,77 @@
+"""Vector instructions are written once, as AVX has them. This makes their other encodings."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from eqsel.terms import Term, select, var
+
+from ..forms import Form
+from ..instruction import SEPARATOR, Instruction
+from .features import Cpu
+from .registers import MEM, MEM_OR_BROADCAST, POOLED, K, plain, pointer, register_bits
+
+COMMENT = " # "
+_ONE_SOURCE = re.compile(r"v(pshuf(d|lw|hw)|roundp|pextr|extractps)")
+
+
+def memory_form(cpu: Cpu, operand: Term) -> Form:
+    """SSE wants its 16 bytes aligned, and a short vector must not read past its end. The pool's constants suit both."""
+    return MEM if not operand.type.lanes or (cpu.fills(operand.type) and "avx2" in cpu) else POOLED
+
+
+def with_memory(
+    cpu: Cpu, syntax: str, meaning: Term, last: Term, *, evex: bool = False, **options: Any
+) -> Iterator[Instruction]:
+    """The instruction, and its twin that reads its last source from memory."""
+    yield plain(syntax, meaning, **options)
+    form, type_ = memory_form(cpu, last), last.type
+    if evex and "avx512" in cpu and type_.bits >= 32 and cpu.fills(type_):
+        form, size = MEM_OR_BROADCAST, ""
+    else:
+        size = pointer(register_bits(type_) if type_.lanes else type_.bits) + " "
+    folded = re.sub(rf"\${last.name}\b(:\w+)?", f"{size}${last.name}", syntax)
+    yield plain(folded, meaning, **{**options, last.name: form})
+
+
+def with_masking(cpu: Cpu, syntax: str, meaning: Term, **options: Any) -> Iterator[Instruction]:
+    """The twins whose off lanes keep an old value, or become zero."""
+    if "avx512" in cpu and meaning.type.lanes:
+        on, old = var("on", meaning.type.with_bits(1)), var("old", meaning.type)
+        guarded = re.sub(r"\$d\b(:\w+)?", r"\g<0> {$on}", syntax, count=1)
+        yield plain(guarded.replace("}", "} {z}", 1), select(on, meaning, 0), on=K, **options)
+        if "tied" in options:
+            old = var(options["tied"], meaning.type)
+        yield plain(guarded, select(on, meaning, old), on=K, **{**options, "tied": old.name})
+
+
+def every_encoding(cpu: Cpu, syntax: str, meaning: Term, last: Term, **options: Any) -> Iterator[Instruction]:
+    """For an instruction that AVX-512 can mask, and feed from a broadcast."""
+    yield from with_memory(cpu, syntax, meaning, last, evex=True, **options)
+    yield from with_masking(cpu, syntax, meaning, **options)
+
+
+def legacy_line(line: str) -> tuple[str, str]:
+    """The line with two operands, and the name of the source that it overwrites, if that is not its destination."""
+    code, mark, comment = line.partition(COMMENT)
+    if not code.startswith("v"):
+        return line, ""
+    mnemonic, rest = code.split(" ", 1)
+    operands, overwritten = rest.split(", "), ""
+    if len(operands) >= 3 and not _ONE_SOURCE.match(mnemonic):
+        to, source = (re.sub(r"\$(\w+).*", r"\1", each) for each in (operands[0], operands.pop(1)))
+        overwritten = source if source != to else ""
+    return f"{mnemonic[1:]} {', '.join(operands)}{mark}{comment}", overwritten
+
+
+def as_legacy(instruction: Instruction) -> Instruction:
+    """As SSE has it: the first source is also the destination, and a blend's mask is in xmm0."""
+    if "v" not in instruction.syntax:
+        return instruction
+    lines, overwritten = zip(*map(legacy_line, instruction.syntax.split(SEPARATOR)), strict=True)
+    operands = instruction.operands
+    if blend := re.search(r"blendv.*\$(\w+)", lines[0].partition(COMMENT)[0]):
+        operands = tuple(replace(each, register="0") if each.variable.name == blend[1] else each for each in operands)
+    tied = instruction.tied or "".join(overwritten)
+    return replace(instruction, syntax=SEPARATOR.join(lines), operands=operands, tied=tied)

@@ -1,0 +1,89 @@
+"""Which extensions a processor has, and how a name such as `x86-64-v3+gfni-fma` is read."""
+
+import platform
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from eqsel.terms import EqselError, Type
+
+from . import NAMES
+
+NEEDS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("avx2", "bmi", "bmi2", "lzcnt", "movbe", "gfni"), ()),
+    **dict.fromkeys(("fma", "f16c"), ("avx2",)),
+    "avx512": ("avx2", "fma", "f16c"),  # F, VL, BW, DQ and CD together
+    **{f"avx512{name}": ("avx512",) for name in ("vbmi", "vbmi2", "vnni", "bitalg", "vpopcntdq")},
+}
+"""Each feature that can be switched, with those that it cannot do without."""
+
+_V3 = ("avx2", "bmi", "bmi2", "lzcnt", "movbe", "fma", "f16c")
+_LEVELS = {"x86-64-v2": (), "x86-64-v3": _V3, "x86-64-v4": (*_V3, "avx512"), "icelake-server": tuple(NEEDS)}
+_BASELINE = {"ssse3", "sse41", "sse42", "popcnt"}
+_HOST_FLAGS = {
+    "bmi": {"bmi1"},
+    "lzcnt": {"abm"},
+    "avx512": {f"avx512{part}" for part in ("f", "vl", "bw", "dq", "cd")},
+}
+
+
+@dataclass(frozen=True)
+class Cpu:
+    features: frozenset[str]
+
+    def __contains__(self, feature: str) -> bool:
+        """The empty name is the baseline, which all have."""
+        return not feature or feature in self.features
+
+    @cached_property
+    def vector_bits(self) -> int:
+        return 512 if "avx512" in self else 256 if "avx2" in self else 128
+
+    def holds(self, type_: Type) -> bool:
+        if type_.scalable or type_.bits > 64 or not (type_.is_int or type_.is_float):
+            return False
+        if type_.bits == 1:
+            return type_.lanes <= self.vector_bits // 8
+        return type_.size <= self.vector_bits and type_.bits >= 8
+
+    def fills(self, type_: Type) -> bool:
+        """Whether a type is exactly a vector register."""
+        return type_.size in (128, 256, 512) and self.holds(type_)
+
+
+def _with_needs(features: Iterable[str]) -> set[str]:
+    return {each for feature in features for each in (feature, *_with_needs(NEEDS[feature]))}
+
+
+def _usable(features: set[str]) -> set[str]:
+    return {each for each in features if _with_needs([each]) <= features}
+
+
+def host_features(cpuinfo: str) -> set[str]:
+    """From the text of Linux's /proc/cpuinfo."""
+    line = re.search(r"^flags\s*:(.*)", cpuinfo, re.M)
+    flags = set(line[1].replace("_", "").split() if line else ())
+    if not flags >= _BASELINE:
+        raise EqselError("native: this processor is not x86-64-v2 or later")
+    return _usable({each for each in NEEDS if _HOST_FLAGS.get(each, {each}) <= flags})
+
+
+def _native() -> set[str]:
+    cpuinfo = Path("/proc/cpuinfo")
+    if platform.machine() != "x86_64" or not cpuinfo.exists():
+        raise EqselError("native is known only on x86-64 Linux: name a profile instead")
+    return host_features(cpuinfo.read_text())
+
+
+def cpu_named(name: str) -> Cpu:
+    """Switching a feature on brings what it needs, and switching one off takes what needs it."""
+    if not (found := NAMES.fullmatch(name)):
+        raise EqselError(f"there is no x86 target {name!r}: the profiles are {', '.join(_LEVELS)} and native")
+    features = _native() if found[1] == "native" else set(_LEVELS[found[1]])
+    for sign, feature in re.findall(r"([+-])([^+-]*)", found[2]):
+        if feature not in NEEDS:
+            raise EqselError(f"there is no x86 feature {feature!r}: the features are {', '.join(NEEDS)}")
+        features = features | _with_needs([feature]) if sign == "+" else _usable(features - {feature})
+    return Cpu(frozenset(features))

@@ -1,0 +1,121 @@
+"""x86's own lowerings of lane moves and conversions."""
+
+import math
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules import samples
+from eqsel.rules.lanes import moves_lanes, take
+from eqsel.rules.language import AnyInt, Equation, Float, computed, equal, rule
+from eqsel.rules.matching import View
+from eqsel.rules.samples import Draws
+from eqsel.terms import Term, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.integers import resize
+from eqsel.terms.vector import EXTRACT_ELEMENT, REDUCE
+
+from .floats import NATIVE
+from .operations import byte_distance, fptosi_or_least
+
+
+@computed(trunc, samples=samples.truncations)
+def trunc_by_shuffle(term: Term, view: View) -> Iterator[Term]:
+    (wide,), lanes = term.args, term.type.lanes
+    facts = view.facts(wide)
+    is_lossless = facts.umax <= term.type.max_unsigned or facts.sign_bits(wide.type) > wide.type.bits - term.type.bits
+    has_pack = is_lossless and wide.type.bits == 2 * term.type.bits <= 32
+    if lanes and term.type.bits > 1 and wide.type.bits <= 64 and not has_pack:
+        step = wide.type.bits // term.type.bits
+        yield take(bitcast(wide, term.type.with_lanes(lanes * step)), range(0, lanes * step, step))
+
+
+@computed(EXTRACT_ELEMENT, samples=samples.lane_moves(i32))
+def extract_from_the_low_block(term: Term, _: View) -> Iterator[Term]:
+    vector, index = term.args[0], term.args[1].value
+    if moves_lanes(term) and index and index < vector.type.lanes and term.type.bits > 1:
+        start = index - index % (128 // term.type.bits)
+        if start and term.type.is_int:
+            yield extract_element(take(vector, range(start, index + 1)), index - start)
+        yield extract_element(take(vector, [index]), 0)
+
+
+def _word_reductions(draw: Draws) -> Term:
+    vector = var("a", draw.one_of((i16.with_lanes(8), i8.with_lanes(16), i8.with_lanes(8))))
+    return T.reduce(vector, by=draw.one_of((T.smin, T.smax, T.umax, T.umin, T.add)))
+
+
+@computed(REDUCE, samples=_word_reductions)
+def reduce_by_least_word(term: Term, _: View) -> Iterator[Term]:
+    """Flipping bits turns any other order into the unsigned one."""
+    vector, words = term.args[0], i16.with_lanes(8)
+    flips = {T.umin: 0, T.umax: -1, T.smin: term.type.min_signed, T.smax: term.type.max_signed}
+    if len(term.args) == 1 and vector.type in (words, i8.with_lanes(16)) and term.attrs[0] in flips:
+        flip = flips[term.attrs[0]]
+        flipped = vector ^ flip if flip else vector
+        if vector.type is not words:
+            flipped = bitcast(T.umin(flipped, bitcast(T.lshr(bitcast(flipped, words), 8), vector.type)), words)
+        least = resize(T.reduce(flipped, by=T.umin), term.type)
+        yield least ^ flip if flip else least
+
+
+@computed(REDUCE, samples=_word_reductions)
+def sum_bytes_by_distance(term: Term, _: View) -> Iterator[Term]:
+    vector = term.args[0]
+    if len(term.args) == 1 and term.type is i8 and term.attrs[0] is T.add and vector.type.lanes == 8:
+        yield trunc(extract_element(byte_distance(bitcast(vector, i64.with_lanes(1)), 0), 0), i8)
+
+
+@rule(types=NATIVE)
+def fptosi_sat_by_conversion(x: Float, to: AnyInt) -> Equation | None:
+    if to.bits > 64:
+        return None
+    wide = i64 if to is i64 else i32
+    converted = resize(fptosi_or_least(select(flt(x, to.min_signed), to.min_signed, x), wide), to)
+    return equal(
+        T.fptosi_sat(x, to), select(unordered(x, x), 0, select(fle(to.max_signed + 1, x), to.max_signed, converted))
+    )
+
+
+@rule(types=NATIVE)
+def fptosi_sat_by_flipping(x: Float, to: AnyInt) -> Equation | None:
+    """The least integer is right for what is too small, and its complement for what is too large."""
+    if to not in (i32, i64):
+        return None
+    flipped = fptosi_or_least(x, to) ^ T.sext(fle(to.max_signed + 1, x), to)
+    return equal(T.fptosi_sat(x, to), flipped & T.sext(~unordered(x, x), to))
+
+
+@rule(types=NATIVE)
+def fptoui_sat_by_conversion(x: Float, to: AnyInt) -> Equation | None:
+    if to.bits > 64:
+        return None
+    wide, positive = i64 if to is i64 else i32, select(flt(0, x), x, 0)
+    converted = fptosi_or_least(positive, wide)
+    if to is wide:  # the top bit is out of the signed conversion's reach
+        converted |= fptosi_or_least(positive + to.min_signed, wide) & converted >> to.bits - 1
+    return equal(T.fptoui_sat(x, to), select(fle(to.max_unsigned + 1, x), -1, resize(converted, to)))
+
+
+@rule(types=NATIVE)
+def fptoui_sat_by_clamping(x: Float, to: AnyInt) -> Equation | None:
+    if to.bits > 16:
+        return None
+    positive = select(flt(0, x), x, 0)
+    clamped = select(flt(positive, to.max_unsigned), positive, to.max_unsigned)
+    return equal(T.fptoui_sat(x, to), trunc(fptosi_or_least(clamped, i32), to))
+
+
+def _either_way(x: Term, y: Term, *, is_least: bool) -> Term:
+    """The hardware gives its second operand on a tie, so both orders differ only between zeros of unlike sign."""
+    first, second = (bits_of(select(flt(a, b) if is_least else flt(b, a), a, b)) for a, b in ((x, y), (y, x)))
+    return with_type(first | second if is_least else first & second, x.type)
+
+
+@rule(types=NATIVE)
+def minimum_in_both_orders(x: Float, y: Float) -> Equation:
+    return equal(T.minimum(x, y), select(unordered(x, y), math.nan, _either_way(x, y, is_least=True)))
+
+
+@rule(types=NATIVE)
+def maximum_in_both_orders(x: Float, y: Float) -> Equation:
+    return equal(T.maximum(x, y), select(unordered(x, y), math.nan, _either_way(x, y, is_least=False)))

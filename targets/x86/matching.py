@@ -1,0 +1,177 @@
+"""Which single instructions give a map of bytes. The decoders are run backwards through an index of their masks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from eqsel.terms import Term, from_bits, i8
+
+from .bytemaps import (
+    ANY,
+    BLOCK,
+    STRIDE,
+    ZERO,
+    ByteMap,
+    Plan,
+    Spelling,
+    Step,
+    crosses_blocks,
+    in_bytes,
+    in_units,
+    sources_of,
+    working_size,
+)
+from .decoders import DECODERS, Decoder, Mask
+from .features import Cpu
+from .registers import SUFFIXES, VIEWS
+
+SIZES = (8, 4, 2, 1)
+_ZEROS = -1  # in place of a source's number
+_DUPLICATES = ("vpermil", "vpermpd", "vperm2f", "vshuff", "vunpck", "vmovlh", "vblendpd", "vmovss", "vmovsd")
+"""Others do all that these do, as cheaply."""
+
+
+def constant(content: Sequence[int], size: int) -> Term:
+    return from_bits([*content, *[0] * (size - len(content))], i8.with_lanes(size))
+
+
+class Choice(NamedTuple):
+    """An instruction with its immediate."""
+
+    decoder: Decoder
+    width: int
+    immediate: int
+    mask: Mask
+
+    def step(self, operands: Sequence[Plan]) -> Step:
+        decoder, size = self.decoder, self.decoder.bits // 8
+        names = "dab"[: decoder.sources + 1]
+        words = [f"${name}:{VIEWS[bits]}" for name, bits in zip(names, decoder.registers(self.width), strict=False)]
+        words += [str(self.immediate)] * (decoder.immediates is not None)
+        spelling = Spelling(f"{decoder.mnemonic} {', '.join(words)}", folds=names[-1] * decoder.folds)
+        picks = in_bytes(self.mask, size, self.width // decoder.bits)
+        return Step((spelling,), picks, size, tuple(operands[: decoder.sources]))
+
+
+class Index:
+    """The choices that move lanes of one size at one width. A set of them is the bits of a number."""
+
+    def __init__(self, cpu: Cpu, width: int, size: int) -> None:
+        self.size, self.lanes = size, width // 8 // size
+        self.choices: list[Choice] = []
+        self._groups: list[int] = []  # one for each decoder
+        self._giving: list[dict[int, int]] = [defaultdict(int) for _ in range(self.lanes)]  # by place, then by index
+        for decoder in DECODERS:
+            is_usable = width in decoder.widths and decoder.widths[width] in cpu and not decoder.by_vector
+            if is_usable and decoder.bits == 8 * size and not decoder.mnemonic.startswith(_DUPLICATES):
+                self._add(decoder, width)
+        self._from_slot = [
+            [sum(found for index, found in row.items() if index // self.lanes == slot) for row in self._giving]
+            for slot in (0, 1)
+        ]
+        self._in_block: dict[tuple[int, int], int] = defaultdict(int)  # by block, or ANY, and index
+        for place, row in enumerate(self._giving):
+            for index, found in row.items():
+                self._in_block[place * size // BLOCK, index] |= found
+                self._in_block[ANY, index] |= found
+
+    def _add(self, decoder: Decoder, width: int) -> None:
+        first = len(self.choices)
+        masks = {tuple(decoder.mask(width, each)): each for each in reversed(decoder.immediates or [0])}
+        for mask, immediate in sorted(masks.items(), key=lambda each: each[1]):
+            for row, index in zip(self._giving, mask, strict=False):
+                row[index] |= 1 << len(self.choices)
+            self.choices.append(Choice(decoder, width, immediate, mask))
+        self._groups.append((1 << len(self.choices)) - (1 << first))
+
+    def one_of_each(self, *preferences: int) -> Iterator[Choice]:
+        for group in self._groups if any(preferences) else ():
+            if found := next((each & group for each in preferences if each & group), 0):
+                yield self.choices[(found & -found).bit_length() - 1]
+
+    def giving(self, units: Sequence[int], slots: tuple[int, int]) -> Iterator[Choice]:
+        """Those that give these units, with these sources as their operands."""
+        found, (first, second) = -1, slots
+        for place, unit in enumerate(units):
+            if unit == ANY:
+                continue
+            row = self._giving[place]
+            if unit == ZERO:
+                found &= row[ZERO] | (self._from_slot[slots.index(_ZEROS)][place] if _ZEROS in slots else 0)
+            else:
+                source, index = unit // STRIDE, unit % STRIDE // self.size
+                found &= (source == first and row[index]) | (source == second and row[self.lanes + index])
+            if not found:
+                break
+        return self.one_of_each(found)
+
+    def keeping(self, wanted: ByteMap, slots: tuple[int, int]) -> Iterator[Choice]:
+        """Those whose result has every wanted byte somewhere: in the block where it is wanted, if that can be."""
+        near = anywhere = -1
+        for block, byte in {(at // BLOCK, byte - byte % self.size) for at, byte in enumerate(wanted) if byte >= 0}:
+            index = slots.index(byte // STRIDE) * self.lanes + byte % STRIDE // self.size
+            near &= self._in_block[block, index]
+            anywhere &= self._in_block[ANY, index]
+        return self.one_of_each(near, anywhere)
+
+
+index = cache(Index)
+
+
+def _by_immediates(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
+    sources, size = sources_of(wanted), working_size(wanted)
+    first, second = sources[0], sources[-1]
+    orders = [(first, second), (second, first)] if first != second else [(first, first)]
+    orders += [(first, _ZEROS), (_ZEROS, first)] * (first == second and ZERO in wanted)
+    for unit in SIZES:
+        if (units := in_units(wanted, unit)) is not None:
+            for slots in orders:
+                operands = [constant([], size) if each == _ZEROS else each for each in slots]
+                yield from (choice.step(operands) for choice in index(cpu, 8 * size, unit).giving(units, slots))
+
+
+def _controlled(name: str, control: Sequence[int], size: int, sources: Sequence[int], *spellings: Spelling) -> Step:
+    """The control vector is the last operand."""
+    decoder = next(each for each in DECODERS if each.by_vector and each.mnemonic == name)
+    unit = decoder.bits // 8
+    lanes = [*control, *[0] * (size // unit - len(control))]
+    content = b"".join(each.to_bytes(unit, "little") for each in lanes)
+    picks = in_bytes(decoder.mask_by(lanes), unit, len(lanes))
+    return Step(spellings, picks, unit, (*sources, constant(content, size)))
+
+
+def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
+    sources, size = sources_of(wanted), working_size(wanted)
+    d, a, b, c = (f"${name}:{VIEWS[8 * size]}" for name in "dabc")
+    in_place = all(byte < 0 or byte % STRIDE == place for place, byte in enumerate(wanted))
+    if len(sources) == 1 and in_place:
+        picks = tuple([place if byte >= 0 else ZERO for place, byte in enumerate(wanted)])
+        kept = constant([255 * (byte >= 0) for byte in wanted], size)
+        yield Step((Spelling(f"vpand{'q' * (size == 64)} {d}, {a}, {b}", folds="b"),), picks, 1, (*sources, kept))
+    elif len(sources) == 1 and not crosses_blocks(wanted):
+        control = [byte % BLOCK if byte >= 0 else 128 for byte in wanted]
+        yield _controlled("vpshufb", control, size, sources, Spelling(f"vpshufb {d}, {a}, {b}", folds="b"))
+    if ZERO in wanted:
+        return
+    if len(sources) == 2 and in_place:
+        second = [255 * (byte // STRIDE == sources[1]) for byte in wanted]
+        blend = Spelling(f"vpblendvb {d}, {a}, {b}, {c}")
+        bitwise = Spelling(f"vpternlogq {d}, {b}, {c}, 216", tied="a", folds="c")
+        yield _controlled("vpblendvb", second, size, sources, bitwise if "avx512" in cpu else blend)
+    for unit in SIZES:
+        suffix, units = SUFFIXES[8 * unit], in_units(wanted, unit)
+        name = f"vperm{'t2' * (len(sources) - 1)}{suffix}"
+        widths = next(each.widths for each in DECODERS if each.by_vector and each.mnemonic == name)
+        if units is not None and widths.get(8 * size, "none") in cpu:
+            control = [0 if u < 0 else (sources.index(u // STRIDE) * size + u % STRIDE) // unit for u in units]
+            of_two = Spelling(f"{name} {d}, {c}, {b}", "a", "b"), Spelling(f"vpermi2{suffix} {d}, {a}, {b}", "c", "b")
+            of_one = (Spelling(f"{name} {d}, {b}, {a}", folds="a"),)
+            yield _controlled(name, control, size, sources, *(of_two if len(sources) == 2 else of_one))
+            return
+
+
+def single_steps(cpu: Cpu, wanted: ByteMap) -> list[Step]:
+    if len(sources_of(wanted)) > 2:
+        return []
+    return [*_by_immediates(cpu, wanted), *_by_constants(cpu, wanted)]

@@ -1,0 +1,92 @@
+"""Operations that only x86 has. Each is defined by common ones, so it is evaluated and proved like any other."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from eqsel import terms as T
+from eqsel.terms import Term, Type, flt, lshr, select
+from eqsel.terms.op import BINARY, FLOAT_TO_INT, Lanes, StructuralOp, composite
+from eqsel.terms.term import node
+from eqsel.terms.vector import pick
+
+
+@composite(FLOAT_TO_INT)
+def fptosi_or_least(x: Term, to: Type) -> Term:
+    """A NaN, or a number out of range, gives the least integer."""
+    return select(flt(x, -float(to.min_signed)), T.fptosi_sat(x, to), to.min_signed)
+
+
+@composite(FLOAT_TO_INT)
+def fptoui_or_most(x: Term, to: Type) -> Term:
+    """A NaN, or a number out of range, gives the greatest integer."""
+    return select(flt(-1, x), T.fptoui_sat(x, to), -1)
+
+
+def fields(x: Term, bits: int, *, signed: bool) -> list[Term]:
+    """A lane's parts from the lowest, each extended to the lane's width."""
+    gap = x.type.bits - bits
+    raised = [x << distance if distance else x for distance in range(gap, -1, -bits)]
+    return [each >> gap if signed else lshr(each, gap) for each in raised]
+
+
+def _products(a: Term, b: Term, bits: int) -> list[Term]:
+    """The first operand's bytes are unsigned; all else is signed."""
+    return list(map(T.mul, fields(a, bits, signed=bits > 8), fields(b, bits, signed=True)))
+
+
+@composite(BINARY, commutative=True)
+def word_dot(a: Term, b: Term) -> Term:
+    return reduce(T.add, _products(a, b, a.type.bits // 2))
+
+
+@composite(BINARY)
+def byte_dot(a: Term, b: Term) -> Term:
+    return reduce(T.add, _products(a, b, 8))
+
+
+@composite(BINARY)
+def byte_dot_sat(a: Term, b: Term) -> Term:
+    return reduce(T.sadd_sat, _products(a, b, 8))
+
+
+@composite(BINARY, commutative=True)
+def byte_distance(a: Term, b: Term) -> Term:
+    """The sum of the absolute differences of a lane's bytes."""
+    differences: list[Term] = [
+        abs(x - y) for x, y in zip(*(fields(each, 8, signed=False) for each in (a, b)), strict=True)
+    ]
+    return reduce(T.add, differences)
+
+
+def _looked_up(_: Term, args: Sequence[Lanes], __: int) -> Lanes:
+    table, indices = args
+    return [
+        select(T.slt(index, 0), 0, pick(table[place & -16 :][:16], index & 15)) for place, index in enumerate(indices)
+    ]
+
+
+BLOCK_LOOKUP = StructuralOp("block_lookup", _looked_up)
+
+
+def block_lookup(table: Term, indices: Term) -> Term:
+    """Each byte's low four bits pick a byte from the same 128 bits of the table. Its top bit makes it zero."""
+    return node(BLOCK_LOOKUP, indices.type, (table, indices))
+
+
+def _by_truth_table(table: int, operands: Sequence[Term]) -> Term:
+    first, *rest = operands
+    half = 1 << len(rest)
+    off, on = (_by_truth_table(bits, rest) if rest else -(bits & 1) for bits in (table, table >> half))
+    return T.or_(first & on, ~first & off)
+
+
+TERNARY_LOGIC = StructuralOp(
+    "ternary_logic",
+    lambda term, args, _: [_by_truth_table(term.attrs[0], lanes) for lanes in zip(*args, strict=True)],
+    attributes=("table",),
+)
+TRUTH_COLUMNS = (0xF0, 0xCC, 0xAA)  # the tables of the three operands themselves
+
+
+def ternary_logic(a: Term, b: Term, c: Term, *, table: int) -> Term:
+    return node(TERNARY_LOGIC, a.type, (a, b, c), (table & 0xFF,))

@@ -1,0 +1,191 @@
+"""Finds the cheapest sequences for a map of bytes: one instruction if there is one, or else the best of its splits."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+
+from eqsel.terms import Term
+
+from ..costs import DISPATCH, Usage, total
+from ..instruction import PLACEHOLDER
+from . import splits
+from .bytemaps import (
+    ANY,
+    BLOCK,
+    STRIDE,
+    ZERO,
+    ByteMap,
+    Plan,
+    Spelling,
+    Step,
+    crosses_blocks,
+    plugged,
+    register_size,
+    sources_of,
+    trimmed,
+)
+from .encodings import legacy_line
+from .features import Cpu
+from .matching import SIZES, constant, index, single_steps
+from .registers import SUFFIXES, VIEWS, pointer
+from .splits import Split
+
+_GOOD_ENOUGH = 1.3  # about one shuffle and the load of its control, which no two steps beat by much
+_COPY = 0.1  # overwriting a source may cost one
+_EFFORT = 2
+
+
+def sample_line(cpu: Cpu, syntax: str) -> str:
+    line = syntax if "avx2" in cpu else legacy_line(syntax)[0]
+    general = {"32": "eax", "64": "rax"}
+    return PLACEHOLDER.sub(lambda name: general.get(name[2]) or f"{name[2]}mm{'dabc'.index(name[1])}", line)
+
+
+def _from_general(source: int, size: int) -> Step:
+    name, view, written = ("vmovq", 64, 8) if size == 8 else ("vmovd", 32, 4)
+    picks = (*range(size), *[ANY] * (written - size), *[ZERO] * (BLOCK - written))
+    return Step((Spelling(f"{name} $d:x, $a:{view}", folds="a" * (size >= 4)),), picks, size, (source,))
+
+
+def _inserting(vector: Plan, source: int, size: int, lane: int) -> Step:
+    syntax = f"vpinsr{SUFFIXES[8 * size]} $d:x, $a:x, $b:{max(8 * size, 32)}, {lane}"
+    picks = tuple(STRIDE + at % size if at // size == lane else at for at in range(BLOCK))
+    return Step((Spelling(syntax, folds="b"),), picks, size, (vector, source))
+
+
+def _copy(source: Plan, size: int) -> Step:
+    view = VIEWS[8 * size]
+    return Step((Spelling(f"vmovaps $d:{view}, $a:{view}", folds="a"),), tuple(range(size)), 8, (source,))
+
+
+def every_kind_of_step(cpu: Cpu) -> Iterator[Step]:
+    for unit in SIZES:
+        yield from (_from_general(0, unit), _inserting(0, 1, unit, 0))
+    for size in (bits // 8 for bits in VIEWS if bits <= cpu.vector_bits):
+        yield _copy(0, size)
+        maps = [tuple(ZERO if at % 3 else at for at in range(size)), tuple(at % 2 * STRIDE + at for at in range(size))]
+        maps += [tuple(at ^ 15 for at in range(size))]
+        for unit in SIZES:
+            yield from (choice.step((0, 1)) for choice in index(cpu, 8 * size, unit).one_of_each(-1))
+            backwards = [at ^ size - unit for at in range(size)]
+            maps += [tuple(backwards), (*backwards[:-unit], *range(STRIDE, STRIDE + unit))]
+        yield from (step for each in maps for step in single_steps(cpu, each))
+        in_halves = tuple(at % BLOCK // 8 * STRIDE + at for at in range(size))
+        outers = (each.outer for each in (*splits.by_sources(in_halves), *splits.by_packing(in_halves)))
+        yield from (each for each in outers if isinstance(each, Step))
+
+
+class Search:
+    def __init__(self, cpu: Cpu, costs: Callable[[str], Usage]) -> None:
+        self.cpu, self._costs = cpu, costs
+        self._usage = lru_cache(1 << 12)(self._usage_of)
+        self._price = lru_cache(1 << 12)(self._price_of)
+        self._best = lru_cache(1 << 14)(self._best_of)
+        self.plans = lru_cache(1 << 12)(self._plans_of)
+
+    # Costs
+
+    def _line(self, part: Step | Term) -> Spelling:
+        if isinstance(part, Step):
+            return part.spellings[0]
+        load = f"vmovaps $d:{VIEWS[part.type.size]}, {pointer(part.type.size)} [rip]"
+        return Spelling("vpxor $d:x, $d:x, $d:x" if part.value == 0 else load)
+
+    def _usage_of(self, spelling: Spelling) -> Usage:
+        return self._costs(sample_line(self.cpu, spelling.syntax))
+
+    def _price_of(self, spelling: Spelling) -> float:
+        pressure = dict(self._usage(spelling).pressure)
+        overwrites = spelling.tied or ("avx2" not in self.cpu and legacy_line(spelling.syntax)[1])
+        return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + _COPY * bool(overwrites)
+
+    def _lines(self, plan: Plan) -> list[Spelling]:
+        return [] if isinstance(plan, int) else list(map(self._line, plan.parts if isinstance(plan, Step) else [plan]))
+
+    def price(self, plan: Plan) -> float:
+        """Among other code, where no one port is known to be the busiest."""
+        return sum(map(self._price, self._lines(plan)))
+
+    def alone(self, plan: Plan) -> tuple[float, float, float]:
+        """Cycles and micro-operations, were it the whole function; then its price."""
+        usage = total(map(self._usage, self._lines(plan)))
+        return round(max((cycles for _, cycles in usage.pressure), default=0), 2), usage.ops, self.price(plan)
+
+    # Vectors
+
+    def _best_of(self, wanted: ByteMap, effort: int) -> Plan:
+        return min(self._candidates(wanted, effort), key=self.price)
+
+    def _joined(self, split: Split, effort: int) -> Plan:
+        outer, *inner = (
+            self._best(each, effort) if isinstance(each, tuple) else each for each in (split.outer, *split.inner)
+        )
+        return plugged(outer, dict(enumerate(inner)))
+
+    def _with_zeros_above(self, wanted: ByteMap, effort: int) -> Iterator[Plan]:
+        """Writing a narrower register clears the rest of it."""
+        size = register_size(max(place for place, byte in enumerate(wanted) if byte >= 0) + 1)
+        if size < len(wanted):
+            low, view = self._best(trimmed(wanted[:size]), effort), VIEWS[8 * size]
+            if not isinstance(low, Step) or len(low.picks) > size or low.spellings[0].syntax.split(",")[0][-1] != view:
+                low = _copy(low, size)
+            picks = (*low.picks, *[ANY] * (size - len(low.picks)), *[ZERO] * (register_size(len(wanted)) - size))
+            yield Step(low.spellings, picks, low.unit, low.operands)
+
+    def _candidates(self, wanted: ByteMap, effort: int) -> list[Plan]:
+        """Without effort, only the split that is sure to end is tried."""
+        sources = sources_of(wanted)
+        if not sources:
+            return [constant([], register_size(len(wanted)))]
+        if all(byte in (ANY, sources[0] * STRIDE + place) for place, byte in enumerate(wanted)):
+            return [sources[0]]
+        found = [*single_steps(self.cpu, wanted), *self._with_zeros_above(wanted, effort)]
+        if found and (not effort or min(map(self.price, found)) <= _GOOD_ENOUGH):
+            return found
+        crosses = crosses_blocks(wanted)
+        if not effort:
+            sure = splits.blocks_first(wanted) if crosses and len(sources) <= 2 else splits.by_sources(wanted)
+            return [self._joined(each, 0) for each in islice(sure, 1 if crosses else 2)]
+        deep = [*splits.by_sources(wanted), *splits.by_unpacking(wanted), *splits.by_halves(wanted)]
+        deep += [*splits.blocks_first(wanted), *splits.blocks_last(wanted)] if crosses else []
+        shallow = [*splits.by_one_source(wanted), *splits.by_packing(wanted), *splits.combining_first(self.cpu, wanted)]
+        return [
+            *found,
+            *(self._joined(each, effort - 1) for each in deep),
+            *(self._joined(each, 0) for each in shallow),
+        ]
+
+    # Scalars in general registers
+
+    def _by_inserting(self, wanted: ByteMap, generals: Mapping[int, int]) -> Plan:
+        """For one block."""
+        inserts = [
+            (at, byte // STRIDE) for at, byte in enumerate(wanted) if byte // STRIDE in generals and not byte % STRIDE
+        ]
+        rest = trimmed(ANY if byte // STRIDE in generals else byte for byte in wanted)
+        place, first = inserts[0]
+        if not place and not sources_of(rest) and ZERO not in rest[:4]:
+            plan: Plan = _from_general(first, generals[inserts.pop(0)[1]])
+        else:
+            plan = self._best(rest, 1)
+        for place, source in inserts:
+            plan = _inserting(plan, source, generals[source], place // generals[source])
+        return plan
+
+    def _with_generals(self, wanted: ByteMap, generals: Mapping[int, int]) -> Iterator[Plan]:
+        if len(generals) <= 4:
+            moved = {source: _from_general(source, size) for source, size in generals.items()}
+            yield plugged(self._best(wanted, 1), moved)
+        outer, blocks, fresh = list(wanted), {}, max(sources_of(wanted)) + 1
+        for start in range(0, len(wanted), BLOCK):
+            block = wanted[start : start + BLOCK]
+            if not generals.keys().isdisjoint(sources_of(block)):
+                blocks[number := fresh + start // BLOCK] = self._by_inserting(block, generals)
+                outer[start : start + len(block)] = range(number * STRIDE, number * STRIDE + len(block))
+        yield plugged(self._best(tuple(outer), 1), blocks)
+
+    def _plans_of(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...] = ()) -> list[Plan]:
+        """The best among other code, and the best alone. `generals` has the size of each source in such a register."""
+        effort = _EFFORT if len(sources_of(wanted)) <= 4 else 1
+        found = list(self._with_generals(wanted, dict(generals))) if generals else self._candidates(wanted, effort)
+        return list(dict.fromkeys([min(found, key=self.price), min(found, key=self.alone)]))

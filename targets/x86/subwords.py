@@ -1,0 +1,196 @@
+"""Lowerings of what x86 has only at other lane widths, or only by table: shifts, products and counts."""
+
+from collections.abc import Callable, Iterator
+
+from eqsel import terms as T
+from eqsel.rules.language import Const, Equation, Int, computed, equal, rule, vectors
+from eqsel.rules.matching import View
+from eqsel.rules.samples import Draws
+from eqsel.terms import Term, Type, ashr, bitcast, const, i8, i16, i32, lshr, select, shl, shuffle, ult, var
+from eqsel.terms.floating import with_type
+from eqsel.terms.numbers import folded
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, constant_lanes, fold, from_bits
+from eqsel.terms.types import power_of_two_above
+
+from .operations import block_lookup, byte_distance, byte_dot_sat, fields, fptosi_or_least, word_dot
+
+SHIFTS = (shl, lshr, ashr)
+_MOST_AMOUNTS = 4
+
+
+def _binary(draw: Draws) -> Term:
+    type_ = draw.one_of((i8, i16, i32)).with_lanes(draw.one_of((4, 2, 16)))
+    x, y, op = var("x", type_), var("y", type_), draw.one_of((*SHIFTS, T.mul, T.umulh, T.smulh))
+    amounts = const([draw.one_of((0, 1, 5, 7)) for _ in range(type_.lanes)], type_)
+    return op(x, draw.one_of((y, y & 7, amounts, const(draw.one_of((1, 3, 7, 9)), type_))))
+
+
+def _unary(draw: Draws) -> Term:
+    type_ = draw.one_of((i8, i16, i32, T.i64)).with_lanes(draw.one_of((4, 3, 32)))
+    return draw.one_of((T.ctpop, T.ctlz, T.cttz, T.bitreverse, T.bswap))(var("x", type_))
+
+
+def viewed(x: Term, bits: int) -> Term:
+    """The same bits in lanes of another width."""
+    type_ = i8.with_bits(bits).with_lanes(x.type.size // bits)
+    if x.op is not CONST:
+        return bitcast(x, type_)
+    whole = sum(lane << place * x.type.bits for place, lane in enumerate(constant_lanes(x)))
+    return from_bits([whole >> place * bits for place in range(type_.lanes)], type_)
+
+
+def _has_pairs(type_: Type) -> bool:
+    return type_.lanes > 0 and type_.lanes % 2 == 0 and type_.bits in (8, 16, 32)
+
+
+def _tidy(term: Term) -> Term:
+    return fold([term], lambda each, args: folded(each.op, each.type, tuple(args), each.attrs))[0]
+
+
+@computed(*SHIFTS, samples=_binary)
+def shift_bytes_as_words(term: Term, _: View) -> Iterator[Term]:
+    x, amount = term.args[0], term.args[1].value
+    if _has_pairs(x.type) and x.type.bits == 8 and amount is not None and amount < 8 and term.op is not ashr:
+        assert isinstance(term.op, LaneOp)
+        kept = 0xFF << amount & 0xFF if term.op is shl else 0xFF >> amount
+        yield viewed(term.op(viewed(x, 16), amount), 8) & kept
+
+
+@computed(*SHIFTS, T.mul, T.umulh, T.smulh, samples=_binary)
+def by_even_and_odd_lanes(term: Term, _: View) -> Iterator[Term]:
+    """Each lane is worked on inside one that is twice as wide, so nothing has to be unpacked."""
+    op, bits, lanes = term.op, term.type.bits, term.type.lanes
+    if not _has_pairs(term.type) or not isinstance(op, LaneOp):
+        return
+    (x, y), low = (viewed(arg, 2 * bits) for arg in term.args), term.type.max_unsigned
+    high = low << bits
+    if op in (T.umulh, T.smulh):
+        xs, ys = (
+            [*fields(each, bits, signed=True)] if op is T.smulh else [each & low, lshr(each, bits)] for each in (x, y)
+        )
+        even, odd, even_half = xs[0] * ys[0], xs[1] * ys[1], 1
+    elif op is T.mul:
+        even, odd, even_half = x * y, lshr(x, bits) * (y & high), 0
+    elif op is ashr:
+        even, odd, even_half = x << bits >> (y & low), x >> lshr(y, bits), 1
+    else:
+        even, odd, even_half = (
+            op(x if op is shl else x & low, y & low),
+            op(x & high if op is shl else x, lshr(y, bits)),
+            0,
+        )
+    even, odd = _tidy(even), _tidy(odd)
+    mask = [lanes + lane if lane % 2 else lane + even_half for lane in range(lanes)]
+    yield shuffle(viewed(even, bits), viewed(odd, bits), mask=mask)
+
+
+@computed(*SHIFTS, samples=_binary)
+def shift_by_each_amount(term: Term, _: View) -> Iterator[Term]:
+    (x, amounts), op = term.args, term.op
+    if (
+        amounts.op is CONST
+        and isinstance(op, LaneOp)
+        and 1 < len(distinct := sorted({*amounts.attrs})) <= _MOST_AMOUNTS
+    ):
+        mask = [distinct.index(amount) * x.type.lanes + lane for lane, amount in enumerate(amounts.attrs)]
+        yield shuffle(*[op(x, amount) if amount else x for amount in distinct], mask=mask)
+
+
+@computed(*SHIFTS, samples=_binary)
+def shift_in_stages(term: Term, view: View) -> Iterator[Term]:
+    """One for each bit of the amount, which is moved up to be a blend's sign."""
+    (x, amount), op, bits = term.args, term.op, term.type.bits
+    if not x.type.lanes or amount.op is CONST or view.facts(amount).umax >= bits or not isinstance(op, LaneOp):
+        return
+    stages = (bits - 1).bit_length()
+    signs = viewed(viewed(amount, 16) << 5, 8) if bits == 8 and _has_pairs(x.type) else amount << bits - stages
+    for stage in reversed(range(stages)):
+        x, signs = select(T.slt(signs, 0), op(x, 1 << stage), x), signs + signs
+    yield x
+
+
+def _by_table(of_nibble: Callable[[int], int], indices: Term) -> Term:
+    size = max(power_of_two_above(indices.type.lanes), 16)
+    return block_lookup(from_bits([of_nibble(place % 16) for place in range(size)], i8.with_lanes(size)), indices)
+
+
+@computed(shl, samples=_binary)
+def shl_by_table_of_powers(term: Term, view: View) -> Iterator[Term]:
+    x, amount = term.args
+    if x.type.lanes and x.type.bits == 16 and amount.op is not CONST and view.facts(amount).umax < 16:
+        both_bytes = viewed(amount * 0x0101 ^ 0x0800, 8)
+        yield x * viewed(_by_table(lambda nibble: 1 << nibble, both_bytes), 16)
+
+
+@rule(types=(i8, i16, i32), on=vectors)
+def shl_by_multiplying(x: Int, c: Const) -> Equation:
+    return equal(x << c, x * (1 << c))
+
+
+@rule(types=[i32], on=vectors)
+def shl_by_float_exponent(x: Int, amount: Int) -> Equation:
+    power = fptosi_or_least(with_type((amount << 23) + 0x3F80_0000, T.f32), i32)
+    return equal(x << amount, x * power, when=ult(amount, 32))
+
+
+@rule(types=[i16], on=vectors)
+def lshr_by_high_product(x: Int, c: Const) -> Equation:
+    return equal(lshr(x, c), T.umulh(x, 1 << 16 - c), when=T.ne(c, 0))
+
+
+@rule(types=[i16], on=vectors)
+def lshr_by_high_product_or_not(x: Int, c: Const) -> Equation:
+    return equal(lshr(x, c), T.umulh(x, 1 << 16 - c) | x & T.sext(T.eq(c, 0), i16))
+
+
+def _reversed(nibble: int) -> int:
+    return int(f"{nibble:04b}"[::-1], 2)
+
+
+def _trailing(nibble: int, otherwise: int) -> int:
+    return (nibble & -nibble).bit_length() - 1 if nibble else otherwise
+
+
+@computed(T.ctpop, T.ctlz, T.cttz, T.bitreverse, samples=_unary)
+def bytes_by_nibble_tables(term: Term, _: View) -> Iterator[Term]:
+    (x,) = term.args
+    if not x.type.lanes or x.type.bits != 8:
+        return
+    low, high = x & 15, lshr(x, 4)
+    if term.op is T.ctpop:
+        yield _by_table(int.bit_count, low) + _by_table(int.bit_count, high)
+    elif term.op is T.ctlz:  # a byte whose top bit is set looks up zero, which is its count
+        yield T.umin(
+            _by_table(lambda n: 8 - n.bit_length(), x), _by_table(lambda n: 4 - n.bit_length() if n else 8, high)
+        )
+    elif term.op is T.cttz:
+        yield T.umin(_by_table(lambda n: _trailing(n, 8), low), _by_table(lambda n: 4 + _trailing(n, 4), high))
+    else:
+        yield _by_table(lambda n: _reversed(n) << 4, low) | _by_table(_reversed, high)
+
+
+@computed(T.ctpop, T.ctlz, T.bitreverse, T.bswap, samples=_unary)
+def lanes_by_their_parts(term: Term, _: View) -> Iterator[Term]:
+    (x,), bits = term.args, term.type.bits
+    if not x.type.lanes or bits not in (16, 32, 64):
+        return
+    as_bytes = viewed(x, 8)
+    if term.op is T.ctlz:
+        counts = viewed(T.ctlz(viewed(x, bits // 2)), bits)
+        above = lshr(counts, bits // 2)
+        is_empty = viewed(T.sext(T.eq(viewed(x, bits // 2), 0), i8.with_bits(bits // 2)), bits)
+        yield above + (counts & lshr(is_empty, bits // 2))
+    elif term.op is T.ctpop:
+        counts = T.ctpop(as_bytes)
+        pairs = byte_dot_sat(viewed(counts, 16), 0x0101)
+        yield (
+            pairs
+            if bits == 16
+            else word_dot(viewed(pairs, 32), 0x1_0001)
+            if bits == 32
+            else byte_distance(viewed(counts, 64), 0)
+        )
+    else:
+        swapped = shuffle(as_bytes, mask=[place ^ bits // 8 - 1 for place in range(as_bytes.type.lanes)])
+        yield viewed(swapped if term.op is T.bswap else T.bitreverse(swapped), bits)
