@@ -15,6 +15,8 @@ from . import (
     logic,
     multiplication,
     narrowing,
+    provenance,
+    ranges,
     selects,
     shifts,
     shuffles,
@@ -22,5 +24,5 @@ from . import (
 
 RULES = RuleSet.of(
     *(algebra, logic, shifts, casts, compares, selects, clamps, narrowing, fixed_point, carries),
-    *(multiplication, division, floats, shuffles, indexing, lengths),
+    *(multiplication, division, ranges, provenance, floats, shuffles, indexing, lengths),
 )

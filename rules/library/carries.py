@@ -18,3 +18,9 @@ def at_most_one_of_two_carries(x: Int, y: Int, carry: Int) -> Equation:
 def either_carry(x: Int, y: Int, carry: Bool) -> Equation:
     bit = zext(carry, x.type)
     return equal(uadd_overflow(x, y) | uadd_overflow(x + y, bit), carry_out(x, y, bit))
+
+
+@rule(types=REGISTERS, on=scalars)
+def one_carry_or_the_other(x: Int, y: Int, carry: Bool) -> Equation:
+    bit = zext(carry, x.type)
+    return equal(uadd_overflow(x, y) ^ uadd_overflow(x + y, bit), carry_out(x, y, bit))

@@ -1,12 +1,12 @@
 """Extensions, truncations and changes of type."""
 
-from eqsel.terms import ashr, lshr, reinterpret, sext, slt, trunc, ule, zext
+from eqsel.terms import ashr, i32, i64, lshr, reinterpret, sext, slt, trunc, ule, ult, zext
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize, sign_of
 from eqsel.terms.op import LaneOp
 
 from ..conditions import fits, not_negative
-from ..language import AnyFloat, AnyInt, Bits, Const, Equation, Float, Int, Narrower, Rule, Wider, equal, rule
+from ..language import AnyFloat, AnyInt, Bits, Const, Equation, Float, Int, Narrower, Rule, Wider, equal, rule, scalars
 
 
 def _extended_twice(outer: LaneOp, inner: LaneOp) -> Rule:
@@ -84,3 +84,22 @@ def bits_of_float_of_bits(x: Int, float_: AnyFloat) -> Equation | None:
 @rule
 def float_of_bits_of_float(x: Float) -> Equation:
     return equal(reinterpret(bits_of(x), x.type), x)
+
+
+def _offset_outside(extension: LaneOp) -> Rule:
+    @rule(name=f"constant_added_after_{extension}", types=[i32], on=scalars)
+    def outside(x: Int, c: Const) -> Equation:
+        """So that an address can hold the constant."""
+        wide = extension(x, i64) + extension(c, i64)
+        return equal(extension(x + c, i64), wide, when=fits(x.type, extension, wide))
+
+    return outside
+
+
+OFFSETS = [_offset_outside(zext), _offset_outside(sext)]
+
+
+@rule(types=[i32], on=scalars)
+def shifted_after_zext(x: Int, c: Const) -> Equation:
+    wide = zext(x, i64) << zext(c, i64)
+    return equal(zext(x << c, i64), wide, when=ult(c, 32) & fits(x.type, zext, wide))

@@ -1,10 +1,10 @@
 """Integer comparisons."""
 
-from eqsel.terms import add, eq, ne, sext, sle, slt, sub, uadd_overflow, ule, ult, xor, zext
+from eqsel.terms import add, and_, eq, lshr, ne, or_, sext, sle, slt, sub, uadd_overflow, ule, ult, xor, zext
 from eqsel.terms.op import LaneOp
 
 from ..conditions import is_power_of_two
-from ..language import Bits, Bool, Const, Equation, Int, Rule, Wider, equal, rule
+from ..language import Bits, Bool, Const, Equation, Int, Rule, Varying, Wider, equal, rule
 
 OPPOSITES = {eq: ne, ne: eq, ult: ule, ule: ult, slt: sle, sle: slt}  # with the operands exchanged
 
@@ -100,3 +100,43 @@ def sign_of_extended_flag(on: Bool, wide: Wider) -> Equation:
 @rule
 def sum_below_an_addend(x: Int, y: Int) -> Equation:
     return equal(ult(x + y, x), uadd_overflow(x, y))
+
+
+def _complements(less: LaneOp) -> Rule:
+    @rule(name=f"{less}_of_complements")
+    def complements(x: Int, y: Int) -> Equation:
+        return equal(less(~x, ~y), less(y, x))
+
+    return complements
+
+
+def _both_zero(compare: LaneOp, logic: LaneOp) -> Rule:
+    @rule(name=f"two_{compare}_zero_tests_are_one")
+    def merged(x: Int, y: Int) -> Equation:
+        return equal(logic(compare(x, 0), compare(y, 0)), compare(x | y, 0))
+
+    return merged
+
+
+COMPLEMENTS = [_complements(ult), _complements(slt)]
+BOTH_ZERO = [_both_zero(eq, and_), _both_zero(ne, or_)]
+
+
+@rule
+def subset_has_nothing_outside(x: Int, y: Varying) -> Equation:
+    return equal(eq(x & y, y), eq(~x & y, 0))
+
+
+@rule
+def top_bit_set_is_negative(x: Int) -> Equation:
+    return equal(ne(x & x.type.min_signed, 0), slt(x, 0))
+
+
+@rule
+def top_bit_clear_is_not_negative(x: Int) -> Equation:
+    return equal(eq(x & x.type.min_signed, 0), slt(-1, x))
+
+
+@rule
+def nothing_left_after_shifting(x: Int, c: Const) -> Equation:
+    return equal(eq(lshr(x, c), 0), ult(x, 1 << c), when=ult(c, x.type.bits))

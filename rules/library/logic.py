@@ -4,7 +4,7 @@ from eqsel.terms import and_, eq, or_, xor
 from eqsel.terms.op import LaneOp
 
 from ..conditions import disjoint
-from ..language import Bits, Const, Equation, Int, Rule, equal, rule
+from ..language import Bits, Const, Equation, Int, Rule, Varying, equal, rule
 
 
 @rule
@@ -90,3 +90,33 @@ def _factor(inner: LaneOp, outer: LaneOp) -> Rule:
 
 MASKED_AWAY = [_masked_away(op) for op in (or_, xor)]
 FACTORS = [_factor(and_, or_), _factor(and_, xor), _factor(or_, and_)]
+
+
+@rule
+def low_mask_hides_a_high_addend(x: Int, c: Const, mask: Const) -> Equation:
+    return equal(x + c & mask, x & mask, when=disjoint(c, mask) & disjoint(mask, mask + 1))
+
+
+@rule
+def low_mask_hides_a_high_minuend(x: Int, c: Const, mask: Const) -> Equation:
+    return equal(c - x & mask, -x & mask, when=disjoint(c, mask) & disjoint(mask, mask + 1))
+
+
+@rule
+def or_hides_what_a_mask_clears(x: Int, mask: Const, c: Const) -> Equation:
+    return equal(x & mask | c, x | c, when=eq(mask | c, -1))
+
+
+@rule
+def xor_of_what_a_mask_clears(x: Int, mask: Const, c: Const) -> Equation:
+    return equal(x & mask ^ c, x & mask | c, when=disjoint(mask, c))
+
+
+@rule
+def xor_with_common_bits(x: Bits, y: Bits) -> Equation:
+    return equal(x & y ^ y, ~x & y)
+
+
+@rule
+def complement_moves_out_of_xor(x: Bits, y: Varying) -> Equation:
+    return equal(~x ^ y, ~(x ^ y))

@@ -1,9 +1,36 @@
 """Selects, and the minima, maxima and absolute values that they spell."""
 
-from eqsel.terms import Term, abs_, eq, ne, select, sext, sle, slt, smax, smin, ule, ult, umax, umin, usub_sat, zext
+from eqsel.terms import (
+    Term,
+    abs_,
+    add,
+    and_,
+    ctlz,
+    cttz,
+    eq,
+    mul,
+    ne,
+    or_,
+    select,
+    sext,
+    shl,
+    sle,
+    slt,
+    smax,
+    smin,
+    sub,
+    ule,
+    ult,
+    umax,
+    umin,
+    usub_sat,
+    xor,
+    zext,
+)
+from eqsel.terms.integers import sign_of
 from eqsel.terms.op import LaneOp
 
-from ..conditions import not_negative
+from ..conditions import is_power_of_two, not_negative
 from ..language import Bool, Const, Equation, Int, Rule, Value, Wider, equal, rule, vectors
 
 
@@ -180,3 +207,87 @@ def _either_sign(op: LaneOp, other: LaneOp) -> Rule:
 
 EXTREMES = [*_extremes(slt, sle, smin, smax), *_extremes(ult, ule, umin, umax)]
 EITHER_SIGN = [_either_sign(*ops) for pair in ((smin, umin), (smax, umax), (slt, ult)) for ops in (pair, pair[::-1])]
+
+
+def _neutral_arm(op: LaneOp, neutral: int) -> list[Rule]:
+    name = op.name.rstrip("_")
+
+    @rule(name=f"{name}_only_if_true")
+    def if_true(x: Int, y: Int, on: Bool) -> Equation:
+        return equal(op(x, select(on, y, neutral)), select(on, op(x, y), x))
+
+    @rule(name=f"{name}_only_if_false")
+    def if_false(x: Int, y: Int, on: Bool) -> Equation:
+        return equal(op(x, select(on, neutral, y)), select(on, x, op(x, y)))
+
+    return [if_true, if_false]
+
+
+def _into_constant_arms(op: LaneOp) -> Rule:
+    @rule(name=f"{op.name.rstrip('_')}_into_constant_arms")
+    def into_arms(c: Const, d: Const, k: Const, on: Bool) -> Equation:
+        return equal(op(select(on, c, d), k), select(on, op(c, k), op(d, k)))
+
+    return into_arms
+
+
+def _zero_needs_no_test(count: LaneOp) -> list[Rule]:
+    @rule(name=f"{count}_of_zero_needs_no_test")
+    def if_zero(x: Int) -> Equation:
+        return equal(select(eq(x, 0), x.type.bits, count(x)), count(x))
+
+    @rule(name=f"{count}_of_nonzero_needs_no_test")
+    def if_nonzero(x: Int) -> Equation:
+        return equal(select(ne(x, 0), count(x), x.type.bits), count(x))
+
+    return [if_zero, if_nonzero]
+
+
+NEUTRAL_ARMS = [each for op in ((add, 0), (sub, 0), (or_, 0), (xor, 0), (and_, -1)) for each in _neutral_arm(*op)]
+CONSTANT_ARMS = [_into_constant_arms(op) for op in (add, mul, and_, or_, xor, shl, eq, ne)]
+COUNTS = [*_zero_needs_no_test(ctlz), *_zero_needs_no_test(cttz)]
+
+
+@rule
+def select_constants_by_sign(x: Int, c: Const, d: Const) -> Equation:
+    return equal(select(slt(x, 0), c, d), sign_of(x) & (c ^ d) ^ d)
+
+
+@rule
+def select_on_not_negative(x: Int, a: Int, b: Int) -> Equation:
+    return equal(select(slt(-1, x), a, b), select(slt(x, 0), b, a))
+
+
+@rule
+def select_power_of_two(c: Const, on: Bool) -> Equation:
+    return equal(select(on, c, 0), zext(on, c.type) << cttz(c), when=is_power_of_two(c))
+
+
+@rule
+def select_negated_abs(x: Int) -> Equation:
+    return equal(select(slt(x, 0), x, -x), -abs_(x))
+
+
+@rule
+def abs_by_its_sign(x: Int) -> Equation:
+    return equal((x ^ sign_of(x)) - sign_of(x), abs_(x))
+
+
+@rule
+def abs_by_adding_its_sign(x: Int) -> Equation:
+    return equal(x + sign_of(x) ^ sign_of(x), abs_(x))
+
+
+@rule
+def larger_of_a_value_and_its_negation(x: Int) -> Equation:
+    return equal(smax(x, -x), abs_(x))
+
+
+@rule
+def excess_is_saturating_difference(x: Int, y: Int) -> Equation:
+    return equal(umax(x, y) - y, usub_sat(x, y))
+
+
+@rule
+def remainder_is_saturating_difference(x: Int, y: Int) -> Equation:
+    return equal(x - umin(x, y), usub_sat(x, y))

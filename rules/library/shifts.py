@@ -1,6 +1,25 @@
 """Shifts and rotations."""
 
-from eqsel.terms import ashr, const, eq, fshl, fshr, lshr, rotl, sext, shl, trunc, uadd_sat, ule, ult, umin
+from eqsel.terms import (
+    and_,
+    ashr,
+    const,
+    eq,
+    fshl,
+    fshr,
+    lshr,
+    or_,
+    rotl,
+    sext,
+    shl,
+    slt,
+    trunc,
+    uadd_sat,
+    ule,
+    ult,
+    umin,
+    xor,
+)
 from eqsel.terms.op import LaneOp
 
 from ..conditions import disjoint, not_negative
@@ -97,3 +116,39 @@ def right_funnel_of_one_value(x: Int, amount: Int) -> Equation:
 @rule
 def right_funnel_by_constant(x: Int, y: Int, c: Const) -> Equation:
     return equal(fshr(x, y, c), fshl(x, y, -c), when=ule(1, c & x.type.bits - 1))
+
+
+def _common_shift(shift: LaneOp, logic: LaneOp) -> Rule:
+    @rule(name=f"factor_{shift}_out_of_{logic.name.rstrip('_')}", types=WORDS)
+    def common(x: Int, y: Int, amount: Int) -> Equation:
+        return equal(logic(shift(x, amount), shift(y, amount)), shift(logic(x, y), amount))
+
+    return common
+
+
+COMMON_SHIFTS = [_common_shift(shift, logic) for shift in (shl, lshr, ashr) for logic in (and_, or_, xor)]
+
+
+@rule(types=WORDS)
+def ashr_drops_what_a_mask_clears(x: Int, mask: Const, c: Const) -> Equation:
+    return equal((x & mask) >> c, x >> c, when=eq(mask >> c, -1) & slt(mask, 0))
+
+
+@rule(types=WORDS)
+def ashr_then_shl_is_a_mask(x: Int, c: Const) -> Equation:
+    return equal(x >> c << c, x & const(-1, x.type) << c)
+
+
+@rule(types=WORDS)
+def add_before_shifting_up(x: Int, c: Const, d: Const) -> Equation:
+    return equal((x << c) + d, x + (d >> c) << c, when=eq(d >> c << c, d))
+
+
+@rule(types=WORDS)
+def add_after_shifting_up(x: Int, c: Const, d: Const) -> Equation:
+    return equal(x + d << c, (x << c) + (d << c))
+
+
+@rule(types=WORDS)
+def disjoint_sum_of_shifts_is_an_or(x: Int, y: Int, c: Const) -> Equation:
+    return equal((x << c) + y, x << c | y, when=disjoint(x << c, y))
