@@ -42,6 +42,10 @@ class CostTable:
         text = files(self.package).joinpath(f"{self.cpu}.tsv").read_text()
         return {row[0]: row[1:] for row in csv.reader(text.splitlines()[1:], delimiter="\t")}
 
+    def measurable(self, line: str) -> list[str]:
+        """The line as llvm-mca takes it, after any that set the scene for it. None if it is no instruction."""
+        return [line]
+
     def __call__(self, line: str) -> Usage:
         ops, latency, pressure = self._rows[self.signature(line)]
         shares = (each.split("=") for each in pressure.split())

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import accumulate
 from pathlib import Path
 
 from . import PROFILES, find_target
@@ -24,12 +25,22 @@ def _mca(table: CostTable, lines: Sequence[str], *options: str) -> str:
 def measured(table: CostTable, targets: Sequence[Target]) -> str:
     """The table's text. A set of ports is charged for all the work that can only go to ports within it."""
     samples = [line for target in targets for each in target.all_instructions() for line in each.sample_lines]
-    lines = dict(sorted({table.signature(line): line for line in (*samples, *table.lines())}.items()))
-    summary = json.loads(_mca(table, [*lines.values()][:1], "--json"))["CodeRegions"][0]["SummaryView"]
-    resources, _, rows = _mca(table, [*lines.values()], "--instruction-tables=full").partition("Instructions:")
+    lines = dict(
+        sorted(
+            {
+                table.signature(line): table.measurable(line) for line in dict.fromkeys((*samples, *table.lines()))
+            }.items()
+        )
+    )
+    lines = {signature: scene for signature, scene in lines.items() if scene}
+    program, ends = [line for scene in lines.values() for line in scene], accumulate(map(len, lines.values()))
+    summary = json.loads(_mca(table, program[:1], "--json"))["CodeRegions"][0]["SummaryView"]
+    resources, _, rows = _mca(table, program, "--instruction-tables=full").partition("Instructions:")
     units = {name: int(count) for name, count in re.findall(r"- (\w+):(\d+)", resources)}
     text = ["instruction\tops\tlatency\tcycles"]
-    for signature, (ops, latency, used) in zip(lines, _ROW.findall(rows), strict=True):
+    found = [row for row, _ in zip(_ROW.findall(rows), program, strict=True)]
+    for signature, end in zip(lines, ends, strict=True):
+        ops, latency, used = found[end - 1]
         busy = re.findall(r"(\w+)(?:\[(?:(\d+),)?(\d+)\])?", used)
         cycles = {name: (int(end or 1) - int(start or 0)) / units[name] for name, start, end in busy}
         cycles[DISPATCH] = int(ops) / summary["DispatchWidth"]

@@ -37,6 +37,7 @@ class Target:
     solvers: Mapping[Op, Solver] = field(default_factory=pmap)
     commitments: Mapping[Op, Callable[[Term], Term]] = field(default_factory=pmap)
     has_mask_registers: bool = True
+    leaves_off_lanes_open: bool = False
     needs_alignment: bool = False
     block_bits: int = 0
     unrolls_vectors: bool = False

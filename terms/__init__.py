@@ -82,7 +82,8 @@ from .integers import (
     ushl_sat,
     usub_sat,
 )
-from .llvm import read_llvm
+from .llvm import PREDICATED, read_llvm
+from .predication import lanes_within
 from .primitives import (
     add,
     and_,
@@ -165,7 +166,7 @@ __all__ = [  # noqa: RUF022
     "smax", "smin", "smul_overflow", "smulh", "sshl_sat", "ssub_overflow", "ssub_sat", "truncate_ssat_s",
     "truncate_ssat_u", "truncate_usat_u", "uadd_overflow", "uadd_sat", "uavg_round", "ucmp", "uge", "ugt", "ule",
     "umax", "umin", "umul_overflow", "umulh", "ushl_sat", "usub_sat",
-    "read_llvm",
+    "read_llvm", "PREDICATED", "lanes_within",
     "add", "and_", "ashr", "ceil", "eq", "fadd", "fdiv", "feq", "fle", "floor", "flt", "fma", "fmul", "fpext",
     "fptosi_sat", "fptoui_sat", "fptrunc", "frem", "fsub", "ftrunc", "lshr", "mul", "or_", "reinterpret",
     "roundeven", "sdiv", "select", "sext", "shl", "sitofp", "slt", "sqrt", "srem", "sub", "trunc", "udiv", "uitofp",

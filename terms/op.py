@@ -78,7 +78,7 @@ class StructuralOp(Op):
     """An operation that moves lanes or touches memory. The function of the same name builds its terms."""
 
     by_lanes: Callable[[Term, Sequence[Lanes], int], Lanes] | None = None  # (term, operands, vscale) to scalar terms
-    by_bytes: Callable[[Term], Term] | None = None  # a scalar access as accesses to single bytes
+    by_bytes: Callable[[Term], Term] | None = None  # its definition; a scalar access's is in accesses to single bytes
     attributes: tuple[str, ...] = ()  # the function's keywords
     takes_type: bool = False  # whether the function takes the result's type after the operands
     remark: Callable[[Term], str] | None = None  # what the text form says of a term's attributes, in a comment

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from . import access, converting, floating, integers, vector
+from . import access, converting, floating, integers, predication, vector
 from .errors import EqselError, ReadError
 from .evaluator import lane_value
 from .op import LaneOp, StructuralOp
@@ -21,7 +21,7 @@ _DEEPEST = 16  # a deeper term gets a name, so that neither a person nor the rea
 
 @cache
 def _builders() -> dict[str, Any]:
-    modules = vars(access) | vars(converting) | vars(vector)
+    modules = vars(access) | vars(converting) | vars(predication) | vars(vector)
     structural = {
         name: modules[name] for name, op in OPERATIONS.items() if isinstance(op, StructuralOp) and name in modules
     }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eqsel.terms import UnsupportedError, i64, reinterpret, shift_amount
-from eqsel.terms.access import ACCESSES, accessed_type
+from eqsel.terms.access import ACCESSES, GATHER, MASKED_LOAD, accessed_type
 from eqsel.terms.converting import CONVERTING, Access
 from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
@@ -55,6 +55,9 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
     view = PlainView()
 
     def commit(term: Term, args: list[Term]) -> Term:
+        is_open_read = term.op in (MASKED_LOAD, GATHER) and term.args[-1].op is UNDEF
+        if is_open_read and machine.leaves_off_lanes_open and machine.holds(term.type):
+            args[-1] = term.args[-1]
         term = term.with_args(args)
         if term.type.scalable and not any(
             machine.holds(term.type.with_lanes(lanes, True).with_bits(8)) for lanes in (1, 16)

@@ -41,6 +41,10 @@ class Machine(Protocol):
         """Without them a mask lives in a vector, each lane all ones or all zeros."""
 
     @property
+    def leaves_off_lanes_open(self) -> bool:
+        """Whether a masked read is cheaper if its off lanes may hold anything. No analysis says what they do hold."""
+
+    @property
     def needs_alignment(self) -> bool: ...
 
     @property

@@ -1,5 +1,6 @@
 """Reads LLVM IR into functions of terms."""
 
 from .module import Module, read_llvm
+from .predicated import PREDICATED
 
-__all__ = ["Module", "read_llvm"]
+__all__ = ["PREDICATED", "Module", "read_llvm"]

@@ -1,22 +1,25 @@
 """LLVM's target-independent intrinsics."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 from .. import access as m
 from .. import floating as f
+from .. import ieee
 from .. import integers as n
 from .. import primitives as p
 from .. import vector as v
 from ..errors import UnsupportedError
 from ..op import LaneOp
+from ..predication import NEUTRAL, lanes_within
 from ..term import Term, const, undef
-from ..types import Type, i32
+from ..types import Type, i32, i64
 from .block import Block, both
 from .layout import IRType
 from .operations import ARITHMETIC, CASTS, SHIFTS, Builder, compare, shift
+from .predicated import PREDICATED, Predicated
 from .values import TablePointer, Value, as_term
 
 NO_EFFECT = re.compile(r"llvm\.(assume|dbg\.|lifetime\.|donothing|sideeffect|experimental\.noalias)")
@@ -63,17 +66,12 @@ _WITH_OVERFLOW = {
     "umul": (p.mul, n.umul_overflow),
     "smul": (p.mul, n.smul_overflow),
 }
-_REDUCTIONS: dict[str, tuple[LaneOp, Callable[[Type], float]]] = {  # with each one's neutral element
-    **{op.name.rstrip("_"): (op, lambda _: 0) for op in (p.add, p.or_, p.xor, n.umax)},
-    **{op.name.rstrip("_"): (op, lambda _: -1) for op in (p.and_, n.umin)},
-    **{op.name: (op, lambda _: 1) for op in (p.mul, p.fmul)},
-    "smin": (n.smin, lambda type_: type_.max_signed),
-    "smax": (n.smax, lambda type_: type_.min_signed),
-    "fadd": (p.fadd, lambda _: -0.0),
-    "fmin": (f.minnum, lambda _: math.nan),
-    "fmax": (f.maxnum, lambda _: math.nan),
-    "fminimum": (f.minimum, lambda _: math.inf),
-    "fmaximum": (f.maximum, lambda _: -math.inf),
+_REDUCTIONS = {
+    **_named(p.add, p.mul, p.and_, p.or_, p.xor, n.smin, n.smax, n.umin, n.umax, p.fadd, p.fmul),
+    "fmin": f.minnum,
+    "fmax": f.maxnum,
+    "fminimum": f.minimum,
+    "fmaximum": f.maximum,
 }
 
 
@@ -144,10 +142,9 @@ _OTHERS: dict[str, Callable[..., Value]] = {  # each takes the call, then its ar
     "vector.insert": lambda _, x, part, index: v.insert_subvector(x, part, index=_offset(index)),
     "get.active.lane.mask": lambda call, base, end: _below(n.usub_sat(end, base), call.type),
     "experimental.cttz.elts": lambda call, x, _: _first_set(n.ne(x, 0), _length(x.type), call.type),
-    "experimental.vp.reverse": lambda _, x, __, length: v.permute(x, _spread(length - 1, x.type) - _steps(x.type, i32)),
-    "experimental.vp.splice": lambda _, a, b, offset, __, length, ___: _splice_within(a, b, _offset(offset), length),
-    "vp.select": lambda _, mask, a, b, __: p.select(mask, a, b),
-    "vp.merge": lambda _, mask, a, b, length: p.select(both(mask, _below(length, a.type)), a, b),
+    "is.fpclass": lambda _, x, classes: _in_classes(x, classes.attrs[0]),
+    "lrint": lambda call, x: f.fptosi(p.roundeven(x), call.type),
+    "llrint": lambda call, x: f.fptosi(p.roundeven(x), call.type),
 }
 
 
@@ -157,28 +154,61 @@ def _splice_within(a: Term, b: Term, offset: int, length: Term) -> Term:
     return p.select(p.ult(places, end), v.permute(a, places), v.permute(b, places - end))
 
 
-def _predicated(name: str, call: Call) -> Value | None:
+def _in_classes(x: Term, classes: int) -> Term:
+    """From bit 0: signalling and quiet NaNs, then each kind of negative number, largest first, then each positive."""
+    bits, t = f.bits_of(x), x.type
+    normal, infinity, quiet = 1 << t.precision - 1, ieee.infinity(t), ieee.quiet_nan(t)
+    kinds = [(0, 1), (1, normal), (normal, infinity), (infinity, infinity + 1)]
+    tests = [
+        p.ult((bits & t.max_signed) - low, high - low) for low, high in ((infinity + 1, quiet), (quiet, -t.min_signed))
+    ]
+    tests += [p.ult(bits - (low - t.min_signed), high - low) for low, high in reversed(kinds)]
+    tests += [p.ult(bits - low, high - low) for low, high in kinds]
+    return reduce(p.or_, [test for place, test in enumerate(tests) if classes >> place & 1], const(0, t.with_bits(1)))
+
+
+def _strided(pointer: Value, stride: Value, shape: Type) -> Term:
+    distances = _steps(shape, i64) * _spread(n.resize(as_term(stride), i64, p.sext), shape)
+    return _spread(f.bits_of(as_term(pointer)), shape) + distances
+
+
+def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
     """An `llvm.vp` intrinsic is its plain operation: off lanes are open, and matter only where they could do harm."""
-    *arguments, mask, length = call.arguments
-    on = both(as_term(mask), _below(as_term(length), as_term(mask).type))
-    if name in _READS:
-        return _read(_READS[name], call, arguments[0], on, undef(call.type))
+    *arguments, length = call.arguments  # a comparison's predicate is not among them
+    mask = as_term(arguments[0] if row.mask is None else arguments.pop(row.mask - bool(call.predicate)))
+    count = as_term(length) if call.block.runs.value == 1 else p.select(call.block.runs, as_term(length), 0)
+    is_whole = count.value == mask.type.lanes and not mask.type.scalable
+    on, member = mask if is_whole else both(mask, lanes_within(count, mask.type)), row.plain.rpartition(".")[2]
+    if row.pointer is not None:
+        pointer = _strided(arguments[-2], arguments[-1], mask.type) if "strided" in name else arguments[row.pointer]
+        if row.data is None:
+            return _read(_READS[member], call, pointer, on, undef(call.type))
+        return _write(_WRITES[member], call, as_term(arguments[row.data]), as_term(pointer), on)
     operands = [as_term(each) for each in arguments]
-    if name in _WRITES:
-        return _write(_WRITES[name], call, operands[0], operands[1], on)
-    if reduction := _REDUCTIONS.get(name.removeprefix("reduce.")) if name.startswith("reduce.") else None:
-        (op, neutral), (start, vector) = reduction, operands
-        return v.reduce(p.select(on, vector, neutral(vector.type)), start, by=op)
-    if name in ARITHMETIC:
-        return call.block.apply(ARITHMETIC[name], operands[0], operands[1], on)
-    if name in SHIFTS:
-        return SHIFTS[name](*operands)
-    if name in CASTS:
-        return CASTS[name](operands[0], call.type)
-    if name in ("icmp", "fcmp"):
-        return compare(call.predicate, *operands)
-    op_or_none = {"fneg": f.fneg, "roundtozero": p.ftrunc}.get(name) or _LANEWISE.get(name)
-    return _lanewise(op_or_none, operands, call.type) if op_or_none else None
+    if row.start is not None and row.vector is not None:
+        op, vector = _REDUCTIONS[member], operands[row.vector]
+        counted = vector if on.value == 1 else p.select(on, vector, NEUTRAL[op](vector.type))
+        return v.reduce(counted, operands[row.start], by=op)
+    match name.rpartition("vp.")[2]:
+        case "select" | "merge" as kind:
+            return p.select(on if kind == "merge" else mask, *operands[1:])
+        case "reverse":
+            return v.permute(operands[0], _spread(count - 1, mask.type) - _steps(mask.type, i32))
+        case "splice":
+            return _splice_within(operands[0], operands[1], _offset(operands[2]), operands[3])
+        case "cttz.elts":
+            return _first_set(both(on, n.ne(operands[0], 0)), count, call.type)
+        case "icmp" | "fcmp":
+            return compare(call.predicate, *operands)
+        case "fneg":
+            return f.fneg(*operands)
+        case stem if stem in ARITHMETIC:
+            return call.block.apply(ARITHMETIC[stem], operands[0], operands[1], on)
+        case stem if stem in SHIFTS:
+            return SHIFTS[stem](*operands)
+        case stem if stem in CASTS:
+            return CASTS[stem](operands[0], call.type)
+    return _plain(row.plain, replace(call, arguments=operands))
 
 
 def _plain(name: str, call: Call) -> Value | None:
@@ -190,13 +220,13 @@ def _plain(name: str, call: Call) -> Value | None:
     if name.endswith(".with.overflow"):
         return tuple(op(*call.terms) for op in _WITH_OVERFLOW[name.partition(".")[0]])
     if family == "vector.reduce" and member in _REDUCTIONS:
-        return v.reduce(*reversed(call.terms), by=_REDUCTIONS[member][0])
+        return v.reduce(*reversed(call.terms), by=_REDUCTIONS[member])
     if family == "masked" and member in _READS:
         pointer, mask, otherwise = call.arguments
         return _read(_READS[member], call, pointer, as_term(mask), as_term(otherwise))
     if family == "masked" and member in _WRITES:
         return _write(_WRITES[member], call, *call.terms)
-    return _predicated(name.removeprefix("vp."), call) if name.startswith("vp.") else None
+    return _predicated(name, row, call) if (row := PREDICATED.get(f"llvm.{name}")) else None
 
 
 def intrinsic(name: str, call: Call) -> Value:

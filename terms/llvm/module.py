@@ -6,10 +6,10 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from ..access import memory
+from ..access import GATHER, MASKED_LOAD, memory
 from ..errors import EqselError, ReadError, UnsupportedError
 from ..function import Extension, Function, Linkage, Parameter
-from ..term import var
+from ..term import UNDEF, Term, fold, from_bits, var
 from ..types import Type
 from .control import read_body
 from .layout import IRType, Struct, leaves
@@ -148,8 +148,21 @@ class Module(Mapping[str, Function]):
         unnamed_entry = f"%{sum(local[1:].isdigit() for local in arguments)}"
         returned, final = read_body(unnamed_entry, body, arguments, self._operands)
         results = (*flatten(returned), *[final] * (final is not memory))
+        if any("= freeze " in line for line in body):
+            results = _with_zeros_in_off_lanes(results)
         linkage: Linkage = next((_LINKAGES[word] for word in words if word in _LINKAGES), "global")
         return Function(name, tuple(parameters), results, _extension(words), linkage)
+
+
+def _with_zeros_in_off_lanes(results: tuple[Term, ...]) -> tuple[Term, ...]:
+    """A target may leave these open to the end, and a frozen value must be the same for all who use it."""
+
+    def step(term: Term, args: list[Term]) -> Term:
+        if term.op in (MASKED_LOAD, GATHER) and args[-1].op is UNDEF:
+            args[-1] = from_bits(0, term.type)
+        return term.with_args(args)
+
+    return fold(results, step)
 
 
 def _no_address(name: str) -> bytes:

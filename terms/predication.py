@@ -1,0 +1,50 @@
+"""Vector predication. A lane is on when its mask bit is set and its index is below the explicit length.
+
+There are no predicated operations: `mask & lanes_within(length, ...)` is a mask like any other, and goes to a select,
+a masked access or a guarded divisor. So every plain rule applies under a predicate as it stands.
+"""
+
+import math
+from collections.abc import Callable
+
+from . import floating as f
+from . import integers as n
+from . import primitives as p
+from .errors import TermTypeError
+from .op import LaneOp, StructuralOp, as_term
+from .term import Operand, Term, node
+from .types import Type, i32
+from .vector import splat, step_vector
+
+NEUTRAL: dict[LaneOp, Callable[[Type], float]] = {
+    **dict.fromkeys((p.add, p.or_, p.xor, n.umax), lambda _: 0),
+    **dict.fromkeys((p.and_, n.umin), lambda _: -1),
+    **dict.fromkeys((p.mul, p.fmul), lambda _: 1),
+    **dict.fromkeys((f.minnum, f.maxnum, f.minimumnum, f.maximumnum), lambda _: math.nan),
+    n.smin: lambda type_: type_.max_signed,
+    n.smax: lambda type_: type_.min_signed,
+    p.fadd: lambda _: -0.0,
+    f.minimum: lambda _: math.inf,
+    f.maximum: lambda _: -math.inf,
+}
+"""What the off lanes of each kind of reduction count as."""
+
+
+def _by_comparison(term: Term) -> Term:
+    steps = step_vector(term.type.with_element(i32))
+    return p.ult(steps, splat(term.args[0], steps.type))
+
+
+LANES_WITHIN = StructuralOp(
+    "lanes_within",
+    lambda term, args, vscale: [p.ult(lane, args[0][0]) for lane in range(term.type.count_at(vscale))],
+    _by_comparison,
+    takes_type=True,
+)
+
+
+def lanes_within(length: Operand, type_: Type) -> Term:
+    """As `lanes_below`, for an i32 length that must not be above the number of lanes."""
+    if not type_.lanes or type_.bits != 1:
+        raise TermTypeError(f"lanes_within makes a vector of i1, not {type_}")
+    return node(LANES_WITHIN, type_, (as_term(LANES_WITHIN, length, i32),))
