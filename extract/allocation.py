@@ -222,5 +222,10 @@ def allocate(
         for port in interface.inputs
         if isinstance(port.location, Slot)
     ]
-    frame = Frame(tuple(allocator.file.written), allocator.file.spill_bytes, max(ends, default=0))
+    frame = Frame(
+        tuple(allocator.file.written),
+        allocator.file.spill_bytes,
+        max(ends, default=0),
+        (*interface.inputs, *interface.outputs),
+    )
     return tuple(allocator.steps), frame

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from eqsel.targets.convention import Port
 from eqsel.targets.forms import MEMORY, Data, Form, Immediate
 from eqsel.targets.instruction import Instruction
+from eqsel.terms.floating import bits_of
+from eqsel.terms.primitives import eq
 from eqsel.terms.term import Term, substitute
 from eqsel.terms.types import Type
 
@@ -57,8 +59,14 @@ class Applied:
         inner = [
             each for argument in self.arguments if isinstance(argument, Applied) for each in argument.conditions(reads)
         ]
+        bound = self._bindings(reads)
+        inner += [
+            eq(bits_of(bound[each.variable]), bits_of(each.given))
+            for each in self.instruction.operands
+            if each.given is not None
+        ]
         when = self.instruction.when
-        return inner if when is None else [*inner, *substitute([when], self._bindings(reads))]
+        return inner if when is None else [*inner, *substitute([when], bound)]
 
     def spelled(
         self, read: Callable[[int, str], str], written: Mapping[str, Callable[[str], str]], pool: Callable[[Data], str]

@@ -16,7 +16,7 @@ from eqsel.targets.forms import MEMORY, Form, Immediate
 from eqsel.targets.instruction import Instruction
 from eqsel.targets.target import Target
 from eqsel.terms import UnsupportedError, mem
-from eqsel.terms.term import CONST, Term, walk
+from eqsel.terms.term import CONST, VAR, Term, walk
 
 from .choice import Choice, Option, Problem, cheapest_alone, feasible, improved, needed
 from .operation import Applied, Operation, Read, Value
@@ -76,13 +76,24 @@ class Selector:
 
     def _is_timely(self, term: Term, cover: Cover) -> bool:
         """No value may wait for a store that it need not, nor may a load inside an instruction wait with it."""
-        ages = [self._ages[self._graph.find(each)] for each in (term, *cover.operands)]
+        ages = [0 if each.op is CONST else self._ages[self._graph.find(each)] for each in (term, *cover.operands)]
+        if term.type is mem and self._skips_a_read(cover, ages[0]):
+            return False
         folded = [
             ages[1 + place]
             for place, form in cover.instruction.computed
             if form.reads_memory and cover.operands[place].op is not CONST
         ]
         return all(age >= max(ages[1:], default=0) for age in (*folded, *ages[: term.type is not mem]))
+
+    def _skips_a_read(self, cover: Cover, age: int) -> bool:
+        """Whether one instruction does several stores, though something reads memory between them."""
+        meaning = cover.instruction.outputs[cover.output].meaning
+        if not isinstance(meaning, Term) or not meaning.args or meaning.args[0].op is VAR:
+            return False
+        start = min(self._ages[self._graph.find(each)] for each in cover.operands if each.type is mem)
+        reads = (each for each in self._graph.terms if each.type is not mem and each.args and each.args[0].type is mem)
+        return any(start < self._ages[self._graph.find(each.args[0])] < age for each in reads)
 
     def _refusal(self, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
         covered = {term for (term, _), option in zip(self._problem.items, reachable, strict=True) if option}

@@ -70,7 +70,7 @@ class EGraph:
         return self.find(term).leader
 
     def facts(self, term: Term) -> Facts:
-        return self.find(term).facts
+        return self.find(term).facts if term in self._classes else transfer(term, ())
 
     def canonical(self, term: Term) -> Term:
         """The term on its operands' leaders. Those that commute go oldest first, and constants last."""
@@ -83,6 +83,8 @@ class EGraph:
 
     def spellings(self, term: Term) -> Sequence[Term]:
         """The distinct e-nodes of a term's class, oldest first, less those built on the class itself."""
+        if term.op is CONST:  # it need not be in the graph
+            return (term,)
         found = self.find(term)
         if found.leader.op is CONST:
             return (found.leader,)

@@ -77,6 +77,7 @@ class Frame:
     registers: tuple[Register, ...]  # that the function writes
     spill_bytes: int
     argument_bytes: int = 0  # how far the arguments that come in memory reach, in whole words
+    ports: tuple[Port, ...] = ()  # the function's inputs and outputs
 
     @cached_property
     def saved(self) -> tuple[Register, ...]:

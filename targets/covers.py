@@ -32,7 +32,12 @@ def computes(instruction: Instruction, output: int) -> bool:
     """Whether an output is a new value in a register: not a change of form, a piece of syntax or a folded load."""
     result = instruction.outputs[output]
     converts = isinstance(result.meaning, Term) and result.meaning.op is VAR and not instruction.immediates
-    return bool(result.form.bank or result.form is MEMORY) and not converts and not instruction.folded_loads
+    return (
+        bool(result.form.bank or result.form is MEMORY)
+        and not converts
+        and not instruction.folded_loads
+        and not any(each.form.is_partial for each in instruction.operands)
+    )
 
 
 def _may_be_in_memory(term: Term, view: View) -> bool:
@@ -98,4 +103,13 @@ class Index:
         for bound, users in self._matches(term, view):
             for instruction, output in users:
                 if _accepts(instruction, bound, view):
-                    yield Cover(instruction, output, tuple([bound[each.variable] for each in instruction.operands]))
+                    yield Cover(
+                        instruction,
+                        output,
+                        tuple(
+                            [
+                                bound[each.variable] if each.given is None else each.given
+                                for each in instruction.operands
+                            ]
+                        ),
+                    )

@@ -31,9 +31,16 @@ def _entry(name: str, data: Data) -> list[str]:
     return [f"\t.balign {align}", f"{name}:", *(f"\t.byte {', '.join(map(str, row))}" for row in rows)]
 
 
-def function(name: str, linkage: Linkage, lines: Sequence[str], pool: Mapping[str, Data], align: int = 16) -> str:
+def function(
+    name: str,
+    linkage: Linkage,
+    lines: Sequence[str],
+    pool: Mapping[str, Data],
+    align: int = 16,
+    section: str = ".rodata",
+) -> str:
     quoted = symbol(name)
     text = ["\t.text", f"\t{_BINDINGS[linkage]} {quoted}", f"\t.balign {align}", f"\t.type {quoted},@function"]
     text += [f"{quoted}:", *(f"\t{line}" for line in lines), f"\t.size {quoted}, .-{quoted}"]
-    text += ["\t.section .rodata"] * bool(pool) + [line for each in pool.items() for line in _entry(*each)]
+    text += [f"\t.section {section}"] * bool(pool) + [line for each in pool.items() for line in _entry(*each)]
     return "\n".join(text) + "\n"

@@ -23,6 +23,7 @@ class Operand:
     variable: Term
     form: Form
     register: str = ""  # the one that it must be in
+    given: Term | None = None  # a constant that the syntax needs though the meaning does not, such as a full predicate
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class Definer:
         early: bool = False,
         pinned: Mapping[str, str] = {},
         data: Mapping[str, Data] = {},
+        given: Mapping[str, Term] = {},
         **forms: Form,
     ) -> Instruction:
         """The keywords give a form to each name whose type's default will not do."""
@@ -123,6 +125,7 @@ class Definer:
         operands = tuple(
             Operand(each, form(each.name, each.type), pinned.get(each.name, "")) for each in variables([meaning])
         )
+        operands += tuple(Operand(var(name, k.type), form(name, k.type), given=k) for name, k in given.items())
         outputs = (Output("d", meaning, form("d", meaning.type), pinned.get("d", "")), *also)
         return Instruction(syntax, outputs, operands, when, tied, early, self.clobbers, pmap(data))
 

@@ -98,4 +98,7 @@ class Target:
 
     def offers(self, term: Term, view: View) -> Iterator[Offer]:
         for instruction, _, operands in self._computing(term, view):
-            yield Offer(self.price(instruction), [operands[place] for place, _ in instruction.computed])
+            yield Offer(
+                self.price(instruction),
+                [operands[place] for place, _ in instruction.computed if instruction.operands[place].given is None],
+            )

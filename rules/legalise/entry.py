@@ -58,7 +58,10 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
         is_open_read = term.op in (MASKED_LOAD, GATHER) and term.args[-1].op is UNDEF
         if is_open_read and machine.leaves_off_lanes_open and machine.holds(term.type):
             args[-1] = term.args[-1]
+        is_open_shift = any(arg.op is shift_amount for arg in term.args[1:]) and term.op in machine.commitments
         term = term.with_args(args)
+        if is_open_shift and view.facts(args[1]).umax >= term.type.bits:
+            return machine.commitments[term.op](term)
         if term.type.scalable and not any(
             machine.holds(term.type.with_lanes(lanes, True).with_bits(8)) for lanes in (1, 16)
         ):

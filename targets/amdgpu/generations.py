@@ -73,7 +73,15 @@ class Generation:
         early: bool = False,
     ) -> Instruction:
         return Definer(self.form_of)(
-            self.spell(syntax), meaning, also=also, when=when, tied=tied, early=early, pinned={}, data={}, **forms
+            self.spell(syntax),
+            meaning,
+            also=also,
+            when=when,
+            tied=tied,
+            early=early,
+            pinned={},
+            data={},
+            **forms,  # type: ignore[arg-type]
         )
 
     def alu(
