@@ -3,6 +3,7 @@
 from ..language import RuleSet
 from . import (
     algebra,
+    averages,
     carries,
     casts,
     clamps,
@@ -20,9 +21,10 @@ from . import (
     selects,
     shifts,
     shuffles,
+    sums,
 )
 
 RULES = RuleSet.of(
     *(algebra, logic, shifts, casts, compares, selects, clamps, narrowing, fixed_point, carries),
-    *(multiplication, division, ranges, provenance, floats, shuffles, indexing, lengths),
+    *(multiplication, division, ranges, provenance, floats, shuffles, indexing, lengths, averages, sums),
 )

@@ -9,7 +9,7 @@ from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
 from eqsel.terms.types import power_of_two_above
 
-from ..access_rules import INDICES, access_rule, any_access, colliding, wider
+from ..access_rules import INDICES, SCALES, access_rule, any_access, colliding
 from ..lanes import take
 from ..language import Equation, RuleSet, computed
 from ..library.indexing import INDEXED, READS, addresses_are_an_index
@@ -28,9 +28,18 @@ def unfold_access(term: Term, _: View) -> Iterator[Term]:
     yield unfolded(term)
 
 
-@access_rule(*CONVERTING)
+@computed(*CONVERTING, samples=_samples)
+def unfold_irregular_access(term: Term, _: View) -> Iterator[Term]:
+    """The other indexed accesses must stay folded, or `addresses_are_an_index` would lead round in a circle."""
+    if term.op not in INDEXED or Access.of(term).scale not in SCALES:
+        yield unfolded(term)
+
+
+@access_rule(*INDEXED)
 def conversion_unfolds(access: Access) -> Iterator[Equation]:
-    if access.converts and access.index is not None:
+    """Instructions round no floats, and take no value that is wider than its index."""
+    assert access.index is not None
+    if access.converts and (access.element.is_float or access.value.type.bits > max(access.index.type.bits, 32)):
         if access.writes:
             yield Equation(access.term, access.but(value=access.conversion(access.value, access.element)).term)
         else:
@@ -48,8 +57,9 @@ def pass_through_by_select(access: Access) -> Iterator[Equation]:
 @access_rule(*INDEXED)
 def promote_accessed_value(access: Access) -> Iterator[Equation]:
     """The memory type stays, so a scatter becomes truncating and a gather extending."""
-    type_ = access.value.type
-    for wide in (each for each in wider(type_.element) if type_.is_int and each.bits == max(32, 2 * type_.bits)):
+    assert access.index is not None
+    type_, wide = access.value.type, access.index.type.element
+    if type_.is_int and type_.bits < wide.bits >= 32:
         promoted = access.but(value=zext(access.value, wide)).term
         yield Equation(access.term, promoted if access.writes else trunc(promoted, type_))
 
@@ -117,6 +127,6 @@ def widen_access(term: Term, _: View) -> Iterator[Term]:
 
 TO_INSTRUCTIONS = RuleSet.of(
     *(addresses_are_an_index, conversion_unfolds, pass_through_by_select, promote_accessed_value, promote_index),
-    *(scale_unfolds, index_floats_as_bits, split_access, widen_access),
+    *(scale_unfolds, index_floats_as_bits, split_access, widen_access, unfold_irregular_access),
 )
-"""For a target whose instructions mean these accesses. Any other only unfolds them."""
+"""For a target whose instructions mean these accesses, in place of `unfold_access`."""

@@ -1,0 +1,84 @@
+"""Averages, differences, rounding shifts and sums of fields: exact results whose plain spelling needs wider lanes."""
+
+from functools import reduce
+
+from .integers import smax, smin, umax, umin
+from .op import BINARY, UNARY, composite
+from .primitives import add, lshr
+from .term import Term
+
+
+@composite(BINARY, commutative=True)
+def uabd(a: Term, b: Term) -> Term:
+    """The distance between two unsigned numbers."""
+    return umax(a, b) - umin(a, b)
+
+
+@composite(BINARY, commutative=True)
+def sabd(a: Term, b: Term) -> Term:
+    """The distance between two signed numbers. It is itself unsigned."""
+    return smax(a, b) - smin(a, b)
+
+
+@composite(BINARY, commutative=True)
+def uavg(a: Term, b: Term) -> Term:
+    """The unsigned mean, rounded down."""
+    return (a & b) + lshr(a ^ b, 1)
+
+
+@composite(BINARY, commutative=True)
+def savg(a: Term, b: Term) -> Term:
+    """The signed mean, rounded down."""
+    return (a & b) + ((a ^ b) >> 1)
+
+
+@composite(BINARY, commutative=True)
+def savg_round(a: Term, b: Term) -> Term:
+    """The signed mean, rounded up."""
+    return (a | b) - ((a ^ b) >> 1)
+
+
+@composite(BINARY)
+def lshr_round(x: Term, amount: Term) -> Term:
+    """The last bit that is shifted out is added back, so halves round up."""
+    return lshr(x, amount) + (lshr(x, amount - 1) & 1)
+
+
+@composite(BINARY)
+def ashr_round(x: Term, amount: Term) -> Term:
+    return (x >> amount) + (lshr(x, amount - 1) & 1)
+
+
+def _fields(x: Term, count: int, *, signed: bool) -> list[Term]:
+    """The lane cut in equal parts, each extended to the lane's width."""
+    bits = x.type.bits
+    size = max(bits // count, 1)
+    if signed:
+        return [(x << above if above else x) >> bits - size for above in range(0, bits - size + 1, size)]
+    return [(lshr(x, below) if below else x) & (1 << size) - 1 for below in range(0, bits - size + 1, size)]
+
+
+@composite(UNARY)
+def uadd_halves(x: Term) -> Term:
+    """The sum of a lane's two halves. After a bitcast, it adds neighbouring lanes without overflow."""
+    return reduce(add, _fields(x, 2, signed=False))
+
+
+@composite(UNARY)
+def sadd_halves(x: Term) -> Term:
+    return reduce(add, _fields(x, 2, signed=True))
+
+
+def _dot(a: Term, b: Term, *, signed: bool) -> Term:
+    return reduce(add, map(Term.__mul__, _fields(a, 4, signed=signed), _fields(b, 4, signed=signed)))
+
+
+@composite(BINARY, commutative=True)
+def udot_quarters(a: Term, b: Term) -> Term:
+    """The sum of the products of two lanes' four quarters."""
+    return _dot(a, b, signed=False)
+
+
+@composite(BINARY, commutative=True)
+def sdot_quarters(a: Term, b: Term) -> Term:
+    return _dot(a, b, signed=True)
