@@ -28,7 +28,7 @@ def moves_lanes(term: Term) -> bool:
     return term.op is SHUFFLE or (term.op is SPLAT and not term.type.scalable)
 
 
-def _own_lanes(term: Term) -> list[Lane]:
+def own_lanes(term: Term) -> list[Lane]:
     if term.op is CONST:
         return [(from_bits(bits, term.type.element), 0) for bits in constant_lanes(term)]
     if term.op is UNDEF:
@@ -62,8 +62,8 @@ def lanes_of(root: Term, through: Callable[[Term], bool] = lambda _: False) -> l
     """Looks into the root, and into such lane moves under it as `through` allows."""
     found: dict[Term, list[Lane]] = {}
     for term in walk([root], _Opaque(lambda term: term is root or through(term))):
-        found[term] = _moved(term, [found.get(arg) or _own_lanes(arg) for arg in term.args])
-    return found.get(root) or _own_lanes(root)
+        found[term] = _moved(term, [found.get(arg) or own_lanes(arg) for arg in term.args])
+    return found.get(root) or own_lanes(root)
 
 
 def assemble(lanes: Sequence[Lane], type_: Type) -> Term:
@@ -100,18 +100,18 @@ def take(vector: Term, places: Sequence[int]) -> Term:
     """Some lanes of a vector, as a vector."""
     if vector.type.scalable:
         return pieces.pick(vector, places)
-    lanes = _own_lanes(vector)
+    lanes = own_lanes(vector)
     return assemble([lanes[place] for place in places], vector.type.with_lanes(len(places)))
 
 
 def scalars_of(term: Term) -> list[Term]:
-    return [assemble([lane], term.type.element) for lane in _own_lanes(term)] if term.type.lanes else [term]
+    return [assemble([lane], term.type.element) for lane in own_lanes(term)] if term.type.lanes else [term]
 
 
 def join(parts: Sequence[Term], places: Sequence[Sequence[int]] = ()) -> Term:
     """The inverse of `take` for each part, or the parts laid end to end."""
     if parts[0].type.scalable:
         return pieces.put_together(parts, places)
-    lanes = [lane for part in parts for lane in _own_lanes(part)]
+    lanes = [lane for part in parts for lane in own_lanes(part)]
     order = dict(zip([place for each in places for place in each] or range(len(lanes)), lanes, strict=True))
     return assemble([order[place] for place in range(len(lanes))], parts[0].type.with_lanes(len(lanes)))

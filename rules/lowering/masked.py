@@ -32,7 +32,7 @@ from .masks import mask_bits
 
 
 def _accesses(draw: Draws) -> Term:
-    type_ = draw.one_of((t.i16, t.f32)).with_lanes(draw.one_of((4, 2, 3)))
+    type_ = draw.one_of((t.i16, t.f32)).with_lanes(draw.one_of((8, 2, 3)))
     value, truths = var("x", type_), type_.with_bits(1)
     on = draw.one_of((var("on", truths), draw.constant(truths)))
     address = t.zext(var("p", t.i8), t.i64) + MAPPED.start

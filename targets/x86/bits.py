@@ -6,10 +6,11 @@ from eqsel import terms as T
 from eqsel.terms import Type, i64, lshr, ne, ult
 
 from ..forms import BELOW_WIDTH, immediate
-from ..instruction import Instruction, operands
+from ..instruction import Instruction, Output, operands
 from .features import Cpu
-from .registers import GPR, SIGN32, ZERO, ZERO32, flagged, plain, written_form
+from .registers import GPR, SIGN32, VEC, ZERO, ZERO32, flagged, plain, written_form
 from .scalars import SINGLE_BIT, WORDS, at_least_32
+from .vectors import bit_matrix
 
 RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
 ALL_BUT_ONE_BIT = immediate(
@@ -40,6 +41,7 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield flagged(f"rol $d:{w}, $n", T.rotl(a, n), n=BELOW_WIDTH, tied="a")
     if w >= 16:
         yield flagged(f"shld $d:{w}, $b:{w}, $n", T.fshl(a, b, n), n=BELOW_WIDTH, tied="a")
+        yield flagged(f"shrd $d:{w}, $a:{w}, $n", T.fshr(a, b, n), n=BELOW_WIDTH, tied="b")
     if w >= 32:
         yield flagged("shld $d, $b, cl", T.fshl(a, b, n), tied="a", pinned=_IN_CL)
         yield flagged("shrd $d, $a, cl", T.fshr(a, b, n), tied="b", pinned=_IN_CL)
@@ -88,3 +90,13 @@ def fields(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield flagged("bts $d, $b", a | b, b=SINGLE_BIT, tied="a")
         yield flagged("btc $d, $b", a ^ b, b=SINGLE_BIT, tied="a")
         yield flagged("btr $d, $b", a & b, b=ALL_BUT_ONE_BIT, tied="a")
+
+
+def reversals(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    """GFNI reverses the bits of each byte."""
+    if t in WORDS and "gfni" in cpu:
+        (a,), move = operands(t, "a"), "vmovq" if t is i64 else "vmovd"
+        syntax = f"{move} $t, $a; vgf2p8affineqb $t, $t, xmmword ptr [rip + $k], 0; {move} $d, $t"
+        swap = {8: "", 16: "; rol $d:16, 8"}.get(t.bits, "; bswap $d")
+        scratch, matrix = Output("t", t.with_lanes(1), VEC), bit_matrix(T.bitreverse, 128)
+        yield flagged(syntax + swap, T.bitreverse(a), also=[scratch], data={"k": matrix})

@@ -1,13 +1,14 @@
 """The values that x86 gives to open results."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 from eqsel import terms as T
+from eqsel.rules.lanes import take
 from eqsel.terms import Term, flt, fptosi, fptoui, i32, i64, maxnum, minnum, select, unordered
 from eqsel.terms.integers import resize
 from eqsel.terms.term import CONST, Op
-from eqsel.terms.vector import SHUFFLE
+from eqsel.terms.vector import REDUCE, SHUFFLE
 
 from .features import Cpu
 from .floats import NATIVE
@@ -45,6 +46,16 @@ def _extreme(term: Term) -> Term:
     return select(unordered(b, b), a, ordered)
 
 
+def _extreme_of_lanes(term: Term) -> Term:
+    """The order is open, so halves are compared."""
+    (by,), vector = term.attrs, term.args[0]
+    rest = list(term.args[1:])
+    while (lanes := vector.type.lanes) > 1:
+        rest += [T.extract_element(vector, lanes - 1)] * (lanes % 2)
+        vector = _extreme(by(take(vector, range(lanes // 2)), take(vector, range(lanes // 2, lanes // 2 * 2))))
+    return reduce(lambda a, b: _extreme(by(a, b)), rest, T.extract_element(vector, 0))
+
+
 def _product_and_sum(cpu: Cpu, term: Term) -> Term:
     a, b, c = term.args
     return T.fma(a, b, c) if "fma" in cpu and term.type.element in NATIVE else a * b + c
@@ -53,6 +64,7 @@ def _product_and_sum(cpu: Cpu, term: Term) -> Term:
 def commitments(search: Search) -> dict[Op, Callable[[Term], Term]]:
     cpu = search.cpu
     return {
+        REDUCE: _extreme_of_lanes,
         SHUFFLE: partial(settled, search),
         T.shift_amount: partial(_amount, cpu),
         **dict.fromkeys((fptosi, fptoui), partial(_to_integer, cpu)),

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fneg, from_bits, i1, i32, i64, select, unordered, var
+from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fneg, from_bits, i1, i16, i32, i64, select, unordered, var
 from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.types import FLOATS
 
+from ..forms import Data
 from ..instruction import Instruction, operands
 from .encodings import every_encoding, with_masking, with_memory
 from .features import Cpu
@@ -17,6 +19,7 @@ from .registers import (
     SIGN,
     SUFFIXES,
     VEC,
+    in_pool,
     plain,
     pointer,
     pooled,
@@ -25,6 +28,7 @@ from .registers import (
     written_form,
 )
 from .scalars import conditions, setting_flags
+from .vectors import LOGIC
 
 NATIVE = (f32, f64)
 _ROUNDINGS = {T.roundeven: 8, T.floor: 9, T.ceil: 10, T.ftrunc: 11}  # each with the inexact exception off
@@ -67,6 +71,23 @@ def signs(_: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain(f"vxorps $d, $a, {constant}", fneg(a), data={"k": sign})
     yield plain(f"vandps $d, $a, {constant}", T.fabs(a), data={"k": magnitude})
     yield plain(f"vorps $d, $a, {constant}", fneg(T.fabs(a)), data={"k": sign})
+
+
+def scalar_logic(_: Cpu, t: Type) -> Iterator[Instruction]:
+    """The bits of a scalar float can be worked on where they are."""
+    if t not in (i16, i32, i64):
+        return
+    (a, b), on = operands(t, "ab"), var("on", i1)
+    constant = in_pool(lambda bits: Data.of(bits, 16))
+    for name, op in LOGIC.items():
+        yield plain(f"vp{name} $d:x, $a:x, $b:x", op(a, b), d=VEC, a=VEC, b=VEC)
+        yield plain(f"vp{name} $d:x, $a:x, xmmword ptr [rip + $b]", op(a, b), d=VEC, a=VEC, b=constant)
+    yield plain(f"{'vmovq' if t is i64 else 'vmovd'} $d:x, $a", a, d=VEC)
+    for each in (each for each in FLOATS if each.bits == t.bits):
+        yield plain("", bits_of(var("a", each)), d=VEC)
+        yield plain("", with_type(a, each), a=VEC)
+    if t is not i16:
+        yield plain("", T.sext(on, t), d=VEC, on=MASKS[t.bits])
 
 
 def _tests(t: Type) -> dict[str, Term]:

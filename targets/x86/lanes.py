@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, extract_element, i16, i64, memory, splat, store, ult, var
+from eqsel.terms import Term, Type, extract_element, i16, i64, splat, ult, var
 
-from ..forms import immediate
 from ..instruction import Instruction, Output
 from .encodings import with_masking
 from .features import Cpu
-from .memory import p
+from .memory import in_low_block
 from .registers import (
-    ADDRESS,
     COUNT,
     MEM,
     SUFFIXES,
@@ -36,19 +34,22 @@ def _move(t: Type) -> str:
 def extractions(_: Cpu, t: Type) -> Iterator[Instruction]:
     if not t.lanes or t.bits == 1:
         return
-    a, k, suffix, size = var("a", t), var("k", i64), SUFFIXES[t.bits], pointer(t.bits)
-    in_low_block = immediate("lane", lambda lane, _: lane if lane < min(t.lanes, 128 // t.bits) else None, sample="0")
-    if t.bits >= 32:
-        yield plain(f"{_move(t)} {size} [$p], $a:x", store(memory, p, extract_element(a, 0)), p=ADDRESS)
-    stored = store(memory, p, extract_element(a, k))
-    yield plain(f"vpextr{suffix} {size} [$p], $a:x, $k", stored, p=ADDRESS, k=in_low_block)
+    a, k, suffix = var("a", t), var("k", i64), SUFFIXES[t.bits]
     if t.is_float:
         yield plain("", extract_element(a, 0))
         return
     yield plain(f"{_move(t)} $d, $a:x", extract_element(a, 0), d=written_form(t.element))
-    yield plain(f"vpextr{suffix} $d, $a:x, $k", extract_element(a, k), d=ZERO, k=in_low_block)
-    by_stack = f"vmovups {pointer(register_bits(t))} [{_RED_ZONE}], $a; {'movzx' if t.bits < 32 else 'mov'} $d, {size}"
-    yield plain(f"{by_stack} [{_RED_ZONE} + $k*{t.bits // 8}]", extract_element(a, k), d=ZERO, when=ult(k, t.lanes))
+    yield plain(f"vpextr{suffix} $d, $a:x, $k", extract_element(a, k), d=ZERO, k=in_low_block(t))
+
+
+def variable_extractions(_: Cpu, term: Term) -> Iterator[Instruction]:
+    """Through the stack."""
+    (a, k), t = term.args, term.type
+    if k.value is None and t.bits > 1:
+        read = ("movzx" if t.bits < 32 else "mov") if t.is_int else _move(t)
+        spill = f"vmovups {pointer(register_bits(a.type))} [{_RED_ZONE}], $a"
+        lane = f"{pointer(max(t.bits, 32) if t.is_float else t.bits)} [{_RED_ZONE} + $b*{t.bits // 8}]"
+        yield plain(f"{spill}; {read} $d, {lane}", term, d=ZERO if t.is_int else VEC, when=ult(k, a.type.lanes))
 
 
 def broadcasts(cpu: Cpu, t: Type) -> Iterator[Instruction]:

@@ -7,12 +7,13 @@ from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.lanes import moves_lanes, take
 from eqsel.rules.language import AnyInt, Equation, Float, computed, equal, rule
+from eqsel.rules.lowering.moves import MOVES, move_mask_as_integers
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
-from eqsel.terms.vector import EXTRACT_ELEMENT, REDUCE
+from eqsel.terms.vector import EXTRACT_ELEMENT, INSERT_ELEMENT, REDUCE
 
 from .floats import NATIVE
 from .operations import byte_distance, fptosi_or_least
@@ -37,6 +38,32 @@ def extract_from_the_low_block(term: Term, _: View) -> Iterator[Term]:
         if start and term.type.is_int:
             yield extract_element(take(vector, range(start, index + 1)), index - start)
         yield extract_element(take(vector, [index]), 0)
+
+
+@computed(*MOVES, samples=samples.lane_moves(T.i1))
+def move_mask_in_a_vector(term: Term, view: View) -> Iterator[Term]:
+    """A single lane is better tested in an integer, which the other lanes share."""
+    if term.op is not EXTRACT_ELEMENT or not moves_lanes(term) or term.args[0].type.lanes == 1:
+        yield from move_mask_as_integers.rewrite(term, view)
+
+
+def _variable_moves(draw: Draws) -> Term:
+    a, index = var("a", i16.with_lanes(draw.one_of((4, 3, 8)))), var("k", i8) & 15
+    return draw.one_of((extract_element(a, index), T.insert_element(a, var("x", i16), index)))
+
+
+@computed(EXTRACT_ELEMENT, INSERT_ELEMENT, samples=_variable_moves)
+def reach_a_variable_lane(term: Term, view: View) -> Iterator[Term]:
+    vector, index = term.args[0], term.args[-1]
+    type_, is_inside = vector.type, T.ult(index, vector.type.lanes)
+    if index.value is not None or not 8 <= type_.bits <= 64 or type_.lanes >= 256:
+        return
+    if term.op is INSERT_ELEMENT:
+        numbers = T.step_vector(type_.with_bits(type_.bits))
+        wanted = T.splat(resize(T.umin(index, type_.lanes), numbers.type), numbers.type)
+        yield select(T.eq(wanted, numbers), T.splat(term.args[1], type_), vector)
+    elif view.facts(index).umax >= type_.lanes:
+        yield select(is_inside, extract_element(vector, T.umin(index, type_.lanes - 1)), 0)
 
 
 def _word_reductions(draw: Draws) -> Term:

@@ -3,26 +3,43 @@
 from collections.abc import Iterator
 from functools import partial
 
-from eqsel.terms import Term, Type, bswap, i1, i64, load, masked_load, masked_store, memory, splat, store, var
+from eqsel.terms import (
+    Term,
+    Type,
+    bswap,
+    extract_element,
+    i1,
+    i64,
+    load,
+    masked_load,
+    masked_store,
+    memory,
+    splat,
+    store,
+    var,
+)
 from eqsel.terms.floating import with_type
 
-from ..forms import Data, immediate
+from ..forms import Data, Form, immediate
 from ..instruction import Instruction, Output, operands
 from .features import Cpu
 from .registers import (
     ADDRESS,
     FLAGS,
+    GENERAL,
     GPR,
     IMM32,
     INDEX,
     MEM,
     MEM_OR_BROADCAST,
+    NOTHING,
     POOL,
     POOLED,
     SCALE,
     SIGN,
     SUFFIXES,
     ZERO,
+    flagged,
     in_pool,
     is_general,
     plain,
@@ -34,11 +51,19 @@ from .vectors import repeated
 DISPLACEMENT = immediate(
     "displacement",
     lambda bits, t: (
-        f"{t.signed(bits):+}".replace("+", "+ ").replace("-", "- ") if t.signed(bits).bit_length() < 32 else None
+        f"{t.signed(bits):+}".replace("+", "+ ").replace("-", "- ") if t.signed(bits).bit_length() < 31 else None
     ),
 )
-_RED_ZONE = "[rsp - 8]"  # no signal handler writes it, and nothing is kept there
+_ZEROS = Form("the address of its zeros", GENERAL)
 p, on = var("p", i64), var("on", i1)
+
+
+def vectors_of(cpu: Cpu, element: Type) -> list[Type]:
+    return [each for power in range(1, 7) if cpu.holds(each := element.with_lanes(1 << power))]
+
+
+def in_low_block(t: Type) -> Form:
+    return immediate("lane", lambda lane, _: lane if lane < min(t.lanes, 128 // t.bits) else None, sample="0")
 
 
 def addresses(_: Cpu, t: Type) -> Iterator[Instruction]:
@@ -94,18 +119,44 @@ def accesses(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield plain(f"vpextr{SUFFIXES[t.size]} {size} [$p], $a, 0", stored, p=ADDRESS)
 
 
-def guarded_accesses(_: Cpu, t: Type) -> Iterator[Instruction]:
-    """An access that is off goes to the stack instead, so no branch is needed."""
+def guarded_accesses(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    """An access that is off goes just below the stack pointer, where nothing is kept, so no branch is needed."""
     if not is_general(t) or t is i1:
         return
-    (a,), size, scratch = operands(t, "a"), pointer(t.bits), [Output("t", i64, GPR)]
-    swap = f"lea $t, {_RED_ZONE}; cmov$on $t, $p"
+    a, k, size, scratch = var("a", t), var("k", i64), pointer(t.bits), [Output("t", i64, GPR)]
+    guarded = partial(plain, on=FLAGS, p=ADDRESS, also=scratch, early=True)
+    swap, place = "lea $t, [$p + 8]; cmov$on:not $t, rsp", f"{size} [$t - 8]"
     whole = f"$t:{max(t.bits, 32)}"
-    read = f"{swap}; {_reading(t)} {whole}, {size} [$t]; cmov$on $d, {whole}"
-    yield plain(read, masked_load(memory, p, on, a), on=FLAGS, tied="a", also=scratch, early=True)
-    yield plain(
-        f"{swap}; mov {size} [$t], $a:{t.bits}", masked_store(memory, p, a, on), on=FLAGS, also=scratch, early=True
+    yield guarded(
+        f"{swap}; {_reading(t)} {whole}, {place}; cmov$on $d, {whole}", masked_load(memory, p, on, a), tied="a"
     )
+    yield guarded(f"{swap}; mov {place}, $a:{t.bits}", masked_store(memory, p, a, on))
+    for vector in vectors_of(cpu, t):
+        stored = masked_store(memory, p, extract_element(var("a", vector), k), on)
+        yield guarded(f"{swap}; vpextr{SUFFIXES[t.bits]} {place}, $a:x, $k", stored, k=in_low_block(vector))
+    # A load whose off value is zero reads the pool instead.
+    yield plain("lea $d:64, [rip + $z]", a, d=_ZEROS, a=NOTHING, data={"z": Data(bytes(8))})
+    read = f"lea $t, [$p]; cmov$on:not $t, $a:64; {_reading(t)} $d, {size} [$t]"
+    yield guarded(read, masked_load(memory, p, on, a), d=ZERO, a=_ZEROS)
+
+
+def lane_stores(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    k = var("k", i64)
+    for vector in vectors_of(cpu, t) if t.bits > 1 and not t.lanes else ():
+        a, place = var("a", vector), f"{pointer(t.bits)} [$p]"
+        if t.bits >= 32:
+            yield plain(f"vmov{SUFFIXES[t.bits]} {place}, $a:x", store(memory, p, extract_element(a, 0)), p=ADDRESS)
+        stored = store(memory, p, extract_element(a, k))
+        yield plain(f"vpextr{SUFFIXES[t.bits]} {place}, $a:x, $k", stored, p=ADDRESS, k=in_low_block(vector))
+
+
+def updates(_: Cpu, t: Type) -> Iterator[Instruction]:
+    """Arithmetic whose first operand and result are the same place in memory."""
+    if is_general(t) and t is not i1:
+        a, old, place = var("a", t), load(memory, p, t), f"{pointer(t.bits)} [$p]"
+        for name, result in (("add", old + a), ("sub", old - a), ("and", old & a), ("or", old | a), ("xor", old ^ a)):
+            yield flagged(f"{name} {place}, $a:{t.bits}", store(memory, p, result), p=ADDRESS)
+            yield flagged(f"{name} {place}, $a", store(memory, p, result), p=ADDRESS, a=IMM32)
 
 
 def table_reads(_: Cpu, term: Term) -> Iterator[Instruction]:

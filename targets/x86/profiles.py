@@ -12,7 +12,7 @@ from eqsel.rules.lowering import casts as generic_casts
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.term import Op
-from eqsel.terms.vector import BITCAST, INSERT_ELEMENT, SHUFFLE, SPLAT
+from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE, SPLAT
 
 from ..instruction import Instruction
 from ..target import Solver, Target
@@ -44,17 +44,19 @@ Subject = TypeVar("Subject")
 
 FAMILIES = (
     *(scalars.constants, scalars.casts, scalars.truths, scalars.arithmetic, scalars.comparisons, scalars.products),
-    *(bits.shifts, bits.counts, bits.fields),
-    *(memory.addresses, memory.operands_in_memory, memory.accesses, memory.guarded_accesses, masked.contiguous),
+    *(bits.shifts, bits.counts, bits.fields, bits.reversals),
+    *(memory.addresses, memory.operands_in_memory, memory.accesses, memory.guarded_accesses),
+    *(memory.lane_stores, memory.updates, masked.contiguous),
     *(vectors.constants, vectors.arithmetic, vectors.products, vectors.shifts, vectors.bytewise, vectors.permutes),
     *(casts.extensions, casts.packs, casts.narrowings),
     *(masks.comparisons, masks.selects, masks.logic, masks.to_integers),
     *(opmasks.comparisons, opmasks.selects, opmasks.logic, opmasks.conversions, opmasks.tests),
     *(lanes.extractions, lanes.broadcasts, lanes.single_lanes, lanes.least_word),
-    *(floats.arithmetic, floats.signs, floats.comparisons, floats.scalar_masks),
+    *(floats.arithmetic, floats.signs, floats.scalar_logic, floats.comparisons, floats.scalar_masks),
     *(floats.reinterpretations, floats.resizings, floats.conversions),
 )
 _SOLVERS = {
+    EXTRACT_ELEMENT: lanes.variable_extractions,
     BITCAST: lanes.bitcasts,
     LOOKUP: memory.table_reads,
     INDEXED_GATHER: masked.indexed,
@@ -63,7 +65,9 @@ _SOLVERS = {
     shuffles.STEP: shuffles.steps,
 }
 _OUTDONE_BY_SEARCH = (
-    RuleSet.of(moves.insert_scalars, moves.shuffle_halves_apart, moves.shuffle_sources_apart)
+    RuleSet.of(
+        moves.insert_scalars, moves.shuffle_halves_apart, moves.shuffle_sources_apart, moves.move_mask_as_integers
+    )
     + generic_casts.trunc_by_masking
 )
 

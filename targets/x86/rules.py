@@ -7,6 +7,7 @@ from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.lanes import assemble, lanes_of, take
 from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars
+from eqsel.rules.lowering.masked import access_runs_of_known_lanes
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, lshr, ne, shl, shuffle, splat, ule, ult, var, zext
@@ -16,6 +17,7 @@ from eqsel.terms.vector import SHUFFLE, SPLAT
 
 from .casts import pack_order
 from .operations import TRUTH_COLUMNS, ternary_logic
+from .provenance import bytes_move_in_one_shuffle
 from .subwords import SHIFTS, viewed
 from .vectors import by_one_count
 
@@ -41,7 +43,12 @@ def pack_then_permute(term: Term, view: View) -> Iterator[Term]:
             yield shuffle(shuffle(*term.args, mask=order), mask=places)
 
 
-@computed(*_NARROWINGS, samples=samples.truncations)
+def _halvings(draw: Draws) -> Term:
+    wide = draw.one_of((i16, i32))
+    return draw.one_of(_NARROWINGS)(var("a", wide.with_lanes(256 // wide.bits)), wide.with_bits(wide.bits // 2))
+
+
+@computed(*_NARROWINGS, samples=_halvings)
 def narrow_by_packing_halves(term: Term, _: View) -> Iterator[Term]:
     (wide,), op, lanes = term.args, term.op, term.type.lanes
     if wide.type.size == 256 and wide.type.bits == 2 * term.type.bits <= 32 and isinstance(op, LaneOp):
@@ -147,5 +154,5 @@ def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
 
 RULES = RuleSet.of(
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
-    shift_by_one_count,
+    *(access_runs_of_known_lanes, shift_by_one_count, bytes_move_in_one_shuffle),
 )

@@ -99,8 +99,8 @@ def casts(_: Cpu, t: Type) -> Iterator[Instruction]:
                 yield plain("", extension(a, wide), d=low, a=low)
         if wide.bits == 32 and t is not i1:
             yield plain(f"movsx $d, $a:{t.bits}", sext(a, wide), d=ZERO)
-        if t is not i1:
-            yield plain("mov $d:32, $a:32" if t.bits == 32 else f"movzx $d:32, $a:{t.bits}", b & t.max_unsigned, d=ZERO)
+    for bits in (each.bits for each in WORDS if each.bits < t.bits):
+        yield plain("mov $d:32, $a:32" if bits == 32 else f"movzx $d:32, $a:{bits}", a & (1 << bits) - 1, d=ZERO)
 
 
 def truths(_: Cpu, t: Type) -> Iterator[Instruction]:

@@ -147,8 +147,14 @@ class Search:
             sure = splits.blocks_first(wanted) if crosses and len(sources) <= 2 else splits.by_sources(wanted)
             return [self._joined(each, 0) for each in islice(sure, 1 if crosses else 2)]
         deep = [*splits.by_sources(wanted), *splits.by_unpacking(wanted), *splits.by_halves(wanted)]
+        deep += splits.by_joining(wanted)
         deep += [*splits.blocks_first(wanted), *splits.blocks_last(wanted)] if crosses else []
-        shallow = [*splits.by_one_source(wanted), *splits.by_packing(wanted), *splits.combining_first(self.cpu, wanted)]
+        shallow = [
+            *splits.by_one_source(wanted),
+            *splits.by_pairs(wanted),
+            *splits.by_packing(wanted),
+            *splits.combining_first(self.cpu, wanted),
+        ]
         return [
             *found,
             *(self._joined(each, effort - 1) for each in deep),
@@ -186,6 +192,6 @@ class Search:
 
     def _plans_of(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...] = ()) -> list[Plan]:
         """The best among other code, and the best alone. `generals` has the size of each source in such a register."""
-        effort = _EFFORT if len(sources_of(wanted)) <= 4 else 1
+        effort = _EFFORT if len(sources_of(wanted)) <= 8 else 1
         found = list(self._with_generals(wanted, dict(generals))) if generals else self._candidates(wanted, effort)
         return list(dict.fromkeys([min(found, key=self.price), min(found, key=self.alone)]))

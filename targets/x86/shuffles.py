@@ -22,7 +22,7 @@ from .decoding import describe
 from .encodings import COMMENT, memory_form
 from .features import Cpu
 from .opmasks import mask_shuffles
-from .registers import GPR, LOOSE, VEC, VIEWS, is_general, plain, pointer, register_bits
+from .registers import GPR, LOOSE, MEM, SUFFIXES, VEC, VIEWS, is_general, plain, pointer, register_bits
 from .search import Search, every_kind_of_step
 
 
@@ -138,7 +138,20 @@ def _instructions(
 
 
 def steps(cpu: Cpu, term: Term) -> Iterator[Instruction]:
-    return _instructions(cpu, term, term.args, *term.attrs)
+    """An operand may have turned out to be a constant, which the step takes in a register all the same."""
+    operands = [var(name, arg.type) for name, arg in zip("abc", term.args, strict=False)]
+    return _instructions(cpu, term.with_args(operands), operands, *term.attrs)
+
+
+def _loads(cpu: Cpu, term: Term, source: Term, wanted: ByteMap) -> Iterator[Instruction]:
+    """A load can clear the rest of its register, or fill it with copies, for nothing."""
+    size, place = source.type.size // 8, f"${source.name}"
+    if size in (4, 8) and wanted == (*range(size), *[ZERO] * (len(wanted) - size)):
+        yield plain(f"vmov{SUFFIXES[8 * size]} $d:x, {pointer(8 * size)} {place}", term, **{source.name: MEM})  # type: ignore[arg-type]
+    if "avx2" in cpu and size < len(wanted) and wanted == tuple(at % size for at in range(len(wanted))):
+        blocks = {16: "vbroadcasti128" if len(wanted) <= 32 else "vbroadcasti32x4", 32: "vbroadcasti64x4"}
+        if name := blocks.get(size) or (size in (1, 2, 4, 8) and f"vpbroadcast{SUFFIXES[8 * size]}"):
+            yield plain(f"{name} $d, {pointer(8 * size)} {place}", term, **{source.name: MEM})  # type: ignore[arg-type]
 
 
 def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
@@ -147,6 +160,8 @@ def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
         yield from mask_shuffles(term) if "avx512" in search.cpu else ()
         return
     sources, wanted = _problem(term)
+    if tuple(sources) == term.args[:1] == term.args:
+        yield from _loads(search.cpu, term, sources[0], wanted)
     for plan in _plans(search, sources, wanted):
         if isinstance(plan, int) and tuple(sources) == term.args:
             yield plain("", term)
@@ -219,6 +234,10 @@ def random_shuffles(draw: Draws) -> Term:
 
 def samples(cpu: Cpu) -> Iterator[Instruction]:
     """One of each kind of step, for the cost table."""
+    for size, whole in ((16, 32), (16, 64), (32, 64)):
+        if 8 * whole <= cpu.vector_bits:
+            block, copies = var("a", i8.with_lanes(size)), tuple(at % size for at in range(whole))
+            yield from _loads(cpu, T.shuffle(block, mask=copies), block, copies)
     for step in every_kind_of_step(cpu):
         kinds = [re.search(rf"\${name}:(\w+)", step.spellings[0].syntax) for name in "abc"[: len(step.operands)]]
         sizes = {view: bits // 8 for bits, view in VIEWS.items()}

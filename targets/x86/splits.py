@@ -15,6 +15,7 @@ from .bytemaps import (
     Spelling,
     Step,
     in_bytes,
+    in_units,
     origin,
     register_size,
     sources_of,
@@ -99,6 +100,35 @@ def by_packing(wanted: ByteMap) -> Iterator[Split]:
         first, second = operands = _pulled_back(wanted, picks, ZERO)
         if sources_of(first) and sources_of(second) and set(sources_of(first)).isdisjoint(sources_of(second)):
             yield Split(_binary(name, size, picks), operands)
+
+
+def by_joining(wanted: ByteMap) -> Iterator[Split]:
+    """Sources that fill at most half of the register go two to a register."""
+    sources, half = sources_of(wanted), working_size(wanted) // 2
+    reach = register_size(max(byte % STRIDE for byte in wanted if byte >= 0) + 1)
+    if len(sources) > 1 and reach <= half:
+        ranks = {source: divmod(rank, 2) for rank, source in enumerate(sources)}
+        outer = [
+            b if b < 0 else ranks[b // STRIDE][0] * STRIDE + ranks[b // STRIDE][1] * reach + b % STRIDE for b in wanted
+        ]
+        pairs = [sources[start : start + 2] for start in range(0, len(sources), 2)]
+        yield Split(tuple(outer), [tuple(each * STRIDE + at for each in pair for at in range(reach)) for pair in pairs])
+
+
+def by_pairs(wanted: ByteMap) -> Iterator[Split]:
+    """`shufps` takes two lanes from each operand. A pair that mixes sources is first gathered by another."""
+    outer, inner = [], []
+    for half in (0, 1):
+        places = [at for at, byte in enumerate(wanted) if at // 8 % 2 == half and byte >= 0]
+        sources = sources_of(wanted[at] for at in places)
+        picks = {
+            at: wanted[at] % STRIDE if len(sources) < 2 else at - at % BLOCK + at // 4 % 2 * 8 + at % 4 for at in places
+        }
+        gathered = {pick: wanted[at] for at, pick in picks.items()}
+        inner.append(trimmed(gathered.get(at, ANY) for at in range(STRIDE)))
+        outer.append({at: half * STRIDE + pick for at, pick in picks.items()})
+    if in_units(wanted, 4) is not None and ZERO not in wanted:
+        yield Split(tuple((outer[0] | outer[1]).get(at, ANY) for at in range(len(wanted))), inner)
 
 
 def by_halves(wanted: ByteMap) -> Iterator[Split]:

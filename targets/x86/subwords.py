@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from eqsel import terms as T
 from eqsel.rules.language import Const, Equation, Int, computed, equal, rule, vectors
 from eqsel.rules.matching import View
-from eqsel.rules.samples import Draws
+from eqsel.rules.samples import Draws, Samples
 from eqsel.terms import Term, Type, ashr, bitcast, const, i8, i16, i32, lshr, select, shl, shuffle, ult, var
 from eqsel.terms.floating import with_type
 from eqsel.terms.numbers import folded
@@ -24,6 +24,15 @@ def _binary(draw: Draws) -> Term:
     x, y, op = var("x", type_), var("y", type_), draw.one_of((*SHIFTS, T.mul, T.umulh, T.smulh))
     amounts = const([draw.one_of((0, 1, 5, 7)) for _ in range(type_.lanes)], type_)
     return op(x, draw.one_of((y, y & 7, amounts, const(draw.one_of((1, 3, 7, 9)), type_))))
+
+
+def _shifts(element: Type, *ops: LaneOp, by_constant: bool) -> Samples:
+    def sample(draw: Draws) -> Term:
+        type_ = element.with_lanes(draw.one_of((4, 2, 16)))
+        amount = const(draw.one_of(range(element.bits)), type_) if by_constant else var("y", type_) & element.bits - 1
+        return draw.one_of(ops)(var("x", type_), amount)
+
+    return sample
 
 
 def _unary(draw: Draws) -> Term:
@@ -48,10 +57,10 @@ def _tidy(term: Term) -> Term:
     return fold([term], lambda each, args: folded(each.op, each.type, tuple(args), each.attrs))[0]
 
 
-@computed(*SHIFTS, samples=_binary)
+@computed(shl, lshr, samples=_shifts(i8, shl, lshr, by_constant=True))
 def shift_bytes_as_words(term: Term, _: View) -> Iterator[Term]:
     x, amount = term.args[0], term.args[1].value
-    if _has_pairs(x.type) and x.type.bits == 8 and amount is not None and amount < 8 and term.op is not ashr:
+    if _has_pairs(x.type) and x.type.bits == 8 and amount is not None and amount < 8:
         assert isinstance(term.op, LaneOp)
         kept = 0xFF << amount & 0xFF if term.op is shl else 0xFF >> amount
         yield viewed(term.op(viewed(x, 16), amount), 8) & kept
@@ -115,7 +124,7 @@ def _by_table(of_nibble: Callable[[int], int], indices: Term) -> Term:
     return block_lookup(from_bits([of_nibble(place % 16) for place in range(size)], i8.with_lanes(size)), indices)
 
 
-@computed(shl, samples=_binary)
+@computed(shl, samples=_shifts(i16, shl, by_constant=False))
 def shl_by_table_of_powers(term: Term, view: View) -> Iterator[Term]:
     x, amount = term.args
     if x.type.lanes and x.type.bits == 16 and amount.op is not CONST and view.facts(amount).umax < 16:

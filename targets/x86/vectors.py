@@ -155,7 +155,7 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield from with_masking(cpu, syntax, result, n=BELOW_WIDTH)
 
 
-def _bit_matrix(op: LaneOp, bits: int, *amount: int) -> Data:
+def bit_matrix(op: LaneOp, bits: int, *amount: int) -> Data:
     """The map of a byte's bits that an operation is. Row 7 - i says which bits make bit i."""
     images = [lane_function(op, i8, i8)(1 << bit, *amount) for bit in range(8)]
     rows = [sum((image >> row & 1) << bit for bit, image in enumerate(images)) for row in reversed(range(8))]
@@ -163,7 +163,7 @@ def _bit_matrix(op: LaneOp, bits: int, *amount: int) -> Data:
 
 
 def _shift_matrix(shift: LaneOp, bits: int, amount: Term) -> Data | None:
-    return None if amount.value is None else _bit_matrix(shift, bits, amount.value)
+    return None if amount.value is None else bit_matrix(shift, bits, amount.value)
 
 
 def bytewise(cpu: Cpu, t: Type) -> Iterator[Instruction]:
@@ -175,7 +175,7 @@ def bytewise(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         affine = f"vgf2p8affineqb $d, $a, {pointer(bits)} [rip + $k], 0"
         for op in (T.shl, lshr, T.ashr, T.rotl):
             yield plain(affine, op(a, k), k=in_pool(partial(_shift_matrix, op, bits)))
-        yield plain(affine, T.bitreverse(a), data={"k": _bit_matrix(T.bitreverse, bits)})
+        yield plain(affine, T.bitreverse(a), data={"k": bit_matrix(T.bitreverse, bits)})
 
 
 def permutes(cpu: Cpu, t: Type) -> Iterator[Instruction]:
