@@ -1,3 +1,3 @@
-"""AArch64, with NEON and SVE2."""
+"""AArch64 with NEON and SVE2, under the standard procedure call convention."""
 
-PROFILES = ()
+PROFILES = ("aarch64", "aarch64-sve2")

@@ -1,0 +1,82 @@
+"""NEON instructions that combine neighbouring lanes, or all of them."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules.conditions import half
+from eqsel.terms import Term, Type, extract_element, i32, reduce, shuffle
+from eqsel.terms import fixed_point as F
+from eqsel.terms.op import LaneOp
+
+from ..instruction import Instruction, operands
+from .conditions import FLOATS
+from .operations import fmaxnm, fminnm
+from .registers import SUFFIXES, VEC, is_neon, plain
+from .vectors import is_integers, lanes_view
+from .widening import SIGNS
+
+ON_INTEGERS = {"add": T.add, "smin": T.smin, "smax": T.smax, "umin": T.umin, "umax": T.umax}
+ON_FLOATS = {"fadd": T.fadd, "fmin": T.minimum, "fmax": T.maximum, "fminnm": fminnm, "fmaxnm": fmaxnm}
+SKIPPING_NANS = {"fminnm": T.minimumnum, "fmaxnm": T.maximumnum}
+
+
+def _pairwise(t: Type) -> dict[str, LaneOp]:
+    if not is_neon(t) or t.size not in (64, 128) or t.lanes == 1:
+        return {}
+    return ON_FLOATS if t.element in FLOATS else {} if t.is_float else ON_INTEGERS if t.bits < 64 else {"add": T.add}
+
+
+def _every_other(*sources: Term) -> list[Term]:
+    return [shuffle(*sources, mask=range(odd, sum(each.type.lanes for each in sources), 2)) for odd in (0, 1)]
+
+
+def pairs(t: Type) -> Iterator[Instruction]:
+    a, b = operands(t, "ab")
+    yield from (plain(f"{name}p $d, $a, $b", op(*_every_other(a, b))) for name, op in _pairwise(t).items())
+    if not is_neon(t):
+        return
+    whole, v = operands(t.with_lanes(2 * t.lanes), "a")[0], lanes_view(t.with_lanes(2 * t.lanes))
+    for name, op in _pairwise(whole.type).items():
+        yield plain(f"{name}p $d:{v}, $a, $a", op(*_every_other(whole)))
+    if t.is_int and t.bits > 8 and t.size in (64, 128):
+        (narrow,), (c,) = operands(half(t).with_lanes(2 * t.lanes), "a"), operands(t, "c")
+        v = lanes_view(t, t.size)
+        for sign, extension in SIGNS.items():
+            even, odd = (extension(each, t) for each in _every_other(narrow))
+            yield plain(f"{sign}addlp $d:{v}, $a", even + odd)
+            yield plain(f"{sign}adalp $d:{v}, $a", c + (even + odd), tied="c")
+
+
+def scalar_pairs(t: Type) -> Iterator[Instruction]:
+    for lanes in (2, 4, 8) if t in FLOATS else ():
+        (a,) = operands(t.with_lanes(lanes), "a")
+        for name, op in ON_FLOATS.items() if a.type.size <= 128 else ():
+            yield plain(f"{name}p $d, $a:v.2{SUFFIXES[t.bits]}", op(extract_element(a, 0), extract_element(a, 1)))
+
+
+def reductions(t: Type) -> Iterator[Instruction]:
+    (a,) = operands(t, "a")
+    for name, op in _pairwise(t).items():
+        if t.lanes == 2:
+            scalar = t.is_float or t.bits == 64
+            yield plain(f"{name}p $d, $a" if scalar else f"{name}p $d:v.2s, $a, $a", reduce(a, by=op), d=VEC)
+        elif op not in (T.fadd, fminnm, fmaxnm):  # these depend on the order
+            yield plain(f"{name}v $d, $a", reduce(a, by=op), d=VEC)
+    for name, op in SKIPPING_NANS.items() if _pairwise(t) and t.is_float else ():
+        quiet = f"$d:{lanes_view(t)}"
+        syntax = f"{name} {quiet}, $a, $a; {name}{'p' if t.lanes == 2 else 'v'} $d, {quiet}"
+        yield plain(syntax, reduce(a, by=op))
+
+
+def sums_of_fields(t: Type) -> Iterator[Instruction]:
+    if not is_integers(t) or t.bits == 8:
+        return
+    (a, b, c), v = operands(t, "abc"), lanes_view(t, 128)
+    halves = lanes_view(half(t), 128)
+    for sign, op in (("u", F.uadd_halves), ("s", F.sadd_halves)):
+        yield plain(f"{sign}addlp $d:{v}, $a:{halves}", op(a))
+        yield plain(f"{sign}adalp $d:{v}, $a:{halves}", c + op(a), tied="c")
+    for sign, op in (("u", F.udot_quarters), ("s", F.sdot_quarters)) if t.element is i32 else ():
+        syntax = f"{sign}dot $d:v.4s, $a:v.16b, $b:v.16b"
+        yield plain(syntax, c + op(a, b), tied="c")
+        yield plain(syntax, op(a, b), tied="c", given={"c": T.const(0, t)})

@@ -1,0 +1,125 @@
+"""Addresses, and loads and stores of scalars and NEON vectors."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules.lanes import assemble
+from eqsel.terms import Term, Type, i1, i32, i64, load, masked_load, masked_store, memory, store, var
+from eqsel.terms.access import advance
+
+from ..forms import Data, Form, immediate
+from ..instruction import Instruction, Output, operands
+from . import immediates as I
+from .registers import FLAGS, GPR, SIGN, SUFFIXES, UNIFORM, VEC, ZERO, is_general, is_neon, piece, plain
+from .vectors import lanes_view
+
+p, q, on = var("p", i64), var("q", i64), var("on", i1)
+_SIZES = {8: "b", 16: "h", 32: "", 64: ""}
+_SIGNED_SIZES = {8: "sb", 16: "sh", 32: "sw"}
+_SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
+
+
+def address(bits: int) -> Form:
+    """Offsets scale by the size of the access."""
+    return piece(f"address of {bits} bits", "x1")
+
+
+def addresses(t: Type) -> Iterator[Instruction]:
+    if t is not i64:
+        return
+    k, word = var("k", i64), var("q", i32)
+    indices = {"$q, lsl": q, "$q, uxtw": T.zext(word, i64), "$q, sxtw": T.sext(word, i64)}
+    for bits in SUFFIXES:
+        form, size = address(bits), bits // 8
+
+        def reaches(offset: int, size: int = size) -> bool:
+            return -256 <= offset < 256 or offset in range(0, 4096 * size, size)
+
+        yield plain("$p", p, d=form)
+        yield plain("$p, #$k", p + k, d=form, k=I.where("offset", I.signed, reaches))
+        for text, index in indices.items():
+            yield plain(f"$p, {text.removesuffix(', lsl')}", p + index, d=form)
+            if size > 1:
+                yield plain(f"$p, {text} #{size.bit_length() - 1}", p + (index << size.bit_length() - 1), d=form)
+
+
+def _transfers(t: Type) -> Iterator[tuple[str, str, Form]]:
+    """The mnemonic's ending, the register's view and the form of each way to move a type to or from memory."""
+    if is_general(t):
+        yield _SIZES[t.bits], "", GPR
+    yield "", f":{SUFFIXES[t.size]}", VEC
+
+
+def _is_accessible(t: Type) -> bool:
+    return t.bits > 1 and t.size in SUFFIXES and not t.scalable
+
+
+def accesses(t: Type) -> Iterator[Instruction]:
+    if not _is_accessible(t):
+        return
+    (a,), where = operands(t, "a"), address(t.size)
+    loaded, stored = load(memory, p, t), store(memory, p, a)
+    for size, view, form in _transfers(t):
+        yield plain(f"ldr{size} $d{view}, [$p]", loaded, d=ZERO if form is GPR else VEC, p=where)
+        yield plain(f"str{size} $a{view}, [$p]", stored, a=form, p=where)
+    if is_general(t) and t.bits < 64:
+        yield plain(f"ldr{_SIGNED_SIZES[t.bits]} $d:x, [$p]", loaded, d=SIGN, p=where)
+    if t.size <= 64:
+        yield plain(f"str{_SIZES[t.size]} {'x' if t.size == 64 else 'w'}zr, [$p]", stored, a=I.NOTHING, p=where)
+    else:
+        yield plain("stp xzr, xzr, [$p]", stored, a=I.NOTHING)
+
+
+def guarded_accesses(t: Type) -> Iterator[Instruction]:
+    """An access that is off is skipped. There is no red zone to send a write to instead."""
+    if not _is_accessible(t) or t.lanes:
+        return
+    (a,), where = operands(t, "a"), address(t.size)
+    guards: list[tuple[str, Term, dict[str, Form]]] = [
+        ("b.$on:not .+8", on, {"on": FLAGS}),
+        ("tbz $on, #0, .+8", on, {}),
+    ]
+    for word in (T.i8, T.i16, i32, i64):
+        m, k = operands(word, "mk")
+        guards.append(("tbz $m, #$k, .+8", T.ne(m & k, 0), {"k": _SINGLE_BIT}))
+    for (size, view, form), (skip, test, forms) in ((each, guard) for each in _transfers(t) for guard in guards):
+        forms = {**forms, "p": where, "a": form}
+        yield plain(f"{skip}; ldr{size} $d{view}, [$p]", masked_load(memory, p, test, a), d=form, tied="a", **forms)  # type: ignore[arg-type]
+        yield plain(f"{skip}; str{size} $a{view}, [$p]", masked_store(memory, p, a, test), **forms)  # type: ignore[arg-type]
+
+
+def lane_accesses(t: Type) -> Iterator[Instruction]:
+    if is_neon(t):
+        yield plain(f"ld1r {{$d:{lanes_view(t, 128)}}}, [$p]", T.splat(load(memory, p, t.element), t), d=UNIFORM)
+
+
+def structures(t: Type) -> Iterator[Instruction]:
+    """Each field of an array of structures has a register, and these must be consecutive."""
+    if not is_neon(t) or t.size != 128:
+        return
+    for count in (2, 3, 4):
+        parts = [load(memory, advance(p, 16 * at), t) for at in range(count)]
+        fields = [_picked(parts, range(at, count * t.lanes, count)) for at in range(count)]
+        others = [Output(f"d{at}", fields[at], VEC, str(28 + at)) for at in range(1, count)]
+        registers = ", ".join(["$d", *(f"${each.name}" for each in others)])
+        yield plain(f"ld{count} {{{registers}}}, [$p]", fields[0], also=others, pinned={"d": "28"})
+
+        values, state = operands(t, "abce"[:count]), memory
+        for at in range(count):
+            places = range(at * t.lanes, (at + 1) * t.lanes)
+            part = _picked(values, [place % count * t.lanes + place // count for place in places])
+            state = store(state, advance(p, 16 * at), part)
+        pinned = {each.name: str(number) for number, each in enumerate(values)}
+        yield plain(f"st{count} {{{', '.join(f'${name}' for name in pinned)}}}, [$p]", state, pinned=pinned)
+
+
+def _picked(sources: list[Term], places: range | list[int]) -> Term:
+    lanes = sources[0].type.lanes
+    return assemble([(sources[place // lanes], place % lanes) for place in places], sources[0].type)
+
+
+def table_reads(term: Term) -> Iterator[Instruction]:
+    t, data = term.type, {"k": Data(term.attrs[0])}
+    for size, view, form in _transfers(t) if _is_accessible(t) and term.args[0].value is None else ():
+        syntax = f"adr $t, $k; ldr{size} $d{view}, [$t, $a]"
+        yield plain(syntax, term, d=ZERO if form is GPR else VEC, also=[Output("t", i64, GPR)], early=True, data=data)

@@ -1,0 +1,41 @@
+"""Operations that only AArch64 has, which give the open results of others the values that its instructions do."""
+
+import math
+
+from eqsel.terms import Term, ashr, lshr, maximumnum, minimumnum, select, sext, slt, trunc, unordered
+from eqsel.terms.floating import bits_of
+from eqsel.terms.op import BINARY, FLOAT_BINARY, LaneOp, composite
+from eqsel.terms.primitives import eq
+from eqsel.terms.types import i8
+
+
+def _either_way(x: Term, amount: Term, right: LaneOp) -> Term:
+    distance = sext(trunc(amount, i8), x.type) if x.type.bits > 8 else amount
+    return select(slt(distance, 0), right(x, -distance), x << distance)
+
+
+@composite(BINARY)
+def ushl(x: Term, amount: Term) -> Term:
+    """A left shift by the amount's low byte, or a logical right shift if that byte is negative."""
+    return _either_way(x, amount, lshr)
+
+
+@composite(BINARY)
+def sshl(x: Term, amount: Term) -> Term:
+    """As `ushl`, with an arithmetic right shift."""
+    return _either_way(x, amount, ashr)
+
+
+def _signals(x: Term) -> Term:
+    return unordered(x, x) & eq(bits_of(x) & 1 << x.type.precision - 2, 0)
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def fminnm(a: Term, b: Term) -> Term:
+    """It skips a quiet NaN, but not a signalling one."""
+    return select(_signals(a) | _signals(b), math.nan, minimumnum(a, b))
+
+
+@composite(FLOAT_BINARY, commutative=True)
+def fmaxnm(a: Term, b: Term) -> Term:
+    return select(_signals(a) | _signals(b), math.nan, maximumnum(a, b))

@@ -1,0 +1,129 @@
+"""The AArch64 processors that eqsel knows."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+
+from pyrsistent import pmap
+
+from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS, unfold_access
+from eqsel.terms import Term
+from eqsel.terms.access import LOOKUP
+from eqsel.terms.term import CONST, Op
+from eqsel.terms.vector import BITCAST, SHUFFLE
+
+from ..costs import CostTable
+from ..instruction import Instruction
+from ..target import Family, Solver, Target
+from . import (
+    conditions,
+    finishing,
+    floats,
+    frames,
+    horizontal,
+    memory,
+    predicates,
+    rules,
+    scalars,
+    shuffles,
+    sve,
+    sve_floats,
+    sve_lanes,
+    sve_memory,
+    vectors,
+    widening,
+)
+from .registers import OPPOSITES, holds_any, holds_fixed, is_general
+
+_SPELLINGS = [
+    (r"^movprfx .*", "mov z0.d, z1.d"),  # llvm-mca takes no prefix by itself, and costs it as this copy
+    (r"\[(?!z)[^z\]]*[xp][^z\]]*\]", "[m]"),
+    (r"^(mov|movk|movi|mvni|orr|bic)( [vwx]\S+, #\w+), [lm]sl #\d+", r"\1\2"),
+    (r"^((?:add|sub|cmp|cmn|neg) .*)lsl #[1-4]$", r"\1short"),
+    (r"(lsl|lsr|asr|ror) #\d+$", "shift"),
+    (r"[su]xt[bhw]( #\d)?$", "extend"),
+    (r"sxtw", "uxtw"),
+    (r"#[^,\]]+|(?<= )(\.L\S+|0)$|\bvl\d+", "#"),
+    (r"\[\d+\]", "[#]"),
+    (r"\bsp\b", "x0"),
+    (r"\b([wxbhsdqvzp])(\d+|zr)\b", r"\1"),
+    (rf"(?<=[ .])({'|'.join(OPPOSITES)})\b(?!,)", "cc"),
+]
+_PATTERNS = [(re.compile(pattern), text) for pattern, text in _SPELLINGS]
+_AT_ANY_WIDTH = re.compile(r"(mov|movi|mvni|fmov|dup|dupm|orr|bic|uzp1|[su]unpklo) .*[vz]\.")
+
+
+@lru_cache(maxsize=1 << 14)
+def _signature(line: str) -> str:
+    for pattern, text in _PATTERNS:
+        line = pattern.sub(text, line)
+    return re.sub(r"\b([vz])\.\w+", r"\1", line).replace(", x", ", w") if _AT_ANY_WIDTH.match(line) else line
+
+
+_SOLVED = ["mov w0, #1", "mov x0, #1", "movk w0, #1", "movk x0, #1", "ldr x0, 0", "adr x0, 0", "fmov s0, w0"]
+_SAMPLES = [*_SOLVED, *shuffles.SAMPLE_LINES, *frames.SAMPLE_LINES, *finishing.SAMPLE_LINES]
+_SVE_SOLVED = ["mov z0.s, #1", "dupm z0.s, #0xff00", "fmov z0.s, #1.0"]
+_SVE_SAMPLES = [*_SAMPLES, *_SVE_SOLVED, *frames.SVE_SAMPLE_LINES]
+N1 = CostTable(__package__, "neoverse-n1", _signature, ("-mtriple=aarch64",), lambda: _SAMPLES)
+V2 = CostTable(__package__, "neoverse-v2", _signature, ("-mtriple=aarch64",), lambda: _SVE_SAMPLES)
+
+BASE: tuple[Family, ...] = (
+    *(scalars.casts, scalars.crossings, scalars.modifiers, scalars.arithmetic, scalars.logic, scalars.shifts),
+    *(scalars.bitfields, scalars.bits, conditions.comparisons, conditions.conditional_comparisons),
+    *(conditions.carries, conditions.wide_comparisons, conditions.selects),
+    *(memory.addresses, memory.accesses, memory.guarded_accesses, memory.lane_accesses, memory.structures),
+    *(vectors.constants, vectors.arithmetic, vectors.bitwise, vectors.products, vectors.comparisons, vectors.selects),
+    *(vectors.masks, widening.halves, widening.extensions, widening.long_arithmetic, widening.high_products),
+    *(widening.narrowing, widening.spreading, shuffles.lanes),
+    *(horizontal.pairs, horizontal.scalar_pairs, horizontal.reductions, horizontal.sums_of_fields),
+    *(floats.arithmetic, floats.signs, floats.comparisons, floats.integer_conversions, floats.width_conversions),
+    floats.narrowing_into_high_half,
+)
+SVE2: tuple[Family, ...] = (
+    *(sve.arithmetic, sve.shifts, sve.beyond_neon, sve.casts, sve.bottoms_and_tops, sve.narrowing, sve.selects),
+    *(sve_floats.arithmetic, sve_floats.bits, sve_floats.conversions),
+    *(predicates.constants, predicates.forms, predicates.logic, predicates.comparisons, predicates.prefixes),
+    *(predicates.tests, predicates.counts, predicates.of_fixed_masks),
+    *(sve_lanes.parts, sve_lanes.alternations, sve_lanes.permutations, sve_lanes.single_lanes, sve_lanes.fixed_parts),
+    *(sve_lanes.reductions, sve_lanes.steps, sve_lanes.lengths),
+    *(sve_memory.addresses, sve_memory.contiguous, sve_memory.whole_registers, sve_memory.indexed),
+)
+
+
+def _constants(term: Term) -> Iterator[Instruction]:
+    if is_general(term.type):
+        yield from scalars.constant(term)
+    elif term.type.scalable and term.type.bits > 1:
+        yield from sve.constant(term)
+    else:
+        yield from widening.narrow_constant(term)
+
+
+def _bitcasts(term: Term) -> Iterator[Instruction]:
+    return (sve_lanes if term.type.scalable else shuffles).bitcasts(term)  # type: ignore[no-any-return]
+
+
+SOLVERS: dict[Op, Solver] = {
+    CONST: _constants,
+    SHUFFLE: shuffles.shuffles,
+    BITCAST: _bitcasts,
+    LOOKUP: memory.table_reads,
+}
+
+
+@cache
+def profile(name: str) -> Target:
+    has_sve = name == "aarch64-sve2"
+    return Target(
+        name,
+        holds_any if has_sve else holds_fixed,
+        BASE + SVE2 * has_sve,
+        frames.Aapcs(has_sve),
+        V2 if has_sve else N1,
+        lowerings=rules.LOWERINGS + (LOWERINGS - unfold_access + TO_INSTRUCTIONS if has_sve else LOWERINGS),
+        solvers=pmap(SOLVERS),
+        commitments=pmap(rules.COMMITMENTS | ({} if has_sve else rules.NEON_SHIFTS)),
+        has_mask_registers=False,
+        finish=finishing.finish,
+    )

@@ -1,0 +1,70 @@
+"""SVE instructions on floats."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.terms import Type, fma, fneg, ieee
+from eqsel.terms.floating import bits_of, with_type
+
+from ..forms import Immediate, immediate
+from ..instruction import Instruction, operands
+from .conditions import FLOATS
+from .floats import BINARY, CONVERSIONS, UNARY
+from .registers import container, plain
+from .sve import destructive, predicated_binary, predicated_unary, z
+
+_CONSTANTS = dict.fromkeys(("fadd", "fsub"), (0.5, 1.0)) | {"fmul": (0.5, 2.0)}
+_CONSTANTS |= dict.fromkeys(("fmin", "fmax", "fminnm", "fmaxnm"), (0.0, 1.0))
+_INTEGER_WIDTHS = {16: (16, 32, 64), 32: (32, 64), 64: (32, 64)}  # that each width of float converts to and from
+
+
+def _one_of(values: tuple[float, ...]) -> Immediate:
+    def spelled(bits: int, t: Type) -> float | None:
+        return next((each for each in values if ieee.encode(t, each) == bits), None)
+
+    return immediate(f"one of {values}", spelled, str(values[0]))
+
+
+def arithmetic(t: Type) -> Iterator[Instruction]:
+    if t.element not in FLOATS or not t.scalable:
+        return
+    a, b, c = operands(t, "abc")
+    for name, op in (BINARY | {"fabd": lambda a, b: T.fabs(a - b)}).items():
+        yield from predicated_binary(name, op, t)
+        if name in ("fadd", "fsub", "fmul"):
+            yield plain(f"{name} $d, $a, $b", op(a, b))
+        if name in _CONSTANTS:
+            yield from destructive(name, op(a, b), "$d, #$b", b=_one_of(_CONSTANTS[name]))
+    yield from destructive("fsubr", b - a, "$d, #$b", b=_one_of(_CONSTANTS["fsub"]))
+    for name, op in UNARY.items():
+        yield from predicated_unary(name, op(a))
+    for into_addend, into_factor, factor, addend in (
+        ("fmla", "fmad", b, c),
+        ("fmls", "fmsb", fneg(b), c),
+        ("fnmla", "fnmad", fneg(b), fneg(c)),
+        ("fnmls", "fnmsb", b, fneg(c)),
+    ):
+        yield from destructive(into_addend, fma(a, factor, addend), "$a, $b", "c")
+        yield from destructive(into_factor, fma(a, factor, addend), "$b, $c")
+
+
+def bits(t: Type) -> Iterator[Instruction]:
+    if t.is_float and t.scalable:
+        (a, b), (whole,) = operands(t, "ab"), operands(t.with_bits(t.bits), "a")
+        yield plain("", with_type(whole, t))
+        yield plain("", bits_of(a))
+        magnitude = {"k": T.const(t.max_signed, whole.type)}
+        yield plain(f"bsl {z(64, 'ddbk')}", T.copysign(a, b), given=magnitude, tied="a")
+
+
+def conversions(t: Type) -> Iterator[Instruction]:
+    if t.element not in FLOATS or not t.scalable:
+        return
+    (a,) = operands(t, "a")
+    for other in (each for each in FLOATS if t.bits < each.bits <= container(t)):
+        yield from predicated_unary("fcvt", T.fpext(a, other), t.bits)
+        yield from predicated_unary("fcvt", T.fptrunc(operands(t.with_element(other), "a")[0], t), other.bits)
+    for whole in (t.with_bits(each) for each in _INTEGER_WIDTHS[t.bits] if each <= container(t)):
+        for sign, to_float, to_integer in CONVERSIONS:
+            yield from predicated_unary(f"{sign}cvtf", to_float(operands(whole, "a")[0], t), whole.bits)
+            yield from predicated_unary(f"fcvtz{sign}", to_integer(a, whole), t.bits)

@@ -1,0 +1,140 @@
+"""SVE loads, stores, gathers and scatters. Each fills or reads whole containers, and so converts for free."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules.access_rules import generic
+from eqsel.terms import Term, Type, const, from_bits, i8, i32, i64, load, memory, store, var
+from eqsel.terms.converting import Access, unfolded
+from eqsel.terms.term import variables
+
+from ..forms import Form
+from ..instruction import Instruction, operands
+from . import immediates as I
+from .memory import p, q
+from .predicates import COUNTS, exact, is_whole
+from .registers import FIXED_PREDS, LANES_SIGN, LANES_ZERO, VEC, container, piece, plain
+from .sve import ALL, is_packed, z
+
+_SIZES = {8: "b", 16: "h", 32: "w", 64: "d"}
+_WHOLE_REGISTERS = piece("address in whole registers", "x1")
+_WHOLE_PREDICATES = piece("address in whole predicates", "x1")
+_Variant = tuple[str, Access, Form]  # the mnemonic, the meaning, and the form of the value
+
+
+def _address(bits: int, size: int) -> Form:
+    """Of elements of `bits` that go in containers of `size`."""
+    return piece(f"address of {bits} bits in {size}", "x1")
+
+
+def _broadcast_address(bits: int) -> Form:
+    return piece(f"address of {bits} bits to broadcast", "x1")
+
+
+def addresses(t: Type) -> Iterator[Instruction]:
+    if t is not i64:
+        return
+    k = var("k", i64)
+    forms = [(_WHOLE_REGISTERS, 16, 256), (_WHOLE_PREDICATES, 2, 256)]
+    for bits in _SIZES:
+        shift = bits.bit_length() - 4
+        for size in (each for each in _SIZES if each >= bits):
+            forms.append((_address(bits, size), 16 * bits // size, 8))
+            yield plain(
+                f"$p, $q, lsl #{shift}" if shift else "$p, $q", p + (q << shift if shift else q), d=forms[-1][0]
+            )
+        reach = I.where("offset", I.signed, range(0, 8 * bits, bits // 8).__contains__)
+        yield plain("$p", p, d=_broadcast_address(bits))
+        yield plain("$p, #$k", p + k, d=_broadcast_address(bits), k=reach)
+    for form, step, most in forms:
+        yield plain("$p", p, d=form)
+        yield plain("$p, #$k, mul vl", p + T.vscale() * k, d=form, k=I.multiple(step, range(-most, most)))
+
+
+def _lane_size(t: Type) -> int:
+    return container(t) if t.scalable else t.bits
+
+
+def _mask_form(t: Type) -> Form:
+    return exact(t) if t.scalable else FIXED_PREDS[t.bits]
+
+
+def _variants(t: Type, index: Type | None = None) -> Iterator[_Variant]:
+    """Each element that a type's lanes can be in memory. Only integers convert."""
+    read = generic(False, t, index).but(base=p, value=from_bits(0, t))
+    write = generic(True, t, index).but(base=p)
+    for element in [t.element, *(each for each in (i8, T.i16, i32) if t.is_int and each.bits < t.bits)]:
+        size = _SIZES[element.bits]
+        yield f"st1{size}", write.but(element=element), VEC
+        yield f"ld1{size}", read.but(element=element), LANES_ZERO if t.is_int else VEC
+        if t.is_int and element.bits < _lane_size(t):
+            yield f"ld1s{size}", read.but(element=element, sign_extends=True), LANES_SIGN
+
+
+def _instruction(variant: _Variant, meaning: Term, address: str, **forms: Form) -> Instruction:
+    name, access, form = variant
+    t, register = access.value.type, "value" if access.writes else "d"
+    syntax = (
+        f"{name} {{$%s:z.{'bhsd'[_lane_size(t).bit_length() - 4]}}}, $mask{'/z' * (not access.writes)}, [{address}]"
+    )
+    given = {} if access.mask in variables([meaning]) else {"mask": const(1, access.mask.type)}
+    return plain(syntax % register, meaning, given=given, mask=_mask_form(t), **{register: form}, **forms)  # type: ignore[arg-type]
+
+
+def _can_mask(t: Type) -> bool:
+    return t.bits > 1 and (t.scalable or t.lanes in COUNTS)
+
+
+def contiguous(t: Type) -> Iterator[Instruction]:
+    for variant in _variants(t) if _can_mask(t) else ():
+        access = variant[1]
+        meanings = [access.term]
+        if not access.converts:
+            meanings += [
+                unfolded(access.term),
+                *[store(memory, p, access.value) if access.writes else load(memory, p, t)] * t.scalable,
+            ]
+        yield from (
+            _instruction(variant, each, "$p", p=_address(access.element.bits, _lane_size(t))) for each in meanings
+        )
+
+
+def whole_registers(t: Type) -> Iterator[Instruction]:
+    (a,) = operands(t, "a")
+    if t.scalable and is_whole(t) and is_packed(t):
+        yield plain("ldr $d:z, [$p]", load(memory, p, t), p=_WHOLE_REGISTERS)
+        yield plain("str $a:z, [$p]", store(memory, p, a), p=_WHOLE_REGISTERS)
+    if t is T.i1.with_lanes(16, True):
+        yield plain("ldr $d, [$p]", load(memory, p, t), p=_WHOLE_PREDICATES)
+    if t is i8.with_lanes(2, True):
+        yield plain("str $a, [$p]", store(memory, p, var("a", T.i1.with_lanes(16, True))), p=_WHOLE_PREDICATES)
+    if t.scalable and t.bits > 1:
+        syntax = f"ld1r{_SIZES[t.bits]} {{{z(container(t), 'd')}}}, $g/z, [$p]"
+        form = LANES_ZERO if t.is_int else VEC
+        yield plain(syntax, T.splat(load(memory, p, t.element), t), d=form, p=_broadcast_address(t.bits), given=ALL)
+
+
+def _indexings(access: Access, size: int) -> Iterator[tuple[Access, str]]:
+    """Each way that the access can take its index, with the address's syntax."""
+    assert access.index is not None
+    index, element = f"$index:z.{'d' if size == 64 else 's'}", access.element.bits // 8
+    for scale in {1: None, element: None}:
+        shift = f" #{scale.bit_length() - 1}" * (scale > 1)
+        if access.index.type.bits == 64:
+            yield access.but(scale=scale), f"$p, {index}" + f", lsl{shift}" * (scale > 1)
+            continue
+        for sign in "su":
+            yield access.but(scale=scale, signed=sign == "s"), f"$p, {index}, {sign}xtw{shift}"
+
+
+def indexed(t: Type) -> Iterator[Instruction]:
+    size = _lane_size(t) if _can_mask(t) and t.lanes else 0
+    for index in (each for each in (i32, i64) if each.bits == size or (t.scalable and each.bits < size)):
+        for name, access, form in _variants(t, index):
+            for spelled, address in _indexings(access, size):
+                yield _instruction((name, spelled, form), spelled.term, address)
+            if index is i64:
+                offsets = I.where(
+                    "offset", I.unsigned, range(0, 4 * access.element.bits, access.element.bits // 8).__contains__, "0"
+                )
+                yield _instruction((name, access, form), access.term, "$index:z.d, #$p", p=offsets)

@@ -1,0 +1,244 @@
+"""Lane-wise integer instructions on NEON vectors, constants, and masks."""
+
+from collections.abc import Callable, Iterator
+
+from eqsel import terms as T
+from eqsel.terms import Term, Type, eq, from_bits, i1, lshr, select, sext, sle, slt, ule, ult, var
+from eqsel.terms import fixed_point as F
+from eqsel.terms.term import constant_lanes
+from eqsel.terms.types import power_of_two_above
+
+from ..forms import BELOW_WIDTH, Data, Form, Immediate, immediate
+from ..instruction import Instruction, operands
+from . import immediates as I
+from .operations import sshl, ushl
+from .registers import (
+    MASKS,
+    REPEATED,
+    SPREAD,
+    SUFFIXES,
+    UNIFORM,
+    VEC,
+    arrangement,
+    holds_fixed,
+    is_neon,
+    is_spreadable,
+    piece,
+    plain,
+    register_bits,
+)
+
+Binary = Callable[[Term, Term], Term]
+
+EVERY_WIDTH: dict[str, Binary] = {
+    "add": T.add,
+    "sub": T.sub,
+    "sqadd": T.sadd_sat,
+    "uqadd": T.uadd_sat,
+    "sqsub": T.ssub_sat,
+    "uqsub": T.usub_sat,
+}
+BELOW_64_BITS: dict[str, Binary] = {
+    "mul": T.mul,
+    "smin": T.smin,
+    "smax": T.smax,
+    "umin": T.umin,
+    "umax": T.umax,
+    "sabd": F.sabd,
+    "uabd": F.uabd,
+    "shadd": F.savg,
+    "uhadd": F.uavg,
+    "srhadd": F.savg_round,
+    "urhadd": T.uavg_round,
+}
+LOGIC: dict[str, Binary] = {"and": T.and_, "orr": T.or_, "eor": T.xor, "bic": lambda a, b: a & ~b}
+RIGHT_SHIFTS: dict[str, Binary] = {"us": lshr, "ss": T.ashr, "urs": F.lshr_round, "srs": F.ashr_round}
+
+
+def is_integers(t: Type) -> bool:
+    return t.is_int and is_neon(t)
+
+
+def lanes_view(t: Type, size: int = 0) -> str:
+    """The view of a register as a type's lanes, for an operand that has another type or another size."""
+    return f"v.{arrangement(t.bits, size or register_bits(t))}"
+
+
+def bytes_view(t: Type) -> str:
+    return "v.8b" if t.size <= 64 else "v.16b"
+
+
+def high_half_of(half: Term) -> Term:
+    """The high half of a whole register of the same name."""
+    lanes = half.type.lanes
+    return T.shuffle(var(half.name, half.type.with_lanes(2 * lanes)), mask=range(lanes, 2 * lanes))
+
+
+def by_element(t: Type) -> tuple[Form, ...]:
+    """One lane of a register, in place of a splat. Lanes of 16 bits would confine it to the low 16 registers."""
+    return (piece("one lane", f"v1.{SUFFIXES[t.bits]}[1]", is_partial=True),) if t.bits >= 32 else ()
+
+
+def bit_selects(m: Term, a: Term, b: Term) -> list[Term]:
+    """Ways to spell the bits of `a` where `m` has ones, and those of `b` elsewhere."""
+    return [m & a | ~m & b, (a ^ b) & m ^ b]
+
+
+def _images(t: Type, form: Form, widened: Callable[[Term], Term] = lambda k: k) -> Iterator[Instruction]:
+    (k,) = operands(t, "k")
+
+    def encoded(name: str, encode: Callable[[int], str | Data | None], sample: str, *, alike: bool) -> Immediate:
+        def spelled(constant: Term) -> str | Data | None:
+            return encode(I.register_image(widened(constant))) if alike == (constant.value is not None) else None
+
+        return Immediate(name, sample=sample, encode=spelled)
+
+    for alike in (True, False) if t.lanes > 1 else (True,):
+        result = form if form is not VEC or not t.lanes else UNIFORM if alike else _repeating(t)
+        for name, encode, sample in (
+            ("movi", I.movi, "4s, #1"),
+            ("mvni", I.mvni, "4s, #1"),
+            ("fmov", I.fmov, "4s, #1.0"),
+        ):
+            yield plain(f"{name} $d:v.$k", k, d=result, k=encoded(name, encode, sample, alike=alike))
+        pool = encoded("pool", lambda image: Data(image.to_bytes(16, "little")), "0", alike=alike)
+        yield plain("ldr $d:q, $k", k, d=result, k=pool)
+
+
+def _repeating(t: Type) -> Form:
+    return REPEATED if t.lanes == power_of_two_above(t.lanes) else VEC
+
+
+def constants(t: Type) -> Iterator[Instruction]:
+    if t.bits > 1 and not t.scalable:
+        yield from _images(t, VEC)
+
+
+def arithmetic(t: Type) -> Iterator[Instruction]:
+    """The lanes of a spread vector have junk lanes between them, which lane-wise instructions may work on too."""
+    for form in (VEC, SPREAD)[: 1 + is_spreadable(t)] if is_integers(t) else ():
+        yield from _arithmetic(t, form)
+
+
+def _arithmetic(t: Type, form: Form) -> Iterator[Instruction]:
+    (a, b, c), v = operands(t, "abc"), bytes_view(t)
+
+    def define(syntax: str, meaning: Term, tied: str = "", when: Term | None = None, **forms: Form) -> Instruction:
+        return plain(syntax, meaning, tied=tied, when=when, **dict.fromkeys("abcd", form) | forms)  # type: ignore[arg-type]
+
+    binary = EVERY_WIDTH | {"ushl": ushl, "sshl": sshl} | (BELOW_64_BITS if t.bits < 64 else {})
+    yield from (define(f"{name} $d, $a, $b", op(a, b)) for name, op in binary.items())
+    logic = LOGIC | {"orn": lambda a, b: a | ~b}
+    yield from (define(f"{name} $d:{v}, $a:{v}, $b:{v}", op(a, b)) for name, op in logic.items())
+    yield define(f"mvn $d:{v}, $a:{v}", ~a)
+    unary = {"neg": -a, "abs": T.abs_(a), "sqneg": T.ssub_sat(0, a), "sqabs": T.umin(T.abs_(a), t.max_signed)}
+    unary |= {"clz": T.ctlz(a)} if t.bits < 64 else {}
+    unary |= {"cnt": T.ctpop(a), "rbit": T.bitreverse(a)} if t.bits == 8 else {}
+    yield from (define(f"{name} $d, $a", meaning) for name, meaning in unary.items())
+    yield define("add $d, $a, $a", a << 1)
+    yield define("cmlt $d, $a, #0", a >> t.bits - 1)
+    for name, op in (("shl", T.shl), ("sqshl", T.sshl_sat), ("uqshl", T.ushl_sat)):
+        yield define(f"{name} $d, $a, #$b", op(a, b), b=BELOW_WIDTH)
+    for name, shift in RIGHT_SHIFTS.items():
+        yield define(f"{name}hr $d, $a, #$b", shift(a, b), b=I.RIGHT_SHIFT)
+        yield define(f"{name}ra $d, $a, #$b", c + shift(a, b), "c", b=I.RIGHT_SHIFT)
+    if t.bits < 64:
+        for name, result in (
+            ("mla", c + a * b),
+            ("mls", c - a * b),
+            ("saba", c + F.sabd(a, b)),
+            ("uaba", c + F.uabd(a, b)),
+        ):
+            yield define(f"{name} $d, $a, $b", result, "c")
+
+
+ANY_SPLAT = immediate("any splat", lambda bits, _: bits)
+
+
+def insertions(t: Type) -> Iterator[Instruction]:
+    """Shifts of `b` that keep the bits of `a` which they do not fill. SVE spells them as NEON does."""
+    (a, b, n, m), ones = operands(t, "abnm"), from_bits(-1, t)
+    for name, shift, amount in (("sli", T.shl, BELOW_WIDTH), ("sri", lshr, I.RIGHT_SHIFT)):
+        syntax, filled = f"{name} $d, $b, #$n", shift(ones, n)
+        yield plain(syntax, a & m | shift(b, n), when=eq(m, ~filled), n=amount, m=ANY_SPLAT, tied="a")
+        yield plain(syntax, a | shift(b, n), when=eq(a & filled, 0), n=amount, tied="a")
+
+
+def bitwise(t: Type) -> Iterator[Instruction]:
+    if not is_integers(t):
+        return
+    (a, b, c, k), v = operands(t, "abck"), bytes_view(t)
+    yield from insertions(t)
+    for meaning in bit_selects(c, a, b):
+        yield from _blends(meaning, v)
+    yield from _blends(a & c | b & k, v, when=eq(k, ~c), k=Immediate("any", encode=lambda _: ""))
+    for name, meaning, flip in (("orr", a | k, 0), ("bic", a & k, (1 << 128) - 1)):
+
+        def encode(constant: Term, flip: int = flip) -> str | None:
+            return next(I.shifted_bytes(I.register_image(constant) ^ flip, filling=False), None)
+
+        yield plain(f"{name} $d:v.$k", meaning, k=Immediate("byte", sample="4s, #1", encode=encode), tied="a")
+    if t.bits > 8:
+        yield plain(f"rev{t.bits} $d:{v}, $a:{v}", T.bswap(a))
+        yield plain(f"rev{t.bits} $d:{v}, $a:{v}; rbit $d:{v}, $d:{v}", T.bitreverse(a))
+        halves = lanes_view(t.with_bits(t.bits // 2), 128)
+        yield plain(f"rev{t.bits} $d:{halves}, $a:{halves}", T.rotl(a, t.bits // 2))
+
+
+def _blends(meaning: Term, v: str, when: Term | None = None, **forms: Form) -> Iterator[Instruction]:
+    """The same choice by `c` of `a` or `b`, with each of the three overwritten."""
+    for name, tied, first, second in (("bsl", "c", "a", "b"), ("bit", "b", "a", "c"), ("bif", "a", "b", "c")):
+        yield plain(f"{name} $d:{v}, ${first}:{v}, ${second}:{v}", meaning, tied=tied, when=when, **forms)  # type: ignore[arg-type]
+
+
+def saturating_product(a: Term, b: Term) -> Term:
+    """The rounded product of two fractions, where -1 times -1 gives the greatest."""
+    product = T.fixed_mul_round(a, b)
+    return product ^ sext(eq(product, a.type.min_signed), a.type)
+
+
+def products(t: Type) -> Iterator[Instruction]:
+    if not is_integers(t) or t.bits not in (16, 32):
+        return
+    a, b, c = operands(t, "abc")
+    for form in (VEC, *by_element(t)):
+        yield plain("sqrdmulh $d, $a, $b", saturating_product(a, b), b=form)
+        yield plain("sqrdmulh $d, $a, $b", T.fixed_mul_round(a, b), b=form, when=slt(t.min_signed, b))
+    for form in by_element(t):
+        yield plain("mul $d, $a, $b", a * b, b=form)
+        yield plain("mla $d, $a, $b", c + a * b, b=form, tied="c")
+        yield plain("mls $d, $a, $b", c - a * b, b=form, tied="c")
+
+
+def comparisons(t: Type) -> Iterator[Instruction]:
+    if not is_integers(t):
+        return
+    (a, b), d, mask = operands(t, "ab"), f"$d:{lanes_view(t)}", MASKS[t.bits]
+    tests = {"eq": eq(a, b), "gt": slt(b, a), "ge": sle(b, a), "hi": ult(b, a), "hs": ule(b, a), "tst": T.ne(a & b, 0)}
+    yield from (plain(f"cm{name} {d}, $a, $b", test, d=mask) for name, test in tests.items())
+    yield plain(f"cmtst {d}, $a, $a", T.ne(a, 0), d=mask)
+    against_zero = {"eq": eq(a, 0), "gt": slt(0, a), "ge": slt(-1, a), "lt": slt(a, 0), "le": slt(a, 1)}
+    yield from (plain(f"cm{name} {d}, $a, #0", test, d=mask) for name, test in against_zero.items())
+    yield plain("", slt(a, 0), d=mask, when=ult(a + 1, 2))
+    yield plain("", sext(var("a", t.with_bits(1)), t), a=mask)
+
+
+def selects(t: Type) -> Iterator[Instruction]:
+    if is_neon(t):
+        yield from _blends(select(var("c", t.with_bits(1)), *operands(t, "ab")), bytes_view(t), c=MASKS[t.bits])
+
+
+def masks(t: Type) -> Iterator[Instruction]:
+    for bits, form in MASKS.items() if t.element is i1 and t.lanes and not t.scalable else ():
+        wide = t.with_bits(bits)
+        if not holds_fixed(wide):
+            continue
+        (a, b), v = operands(t, "ab"), bytes_view(wide)
+        for name, op in (LOGIC | {"orn": lambda a, b: a | ~b}).items():
+            yield plain(f"{name} $d:{v}, $a:{v}, $b:{v}", op(a, b), d=form, a=form, b=form)
+        yield plain(f"mvn $d:{v}, $a:{v}", ~a, d=form, a=form)
+
+        def spread(constant: Term, wide: Type = wide) -> Term:
+            return from_bits([-lane for lane in constant_lanes(constant)], wide)
+
+        yield from _images(t, form, spread)
