@@ -25,7 +25,7 @@ from .explanation import explain
 from .pipeline import Effort, Request, run
 from .verification import verify
 
-_SCRATCH = 1 << 62  # where `evaluate` has the results put that do not fit the registers
+_SCRATCH = 1 << 62  # where `evaluate` keeps the arguments and results that do not fit the registers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +73,8 @@ class Program:
             raise EvaluationError(f"there is no parameter {unknown[0]}: the parameters are {', '.join(names[1:])}")
         results, scratch = self._results, {}
         if (address := self._code.interface.result_address) is not None:
-            scratch = dict.fromkeys(range(_SCRATCH, _SCRATCH + sum(each.type.size * vscale for each in results)), 0)
+            passed = [*results, *(each.variable for each in self.function.parameters)]
+            scratch = dict.fromkeys(range(_SCRATCH, _SCRATCH + sum(2 * each.type.size * vscale for each in passed)), 0)
             results = substitute(results, {address: const(_SCRATCH, ptr)})
             values = {**values, memory.name: {**values.get(memory.name, {}), **scratch}}
         found = [

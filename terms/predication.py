@@ -14,7 +14,7 @@ from .errors import TermTypeError
 from .op import LaneOp, StructuralOp, as_term
 from .term import Operand, Term, node
 from .types import Type, i32
-from .vector import splat, step_vector
+from .vector import reduce, splat, step_vector
 
 NEUTRAL: dict[LaneOp, Callable[[Type], float]] = {
     **dict.fromkeys((p.add, p.or_, p.xor, n.umax), lambda _: 0),
@@ -48,3 +48,13 @@ def lanes_within(length: Operand, type_: Type) -> Term:
     if not type_.lanes or type_.bits != 1:
         raise TermTypeError(f"lanes_within makes a vector of i1, not {type_}")
     return node(LANES_WITHIN, type_, (as_term(LANES_WITHIN, length, i32),))
+
+
+def reduce_where(on: Term, vector: Term, start: Term | None, *, by: LaneOp) -> Term:
+    """Of the lanes that are on. With none on it is `start`, even a NaN, whose bits arithmetic might change."""
+    if on.value == 1:
+        return reduce(vector, start, by=by)
+    result = reduce(p.select(on, vector, NEUTRAL[by](vector.type)), start, by=by)
+    if start is None or start.type.is_int or start.value is not None:
+        return result
+    return p.select(reduce(on, by=p.or_), result, start)

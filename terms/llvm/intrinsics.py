@@ -13,7 +13,7 @@ from .. import primitives as p
 from .. import vector as v
 from ..errors import UnsupportedError
 from ..op import LaneOp
-from ..predication import NEUTRAL, lanes_within
+from ..predication import lanes_within, reduce_where
 from ..term import Term, const, undef
 from ..types import Type, i32, i64
 from .block import Block, both
@@ -187,8 +187,7 @@ def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
     operands = [as_term(each) for each in arguments]
     if row.start is not None and row.vector is not None:
         op, vector = _REDUCTIONS[member], operands[row.vector]
-        counted = vector if on.value == 1 else p.select(on, vector, NEUTRAL[op](vector.type))
-        return v.reduce(counted, operands[row.start], by=op)
+        return reduce_where(on, vector, operands[row.start], by=op)
     match name.rpartition("vp.")[2]:
         case "select" | "merge" as kind:
             return p.select(on if kind == "merge" else mask, *operands[1:])

@@ -1,0 +1,97 @@
+"""Loads and stores. Linux lets them be misaligned."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.terms import Term, Type, i1, i64, load, masked_load, masked_store, memory, store, undef, var
+from eqsel.terms.converting import Access
+from eqsel.terms.term import CONST, constant_lanes
+
+from ..forms import Data, Immediate
+from ..instruction import Instruction, operands
+from .configuration import under
+from .constants import POOL_ADDRESS
+from .predicates import Predicate, always, predicates
+from .registers import ADDRESS, IMM12, SCRATCH, SECOND_SCRATCH, SIGN, WORDS, X_SPLAT, ZERO, define, holds
+
+p, on = var("p", i64), var("on", i1)
+_SIZES = {8: "b", 16: "h", 32: "w", 64: "d"}
+POOL_IN_REGISTER = (
+    f"{POOL_ADDRESS}; addi {SECOND_SCRATCH}, {SCRATCH}, %pcrel_lo(1b)"  # setting a length may use the first
+)
+
+
+def packed(mask: Term) -> Data:
+    bits = sum(lane << place for place, lane in enumerate(constant_lanes(mask)))
+    return Data(bits.to_bytes((mask.type.lanes + 7) // 8, "little"))
+
+
+_LANES = Immediate(
+    "pool", sample="0", encode=lambda constant: (packed if constant.type.bits == 1 else Data.of)(constant)
+)
+
+
+def scalar_accesses(t: Type) -> Iterator[Instruction]:
+    if t.lanes or t.bits == 1 or (t.is_float and t.bits == 16):
+        return
+    (a, k), size, f = operands(t, "ak"), _SIZES[t.bits], "f" * t.is_float
+    if t is i64:
+        yield define("0($a)", a, d=ADDRESS)
+        yield define("$k($a)", a + k, d=ADDRESS, k=IMM12)
+    loads = {"": {}} if t.is_float or t is i64 else {"": {"d": SIGN}, "u": {"d": ZERO}}
+    for u, options in loads.items():
+        yield define(f"{f}l{size}{u} $d, $p", load(memory, p, t), p=ADDRESS, **options)  # type: ignore[arg-type]
+    yield define(f"{f}s{size} $a, $p", store(memory, p, a), p=ADDRESS)
+    yield define(f"s{size} zero, $p", store(memory, p, T.const(0, t)), p=ADDRESS)
+    yield define(f"beqz $on, 2f; {f}l{size} $d, $p; 2:", masked_load(memory, p, on, a), p=ADDRESS, on=ZERO, tied="a")
+    yield define(f"beqz $on, 2f; {f}s{size} $a, $p; 2:", masked_store(memory, p, a, on), p=ADDRESS, on=ZERO)
+
+
+def table_reads(term: Term) -> Iterator[Instruction]:
+    if term.type in WORDS and term.args[0].op is not CONST:
+        read = f"add {SCRATCH}, {SECOND_SCRATCH}, $a; l{_SIZES[term.type.bits]} $d, 0({SCRATCH})"
+        yield define(f"{POOL_IN_REGISTER}; {read}", term, d=SIGN, data={"k": Data(term.attrs[0])})
+
+
+def _reads(syntax: str, access: Access, predicate: Predicate, *needs: str, **options: object) -> Iterator[Instruction]:
+    """With the off lanes open, and with them kept. The access is plain if it has no index."""
+    t, options = access.value.type, {**predicate.operands, **options}
+
+    def meaning(otherwise: Term) -> Term:
+        read = access.but(mask=predicate.on, value=otherwise)
+        return masked_load(memory, p, predicate.on, otherwise) if access.index is None else read.term
+
+    for otherwise in (undef(t), *([] if predicate.is_masked or predicate.has_length else [T.const(0, t)])):
+        yield define(syntax + predicate.ending(t, *needs), meaning(otherwise), **options)  # type: ignore[arg-type]
+    merged = predicate.ending(t, *needs, merges=True)
+    yield define(syntax + merged, meaning(access.value), tied="a", **options)  # type: ignore[arg-type]
+
+
+def vector_accesses(t: Type) -> Iterator[Instruction]:
+    if not t.lanes:
+        return
+    (a, k), note = operands(t, "ak"), under(t, None, "ratio")
+    if not t.scalable:
+        read = "vlm.v" if t.bits == 1 else f"vle{t.bits}.v"
+        yield define(f"{POOL_IN_REGISTER}; {read} $d, ({SECOND_SCRATCH}){note}", k, k=_LANES)
+    if t.bits == 1:
+        return
+    yield define(f"vle{t.bits}.v $d, ($p){note}", load(memory, p, t))
+    yield define(f"vse{t.bits}.v $a, ($p){note}", store(memory, p, a))
+    reading = Access(False, memory, p, a, always(t).on, t.element)
+    stride = var("s", t.with_bits(64))
+    for each in (always(t), *predicates(t)):
+        writing = reading.but(writes=True, mask=each.on)
+        if each.is_masked or each.has_length:
+            yield from _reads(f"vle{t.bits}.v $d, ($p)", reading, each, "ratio")
+            yield define(
+                f"vse{t.bits}.v $a, ($p){each.ending(t, 'ratio')}", masked_store(memory, p, a, each.on), **each.operands
+            )
+        for index in (var("i", t.with_element(word)) for word in WORDS if holds(t.with_element(word))):
+            indexed = {"index": index, "signed": False}
+            yield from _reads(f"vluxei{index.type.bits}.v $d, ($p), $i", reading.but(**indexed), each, early=True)
+            syntax = f"vsoxei{index.type.bits}.v $a, ($p), $i{each.ending(t)}"  # ordered, so that the later lane wins
+            yield define(syntax, writing.but(**indexed).term, **each.operands)
+        if holds(stride.type):
+            strided = reading.but(index=T.step_vector(stride.type) * stride)
+            yield from _reads(f"vlse{t.bits}.v $d, ($p), $s", strided, each, "ratio", s=X_SPLAT)

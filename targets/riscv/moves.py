@@ -1,0 +1,119 @@
+"""Instructions that move lanes, other than for the constant shuffles of fixed vectors."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.terms import Term, Type, extract_element, i16, i64, insert_element, ult, var
+from eqsel.terms.term import CONST
+
+from ..forms import Form, immediate
+from ..instruction import Instruction, Output, operands
+from .configuration import ANY_LENGTH, under
+from .registers import FPR, SECOND_SCRATCH, SIGN, VEC, define, group_size, holds, multiplier
+
+INDEX = SECOND_SCRATCH
+
+
+def copy(to: str, source: str, t: Type) -> str:
+    return f"vmv{group_size(t)}r.v {to}, {source}{under(t, None, 'valid')}"
+
+
+def _scalar_kinds(t: Type) -> tuple[str, str, Form]:
+    """The letters that name a scalar in a mnemonic, and the form that it comes out in."""
+    return ("f", "f", FPR) if t.is_float else ("", "x", SIGN)
+
+
+def lanes(t: Type) -> Iterator[Instruction]:
+    if not t.lanes or t.bits == 1:
+        return
+    (a,), s, k, (f, x, out) = operands(t, "a"), var("s", t.element), var("k", i64), _scalar_kinds(t)
+    single, scratch = under(t.element.with_lanes(1), ANY_LENGTH, "width"), [Output("t", t, VEC)]
+    in_range = ult(k, t.lanes)
+    yield define(f"v{f}mv.{x}.s $d, $a{single}", extract_element(a, 0), d=out)
+    yield define(f"v{f}mv.s.{x} $d, $s{single} tu", insert_element(a, s, 0), tied="a")
+    for lane in range(1, min(t.lanes, 31)):
+        # Only the registers up to the lane's own need to slide.
+        low = t.with_lanes(min(t.lanes, 1 << lane.bit_length()), t.scalable)
+        slide = f"vslidedown.vi $t, $a, {lane}{under(low, 1)}; v{f}mv.{x}.s $d, $t{single}"
+        yield define(slide, extract_element(a, lane), d=out, also=[Output("t", low, VEC)])
+        slide = f"v{f}mv.s.{x} $t, $s{single}; vslideup.vi $d, $t, {lane}{under(low, lane + 1, 'tu')}"
+        yield define(slide, insert_element(a, s, lane), tied="a", also=[Output("t", low, VEC)])
+    fetch = f"vslidedown.vx $t, $a, $k{under(t, 1)}; v{f}mv.{x}.s $d, $t{single}"
+    # Sliding in from past the end gives zeros, but a fixed vector may end before its registers do.
+    yield define(fetch, extract_element(a, k), d=out, also=scratch, when=None if t.scalable else in_range)
+    place = f"v{f}mv.s.{x} $t, $s{single}; addi {INDEX}, $k, 1; vslideup.vx $d, $t, $k{under(t, INDEX, 'tu')}"
+    yield define(place, insert_element(a, s, k), tied="a", also=scratch, when=in_range)
+    (indices,) = operands(t.with_bits(t.bits), "i")
+    gather = f"vrgather.vv $d, $a, $i{under(t)}"
+    yield define(gather, T.permute(a, indices), early=True, when=None if t.scalable else ult(indices, t.lanes))
+    if holds(short := t.with_element(i16)) and t.bits != 16:
+        (indices,) = operands(short, "i")
+        gather = f"vrgatherei16.vv $d, $a, $i{under(t)}"
+        yield define(gather, T.permute(a, indices), early=True, when=None if t.scalable else ult(indices, t.lanes))
+    first = immediate("first lanes", lambda lane, _: lane if lane < min(t.lanes, 32) else None, sample="0")
+    yield define(f"vrgather.vi $d, $a, $k{under(t)}", T.splat(extract_element(a, k), t), k=first, early=True)
+
+
+def _lane_count(lanes: int) -> str:
+    """Of so many at vscale 1, into the index register."""
+    shift = lanes.bit_length() - 4
+    return f"csrr {INDEX}, vlenb" + f"; s{'l' if shift > 0 else 'r'}li {INDEX}, {INDEX}, {abs(shift)}" * bool(shift)
+
+
+def scalable_halves(t: Type) -> Iterator[Instruction]:
+    """A half that is whole registers is copied, and a smaller one slides."""
+    if not t.scalable or t.bits == 1 or t.lanes == 1:
+        return
+    half = t.with_lanes(t.lanes // 2, True)
+    (whole,), (a, b), high = operands(t, "a"), operands(half, "ab"), group_size(half)
+    low_half, high_half = (T.extract_subvector(whole, half, index=at) for at in (0, half.lanes))
+    if multiplier(half) >= 1:
+        yield define(copy("$d", "$a", half), low_half)
+        yield define(copy("$d", f"$a:{high}", half), high_half)
+        yield define(f"{copy('$d', '$a', half)}; {copy(f'$d:{high}', '$b', half)}", T.concat(a, b), early=True)
+    else:
+        yield define("", low_half)
+        yield define(f"{_lane_count(half.lanes)}; vslidedown.vx $d, $a, {INDEX}{under(t)}", high_half)
+        yield define(
+            f"{_lane_count(half.lanes)}; vslideup.vx $d, $b, {INDEX}{under(t)}", T.concat(a, b), tied="a", early=True
+        )
+    if t.bits < 64:
+        for odd in (0, 1):
+            yield define(every_other("$d", "$a", half, odd), T.deinterleave(whole, odd=odd), early=True)
+        yield define(interleaving("$d", "$a", "$b", half), T.interleave(a, b), early=True)
+
+
+def every_other(to: str, source: str, half: Type, odd: int) -> str:
+    """Each pair of lanes is one of twice the width."""
+    if odd * half.bits < 32:
+        return f"vnsrl.wi {to}, {source}, {odd * half.bits}{under(half)}"
+    return f"li {INDEX}, {half.bits}; vnsrl.wx {to}, {source}, {INDEX}{under(half)}"
+
+
+def interleaving(to: str, a: str, b: str, half: Type) -> str:
+    """a + b + b * (2**width - 1), at twice the width."""
+    return f"vwaddu.vv {to}, {a}, {b}{under(half)}; li {INDEX}, -1; vwmaccu.vx {to}, {INDEX}, {b}{under(half)}"
+
+
+def splices(term: Term) -> Iterator[Instruction]:
+    (offset,), t = term.attrs, term.type
+    if t.bits > 1 and 0 < abs(offset) <= min(t.lanes, 31):
+        rest = f"{_lane_count(t.lanes)}; addi {INDEX}, {INDEX}, {-abs(offset)}"
+        down, up = (
+            (f"vi $d, $a, {offset}", f"vx $d, $b, {INDEX}")
+            if offset > 0
+            else (f"vx $d, $a, {INDEX}", f"vi $d, $b, {-offset}")
+        )
+        yield define(f"{rest}; vslidedown.{down}{under(t)}; vslideup.{up}{under(t)}", term, early=True)
+
+
+def bitcasts(term: Term) -> Iterator[Instruction]:
+    (source,), t = term.args, term.type
+    if source.op is CONST:
+        return
+    if source.type.lanes and t.lanes:
+        yield from [define("", term)] if group_size(source.type) == group_size(t) else []
+    elif t.lanes:
+        yield define(f"vmv.s.x $d, $a{under(source.type.with_lanes(1), ANY_LENGTH, 'width')}", term)
+    else:
+        yield define(f"vmv.x.s $d, $a{under(t.with_lanes(1), ANY_LENGTH, 'width')}", term, d=SIGN)

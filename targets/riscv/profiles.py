@@ -1,0 +1,97 @@
+"""The RISC-V processor that eqsel knows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from pyrsistent import pmap
+
+from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS
+from eqsel.terms.access import LOOKUP
+from eqsel.terms.term import Op
+from eqsel.terms.vector import BITCAST, SHUFFLE, SPLICE
+
+from ..costs import CostTable, Usage, total
+from ..target import Solver, Target
+from . import constants, floats, memory, moves, reductions, rules, scalars, shuffles, vectors, widening
+from .configuration import configured, under
+from .convention import LP64D
+from .registers import WORDS, holds
+
+
+def _signature(line: str) -> str:
+    """The mnemonic, and for a vector instruction its element width and LMUL."""
+    return " ".join((line.split()[0], *line.partition(" # ")[2].split()[:1]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Costs(CostTable):
+    def __call__(self, line: str) -> Usage:
+        if line.endswith(":"):
+            return total([])
+        count = constants.li_length(int(line.rpartition(" ")[2])) if line.startswith("li ") else 1
+        return total([super().__call__(line)] * count)
+
+    def measurable(self, line: str) -> list[str]:
+        text, _, note = line.partition(" # ")
+        text = re.sub(r"%pcrel_\w+\(\w+\)|\b2f$", "0", re.sub(r"^(li \w+,) .*", r"\1 1", text))
+        return [] if line.endswith(":") else [*(f"vsetvli t0, zero, {each}, ta, ma" for each in note.split()[:1]), text]
+
+
+def _other_lines() -> Iterator[str]:
+    """What the convention, the last pass and the solvers may give."""
+    yield from ("vsetvli t0, zero, e8, m1, ta, ma", "vsetivli zero, 1, e8, m1, ta, ma", "csrwi vxrm, 0", "mv a0, a1")
+    yield from (f"b{test} a0, a1, 0" for test in ("eq", "ne", "lt", "ge", "ltu", "geu"))
+    yield from (f"b{test}z a0, 0" for test in ("eq", "ne", "lt", "ge", "gt", "le"))
+    yield from (f"v{verb}{size}r.v v8, (a0)" for verb in "ls" for size in (1, 2, 4, 8))
+    for t in (each for word in WORDS for power in range(8) if holds(each := word.with_lanes(1 << power))):
+        lines = [
+            f"{name}.v{kind} v8, v16, {by}"
+            for name in ("vslidedown", "vslideup", "vrgather")
+            for kind, by in (("i", 1), ("x", "a0"))
+        ]
+        lines += [
+            f"v{f}slide1{way}.v{x} v8, v16, {f}a0"
+            for way in ("up", "down")
+            for f, x in (("", "x"), ("f", "f"))
+            if t.bits >= 32 or not f
+        ]
+        yield from (line + under(t) for line in lines)
+        yield moves.copy("v8", "v16", t)
+        yield moves.copy("v8", "v16", t.with_bits(1))
+
+
+P670 = _Costs(__package__, "sifive-p670", _signature, ("-mtriple=riscv64",), _other_lines)
+FAMILIES = (
+    *(constants.constants, scalars.casts, scalars.logic, scalars.arithmetic, scalars.vector_length, scalars.shifts),
+    *(scalars.bits, scalars.comparisons, scalars.selects, floats.arithmetic, floats.roundings, floats.conversions),
+    *(memory.scalar_accesses, memory.vector_accesses, vectors.moves, vectors.arithmetic, vectors.shifts),
+    *(vectors.float_arithmetic, vectors.roundings, vectors.comparisons, vectors.masks, vectors.mask_extensions),
+    *(widening.extensions, widening.widening, widening.narrowing, widening.float_conversions, widening.float_widening),
+    *(reductions.reductions, reductions.mask_counts, moves.lanes, moves.scalable_halves),
+)
+SOLVERS: dict[Op, Solver] = {
+    SHUFFLE: shuffles.shuffles,
+    SPLICE: moves.splices,
+    BITCAST: moves.bitcasts,
+    LOOKUP: memory.table_reads,
+}
+
+
+@cache
+def profile(name: str) -> Target:
+    return Target(
+        name,
+        holds,
+        FAMILIES,
+        LP64D(),
+        P670,
+        lowerings=rules.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
+        rules=rules.RULES,
+        solvers=pmap(SOLVERS),
+        commitments=pmap(rules.COMMITMENTS),
+        leaves_off_lanes_open=True,
+        finish=configured,
+    )

@@ -1,0 +1,69 @@
+"""Reductions. Each starts from, and ends in, the first lane of one register."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.terms import Term, Type, i1, reduce, select, sext, var, zext
+from eqsel.terms.op import LaneOp
+from eqsel.terms.predication import reduce_where
+
+from ..instruction import Instruction, Output, operands
+from .configuration import ANY_LENGTH, under
+from .predicates import Predicate, always, predicates
+from .registers import FPR, SIGN, VEC, ZERO, define
+
+_ON_INTEGERS = {
+    T.add: "sum",
+    T.and_: "and",
+    T.or_: "or",
+    T.xor: "xor",
+    T.smin: "min",
+    T.smax: "max",
+    T.umin: "minu",
+    T.umax: "maxu",
+}
+_ON_FLOATS = {T.fadd: "osum", T.minnum: "min", T.maxnum: "max", T.minimumnum: "min", T.maximumnum: "max"}
+
+
+def _reductions(name: str, by: LaneOp, lanes: Term, t: Type, predicate: Predicate) -> Iterator[Instruction]:
+    """`t` is what the instruction reads, which `lanes` extends if it widens. With no lane on, it changes nothing."""
+    first = lanes.type.element.with_lanes(1)
+    f, x, out = ("f", "f", FPR) if t.is_float else ("", "x", SIGN)
+    single = under(first, ANY_LENGTH, "width")
+    is_whole = not (predicate.is_masked or predicate.has_length)
+    starts: list[tuple[Term | None, str, str]] = [(var("s", first.element), f"v{f}mv.s.{x} $t, $s{single}; ", "$t")]
+    if by in (T.add, T.xor):
+        starts.append((None, f"vmv.s.x $t, zero{single}; ", "$t"))
+    elif is_whole and by is not T.fadd:  # taking a lane twice does no harm
+        starts.append((None, "", "$a"))
+    for start, setting, source in starts:
+        syntax = f"{setting}{name}.vs $t, $a, {source}{predicate.ending(t)}; v{f}mv.{x}.s $d, $t{single}"
+        result = reduce_where(predicate.on, lanes, start, by=by)
+        for meaning in (result, *result.args[1:2] * (result.op is select)):  # with and without its test for no lanes
+            yield define(syntax, meaning, d=out, also=[Output("t", first, VEC)], **predicate.operands)
+
+
+def reductions(t: Type) -> Iterator[Instruction]:
+    if not t.lanes or t.bits == 1:
+        return
+    (a,) = operands(t, "a")
+    for each in (always(t), *predicates(t)):
+        for by, name in (_ON_FLOATS if t.is_float else _ON_INTEGERS).items():
+            yield from _reductions(f"v{'f' * t.is_float}red{name}", by, a, t, each)
+        for name, extension in (("vwredsumu", zext), ("vwredsum", sext)) if t.is_int and t.bits > 8 else ():
+            narrow = t.with_bits(t.bits // 2)
+            yield from _reductions(name, T.add, extension(var("a", narrow), t), narrow, each)
+
+
+def mask_counts(t: Type) -> Iterator[Instruction]:
+    if not t.lanes or not t.is_int:
+        return
+    a = var("a", t.with_bits(1))
+    for each in (always(t), *predicates(t)):
+        on = a if each.on.value == 1 else a & each.on
+        count = f"vcpop.m $d, $a{each.ending(a.type, 'ratio')}"
+        if t.element is i1:
+            yield define(f"{count}; snez $d, $d", reduce(on, by=T.or_), d=ZERO, **each.operands)
+            yield define(count, reduce(on, by=T.xor), **each.operands)
+        else:
+            yield define(count, reduce(zext(on, t), by=T.add), **each.operands)

@@ -1,0 +1,100 @@
+"""RISC-V's registers, the forms that operands take, and how vectors lie in register groups."""
+
+from fractions import Fraction
+from functools import cached_property
+
+from eqsel.terms import Type, f16, f32, f64, i1, i8, i16, i32, i64
+from eqsel.terms.types import power_of_two_above
+
+from ..forms import Bank, Form, Register, immediate, signed_between
+from ..instruction import Definer
+
+WORDS = (i8, i16, i32, i64)
+FLOATS = (f32, f64)
+SCRATCH, SECOND_SCRATCH = "t6", "t5"  # never allocated, so that a sequence or a spill may always use them
+
+
+def ratio(vector: Type) -> int:
+    """SEW over LMUL, which is the same for all vectors of one length. A fixed one must fit at the least VLEN."""
+    lanes = power_of_two_above(vector.lanes)
+    return 64 // lanes if vector.scalable else 128 // max(lanes, 2)
+
+
+def multiplier(vector: Type) -> Fraction:
+    """LMUL. A mask is set up as a vector of bytes is."""
+    return Fraction(max(vector.bits, 8), ratio(vector))
+
+
+def group_size(vector: Type) -> int:
+    return 1 if vector.bits == 1 or not vector.lanes else max(vector.bits // ratio(vector), 1)
+
+
+def holds(type_: Type) -> bool:
+    if not type_.lanes:
+        return type_ in (i1, *WORDS, f16, *FLOATS)
+    if type_.element not in (i1, *WORDS, *FLOATS) or type_.lanes > (64 if type_.scalable else 128):
+        return False
+    return multiplier(type_) <= 8 and not (type_.scalable and type_.lanes.bit_count() > 1)
+
+
+def _numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{number}" for number in range(count))
+
+
+def _vector_register(number: str, _: Type, view: str) -> str:
+    """A view is the place of a register within the group."""
+    return f"v{int(number) + int(view or 0)}"
+
+
+class _VectorBank(Bank):
+    @cached_property
+    def all(self) -> tuple[Register, ...]:
+        """v0 goes only to a mask that asks for it, so the result of a masked instruction never overlaps it."""
+        return tuple(Register(self, name) for name in self.registers if name != "0")
+
+
+GENERAL = Bank(
+    "general",
+    lambda name, _, __: name,
+    (*_numbered("a", 8), *_numbered("t", 5), *_numbered("s", 12)),
+    frozenset(_numbered("s", 12)),
+)
+FLOATING = Bank(
+    "floating",
+    lambda name, _, __: name,
+    (*_numbered("fa", 8), *_numbered("ft", 12), *_numbered("fs", 12)),
+    frozenset(_numbered("fs", 12)),
+)
+VECTOR = _VectorBank(
+    "vector",
+    _vector_register,
+    tuple(map(str, (*range(8, 32), *range(8)))),
+    span=group_size,
+    is_aligned=True,
+)
+
+GPR = Form("gpr", GENERAL)  # with junk above the value
+ZERO = Form("zero-extended", GENERAL, (GPR,))
+SIGN = Form("sign-extended", GENERAL, (GPR,))
+FPR = Form("fpr", FLOATING)
+VEC = Form("vec", VECTOR)
+X_SPLAT = Form("every lane in a general register", GENERAL)
+F_SPLAT = Form("every lane in a float register", FLOATING)
+ADDRESS = Form("address", sample="0(a0)")
+BRANCH = Form("branch", sample="beq a0, a1")  # that is taken when the value is true
+
+IMM12 = signed_between(-2048, 2047)
+IMM5 = signed_between(-16, 15)
+UIMM5 = immediate("0..31", lambda bits, t: bits if bits < min(t.bits, 32) else None)
+
+
+def default_form(type_: Type) -> Form:
+    return VEC if type_.lanes else FPR if type_.is_float else GPR
+
+
+def whole(type_: Type, extended: Form) -> Form:
+    """No bit lies above a value of 64."""
+    return GPR if type_.bits == 64 else extended
+
+
+define = Definer(default_form)

@@ -1,0 +1,242 @@
+"""Integer instructions on general registers."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules.conditions import fits
+from eqsel.terms import (
+    Term,
+    Type,
+    eq,
+    i1,
+    i8,
+    i16,
+    i32,
+    i64,
+    lshr,
+    ne,
+    select,
+    sext,
+    sle,
+    slt,
+    trunc,
+    ule,
+    ult,
+    var,
+    zext,
+)
+
+from ..forms import BELOW_WIDTH, Form, immediate
+from ..instruction import Instruction, operands
+from .registers import BRANCH, GPR, IMM12, SIGN, WORDS, ZERO, define, whole
+
+c = var("c", i1)
+SMALL = immediate("0..2047", lambda bits, _: bits if bits < 2048 else None)
+RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
+SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
+ALL_BUT_ONE_BIT = immediate(
+    "all but one bit",
+    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
+)
+LOW_BITS = immediate("low bits", lambda bits, _: 64 - bits.bit_length() if bits and bits & bits + 1 == 0 else None)
+HIGH_BITS = immediate(
+    "high bits", lambda bits, t: low.bit_length() if bits and (low := bits ^ t.max_unsigned) & low + 1 == 0 else None
+)
+VSCALE_TIMES = immediate(
+    "power of two from 16", lambda bits, _: bits.bit_length() - 4 if bits.bit_count() == 1 and bits >= 16 else None
+)
+_EXTENSIONS = {
+    zext: (ZERO, {i1: "andi $d, $a, 1", i8: "andi $d, $a, 255", i16: "zext.h $d, $a", i32: "zext.w $d, $a"}),
+    sext: (
+        SIGN,
+        {i1: "slli $d, $a, 63; srai $d, $d, 63", i8: "sext.b $d, $a", i16: "sext.h $d, $a", i32: "sext.w $d, $a"},
+    ),
+}
+
+
+def _word(t: Type) -> tuple[str, Form]:
+    """The suffix of the instructions that work on 32 bits, and the form that they leave."""
+    return ("w", SIGN) if t is i32 else ("", GPR)
+
+
+def _extended(t: Type) -> list[Form]:
+    return [GPR] if t is i64 else [SIGN, ZERO]
+
+
+def casts(t: Type) -> Iterator[Instruction]:
+    """A change of width is an alias. The work is in the changes of form."""
+    if t not in (i1, i8, i16, i32):
+        return
+    (a,) = operands(t, "a")
+    for extension, (form, syntax) in _EXTENSIONS.items():
+        yield define(syntax[t], a, d=form)
+        for wide in (each for each in WORDS if each.bits > t.bits):
+            (b,) = operands(wide, "a")
+            yield define("", extension(a, wide), d=form, a=form)
+            yield define("", trunc(b, t), d=form, a=whole(wide, form), when=fits(t, extension, b))
+    for wide in (each for each in WORDS if each.bits > t.bits):
+        (b,) = operands(wide, "a")
+        yield define("", trunc(b, t))
+        yield define("", zext(a, wide), d=SIGN, a=ZERO)
+        yield define(_EXTENSIONS[zext][1][t], b & t.max_unsigned, d=ZERO)
+    if t is i1:
+        yield define("neg $d, $a", a, d=SIGN, a=ZERO)
+    else:
+        yield define("", a, d=ZERO, a=SIGN, when=sle(0, a))
+        yield define("", a, d=SIGN, a=ZERO, when=sle(0, a))
+
+
+def logic(t: Type) -> Iterator[Instruction]:
+    if t not in (i1, *WORDS):
+        return
+    a, b = operands(t, "ab")
+    for form in dict.fromkeys((GPR, *_extended(t))):
+        for name, result in (("and", a & b), ("or", a | b), ("xor", a ^ b)):
+            yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form)
+            yield define(f"{name}i $d, $a, $b", result, d=form, a=form, b=SMALL if form is ZERO else IMM12)
+        yield define("andn $d, $a, $b", a & ~b, d=form, a=form, b=GPR if form is ZERO else form)
+        if form is not ZERO:
+            yield define("orn $d, $a, $b", a | ~b, d=form, a=form, b=form)
+            yield define("xnor $d, $a, $b", ~(a ^ b), d=form, a=form, b=form)
+    yield define("andi $d, $a, $b", a & b, d=ZERO, b=SMALL)
+    yield define("and $d, $a, $b", a & b, d=ZERO, b=whole(t, ZERO))
+
+
+def arithmetic(t: Type) -> Iterator[Instruction]:
+    if t not in WORDS:
+        return
+    (a, b, k), (w, out) = operands(t, "abk"), _word(t)
+    for name, result in (("add", a + b), ("sub", a - b), ("mul", a * b)):
+        yield define(f"{name}{w} $d, $a, $b", result, d=out)
+        for form, extension in ((SIGN, sext), (ZERO, zext)) if t is not i64 else ():
+            exact = result.op(*[extension(each, i64) for each in (a, b)])  # type: ignore[operator]
+            yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form, when=fits(t, extension, exact))
+    yield define(f"addi{w} $d, $a, $b", a + b, d=out, b=IMM12)
+    yield define(f"neg{w} $d, $a", -a, d=out)
+    yield from (define(f"sh{by}add $d, $a, $b", (a << by) + b) for by in (1, 2, 3))
+    signed = whole(t, SIGN)
+    for name, result in (("min", T.smin(a, b)), ("max", T.smax(a, b))):
+        yield define(f"{name} $d, $a, $b", result, d=signed, a=signed, b=signed)
+    for form in _extended(t):
+        for name, result in (("minu", T.umin(a, b)), ("maxu", T.umax(a, b))):
+            yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form)
+    for name, op, form in (
+        ("div", T.sdiv, SIGN),
+        ("rem", T.srem, SIGN),
+        ("divu", T.udiv, ZERO),
+        ("remu", T.urem, ZERO),
+    ):
+        form = GPR if t.bits >= 32 else form
+        yield define(f"{name}{'w' * (t is not i64)} $d, $a, $b", op(a, b), d=out, a=form, b=form)
+    if t is i64:
+        x = zext(var("a", i32), i64)
+        yield define("mulh $d, $a, $b", T.smulh(a, b))
+        yield define("mulhu $d, $a, $b", T.umulh(a, b))
+        yield define("add.uw $d, $a, $b", x + b)
+        yield from (define(f"sh{by}add.uw $d, $a, $b", (x << by) + b) for by in (1, 2, 3))
+        yield define("slli.uw $d, $a, $k", x << k, k=BELOW_WIDTH)
+
+
+def vector_length(t: Type) -> Iterator[Instruction]:
+    if t is i64:
+        (k,), read = operands(t, "k"), "csrr $d, vlenb"
+        yield define(f"{read}; srli $d, $d, 3", T.vscale())
+        for distance in (1, 2, 3):
+            rest = f"; srli $d, $d, {3 - distance}" * (distance < 3)
+            yield from (define(read + rest, each) for each in (T.vscale() << distance, T.vscale() * (1 << distance)))
+        yield define(f"{read}; slli $d, $d, $k", T.vscale() * k, k=VSCALE_TIMES)
+
+
+def shifts(t: Type) -> Iterator[Instruction]:
+    """The hardware takes an amount modulo 64, or modulo 32 in the `w` forms."""
+    if t not in WORDS:
+        return
+    (a, n), (w, out) = operands(t, "an"), _word(t)
+    period = 32 if t is i32 else 64
+    for name, shift, form in (("sll", T.shl, GPR), ("srl", lshr, ZERO), ("sra", T.ashr, SIGN)):
+        reads, gives = (GPR, out) if t.bits >= 32 else (form, form)
+        yield define(f"{name}i{w} $d, $a, $n", shift(a, n), d=gives, a=reads, n=BELOW_WIDTH)
+        yield define(f"{name}{w} $d, $a, $n", shift(a, n), d=gives, a=reads, when=ult(n, period))
+        yield define(f"{name}{w} $d, $a, $n", shift(a, n & period - 1), d=gives, a=reads)
+    if t is i32:
+        yield define("srliw $d, $a, $n", lshr(a, n), d=ZERO, n=BELOW_WIDTH, when=ult(0, n))
+    if t.bits >= 32:
+        yield define(f"rol{w} $d, $a, $n", T.rotl(a, n), d=out)
+        yield define(f"ror{w} $d, $a, $n", T.rotl(a, -n), d=out)
+        yield define(f"rori{w} $d, $a, $n", T.rotl(a, n), d=out, n=RIGHT_ROTATION)
+
+
+def bits(t: Type) -> Iterator[Instruction]:
+    if t not in WORDS:
+        return
+    (a, k, n), (w, _) = operands(t, "akn"), _word(t)
+    yield define(f"cpop{w} $d, $a", T.ctpop(a), d=ZERO, a=GPR if t.bits >= 32 else ZERO)
+    if t.bits >= 32:
+        yield define(f"clz{w} $d, $a", T.ctlz(a), d=ZERO)
+        yield define(f"ctz{w} $d, $a", T.cttz(a), d=ZERO)
+    if t is not i8:
+        yield define("rev8 $d, $a" + f"; srli $d, $d, {64 - t.bits}" * (t is not i64), T.bswap(a), d=ZERO)
+    yield define("slli $d, $a, $k; srli $d, $d, $k", a & k, d=ZERO, k=LOW_BITS)
+    yield define("srli $d, $a, $k; slli $d, $d, $k", a & k, k=HIGH_BITS)
+    yield define("bexti $d, $a, $n", lshr(a, n) & 1, d=ZERO, n=BELOW_WIDTH)
+    yield define("bexti $d, $a, $k", ne(a & k, 0), d=ZERO, k=SINGLE_BIT)
+    yield define("bseti $d, $a, $k", a | k, k=SINGLE_BIT)
+    yield define("binvi $d, $a, $k", a ^ k, k=SINGLE_BIT)
+    yield define("bclri $d, $a, $k", a & k, k=ALL_BUT_ONE_BIT)
+    for place, when in ((n, ult(n, t.bits)), *([(n & 63, None)] if t is i64 else [])):
+        yield define("bset $d, zero, $n", 1 << place, d=ZERO, when=when)
+        yield define("bext $d, $a, $n", lshr(a, place) & 1, d=ZERO, when=when)
+        for name, result in (("bset", a | 1 << place), ("binv", a ^ 1 << place), ("bclr", a & ~(1 << place))):
+            yield define(f"{name} $d, $a, $n", result, when=when)
+
+
+def comparisons(t: Type) -> Iterator[Instruction]:
+    """Unsigned order and equality survive either extension, if both operands have the same."""
+    if t not in WORDS:
+        return
+    (a, b), signed = operands(t, "ab"), whole(t, SIGN)
+    yield define("slt $d, $a, $b", slt(a, b), d=ZERO, a=signed, b=signed)
+    yield define("slti $d, $a, $b", slt(a, b), d=ZERO, a=signed, b=IMM12)
+    yield define("sgtz $d, $a", slt(0, a), d=ZERO, a=signed)
+    for name, test in (("blt", slt(a, b)), ("bge", sle(b, a))):
+        yield define(f"{name} $a, $b", test, d=BRANCH, a=signed, b=signed)
+    for name, test in (("bltz", slt(a, 0)), ("bgez", slt(-1, a)), ("bgtz", slt(0, a)), ("blez", slt(a, 1))):
+        yield define(f"{name} $a", test, d=BRANCH, a=signed)
+    for form in _extended(t):
+        small = SMALL if form is ZERO else IMM12
+        yield define("sltu $d, $a, $b", ult(a, b), d=ZERO, a=form, b=form)
+        yield define("sltiu $d, $a, $b", ult(a, b), d=ZERO, a=form, b=small)
+        for name, op in (("eq", eq), ("ne", ne)):
+            yield define(f"s{name}z $d, $a", op(a, 0), d=ZERO, a=form)
+            yield define(f"xor $d, $a, $b; s{name}z $d, $d", op(a, b), d=ZERO, a=form, b=form)
+            yield define(f"xori $d, $a, $b; s{name}z $d, $d", op(a, b), d=ZERO, a=form, b=small)
+            yield define(f"b{name}z $a", op(a, 0), d=BRANCH, a=form)
+        for name, result in (("beq", eq(a, b)), ("bne", ne(a, b)), ("bltu", ult(a, b)), ("bgeu", ule(b, a))):
+            yield define(f"{name} $a, $b", result, d=BRANCH, a=form, b=form)
+
+
+def skipping(condition: Term, syntax: str) -> str:
+    return f"${condition.name}, 2f; {syntax}; 2:"
+
+
+def selects(t: Type) -> Iterator[Instruction]:
+    """There is no conditional move, so a branch skips a move."""
+    if t.lanes:
+        return
+    a, b = operands(t, "ab")
+    if t is i1:
+        yield define("bnez $a", a, d=BRANCH, a=ZERO)
+        yield define("beqz $a", ~a, d=BRANCH, a=ZERO)
+    elif t.is_float:
+        yield define(skipping(c, "fmv.d $d, $b"), select(c, a, b), c=BRANCH, tied="a")
+    for form in dict.fromkeys((GPR, *_extended(t))) if t in WORDS else ():
+        yield define(skipping(c, "mv $d, $b"), select(c, a, b), d=form, a=form, b=form, c=BRANCH, tied="a")
+        yield define(
+            skipping(c, "li $d, $b"),
+            select(c, a, b),
+            d=form,
+            a=form,
+            b=SMALL if form is ZERO else IMM12,
+            c=BRANCH,
+            tied="a",
+        )
