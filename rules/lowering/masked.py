@@ -22,6 +22,7 @@ from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER, Access
 from eqsel.terms.integers import resize
 from eqsel.terms.meaning import lanes_from
 from eqsel.terms.term import CONST, constant_lanes, node
+from eqsel.terms.types import power_of_two_above
 
 from ..access_rules import any_access, colliding
 from ..lanes import contiguous, scalars_of, take
@@ -118,3 +119,31 @@ def access_lane_by_lane(term: Term, _: View) -> Iterator[Term]:
     if accessed_type(term).lanes > 4 and not accessed_type(term).scalable:
         lanes = lanes_from(term, [scalars_of(arg) for arg in term.args])
         yield lanes[0] if term.type is mem else concat(*lanes)
+
+
+@computed(MASKED_LOAD, GATHER, EXPAND_LOAD, samples=_accesses)
+def off_lanes_by_select(term: Term, _: View) -> Iterator[Term]:
+    mask, otherwise = _mask_and_value(term)
+    if otherwise.value != 0 and term.type.lanes:
+        yield t.select(mask, term.with_args((*term.args[:3], t.from_bits(0, term.type))), otherwise)
+
+
+@computed(MASKED_LOAD, MASKED_STORE, samples=_accesses)
+def widen_with_off_lanes(term: Term, _: View) -> Iterator[Term]:
+    """To a power of two, and to at least 128 bits."""
+    type_ = accessed_type(term)
+    extra = max(power_of_two_above(type_.count), 128 // type_.bits) - type_.count
+    if extra and type_.lanes > 1 and not type_.scalable:
+        zeros = [t.ZERO_LANE] * extra
+        mask, value = _mask_and_value(term)
+        wide = {
+            mask: t.shuffle(mask, mask=[*range(type_.lanes), *zeros]),
+            value: take(value, [at % type_.lanes for at in range(type_.lanes + extra)]),
+        }
+        access = node(
+            term.op,
+            mem if term.type is mem else wide[value].type,
+            (*term.args[:2], *map(wide.__getitem__, term.args[2:])),
+            term.attrs,
+        )
+        yield access if term.type is mem else take(access, range(type_.lanes))

@@ -24,7 +24,8 @@ def _amount(cpu: Cpu, term: Term) -> Term:
         return amount
     if not term.type.lanes:
         return amount & max(bits, 32) - 1
-    return amount if bits > 8 and ("avx2" if bits >= 32 else "avx512") in cpu else amount & bits - 1
+    needs = {16: "avx512", 32: "avx2", 64: ""}
+    return amount if bits in needs and needs[bits] in cpu else amount & bits - 1
 
 
 def _to_integer(cpu: Cpu, term: Term) -> Term:

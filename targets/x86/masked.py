@@ -40,8 +40,9 @@ def contiguous(cpu: Cpu, t: Type) -> Iterator[Instruction]:
             yield plain(f"{writes} {place} {{$on}}, $a", write(memory, p, a, on), p=ADDRESS, on=guard)
     elif "avx2" in cpu and t.bits >= 32 and cpu.fills(t):
         name, guard, mask = f"vpmaskmov{SUFFIXES[t.bits]}", MASKS[t.bits], f"$on:{view_of(t)}"
-        yield plain(f"{name} $d, {mask}, {place}", masked_load(memory, p, on, zero), p=ADDRESS, on=guard)
-        yield plain(f"{name} {place}, {mask}, $a", masked_store(memory, p, a, on), p=ADDRESS, on=guard)
+        for test, form in ((on, guard), (T.slt(var("on", t.with_bits(t.bits)), 0), VEC)):
+            yield plain(f"{name} $d, {mask}, {place}", masked_load(memory, p, test, zero), p=ADDRESS, on=form)
+            yield plain(f"{name} {place}, {mask}, $a", masked_store(memory, p, a, test), p=ADDRESS, on=form)
 
 
 def _is_addressable(cpu: Cpu, access: Access, index: Term) -> bool:

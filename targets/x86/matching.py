@@ -44,6 +44,12 @@ class Choice(NamedTuple):
     immediate: int
     mask: Mask
 
+    def _commuted(self, words: Sequence[str]) -> Iterator[Spelling]:
+        """A blend can overwrite, or read from memory, whichever source suits."""
+        if "blend" in self.decoder.mnemonic:
+            inverse = self.immediate ^ (1 << min(len(self.mask), 8)) - 1
+            yield Spelling(f"{self.decoder.mnemonic} {words[0]}, {words[2]}, {words[1]}, {inverse}", folds="a")
+
     def step(self, operands: Sequence[Plan]) -> Step:
         decoder, size = self.decoder, self.decoder.bits // 8
         names = "dab"[: decoder.sources + 1]
@@ -51,7 +57,7 @@ class Choice(NamedTuple):
         words += [str(self.immediate)] * (decoder.immediates is not None)
         spelling = Spelling(f"{decoder.mnemonic} {', '.join(words)}", folds=names[-1] * decoder.folds)
         picks = in_bytes(self.mask, size, self.width // decoder.bits)
-        return Step((spelling,), picks, size, tuple(operands[: decoder.sources]))
+        return Step((spelling, *self._commuted(words)), picks, size, tuple(operands[: decoder.sources]))
 
 
 class Index:

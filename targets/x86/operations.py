@@ -5,7 +5,7 @@ from functools import reduce
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, flt, lshr, select
-from eqsel.terms.op import BINARY, FLOAT_TO_INT, Lanes, StructuralOp, composite
+from eqsel.terms.op import BINARY, FLOAT_TO_INT, LaneOp, Lanes, StructuralOp, composite
 from eqsel.terms.term import node
 from eqsel.terms.vector import pick
 
@@ -56,6 +56,16 @@ def byte_distance(a: Term, b: Term) -> Term:
         abs(x - y) for x, y in zip(*(fields(each, 8, signed=False) for each in (a, b)), strict=True)
     ]
     return reduce(T.add, differences)
+
+
+BY_ONE_COUNT = StructuralOp(
+    "by_one_count", lambda term, args, _: [term.attrs[0](lane, args[1][0]) for lane in args[0]], attributes=("shift",)
+)
+
+
+def by_one_count(shift: LaneOp, x: Term, count: Term) -> Term:
+    """Every lane is shifted by the count, which is a vector of one lane."""
+    return node(BY_ONE_COUNT, x.type, (x, count), (shift,))
 
 
 def _looked_up(_: Term, args: Sequence[Lanes], __: int) -> Lanes:

@@ -20,6 +20,7 @@ from . import (
     bits,
     casts,
     floats,
+    horizontal,
     lanes,
     lowerings,
     masked,
@@ -43,7 +44,15 @@ from .search import Search
 Subject = TypeVar("Subject")
 
 FAMILIES = (
-    *(scalars.constants, scalars.casts, scalars.truths, scalars.arithmetic, scalars.comparisons, scalars.products),
+    *(
+        scalars.constants,
+        scalars.casts,
+        scalars.truths,
+        scalars.arithmetic,
+        scalars.comparisons,
+        scalars.products,
+        scalars.borrows,
+    ),
     *(bits.shifts, bits.counts, bits.fields, bits.reversals),
     *(memory.addresses, memory.operands_in_memory, memory.accesses, memory.guarded_accesses),
     *(memory.lane_stores, memory.updates, masked.contiguous),
@@ -51,7 +60,14 @@ FAMILIES = (
     *(casts.extensions, casts.packs, casts.narrowings),
     *(masks.comparisons, masks.selects, masks.logic, masks.to_integers),
     *(opmasks.comparisons, opmasks.selects, opmasks.logic, opmasks.conversions, opmasks.tests),
-    *(lanes.extractions, lanes.broadcasts, lanes.single_lanes, lanes.least_word),
+    *(
+        lanes.extractions,
+        lanes.broadcasts,
+        lanes.single_lanes,
+        lanes.least_word,
+        horizontal.neighbours,
+        horizontal.register_tests,
+    ),
     *(floats.arithmetic, floats.signs, floats.scalar_logic, floats.comparisons, floats.scalar_masks),
     *(floats.reinterpretations, floats.resizings, floats.conversions),
 )
@@ -102,7 +118,7 @@ def profile(name: str) -> Target:
         SystemV(cpu),
         usage,
         lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS) - _OUTDONE_BY_SEARCH,
-        rules=RuleSet.of(rules.RULES, searching, [rules.logic_by_truth_table] * ("avx512" in cpu)),
+        rules=RuleSet.of(rules.RULES, horizontal, searching, [rules.logic_by_truth_table] * ("avx512" in cpu)),
         solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
         commitments=pmap(commitments(search)),
         has_mask_registers="avx512" in cpu,

@@ -6,7 +6,9 @@ from itertools import islice, product
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.lanes import assemble, lanes_of, take
-from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars
+from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars, vectors
+from eqsel.rules.lowering.casts import low_bit_by_sign
+from eqsel.rules.lowering.compares import ule_by_umin
 from eqsel.rules.lowering.masked import access_runs_of_known_lanes
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
@@ -19,7 +21,7 @@ from .casts import pack_order
 from .operations import TRUTH_COLUMNS, ternary_logic
 from .provenance import bytes_move_in_one_shuffle
 from .subwords import SHIFTS, viewed
-from .vectors import by_one_count
+from .operations import by_one_count
 
 _NARROWINGS = (T.truncate_ssat_s, T.truncate_ssat_u, T.trunc)
 _LOGIC = {T.and_: int.__and__, T.or_: int.__or__, T.xor: int.__xor__}
@@ -29,6 +31,16 @@ _MOST_CUTS = 8
 @rule(on=scalars)
 def above_constant_is_at_least(x: Int, c: Const) -> Equation:
     return equal(ult(c, x), ule(c + 1, x), when=ne(c, -1))
+
+
+@rule(on=vectors, types=(i8, i16, i32))
+def ult_by_umin(x: Int, y: Int) -> Equation:
+    return equal(ult(x, y), ~T.eq(T.umin(x, y), y))
+
+
+@rule(on=vectors)
+def not_below_is_above(x: Int, c: Const) -> Equation:
+    return equal(~T.slt(x, c), T.slt(c - 1, x), when=T.slt(c - 1, c))
 
 
 @computed(SHUFFLE, samples=samples.joined_saturations)
@@ -69,9 +81,9 @@ def extend_by_interleaving_zeros(term: Term, view: View) -> Iterator[Term]:
 
 
 def _uniform_shifts(draw: Draws) -> Term:
-    type_ = draw.one_of((i8, i16, i32)).with_lanes(draw.one_of((4, 16)))
+    type_ = draw.one_of((i8, i16, T.i64)).with_lanes(draw.one_of((4, 16)))
     same = draw.one_of((splat(var("n", type_.element), type_), shuffle(var("v", type_), mask=[1] * type_.lanes)))
-    return draw.one_of(SHIFTS)(var("x", type_), draw.one_of((same, same & 7, 7 - same & 7)))
+    return draw.one_of((*SHIFTS, T.rotl))(var("x", type_), draw.one_of((same, same & 7, 7 - same & 7)))
 
 
 def _only_lane(term: Term, view: View, depth: int = 4) -> Term | None:
@@ -104,15 +116,29 @@ def _shifted_bytes(shift: LaneOp, x: Term, count: Term) -> Term:
     return (result ^ sign) - sign if shift is T.ashr else result
 
 
-@computed(*SHIFTS, samples=_uniform_shifts)
+def _uniformly(shift: LaneOp, x: Term, count: Term) -> Term:
+    if x.type.bits == 8:
+        return _shifted_bytes(shift, x, count)
+    if shift is T.ashr and x.type.bits == 64:  # which only AVX-512 has
+        sign = by_one_count(lshr, from_bits(x.type.min_signed, x.type), count)
+        return (by_one_count(lshr, x, count) ^ sign) - sign
+    return by_one_count(shift, x, count)
+
+
+@computed(*SHIFTS, T.rotl, samples=_uniform_shifts)
 def shift_by_one_count(term: Term, view: View) -> Iterator[Term]:
-    (x, amount), shift = term.args, term.op
-    if x.type.lanes < 2 or amount.op is CONST or not isinstance(shift, LaneOp):
+    (x, amount), shift, last = term.args, term.op, term.type.bits - 1
+    if x.type.lanes < 2 or x.type.lanes % 2 or not last or amount.op is CONST or not isinstance(shift, LaneOp):
         return
-    if (count := _only_lane(amount, view)) is not None and x.type.bits > 8:
+    if (count := _only_lane(amount, view)) is None:
+        return
+    if shift is T.rotl:
+        yield _uniformly(shl, x, count & last) | _uniformly(lshr, x, -count & last)
+        return
+    if last > 7:
         yield by_one_count(shift, x, count)
-    elif count is not None and x.type.bits == 8 and x.type.lanes % 2 == 0 and view.facts(amount).umax < 8:
-        yield _shifted_bytes(shift, x, count)
+    if view.facts(amount).umax <= last:
+        yield _uniformly(shift, x, count)
 
 
 # Any logic on three operands
@@ -153,6 +179,7 @@ def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
 
 
 RULES = RuleSet.of(
+    *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign),
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
     *(access_runs_of_known_lanes, shift_by_one_count, bytes_move_in_one_shuffle),
 )

@@ -190,3 +190,12 @@ def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     ):
         rest = [Output("rest", remainder(a, b), out, "rdx")]
         yield flagged(syntax, quotient(a, b), d=out, pinned={"a": "rax", "d": "rax"}, also=rest, early=True)
+
+
+def borrows(_: Cpu, t: Type) -> Iterator[Instruction]:
+    """The comparison of two pairs of words, given whether their low words borrow."""
+    for word in WORDS[2:] if t is i1 else ():
+        a, b = operands(word, "ab")
+        below, less = (order(a, b) | eq(a, b) & c for order in (ult, slt))
+        flags = [*conditions(ae=~below, l=less, ge=~less), Output("t", word, GPR)]
+        yield flagged("mov $t, $a; sbb $t, $b", below, d=CARRY, c=CARRY, pinned={"d": "b"}, also=flags, early=True)

@@ -43,7 +43,9 @@ def _only(wanted: ByteMap, sources: Sequence[int], rest: int = ANY) -> ByteMap:
 
 def _binary(name: str, size: int, picks: Iterable[int]) -> Step:
     view = VIEWS[8 * size]
-    return Step((Spelling(f"{name} $d:{view}, $a:{view}, $b:{view}", folds="b"),), tuple(picks), 1, (0, 1))
+    orders = ("ab", "ba") if name.startswith("vpor") else ("ab",)
+    spellings = (Spelling(f"{name} $d:{view}, ${each[0]}:{view}, ${each[1]}:{view}", folds=each[1]) for each in orders)
+    return Step(tuple(spellings), tuple(picks), 1, (0, 1))
 
 
 def by_sources(wanted: ByteMap) -> Iterator[Split]:

@@ -1,19 +1,21 @@
 """Lowerings of what x86 has only at other lane widths, or only by table: shifts, products and counts."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from eqsel import terms as T
+from eqsel.rules.lanes import take
 from eqsel.rules.language import Const, Equation, Int, computed, equal, rule, vectors
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws, Samples
 from eqsel.terms import Term, Type, ashr, bitcast, const, i8, i16, i32, lshr, select, shl, shuffle, ult, var
 from eqsel.terms.floating import with_type
-from eqsel.terms.numbers import folded
+from eqsel.terms.numbers import folded, function_of
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, constant_lanes, fold, from_bits
 from eqsel.terms.types import power_of_two_above
 
-from .operations import block_lookup, byte_distance, byte_dot_sat, fields, fptosi_or_least, word_dot
+from .operations import by_one_count, block_lookup, byte_distance, byte_dot_sat, fields, fptosi_or_least, word_dot
 
 SHIFTS = (shl, lshr, ashr)
 _MOST_AMOUNTS = 4
@@ -26,13 +28,17 @@ def _binary(draw: Draws) -> Term:
     return op(x, draw.one_of((y, y & 7, amounts, const(draw.one_of((1, 3, 7, 9)), type_))))
 
 
-def _shifts(element: Type, *ops: LaneOp, by_constant: bool) -> Samples:
+def _shifts(element: Type, *ops: LaneOp, by_constant: bool, of_constant: bool = False) -> Samples:
     def sample(draw: Draws) -> Term:
         type_ = element.with_lanes(draw.one_of((4, 2, 16)))
         amount = const(draw.one_of(range(element.bits)), type_) if by_constant else var("y", type_) & element.bits - 1
-        return draw.one_of(ops)(var("x", type_), amount)
+        return draw.one_of(ops)(const(0x95, type_) if of_constant else var("x", type_), amount)
 
     return sample
+
+
+def _small_extremes(draw: Draws) -> Term:
+    return draw.one_of((T.umin, T.umax, T.smin, T.smax))(*[lshr(var(name, T.i64.with_lanes(2)), 32) for name in "xy"])
 
 
 def _unary(draw: Draws) -> Term:
@@ -119,6 +125,14 @@ def shift_in_stages(term: Term, view: View) -> Iterator[Term]:
     yield x
 
 
+@computed(*SHIFTS, samples=_binary)
+def shift_by_each_lanes_count(term: Term, _: View) -> Iterator[Term]:
+    (x, amount), op, lanes = term.args, term.op, term.type.lanes
+    if 1 < lanes <= _MOST_AMOUNTS and x.type.bits > 8 and amount.op is not CONST and isinstance(op, LaneOp):
+        shifted = [by_one_count(op, x, take(amount, [lane])) for lane in range(lanes)]
+        yield shuffle(*shifted, mask=[lane * lanes + lane for lane in range(lanes)])
+
+
 def _by_table(of_nibble: Callable[[int], int], indices: Term) -> Term:
     size = max(power_of_two_above(indices.type.lanes), 16)
     return block_lookup(from_bits([of_nibble(place % 16) for place in range(size)], i8.with_lanes(size)), indices)
@@ -151,6 +165,12 @@ def lshr_by_high_product(x: Int, c: Const) -> Equation:
 @rule(types=[i16], on=vectors)
 def lshr_by_high_product_or_not(x: Int, c: Const) -> Equation:
     return equal(lshr(x, c), T.umulh(x, 1 << 16 - c) | x & T.sext(T.eq(c, 0), i16))
+
+
+@rule(types=(i8, i16, i32), on=vectors)
+def rotl_by_both_halves_of_a_product(x: Int, c: Const) -> Equation:
+    power = 1 << (c & x.type.bits - 1)
+    return equal(T.rotl(x, c), x * power | T.umulh(x, power))
 
 
 def _reversed(nibble: int) -> int:
@@ -203,3 +223,17 @@ def lanes_by_their_parts(term: Term, _: View) -> Iterator[Term]:
     else:
         swapped = shuffle(as_bytes, mask=[place ^ bits // 8 - 1 for place in range(as_bytes.type.lanes)])
         yield viewed(swapped if term.op is T.bswap else T.bitreverse(swapped), bits)
+
+
+@computed(*SHIFTS, samples=_shifts(i8, *SHIFTS, by_constant=False, of_constant=True))
+def shift_constant_by_table(term: Term, view: View) -> Iterator[Term]:
+    x, amount = term.args
+    if x.type.lanes and x.type.bits == 8 and (value := x.value) is not None and view.facts(amount).umax < 16:
+        yield _by_table(partial(function_of(term), value), amount)
+
+
+@computed(T.umin, T.umax, T.smin, T.smax, samples=_small_extremes)
+def extreme_of_small_by_halves(term: Term, view: View) -> Iterator[Term]:
+    if term.type.lanes and term.type.bits == 64 and all(view.facts(arg).umax <= i32.max_unsigned for arg in term.args):
+        unsigned = T.umin if term.op in (T.umin, T.smin) else T.umax
+        yield viewed(unsigned(*[viewed(arg, 32) for arg in term.args]), 64)

@@ -14,7 +14,7 @@ from ..forms import BELOW_WIDTH, Data
 from ..instruction import Instruction, operands
 from .encodings import every_encoding, with_masking, with_memory
 from .features import Cpu
-from .operations import TRUTH_COLUMNS, block_lookup, byte_distance, byte_dot, byte_dot_sat, word_dot
+from .operations import by_one_count, TRUTH_COLUMNS, block_lookup, byte_distance, byte_dot, byte_dot_sat, word_dot
 from .registers import (
     ALL_ONES,
     COUNT,
@@ -128,11 +128,6 @@ def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield from product("vpmuldq $d, $a, $b", (a << 32 >> 32) * b, when=fits(i32, sext, b))
         yield from product("vpmuldq $d, $a, $b", a * b, when=fits(i32, sext, a, b))
         yield from product("vpsadbw $d, $a, $b", byte_distance(a, b))
-
-
-def by_one_count(shift: LaneOp, x: Term, count: Term) -> Term:
-    """Every lane is shifted by the count's only lane."""
-    return shift(x, shuffle(count, mask=[0] * x.type.lanes))
 
 
 def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:

@@ -1,0 +1,123 @@
+"""Instructions that work across lanes: sums of neighbours, and tests of a whole register. Rules lead to each."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules.lanes import assemble, lanes_of
+from eqsel.rules.language import computed
+from eqsel.rules.matching import View
+from eqsel.rules.samples import Draws
+from eqsel.terms import Term, Type, eq, i1, i16, i32, ne, shuffle
+from eqsel.terms.op import LaneOp
+from eqsel.terms.vector import REDUCE, SHUFFLE
+
+from ..instruction import Instruction, operands
+from .features import Cpu
+from .memory import vectors_of
+from .registers import SUFFIXES, is_general, plain
+from .scalars import conditions, setting_flags
+
+_ON_NEIGHBOURS = {T.add: "vphadd", T.sub: "vphsub", T.fadd: "vhadd", T.fsub: "vhsub"}
+
+
+def _evens(t: Type) -> list[int]:
+    """Each 128 bits take their low half from the first operand's pairs, and their high half from the second's."""
+    half = 64 // t.bits
+    return [at // half % 2 * t.lanes + at // (2 * half) * 2 * half + at % half * 2 for at in range(t.lanes)]
+
+
+def _of_neighbours(op: LaneOp, a: Term, b: Term) -> Term:
+    return op(*[shuffle(a, b, mask=[each + odd for each in _evens(a.type)]) for odd in (0, 1)])
+
+
+def _has_neighbours(t: Type) -> bool:
+    return t.size in (128, 256) and t.element in (i16, i32, T.f32, T.f64)
+
+
+def neighbours(_: Cpu, t: Type) -> Iterator[Instruction]:
+    for op, name in _ON_NEIGHBOURS.items() if _has_neighbours(t) else ():
+        if op.signature.kind is t.kind:
+            suffix = SUFFIXES[t.bits] if t.is_int else "ps" if t.bits == 32 else "pd"
+            yield plain(f"{name}{suffix} $d, $a, $b", _of_neighbours(op, *operands(t, "ab")))
+    if _has_neighbours(t) and t.is_float:
+        a, b = operands(t, "ab")
+        alternating = shuffle(a - b, a + b, mask=[at % 2 * t.lanes + at for at in range(t.lanes)])
+        yield plain(f"vaddsub{'ps' if t.bits == 32 else 'pd'} $d, $a, $b", alternating)
+
+
+def _pairs(draw: Draws) -> Term:
+    a, b = operands(i32.with_lanes(4), "ab")
+    evens = [2 * draw.one_of(range(4)) for _ in range(4)]
+    return draw.one_of((T.add, T.sub))(*[shuffle(a, b, mask=[each + odd for each in evens]) for odd in (0, 1)])
+
+
+@computed(*_ON_NEIGHBOURS, samples=_pairs)
+def neighbours_first_then_permute(term: Term, view: View) -> Iterator[Term]:
+    left, right = (view.spellings(arg)[0] for arg in term.args)
+    if left.op is not SHUFFLE or right.op is not SHUFFLE or not isinstance(op := term.op, LaneOp):
+        return
+    pairs = [
+        sorted(each, key=lambda lane: lane[1] * op.commutative)
+        for each in zip(lanes_of(left), lanes_of(right), strict=True)
+    ]
+    sources = list(dict.fromkeys(source for (source, _), _ in pairs))
+    a, b = sources[0], sources[-1]
+    are_neighbours = all(second == (source, at + 1) and at % 2 == 0 for (source, at), second in pairs)
+    if are_neighbours and len(sources) <= 2 and a.type is b.type and _has_neighbours(a.type):
+        summed, evens = _of_neighbours(op, a, b), _evens(a.type)
+        yield assemble(
+            [(summed, evens.index(sources.index(source) * a.type.lanes + at)) for (source, at), _ in pairs], term.type
+        )
+
+
+def _any_bit(x: Term) -> Term:
+    return T.reduce(x, by=T.or_)
+
+
+def register_tests(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    for vector in (each for each in vectors_of(cpu, t) if is_general(t) and t is not i1 and each.size in (128, 256)):
+        a, b = operands(vector, "ab")
+        yield setting_flags("vptest $a, $a", conditions(e=eq(_any_bit(a), 0), ne=ne(_any_bit(a), 0)))
+        yield setting_flags("vptest $a, $b", conditions(e=eq(_any_bit(a & b), 0), ne=ne(_any_bit(a & b), 0)))
+        yield setting_flags("vptest $a, $b", conditions(b=eq(_any_bit(~a & b), 0), ae=ne(_any_bit(~a & b), 0)))
+
+
+def _witness(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None:
+    """A vector that has a bit set in just those lanes where the mask has this truth."""
+    for each in view.spellings(mask) if depth else ():
+        first, last = (each.args[0], each.args[-1]) if each.args else (each, each)
+        if each.op is (ne if truth else eq) and first.type.bits > 1:
+            masked = [inner.args[0] for inner in view.spellings(first) if inner.op is T.and_ and inner.args[1] is last]
+            return first if last.value == 0 else ~masked[0] & last if masked else first ^ last
+        if each.op is T.trunc:
+            return (first if truth else ~first) & 1
+        if each.op is (eq if truth else ne) and last.value == 0:
+            for inner in (inner for inner in view.spellings(first) if inner.op is T.and_):
+                if (inner.args[1].value or 0).bit_count() == 1:
+                    return ~inner.args[0] & inner.args[1]
+        if each.op is T.xor and last.value == 1:
+            return _witness(first, not truth, view, depth - 1)
+        if each.op is (T.or_ if truth else T.and_):
+            a, b = (_witness(arg, truth, view, depth - 1) for arg in each.args)
+            if a is not None and b is not None and a.type is b.type:
+                return a | b
+    return None
+
+
+def _questions(draw: Draws) -> Term:
+    a, b = operands(i32.with_lanes(4), "ab")
+    masks = (eq(a & 1, b & 1), ne(a & 4, 0), eq(a & 6, 6), T.trunc(a, i1), ~eq(a & b & 1, 0), eq(b & 2, 0))
+    mask = draw.one_of((draw.one_of(masks), draw.one_of((T.and_, T.or_))(draw.one_of(masks), draw.one_of(masks))))
+    return draw.one_of((T.reduce(mask, by=draw.one_of((T.or_, T.and_))), eq(T.reduce(a | -2, by=T.and_), -1)))
+
+
+@computed(REDUCE, eq, ne, samples=_questions)
+def ask_a_whole_register(term: Term, view: View) -> Iterator[Term]:
+    if term.op is not REDUCE:
+        for inner in view.spellings(term.args[0]) if term.args[1].value == term.args[1].type.max_unsigned else ():
+            if inner.op is REDUCE and inner.attrs == (T.and_,) and len(inner.args) == 1 and inner.type is not i1:
+                yield term.with_args((_any_bit(~inner.args[0] & -1), T.const(0, inner.type)))
+    elif term.type is i1 and len(term.args) == 1 and term.attrs[0] in (T.or_, T.and_):
+        is_any = term.attrs[0] is T.or_
+        if (witness := _witness(term.args[0], is_any, view)) is not None:
+            yield (ne if is_any else eq)(_any_bit(witness), 0)
