@@ -25,7 +25,9 @@ def _built_vectors(draw: Draws) -> Term:
         for _ in range(3)
     ]
     op = draw.one_of((t.add, t.ult))
-    return draw.one_of((t.shuffle(*lanes, mask=draw.mask(4, lanes)), t.concat(op(a, 3), op(b, draw.one_of((t.const(3, b.type), b))))))
+    return draw.one_of(
+        (t.shuffle(*lanes, mask=draw.mask(4, lanes)), t.concat(op(a, 3), op(b, draw.one_of((t.const(3, b.type), b)))))
+    )
 
 
 def _on_extracted_lanes(scalar: Term, view: View) -> tuple[Op, Sequence[Lane]] | None:

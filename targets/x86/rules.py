@@ -18,10 +18,9 @@ from eqsel.terms.term import CONST, node, walk
 from eqsel.terms.vector import SHUFFLE, SPLAT
 
 from .casts import pack_order
-from .operations import TRUTH_COLUMNS, ternary_logic
+from .operations import TRUTH_COLUMNS, by_one_count, ternary_logic
 from .provenance import bytes_move_in_one_shuffle
 from .subwords import SHIFTS, viewed
-from .operations import by_one_count
 
 _NARROWINGS = (T.truncate_ssat_s, T.truncate_ssat_u, T.trunc)
 _LOGIC = {T.and_: int.__and__, T.or_: int.__or__, T.xor: int.__xor__}

@@ -15,7 +15,7 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, constant_lanes, fold, from_bits
 from eqsel.terms.types import power_of_two_above
 
-from .operations import by_one_count, block_lookup, byte_distance, byte_dot_sat, fields, fptosi_or_least, word_dot
+from .operations import block_lookup, by_one_count, byte_distance, byte_dot_sat, fields, fptosi_or_least, word_dot
 
 SHIFTS = (shl, lshr, ashr)
 _MOST_AMOUNTS = 4

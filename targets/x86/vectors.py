@@ -6,7 +6,7 @@ from itertools import permutations
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
-from eqsel.terms import Term, Type, i8, i16, i32, lshr, sext, shuffle, ult, var, zext
+from eqsel.terms import Term, Type, i8, i16, i32, lshr, sext, ult, var, zext
 from eqsel.terms.numbers import lane_function
 from eqsel.terms.op import LaneOp
 
@@ -14,7 +14,7 @@ from ..forms import BELOW_WIDTH, Data
 from ..instruction import Instruction, operands
 from .encodings import every_encoding, with_masking, with_memory
 from .features import Cpu
-from .operations import by_one_count, TRUTH_COLUMNS, block_lookup, byte_distance, byte_dot, byte_dot_sat, word_dot
+from .operations import TRUTH_COLUMNS, block_lookup, by_one_count, byte_distance, byte_dot, byte_dot_sat, word_dot
 from .registers import (
     ALL_ONES,
     COUNT,

@@ -50,6 +50,15 @@ def _with_member(aggregate: Value, member: Value, path: Sequence[int]) -> Value:
     return (*aggregate[: path[0]], _with_member(aggregate[path[0]], member, path[1:]), *aggregate[path[0] + 1 :])
 
 
+def _extract(vector: Term, index: Term) -> Term:
+    """A lane past the end is poison, so a variable index may wrap, which keeps it inside at little cost."""
+    lanes = vector.type.lanes
+    can_wrap = (
+        index.value is None and not vector.type.scalable and lanes.bit_count() == 1 and lanes <= index.type.max_unsigned
+    )
+    return v.extract_element(vector, index & lanes - 1 if can_wrap else index)
+
+
 def _shuffle(a: Term, b: Term, mask: Term) -> Term:
     if a.type.scalable:  # the only masks that it can have are all zeros and all open
         return v.splat(v.extract_element(a, 0), mask.type.with_element(a.type))
@@ -124,7 +133,7 @@ def _unflagged(opcode: str, flags: Sequence[str], line: Operands, block: Block) 
         case "getelementptr":
             return line.element_pointer()
         case "extractelement":
-            return v.extract_element(line.term(), line.term())
+            return _extract(line.term(), line.term())
         case "insertelement":
             return v.insert_element(line.term(), line.term(), line.term())
         case "shufflevector":
