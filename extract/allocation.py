@@ -34,13 +34,13 @@ def _spread(first: Location, run: Run) -> list[tuple[Cell, Location]]:
     return [(cell, first.beyond(at)) for at, cell in enumerate(run)]
 
 
-def _fixed_outputs(operation: Operation) -> set[Register]:
-    return {
+def _fixed_outputs(operation: Operation) -> list[Register]:
+    return [
         register
         for each in operation.instruction.outputs
         if each.register and each.form.bank and not each.form.bank.is_flags
         for register in Register(each.form.bank, each.register).run(each.form.bank.span(each.type))
-    }
+    ]
 
 
 class _Allocator:
@@ -147,7 +147,7 @@ class _Allocator:
             loose = {cell for read, run in reads if not read.register for cell in run}
             exposed = loose if operation.instruction.early else loose.intersection(file.occupants(pinned))
             file.pin(pins, fixed, {cell for cell in file.home if cell not in dying or cell in exposed})
-        locked = pinned | fixed
+        locked = pinned.union(fixed)
         locked.update(
             each for _, run in reads for cell in run if cell in file.home for each in cell.at(file.home[cell])
         )
@@ -173,7 +173,7 @@ class _Allocator:
         file, instruction, tied = self.file, operation.instruction, operation.tied
         runs = [self._cells[each.value] for each in operation.reads]
         read = {each for first, run in zip(sources, runs, strict=True) if first for each in covered(first, run)}
-        locked, all_read = _fixed_outputs(operation), frozenset(read)
+        locked, all_read = set(_fixed_outputs(operation)), frozenset(read)
         destinations: list[Register | None] = []
         for index, (output, result) in enumerate(zip(instruction.outputs, results, strict=True)):
             if output.register or not result:

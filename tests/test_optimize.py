@@ -94,7 +94,7 @@ def test_verify_covers_memory():
 
 
 def test_rules_can_be_taken_away_and_added():
-    assert len(optimize(CLAMP, "sm_90", rules=RULES - clamps).instructions) == 2
+    assert len(optimize(CLAMP, "sm_80", rules=RULES - clamps).instructions) == 2
 
     @rule
     def carries_are_twice_the_common_bits(x: Int, y: Int):

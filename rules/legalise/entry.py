@@ -71,7 +71,7 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
         if term.op is SHUFFLE and UNDEF_LANE in term.attrs[0]:
             return _with_zeros(machine.commitments.get(SHUFFLE, _with_zeros)(term))
         if term.op in ACCESSES:
-            align = min(term.attrs[0], accessed_type(term).size // 8 & -(accessed_type(term).size // 8))
+            align = min(term.attrs[0], 1 << (accessed_type(term).size // 8).bit_length() - 1)
             return node(term.op, term.type, term.args, (align if machine.needs_alignment else 1,))
         if term.op in CONVERTING and not machine.needs_alignment:
             return Access.of(term).but(align=1).term

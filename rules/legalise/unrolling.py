@@ -26,7 +26,9 @@ def unrolled(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
 
     def step(term: Term, args: list[Term]) -> Term:
         term = composed(term, args)
-        if (isinstance(term.op, LaneOp) or term.op is REDUCE) and any(is_list(each.type) for each in (term, *args)):
+        # A mask goes the way of what it is made from or used on.
+        values = [each for each in (term, *args) if each.type.bits != 1] or list(filter(moves_lanes, args))
+        if (isinstance(term.op, LaneOp) or term.op is REDUCE) and any(is_list(each.type) for each in values):
             return fold([by_lanes(term)], composed, {arg: arg for arg in args})[0]
         return term
 

@@ -6,16 +6,17 @@ Every lane move then becomes scalar arithmetic, which the other rules already un
 from collections.abc import Iterator, Sequence
 
 from eqsel import terms as t
-from eqsel.terms import Term, Type, bitcast, extract_element, high_half, i32, i64, mem, pair, trunc, var
-from eqsel.terms.access import LOAD, STORE, accessed_type
+from eqsel.terms import Term, Type, bitcast, extract_element, high_half, i32, i64, mem, pair, select, trunc, var
+from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, accessed_type
 from eqsel.terms.floating import bits_of, with_type
-from eqsel.terms.term import node
+from eqsel.terms.integers import resize
+from eqsel.terms.term import constant_lanes, node
 from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE, SPLAT
 
 from .. import samples
 from ..conditions import half
 from ..lanes import assemble, join, lanes_of, moves_lanes, scalars_of, take
-from ..language import Equation, Int, computed, equal, rule, scalars
+from ..language import Bool, Equation, Float, Int, computed, equal, rule, scalars
 from ..matching import View
 
 _MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT)
@@ -26,7 +27,12 @@ def is_packed(type_: Type) -> bool:
 
 
 def is_bundle(type_: Type) -> bool:
-    return type_.element is i32 and type_.lanes in (3, 4) and not type_.scalable
+    return type_.element in (i32, i64) and type_.lanes > 1 and type_.size <= 128 and not type_.scalable
+
+
+def word_of(constant: Term) -> int:
+    """The lanes of a constant, side by side."""
+    return sum(lane << at * constant.type.bits for at, lane in enumerate(constant_lanes(constant)))
 
 
 def bundle(words: Sequence[Term]) -> Term:
@@ -79,6 +85,20 @@ def lane_of_a_move(term: Term, view: View) -> Iterator[Term]:
             yield assemble([lanes_of(move)[place]], term.type)
 
 
+def _indexed_lanes(draw: samples.Draws) -> Term:
+    return extract_element(var("a", draw.one_of((t.vec(4, t.i8), t.vec(4, t.f16)))), var("i", t.i8) & 7)
+
+
+@computed(EXTRACT_ELEMENT, samples=_indexed_lanes)
+def indexed_lane_by_shifting(term: Term, _: View) -> Iterator[Term]:
+    vector, index = term.args
+    if index.value is None and vector.type.size in (32, 64) and vector.type.bits in (8, 16):
+        whole = bitcast(vector, t.integer(vector.type.size))
+        distance = resize(trunc(index, i32) * vector.type.bits & whole.type.bits - 1, whole.type)
+        lane = trunc(t.lshr(whole, distance), term.type.with_bits(term.type.bits))
+        yield with_type(select(t.ult(index, vector.type.lanes), lane, 0), term.type)
+
+
 def _as_words(value: Term) -> list[Term]:
     type_ = value.type
     if type_.bits >= 32:
@@ -110,12 +130,21 @@ def access_as_words(term: Term, _: View) -> Iterator[Term]:
     type_ = accessed_type(term)
     if not _is_whole_words(type_) or not 64 <= type_.size <= 128 or not (type_.lanes or type_.bits > 64):
         return
+    if type_ is t.i128:
+        halves = node(LOAD, i64.with_lanes(2), term.args[:2], term.attrs)
+        stored = [term.with_args((*term.args[:2], join(_fields(each, 64)))) for each in term.args[2:]]
+        yield stored[0] if stored else _paired(scalars_of(halves))
     if term.type is mem:
-        words = _as_words(term.args[2])
-        yield term.with_args((*term.args[:2], _paired(words) if len(words) == 2 else join(words)))
+        yield term.with_args((*term.args[:2], join(_as_words(term.args[2]))))
     else:
-        loaded = node(LOAD, i64 if type_.size == 64 else i32.with_lanes(type_.size // 32), term.args, term.attrs)
-        yield _from_words(_as_words(loaded), type_)
+        yield _from_words(_as_words(node(LOAD, i32.with_lanes(type_.size // 32), term.args, term.attrs)), type_)
+
+
+@computed(LOAD, STORE, MASKED_LOAD, MASKED_STORE, samples=_wide_accesses)
+def forget_spare_alignment(term: Term, _: View) -> Iterator[Term]:
+    """The first part of a split access has the alignment of the whole."""
+    most = 1 << (accessed_type(term).size // 8).bit_length() - 1
+    yield node(term.op, term.type, term.args, (min(term.attrs[0], most),))
 
 
 @computed(BITCAST, samples=samples.bitcasts)
@@ -151,8 +180,20 @@ def shifted_up_is_pair(x: Int, y: Int) -> Equation:
     return equal(x | y << low.bits, _paired([trunc(x, low), trunc(y, low)]), when=t.ule(x, low.max_unsigned))
 
 
-LOWERINGS = (lanes_as_fields, access_as_words, bitcast_by_words)
+@rule(types=(t.i8, t.i16), on=scalars)
+def select_both_halves(x: Int, y: Int, a: Int, b: Int, on: Bool) -> Equation:
+    return equal(_paired([select(on, x, y), select(on, a, b)]), select(on, _paired([x, a]), _paired([y, b])))
+
+
+@rule(types=(t.f16, t.bf16), on=scalars)
+def bits_of_select(x: Float, y: Float, on: Bool) -> Equation:
+    return equal(bits_of(select(on, x, y)), select(on, bits_of(x), bits_of(y)))
+
+
+LOWERINGS = (indexed_lane_by_shifting, forget_spare_alignment, lanes_as_fields, access_as_words, bitcast_by_words)
 RULES = (
+    select_both_halves,
+    bits_of_select,
     lane_of_a_move,
     low_half_of_pair,
     high_half_of_pair,

@@ -3,7 +3,8 @@
 from eqsel import terms as t
 from eqsel.terms import Term, i32, i64, lshr, sext, uadd_overflow, ult, zext
 from eqsel.terms.integers import sign_of
-from eqsel.terms.op import COMPARISON, LaneOp, composite
+from eqsel.terms.op import COMPARISON, LaneOp, Signature, composite
+from eqsel.terms.types import Kind
 
 from ..conditions import fits, within
 from ..language import Bool, Const, Equation, Int, Narrower, Rule, RuleSet, equal, rule, scalars
@@ -30,8 +31,15 @@ def borrows(a: Term, b: Term) -> Term:
     return ult(a, b)
 
 
-def borrow_out(a: Term, b: Term, borrow: Term) -> Term:
-    return ult(a, b) | t.eq(a, b) & borrow
+@composite(Signature(3, Kind.INT, compares=True))
+def borrow_out(a: Term, b: Term, c: Term) -> Term:
+    """Whether a - b - c borrows, where c is 0 or 1."""
+    return ult(a, b) | t.eq(a, b) & t.ne(c, 0)
+
+
+@rule(types=(i32, i64), on=scalars)
+def less_or_tied_is_a_borrow(x: Int, y: Int, borrow: Bool) -> Equation:
+    return equal(ult(x, y) | t.eq(x, y) & borrow, borrow_out(x, y, zext(borrow, x.type)))
 
 
 def _extension(op: LaneOp) -> Rule:
@@ -74,10 +82,10 @@ def _wide_product(extension: LaneOp) -> Rule:
     return of_words
 
 
+WIDE_PRODUCTS = [_wide_product(zext), _wide_product(sext)]
 FAMILIES = [
     *map(_extension, (zext, sext)),
     *map(_far_shift, (t.shl, lshr, t.ashr)),
-    *map(_wide_product, (zext, sext)),
     *(each for less in (ult, t.slt) for each in _on_high_words(less)),
 ]
 
@@ -110,7 +118,7 @@ def carry_in_words(x: Int, y: Int) -> Equation:
 
 @of_pairs
 def borrow_in_words(x: Int, y: Int) -> Equation:
-    return equal(ult(x, y), borrow_out(high(x), high(y), borrows(low(x), low(y))))
+    return equal(ult(x, y), borrow_out(high(x), high(y), zext(borrows(low(x), low(y)), i32)))
 
 
 @of_pairs
@@ -122,7 +130,7 @@ def add_with_carry_in_words(x: Int, y: Int, carry: Bool) -> Equation:
 
 @of_pairs
 def subtract_with_borrow_in_words(x: Int, y: Int, borrow: Bool) -> Equation:
-    top = high(x) - high(y) - zext(borrow_out(low(x), low(y), borrow), i32)
+    top = high(x) - high(y) - zext(borrow_out(low(x), low(y), zext(borrow, i32)), i32)
     return equal(x - y - zext(borrow, i64), joined(low(x) - low(y) - zext(borrow, i32), top))
 
 

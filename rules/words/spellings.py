@@ -6,15 +6,15 @@ from eqsel import terms as t
 from eqsel.terms import Term, bitcast, f16, f32, f64, fneg, i32, i64, select, var
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.numbers import folded
-from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, constant_lanes
+from eqsel.terms.op import TERNARY, LaneOp, composite
+from eqsel.terms.term import CONST
 
 from ..conditions import disjoint
 from ..language import Bool, Const, Equation, Float, Int, Rule, Wider, computed, equal, rule, scalars
 from ..lowering.halves import high, joined, low
 from ..matching import View
 from ..samples import Draws
-from .packing import is_packed
+from .packing import is_packed, word_of
 
 _FLOATS = (f16, f32, f64)
 
@@ -26,10 +26,7 @@ def _packed_logic(draw: Draws) -> Term:
 
 
 def _word(packed: Term) -> Term:
-    if packed.op is not CONST:
-        return bitcast(packed, i32)
-    lanes = constant_lanes(packed)
-    return t.const(sum(lane << at * packed.type.bits for at, lane in enumerate(lanes)), i32)
+    return t.const(word_of(packed), i32) if packed.op is CONST else bitcast(packed, i32)
 
 
 @computed(t.and_, t.or_, t.xor, t.bswap, samples=_packed_logic)
@@ -174,6 +171,16 @@ def usub_sat_by_borrow(x: Int, y: Int) -> Equation:
     return equal(t.usub_sat(x, y), select(t.ult(x, y), 0, x - y))
 
 
+@composite(TERNARY)
+def signed_field(x: Term, start: Term, width: Term) -> Term:
+    return x << x.type.bits - start - width >> x.type.bits - width
+
+
+@rule(types=(i32, i64), on=scalars)
+def two_shifts_are_a_signed_field(x: Int, c: Const, d: Const) -> Equation:
+    return equal(x << c >> d, signed_field(x, d - c, x.type.bits - d), when=t.ule(c, d) & t.ult(d, x.type.bits))
+
+
 LOWERINGS = (
     *(ctlz_at_the_top, usub_sat_by_borrow),
     packed_logic_on_the_word,
@@ -183,7 +190,7 @@ LOWERINGS = (
     *(_saturating_at_the_top(op, t.lshr) for op in (t.uadd_sat, t.usub_sat)),
 )
 RULES = (
-    *(mask_of_a_truth_is_a_select, majority_is_a_choice),
+    *(mask_of_a_truth_is_a_select, majority_is_a_choice, two_shifts_are_a_signed_field),
     *(packed_logic_on_the_word, negate_after_selecting, negate_before_selecting, fold_into_a_choice_of_constants),
     *(disjoint_sum_is_or, product_of_successor, masked_product_of_24_bits, width_less_amount),
     *(*_funnels(t.or_), *_funnels(t.add), two_variable_shifts_are_a_right_rotation),

@@ -7,7 +7,7 @@ from eqsel import terms as T
 from eqsel.rules.conditions import within
 from eqsel.rules.words.conversions import power_of_two
 from eqsel.rules.words.reciprocals import reciprocal
-from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i8, i16, i32, lshr, select, unordered, var
+from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i1, i8, i16, i32, lshr, select, unordered, var
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import FLOAT_BINARY, FLOAT_UNARY, composite
 
@@ -119,12 +119,21 @@ def mixed_sums() -> Iterator[tuple[str, Term]]:
 
 
 def comparisons(gpu: Generation, t: Type) -> Iterator[Instruction]:
-    if t in (f32, f64) or (t is f16 and gpu.is_rdna):
-        a, b = operands(t, "ab")
+    """They are all listed with masks, as some are logic on others."""
+    for each in (f32, f64, *[f16] * gpu.is_rdna) if t is i1 else ():
+        a, b = operands(each, "ab")
         tests = {"eq": T.feq(a, b), "lt": flt(a, b), "le": fle(a, b), "lg": flt(a, b) | flt(b, a), "u": unordered(a, b)}
         opposites = {"neq": T.fne(a, b), "o": ~tests["u"], **{f"n{name}": ~tests[name] for name in ("lt", "le", "lg")}}
         for name, result in (tests | opposites).items():
-            yield from gpu.alu(f"v_cmp_{name}_{t} $d, $a, $b", result)
+            yield from gpu.alu(f"v_cmp_{name}_{each} $d, $a, $b", result)
+
+
+def precisions(gpu: Generation, t: Type) -> Iterator[Instruction]:
+    sources = {f16: () if gpu.is_rdna else (f32,), f32: (f16, f64), f64: (f32,)}
+    for source in sources.get(t, ()):
+        result = (T.fpext if source.bits < t.bits else T.fptrunc)(var("a", source), t)
+        yield gpu.define(f"v_cvt_{t}_{source} $d, $a", result, {"a": MODIFIED})
+        yield gpu.define(f"v_cvt_{t}_{source} $d, $a", -result, {"a": NEGATED})
 
 
 def conversions(gpu: Generation, t: Type) -> Iterator[Instruction]:
@@ -134,12 +143,6 @@ def conversions(gpu: Generation, t: Type) -> Iterator[Instruction]:
     for sign, to_float, to_integer in (("i", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat)):
         yield gpu.define(f"v_cvt_{t}_{sign}32 $d, $a", to_float(word, t))
         yield gpu.define(f"v_cvt_{sign}32_{t} $d, $a", to_integer(a, i32), source)
-    narrow = f32 if t is f64 else f16
-    changes = {f"v_cvt_{t}_{narrow} $d, $a": T.fpext(var("a", narrow), t)}
-    changes |= {} if gpu.has_halves(narrow) else {f"v_cvt_{narrow}_{t} $d, $a": T.fptrunc(a, narrow)}
-    for syntax, result in changes.items():
-        yield gpu.define(syntax, result, source)
-        yield gpu.define(syntax, -result, {"a": NEGATED})
     if t is f64:
         return
     yield gpu.define("v_cvt_f32_ubyte0 $d, $a", T.uitofp(var("a", i8), t))

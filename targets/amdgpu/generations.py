@@ -46,7 +46,9 @@ class Generation:
 
     def holds(self, type_: Type) -> bool:
         if type_.lanes:
-            return is_bundle(type_) or (self.is_rdna and type_ in (i16.with_lanes(2), f16.with_lanes(2)))
+            return (is_bundle(type_) and type_.bits == 32) or (
+                self.is_rdna and type_ in (i16.with_lanes(2), f16.with_lanes(2))
+            )
         return type_.bits in (1, 8, 16, 32, 64) and (type_.is_int or type_.is_float)
 
     def has_halves(self, type_: Type) -> bool:
@@ -81,7 +83,8 @@ class Generation:
             early=early,
             pinned={},
             data={},
-            **forms,  # type: ignore[arg-type]
+            given={},
+            **forms,
         )
 
     def alu(

@@ -94,7 +94,7 @@ def halves(gpu: Generation, t: Type) -> Iterator[Instruction]:
 
 
 def packed(gpu: Generation, t: Type) -> Iterator[Instruction]:
-    if t.lanes != 2:
+    if t.lanes != 2 or t.bits != 16:
         return
     a, b, k = operands(t, "abk")
     if t.is_float:

@@ -6,6 +6,7 @@ from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
 from eqsel.rules.words.dots import DOTS, S8, U4, U8, byte_distances
 from eqsel.rules.words.pairs import borrow_out, borrows
+from eqsel.rules.words.spellings import signed_field
 from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, pair, select, sext, ule, ult, var, zext
 from eqsel.terms.op import UNARY, LaneOp, composite
 
@@ -88,7 +89,7 @@ def carries(gpu: Generation, t: Type) -> Iterator[Instruction]:
     yield from with_flag("v_sub_co_u32 $d, $flag, $a, $b", a - b, ult(a, b))
     yield from with_flag("v_sub_co_u32 $d, $flag, $a, $b", a - b, borrows(a, b))
     yield from with_flag("v_add_co_ci_u32 $d, $flag, $a, $b, $on", a + b + bit, T.carry_out(a, b, bit))
-    yield from with_flag("v_sub_co_ci_u32 $d, $flag, $a, $b, $on", a - b - bit, borrow_out(a, b, on))
+    yield from with_flag("v_sub_co_ci_u32 $d, $flag, $a, $b, $on", a - b - bit, borrow_out(a, b, bit))
     yield from gpu.alu("v_add_co_ci_u32 $d, null, $a, $b, $on", a + b + bit)
     yield from gpu.alu("v_sub_co_ci_u32 $d, null, $a, $b, $on", a - b - bit)
     for name, results in (("add", (a + bit, a - sext(on, t))), ("sub", (a - bit, a + sext(on, t)))):
@@ -212,7 +213,7 @@ def fields(gpu: Generation, t: Type) -> Iterator[Instruction]:
     yield from gpu.alu("v_bfe_u32 $d, $a, 0, $n", a & ~(-1 << n), amount, when=short)
     yield from gpu.alu("v_bfm_b32 $d, $n, 0", (1 << n) + -1, amount, when=short)
     both = {"n": BELOW_WIDTH, "k": BELOW_WIDTH}
-    yield gpu.define("v_bfe_i32 $d, $a, $k-$n, 32-$k", a << n >> k, both, when=ule(n, k) & ult(0, k))
+    yield gpu.define("v_bfe_i32 $d, $a, $n, $k", signed_field(a, n, k), both, when=ule(n + k, 32) & ult(0, k))
     yield from gpu.alu("v_bfrev_b32 $d, $a", T.bitreverse(a), {"a": VGPR})
     yield gpu.define("v_bcnt_u32_b32 $d, $a, 0", T.ctpop(a))
     yield from gpu.alu("v_bcnt_u32_b32 $d, $a, $k", T.ctpop(a) + k, {"a": VGPR})

@@ -40,8 +40,6 @@ def _with_selectors(line: str) -> str:
 def _spelled(line: str) -> str:
     if line.startswith(("v_pk_", "v_fma_mix")):
         return _with_selectors(line)
-    if line.startswith("v_bfe_i32"):
-        return re.sub(r"(\d+)-(\d+)", lambda found: str(int(found[1]) - int(found[2])), line)
     return re.sub(r"( offset:\d+)(, .*)", r"\2\1", line)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from eqsel.terms import Term, Type, i1, i64, load, masked_load, masked_store, memory, store, var
+from eqsel.terms import Term, Type, eq, i1, i64, load, masked_load, masked_store, memory, store, var
 
 from ..forms import Data, signed_between
 from ..instruction import Definer, Instruction, Output, operands
@@ -58,13 +58,18 @@ def accesses(gpu: Generation, t: Type) -> Iterator[Instruction]:
 def table_reads(gpu: Generation, term: Term) -> Iterator[Instruction]:
     """The table's address is found from the program counter. Each relocation counts from where its literal lies."""
     (offset,), size = term.args, term.type.size
-    if offset.value is not None or term.type.lanes or not gpu.is_rdna:
+    if offset.value is not None or term.type.lanes:
         return
-    lines = (
-        "s_getpc_b64 s[0:1]",
-        "s_add_u32 s0, s0, $k@rel32@lo+4",
-        "s_addc_u32 s1, s1, $k@rel32@hi+12",
-        f"global_load_{'u' if size < 32 else 'b'}{size} $d, $a:0, s[0:1]",
-    )
-    scratch = [Output(name, i1, gpu.mask, name) for name in ("s0", "s1")]
-    yield Definer(gpu.form_of)("; ".join(lines), term, also=scratch, data={"k": Data(term.attrs[0])})
+    kind, (low, high) = f"{'u' if size < 32 else 'b'}{size}", (0, 1) if gpu.is_rdna else (4, 5)
+    lines = [
+        f"s_getpc_b64 s[{low}:{high}]",
+        f"s_add_u32 s{low}, s{low}, $k@rel32@lo+4",
+        f"s_addc_u32 s{high}, s{high}, $k@rel32@hi+12",
+    ]
+    if gpu.is_rdna:
+        lines.append(f"global_load_{kind} $d, $a:0, s[0:1]")
+    else:  # the table is for a moment the base of the buffer
+        lines += [_load(gpu, kind, _base(gpu, "$a")), "s_mov_b64 s[4:5], 0"]
+    scratch = [Output(name, i1, gpu.mask, name) for name in ("s0", "s1") if gpu.is_rdna]
+    aligned = None if gpu.is_rdna else eq(offset & min(size // 8, 4) - 1, 0)
+    yield Definer(gpu.form_of)("; ".join(lines), term, when=aligned, also=scratch, data={"k": Data(term.attrs[0])})

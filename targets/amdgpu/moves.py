@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from eqsel.rules.words.packing import bundle, is_bundle
+from eqsel.rules.words.packing import bundle, is_bundle, is_packed, word_of
 from eqsel.rules.words.permutes import SIGN as SIGN_OF_BYTE
 from eqsel.rules.words.permutes import permute_bytes, selectors_of
 from eqsel.terms import (
@@ -31,7 +31,6 @@ from eqsel.terms import (
 )
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
-from eqsel.terms.term import constant_lanes
 
 from ..forms import Form, Immediate, immediate
 from ..instruction import Instruction, operands
@@ -92,7 +91,7 @@ def sources(gpu: Generation, t: Type) -> Iterator[Instruction]:
 
 def packed_sources(gpu: Generation, t: Type) -> Iterator[Instruction]:
     """`low~high` names where each lane comes from, until the listing is finished."""
-    if t.lanes != 2:
+    if not is_packed(t):
         return
     (a,), x, word = operands(t, "a"), var("a", i16), var("a", i32)
     yield gpu.define("$a:l~$a:h", a, {"d": PACKED})
@@ -116,7 +115,7 @@ def constants(gpu: Generation, t: Type) -> Iterator[Instruction]:
 def wide_constants(gpu: Generation, constant: Term) -> Iterator[Instruction]:
     type_ = constant.type
     if type_.size > 32:
-        bits = sum(lane << at * type_.bits for at, lane in enumerate(constant_lanes(constant)))
+        bits = word_of(constant)
         moves = [f"v_mov_b32 $d:{at}, {bits >> 32 * at & i32.max_unsigned:#x}" for at in range(type_.size // 32)]
         yield gpu.define("; ".join(moves), constant)
 
@@ -126,7 +125,7 @@ def retypings(gpu: Generation, t: Type) -> Iterator[Instruction]:
     for form in ((VGPR, HIGH, ZERO) if t.size == 16 else (VGPR,)) if t.is_float else ():
         yield gpu.define("", with_type(var("a", t.with_bits(t.bits)), t), {"d": form, "a": form})
         yield gpu.define("", bits_of(a), {"d": form, "a": form})
-    if t.lanes == 2 and t.is_int:
+    if is_packed(t) and t.is_int:
         yield gpu.define("", bitcast(a, i32))
         yield gpu.define("", bitcast(var("a", i32), t))
     if is_bundle(t):

@@ -40,7 +40,7 @@ def _opcode_usage(opcode: str) -> Usage:
 FAMILIES = (
     *(moves.sources, moves.packed_sources, moves.constants, moves.retypings, moves.widths, moves.selects),
     *(integers.masks, integers.comparisons, integers.wrapping, integers.carries, integers.extremes, integers.shifts),
-    *(integers.products, integers.fields, floats.arithmetic, floats.comparisons, floats.conversions),
+    *(integers.products, integers.fields, floats.arithmetic, floats.comparisons, floats.conversions, floats.precisions),
     *(halves.halves, halves.packed, moves.permutations, sequences.sequences, memory.accesses),
 )
 

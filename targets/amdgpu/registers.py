@@ -1,5 +1,6 @@
 """AMDGPU's registers, and the forms that operands take."""
 
+from eqsel.rules.words.packing import word_of
 from eqsel.terms import Term, Type, f16, f32, f64, from_bits, ieee
 
 from ..forms import Bank, Form, Immediate, immediate
@@ -68,12 +69,6 @@ def small_integer(bits: int, type_: Type) -> int | None:
 def _inline(bits: int, type_: Type) -> object:
     floats = _INLINE_FLOATS.get(f32 if type_.bits == 32 else type_.element, {})
     return floats.get(bits, small_integer(bits, type_))
-
-
-def word_of(constant: Term) -> int:
-    """The lanes of a constant of at most 32 bits, side by side."""
-    lanes = constant.attrs * (constant.type.count // len(constant.attrs))
-    return sum(lane << at * constant.type.bits for at, lane in enumerate(lanes))
 
 
 def _literal(constant: Term) -> str | None:

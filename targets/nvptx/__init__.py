@@ -1,3 +1,3 @@
 """NVIDIA PTX, as device functions."""
 
-PROFILES = ("sm_90",)
+PROFILES = ("sm_90", "sm_80", "sm_75")

@@ -5,26 +5,52 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from eqsel.rules.legalise.widths import container
-from eqsel.terms import Function, Type, UnsupportedError, i8, i32, i64, mem
+from eqsel.terms import Function, Parameter, Type, UnsupportedError, i8, i32, i64, mem
 from eqsel.terms.llvm.layout import Struct, alignment, members, stride
 from eqsel.terms.types import Kind
 
 from ..convention import Carrier, Frame, Interface, connect
 from ..forms import Data, Location, Register, Slot
-from .registers import BANKS, FORMS
+from .registers import BANKS, EXTENDED_PARAMETER, PARAMETER, PARAMETERS, PREFIXES, WORD, WORD_PARAMETER, form_of
 
 _RESULT = "func_retval0"
 _IDENTIFIER = re.compile(r"[A-Za-z][\w$]*|[_$][\w$]+", re.ASCII)
 _LINKAGES = {"global": ".visible ", "weak": ".weak ", "local": ""}
 
 
-def _carriers(type_: Type, area: str, start: int = 0) -> Iterator[Carrier]:
+def _is_in_a_word(type_: Type) -> bool:
+    return type_.is_int and not type_.lanes and type_.bits <= 32
+
+
+def _parts(type_: Type) -> Iterator[tuple[int, Type]]:
+    """Each with its offset. Lanes that fill a word travel together."""
     if type_.scalable:
         raise UnsupportedError(f"PTX has no scalable vectors, such as {type_}")
     lane = i64 if type_.kind is Kind.POINTER else i8 if type_.bits == 1 else container(type_.element)
-    part = i64 if lane.bits > 64 else lane
-    for index in range(type_.count * lane.bits // part.bits):
-        yield Carrier(part, FORMS[part.bits], Slot(area, start + index * part.bits // 8))
+    part, offset = i64 if lane.bits > 64 else lane, 0
+    size = type_.count * lane.bits // 8
+    while offset < size:
+        each = part.with_lanes(32 // part.bits) if part.bits < 32 and size - offset >= 4 else part
+        yield offset, each
+        offset += each.size // 8
+
+
+def _argument(index: int, parameter: Parameter) -> list[Carrier]:
+    type_, form = parameter.variable.type, PARAMETER
+    if _is_in_a_word(type_):
+        sign = {"zeroext": "u", "signext": "s"}.get(parameter.extension or "") if type_.bits in (8, 16) else None
+        form = EXTENDED_PARAMETER[sign] if sign else WORD_PARAMETER
+    return [Carrier(part, form, Register(PARAMETERS, f"param_{index}+{at}")) for at, part in _parts(type_)]
+
+
+def _results(function: Function) -> Iterator[list[Carrier]]:
+    """The name of a slot's area is the type of the store."""
+    types = _result_types(function)
+    for (start, _), type_ in zip(members(Struct(tuple(types))), types, strict=True):
+        if len(types) == 1 and _is_in_a_word(type_):
+            yield [Carrier(i32 if function.extension else next(_parts(type_))[1], WORD, Slot("b32", 0))]
+        else:
+            yield [Carrier(part, form_of(part), Slot(f"b{part.size}", start + at)) for at, part in _parts(type_)]
 
 
 def _declaration(name: str, types: Sequence[Type]) -> str:
@@ -45,27 +71,15 @@ class DeviceFunctions:
     def interface(self, function: Function) -> Interface:
         if any(each.in_aggregate for each in function.parameters):
             raise UnsupportedError("passing a struct or an array by value is not supported for PTX")
-        parameters = [
-            list(_carriers(each.variable.type, f"param_{index}")) for index, each in enumerate(function.parameters)
-        ]
-        types = _result_types(function)
-        results = [
-            list(_carriers(type_, _RESULT, offset))
-            for (offset, _), type_ in zip(members(Struct(tuple(types))), types, strict=True)
-        ]
-        if function.extension and types[0].bits < 32:
-            results = [list(_carriers(i32, _RESULT))]
-        return connect(function, parameters, results)
+        arguments = [_argument(index, each) for index, each in enumerate(function.parameters)]
+        return connect(function, arguments, list(_results(function)))
 
     def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
-        def spelled(place: Location) -> str:
-            if isinstance(place, Register):
-                return place.bank.spell(place.name, type_, "")
-            return f"[{place.area}+{place.offset}]" if place.offset else f"[{place.area}]"
-
-        if isinstance(to, Register) and isinstance(source, Register):
-            return f"mov.{to.bank.name} {spelled(to)}, {spelled(source)}"
-        return f"{'ld' if isinstance(to, Register) else 'st'}.param.b{type_.bits} {spelled(to)}, {spelled(source)}"
+        assert isinstance(source, Register)
+        value = source.bank.spell(source.name, type_, "")
+        if isinstance(to, Slot):
+            return f"st.param.{to.area} [{_RESULT}+{to.offset}], {value}"
+        return f"mov.{to.bank.name} {to.bank.spell(to.name, type_, '')}, {value}"
 
     def is_free(self, line: str) -> bool:
         return line.startswith(("ld.param", "st.param", "ret"))
@@ -96,8 +110,8 @@ class DeviceFunctions:
         text += [f"{_LINKAGES[function.linkage]}.func {result}{name}({', '.join(parameters)})", "{"]
         for bank in BANKS.values():
             if numbers := [int(each.name) for each in frame.registers if each.bank is bank]:
-                text.append(f"\t.reg .{bank.name} {bank.spell('', i8, '')}<{max(numbers) + 1}>;")
+                text.append(f"\t.reg .{bank.name} %{PREFIXES[bank.name]}<{max(numbers) + 1}>;")
         return "\n".join([*text, *(f"\t{line};" for line in lines), "}\n"])
 
     def file(self, functions: Sequence[str]) -> str:
-        return "\n".join([f".version 7.8\n.target {self.architecture}\n.address_size 64\n", *functions])
+        return "\n".join([f".version 8.0\n.target {self.architecture}\n.address_size 64\n", *functions])

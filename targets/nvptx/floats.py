@@ -3,12 +3,35 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, f32, f64, fle, flt, i16, i32, i64, select, unordered, var
+from eqsel.rules.words.packing import word_of
+from eqsel.terms import (
+    Term,
+    Type,
+    bf16,
+    f16,
+    f32,
+    f64,
+    fle,
+    flt,
+    from_bits,
+    i1,
+    i8,
+    i16,
+    i32,
+    i64,
+    select,
+    unordered,
+    var,
+)
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import FLOAT_TO_INT, LaneOp, composite
 
-from ..instruction import Instruction, operands
-from .registers import SOURCE, define
+from ..forms import Form
+from ..instruction import Instruction, Output, operands
+from .moves import on
+from .registers import FLOAT_SOURCE, LOOSE, PREDICATE, define, extended, register_bits
+
+_ROUNDINGS = {"rni": T.roundeven, "rmi": T.floor, "rpi": T.ceil, "rzi": T.ftrunc}
 
 
 @composite(FLOAT_TO_INT)
@@ -29,57 +52,112 @@ def converted(saturating: LaneOp, x: Term, to: Type) -> Term:
     return (MARKING_NAN[saturating] if 64 in (x.type.bits, to.bits) else saturating)(x, to)
 
 
-_ROUNDINGS = {"rni": T.roundeven, "rmi": T.floor, "rpi": T.ceil, "rzi": T.ftrunc}
+def _name(t: Type) -> str:
+    return f"{t.element}{'x2' * bool(t.lanes)}"
 
 
-def arithmetic(t: Type) -> Iterator[Instruction]:
-    """`neg` and `abs` may change a NaN's bits, so those operations are left to their definitions."""
+def _is_native(capability: int, t: Type) -> bool:
+    return t.is_float and (t.element is not bf16 or capability >= 90)
+
+
+def _number(t: Type) -> Form:
+    return FLOAT_SOURCE[register_bits(t)]
+
+
+def _computing(syntax: str, result: Term, t: Type) -> Instruction:
+    return define(syntax, result, a=_number(t), b=_number(t), c=_number(t))
+
+
+def arithmetic(capability: int, t: Type) -> Iterator[Instruction]:
     if not t.is_float:
         return
-    a, b, c = operands(t, "abc")
-    binary = {"add.rn": a + b, "sub.rn": a - b, "mul.rn": a * b, "min": T.minimumnum(a, b), "max": T.maximumnum(a, b)}
-    binary |= {"div.rn": a / b} if t.bits > 16 else {}
-    binary |= {"min.NaN": T.minimum(a, b), "max.NaN": T.maximum(a, b)} if t is not f64 else {}
-    for name, result in binary.items():
-        yield define(f"{name}.{t} $d, $a, $b", result, a=SOURCE, b=SOURCE)
-    yield define(f"fma.rn.{t} $d, $a, $b, $c", T.fma(a, b, c), b=SOURCE, c=SOURCE)
+    (a, b, c), name = operands(t, "abc"), _name(t)
+    results = {"add.rn": a + b, "sub.rn": a - b, "mul.rn": a * b} if _is_native(capability, t) else {}
     if t.bits > 16:
-        yield define(f"sqrt.rn.{t} $d, $a", T.sqrt(a))
-    for mode, rounding in _ROUNDINGS.items():
-        yield define(f"cvt.{mode}.{t}.{t} $d, $a", rounding(a))
+        results |= {"div.rn": a / b, "sqrt.rn": T.sqrt(a)}
+        yield define(f"rcp.rn.{t} $d, $a", 1 / a, a=_number(t))
+        yield define(f"copysign.{t} $d, $b, $a", T.copysign(a, b))
+    if t.bits > 16 or capability >= 80:
+        results |= {"min": T.minimumnum(a, b), "max": T.maximumnum(a, b)}
+    if t is not f64 and capability >= 80:
+        results |= {"min.NaN": T.minimum(a, b), "max.NaN": T.maximum(a, b)}
+    if t.element is not bf16 or capability >= 80:
+        results["fma.rn"] = T.fma(a, b, c)
+        loose = LOOSE[register_bits(t)]
+        yield define(f"neg.{name} $d, $a", -a, a=loose, d=loose)
+        yield define(f"abs.{name} $d, $a", abs(a), a=loose, d=loose)
+    for opcode, result in results.items():
+        sources = ", ".join(f"${each.name}" for each in result.args)
+        yield _computing(f"{opcode}.{name} $d, {sources}", result, t)
+        if opcode.startswith(("add", "sub", "mul", "fma")) and t.element in (f16, f32):
+            yield _computing(f"{opcode}.sat.{name} $d, {sources}", _saturated(result), t)
+    if t.bits == 16 and capability >= 80:
+        yield _computing(f"fma.rn.relu.{name} $d, $a, $b, $c", T.maximum(T.fma(a, b, c), 0), t)
+    if t in (f16, f32):
+        yield _computing(f"cvt.sat.{t}.{t} $d, $a", _saturated(a), t)
+    for mode, rounding in _ROUNDINGS.items() if _is_native(capability, t) and not t.lanes else ():
+        yield define(f"cvt.{mode}.{t}.{t} $d, $a", rounding(a), a=LOOSE[t.bits])
 
 
-def comparisons(t: Type) -> Iterator[Instruction]:
+def signs(t: Type) -> Iterator[Instruction]:
+    """By logic, which keeps a NaN's bits."""
     if t.is_float:
-        a, b = operands(t, "ab")
-        ordered = {
-            "eq": T.feq(a, b),
-            "lt": flt(a, b),
-            "le": fle(a, b),
-            "ne": flt(a, b) | flt(b, a),
-            "nan": unordered(a, b),
-        }
-        opposites = {
-            "neu": T.fne(a, b),
-            "geu": ~flt(a, b),
-            "gtu": ~fle(a, b),
-            "equ": ~ordered["ne"],
-            "num": ~ordered["nan"],
-        }
-        for name, result in (ordered | opposites).items():
-            yield define(f"setp.{name}.{t} $d, $a, $b", result, a=SOURCE, b=SOURCE)
+        (a, b), bits = operands(t, "ab"), register_bits(t)
+        sign = word_of(from_bits(t.min_signed, t))
+        yield define(f"xor.b{bits} $d, $a, {sign:#x}", -a)
+        yield define(f"and.b{bits} $d, $a, {~sign % (1 << bits):#x}", abs(a))
+        if t.lanes:
+            yield define(f"lop3.b32 $d, {sign:#x}, $b, $a, 0xca", T.copysign(a, b))
 
 
-def conversions(t: Type) -> Iterator[Instruction]:
-    if not t.is_float:
+def _saturated(x: Term) -> Term:
+    return T.minimumnum(T.maximumnum(x, 0), 1)
+
+
+def _tests(a: Term, b: Term) -> dict[str, Term]:
+    ordered = {"eq": T.feq(a, b), "lt": flt(a, b), "le": fle(a, b), "ne": flt(a, b) | flt(b, a), "nan": unordered(a, b)}
+    opposites = {"geu": "lt", "gtu": "le", "equ": "ne", "num": "nan"}
+    return ordered | {"neu": T.fne(a, b)} | {name: ~ordered[other] for name, other in opposites.items()}
+
+
+def comparisons(capability: int, t: Type) -> Iterator[Instruction]:
+    """They are all listed with predicates, as some are logic on others."""
+    for each in (f16, bf16, f32, f64) if t is i1 else ():
+        yield from _comparisons(each) if _is_native(capability, each) else ()
+
+
+def _comparisons(t: Type) -> Iterator[Instruction]:
+    for name, test in _tests(*operands(t, "ab")).items():
+        yield _computing(f"setp.{name}.{t} $d, $a, $b", test, t)
+        for logic, op in (("and", T.and_), ("or", T.or_)) if t is f32 and test.args[0].type is t else ():
+            yield _computing(f"setp.{name}.{logic}.{t} $d, $a, $b, $on", op(test, on), t)
+    if t.bits == 16:
+        lows, highs = (
+            _tests(*[with_type(side(word, i16), t) for word in operands(i32, "ab")]) for side in (T.trunc, T.high_half)
+        )
+        for name in ("eq", "lt", "le", "nan", "neu"):
+            yield define(f"setp.{name}.{t}x2 $d|$e, $a, $b", lows[name], also=[Output("e", highs[name], PREDICATE)])
+
+
+def conversions(capability: int, t: Type) -> Iterator[Instruction]:
+    if t is i32 and capability >= 80:
+        for narrow in (f16, bf16):
+            for relu in ("", ".relu"):
+                halves = [T.fptrunc(T.maximum(each, 0) if relu else each, narrow) for each in operands(f32, "ab")]
+                yield _computing(f"cvt.rn{relu}.{narrow}x2.f32 $d, $b, $a", T.pair(*map(bits_of, halves), t), f32)
+    if not t.is_float or t.lanes:
         return
-    (a,) = operands(t, "a")
-    yield define("", with_type(var("a", t.with_bits(t.bits)), t))
-    yield define("", bits_of(a))
+    (a,), loose = operands(t, "a"), LOOSE[t.bits]
+    if t is bf16 and capability == 80:
+        yield _computing("cvt.rn.bf16.f32 $d, $a", T.fptrunc(var("a", f32), t), f32)
+    if not _is_native(capability, t):
+        return
     for wide in (each for each in (f32, f64) if each.bits > t.bits):
-        yield define(f"cvt.{wide}.{t} $d, $a", T.fpext(a, wide))
-        yield define(f"cvt.rn.{t}.{wide} $d, $a", T.fptrunc(*operands(wide, "a"), t))
-    for whole in (i16, i32, i64):
+        yield define(f"cvt.{wide}.{t} $d, $a", T.fpext(a, wide), a=loose)
+        yield define(f"cvt.rn.{t}.{wide} $d, $a", T.fptrunc(var("a", wide), t), a=LOOSE[wide.bits])
+    for whole in (i32, i64) if t is bf16 else (i8, i16, i32, i64):
         for sign, to_float, to_int in (("s", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat)):
-            yield define(f"cvt.rn.{t}.{sign}{whole.bits} $d, $a", to_float(*operands(whole, "a"), t))
-            yield define(f"cvt.rzi.{sign}{whole.bits}.{t} $d, $a", converted(to_int, a, whole))
+            yield define(f"cvt.rn.{t}.{sign}{whole.bits} $d, $a", to_float(var("a", whole), t))
+            for mode, rounding in _ROUNDINGS.items() if whole is not i8 else ():
+                result = converted(to_int, a if mode == "rzi" else rounding(a), whole)
+                yield define(f"cvt.{mode}.{sign}{whole.bits}.{t} $d, $a", result, a=loose, d=extended(whole, sign))

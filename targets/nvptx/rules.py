@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
-from eqsel.rules.language import AnyInt, Equation, Float, Rule, RuleSet, equal, rule
+from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, equal, rule, scalars
+from eqsel.rules.words import conversions, dots, packing, pairs, permutes, spellings
 from eqsel.terms import (
     Term,
+    f16,
     fma,
     fmuladd,
     fptosi,
@@ -12,12 +14,18 @@ from eqsel.terms import (
     fptoui,
     fptoui_sat,
     i32,
+    lshr,
+    maximumnum,
+    minimumnum,
     select,
     shift_amount,
+    shl,
     trunc,
+    ult,
     unordered,
     zext,
 )
+from eqsel.terms.floating import either_max, either_min, max_of_numbers, min_of_numbers
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
@@ -34,7 +42,29 @@ def _zero_for_nan(saturating: LaneOp) -> Rule:
     return by_cvt
 
 
-LOWERINGS = RuleSet.of(list(map(_zero_for_nan, MARKING_NAN)))
+def _unguarded(shift: LaneOp) -> list[Rule]:
+    @rule(name=f"{shift}_below_the_width_needs_no_guard", on=scalars)
+    def below(x: Int, amount: Int) -> Equation:
+        return equal(select(ult(amount, x.type.bits), shift(x, amount), 0), shift(x, amount))
+
+    @rule(name=f"{shift}_past_the_width_needs_no_guard", on=scalars)
+    def past(x: Int, amount: Int) -> Equation:
+        return equal(select(ult(x.type.bits - 1, amount), 0, shift(x, amount)), shift(x, amount))
+
+    return [below, past]
+
+
+LOWERINGS = RuleSet.of(list(map(_zero_for_nan, MARKING_NAN)), packing.LOWERINGS, spellings.LOWERINGS, conversions)
+RULES = RuleSet.of(
+    packing.RULES,
+    spellings.RULES,
+    permutes,
+    dots,
+    pairs.WIDE_PRODUCTS,
+    pairs.less_or_tied_is_a_borrow,
+    _unguarded(shl),
+    _unguarded(lshr),
+)
 
 
 def _amount(term: Term) -> Term:
@@ -43,6 +73,9 @@ def _amount(term: Term) -> Term:
 
 
 def _to_integer(term: Term) -> Term:
+    if term.type.bits > 64 and term.args[0].type.element is not f16:
+        wide = term.type.with_bits(128)
+        return resize(conversions.truncated(term.args[0], wide, signed=term.op is fptosi), term.type)
     wide = term.type.with_bits(next(bits for bits in (16, 32, 64, 128) if bits >= term.type.bits))
     return resize(converted(fptosi_sat if term.op is fptosi else fptoui_sat, term.args[0], wide), term.type)
 
@@ -51,5 +84,7 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     shift_amount: _amount,
     fptosi: _to_integer,
     fptoui: _to_integer,
+    **dict.fromkeys((min_of_numbers, either_min), lambda term: minimumnum(*term.args)),
+    **dict.fromkeys((max_of_numbers, either_max), lambda term: maximumnum(*term.args)),
     fmuladd: lambda term: fma(*term.args),
 }

@@ -1,3 +1,3 @@
 from .machine import Machine
 
-MACHINES = {"sm_90": Machine("nvptx64-nvidia-cuda", ("-arch=sm_90",))}
+MACHINES = {name: Machine("nvptx64-nvidia-cuda", (f"-arch={name}",)) for name in ("sm_90", "sm_80", "sm_75")}
