@@ -108,7 +108,10 @@ class Selector:
         return (None if isinstance(work, Port) else work[0] for work in self._problem.works)
 
     def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int]) -> Choice:
-        """A constant in a register is priced as shared by all who could use it, or no one would be the first to."""
+        """A constant in a register is priced as shared by all who could use it, or no one would be the first to.
+
+        An instruction that gives both a wanted value and wanted flags wins ties, so that the two can share it.
+        """
         items = self._problem.items
         users: dict[int, set[Term]] = {
             item: set() for item, (term, form) in enumerate(items) if term.op is CONST and form.bank
@@ -116,7 +119,12 @@ class Selector:
         for (term, _), row in zip(items, options, strict=True):
             for need in (need for option in row for need in option.needs if need in users):
                 users[need].add(term)
-        shared = list(prices)
+        shared, banks = list(prices), defaultdict(set)
+        for (_, form), row in zip(items, options, strict=True):
+            for option in row if form.bank else ():
+                banks[option.work].add(form.bank)
+        for work in (work for work, wanted in banks.items() if len(wanted) > 1):
+            shared[work] -= 1
         for item, terms in users.items():
             for option in options[item] if terms else ():
                 shared[option.work] = prices[option.work] // len(terms)

@@ -215,6 +215,12 @@ def transfer(term: Term, args: Sequence[Facts]) -> Facts:
         return join(*args, *[exactly(0, element)] * (min(term.attrs[0]) < 0))
     if op in (v.EXTRACT_ELEMENT, v.PERMUTE):
         return args[0] if args[1].umax < term.args[0].type.lanes else join(args[0], exactly(0, element))
+    if op in (v.CONCAT, v.INTERLEAVE, v.DEINTERLEAVE, v.REVERSE):
+        return join(*args)
+    if op in (v.EXTRACT_SUBVECTOR, v.INSERT_SUBVECTOR, v.SPLICE):
+        return join(*args, exactly(0, element))
+    if op is v.STEP_VECTOR:
+        return meet(element, between(0, term.type.count_at(MAX_VSCALE) - 1, element))
     if op is v.INSERT_ELEMENT:
         return join(args[0], args[1])
     return meet(element, between(1, MAX_VSCALE, element)) if op is v.VSCALE else unknown(element)

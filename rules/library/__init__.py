@@ -18,13 +18,16 @@ from . import (
     narrowing,
     provenance,
     ranges,
+    reductions,
     selects,
     shifts,
     shuffles,
+    splats,
     sums,
 )
 
 RULES = RuleSet.of(
     *(algebra, logic, shifts, casts, compares, selects, clamps, narrowing, fixed_point, carries),
     *(multiplication, division, ranges, provenance, floats, shuffles, indexing, lengths, averages, sums),
+    *(reductions, splats),
 )

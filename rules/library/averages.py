@@ -21,9 +21,11 @@ from eqsel.terms import (
 )
 from eqsel.terms.fixed_point import ashr_round, lshr_round, sabd, savg, savg_round, uabd, uavg
 from eqsel.terms.op import LaneOp
+from eqsel.terms.types import INTEGERS
 
 from ..conditions import fits, half, not_negative, within
 from ..language import WORDS, Const, Equation, Int, Narrower, Rule, equal, rule, vectors
+from .narrowing import pays
 
 on_vectors = rule(types=WORDS, on=vectors)
 
@@ -56,17 +58,17 @@ def carries_and_half_the_rest_are_the_mean(x: Int, y: Int) -> Equation:
     return equal((x & y) + lshr(x ^ y, 1), uavg(x, y))
 
 
-@on_vectors
+@rule
 def abs_of_difference_is_distance(x: Int, y: Int) -> Equation:
     return equal(abs_(x - y), sabd(x, y), when=_have_a_spare_bit(x, y))
 
 
 def _distance(distance: LaneOp, less: LaneOp, greater: LaneOp, lesser: LaneOp) -> list[Rule]:
-    @rule(name=f"{greater}_less_{lesser}_is_distance", types=WORDS, on=vectors)
+    @rule(name=f"{greater}_less_{lesser}_is_distance", types=WORDS)
     def extremes(x: Int, y: Int) -> Equation:
         return equal(greater(x, y) - lesser(x, y), distance(x, y))
 
-    @rule(name=f"select_on_{less}_is_distance", types=WORDS, on=vectors)
+    @rule(name=f"select_on_{less}_is_distance", types=WORDS)
     def selected(x: Int, y: Int) -> Equation:
         return equal(select(less(x, y), y - x, x - y), distance(x, y))
 
@@ -93,7 +95,7 @@ def truncation_hides_overflow_of_bias(x: Int, bias: Const, c: Const, narrow: Nar
 
 
 def _at_half_the_width(op: LaneOp, reads: LaneOp, gives: LaneOp) -> Rule:
-    @rule(name=f"{op}_of_{reads}_halves", types=WORDS[1:], on=vectors)
+    @rule(name=f"{op}_of_{reads}_halves", types=INTEGERS[1:], on=pays)
     def narrowed(x: Int, y: Int) -> Equation:
         low = half(x.type)
         small = fits(low, reads, x) & (ule(y, low.bits) if op in (lshr_round, ashr_round) else fits(low, reads, y))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel.terms import Term, const, from_bits, i32, i64, lanes_below, splat, step_vector, ult, var, vscale
+from eqsel.terms.integers import resize
 from eqsel.terms.primitives import add, mul, shl
 from eqsel.terms.vector import SPLAT, STEP_VECTOR, VSCALE
 
@@ -44,13 +45,12 @@ def _multiple_of_vscale(term: Term, view: View) -> int | None:
 @computed(add, shl, samples=_lengths)
 def multiples_of_vscale_gather(term: Term, view: View) -> Iterator[Term]:
     """Addressing modes and length instructions take one multiple of the vector length."""
-    if term.type is not i64:
-        return
     if term.op is shl:
-        if term.args[0].op is VSCALE and (amount := term.args[1].value) is not None:
-            yield vscale() * from_bits(1 << min(amount, 64), i64)
+        count, amount = term.args[0], term.args[1].value
+        if amount is not None and not count.type.lanes and count is resize(vscale(), count.type):
+            yield count * from_bits(1 << min(amount, 128), count.type)
         return
-    for rest, last in (term.args, term.args[::-1]):
+    for rest, last in (term.args, term.args[::-1]) if term.type is i64 else ():
         second = _multiple_of_vscale(last, view)
         for inner in (each for each in view.spellings(rest) if each.op is add) if second else ():
             for base, distance in (inner.args, inner.args[::-1]):

@@ -15,11 +15,13 @@ from . import (
     moves,
     promotion,
     scalable,
+    truths,
 )
 
 LOWERINGS = RuleSet.of(
     compares,
     casts,
+    truths,
     arithmetic,
     halves,
     promotion,

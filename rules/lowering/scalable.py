@@ -178,6 +178,10 @@ def fixed_part_of_scalable_vector(term: Term, _: View) -> Iterator[Term]:
     if extracts and part.element is i1:
         for wide in (t.i8, t.i16, t.i32, i64):
             yield t.slt(t.extract_subvector(t.sext(vector, wide), part.with_element(wide), index=index), 0)
+    if extracts and 0 < index <= 128 - part.lanes and part.bits > 1:
+        for bits in (8, 16, 32, 64):
+            places = t.step_vector(t.integer(bits).with_lanes(part.lanes, True)) + index
+            yield t.extract_subvector(t.permute(vector, places), part, index=0)
     if extracts:
         yield concat(*[extract_element(vector, index + lane) for lane in range(part.lanes)])
     else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, eq, f16, f32, f64, feq, fle, flt, i1, ne, select, sle, slt, ule, ult, var, zext
+from eqsel.terms.fixed_point import sabd, uabd
 
 from ..forms import Form
 from ..instruction import Instruction, Output, operands
@@ -186,9 +187,14 @@ def selects(t: Type) -> Iterator[Instruction]:
         yield plain(f"{name} $d, $b, $a, $c:not", select(c, a, b), d=out, a=operand, b=source, c=FLAGS)
     yield plain("cinc $d, $a, $c", a + zext(c, t), d=out, c=FLAGS)
     yield plain("cinv $d, $a, $c", a ^ T.sext(c, t), d=out, c=FLAGS)
+    for op, form in ((sabd, SIGN32), (uabd, ZERO32)) if t.bits < 32 else ():
+        yield flagged("subs $d, $a, $b; cneg $d, $d, mi", op(a, b), d=ZERO, a=form, b=form)
     if t.bits == width(t):
         yield flagged("cmp $a, #0; cneg $d, $a, mi", T.abs_(a), d=out)
         yield flagged(f"subs $d, $a, $b; csel $d, $d, {zero}, hs", T.usub_sat(a, b), d=out)
+        yield flagged("subs $d, $a, $b; cneg $d, $d, lt", sabd(a, b), d=out)
+        yield flagged("subs $d, $a, $b; cneg $d, $d, lo", uabd(a, b), d=out)
+        yield flagged("cmp $a, #0; cneg $d, $a, pl", -T.abs_(a), d=out)
         for op, order, less in ((T.scmp, "gt", "ge"), (T.ucmp, "hi", "hs")):
             for result in WORDS:
                 syntax = f"cmp $a, $b; cset $d:w, {order}; csinv $d:x, $d:x, xzr, {less}"

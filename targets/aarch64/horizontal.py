@@ -8,10 +8,11 @@ from eqsel.terms import Term, Type, extract_element, i32, reduce, shuffle
 from eqsel.terms import fixed_point as F
 from eqsel.terms.op import LaneOp
 
-from ..instruction import Instruction, operands
+from ..instruction import Instruction, Output, operands
+from . import immediates as I
 from .conditions import FLOATS
 from .operations import fmaxnm, fminnm
-from .registers import SUFFIXES, VEC, is_neon, plain
+from .registers import MASKS, SIGN, SUFFIXES, VEC, is_neon, plain
 from .vectors import is_integers, lanes_view
 from .widening import SIGNS
 
@@ -80,3 +81,16 @@ def sums_of_fields(t: Type) -> Iterator[Instruction]:
         syntax = f"{sign}dot $d:v.4s, $a:v.16b, $b:v.16b"
         yield plain(syntax, c + op(a, b), tied="c")
         yield plain(syntax, op(a, b), tied="c", given={"c": T.const(0, t)})
+
+
+def of_masks(t: Type) -> Iterator[Instruction]:
+    """Every byte of a mask's lane tells its truth."""
+    for bits, form in MASKS.items() if t.element is T.i1 and t.lanes and not t.scalable else ():
+        if (size := t.lanes * bits) > 128:
+            continue
+        (a,), k, scratch = operands(t, "a"), T.var("k", T.i64), [Output("t", T.i8, VEC)]
+        lane = I.first_part(t.lanes, bits // 8)
+        yield plain("smov $d:x, $a:v.b[$k]", extract_element(a, k), d=SIGN, a=form, k=lane)
+        for name, op in (("umaxv", T.or_), ("uminv", T.and_)) if size in (64, 128) else ():
+            syntax = f"{name} $t, $a:v.{size // 8}b; smov $d:x, $t:v.b[0]"
+            yield plain(syntax, reduce(a, by=op), d=SIGN, a=form, also=scratch)

@@ -64,6 +64,11 @@ def multiple(step: int, counts: range) -> Immediate:
     return immediate(f"{step} times {counts}", count, str(counts[-1]))
 
 
+def first_part(lanes: int, parts: int) -> Immediate:
+    """The index of a lane, spelled as that of the first of the parts that each lane has."""
+    return immediate(f"lane of {lanes} in {parts}", lambda index, _: index * parts if index < lanes else None, "0")
+
+
 def small_float(bits: int, t: Type) -> str | None:
     """A sign, four bits of fraction and three of exponent."""
     value = ieee.decode(t, bits) if t.element in (f16, f32, f64) else 0

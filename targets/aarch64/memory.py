@@ -10,7 +10,7 @@ from eqsel.terms.access import advance
 from ..forms import Data, Form, immediate
 from ..instruction import Instruction, Output, operands
 from . import immediates as I
-from .registers import FLAGS, GPR, SIGN, SUFFIXES, UNIFORM, VEC, ZERO, is_general, is_neon, piece, plain
+from .registers import CLEARED, FLAGS, GPR, SIGN, SUFFIXES, UNIFORM, VEC, ZERO, is_general, is_neon, piece, plain
 from .vectors import lanes_view
 
 p, q, on = var("p", i64), var("q", i64), var("on", i1)
@@ -60,7 +60,7 @@ def accesses(t: Type) -> Iterator[Instruction]:
     (a,), where = operands(t, "a"), address(t.size)
     loaded, stored = load(memory, p, t), store(memory, p, a)
     for size, view, form in _transfers(t):
-        yield plain(f"ldr{size} $d{view}, [$p]", loaded, d=ZERO if form is GPR else VEC, p=where)
+        yield plain(f"ldr{size} $d{view}, [$p]", loaded, d=ZERO if form is GPR else CLEARED, p=where)
         yield plain(f"str{size} $a{view}, [$p]", stored, a=form, p=where)
     if is_general(t) and t.bits < 64:
         yield plain(f"ldr{_SIGNED_SIZES[t.bits]} $d:x, [$p]", loaded, d=SIGN, p=where)

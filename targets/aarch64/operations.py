@@ -5,7 +5,8 @@ import math
 from eqsel.terms import Term, ashr, lshr, maximumnum, minimumnum, select, sext, slt, trunc, unordered
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import BINARY, FLOAT_BINARY, LaneOp, composite
-from eqsel.terms.primitives import eq
+from eqsel.terms.primitives import eq, shl
+from eqsel.terms.term import Op
 from eqsel.terms.types import i8
 
 
@@ -39,3 +40,8 @@ def fminnm(a: Term, b: Term) -> Term:
 @composite(FLOAT_BINARY, commutative=True)
 def fmaxnm(a: Term, b: Term) -> Term:
     return select(_signals(a) | _signals(b), math.nan, maximumnum(a, b))
+
+
+def by_low_byte(shift: Op, x: Term, amount: Term) -> Term:
+    """A shift as NEON does it."""
+    return ushl(x, amount) if shift is shl else (sshl if shift is ashr else ushl)(x, -amount)

@@ -1,6 +1,7 @@
 """SVE predicates: comparisons, logic, prefixes and tests."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from eqsel import terms as T
 from eqsel.terms import (
@@ -32,18 +33,21 @@ from .conditions import FLOATS, setting_flags
 from .registers import (
     CLEAN,
     FIXED_PREDS,
+    FLAGS,
     GPR,
     MASKS,
     PRED,
     QUADS,
     SIGN,
     SUFFIXES,
+    VEC,
     ZERO,
     container,
     flagged,
     holds_fixed,
     plain,
 )
+from .scalars import WORDS
 from .sve import ALL, is_integers, mask_for, z
 
 COUNTS = (*range(1, 9), 16)  # of lanes that `ptrue` can turn on
@@ -152,8 +156,14 @@ def comparisons(t: Type) -> Iterator[Instruction]:
         syntax = f"{name} $d.{SUFFIXES[t.bits]}, $g/z, $a, {'#' * bool(constant)}$b"
         yield define(syntax, test, given=ALL, **second)  # type: ignore[arg-type]
         yield define(syntax, test, d=CLEAN, g=CLEAN, given=every_lane(t), **second)  # type: ignore[arg-type]
-        for form in (PRED, CLEAN):
-            yield define(syntax.replace("$g", "$m"), mask_for(t) & test, d=form, m=form, **second)  # type: ignore[arg-type]
+
+
+def governed_comparisons(t: Type) -> Iterator[Instruction]:
+    for element in (each for each in (*WORDS, *FLOATS) if is_predicate(t) and each.bits <= container(t)):
+        define = flagged if element.is_int else plain
+        for (name, test, constant), form in product(_tests(t.with_element(element)), (PRED, CLEAN)):
+            syntax = f"{name} $d.{SUFFIXES[element.bits]}, $m/z, $a, {'#' * bool(constant)}$b"
+            yield define(syntax, mask_for(t) & test, d=form, m=form, b=constant or VEC)
 
 
 def prefixes(t: Type) -> Iterator[Instruction]:
@@ -181,6 +191,15 @@ def tests(t: Type) -> Iterator[Instruction]:
         some = reduce(tested, by=T.or_)
         yield setting_flags(syntax, {"ne": some, "eq": ~some}, given=given, **forms_)
     yield setting_flags("ptest $g, $a.b", {"mi": T.extract_element(a, 0)}, given=ALL)
+    yield flagged(
+        "nots $t.b, $g/z, $a.b",
+        reduce(a, by=T.and_),
+        d=FLAGS,
+        pinned={"d": "eq"},
+        g=CLEAN,
+        given=everywhere,
+        also=[Output("t", t, PRED)],
+    )
     count = f"cntp $d:x, $g, $a.{_lanes(t)}"
     yield plain(count, reduce(a, by=T.xor), g=CLEAN, given=everywhere)
 

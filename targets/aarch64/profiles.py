@@ -17,11 +17,13 @@ from ..costs import CostTable
 from ..instruction import Instruction
 from ..target import Family, Solver, Target
 from . import (
+    commitments,
     conditions,
     finishing,
     floats,
     frames,
     horizontal,
+    lowerings,
     memory,
     predicates,
     rules,
@@ -30,6 +32,7 @@ from . import (
     sve,
     sve_floats,
     sve_lanes,
+    sve_lowerings,
     sve_memory,
     vectors,
     widening,
@@ -70,11 +73,18 @@ V2 = CostTable(__package__, "neoverse-v2", _signature, ("-mtriple=aarch64",), la
 
 BASE: tuple[Family, ...] = (
     *(scalars.casts, scalars.crossings, scalars.modifiers, scalars.arithmetic, scalars.logic, scalars.shifts),
-    *(scalars.bitfields, scalars.bits, conditions.comparisons, conditions.conditional_comparisons),
+    *(scalars.bitfields, scalars.bits, scalars.amounts, conditions.comparisons, conditions.conditional_comparisons),
     *(conditions.carries, conditions.wide_comparisons, conditions.selects),
     *(memory.addresses, memory.accesses, memory.guarded_accesses, memory.lane_accesses, memory.structures),
     *(vectors.constants, vectors.arithmetic, vectors.bitwise, vectors.products, vectors.comparisons, vectors.selects),
-    *(vectors.masks, widening.halves, widening.extensions, widening.long_arithmetic, widening.high_products),
+    *(
+        vectors.masks,
+        horizontal.of_masks,
+        widening.halves,
+        widening.extensions,
+        widening.long_arithmetic,
+        widening.high_products,
+    ),
     *(widening.narrowing, widening.spreading, shuffles.lanes),
     *(horizontal.pairs, horizontal.scalar_pairs, horizontal.reductions, horizontal.sums_of_fields),
     *(floats.arithmetic, floats.signs, floats.comparisons, floats.integer_conversions, floats.width_conversions),
@@ -82,12 +92,25 @@ BASE: tuple[Family, ...] = (
 )
 SVE2: tuple[Family, ...] = (
     *(sve.arithmetic, sve.shifts, sve.beyond_neon, sve.casts, sve.bottoms_and_tops, sve.narrowing, sve.selects),
-    *(sve_floats.arithmetic, sve_floats.bits, sve_floats.conversions),
-    *(predicates.constants, predicates.forms, predicates.logic, predicates.comparisons, predicates.prefixes),
+    *(sve_floats.arithmetic, sve_floats.bits, sve_floats.conversions, sve_floats.to_integers),
+    *(
+        predicates.constants,
+        predicates.forms,
+        predicates.logic,
+        predicates.comparisons,
+        predicates.governed_comparisons,
+        predicates.prefixes,
+    ),
     *(predicates.tests, predicates.counts, predicates.of_fixed_masks),
     *(sve_lanes.parts, sve_lanes.alternations, sve_lanes.permutations, sve_lanes.single_lanes, sve_lanes.fixed_parts),
-    *(sve_lanes.reductions, sve_lanes.steps, sve_lanes.lengths),
-    *(sve_memory.addresses, sve_memory.contiguous, sve_memory.whole_registers, sve_memory.indexed),
+    *(sve_lanes.reductions, sve_lanes.steps, sve_lanes.lengths, sve_lanes.mask_casts),
+    *(
+        sve_memory.addresses,
+        sve_memory.contiguous,
+        sve_memory.whole_registers,
+        sve_memory.indexed,
+        sve_memory.compressing,
+    ),
 )
 
 
@@ -121,9 +144,11 @@ def profile(name: str) -> Target:
         BASE + SVE2 * has_sve,
         frames.Aapcs(has_sve),
         V2 if has_sve else N1,
-        lowerings=rules.LOWERINGS + (LOWERINGS - unfold_access + TO_INSTRUCTIONS if has_sve else LOWERINGS),
+        lowerings=lowerings.LOWERINGS
+        + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
+        rules=rules.RULES,
         solvers=pmap(SOLVERS),
-        commitments=pmap(rules.COMMITMENTS | ({} if has_sve else rules.NEON_SHIFTS)),
+        commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
         has_mask_registers=False,
         finish=finishing.finish,
     )

@@ -8,6 +8,7 @@ from eqsel.terms.types import power_of_two_above
 from ..forms import Bank, Form
 from ..instruction import Definer
 
+LONGEST = 16  # vscale
 SUFFIXES = {8: "b", 16: "h", 32: "s", 64: "d", 128: "q"}
 _CONDITIONS = {"eq": "ne", "hs": "lo", "mi": "pl", "vs": "vc", "hi": "ls", "ge": "lt", "gt": "le"}
 OPPOSITES = _CONDITIONS | {opposite: code for code, opposite in _CONDITIONS.items()}
@@ -72,6 +73,7 @@ BORROW = Form("borrow", STATUS, (FLAGS,), sample="lo")
 
 VEC = Form("vec", VECTOR)  # with junk past the value, which may be a scalar, and above the lanes of an unpacked vector
 REPEATED = Form("repeated in both halves", VECTOR, (VEC,))
+CLEARED = Form("with zeros past it", VECTOR, (VEC,))
 SPREAD = Form("spread over 64 bits", VECTOR)  # how a shorter vector of integers is passed
 UNIFORM = Form("in every lane", VECTOR, (REPEATED, SPREAD))
 MASKS = {bits: Form(f"mask of {bits}-bit lanes", VECTOR) for bits in (8, 16, 32, 64)}

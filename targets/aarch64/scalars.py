@@ -1,6 +1,7 @@
 """Integer arithmetic on general registers."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
@@ -11,6 +12,7 @@ from ..forms import BELOW_WIDTH, Data, Form, immediate
 from ..instruction import SEPARATOR, Instruction, operands
 from . import immediates as I
 from .registers import (
+    CLEARED,
     FLAGS,
     GPR,
     SIGN,
@@ -29,6 +31,10 @@ from .registers import (
 
 WORDS = INTEGERS[:4]
 EXTENSIONS = {8: "xtb", 16: "xth", 32: "xtw"}
+_TWO_ADDENDS, _TWO_SUBTRAHENDS = (
+    I.where(f"{each.__name__} 24 bits", each, range(1 << 12, 1 << 24).__contains__, "4097")
+    for each in (I.signed, I.negated)
+)
 _SHORT_SHIFT = I.among(range(1, 5))
 
 
@@ -112,6 +118,8 @@ def crossings(t: Type) -> Iterator[Instruction]:
         (a,), lane, whole = operands(t, "a"), f"$a:v.{SUFFIXES[t.bits]}[0]", SUFFIXES[width(t)]
         yield plain(f"fmov $d:{whole}, $a", a, d=VEC)
         yield plain(f"fmov $d, $a:{whole}", a, d=written_form(t), a=VEC)
+        if t.bits >= 32:
+            yield plain(f"fmov $d:{whole}, $a", a, d=CLEARED)
         if t.bits < 32:
             yield plain(f"umov $d, {lane}", a, d=ZERO, a=VEC)
         if t.bits < 64:
@@ -130,6 +138,11 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     yield from (plain("neg $d, $b", -b, d=out, b=form) for form in second_operands(t)[:3])
     yield plain("add $d, $a, #$b", a + b, d=out, b=I.ADDEND)
     yield plain("sub $d, $a, #$b", a + b, d=out, b=I.SUBTRAHEND)
+    for name, addend in (("add", _TWO_ADDENDS), ("sub", _TWO_SUBTRAHENDS)):
+        yield plain(f"{name} $d, $a, #$b&0xfff000; {name} $d, $d, #$b&0xfff", a + b, d=out, b=addend)
+    if t.bits >= 32:
+        yield plain(f"bic $d, $a, $a, asr #{t.bits - 1}", T.smax(a, 0), d=out)
+        yield plain(f"and $d, $a, $a, asr #{t.bits - 1}", T.smin(a, 0), d=out)
     yield plain("mul $d, $a, $b", a * b, d=out)
     yield plain("madd $d, $a, $b, $c", c + a * b, d=out)
     yield plain("msub $d, $a, $b, $c", c - a * b, d=out)
@@ -204,6 +217,22 @@ def shifts(t: Type) -> Iterator[Instruction]:
         yield plain("neg $d, $n; ror $d, $a, $d", T.rotl(a, n), d=out, early=True)
         yield plain("extr $d, $a, $b, #$n", T.fshl(a, b, n), d=out, n=RIGHT_ROTATION, when=within(n, 1, t.bits - 1))
         yield plain("extr $d, $a, $b, #$n", T.fshr(a, b, n), d=out, n=BELOW_WIDTH)
+
+
+def amounts(t: Type) -> Iterator[Instruction]:
+    """Only the low bits of an amount are read, so what changes only the others can be left out."""
+    if t not in WORDS[2:]:
+        return
+    (a, n, k), out, last = operands(t, "ank"), written_form(t), t.bits - 1
+    for name, shift in (("lsl", T.shl), ("lsr", lshr), ("asr", ashr)):
+        for narrow, extension in product(WORDS[: WORDS.index(t)], (zext, sext)):
+            (short,) = operands(narrow, "n")
+            for amount in (extension(short, t) & last, zext(short & last, t)):
+                yield plain(f"{name} $d, $a, $n:{view(t)}", shift(a, amount), d=out)
+        for change, amount, rest in (("neg", k - n, 0), ("mvn", k - n, last)):
+            syntax, when = f"{change} $d, $n; {name} $d, $a, $d", T.eq(k & last, rest)
+            yield plain(syntax, shift(a, amount & last), d=out, k=_ANY, when=when, early=True)
+        yield plain(f"{name} $d, $a, $n", shift(a, n + k & last), d=out, k=_ANY, when=T.eq(k & last, 0))
 
 
 def _run(bits: int) -> tuple[int, int] | None:

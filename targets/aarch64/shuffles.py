@@ -1,90 +1,42 @@
 """NEON instructions that move lanes. A shuffle is read as a map of bytes, so each instruction serves every type."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import product
 
 from eqsel import terms as T
-from eqsel.terms import ZERO_LANE, Term, Type, extract_element, from_bits, i8, i64, insert_element, splat, var
+from eqsel.terms import Term, Type, extract_element, from_bits, i8, i64, insert_element, splat, var
 from eqsel.terms.term import CONST
 
 from ..forms import Form
 from ..instruction import SEPARATOR, Instruction, operands
 from . import immediates as I
-from .registers import GPR, REPEATED, SIGN, SUFFIXES, UNIFORM, VEC, ZERO, arrangement, is_general, is_neon, plain
+from .byte_maps import ZEROS, ByteMap, byte_map, in_units, permutations, single_steps
+from .registers import (
+    CLEARED,
+    GPR,
+    REPEATED,
+    SIGN,
+    SUFFIXES,
+    UNIFORM,
+    VEC,
+    ZERO,
+    arrangement,
+    is_general,
+    is_neon,
+    plain,
+)
 from .vectors import by_element, lanes_view
 
-Byte = tuple[str, int]  # an operand and a place in its register
-ByteMap = dict[int, Byte]  # the bytes of the result that matter
-_ZEROS = "z"
 _REGISTER = T.vec(16, i8)
-
-
-def _byte_map(term: Term) -> ByteMap:
-    size = term.type.bits // 8
-    lanes = [(source.name, lane) for source in term.args for lane in range(source.type.count)]
-    return {
-        place * size + at: (lanes[index][0], lanes[index][1] * size + at) if index >= 0 else (_ZEROS, 0)
-        for place, index in enumerate(term.attrs[0])
-        for at in range(size)
-        if index >= 0 or index == ZERO_LANE
-    }
-
-
-@cache
-def _permutations() -> list[tuple[str, Sequence[int]]]:
-    """Each instruction on `{0}` and `{1}`, with where each byte comes from: the second source starts at 16."""
-    table: list[tuple[str, Sequence[int]]] = []
-    for size, unit in ((size, unit) for size in (16, 8) for unit in (8, 4, 2, 1) if unit < size):
-        count, v = size // unit, f"v.{arrangement(8 * unit, 8 * size)}"
-        orders = {
-            f"dup $d:{v}, ${{0}}:v.{SUFFIXES[8 * unit]}[{lane}]": [(0, lane)] * count for lane in range(16 // unit)
-        }
-        for odd, lanes in product((0, 1), [range(count)]):
-            sources = f"{odd + 1} $d:{v}, ${{0}}:{v}, ${{1}}:{v}"
-            orders[f"zip{sources}"] = [(at % 2, at // 2 + odd * count // 2) for at in lanes]
-            orders[f"uzp{sources}"] = [divmod(2 * at + odd, count) for at in lanes]
-            orders[f"trn{sources}"] = [(at % 2, at - at % 2 + odd) for at in lanes]
-        for group in (each for each in (2, 4, 8) if each > unit):
-            orders[f"rev{8 * group} $d:{v}, ${{0}}:{v}"] = [(0, at ^ group // unit - 1) for at in range(count)]
-        for start in range(1, size) if unit == 1 else ():
-            orders[f"ext $d:{v}, ${{0}}:{v}, ${{1}}:{v}, #{start}"] = [divmod(start + at, size) for at in range(size)]
-        for syntax, order in orders.items():
-            table.append((syntax, [16 * source + lane * unit + at for source, lane in order for at in range(unit)]))
-    return table
-
-
-def _single_steps(wanted: ByteMap) -> Iterator[str]:
-    for syntax, gives in _permutations():
-        sources: dict[int, str] = {}
-        for place, (name, byte) in wanted.items():
-            if place >= len(gives) or sources.setdefault(gives[place] // 16, name) != name:
-                break
-            if name != _ZEROS and gives[place] % 16 != byte:
-                break
-        else:
-            some = next(iter(sources.values()))
-            yield syntax.format(sources.get(0, some), sources.get(1, some))
-
-
-def _in_units(wanted: ByteMap, size: int) -> ByteMap | None:
-    """The same map in units of several bytes, if it moves only whole ones."""
-    units: ByteMap = {}
-    for place, (name, byte) in wanted.items():
-        unit = name, byte // size
-        if units.setdefault(place // size, unit) != unit or (name != _ZEROS and byte % size != place % size):
-            return None
-    return units
 
 
 def _insertions(wanted: ByteMap, general: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Lane by lane, into the source that is tied if there is one. The `general` sources are in general registers."""
-    size, units = next((size, units) for size in (8, 4, 2, 1) if (units := _in_units(wanted, size)))
+    size, units = next((size, units) for size in (8, 4, 2, 1) if (units := in_units(wanted, size)))
     lane, whole = SUFFIXES[8 * size], "x" if size == 8 else "w"
 
     def source(name: str, at: int) -> str:
-        if name == _ZEROS or name in general:
-            return f"{whole}zr" if name == _ZEROS else f"${name}:{whole}"
+        if name == ZEROS or name in general:
+            return f"{whole}zr" if name == ZEROS else f"${name}:{whole}"
         return f"${name}:v.{lane}[{at}]"
 
     def inserts(base: str, done: Sequence[int]) -> list[str] | None:
@@ -97,7 +49,7 @@ def _insertions(wanted: ByteMap, general: Sequence[str]) -> Iterator[tuple[str, 
 
     if any(name in general and at for name, at in units.values()):
         return
-    for base in dict.fromkeys(name for name, _ in units.values() if name != _ZEROS and name not in general):
+    for base in dict.fromkeys(name for name, _ in units.values() if name != ZEROS and name not in general):
         if (done := [place for place, unit in units.items() if unit == (base, place)]) and (
             lines := inserts(base, done)
         ):
@@ -107,7 +59,7 @@ def _insertions(wanted: ByteMap, general: Sequence[str]) -> Iterator[tuple[str, 
         [place for place in units if units[place] == most],
         f"dup $d:v.{arrangement(8 * size)}, {source(*most)}",
     )
-    if most[0] == _ZEROS:
+    if most[0] == ZEROS:
         first = "movi $d:v.2d, #0"
     elif most[0] in general and done == [0]:
         first = f"fmov $d:{'d' if size == 8 else 's'}, {source(*most)}"
@@ -116,8 +68,8 @@ def _insertions(wanted: ByteMap, general: Sequence[str]) -> Iterator[tuple[str, 
 
 def _table_lookup(term: Term, wanted: ByteMap) -> Instruction:
     """Several tables must be in consecutive registers."""
-    names = [name for name in dict.fromkeys(name for name, _ in wanted.values()) if name != _ZEROS]
-    places = {place: 16 * names.index(name) + at for place, (name, at) in wanted.items() if name != _ZEROS}
+    names = [name for name in dict.fromkeys(name for name, _ in wanted.values()) if name != ZEROS]
+    places = {place: 16 * names.index(name) + at for place, (name, at) in wanted.items() if name != ZEROS}
     v, tables = "v.8b" if term.type.size <= 64 else "v.16b", ", ".join(f"${name}:v.16b" for name in names)
     pinned = {name: str(number) for number, name in enumerate(names)} if len(names) > 1 else {}
     indices = {"k": from_bits([places.get(place, 0xFF) for place in range(16)], _REGISTER)}
@@ -128,33 +80,51 @@ def _in_vectors(term: Term) -> dict[str, Form]:
     return dict.fromkeys([arg.name for arg in term.args], VEC)
 
 
+def _in_place(term: Term, wanted: ByteMap) -> Iterator[Instruction]:
+    """No byte moves: each is kept, cleared, or taken from the same place in a second source."""
+    names, forms = {name for name, _ in wanted.values()}, _in_vectors(term)
+    if any(name != ZEROS and place != at for place, (name, at) in wanted.items()):
+        return
+    kept = [place for place, (name, _) in wanted.items() if name == "a"]
+    mask = {"k": from_bits([-(place in kept) for place in range(16)], _REGISTER)}
+    if names == {"a", "b"}:
+        yield plain("bif $d:v.16b, $b:v.16b, $k", term, given=mask, tied="a", **forms)  # type: ignore[arg-type]
+        yield plain("bit $d:v.16b, $a:v.16b, $k", term, given=mask, tied="b", **forms)  # type: ignore[arg-type]
+    if names == {"a", ZEROS} and len(term.args) == 1:
+        yield plain("and $d:v.16b, $a:v.16b, $k", term, a=VEC, given=mask)
+        if kept == list(range(len(kept))) and len(kept) in (2, 4, 8):
+            view = SUFFIXES[8 * len(kept)]
+            yield plain(f"fmov $d:{view}, $a:{view}", term, a=VEC)
+        if kept == list(range(term.args[0].type.size // 8)) and term.args[0].type.size in (8, 16, 32, 64):
+            yield plain("", term, a=CLEARED)
+
+
 def shuffles(term: Term) -> Iterator[Instruction]:
     t = term.type
-    if t.bits == 1 or any(arg.op is CONST for arg in term.args) or not (wanted := _byte_map(term)):
+    if t.bits == 1 or any(arg.op is CONST for arg in term.args) or not (wanted := byte_map(term)):
         return
     forms, names = _in_vectors(term), {name for name, _ in wanted.values()}
     if len(names) == 1 and all(place == at for place, (_, at) in wanted.items()) and names == {term.args[0].name}:
         yield plain("", term, a=VEC)
         return
-    for syntax in _single_steps(wanted) if len(names) <= 2 else ():
-        zeros = {_ZEROS: from_bits(0, _REGISTER)} if _ZEROS in names else {}
-        repeats = syntax.startswith("dup") and t.size == 64 and ".8b" not in syntax and ".4h" not in syntax
-        yield plain(syntax, term, given=zeros, **forms, d=REPEATED if repeats and ".2s" not in syntax else VEC)  # type: ignore[arg-type]
-    if len(lanes := {index for index in term.attrs[0] if index >= 0}) == len(term.args) == 1 and _ZEROS not in names:
+    for syntax, _ in single_steps(wanted) if len(names) <= 2 else ():
+        zeros = {ZEROS: from_bits(0, _REGISTER)} if ZEROS in names else {}
+        repeats = t.size == 64 and syntax.startswith(("dup $d:v.16b", "dup $d:v.8h", "dup $d:v.4s", "dup $d:v.2d"))
+        yield plain(syntax, term, given=zeros, **forms, d=REPEATED if repeats else VEC)  # type: ignore[arg-type]
+    if len(lanes := {index for index in term.attrs[0] if index >= 0}) == len(term.args) == 1 and ZEROS not in names:
         yield from (plain(f"$a:v.{SUFFIXES[t.bits]}[{min(lanes)}]", term, d=form, a=VEC) for form in by_element(t))
     scalars = [arg.name for arg in term.args if is_general(arg.type)]
     for general in ([], scalars)[: 1 + bool(scalars)]:
         for syntax, tied in _insertions(wanted, general):
             yield plain(syntax, term, tied=tied, early=SEPARATOR in syntax, **forms | dict.fromkeys(general, GPR))  # type: ignore[arg-type]
-    if 0 < len(names - {_ZEROS}) <= 4:
+    yield from _in_place(term, wanted)
+    if 0 < len(names - {ZEROS}) <= 4:
         yield _table_lookup(term, wanted)
-    if names == {"a", _ZEROS} and all(name == _ZEROS or place == at for place, (name, at) in wanted.items()):
-        kept = {"k": from_bits([-(wanted.get(place, ("", 0))[0] == "a") for place in range(16)], _REGISTER)}
-        yield plain("and $d:v.16b, $a:v.16b, $k", term, a=VEC, given=kept)
 
 
 SAMPLE_LINES = [
-    *(syntax.format("a", "a").replace("$d:v", "v0").replace("$a:v", "v1") for syntax, _ in _permutations()),
+    *(f"fmov {view}0, {view}1" for view in "hsd"),
+    *(syntax.format("a", "a").replace("$d:v", "v0").replace("$a:v", "v1") for syntax, _ in permutations()),
     *(
         f"tbl v0.{v}, {{{', '.join(f'v{n}.16b' for n in range(count))}}}, v5.{v}"
         for v in ("8b", "16b")

@@ -18,6 +18,7 @@ from . import immediates as I
 from .registers import LANES_SIGN, LANES_ZERO, SUFFIXES, VEC, container, piece, plain
 from .scalars import EXTENSIONS, RIGHT_ROTATION, WORDS
 from .vectors import (
+    ANY_SPLAT,
     BELOW_64_BITS,
     EVERY_WIDTH,
     LOGIC,
@@ -116,6 +117,9 @@ def _ternary(t: Type) -> Iterator[Instruction]:
             yield plain(f"{name} {rest}", meaning, tied="a")
         for name, inverted in (("bsl1n", a), ("bsl2n", b)):
             yield plain(f"{name} {rest}", substitute([choice], {inverted: ~inverted})[0], tied="a")
+    k = var("k", t)
+    for name, meaning in (("bsl", a & c | b & k), ("nbsl", ~(a & c | b & k))):
+        yield plain(f"{name} {rest}", meaning, tied="a", k=ANY_SPLAT, when=T.eq(k, ~c))
     yield plain(f"eor3 {rest}", a ^ b ^ c, tied="a")
     yield plain(f"bcax {rest}", a ^ b & ~c, tied="a")
     yield plain(f"nbsl {z(64, 'ddbb')}", ~(a & b), tied="a")
@@ -144,6 +148,11 @@ def beyond_neon(t: Type) -> Iterator[Instruction]:
         "power of two", lambda bits, t: bits.bit_length() - 1 if t.signed(bits) > 1 == bits.bit_count() else None
     )
     yield from destructive("asrd", T.sdiv(a, b), f"{z(t.bits, 'd')}, #$b", b=power)
+    negative = immediate(
+        "negative power of two", lambda bits, t: power.encode(T.from_bits(-bits, t)) if bits > t.max_signed else None
+    )
+    d = z(t.bits, "d")
+    yield plain(f"asrd {d}, $g/m, {d}, #$b; subr {d}, {d}, #0", T.sdiv(a, b), b=negative, tied="a", given=ALL)
     if t.scalable or t.bits == 64:
         for name, op in BELOW_64_BITS.items():
             yield from predicated_binary(name, op, t)

@@ -65,6 +65,13 @@ def conversions(t: Type) -> Iterator[Instruction]:
         yield from predicated_unary("fcvt", T.fpext(a, other), t.bits)
         yield from predicated_unary("fcvt", T.fptrunc(operands(t.with_element(other), "a")[0], t), other.bits)
     for whole in (t.with_bits(each) for each in _INTEGER_WIDTHS[t.bits] if each <= container(t)):
-        for sign, to_float, to_integer in CONVERSIONS:
+        for sign, to_float, _ in CONVERSIONS:
             yield from predicated_unary(f"{sign}cvtf", to_float(operands(whole, "a")[0], t), whole.bits)
-            yield from predicated_unary(f"fcvtz{sign}", to_integer(a, whole), t.bits)
+
+
+def to_integers(t: Type) -> Iterator[Instruction]:
+    for float_ in (each for each in FLOATS if t.scalable and t.is_int and each.bits <= container(t)):
+        for sign, _, to_integer in CONVERSIONS if t.bits in _INTEGER_WIDTHS[float_.bits] else ():
+            yield from predicated_unary(
+                f"fcvtz{sign}", to_integer(*operands(t.with_element(float_), "a"), t), float_.bits
+            )

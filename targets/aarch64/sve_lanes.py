@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from eqsel import terms as T
 from eqsel.rules.pieces import every_other, halves
-from eqsel.terms import Term, Type, extract_element, i32, i64, insert_element, reduce, splat, var
+from eqsel.terms import Term, Type, extract_element, i1, i64, insert_element, reduce, splat, var
 from eqsel.terms import fixed_point as F
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
@@ -31,6 +31,7 @@ from .registers import (
     flagged,
     plain,
 )
+from .scalars import WORDS
 from .sve import ALL, is_integers, is_packed, lanes_extended, mask_for, z
 
 _Step = tuple[str, int]  # a permutation, and the width of the lanes that it gives
@@ -135,7 +136,7 @@ def single_lanes(t: Type) -> Iterator[Instruction]:
         return
     (a,), x, k, size = operands(t, "a"), var("x", t.element), var("k", i64), container(t)
     own, whole, scratch = SUFFIXES[t.bits], SUFFIXES[size], [Output("t", t.with_bits(1), PRED)]
-    lane = I.where("lane", lambda index, _: index * size // t.bits, lambda at: at * t.bits < t.lanes * size, "0")
+    lane = I.first_part(t.lanes, size // t.bits)
     view = "x" if size == 64 else "w"
     yield plain("mov $d, $x", splat(x, t), x=VEC)
     yield plain("", extract_element(a, 0), d=VEC)
@@ -177,6 +178,14 @@ def bitcasts(term: Term) -> Iterator[Instruction]:
     if t.scalable and 1 not in (source.bits, t.bits):
         steps = [*_packing(container(source), source.bits), *_unpacking(t.bits, container(t))]
         yield plain(SEPARATOR.join(_chain(t, steps)), term)
+
+
+def mask_casts(t: Type) -> Iterator[Instruction]:
+    """Only memory holds a predicate's bits side by side."""
+    if t is i1.with_lanes(16, True):
+        packed, around = T.i8.with_lanes(2, True), "addvl sp, sp, #-1; %s; addvl sp, sp, #1"
+        yield plain(around % "st1b {$a:z.d}, $g, [sp]; ldr $d, [sp]", T.bitcast(var("a", packed), t), given=ALL)
+        yield plain(around % "str $a, [sp]; ld1b {$d:z.d}, $g/z, [sp]", T.bitcast(var("a", t), packed), given=ALL)
 
 
 def reductions(t: Type) -> Iterator[Instruction]:
@@ -239,9 +248,14 @@ def steps(t: Type) -> Iterator[Instruction]:
 
 
 def lengths(t: Type) -> Iterator[Instruction]:
-    if t not in (i32, i64):
+    if t.element not in WORDS[1:] or (t.lanes and not (t.scalable and is_packed(t) and is_whole(t))):
         return
-    (a, k), vscale = operands(t, "ak"), resize(T.vscale(), t)
+    (a,), k, vscale = operands(t, "a"), var("k", t.element), resize(T.vscale(), t.element)
+    if t.lanes:
+        times, suffix = I.multiple(t.lanes, range(1, 17)), {16: "h", 32: "w", 64: "d"}[t.bits]
+        for name, op in (("inc", T.add), ("dec", T.sub)):
+            yield plain(f"{name}{suffix} $d, all, mul #$k", op(a, splat(vscale * k, t)), k=times, tied="a")
+        return
     yield plain("cntd $d:x; lsr $d:x, $d:x, #1", vscale, d=ZERO)
     yield plain("rdvl $d:x, #$k", vscale * k, k=I.multiple(16, range(-32, 32)), d=SIGN)
     yield plain("addvl $d:x, $a:x, #$k", a + vscale * k, k=I.multiple(16, range(-32, 32)))

@@ -9,11 +9,11 @@ from eqsel.terms.converting import Access, unfolded
 from eqsel.terms.term import variables
 
 from ..forms import Form
-from ..instruction import Instruction, operands
+from ..instruction import Instruction, Output, operands
 from . import immediates as I
 from .memory import p, q
 from .predicates import COUNTS, exact, is_whole
-from .registers import FIXED_PREDS, LANES_SIGN, LANES_ZERO, VEC, container, piece, plain
+from .registers import FIXED_PREDS, GPR, LANES_SIGN, LANES_ZERO, PRED, VEC, container, flagged, piece, plain
 from .sve import ALL, is_packed, z
 
 _SIZES = {8: "b", 16: "h", 32: "w", 64: "d"}
@@ -138,3 +138,14 @@ def indexed(t: Type) -> Iterator[Instruction]:
                     "offset", I.unsigned, range(0, 4 * access.element.bits, access.element.bits // 8).__contains__, "0"
                 )
                 yield _instruction((name, access, form), access.term, "$index:z.d, #$p", p=offsets)
+
+
+def compressing(t: Type) -> Iterator[Instruction]:
+    if not _can_mask(t) or not t.lanes or (size := _lane_size(t)) < 32:
+        return
+    (a,), lanes = operands(t, "a"), "d" if size == 64 else "s"
+    packed = f"compact $v:z.{lanes}, $m, $a:z.{lanes}; cntp $n, $m, $m.{lanes}; whilelo $t.{lanes}, xzr, $n"
+    scratch = [Output("v", t, VEC), Output("n", i64, GPR), Output("t", t.with_bits(1), PRED)]
+    stored = T.compress_store(memory, p, a, var("m", t.with_bits(1)))
+    syntax = f"{packed}; st1{_SIZES[t.bits]} {{$v:z.{lanes}}}, $t, [$p]"
+    yield flagged(syntax, stored, m=_mask_form(t), also=scratch, early=True)

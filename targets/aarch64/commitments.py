@@ -1,0 +1,53 @@
+"""The values that AArch64 gives to open results."""
+
+from collections.abc import Callable
+
+from eqsel import terms as T
+from eqsel.terms import Term, ashr, fptosi_sat, fptoui_sat, lshr, shl
+from eqsel.terms.integers import resize
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import Op
+from eqsel.terms.vector import SHUFFLE
+
+from .byte_maps import settled
+from .conditions import FLOATS
+from .operations import by_low_byte, fmaxnm, fminnm
+from .scalars import WORDS
+
+
+def _amount(term: Term) -> Term:
+    """Scalar shifts wrap their amount, and SVE's do not."""
+    (amount,), bits = term.args, term.type.bits
+    return amount if term.type.lanes or bits < 8 or bits & bits - 1 else amount & max(bits, 32) - 1
+
+
+def _shift(term: Term) -> Term:
+    t = term.type
+    return by_low_byte(term.op, *term.args) if t.lanes > 1 and not t.scalable and t.element in WORDS else term
+
+
+def _conversion(term: Term) -> Term:
+    """At the width that an instruction converts to, and then cut down."""
+    (x,), t = term.args, term.type
+    natural = x.type.bits if t.lanes and not (t.scalable and x.type.bits == 64) else 32
+    return resize((fptoui_sat if term.op is T.fptoui else fptosi_sat)(x, T.integer(max(t.bits, natural))), t)
+
+
+def _in_hardware(op: LaneOp) -> Callable[[Term], Term]:
+    def commit(term: Term) -> Term:
+        assert isinstance(term.op, LaneOp)
+        return op(*term.args) if term.type.element in FLOATS else term.op.define(term)
+
+    return commit
+
+
+COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
+    SHUFFLE: settled,
+    T.shift_amount: _amount,
+    T.fptosi: _conversion,
+    T.fptoui: _conversion,
+    T.minnum: _in_hardware(fminnm),
+    T.maxnum: _in_hardware(fmaxnm),
+    T.fmuladd: _in_hardware(T.fma),
+}
+NEON_SHIFTS: dict[Op, Callable[[Term], Term]] = dict.fromkeys((shl, lshr, ashr), _shift)

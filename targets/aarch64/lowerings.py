@@ -1,0 +1,145 @@
+"""AArch64's own lowerings."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as T
+from eqsel.rules import samples
+from eqsel.rules.access_rules import any_access, colliding
+from eqsel.rules.lanes import scalars_of
+from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, computed, equal, rule, vectors
+from eqsel.rules.lowering.masks import mask_bits
+from eqsel.rules.matching import View
+from eqsel.terms import Term, ashr, f16, f32, f64, fptosi_sat, fptoui_sat, i8, i16, i32, lshr, shl, ule, umin
+from eqsel.terms.access import GATHER, MASKED_LOAD, MASKED_STORE, SCATTER
+from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
+from eqsel.terms.fixed_point import uadd_halves
+from eqsel.terms.integers import resize
+from eqsel.terms.meaning import lanes_from
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST
+from eqsel.terms.vector import BITCAST, REDUCE
+
+from .conditions import FLOATS
+from .operations import by_low_byte, fmaxnm, fminnm
+from .scalars import WORDS
+
+
+def _neon_shift(shift: LaneOp) -> list[Rule]:
+    @rule(name=f"{shift}_by_low_byte", types=WORDS, on=vectors)
+    def bounded(x: Int, amount: Int) -> Equation:
+        return equal(shift(x, amount), by_low_byte(shift, x, amount), when=ule(amount, 127))
+
+    @rule(name=f"{shift}_by_clamped_byte", types=WORDS, on=vectors)
+    def clamped(x: Int, amount: Int) -> Equation:
+        return equal(shift(x, amount), by_low_byte(shift, x, umin(amount, x.type.bits)))
+
+    return [bounded, clamped]
+
+
+def _skipping_nans(op: LaneOp, instruction: LaneOp) -> Rule:
+    @rule(name=f"{op}_after_quieting", types=FLOATS)
+    def quieted(x: Float, y: Float) -> Equation:
+        return equal(op(x, y), instruction(instruction(x, x), instruction(y, y)))
+
+    return quieted
+
+
+def _to_integer(convert: LaneOp, saturate: LaneOp) -> Rule:
+    @rule(name=f"{convert}_at_one_width", types=FLOATS, on=vectors)
+    def at_one_width(x: Float, to: AnyInt) -> Equation | None:
+        if x.type.bits < to.bits <= 64:
+            return equal(convert(x, to), convert(T.fpext(x, f32 if to is i32 else f64), to))
+        own = T.integer(x.type.bits)
+        return equal(convert(x, to), saturate(convert(x, own), to)) if 1 < to.bits < own.bits else None
+
+    return at_one_width
+
+
+def _bytes_to_halves(convert: LaneOp, extension: LaneOp) -> Rule:
+    @rule(name=f"{convert}_of_bytes_by_halves", types=[i8], on=vectors)
+    def through_halves(x: Int) -> Equation:
+        return equal(convert(x, f16), convert(extension(x, i16), f16))
+
+    return through_halves
+
+
+def _counts(draw: samples.Draws) -> Term:
+    return T.ctpop(T.var("x", draw.one_of(WORDS[1:]).with_lanes(draw.one_of((2, 1, 3)))))
+
+
+@computed(T.ctpop, samples=_counts)
+def count_ones_by_halves(term: Term, _: View) -> Iterator[Term]:
+    t = term.type
+    if t.lanes and t.element in WORDS[1:] and not t.scalable:
+        halves = T.bitcast(term.args[0], T.vec(2 * t.lanes, T.integer(t.bits // 2)))
+        yield uadd_halves(T.bitcast(T.ctpop(halves), t))
+
+
+def _extremes(draw: samples.Draws) -> Term:
+    vector = T.var("a", f16.with_lanes(3, draw.one_of((False, True))))
+    return T.reduce(vector, draw.one_of((None, T.var("x", f16))), by=draw.one_of((T.minnum, T.maxnum)))
+
+
+@computed(REDUCE, samples=_extremes)
+def reduce_skipping_every_nan(term: Term, _: View) -> Iterator[Term]:
+    if by := {T.minnum: T.minimumnum, T.maxnum: T.maximumnum}.get(term.attrs[0]):
+        yield T.reduce(*term.args, by=by)
+
+
+def _mask_casts(draw: samples.Draws) -> Term:
+    lanes = draw.one_of((16, 32, 64))
+    return T.bitcast(T.var("on", T.i1.with_lanes(lanes)), T.integer(lanes))
+
+
+@computed(BITCAST, samples=_mask_casts)
+def mask_to_integer_by_pairs(term: Term, _: View) -> Iterator[Term]:
+    """Each lane keeps its own bit of a byte, and three rounds of adding neighbours put each byte together."""
+    (mask,) = term.args
+    if mask.type.element is T.i1 and term.type in WORDS[1:]:
+        bits = T.sext(mask, i8) & T.const([1 << lane % 8 for lane in range(mask.type.lanes)], mask.type.with_bits(8))
+        for _round in range(3):
+            bits = T.deinterleave(bits, odd=0) + T.deinterleave(bits, odd=1)
+        yield T.bitcast(bits, term.type)
+
+
+@computed(REDUCE, samples=samples.reductions)
+def reduce_logic_in_a_word(term: Term, _: View) -> Iterator[Term]:
+    """A shifted operand lets one instruction fold a general register in half."""
+    vector, (by,) = term.args[0], term.attrs
+    size, lane = vector.type.size, vector.type.bits
+    if (
+        by in (T.and_, T.or_, T.xor)
+        and len(term.args) == 1
+        and size in (32, 64)
+        and lane > 1
+        and not vector.type.scalable
+    ):
+        word = T.bitcast(vector, T.integer(size))
+        for distance in (each for each in (32, 16, 8) if lane <= each < size):
+            word = by(word, lshr(word, distance))
+        yield resize(word, term.type)
+
+
+def _masked_accesses(draw: samples.Draws) -> Term:
+    return colliding(any_access(draw).term, draw)
+
+
+@computed(MASKED_LOAD, MASKED_STORE, GATHER, SCATTER, INDEXED_GATHER, INDEXED_SCATTER, samples=_masked_accesses)
+def access_lanes_by_mask_bits(term: Term, _: View) -> Iterator[Term]:
+    """One instruction tests a bit and skips an access, so the whole mask moves to a general register once."""
+    mask = term.args[3 if term.type is T.mem else 2]
+    if mask.op is not CONST and 2 < mask.type.lanes <= 64 and not mask.type.scalable:
+        bits = mask_bits(mask)
+        guards = [T.ne(bits & 1 << lane, 0) for lane in range(mask.type.lanes)]
+        lanes = lanes_from(term, [guards if arg is mask else scalars_of(arg) for arg in term.args])
+        yield lanes[0] if term.type is T.mem else T.concat(*lanes)
+
+
+LOWERINGS = RuleSet.of(
+    *(_neon_shift(shift) for shift in (shl, lshr, ashr)),
+    *(_skipping_nans(T.minimumnum, fminnm), _skipping_nans(T.maximumnum, fmaxnm)),
+    *(_to_integer(fptosi_sat, T.truncate_ssat_s), _to_integer(fptoui_sat, T.truncate_usat_u)),
+    *(_bytes_to_halves(T.sitofp, T.sext), _bytes_to_halves(T.uitofp, T.zext)),
+    *(count_ones_by_halves, reduce_skipping_every_nan),
+    *(mask_to_integer_by_pairs, reduce_logic_in_a_word, access_lanes_by_mask_bits),
+)
