@@ -6,6 +6,7 @@ from eqsel.terms import (
     bswap,
     const,
     ctlz,
+    ctpop,
     cttz,
     fshl,
     lshr,
@@ -27,7 +28,7 @@ from eqsel.terms.integers import reverse_fields, sign_of
 from eqsel.terms.types import INTEGERS
 
 from ..conditions import half, within
-from ..language import Const, Equation, Int, equal, rule, vectors
+from ..language import WORDS, Const, Equation, Int, equal, rule, vectors
 
 
 @rule
@@ -116,3 +117,13 @@ def cttz_by_ctlz(x: Int) -> Equation:
 @rule
 def cttz_by_reversing(x: Int) -> Equation:
     return equal(cttz(x), ctlz(bitreverse(x)))
+
+
+@rule(types=WORDS)
+def ctpop_by_multiplying(x: Int) -> Equation:
+    """Counts each pair, nibble and byte in place, and lets a product add the bytes up."""
+    ones = x.type.max_unsigned // 0xFF
+    pairs = x - (lshr(x, 1) & 0x55 * ones)
+    nibbles = (pairs & 0x33 * ones) + (lshr(pairs, 2) & 0x33 * ones)
+    bytes_ = nibbles + lshr(nibbles, 4) & 0x0F * ones
+    return equal(ctpop(x), lshr(bytes_ * ones, x.type.bits - 8) if ones > 1 else bytes_)

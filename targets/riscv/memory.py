@@ -95,3 +95,10 @@ def vector_accesses(t: Type) -> Iterator[Instruction]:
         if holds(stride.type):
             strided = reading.but(index=T.step_vector(stride.type) * stride)
             yield from _reads(f"vlse{t.bits}.v $d, ($p), $s", strided, each, "ratio", s=X_SPLAT)
+            # A strided store is unordered, so its lanes must not overlap.
+            apart = T.ule(t.bits // 8, T.abs_(stride)) & T.ult(T.abs_(stride), 1 << 32)
+            syntax, scatter = (
+                f"vsse{t.bits}.v $a, ($p), $s{each.ending(t, 'ratio')}",
+                strided.but(writes=True, mask=each.on),
+            )
+            yield define(syntax, scatter.term, s=X_SPLAT, when=apart, **each.operands)

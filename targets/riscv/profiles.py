@@ -10,7 +10,7 @@ from pyrsistent import pmap
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS
 from eqsel.terms.access import LOOKUP
-from eqsel.terms.term import Op
+from eqsel.terms.term import CONST, Op
 from eqsel.terms.vector import BITCAST, SHUFFLE, SPLICE
 
 from ..costs import CostTable, Usage, total
@@ -74,6 +74,7 @@ FAMILIES = (
 )
 SOLVERS: dict[Op, Solver] = {
     SHUFFLE: shuffles.shuffles,
+    CONST: shuffles.constants,
     SPLICE: moves.splices,
     BITCAST: moves.bitcasts,
     LOOKUP: memory.table_reads,

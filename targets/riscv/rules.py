@@ -61,6 +61,7 @@ from eqsel.terms.vector import (
 
 from .floats import fptosi_nan_is_most, fptoui_nan_is_most
 from .registers import FLOATS, WORDS, holds
+from .shuffles import with_open_lanes_filled
 
 _CONVERSIONS = {T.fptosi_sat: fptosi_nan_is_most, T.fptoui_sat: fptoui_nan_is_most}
 
@@ -250,6 +251,7 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     T.shift_amount: _amount,
     T.fptosi: _to_integer,
     T.fptoui: _to_integer,
+    SHUFFLE: with_open_lanes_filled,
     T.fmuladd: lambda term: T.fma(*term.args),
     LANES_WITHIN: lambda term: term if holds(term.type) else definition(term),  # type: ignore[return-value,dict-item]
 }

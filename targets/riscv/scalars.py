@@ -28,6 +28,7 @@ from eqsel.terms import (
 
 from ..forms import BELOW_WIDTH, Form, immediate
 from ..instruction import Instruction, operands
+from .constants import NOTHING
 from .registers import BRANCH, GPR, IMM12, SIGN, WORDS, ZERO, define, whole
 
 c = var("c", i1)
@@ -117,6 +118,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     signed = whole(t, SIGN)
     for name, result in (("min", T.smin(a, b)), ("max", T.smax(a, b))):
         yield define(f"{name} $d, $a, $b", result, d=signed, a=signed, b=signed)
+        yield define(f"{name} $d, $a, zero", result, d=signed, a=signed, b=NOTHING)
     for form in _extended(t):
         for name, result in (("minu", T.umin(a, b)), ("maxu", T.umax(a, b))):
             yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form)

@@ -1,92 +1,217 @@
-"""Constant shuffles of fixed vectors: slides and widenings where they fit, and a gather where they do not."""
+"""Constant shuffles of fixed vectors: a few masked slides or a widening where they fit, and otherwise gathers."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from eqsel.terms import Term, Type, from_bits
-from eqsel.terms.term import CONST
+from eqsel.terms import UNDEF_LANE, Term, Type, from_bits, i8, i32
+from eqsel.terms.term import CONST, node
+from eqsel.terms.types import power_of_two_above
 
 from ..forms import Data
-from ..instruction import Instruction, Output
-from .configuration import under
+from ..instruction import SEPARATOR, Instruction, Output
+from .configuration import ANY_LENGTH, under
 from .memory import POOL_IN_REGISTER
 from .moves import INDEX, copy, every_other, interleaving
 from .registers import VEC, define, group_size
 
+_MOST_STEPS = 5
+_Lane = tuple[str, int] | None  # an operand and a place in it; None is zero
 
-def _by(name: str, distance: int, t: Type, *, length: int | None = None) -> str:
-    """A slide or a gather of `$a` into `$d`, which the caller renames."""
-    note = under(t, length)
+
+class _Sequence(NamedTuple):
+    """Lines that run on register groups of one size."""
+
+    lines: list[str]
+    scratch: Sequence[Output] = ()
+    table: Data | None = None
+
+
+def setting_mask(to: str, lanes: Sequence[int], t: Type) -> str:
+    """Of up to 64 lanes, as one element that is no narrower than the vector's own."""
+    word = i8.with_bits(max(power_of_two_above(t.lanes), t.bits, 8))
+    bits = word.signed(sum(1 << lane for lane in lanes))
+    return f"li {INDEX}, {bits}; vmv.s.x {to}, {INDEX}{under(word.with_lanes(1), ANY_LENGTH, 'width')}"
+
+
+def _by(name: str, source: str, amount: int, ending: str) -> str:
+    if amount < 32:
+        return f"{name}.vi $d, ${source}, {amount}{ending}"
+    return f"li {INDEX}, {amount}; {name}.vx $d, ${source}, {INDEX}{ending}"
+
+
+def _masking(places: Sequence[int], size: Type) -> tuple[str, str, Output]:
+    """What sets the mask, what ends an instruction that uses it, and the mask itself."""
     return (
-        f"{name}.vi $d, $a, {distance}{note}"
-        if distance < 32
-        else f"li {INDEX}, {distance}; {name}.vx $d, $a, {INDEX}{note}"
+        setting_mask("$m", places, size),
+        f", $m.t{under(size, None, 'mu')}",
+        Output("m", size.with_bits(1), VEC, "0"),
     )
 
 
-def _at_one_size(syntax: str, term: Term, size: Type, *, also: Sequence[Output] = (), **data: Data) -> Instruction:
-    """Runs a sequence on groups of one size, through copies of the operands and result whose own groups are smaller."""
-    scratch = list(also)
+def _slides(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
+    """One step for all the lanes that move the same distance from the same source."""
+    steps: dict[_Lane, list[int]] = {}
+    for place, lane in enumerate(lanes):
+        steps.setdefault(lane and (lane[0], lane[1] - place), []).append(place)
+    if len(steps) > (_MOST_STEPS if size.lanes <= 64 else 2):
+        return
+    lines, scratch = [], {}
+    for index, (step, places) in enumerate(steps.items()):
+        is_suffix = step is not None and places == list(range(-step[1], len(lanes)))
+        ending = under(size, len(lanes))
+        if index and not is_suffix:
+            if size.lanes > 64:
+                return
+            setting, ending, scratch["m"] = _masking(places, size)
+            lines.append(setting)
+        if step is None:
+            lines.append(f"vand.vi $d, $d, 0{ending}" if index else f"vmv.v.i $d, 0{ending}")
+        elif step[1] == 0:
+            lines.append(f"vor.vv $d, ${step[0]}, ${step[0]}{ending}" if index else copy("$d", f"${step[0]}", size))
+        else:
+            lines.append(_by("vslidedown" if step[1] > 0 else "vslideup", step[0], abs(step[1]), ending))
+    yield _Sequence(lines, list(scratch.values()))
+
+
+def _gathers(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
+    """One for each source, from one table. A gather over a group costs its size squared."""
+    places = [lane[1] if lane else 0 for lane in lanes]
+    sources = dict.fromkeys(lane and lane[0] for lane in lanes)
+    if len(sources) > 1 and size.lanes > 64:
+        return
+    indices, period = size.with_bits(min(size.bits, 16)), 128 // size.bits
+    gather = f"vrgather{'ei16' * (size.bits > 16)}.vv"
+    table, scratch = (
+        Data.of(from_bits([*places, *[0] * (size.lanes - len(places))], indices)),
+        [Output("i", indices, VEC)],
+    )
+    load = f"{POOL_IN_REGISTER}; vle{indices.bits}.v $i, ({INDEX}){under(indices, None, 'ratio')}"
+    lines = [load]
+    for index, source in enumerate(sources):
+        ending = under(size)
+        if index:
+            setting, ending, mask = _masking(
+                [at for at, lane in enumerate(lanes) if (lane and lane[0]) == source], size
+            )
+            lines, scratch = [*lines, setting], [scratch[0], mask]
+        lines.append(f"{gather} $d, ${source}, $i{ending}" if source else f"vand.vi $d, $d, 0{ending}")
+    if list(sources) == ["a"] and len(set(places)) == 1:
+        yield _Sequence([_by("vrgather", "a", places[0], under(size))])
+    yield _Sequence(lines, scratch, table)
+    repeats = (
+        places == [at - at % period + places[at % period] for at in range(len(places))]
+        and max(places[:period]) < period
+    )
+    if list(sources) == ["a"] and repeats and group_size(size) > 1:
+        # Each register holds a whole number of periods at any VLEN, so the first register's indices serve them all.
+        whole = under(size.with_lanes(64 // size.bits, True))
+        yield _Sequence(
+            [load, *(f"{gather} $d:{at}, $a:{at}, $i{whole}" for at in range(group_size(size)))], scratch, table
+        )
+
+
+def _instruction(sequence: _Sequence, term: Term, size: Type) -> Instruction:
+    """An operand or a result whose own group is smaller goes through a copy."""
+    syntax, scratch = SEPARATOR.join(sequence.lines), list(sequence.scratch)
     for name, type_ in (*((arg.name, arg.type) for arg in term.args), ("d", term.type)):
         if group_size(type_) < group_size(size):
             scratch.append(Output(f"{name}2", size, VEC))
-            syntax = syntax.replace(f"${name},", f"${name}2,").replace(f"${name} #", f"${name}2 #")
-            syntax = (
-                f"{syntax}; {copy('$d', '$d2', type_)}"
-                if name == "d"
-                else f"{copy(f'${name}2', f'${name}', type_)}; {syntax}"
-            )
-    return define(syntax, term, also=scratch, early=True, data=data)
+            before, after = copy(f"${name}2", f"${name}", type_), copy("$d", "$d2", type_)
+            syntax = syntax.replace(f"${name}", f"${name}2")
+            syntax = f"{syntax}; {after}" if name == "d" else f"{before}; {syntax}"
+    first_copy, _, rest = syntax.partition(SEPARATOR)
+    is_tied = first_copy == copy("$d", "$a", size) and "$a" not in rest
+    data = {"k": sequence.table} if sequence.table else {}
+    return define(rest if is_tied else syntax, term, also=scratch, tied="a" * is_tied, early=True, data=data)
 
 
-def _of_one(term: Term, mask: Sequence[int], size: Type) -> Iterator[Instruction]:
-    t, source, first = term.type, term.args[0].type, mask[0]
-    if list(mask) == list(range(first, first + t.lanes)):
-        if first == 0:
-            yield define("" if group_size(t) == group_size(source) else copy("$d", "$a", t), term)
-        else:
-            slide = _by("vslidedown", first, size, length=t.lanes)
-            yield define(slide, term) if group_size(t) == group_size(size) else _at_one_size(slide, term, size)
-    if len(set(mask)) == 1:
-        yield _at_one_size(_by("vrgather", first, size), term, size)
-    if first < 2 and list(mask) == list(range(first, first + 2 * t.lanes, 2)) and t.bits < 64:
-        yield define(every_other("$d", "$a", t, first), term, early=True)
-    indices = size.with_bits(16 if size.bits > 16 else size.bits)
-    table = Data.of(from_bits([*mask, *[0] * (size.lanes - t.lanes)], indices))
-    load = f"{POOL_IN_REGISTER}; vle{indices.bits}.v $i, ({INDEX}){under(indices, None, 'ratio')}"
-    gather = f"{load}; vrgather{'ei16' * (size.bits > 16)}.vv $d, $a, $i{under(size)}"
-    yield _at_one_size(gather, term, size, also=[Output("i", indices, VEC)], k=table)
+def _every_other(t: Type, first: int) -> list[int]:
+    return list(range(first, first + 2 * t.lanes, 2))
 
 
-def _slide_up(distance: int, size: Type, length: int) -> str:
-    return _by("vslideup", distance, size, length=length).replace("$a", "$b")
+def _interleaved(t: Type, first: int, second: int) -> list[int]:
+    return [lane // 2 + (first, second)[lane % 2] for lane in range(t.lanes)]
 
 
-def _of_two(term: Term, mask: Sequence[int], size: Type) -> Iterator[Instruction]:
-    t, (a, b), first = term.type, (arg.type for arg in term.args), mask[0]
-    taken = sum(index < a.lanes for index in mask)
-    if list(mask) == [*range(first, first + taken), *range(a.lanes, a.lanes + t.lanes - taken)]:
-        start = _by("vslidedown", first, size, length=t.lanes) if first else copy("$d", "$a", a)
-        if not first and group_size(a) == group_size(b) == group_size(t):
-            yield define(_slide_up(taken, t, t.lanes), term, tied="a", early=True)
-        yield _at_one_size(f"{start}; {_slide_up(taken, size, t.lanes)}", term, size)
-    if t.lanes % 2 == 0 and t.bits < 64 and list(mask) == [lane // 2 + lane % 2 * a.lanes for lane in range(t.lanes)]:
-        yield define(interleaving("$d", "$a", "$b", t.with_lanes(t.lanes // 2)), term, early=True)
+def _single(term: Term, mask: list[int]) -> Iterator[Instruction]:
+    """What takes no sequence, or works across two group sizes."""
+    t, source = term.type, term.args[0].type
+    if len(term.args) == 1 and mask == list(range(t.lanes)):
+        yield define("" if group_size(t) == group_size(source) else copy("$d", "$a", t), term)
+    elif (
+        len(term.args) == 1 and mask == list(range(mask[0], mask[0] + t.lanes)) and group_size(t) == group_size(source)
+    ):
+        yield from [define(_by("vslidedown", "a", mask[0], under(source, t.lanes)), term)] if mask[0] > 0 else []
+    if t.bits < 64 and len(term.args) == 1 and mask[0] in (0, 1) and mask == _every_other(t, mask[0]):
+        yield define(every_other("$d", "$a", t, mask[0]), term, early=True)
+    if t.bits < 64 and t.lanes % 2 == 0 and mask == _interleaved(t, 0, source.lanes * (len(term.args) - 1)):
+        yield define(interleaving("$d", "$a", f"${term.args[-1].name}", t.with_lanes(t.lanes // 2)), term, early=True)
 
 
-def _with_a_scalar(term: Term, mask: Sequence[int]) -> Iterator[Instruction]:
+def _with_a_scalar(term: Term, mask: list[int]) -> Iterator[Instruction]:
     t, (f, x) = term.type, ("f", "f") if term.type.is_float else ("", "x")
-    if [arg.type for arg in term.args] == [t, t.element] and list(mask) == list(range(1, t.lanes + 1)):
+    if [arg.type for arg in term.args] == [t, t.element] and mask == list(range(1, t.lanes + 1)):
         yield define(f"v{f}slide1down.v{x} $d, $a, $b{under(t)}", term)
-    if [arg.type for arg in term.args] == [t.element, t] and list(mask) == list(range(t.lanes)):
+    if [arg.type for arg in term.args] == [t.element, t] and mask == list(range(t.lanes)):
         yield define(f"v{f}slide1up.v{x} $d, $b, $a{under(t)}", term, early=True)
 
 
 def shuffles(term: Term) -> Iterator[Instruction]:
-    (mask,), types = term.attrs, [each.type for each in (term, *term.args)]
-    if term.type.bits == 1 or len(term.args) > 2 or min(mask) < 0 or any(arg.op is CONST for arg in term.args):
+    mask, types = list(term.attrs[0]), [each.type for each in (term, *term.args)]
+    if term.type.bits == 1 or len(term.args) > 2 or any(arg.op is CONST for arg in term.args):
         return
-    size = max(types, key=lambda each: each.lanes)
     if not all(each.lanes for each in types):
         yield from _with_a_scalar(term, mask)
-    else:
-        yield from (_of_one if len(term.args) == 1 else _of_two)(term, mask, size)
+        return
+    size, own = (
+        max(types, key=lambda each: each.lanes),
+        [(arg.name, at) for arg in term.args for at in range(arg.type.lanes)],
+    )
+    lanes = [own[index] if index >= 0 else None for index in mask]
+    yield from _single(term, mask)
+    yield from (_instruction(each, term, size) for each in (*_slides(lanes, size), *_gathers(lanes, size)))
+
+
+def with_open_lanes_filled(term: Term) -> Term:
+    """So as to make a stride or an interleaving, or else to move as a neighbour does."""
+    mask, t, total = list(term.attrs[0]), term.type, sum(arg.type.count for arg in term.args)
+    patterns = [
+        _every_other(t, 0),
+        _every_other(t, 1),
+        _interleaved(t, 0, term.args[0].type.count),
+        _interleaved(t, 0, 0),
+    ]
+    known = [(place, index) for place, index in enumerate(mask) if index >= 0]
+    patterns = (
+        [[known[0][1] + lane - known[0][0] for lane in range(t.lanes)], [known[0][1]] * t.lanes, *patterns]
+        if known
+        else []
+    )
+    for filled in patterns:
+        if all(index in (UNDEF_LANE, each) and 0 <= each < total for index, each in zip(mask, filled, strict=True)):
+            return node(term.op, t, term.args, (tuple(filled),))
+    for place in (place for place, index in enumerate(mask) if index == UNDEF_LANE and known):
+        near, index = min(known, key=lambda each: abs(each[0] - place))
+        mask[place] = min(max(index + place - near, 0), total - 1)
+    return node(term.op, t, term.args, (tuple(mask),))
+
+
+def constants(term: Term) -> Iterator[Instruction]:
+    """Those whose lanes differ, and that need no pool."""
+    t, lanes = term.type, term.attrs
+    if len(lanes) == 1 or t.is_float:
+        return
+    if t.bits == 1:
+        yield from (
+            [define(setting_mask("$d", [at for at, on in enumerate(lanes) if on], t), term)] if t.lanes <= 64 else []
+        )
+        return
+    first, step = t.signed(lanes[0]), t.signed(lanes[1] - lanes[0] & t.max_unsigned)
+    if all(lane == first + step * at & t.max_unsigned for at, lane in enumerate(lanes)):
+        lines = [f"vid.v $d{under(t)}"]
+        lines += [f"li {INDEX}, {step}; vmul.vx $d, $d, {INDEX}{under(t)}"] * (step != 1)
+        lines += [f"li {INDEX}, {first}; vadd.vx $d, $d, {INDEX}{under(t)}"] * (first != 0)
+        yield define(SEPARATOR.join(lines), term)
+    if t.size <= 32:
+        bits = sum(lane << at * t.bits for at, lane in enumerate(lanes))
+        yield define(f"li {INDEX}, {bits}; vmv.s.x $d, {INDEX}{under(i32.with_lanes(1), ANY_LENGTH, 'width')}", term)

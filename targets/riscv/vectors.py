@@ -85,7 +85,9 @@ def moves(t: Type) -> Iterator[Instruction]:
         f = "f" * (kind == "f")
         if kind != "v":
             yield define(f"v{f}mv.v.{kind} $d, $a{under(t)}", a, a=form)
-        mask, prefix, _ = predicates(t)
+        mask, prefix, both = predicates(t)
+        merging = f"v{f}merge.v{kind}m $d, $d, $a, $m{prefix.ending(t, merges=True)}"
+        yield define(merging, select(both.on, a, b), a=form, tied="b", **both.operands)
         yield define(f"v{f}merge.v{kind}m $d, $b, $a, $m{under(t)}", select(mask.on, a, b), a=form, **mask.operands)
         ending = prefix.ending(t, merges=True)
         yield define(f"v{f}mv.v.{kind} $d, $a{ending}", select(prefix.on, a, b), a=form, tied="b", **prefix.operands)
