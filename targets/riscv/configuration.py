@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from eqsel.terms import Type
 
-from .registers import SCRATCH, multiplier
+from .registers import SCRATCH, fills_its_group, multiplier, odd_part
 
 LONGEST, ANY_LENGTH = "max", "any"  # any but zero
+_TIMES_VSCALE = "v"
 _ROUNDING_MODES = {"rnu": 0, "rdn": 2}
 
 
@@ -25,8 +26,8 @@ def under(t: Type, length: object = None, *needs: str) -> str:
     Its other needs are "tu" and "mu" to leave the tail or the off lanes undisturbed, "ratio" if any element width
     with the same number of lanes will do, "width" if any LMUL will, "valid" if anything will, and a rounding mode.
     """
-    lanes = (LONGEST if t.scalable else t.lanes) if length is None else length
-    return " ".join((" #", _spelled(max(t.bits, 8), multiplier(t)), str(lanes), *needs))
+    lanes = LONGEST if fills_its_group(t) else f"{t.lanes}{_TIMES_VSCALE * t.scalable}"
+    return " ".join((" #", _spelled(max(t.bits, 8), multiplier(t)), str(lanes if length is None else length), *needs))
 
 
 class State(NamedTuple):
@@ -34,7 +35,7 @@ class State(NamedTuple):
 
     bits: int | None
     ratio: Fraction | None
-    length: str | None  # a number, a register or LONGEST
+    length: str | None  # a number, one times vscale, a register or LONGEST
     undisturbed: frozenset[str]
 
     def joined(self, other: State) -> State | None:
@@ -50,7 +51,7 @@ class State(NamedTuple):
 
 
 def _is_register(length: str) -> bool:
-    return not length.isdigit() and length != LONGEST
+    return not length[0].isdigit() and length != LONGEST
 
 
 def _need(note: str) -> State:
@@ -62,6 +63,14 @@ def _need(note: str) -> State:
         None if length == ANY_LENGTH or "valid" in needs else length,
         frozenset({"tu", "mu", ANY_LENGTH} & {length, *needs}),
     )
+
+
+def lane_count(to: str, lanes: int) -> list[str]:
+    """Computes how many lanes so many at vscale 1 come to."""
+    odd = odd_part(lanes)
+    shift = (lanes // odd).bit_length() - 4
+    scaling = [f"s{'l' if shift > 0 else 'r'}li {to}, {to}, {abs(shift)}"] * bool(shift)
+    return [f"csrr {to}, vlenb", *scaling, *[f"sh{odd.bit_length() - 1}add {to}, {to}, {to}"] * (odd > 1)]
 
 
 def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
@@ -76,6 +85,8 @@ def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
         return state, [f"vsetvli {SCRATCH}, zero, {vtype}"]
     if _is_register(length):
         return state, [f"vsetvli zero, {length}, {vtype}"]
+    if length.endswith(_TIMES_VSCALE):
+        return state, [*lane_count(SCRATCH, int(length[:-1])), f"vsetvli zero, {SCRATCH}, {vtype}"]
     if int(length) < 32:
         return state, [f"vsetivli zero, {length}, {vtype}"]
     return state, [f"li {SCRATCH}, {length}", f"vsetvli zero, {SCRATCH}, {vtype}"]

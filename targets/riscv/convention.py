@@ -43,6 +43,8 @@ def _parts(type_: Type) -> list[Type]:
     element = i64 if type_.kind is Kind.POINTER else type_.element
     if not type_.lanes:
         return [i64, i64] if element.bits > 64 else [container(element)]
+    if element.is_float and element.bits == 16 and type_.lanes > 1 and not type_.scalable:
+        return [i64] * type_.lanes
     lanes = power_of_two_above(type_.lanes)
     most = next(
         (
@@ -52,7 +54,7 @@ def _parts(type_: Type) -> list[Type]:
         ),
         0,
     )
-    if not most or (lanes != type_.lanes and (most < lanes or type_.scalable)):
+    if not most or (lanes != type_.lanes and not holds(element.with_lanes(type_.lanes, type_.scalable))):
         raise UnsupportedError(f"passing {type_} is not supported")
     return [element.with_lanes(min(most, type_.lanes), type_.scalable)] * (lanes // most)
 
@@ -87,7 +89,7 @@ class _Places:
         for index, part in enumerate(parts := _parts(type_)):
             if part.lanes and (register := self._vector(part)):
                 yield Carrier(part, VEC, register)
-            elif part.lanes:
+            elif part.lanes or len(parts) > 2:
                 if not (self._has_stack and self._general):
                     raise _NoRoomError
                 pointer = self._word(8)  # to this part and the rest

@@ -7,9 +7,9 @@ from eqsel.terms import Term, Type, extract_element, i16, i64, insert_element, u
 from eqsel.terms.term import CONST
 
 from ..forms import Form, immediate
-from ..instruction import Instruction, Output, operands
-from .configuration import ANY_LENGTH, under
-from .registers import FPR, SECOND_SCRATCH, SIGN, VEC, define, group_size, holds, multiplier
+from ..instruction import SEPARATOR, Instruction, Output, operands
+from .configuration import ANY_LENGTH, lane_count, under
+from .registers import FPR, SECOND_SCRATCH, SIGN, VEC, define, fills_its_group, group_size, holds, multiplier
 
 INDEX = SECOND_SCRATCH
 
@@ -33,36 +33,36 @@ def lanes(t: Type) -> Iterator[Instruction]:
     yield define(f"v{f}mv.s.{x} $d, $s{single} tu", insert_element(a, s, 0), tied="a")
     for lane in range(1, min(t.lanes, 31)):
         # Only the registers up to the lane's own need to slide.
-        low = t.with_lanes(min(t.lanes, 1 << lane.bit_length()), t.scalable)
+        low = t.with_lanes(1 << lane.bit_length(), t.scalable)
         slide = f"vslidedown.vi $t, $a, {lane}{under(low, 1)}; v{f}mv.{x}.s $d, $t{single}"
         yield define(slide, extract_element(a, lane), d=out, also=[Output("t", low, VEC)])
         slide = f"v{f}mv.s.{x} $t, $s{single}; vslideup.vi $d, $t, {lane}{under(low, lane + 1, 'tu')}"
         yield define(slide, insert_element(a, s, lane), tied="a", also=[Output("t", low, VEC)])
     fetch = f"vslidedown.vx $t, $a, $k{under(t, 1)}; v{f}mv.{x}.s $d, $t{single}"
     # Sliding in from past the end gives zeros, but a fixed vector may end before its registers do.
-    yield define(fetch, extract_element(a, k), d=out, also=scratch, when=None if t.scalable else in_range)
+    yield define(fetch, extract_element(a, k), d=out, also=scratch, when=None if fills_its_group(t) else in_range)
     place = f"v{f}mv.s.{x} $t, $s{single}; addi {INDEX}, $k, 1; vslideup.vx $d, $t, $k{under(t, INDEX, 'tu')}"
     yield define(place, insert_element(a, s, k), tied="a", also=scratch, when=in_range)
     (indices,) = operands(t.with_bits(t.bits), "i")
     gather = f"vrgather.vv $d, $a, $i{under(t)}"
-    yield define(gather, T.permute(a, indices), early=True, when=None if t.scalable else ult(indices, t.lanes))
+    yield define(gather, T.permute(a, indices), early=True, when=None if fills_its_group(t) else ult(indices, t.lanes))
     if holds(short := t.with_element(i16)) and t.bits != 16:
         (indices,) = operands(short, "i")
         gather = f"vrgatherei16.vv $d, $a, $i{under(t)}"
-        yield define(gather, T.permute(a, indices), early=True, when=None if t.scalable else ult(indices, t.lanes))
+        yield define(
+            gather, T.permute(a, indices), early=True, when=None if fills_its_group(t) else ult(indices, t.lanes)
+        )
     first = immediate("first lanes", lambda lane, _: lane if lane < min(t.lanes, 32) else None, sample="0")
     yield define(f"vrgather.vi $d, $a, $k{under(t)}", T.splat(extract_element(a, k), t), k=first, early=True)
 
 
 def _lane_count(lanes: int) -> str:
-    """Of so many at vscale 1, into the index register."""
-    shift = lanes.bit_length() - 4
-    return f"csrr {INDEX}, vlenb" + f"; s{'l' if shift > 0 else 'r'}li {INDEX}, {INDEX}, {abs(shift)}" * bool(shift)
+    return SEPARATOR.join(lane_count(INDEX, lanes))
 
 
 def scalable_halves(t: Type) -> Iterator[Instruction]:
     """A half that is whole registers is copied, and a smaller one slides."""
-    if not t.scalable or t.bits == 1 or t.lanes == 1:
+    if not fills_its_group(t) or t.bits == 1 or t.lanes == 1:
         return
     half = t.with_lanes(t.lanes // 2, True)
     (whole,), (a, b), high = operands(t, "a"), operands(half, "ab"), group_size(half)

@@ -29,12 +29,21 @@ def group_size(vector: Type) -> int:
     return 1 if vector.bits == 1 or not vector.lanes else max(vector.bits // ratio(vector), 1)
 
 
+def odd_part(number: int) -> int:
+    return number // (number & -number)
+
+
+def fills_its_group(vector: Type) -> bool:
+    """Whether it has as many lanes as its LMUL allows, at every VLEN."""
+    return vector.scalable and odd_part(vector.lanes) == 1
+
+
 def holds(type_: Type) -> bool:
     if not type_.lanes:
         return type_ in (i1, *WORDS, f16, *FLOATS)
     if type_.element not in (i1, *WORDS, *FLOATS) or type_.lanes > (64 if type_.scalable else 128):
         return False
-    return multiplier(type_) <= 8 and not (type_.scalable and type_.lanes.bit_count() > 1)
+    return multiplier(type_) <= 8 and (not type_.scalable or odd_part(type_.lanes) in (1, 3, 5, 9))
 
 
 def _numbered(prefix: str, count: int) -> tuple[str, ...]:
