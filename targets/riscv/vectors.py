@@ -5,6 +5,7 @@ from typing import Any
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, eq, i1, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
+from eqsel.terms import fixed_point as F
 from eqsel.terms.floating import bits_of, with_type
 
 from ..forms import Form, immediate
@@ -43,6 +44,12 @@ _OTHERS: dict[str, _Meaning] = {
     "vdivu": T.udiv,
     "vrem": T.srem,
     "vremu": T.urem,
+}
+_MEANS = {
+    T.uavg_round: ("vaaddu", "rnu"),
+    F.uavg: ("vaaddu", "rdn"),
+    F.savg_round: ("vaadd", "rnu"),
+    F.savg: ("vaadd", "rdn"),
 }
 _ON_FLOATS: dict[str, tuple[_Meaning, str]] = {
     "vfadd": (T.fadd, "vf"),
@@ -109,7 +116,8 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     for kind, form in sources("vx"):
         for name, meaning in _OTHERS.items():
             yield define(f"{name}.v{kind} $d, $a, $b{under(t)}", meaning(a, b), b=form)
-        yield define(f"vaaddu.v{kind} $d, $a, $b{under(t, None, 'rnu')}", T.uavg_round(a, b), b=form)
+        for mean, (name, rounding) in _MEANS.items():
+            yield define(f"{name}.v{kind} $d, $a, $b{under(t, None, rounding)}", mean(a, b), b=form)
         is_in_range = ne(b, t.min_signed)  # -1 times -1 saturates here, and wraps in the operation
         yield define(
             f"vsmul.v{kind} $d, $a, $b{under(t, None, 'rnu')}", T.fixed_mul_round(a, b), b=form, when=is_in_range
@@ -136,6 +144,10 @@ def shifts(t: Type) -> Iterator[Instruction]:
             yield from _with_merges(f"{name}.v{kind} $d, $a, $b", shift(a, b), b=form, when=ult(b, t.bits))
             if kind != "i":
                 yield define(f"{name}.v{kind} $d, $a, $b{under(t)}", shift(a, b & t.bits - 1), b=form)
+    for name, shift in (("vssrl", F.lshr_round), ("vssra", F.ashr_round)):
+        for kind, form in sources("vxu"):
+            syntax = f"{name}.v{kind} $d, $a, $b{under(t, None, 'rnu')}"
+            yield define(syntax, shift(a, b), b=form, when=ult(b - 1, t.bits - 1))
     yield define(f"vadd.vv $d, $a, $a{under(t)}", a << 1)
 
 

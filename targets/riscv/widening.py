@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, half
 from eqsel.terms import Term, Type, f32, f64, lshr, sext, trunc, ult, var, zext
+from eqsel.terms import fixed_point as F
 from eqsel.terms.op import LaneOp
 
 from ..forms import immediate
@@ -75,6 +76,8 @@ def narrowing(t: Type) -> Iterator[Instruction]:
             rounds = ult(b - 1, wide.bits - 1) & T.eq(k, 1 << b - 1) & never_wraps
             syntax, result = f"{name}.wi $d, $a, $b{under(t, None, 'rnu')}", narrow(shift(a + k, b), t)
             yield define(syntax, result, b=UIMM5, k=ANY_CONSTANT, when=rounds, early=early)
+            rounded = (F.lshr_round if reads is zext else F.ashr_round)(a, b)
+            yield define(syntax, narrow(rounded, t), b=UIMM5, when=ult(b - 1, wide.bits - 1), early=early)
 
 
 def float_conversions(t: Type) -> Iterator[Instruction]:
