@@ -11,12 +11,14 @@ from eqsel.rules.egraph import EGraph, Rewrite
 from eqsel.rules.engine import borrow_engine
 from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Legaliser, enter, layouts, promote_odd_widths
+from eqsel.rules.legalise.merging import merged_accesses
 from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
 from eqsel.rules.saturation import Budget, Saturation, Stop
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
-from eqsel.terms import Function, Term
+from eqsel.terms import Function, Term, UnsupportedError
+from eqsel.terms.inexact import LIBRARY_CALLS
 from eqsel.terms.term import walk
 
 Effort = Literal["quick", "normal", "thorough"]
@@ -96,12 +98,20 @@ def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: 
         yield Code.of(request.target, interface, values)
 
 
+def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
+    for term in walk(roots):
+        if term.op in LIBRARY_CALLS and term.op not in target.commitments:
+            raise UnsupportedError(f"llvm.{LIBRARY_CALLS[term.op]} needs a library call on {target.name}")
+
+
 def run(request: Request) -> Result:
     target, settings = request.target, EFFORTS[request.effort]
     interface = target.convention.interface(request.function)
+    _refuse_library_calls(interface.goals, target)
     source = enter(interface.goals, target)
     roots = promote_odd_widths(source)
-    roots = unrolled(roots, target) if target.unrolls_vectors else roots
+    if target.unrolls_vectors:
+        roots = unrolled(roots if target.needs_alignment else merged_accesses(roots), target)
     with borrow_engine() as engine:
         graph = EGraph(engine)
         for root in roots:

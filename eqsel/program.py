@@ -18,7 +18,8 @@ from eqsel.rules.proof import Verdict
 from eqsel.targets import Target, find_target
 from eqsel.terms import EqselError, EvaluationError, Function, Term, const, evaluate, mem, memory, ptr
 from eqsel.terms.evaluator import Value
-from eqsel.terms.term import substitute
+from eqsel.terms.inexact import INEXACT
+from eqsel.terms.term import substitute, walk
 
 from .catalogue import admitted
 from .explanation import explain
@@ -89,6 +90,9 @@ class Program:
 
     def verify(self, *, seconds: float = 10) -> Verdict:
         """Tries to prove that the allocated instructions compute the source, given what each instruction means."""
+        estimated = (each.op for each in walk(self.function.results) if each.op in self.target.commitments)
+        if inexact := sorted({each.name for each in estimated if each in INEXACT}):
+            return Verdict("approximate", f"{', '.join(inexact)} need only come close, so there is nothing to prove")
         return verify(self._source, self._code, seconds)
 
     def __repr__(self) -> str:

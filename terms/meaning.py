@@ -5,6 +5,7 @@ from functools import lru_cache, reduce
 
 from .access import LOOKUP
 from .floating import either_max, either_min, fmuladd, fptosi, fptoui, max_of_numbers, maxnum, min_of_numbers, minnum
+from .inexact import INEXACT
 from .integers import shift_amount, ule
 from .op import LaneOp, Lanes, StructuralOp
 from .predication import LANES_WITHIN
@@ -24,6 +25,7 @@ OPEN = (
     either_max,
     fmuladd,
     LANES_WITHIN,
+    *INEXACT,
 )
 """On some inputs these have more than one right answer. Their definitions give one; a target may commit to another."""
 

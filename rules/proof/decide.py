@@ -24,7 +24,7 @@ _MOST_EXHAUSTED_BITS = 16
 
 @dataclass(frozen=True)
 class Verdict:
-    status: Literal["proved", "refuted", "unknown", "sampled"]  # the last is the most that a computed rule can get
+    status: Literal["proved", "refuted", "unknown", "sampled", "approximate"]  # a computed rule is at most sampled
     reason: str  # how it was proved, what goes wrong, or why it is not known
     counterexample: Mapping[str, Value] = field(default_factory=pmap)
 

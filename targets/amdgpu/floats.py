@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules.conditions import within
 from eqsel.rules.words.conversions import power_of_two
-from eqsel.rules.words.reciprocals import reciprocal
 from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i1, i8, i16, i32, lshr, select, unordered, var
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import FLOAT_BINARY, FLOAT_UNARY, composite
@@ -97,7 +96,6 @@ def arithmetic(gpu: Generation, t: Type) -> Iterator[Instruction]:
     if t is f64:
         yield from gpu.alu("v_add_f64 $d, $a, $b", a - b, {"b": NEGATED})
         return
-    yield gpu.define("v_rcp_f32 $d, $a", reciprocal(a))
     yield from gpu.alu("v_ldexp_f32 $d, $a, $n", a * power_of_two(n), when=within(n, -126, 127))
     if not gpu.is_rdna:
         yield gpu.define("v_ldexp_f32 $d, $a, $b", a * b, {"a": MODIFIED, "b": immediate("exponent", _exponent)})

@@ -6,20 +6,21 @@ from functools import cache, lru_cache, partial
 from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.lowering.masked import widen_with_off_lanes
 from eqsel.rules.words.packing import is_bundle
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
 from ..costs import DISPATCH, Usage
 from ..target import Solver, Target
-from . import floats, halves, integers, listing, memory, moves, rules, sequences
+from . import estimates, floats, halves, integers, listing, memory, moves, rules, sequences
 from .convention import DeviceFunctions
 from .dual_issue import can_pair
 from .generations import GENERATIONS
 
 _CYCLES = {  # that a wave takes to issue, and until the result can be used; the first match counts
     r"v_\w*f64": (16, 32),
-    r"v_(rcp|rsq|sqrt)": (4, 10),
+    r"v_(rcp|rsq|sqrt|exp|log)": (4, 10),
     r"v_(mul_lo_u32|mul_hi_[iu]32$|mad_[iu]64)": (4, 8),
     r"v_\w+_[biu]64": (2, 6),
     r"v_": (1, 5),
@@ -41,7 +42,7 @@ FAMILIES = (
     *(moves.sources, moves.packed_sources, moves.constants, moves.retypings, moves.widths, moves.selects),
     *(integers.masks, integers.comparisons, integers.wrapping, integers.carries, integers.extremes, integers.shifts),
     *(integers.products, integers.fields, floats.arithmetic, floats.comparisons, floats.conversions, floats.precisions),
-    *(halves.halves, halves.packed, moves.permutations, sequences.sequences, memory.accesses),
+    *(halves.halves, halves.packed, moves.permutations, sequences.sequences, estimates.estimates, memory.accesses),
 )
 
 
@@ -55,10 +56,10 @@ def profile(name: str) -> Target:
         [partial(family, gpu) for family in FAMILIES],
         DeviceFunctions(gpu),
         lambda line: _opcode_usage(line.partition(" ")[0]),
-        lowerings=rules.LOWERINGS + LOWERINGS,
+        lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes,
         rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
         solvers=pmap(solvers),
-        commitments=pmap(rules.COMMITMENTS),
+        commitments=pmap(rules.COMMITMENTS | estimates.COMMITMENTS),
         needs_alignment=not gpu.is_rdna,
         unrolls_vectors=True,
         only_moves=is_bundle,

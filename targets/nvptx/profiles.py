@@ -5,6 +5,7 @@ from functools import cache, partial
 from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.lowering.masked import widen_with_off_lanes
 from eqsel.rules.words.packing import is_bundle
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
@@ -32,7 +33,7 @@ def profile(name: str) -> Target:
         [*FAMILIES, *(partial(family, capability) for family in BY_CAPABILITY)],
         DeviceFunctions(name),
         costs.usage,
-        lowerings=rules.LOWERINGS + LOWERINGS,
+        lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes,
         rules=rules.RULES,
         solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),

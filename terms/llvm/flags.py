@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from .. import floating as f
 from .. import primitives as p
+from ..inexact import APPROXIMATE
 from ..term import Term
 
 _IGNORING_NAN = {
@@ -36,6 +37,8 @@ def loosened(term: Term, flags: Collection[str]) -> Term:
     no_nans, no_signed_zeros = ("fast" in flags or each in flags for each in ("nnan", "nsz"))
     if term.op in (p.udiv, p.sdiv) and "exact" in flags:
         return _exact_quotient(term)
+    if term.op in APPROXIMATE and ("afn" in flags or "fast" in flags):
+        return APPROXIMATE[term.op](*term.args)
     if term.op in _IGNORING_NAN and no_nans:
         return _IGNORING_NAN[term.op](*term.args)
     return _extreme(term) if term.op is p.select and no_nans and no_signed_zeros else term

@@ -12,6 +12,7 @@ from .. import integers as n
 from .. import primitives as p
 from .. import vector as v
 from ..errors import UnsupportedError
+from ..inexact import TRANSCENDENTAL
 from ..op import LaneOp
 from ..predication import lanes_within, reduce_where
 from ..term import Term, const, undef
@@ -51,6 +52,7 @@ def _named(*ops: LaneOp) -> dict[str, LaneOp]:
 _EXTREMES = _named(n.smin, n.smax, n.umin, n.umax, f.minnum, f.maxnum, f.minimum, f.maximum, f.minimumnum, f.maximumnum)
 _LANEWISE: dict[str, LaneOp] = {
     **_EXTREMES,
+    **_named(*TRANSCENDENTAL),
     **_named(n.abs_, n.uadd_sat, n.usub_sat, n.sadd_sat, n.ssub_sat, n.fshl, n.fshr, n.scmp, n.ucmp),
     **_named(n.ctpop, n.ctlz, n.cttz, n.bswap, n.bitreverse, p.fptosi_sat, p.fptoui_sat),
     **_named(f.fabs, f.copysign, p.fma, f.fmuladd, p.sqrt, p.floor, p.ceil, p.roundeven, f.round_),
