@@ -87,7 +87,7 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candida
             graph.add(goal)
         for rewrite in filter(None, legaliser.lowered.values()):
             graph.equate(rewrite)
-    rule_sets, budget = (request.rules, request.target.rules), EFFORTS[request.effort].refining
+    rule_sets, budget = (request.target.helpful(request.rules), request.target.rules), EFFORTS[request.effort].refining
     return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
 
 
@@ -117,7 +117,7 @@ def run(request: Request) -> Result:
         for root in roots:
             graph.add(root)
         saturation = Saturation(graph)
-        first = Phase(graph, saturation.run([request.rules], settings.simplifying))
+        first = Phase(graph, saturation.run([target.helpful(request.rules)], settings.simplifying))
         promising = most_promising(graph, roots, target.planner, settings.passes)
         candidates = list(_candidates(promising, request))
         if any(each.legaliser.retyped for each in candidates):

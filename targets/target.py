@@ -34,6 +34,7 @@ class Target:
     costs: Callable[[str], Usage]
     lowerings: RuleSet
     rules: RuleSet = field(default_factory=RuleSet.of)  # optional, and run once types are legal
+    unhelpful: RuleSet = field(default_factory=RuleSet.of)  # general rules that mislead the search here
     solvers: Mapping[Op, Solver] = field(default_factory=pmap)
     commitments: Mapping[Op, Callable[[Term], Term]] = field(default_factory=pmap)
     has_mask_registers: bool = True
@@ -83,6 +84,11 @@ class Target:
             return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
 
         return lru_cache(1 << 15)(price)
+
+    @cached_property
+    def helpful(self) -> Callable[[RuleSet], RuleSet]:
+        """The same set each time, as the engine compiles each set once."""
+        return lru_cache(16)(lambda rules: rules - self.unhelpful if self.unhelpful else rules)
 
     def fits(self, type_: Type) -> bool:
         return type_ is mem or self.holds(type_)

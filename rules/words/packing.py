@@ -16,7 +16,8 @@ from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE
 from .. import samples
 from ..conditions import half
 from ..lanes import assemble, join, lanes_of, moves_lanes, scalars_of, take
-from ..language import Bool, Equation, Float, Int, computed, equal, rule, scalars
+from ..language import Bool, Equation, Float, Int, RuleSet, computed, equal, rule, scalars
+from ..library.shuffles import load_only_the_lanes_used
 from ..matching import View
 
 _MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT)
@@ -201,3 +202,5 @@ RULES = (
     shifted_down_is_high_half,
     shifted_up_is_pair,
 )
+UNHELPFUL = RuleSet.of(load_only_the_lanes_used)
+"""One lane costs as much to load as a bundle, and once each lane has its own load no single change brings that back."""

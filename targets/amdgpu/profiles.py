@@ -7,7 +7,7 @@ from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.rules.lowering.masked import widen_with_off_lanes
-from eqsel.rules.words.packing import is_bundle
+from eqsel.rules.words import packing
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
@@ -58,10 +58,11 @@ def profile(name: str) -> Target:
         lambda line: _opcode_usage(line.partition(" ")[0]),
         lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes,
         rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
+        unhelpful=packing.UNHELPFUL,
         solvers=pmap(solvers),
         commitments=pmap(rules.COMMITMENTS | estimates.COMMITMENTS),
         needs_alignment=not gpu.is_rdna,
         unrolls_vectors=True,
-        only_moves=is_bundle,
+        only_moves=packing.is_bundle,
         finish=partial(listing.finished, gpu),
     )

@@ -6,7 +6,7 @@ from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.rules.lowering.masked import widen_with_off_lanes
-from eqsel.rules.words.packing import is_bundle
+from eqsel.rules.words import packing
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
@@ -35,9 +35,10 @@ def profile(name: str) -> Target:
         costs.usage,
         lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes,
         rules=rules.RULES,
+        unhelpful=packing.UNHELPFUL,
         solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),
         needs_alignment=True,
         unrolls_vectors=True,
-        only_moves=is_bundle,
+        only_moves=packing.is_bundle,
     )
