@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 
 from eqsel.rules.legalise.widths import container
 from eqsel.rules.pieces import length
@@ -168,6 +168,8 @@ class LP64D:
                 if each.type is not mem
             ]
         except _NoRoomError:
+            return returned_in_memory(function, self.interface)
+        if any(not each.type.lanes for each in [*chain.from_iterable(results)][2:]):  # however many registers are free
             return returned_in_memory(function, self.interface)
         try:
             places = _Places(8, has_stack=True)

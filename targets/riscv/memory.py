@@ -43,6 +43,7 @@ def scalar_accesses(t: Type) -> Iterator[Instruction]:
         yield define(f"{f}l{size}{u} $d, $p", load(memory, p, t), p=ADDRESS, **options)  # type: ignore[arg-type]
     yield define(f"{f}s{size} $a, $p", store(memory, p, a), p=ADDRESS)
     yield define(f"s{size} zero, $p", store(memory, p, T.const(0, t)), p=ADDRESS)
+    yield define(f"fmv.{size}.x $d, zero" if f else "li $d, 0", undef(t))
     yield define(f"beqz $on, 2f; {f}l{size} $d, $p; 2:", masked_load(memory, p, on, a), p=ADDRESS, on=ZERO, tied="a")
     yield define(f"beqz $on, 2f; {f}s{size} $a, $p; 2:", masked_store(memory, p, a, on), p=ADDRESS, on=ZERO)
 

@@ -1,5 +1,6 @@
 """How a profile's assembly is built and run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tools import tool
@@ -11,6 +12,7 @@ class Machine:
     options: tuple = ()  # for llc and llvm-mc
     runners: tuple = ()  # pairs of vscale and the command that runs an executable; a GPU has none
     system_call: tuple = ()  # the instruction, its constraints, and the numbers of write and exit
+    workaround: Callable = str  # changes assembly that the emulator has a fault on
 
     @property
     def architecture(self):
@@ -23,5 +25,5 @@ class Machine:
             tool("ptxas", *self.options, "-c", source, "-o", output)
         else:
             options = f"-triple={self.triple}", *self.options, "-filetype=obj"
-            tool("llvm-mc-22", *options, "-o", output, stdin=assembly.encode())
+            tool("llvm-mc-22", *options, "-o", output, stdin=self.workaround(assembly).encode())
         return output
