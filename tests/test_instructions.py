@@ -1,108 +1,149 @@
 """Each instruction is forced into a function, which is assembled, run and compared with its meaning."""
 
-from itertools import product
+import contextlib
+from functools import cache
+from itertools import islice, product
 from random import Random
 
 import pytest
-from differential import assert_right
+from differential import assert_right, random_lane
+from forcing import compile_forced, forced
 
-from eqsel import Term, from_bits, mem, memory, optimize, ptr, var
+from eqsel import Term, UnsupportedError, from_bits, mem, memory, ptr, var
 from eqsel import terms as t
-from eqsel.extract.allocation import Placed
-from eqsel.rules import RuleSet
 from eqsel.rules.matching import PlainView, holds
-from eqsel.targets import PROFILES, Target, find_target
-from eqsel.targets.forms import MEMORY, Immediate
+from eqsel.targets import PROFILES, find_target
+from eqsel.targets.forms import Immediate
 from eqsel.terms.floating import bits_of
 from eqsel.terms.strategies import edges
-from eqsel.terms.term import substitute, walk
+from eqsel.terms.term import walk
 
 SHARDS = 4
+WIDTHS = (32, 8, 16, 64)
 
 
-def _operand(operand, addresses, random):
-    """Terms that might serve as an operand: at first the most general."""
-    variable, type_ = operand.variable, operand.variable.type
-    if isinstance(operand.form, Immediate):
-        values = [*edges(type_), *range(3, 17), *(~(1 << bit) for bit in (3, 40)), 1 << 40, 0xFF00, 0x5555_5555]
-        constants = [from_bits(each, type_) for each in values]
-        encodable = [each for each in constants if operand.form.encode(each) is not None]
-        return random.sample(encodable, len(encodable))[:3]
-    if operand.form.reads_memory:
-        return [t.load(memory, var(variable.name, ptr), type_)]
-    if type_ is mem or not type_.is_int or type_.bits == 1:
+def _constants(type_, random):
+    values = [*edges(type_), *range(3, 17), *(~(1 << bit) for bit in (3, 40)), 1 << 40, 0xFF00, 0x5555_5555]
+    uneven = [random_lane(type_, random) for _ in range(1 if type_.scalable else type_.count)]
+    return [from_bits(uneven, type_), *(from_bits(each, type_) for each in random.sample(values, len(values)))]
+
+
+def _narrowed(variable):
+    """Terms in smaller ranges, one of which may meet an instruction's condition."""
+    if not variable.type.is_int or variable.type.bits == 1:
         return [variable]
-    if variable in addresses and not type_.lanes:
+    widths = [bits for bits in (32, 31, 24, 16, 15, 8, 7, 6, 5, 4, 3, 1) if bits < variable.type.bits]
+    ranges = [(variable & (1 << bits) - 1, variable >> variable.type.bits - bits) for bits in widths]
+    return [variable, *(each for both in ranges for each in both), variable | 1, variable & 1]
+
+
+def _sources(operand, addresses, random, prefix):
+    """Terms that might be had in an operand's form, the most general first."""
+    type_, form = operand.variable.type, operand.form
+    variable = var(prefix + operand.variable.name, type_)
+    if type_ is mem:
+        return [memory]
+    if isinstance(form, Immediate):
+        return [each for each in _constants(type_, random) if form.encode(each) is not None][:1]
+    if form.reads_memory:
+        return [t.load(memory, var(variable.name, ptr), type_), *_constants(type_, random)[:1]]
+    if operand.variable in addresses and not type_.lanes:
         return [bits_of(var(variable.name, ptr))]
-    widths = [bits for bits in (32, 31, 24, 16, 15, 8, 7, 6, 5, 4, 3, 1) if bits < type_.bits]
-    unsigned = [variable & (1 << bits) - 1 for bits in widths]
-    signed = [variable >> type_.bits - bits for bits in widths]
-    return [variable, *(each for both in zip(unsigned, signed, strict=True) for each in both)]
+    if type_.bits > 1:
+        return [variable, from_bits(0, type_)]
+    compared = [[var(f"{variable.name}_{side}", type_.with_bits(bits)) for side in "xy"] for bits in WIDTHS]
+    return [variable, *(t.slt(*each) if type_.lanes else t.ult(*each) for each in compared)]
 
 
-def _uses(instruction, meaning, random):
-    """The meaning on operands that the instruction accepts: one for each of a few choices of immediates."""
+def _uses(instruction, output, random, given=(), prefix=""):
+    """The instruction on operands that it may accept. `given` has some of them."""
+    meaning = instruction.outputs[output].meaning
     addresses = {term.args[1] for term in walk([meaning]) if len(term.args) > 1 and term.args[0].type is mem}
-    choices = {each.variable: _operand(each, addresses, random) for each in instruction.operands}
-    immediates = [each.variable for each in instruction.operands if isinstance(each.form, Immediate)]
-    for place in range(3 if immediates else 1):
-        given = {
-            each: found[place % len(found) if each in immediates else 0] for each, found in choices.items() if found
-        }
-        for tested in product(*[choices[each] for each in instruction.tested]) if len(given) == len(choices) else ():
-            if instruction.when is None or holds(instruction.when, instruction.tested, tested, PlainView()):
-                yield substitute([meaning], given | dict(zip(instruction.tested, tested, strict=True)))[0]
-                break
+    sources = {each.variable: _sources(each, addresses, random, prefix) for each in instruction.operands} | dict(given)
+    if instruction.when is not None:
+        immediates = dict(instruction.immediates)
+        ranges = [
+            [k for k in _constants(each.type, random) if immediates[each].encode(k) is not None]
+            if each in immediates
+            else [narrow for source in sources[each] for narrow in _narrowed(source)]
+            for each in instruction.tested
+        ]
+        met = (each for each in product(*ranges) if holds(instruction.when, instruction.tested, each, PlainView()))
+        found = next(met, [None] * len(ranges))
+        sources |= {each: [term] * (term is not None) for each, term in zip(instruction.tested, found, strict=True)}
+    choices = [sources[each.variable] for each in instruction.operands]
+    for attempt in range(max(map(len, choices), default=1)) if all(choices) else ():
+        yield forced(instruction, output, [each[min(attempt, len(each) - 1)] for each in choices])
 
 
-def _observed(term, form):
-    """A promise about the bits above a value shows only when something relies on it."""
-    is_narrow = term.type.is_int and not term.type.lanes and term.type.bits < 64 and form.bank
-    return [(term,), *([(t.zext(term, t.i64),), (t.sext(term, t.i64),)] if is_narrow and form.implies else [])]
+@cache
+def _takers(target):
+    """The instructions that take each type in each form, those without a condition and with few operands first."""
+    found = {}
+    for instruction in sorted(target.all_instructions(), key=lambda each: (each.when is not None, len(each.operands))):
+        for operand in instruction.operands:
+            found.setdefault((operand.variable.type, operand.form), []).append((instruction, operand.variable))
+    return found
 
 
-def _favouring(target):
-    class Favouring(Target):
-        def price(self, instruction):
-            return 0 if instruction is self.favourite else 1 + target.price(instruction)
-
-    biased = Favouring(**{name: getattr(target, name) for name in target.__dataclass_fields__ if name != "rules"})
-    vars(biased).update(planner=target.planner, covers=target.covers, usage=target.usage)
-    return biased
-
-
-def _is_used(instruction, program):
-    return any(isinstance(step, Placed) and step.operation.instruction is instruction for step in program._code.steps)
+def _shown(term, form, target, random, depth=2):
+    """Results that a function could have, and that depend on the term in this form."""
+    if form.bank or term.type is mem:
+        yield term
+    if form.bank and term.type.bits == 1 and term.type.lanes:
+        yield from (t.sext(term, t.integer(bits)) for bits in WIDTHS)
+    takers = (each for weaker in (form, *form.implies) for each in _takers(target).get((term.type, weaker), ()))
+    for taker, variable in islice(takers, 3 * depth):
+        for use in _uses(taker, 0, random, {variable: [term]}, prefix="z" * depth):
+            yield from _shown(use, taker.outputs[0].form, target, random, depth - 1)
 
 
-def _distinct(target):
+def _first_program(results, target):
+    for result in results:
+        with contextlib.suppress(UnsupportedError):
+            return compile_forced(result, target)
+    return None
+
+
+def _programs(instruction, output, target, random):
+    """A promise about the bits around a value shows only when something relies on it, so a taker is tried too."""
+    form = instruction.outputs[output].form
+    for use in _uses(instruction, output, random):
+        if program := _first_program(_shown(use, form, target, random), target):
+            relying = islice(_shown(use, form, target, random), 1, None) if form.implies and form.bank else ()
+            if use.type.is_int and not use.type.lanes and use.type.bits < 64 and form.implies and form.bank:
+                return [program, *filter(None, (_first_program([each(use, t.i64)], target) for each in (t.zext, t.sext)))]
+            return [program, *filter(None, [_first_program(relying, target)])]
+    return []
+
+
+@cache
+def _distinct(profile):
     """The widest of the instructions that differ only in their number of lanes."""
     found = {}
-    for instruction in target.all_instructions():
+    for instruction in find_target(profile).all_instructions():
         first = instruction.outputs[0]
-        if first.form.bank or first.form is MEMORY:
-            forms = [(each.form.name, each.variable.type.element) for each in instruction.operands]
-            ops = [each.op for each in walk([first.meaning])]
-            found[repr((instruction.sample_lines, first.form, first.type.element, forms, ops))] = instruction
-    return list(found.values())
+        forms = [(each.form.name, each.variable.type.element) for each in instruction.operands]
+        ops = [each.op for each in walk([first.meaning])]
+        lines = instruction.sample_lines or instruction.syntax
+        found[repr((lines, first.form, first.type.element, forms, ops))] = instruction
+    return found
+
+
+def _new_in(profile):
+    """Those that no earlier profile of the same instruction set has."""
+    earlier = [each for each in list(PROFILES)[: list(PROFILES).index(profile)] if PROFILES[each] == PROFILES[profile]]
+    return [each for key, each in _distinct(profile).items() if not any(key in _distinct(other) for other in earlier)]
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("profile", PROFILES)
 def test_each_instruction_does_what_it_means(profile, shard):
-    target, random, programs, selected = find_target(profile), Random(0), [], set()
-    instructions = _distinct(target)[shard::SHARDS]
-    biased = _favouring(target)
-    for instruction in instructions:
-        vars(biased)["favourite"] = instruction
-        for output in (each for each in instruction.outputs if isinstance(each.meaning, Term)):
-            for results in (
-                each for use in _uses(instruction, output.meaning, random) for each in _observed(use, output.form)
-            ):
-                program = optimize(results, biased, effort="quick", rules=RuleSet.of())
-                if _is_used(instruction, program):
-                    selected.add(instruction)
-                    programs.append(program)
-    # The rest need an operand in a form that only another instruction's result has, or convert into such a form.
-    assert len(selected) > 0.8 * len(instructions), [each.sample_lines for each in instructions if each not in selected]
-    assert_right(programs)
+    target, random, programs, unreached = find_target(profile), Random(0), [], []
+    for instruction in _new_in(profile)[shard::SHARDS]:
+        for index in (at for at, each in enumerate(instruction.outputs) if isinstance(each.meaning, Term)):
+            found = _programs(instruction, index, target, random)
+            programs += found
+            unreached += [] if found else [(instruction.syntax, instruction.outputs[index], instruction.operands)]
+    assert not unreached, "\n".join(map(str, unreached))
+    assert_right(programs, trials=6)
