@@ -112,7 +112,10 @@ def _programs(instruction, output, target, random):
         if program := _first_program(_shown(use, form, target, random), target):
             relying = islice(_shown(use, form, target, random), 1, None) if form.implies and form.bank else ()
             if use.type.is_int and not use.type.lanes and use.type.bits < 64 and form.implies and form.bank:
-                return [program, *filter(None, (_first_program([each(use, t.i64)], target) for each in (t.zext, t.sext)))]
+                return [
+                    program,
+                    *filter(None, (_first_program([each(use, t.i64)], target) for each in (t.zext, t.sext))),
+                ]
             return [program, *filter(None, [_first_program(relying, target)])]
     return []
 

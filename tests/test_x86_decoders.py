@@ -19,10 +19,18 @@ SOURCES = bytes(range(1, 65)), bytes(range(101, 165))
 
 def _operands(decoder, width):
     """Registers 1 and 2 hold the sources, and register 3 the control."""
-    d, a, b, c = (f"{VIEWS[bits]}mm{number}" for number, bits in enumerate([*decoder.registers(width), width, width][:4]))
+    d, a, b, c = (
+        f"{VIEWS[bits]}mm{number}" for number, bits in enumerate([*decoder.registers(width), width, width][:4])
+    )
     if not decoder.by_vector:
         return [d, a, b][: decoder.sources + 1]
-    by_prefix = {"vpermt2": [a, c, b], "vpermi2": [c, a, b], "vpblendv": [d, a, b, c], "vpshufb": [d, a, c], "vpermil": [d, a, c]}
+    by_prefix = {
+        "vpermt2": [a, c, b],
+        "vpermi2": [c, a, b],
+        "vpblendv": [d, a, b, c],
+        "vpshufb": [d, a, c],
+        "vpermil": [d, a, c],
+    }
     return next((each for prefix, each in by_prefix.items() if decoder.mnemonic.startswith(prefix)), [d, c, a])
 
 
@@ -40,7 +48,9 @@ def _cases(decoder, width, random):
 
 
 def _wanted(mask, size, lanes):
-    picked = [bytes(size) if each == ZERO_LANE else SOURCES[each // lanes][each % lanes * size :][:size] for each in mask]
+    picked = [
+        bytes(size) if each == ZERO_LANE else SOURCES[each // lanes][each % lanes * size :][:size] for each in mask
+    ]
     return b"".join(picked)
 
 

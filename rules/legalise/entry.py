@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from eqsel.terms import UnsupportedError, i64, reinterpret, shift_amount
+from eqsel.terms import UnsupportedError, fneg, fsub, i64, maxnum, minnum, reinterpret, shift_amount
 from eqsel.terms.access import ACCESSES, GATHER, MASKED_LOAD, accessed_type
 from eqsel.terms.converting import CONVERTING, Access
 from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
 from eqsel.terms.types import Kind
-from eqsel.terms.vector import INSERT_ELEMENT, SHUFFLE, UNDEF_LANE, ZERO_LANE
+from eqsel.terms.vector import INSERT_ELEMENT, REDUCE, SHUFFLE, UNDEF_LANE, ZERO_LANE
 
 from ..lanes import assemble, lanes_of, moves_lanes
 from ..matching import PlainView
@@ -77,6 +77,10 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
             return Access.of(term).but(align=1).term
         if term.op is shift_amount and view.facts(args[0]).umax < term.type.bits:
             return args[0]
+        if term.op is REDUCE and term.attrs[0] in (minnum, maxnum) and REDUCE in machine.commitments:
+            return machine.commitments[REDUCE](term)
+        if term.op is fsub and args[0].value == -term.type.min_signed:  # its NaN is open, so may be the negated one
+            return fneg(args[1])
         if term.op in OPEN:
             committed = machine.commitments.get(term.op, definition)(term)
             assert committed is not None

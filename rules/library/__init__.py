@@ -2,6 +2,7 @@
 
 from ..language import RuleSet
 from . import (
+    across_lanes,
     algebra,
     averages,
     carries,
@@ -12,6 +13,7 @@ from . import (
     fixed_point,
     floats,
     indexing,
+    lane_divisors,
     lengths,
     logic,
     multiplication,
@@ -28,6 +30,19 @@ from . import (
 
 RULES = RuleSet.of(
     *(algebra, logic, shifts, casts, compares, selects, clamps, narrowing, fixed_point, carries),
-    *(multiplication, division, ranges, provenance, floats, shuffles, indexing, lengths, averages, sums),
+    *(
+        multiplication,
+        division,
+        ranges,
+        provenance,
+        floats,
+        shuffles,
+        across_lanes,
+        lane_divisors,
+        indexing,
+        lengths,
+        averages,
+        sums,
+    ),
     *(reductions, splats),
 )
