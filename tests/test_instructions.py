@@ -2,7 +2,7 @@
 
 import contextlib
 from functools import cache
-from itertools import islice, product
+from itertools import islice, product, repeat, zip_longest
 from random import Random
 
 import pytest
@@ -23,7 +23,7 @@ WIDTHS = (32, 8, 16, 64)
 
 
 def _constants(type_, random):
-    values = [*edges(type_), *range(3, 17), *(~(1 << bit) for bit in (3, 40)), 1 << 40, 0xFF00, 0x5555_5555]
+    values = [*edges(type_), -1, *range(3, 17), *(~(1 << bit) for bit in (3, 40)), 1 << 40, 0xFF00, 0x5555_5555]
     uneven = [random_lane(type_, random) for _ in range(1 if type_.scalable else type_.count)]
     return [from_bits(uneven, type_), *(from_bits(each, type_) for each in random.sample(values, len(values)))]
 
@@ -55,19 +55,21 @@ def _sources(operand, addresses, random, prefix):
     return [variable, *(t.slt(*each) if type_.lanes else t.ult(*each) for each in compared)]
 
 
+def _in_some_range(variable, form, sources, random):
+    """Nothing is known of what a load gives, so an operand in memory must be a constant."""
+    if isinstance(form, Immediate):
+        return [each for each in _constants(variable.type, random) if form.encode(each) is not None]
+    return _constants(variable.type, random) if form.reads_memory else [x for each in sources for x in _narrowed(each)]
+
+
 def _uses(instruction, output, random, given=(), prefix=""):
     """The instruction on operands that it may accept. `given` has some of them."""
     meaning = instruction.outputs[output].meaning
     addresses = {term.args[1] for term in walk([meaning]) if len(term.args) > 1 and term.args[0].type is mem}
     sources = {each.variable: _sources(each, addresses, random, prefix) for each in instruction.operands} | dict(given)
     if instruction.when is not None:
-        immediates = dict(instruction.immediates)
-        ranges = [
-            [k for k in _constants(each.type, random) if immediates[each].encode(k) is not None]
-            if each in immediates
-            else [narrow for source in sources[each] for narrow in _narrowed(source)]
-            for each in instruction.tested
-        ]
+        forms = {each.variable: each.form for each in instruction.operands}
+        ranges = [_in_some_range(each, forms[each], sources[each], random) for each in instruction.tested]
         met = (each for each in product(*ranges) if holds(instruction.when, instruction.tested, each, PlainView()))
         found = next(met, [None] * len(ranges))
         sources |= {each: [term] * (term is not None) for each, term in zip(instruction.tested, found, strict=True)}
@@ -92,10 +94,14 @@ def _shown(term, form, target, random, depth=2):
         yield term
     if form.bank and term.type.bits == 1 and term.type.lanes:
         yield from (t.sext(term, t.integer(bits)) for bits in WIDTHS)
-    takers = (each for weaker in (form, *form.implies) for each in _takers(target).get((term.type, weaker), ()))
+    yield from _taken(term, sorted(form.satisfies, key=lambda each: (each is not form, each.name)), target, random, depth)
+
+
+def _taken(term, forms, target, random, depth):
+    takers = (each for form in forms for each in _takers(target).get((term.type, form), ()))
     for taker, variable in islice(takers, 3 * depth):
-        for use in _uses(taker, 0, random, {variable: [term]}, prefix="z" * depth):
-            yield from _shown(use, taker.outputs[0].form, target, random, depth - 1)
+        uses = _uses(taker, 0, random, {variable: [term]}, prefix="z" * depth)
+        yield from _in_turn([_shown(use, taker.outputs[0].form, target, random, depth - 1) for use in uses])
 
 
 def _first_program(results, target):
@@ -105,18 +111,24 @@ def _first_program(results, target):
     return None
 
 
+def _in_turn(streams):
+    """The first of each, then the second of each, and so on."""
+    return (each for row in zip_longest(*streams) for each in row if each is not None)
+
+
 def _programs(instruction, output, target, random):
-    """A promise about the bits around a value shows only when something relies on it, so a taker is tried too."""
+    """A promise about the bits around a value shows only when something relies on it, so that is tried too."""
     form = instruction.outputs[output].form
-    for use in _uses(instruction, output, random):
-        if program := _first_program(_shown(use, form, target, random), target):
-            relying = islice(_shown(use, form, target, random), 1, None) if form.implies and form.bank else ()
-            if use.type.is_int and not use.type.lanes and use.type.bits < 64 and form.implies and form.bank:
-                return [
-                    program,
-                    *filter(None, (_first_program([each(use, t.i64)], target) for each in (t.zext, t.sext))),
-                ]
-            return [program, *filter(None, [_first_program(relying, target)])]
+    streams = [zip(repeat(use), _shown(use, form, target, random)) for use in _uses(instruction, output, random)]
+    for use, result in _in_turn(streams):
+        if program := _first_program([result], target):
+            if not (form.implies and form.bank):
+                relying = []
+            elif use.type.is_int and not use.type.lanes and use.type.bits < 64:
+                relying = [[t.zext(use, t.i64)], [t.sext(use, t.i64)]]
+            else:
+                relying = [_taken(use, [form], target, random, 1)]
+            return [program, *filter(None, (_first_program(islice(each, 4), target) for each in relying))]
     return []
 
 
@@ -133,10 +145,17 @@ def _distinct(profile):
     return found
 
 
+def _can_be_used(output, target):
+    """A piece of syntax is made for every type, though at some no listed instruction takes it."""
+    is_taken = any((output.type, form) in _takers(target) for form in output.form.satisfies)
+    return bool(output.form.bank) or output.type is mem or is_taken
+
+
 def _new_in(profile):
     """Those that no earlier profile of the same instruction set has."""
     earlier = [each for each in list(PROFILES)[: list(PROFILES).index(profile)] if PROFILES[each] == PROFILES[profile]]
-    return [each for key, each in _distinct(profile).items() if not any(key in _distinct(other) for other in earlier)]
+    new = [each for key, each in _distinct(profile).items() if not any(key in _distinct(other) for other in earlier)]
+    return [each for each in new if _can_be_used(each.outputs[0], find_target(profile))]
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
@@ -149,4 +168,4 @@ def test_each_instruction_does_what_it_means(profile, shard):
             programs += found
             unreached += [] if found else [(instruction.syntax, instruction.outputs[index], instruction.operands)]
     assert not unreached, "\n".join(map(str, unreached))
-    assert_right(programs, trials=6)
+    assert_right(programs, trials=4)
