@@ -43,6 +43,12 @@ def _trials(program, vscale, count):
             yield inputs, evaluate_bits(committed, as_integers, vscale)
 
 
+def has_input(program, trials):
+    """Whether `assert_right` would find something to run it on."""
+    scales = dict(MACHINES[program.target.name].runners) or [1]
+    return all(next(_trials(program, vscale, trials), None) for vscale in scales)
+
+
 def _blurred(bits, type_):
     """Any NaN will do for another."""
     return [math.nan if math.isnan(ieee.decode(type_, lane)) else lane for lane in bits] if type_.is_float else bits
