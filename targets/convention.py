@@ -121,7 +121,11 @@ def _from_lanes(value: Term, type_: Type) -> Term:
     if value.type.element is type_.element:
         return value
     is_widened = value.type.is_float and type_.is_float
-    return fptrunc(value, type_.element) if is_widened else with_type(resize(bits_of(value), type_), type_)
+    return (
+        fptrunc(value, type_.element)
+        if is_widened
+        else with_type(resize(bits_of(value), type_.with_bits(type_.bits)), type_)
+    )
 
 
 def _halves(value: Term, part: Type) -> list[Term]:

@@ -54,6 +54,8 @@ def reduce_where(on: Term, vector: Term, start: Term | None, *, by: LaneOp) -> T
     """Of the lanes that are on. With none on it is `start`, even a NaN, whose bits arithmetic might change."""
     if on.value == 1:
         return reduce(vector, start, by=by)
+    if on.value == 0 and start is not None:
+        return start
     result = reduce(p.select(on, vector, NEUTRAL[by](vector.type)), start, by=by)
     if start is None or start.type.is_int or start.value is not None:
         return result

@@ -144,6 +144,12 @@ def zero_or_difference(x: Int, y: Int) -> Equation:
     return equal(select(ult(x, y), 0, x - y), usub_sat(x, y))
 
 
+@rule
+def constant_difference_or_zero(x: Int, c: Const, below: Const) -> Equation:
+    is_at_the_bound = ult(below, -1) & eq(below + 1, -c) | eq(below, -c)
+    return equal(select(ult(below, x), x + c, 0), usub_sat(x, -c), when=is_at_the_bound)
+
+
 def _extremes(less: LaneOp, at_most: LaneOp, lesser: LaneOp, greater: LaneOp) -> list[Rule]:
     """The rules for one reading of the bits, signed or unsigned."""
 
@@ -243,7 +249,8 @@ def _zero_needs_no_test(count: LaneOp) -> list[Rule]:
     return [if_zero, if_nonzero]
 
 
-NEUTRAL_ARMS = [each for op in ((add, 0), (sub, 0), (or_, 0), (xor, 0), (and_, -1)) for each in _neutral_arm(*op)]
+_NEUTRALS = {add: 0, sub: 0, or_: 0, xor: 0, and_: -1, mul: 1, umax: 0, umin: -1}
+NEUTRAL_ARMS = [each for op in _NEUTRALS.items() for each in _neutral_arm(*op)]
 CONSTANT_ARMS = [_into_constant_arms(op) for op in (add, mul, and_, or_, xor, shl, eq, ne)]
 COUNTS = [*_zero_needs_no_test(ctlz), *_zero_needs_no_test(cttz)]
 

@@ -1,34 +1,47 @@
 """Arithmetic by other arithmetic, where that beats the operation's definition."""
 
 from eqsel.terms import (
+    Term,
     abs_,
+    add,
     bitreverse,
     bswap,
     const,
     ctlz,
     ctpop,
     cttz,
+    f32,
+    f64,
     fshl,
+    i64,
     lshr,
     rotl,
+    sadd_sat,
     sdiv,
     sext,
     slt,
     smax,
+    smin,
     smulh,
     srem,
+    ssub_sat,
+    sub,
+    trunc,
     uadd_sat,
     udiv,
+    uitofp,
     ult,
     umin,
     umulh,
     urem,
 )
+from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import reverse_fields, sign_of
+from eqsel.terms.op import LaneOp
 from eqsel.terms.types import INTEGERS
 
 from ..conditions import half, within
-from ..language import WORDS, Const, Equation, Int, equal, rule, vectors
+from ..language import WORDS, Const, Equation, Int, Rule, equal, rule, scalars, vectors
 
 
 @rule
@@ -107,6 +120,35 @@ def rotl_by_shifts(x: Int, amount: Int) -> Equation:
 @rule(types=INTEGERS[1:])
 def bitreverse_by_bswap(x: Int) -> Equation:
     return equal(bitreverse(x), reverse_fields(bswap(x), 1, 8))
+
+
+def _exponent(x: Term) -> Term:
+    """The place of the highest set bit, or far below zero if there is none. The conversion is exact."""
+    exact = f64 if x.type.bits > 16 else f32
+    fraction, bias = exact.precision - 1, (1 << exact.bits - exact.precision - 1) - 1
+    return trunc(lshr(bits_of(uitofp(x, exact)), fraction), x.type) - bias
+
+
+@rule(types=WORDS[:3], on=vectors)
+def ctlz_by_exponent(x: Int) -> Equation:
+    return equal(ctlz(x), umin(x.type.bits - 1 - _exponent(x), x.type.bits))
+
+
+@rule(types=WORDS[:3], on=vectors)
+def cttz_by_exponent(x: Int) -> Equation:
+    return equal(cttz(x), umin(_exponent(x & -x), x.type.bits))
+
+
+def _saturating(op: LaneOp, plain: LaneOp) -> Rule:
+    @rule(name=f"{op}_in_one_register", types=WORDS[:3], on=scalars)
+    def clamped(x: Int, y: Int) -> Equation:
+        exact = plain(sext(x, i64), sext(y, i64))
+        return equal(op(x, y), trunc(smin(smax(exact, x.type.min_signed), x.type.max_signed), x.type))
+
+    return clamped
+
+
+SATURATING = [_saturating(sadd_sat, add), _saturating(ssub_sat, sub)]
 
 
 @rule

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.terms import Term, Type, extract_element, i16, i64, insert_element, ult, var
 from eqsel.terms.term import CONST
+from eqsel.terms.vector import INSERT_SUBVECTOR
 
 from ..forms import Form, immediate
 from ..instruction import SEPARATOR, Instruction, Output, operands
@@ -105,6 +106,16 @@ def splices(term: Term) -> Iterator[Instruction]:
             else (f"vx $d, $a, {INDEX}", f"vi $d, $b, {-offset}")
         )
         yield define(f"{rest}; vslidedown.{down}{under(t)}; vslideup.{up}{under(t)}", term, early=True)
+
+
+def fixed_parts(term: Term) -> Iterator[Instruction]:
+    """A fixed vector lies in its registers as the first lanes of a scalable one do."""
+    whole, part = term.args[0].type, term.args[-1].type if term.op is INSERT_SUBVECTOR else term.type
+    if term.attrs == (0,) and whole.scalable and not part.scalable and part.bits > 1 and part.lanes <= 2 * whole.lanes:
+        if term.op is INSERT_SUBVECTOR:
+            yield define(f"vmv.v.v $d, $b{under(part, None, 'tu')}", term, tied="a")
+        else:
+            yield define("" if group_size(part) == group_size(whole) else copy("$d", "$a", part), term)
 
 
 def bitcasts(term: Term) -> Iterator[Instruction]:

@@ -11,7 +11,7 @@ from eqsel.rules.lowering import LOWERINGS
 from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
-from eqsel.terms.vector import BITCAST, SHUFFLE, SPLICE
+from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHUFFLE, SPLICE
 
 from ..costs import CostTable, Usage, total
 from ..target import Solver, Target
@@ -76,6 +76,8 @@ SOLVERS: dict[Op, Solver] = {
     SHUFFLE: shuffles.shuffles,
     CONST: shuffles.constants,
     SPLICE: moves.splices,
+    INSERT_SUBVECTOR: moves.fixed_parts,
+    EXTRACT_SUBVECTOR: moves.fixed_parts,
     BITCAST: moves.bitcasts,
     LOOKUP: memory.table_reads,
 }

@@ -65,5 +65,8 @@ def mask_counts(t: Type) -> Iterator[Instruction]:
         if t.element is i1:
             yield define(f"{count}; snez $d, $d", reduce(on, by=T.or_), d=ZERO, **each.operands)
             yield define(count, reduce(on, by=T.xor), **each.operands)
+            none_clear = f"vmnot.m $t, $a{under(t, None, 'ratio')}; {count.replace('$a', '$t')}; seqz $d, $d"
+            every = reduce_where(each.on, a, None, by=T.and_)
+            yield define(none_clear, every, d=ZERO, also=[Output("t", t, VEC)], **each.operands)
         else:
             yield define(count, reduce(zext(on, t), by=T.add), **each.operands)

@@ -82,6 +82,17 @@ def _with_merges(syntax: str, result: Term, **options: Any) -> Iterator[Instruct
         yield define(syntax + predicate.ending(t, merges=True), merged, tied="z", **predicate.operands, **options)
 
 
+def _multiply_adds(accumulating: str, multiplying: str, kind: str, result: Term, form: Form) -> Iterator[Instruction]:
+    """One overwrites the addend, and the other a factor. Off lanes keep what would be overwritten."""
+    t = result.type
+    for name, tied, other in ((accumulating, "c", "a"), (multiplying, "a", "c")):
+        syntax = f"{name}.v{kind} $d, $b, ${other}"
+        yield define(syntax + under(t), result, b=form, tied=tied)
+        for each in predicates(t):
+            merged = select(each.on, result, var(tied, t))
+            yield define(syntax + each.ending(t, merges=True), merged, b=form, tied=tied, **each.operands)
+
+
 def moves(t: Type) -> Iterator[Instruction]:
     if not t.lanes or t.bits == 1:
         return
@@ -123,13 +134,9 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             f"vsmul.v{kind} $d, $a, $b{under(t, None, 'rnu')}", T.fixed_mul_round(a, b), b=form, when=is_in_range
         )
         for accumulating, multiplying, result in (("vmacc", "vmadd", c + a * b), ("vnmsac", "vnmsub", c - a * b)):
-            yield define(f"{accumulating}.v{kind} $d, $b, $a{under(t)}", result, b=form, tied="c")
-            yield define(f"{multiplying}.v{kind} $d, $b, $c{under(t)}", result, b=form, tied="a")
+            yield from _multiply_adds(accumulating, multiplying, kind, result, form)
         for each in predicates(t):
             ending, safe = each.ending(t, merges=True), select(each.on, b, 1)
-            yield define(
-                f"vmacc.v{kind} $d, $b, $a{ending}", select(each.on, c + a * b, c), b=form, tied="c", **each.operands
-            )
             for name, divide in (("vdiv", T.sdiv), ("vdivu", T.udiv)):
                 yield define(f"{name}.v{kind} $d, $d, $b{ending}", divide(a, safe), b=form, tied="a", **each.operands)
 
@@ -168,12 +175,12 @@ def float_arithmetic(t: Type) -> Iterator[Instruction]:
     }
     for signs, (accumulating, multiplying) in names.items():
         for kind, form in sources("vf"):
-            result = fused(a, b, c)[signs]
-            yield define(f"{accumulating}.v{kind} $d, $b, $a{under(t)}", result, b=form, tied="c")
-            yield define(f"{multiplying}.v{kind} $d, $b, $c{under(t)}", result, b=form, tied="a")
-            for each in predicates(t):
-                syntax = f"{accumulating}.v{kind} $d, $b, $a{each.ending(t, merges=True)}"
-                yield define(syntax, select(each.on, result, c), b=form, tied="c", **each.operands)
+            for result in dict.fromkeys((fused(a, b, c)[signs], *[fused(b, a, c)[signs]] * (kind == "f"))):
+                yield from _multiply_adds(accumulating, multiplying, kind, result, form)
+
+
+def rounding_as(mode: int, syntax: str) -> str:
+    return f"fsrmi {SECOND_SCRATCH}, {mode}; {syntax}; fsrm {SECOND_SCRATCH}"
 
 
 def roundings(t: Type) -> Iterator[Instruction]:
@@ -186,7 +193,7 @@ def roundings(t: Type) -> Iterator[Instruction]:
     small = f"{bound}; vfabs.v $t, $d{note}; vmflt.vf $m, $t, $f{note}"
     back = f"vfcvt.f.x.v $t, $t, $m.t{note}; vfsgnj.vv $d, $t, $d, $m.t{note}"
     for mode, rounding in enumerate(ROUNDINGS):
-        there = f"fsrmi {SECOND_SCRATCH}, {mode}; vfcvt.x.f.v $t, $d, $m.t{note}; fsrm {SECOND_SCRATCH}"
+        there = rounding_as(mode, f"vfcvt.x.f.v $t, $d, $m.t{note}")
         yield define(f"{small}; {there}; {back}", rounding(a), tied="a", also=scratch, early=True)
 
 

@@ -11,9 +11,9 @@ from eqsel.terms.op import LaneOp
 from ..forms import immediate
 from ..instruction import Instruction, operands
 from .configuration import under
-from .floats import fptosi_nan_is_most, fptoui_nan_is_most
-from .registers import UIMM5, X_SPLAT, define, group_size, holds
-from .vectors import is_integers, sources
+from .floats import ROUNDINGS, fptosi_nan_is_most, fptoui_nan_is_most
+from .registers import SECOND_SCRATCH, UIMM5, X_SPLAT, define, group_size, holds
+from .vectors import is_integers, rounding_as, sources
 
 _SIGNS = {"u": zext, "": sext}
 ANY_CONSTANT = immediate("any", lambda bits, _: bits)
@@ -51,6 +51,8 @@ def widening(t: Type) -> Iterator[Instruction]:
             for syntax, result, tied in variants:
                 yield define(syntax + note, result, tied=tied, early=True, **options)  # type: ignore[arg-type]
         yield define(f"vwadd{u}.vv $d, $a, $a{note}", a << 1, early=True)
+        syntax = f"bseti {SECOND_SCRATCH}, zero, $c; vwmul{u or 'su'}.vx $d, $a, {SECOND_SCRATCH}{note}"
+        yield define(syntax, a << c, c=UIMM5, when=ult(c, narrow.type.bits), early=True)
 
 
 def narrowing(t: Type) -> Iterator[Instruction]:
@@ -80,6 +82,10 @@ def narrowing(t: Type) -> Iterator[Instruction]:
             yield define(syntax, narrow(rounded, t), b=UIMM5, when=ult(b - 1, wide.bits - 1), early=early)
 
 
+def _converting(name: str, kinds: str) -> str:
+    return f"{name}.{kinds}.{'w' if name == 'vfncvt' else 'v'} $d, $a"
+
+
 def float_conversions(t: Type) -> Iterator[Instruction]:
     if not t.lanes or not t.is_float:
         return
@@ -92,13 +98,13 @@ def float_conversions(t: Type) -> Iterator[Instruction]:
             ("vfwcvt", "vfncvt") if bits < t.bits else ("vfcvt", "vfcvt") if bits == t.bits else ("vfncvt", "vfwcvt")
         )
         for x, to_float, to_int in (("x", T.sitofp, fptosi_nan_is_most), ("xu", T.uitofp, fptoui_nan_is_most)):
-            for name, kinds, result in (
-                (into, f"f.{x}", to_float(var("a", whole), t)),
-                (out_of, f"rtz.{x}.f", to_int(a, whole)),
-            ):
-                yield define(
-                    f"{name}.{kinds}.{'w' if name == 'vfncvt' else 'v'} $d, $a{note}", result, early=bits != t.bits
-                )
+            early = bits != t.bits
+            yield define(_converting(into, f"f.{x}") + note, to_float(var("a", whole), t), early=early)
+            for each in (a, T.ftrunc(a)):
+                yield define(_converting(out_of, f"rtz.{x}.f") + note, to_int(each, whole), early=early)
+            for mode, rounding in enumerate(ROUNDINGS):
+                syntax = rounding_as(mode, _converting(out_of, f"{x}.f") + note)
+                yield define(syntax, to_int(rounding(a), whole), early=early)
 
 
 def float_widening(t: Type) -> Iterator[Instruction]:

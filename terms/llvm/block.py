@@ -13,7 +13,7 @@ from .values import TablePointer, Value, as_term
 
 
 def both(a: Term, b: Term) -> Term:
-    return b if a.value == 1 else a if b.value == 1 else a & b
+    return b if a.value == 1 or b.value == 0 else a if b.value == 1 or a.value == 0 else a & b
 
 
 @dataclass
