@@ -184,6 +184,10 @@ def test_large_values_travel_through_the_stack_and_spill(profile):
     )
 
 
+def test_verify_copes_with_a_shift_by_a_floats_exponent():
+    assert optimize(t.fptoui(var("x", f64), i64), "gfx600").verify(seconds=1).status != "refuted"
+
+
 def test_ptx_stores_a_byte_result_as_a_byte():
     assembly = optimize(t.bitcast(var("x", t.i16), vec(2, i8)), "sm_90").assembly()
     assert assembly.count("st.param.b8") == 2

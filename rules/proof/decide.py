@@ -101,7 +101,8 @@ def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float], Outcome], fl
     """Each with its share of the time, most promising first."""
     terms = walk(expand([fault]))
     multiplies = any(term.op is p.mul or term.op in p.DIVISIONS for term in terms)
-    amounts = variables(term.args[1] for term in terms if term.op in (p.shl, p.lshr, p.ashr))
+    shifts = (term for term in terms if term.op in (p.shl, p.lshr, p.ashr))
+    amounts = [each for each in variables(term.args[1] for term in shifts) if each.type.is_int]
     if multiplies and not amounts:
         yield _over_integers, 0.05
     yield _over_bits, 0.05

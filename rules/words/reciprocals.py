@@ -64,6 +64,9 @@ def _with_sign(magnitude: Term, sign: Term) -> Term:
 
 def _divisions(draw: Draws) -> Term:
     type_, op = draw.one_of((i32, i64)), draw.one_of(t.primitives.DIVISIONS)
+    if draw.one_of((True, False)):  # few enough bits for a proof by exhaustion
+        few = zext(var("x", t.i8), type_)
+        return op((few & 15) * draw.one_of((1, 69_905)), t.lshr(few, 4) + 1)
     narrow, distance = draw.one_of((t.lshr, t.ashr)), draw.one_of((type_.bits - 3, 0, 0, type_.bits - 24))
     return op(narrow(var("x", type_), distance), narrow(var("y", type_), draw.one_of((distance, type_.bits - 9))))
 
