@@ -80,11 +80,15 @@ _SOLVERS = {
     TERNARY_LOGIC: vectors.truth_tables,
     shuffles.STEP: shuffles.steps,
 }
-_OUTDONE_BY_SEARCH = (
-    RuleSet.of(
-        moves.insert_scalars, moves.shuffle_halves_apart, moves.shuffle_sources_apart, moves.move_mask_as_integers
-    )
-    + generic_casts.trunc_by_masking
+_OUTDONE = RuleSet.of(
+    *(moves.insert_scalars, moves.shuffle_halves_apart, moves.shuffle_sources_apart, moves.move_mask_as_integers),
+    *(generic_casts.trunc_by_masking, generic_casts.LOSSLESS),
+)
+"""The shuffle search and the packs do better, and these would lead the planner round in circles."""
+
+_OF_INDEXED_READS = RuleSet.of(indexing.conversion_unfolds, indexing.pass_through_by_select)
+_TO_GATHERS = RuleSet.of(
+    *(indexing.promote_index, indexing.scale_unfolds, indexing.index_floats_as_bits, indexing.split_access),
 )
 
 
@@ -106,18 +110,14 @@ def profile(name: str) -> Target:
     )
     solvers: dict[Op, Solver] = {op: partial(solver, cpu) for op, solver in _SOLVERS.items()}
     solvers[SHUFFLE] = partial(shuffles.shuffles, search)
-    by_index = (
-        indexing.TO_INSTRUCTIONS - indexing.promote_accessed_value
-        if "avx2" in cpu
-        else RuleSet.of(indexing.conversion_unfolds, indexing.pass_through_by_select)
-    )
+    by_index = RuleSet.of(_OF_INDEXED_READS, _TO_GATHERS if "avx2" in cpu else ())
     return Target(
         name,
         cpu.holds,
         [_encoded(cpu, partial(family, cpu)) for family in FAMILIES],
         SystemV(cpu),
         usage,
-        lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS) - _OUTDONE_BY_SEARCH,
+        lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS) - _OUTDONE,
         rules=RuleSet.of(rules.RULES, horizontal, searching, [rules.logic_by_truth_table] * ("avx512" in cpu)),
         solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
         commitments=pmap(commitments(search)),
