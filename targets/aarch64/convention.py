@@ -12,6 +12,7 @@ from ..forms import Bank, Form, Location, Register, Slot
 from .registers import (
     GENERAL,
     GPR,
+    PADDED,
     PREDICATE,
     QUADS,
     SIGN32,
@@ -36,13 +37,7 @@ def _scalar_parts(type_: Type) -> list[Type]:
 def _scalable_parts(type_: Type) -> list[Type]:
     most = 16 if type_.bits == 1 else 128 // type_.bits
     parts = [type_.with_lanes(min(most, type_.lanes - start), True) for start in range(0, type_.lanes, most)]
-    is_widened = type_.is_int and type_.lanes == 1 and type_.bits not in (1, 64)
-    if (
-        type_.bits > 64
-        or is_widened
-        or container(parts[0]) != container(parts[-1])
-        or len(parts) > 1 == parts[-1].lanes
-    ):
+    if type_.bits > 64 or container(parts[0]) != container(parts[-1]) or len(parts) > 1 == parts[-1].lanes:
         raise UnsupportedError(f"passing {type_}, which LLVM pads to another layout, is not supported")
     return parts
 
@@ -72,8 +67,10 @@ def _bank(part: Type) -> Bank:
 
 
 def _form(part: Type, extension: Extension) -> Form:
+    if part.scalable and part.lanes == 1 and part.is_int and part.bits < 64:
+        return QUADS if part.bits == 1 else PADDED
     if not is_general(part):
-        return SPREAD if is_spreadable(part) else QUADS if part is i1.with_lanes(1, True) else default_form(part)
+        return SPREAD if is_spreadable(part) else default_form(part)
     return GPR if extension is None or part.bits >= 32 else ZERO32 if extension == "zeroext" else SIGN32
 
 
@@ -104,7 +101,7 @@ class _Places:
 
     def _indirect(self, parts: Sequence[Type]) -> list[Location]:
         """Scalable vectors that do not fit the registers are passed by a pointer. Offsets are at vscale 1."""
-        if parts[0].is_float and parts[0].bits != container(parts[0]):
+        if parts[0].lanes == 1 or (parts[0].is_float and parts[0].bits != container(parts[0])):
             raise UnsupportedError(f"passing {parts[0]} in memory is not supported")
         pointer = self.next(i64)
         area = BEHIND + (f"x{pointer.name}" if isinstance(pointer, Register) else str(pointer.offset))

@@ -97,7 +97,7 @@ def structures(t: Type) -> Iterator[Instruction]:
     """Each field of an array of structures has a register, and these must be consecutive."""
     if not is_neon(t) or t.size != 128:
         return
-    for count in (2, 3, 4):
+    for count in range(2, min(t.lanes, 4) + 1):  # or one field would not show that every byte may be read
         parts = [load(memory, advance(p, 16 * at), t) for at in range(count)]
         fields = [_picked(parts, range(at, count * t.lanes, count)) for at in range(count)]
         others = [Output(f"d{at}", fields[at], VEC, str(28 + at)) for at in range(1, count)]

@@ -102,7 +102,14 @@ SVE2: tuple[Family, ...] = (
         predicates.prefixes,
     ),
     *(predicates.tests, predicates.counts, predicates.of_fixed_masks),
-    *(sve_lanes.parts, sve_lanes.alternations, sve_lanes.permutations, sve_lanes.single_lanes, sve_lanes.fixed_parts),
+    *(
+        sve_lanes.padding,
+        sve_lanes.parts,
+        sve_lanes.alternations,
+        sve_lanes.permutations,
+        sve_lanes.single_lanes,
+        sve_lanes.fixed_parts,
+    ),
     *(sve_lanes.reductions, sve_lanes.steps, sve_lanes.lengths, sve_lanes.mask_casts),
     *(
         sve_memory.addresses,

@@ -79,6 +79,7 @@ UNIFORM = Form("in every lane", VECTOR, (REPEATED, SPREAD))
 MASKS = {bits: Form(f"mask of {bits}-bit lanes", VECTOR) for bits in (8, 16, 32, 64)}
 LANES_ZERO = Form("lanes zero-extended", VECTOR, (VEC,))
 LANES_SIGN = Form("lanes sign-extended", VECTOR, (VEC,))
+PADDED = Form("packed at the start", VECTOR)  # how a scalable vector of one narrow integer in 128 bits is passed
 
 PRED = Form("predicate", PREDICATE)  # with junk between and past its lanes
 CLEAN = Form("clean predicate", PREDICATE, (PRED,))

@@ -20,6 +20,7 @@ from .registers import (
     CLEAN,
     LANES_SIGN,
     LANES_ZERO,
+    PADDED,
     PRED,
     QUADS,
     SIGN,
@@ -67,6 +68,12 @@ def _extensions(t: Type) -> list[tuple[str, Form, Form]]:
     """How a vector may be unpacked: the sign, what is asked of the vector, and what is then known of its half."""
     extending = [(sign, lanes_extended(t, form), form) for sign, form in (("u", LANES_ZERO), ("s", LANES_SIGN))]
     return [("u", default_form(t), default_form(t)), *extending * is_integers(t)]
+
+
+def padding(t: Type) -> Iterator[Instruction]:
+    if is_integers(t) and t.scalable and t.lanes == 1 and not is_packed(t):
+        yield plain(SEPARATOR.join(_chain(t, _unpacking(t.bits, 64))), var("a", t), a=PADDED)
+        yield plain(SEPARATOR.join(_chain(t, _packing(64, t.bits))), var("a", t), d=PADDED)
 
 
 def parts(t: Type) -> Iterator[Instruction]:
