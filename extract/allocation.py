@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from eqsel.targets.convention import Frame, Interface, Port
 from eqsel.targets.forms import Location, Register, Slot
+from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.types import Type
 
 from .cells import Cell, Cells, own_cells
 from .operation import Operation, Value
-from .register_file import Move, RegisterFile, Run, covered
+from .register_file import CrowdedError, Move, RegisterFile, Run, covered
 
 __all__ = ["Move", "Placed", "Step", "allocate"]
 
@@ -105,7 +106,7 @@ class _Allocator:
         self.steps += [*self.file.moves, *placed]
         self.file.moves.clear()
 
-    def place(self, defining: Operation, position: int, is_rerun: bool) -> None:
+    def place(self, defining: Operation, position: int, is_rerun: bool, is_crowded: bool) -> None:
         file = self.file
         if defining.is_alias:
             sources = [file.where(self._cells[read.value][0]) for read in defining.reads]
@@ -114,6 +115,8 @@ class _Allocator:
         used = dict.fromkeys(cell for read in defining.reads for cell in self._cells[read.value])
         dying = [cell for cell in used if file.uses[cell] == [position]]
         operation = self._best_variant(defining, dying) if defining.variants else defining
+        if is_crowded:
+            file.pack(list(used), max(cell.span for cell in (*used, *self._cells[Value(defining)])))
         reads = self._gather(operation, dying)
         # What is computed again, or only by a variant, goes to cells that nothing uses.
         owner = Operation(operation.applied, operation.reads) if is_rerun else operation
@@ -122,6 +125,7 @@ class _Allocator:
             for index in range(len(operation.instruction.outputs))
         ]
         destinations = self._scatter(operation, reads, dying, results)
+        file.packs = False
         self._emit(Placed(operation, tuple(reads), tuple(destinations)))
         for cell in used:
             file.uses[cell].pop()
@@ -210,11 +214,17 @@ class _Allocator:
 
 
 def allocate(
-    operations: Sequence[Operation], interface: Interface, goals: Sequence[Value]
+    operations: Sequence[Operation], interface: Interface, goals: Sequence[Value], crowded: frozenset[int] = frozenset()
 ) -> tuple[tuple[Step, ...], Frame]:
+    """`crowded` has the positions at which an earlier attempt ran out of register groups."""
     allocator, placed = _Allocator(operations, interface, goals), set()
     for position, operation in enumerate(operations):
-        allocator.place(operation, position, operation in placed)
+        try:
+            allocator.place(operation, position, operation in placed, position in crowded)
+        except CrowdedError:
+            if position in crowded:
+                raise UnsupportedError(f"there are too few registers for {operation.instruction.syntax}") from None
+            return allocate(operations, interface, goals, crowded | {position})
         placed.add(operation)
     allocator.finish()
     ends = [

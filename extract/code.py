@@ -14,7 +14,7 @@ from eqsel.terms.types import Type
 
 from .allocation import Move, Placed, Step, allocate
 from .operation import Value
-from .scheduling import schedule
+from .scheduling import grouped_by_setting, schedule
 from .selection import Objective
 
 
@@ -54,7 +54,11 @@ class Code:
 
     @staticmethod
     def of(target: Target, interface: Interface, goals: Sequence[Value]) -> "Code":
-        return Code(target, interface, *allocate(schedule(goals), interface, goals))
+        orders = [tuple(schedule(goals))]
+        if target.next_setting:
+            orders.append(tuple(grouped_by_setting(orders[0], target.next_setting)))
+        codes = [Code(target, interface, *allocate(order, interface, goals)) for order in dict.fromkeys(orders)]
+        return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
 
     def _text(self, step: Step, pool: Callable[[Data], str]) -> list[str]:
         if isinstance(step, Move):

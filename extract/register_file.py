@@ -26,8 +26,13 @@ def covered(first: Register, run: Run) -> list[Register]:
     return first.run(sum(cell.span for cell in run))
 
 
+class CrowdedError(Exception):
+    """An instruction's own operands lie so that they leave no whole group for the next one."""
+
+
 class RegisterFile:
     def __init__(self) -> None:
+        self.packs = False  # whether to take registers from the far end, whatever they hold, so as to leave no gaps
         self.moves: list[Move] = []  # that the caller has yet to collect
         self.written: dict[Register, None] = {}
         self.spill_bytes = 0
@@ -107,7 +112,7 @@ class RegisterFile:
             self._virtuals[bank] += span
             return Register(bank, str(self._virtuals[bank] - span + 1))
         best: tuple[tuple[bool, bool], Register] | None = None
-        for first in bank.all:
+        for first in () if self.packs else bank.all:
             if self._is_free(first, span, locked):
                 registers = first.run(span)
                 must_save = any(each.name in bank.callee_saved and each not in self.written for each in registers)
@@ -118,7 +123,13 @@ class RegisterFile:
         if best:
             return best[1]
         usable = [first for first in bank.all if self._is_usable(first, span, locked)]
-        victim = max(usable, key=lambda first: min(self.uses[each][-1] for each in self.occupants(first.run(span))))
+        if not usable:
+            raise CrowdedError
+
+        def next_use(first: Register) -> int:
+            return min(self.uses[each][-1] for each in self.occupants(first.run(span)))
+
+        victim = usable[-1] if self.packs else max(usable, key=next_use)
         for cell in self.occupants(victim.run(span)):
             self._spill(cell)
         return victim
@@ -126,7 +137,7 @@ class RegisterFile:
     def take(self, run: Run, locked: Collection[Register]) -> Register:
         """The first of some free registers for a run. Room is left for the cells that it will be read among."""
         bank, span = run[0].bank, sum(cell.span for cell in run)
-        for wish in self._wishes(run):
+        for wish in () if self.packs else self._wishes(run):
             is_reserved = bank.registers or self.wanted.issuperset(wish.run(span))  # a virtual one is not just free
             if wish.bank is bank and is_reserved and self._is_free(wish, span, locked):
                 return wish
@@ -143,6 +154,13 @@ class RegisterFile:
         self.release(cell)
         self.bind(cell, register)
         return register
+
+    def pack(self, cells: Sequence[Cell], widest: int) -> None:
+        """Gathers the cells that are narrower than a whole group, by way of their slots."""
+        for cell in cells:
+            if cell.span < widest and cell.bank.is_aligned and cell in self.home:
+                self._spill(cell)
+        self.packs = True
 
     def line_up(self, run: Run, locked: Collection[Register]) -> Register:
         """Brings a run into consecutive registers, by as few copies as it can."""

@@ -1,11 +1,14 @@
 """Orders operations: depth first, which keeps few values alive; loads before the next store; flags just before use."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from eqsel.targets.forms import MEMORY
+from eqsel.targets.target import Setting
 
 from .operation import Operation, Value
+
+_LOOKAHEAD = 24  # operations; reaching further keeps too many values alive
 
 
 def _sources(operation: Operation) -> list[Operation]:
@@ -128,3 +131,22 @@ def schedule(goals: Sequence[Value]) -> list[Operation]:
     for root in sorted(roots, key=lambda each: not each.writes_memory):
         scheduler.run(root)
     return scheduler.order
+
+
+def grouped_by_setting(order: Sequence[Operation], next_setting: Setting) -> list[Operation]:
+    """Pulls forward what can run in the machine's present mode. Stores keep their places, and there are no flags."""
+    waiting, grouped = list(order), []
+    mode: Hashable = None
+
+    def can_go_now(place: int) -> bool:
+        operation, before = waiting[place], waiting[:place]
+        is_free = not operation.writes_memory and not any(each in before for each in _sources(operation))
+        return is_free and not next_setting(mode, operation.instruction.syntax)[1]
+
+    while waiting:
+        place = 0
+        if next_setting(mode, waiting[0].instruction.syntax)[1]:
+            place = next(filter(can_go_now, range(1, min(len(waiting), _LOOKAHEAD))), 0)
+        grouped.append(waiting.pop(place))
+        mode, _ = next_setting(mode, grouped[-1].instruction.syntax)
+    return grouped

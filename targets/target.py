@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -23,6 +23,8 @@ __all__ = ["Family", "Solver", "Target"]
 
 Family = Callable[[Type], Iterable[Instruction]]
 """The instructions about one type, which is that of their result or of an operand of their outermost operation."""
+Setting = Callable[[Hashable, str], tuple[Hashable, bool]]
+"""From a mode, at first None, and an instruction's syntax: the mode after it, and whether it began by changing it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +45,7 @@ class Target:
     block_bits: int = 0
     unrolls_vectors: bool = False
     only_moves: Callable[[Type], bool] = lambda _: False
+    next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
     finish: Callable[[Sequence[str]], Sequence[str]] = tuple  # a last pass over a function's lines, such as for waits
 
     def __repr__(self) -> str:

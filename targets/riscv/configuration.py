@@ -3,12 +3,14 @@ with as few writes as the order of the instructions allows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from eqsel.terms import Type
 
+from ..instruction import SEPARATOR
 from .registers import SCRATCH, fills_its_group, multiplier, odd_part
 
 LONGEST, ANY_LENGTH = "max", "any"  # any but zero
@@ -90,6 +92,16 @@ def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
     if int(length) < 32:
         return state, [f"vsetivli zero, {length}, {vtype}"]
     return state, [f"li {SCRATCH}, {length}", f"vsetvli zero, {SCRATCH}, {vtype}"]
+
+
+@lru_cache(1 << 12)
+def next_setting(state: Hashable, syntax: str) -> tuple[Hashable, bool]:
+    """The state after an instruction, and whether it cannot start under the state before."""
+    needs = [_need(note) for line in syntax.split(SEPARATOR) if (note := line.partition(" # ")[2])]
+    if not needs:
+        return state, False
+    both = state.joined(needs[0]) if isinstance(state, State) else None
+    return reduce(lambda before, need: before.joined(need) or need, needs[1:], both or needs[0]), both is None
 
 
 def _destination(line: str) -> str:

@@ -3,16 +3,29 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, i1, i64, load, masked_load, masked_store, memory, store, undef, var
+from eqsel.terms import Term, Type, i1, i16, i64, load, masked_load, masked_store, memory, store, undef, var
 from eqsel.terms.converting import Access
 from eqsel.terms.term import CONST, constant_lanes
 
 from ..forms import Data, Immediate
-from ..instruction import Instruction, operands
+from ..instruction import Instruction, Output, operands
 from .configuration import under
 from .constants import POOL_ADDRESS
 from .predicates import Predicate, always, predicates
-from .registers import ADDRESS, IMM12, SCRATCH, SECOND_SCRATCH, SIGN, WORDS, X_SPLAT, ZERO, define, holds
+from .registers import (
+    ADDRESS,
+    IMM12,
+    SCRATCH,
+    SECOND_SCRATCH,
+    SIGN,
+    VEC,
+    WORDS,
+    X_SPLAT,
+    ZERO,
+    define,
+    group_size,
+    holds,
+)
 
 p, on = var("p", i64), var("on", i1)
 _SIZES = {8: "b", 16: "h", 32: "w", 64: "d"}
@@ -89,17 +102,51 @@ def vector_accesses(t: Type) -> Iterator[Instruction]:
                 f"vse{t.bits}.v $a, ($p){each.ending(t, 'ratio')}", masked_store(memory, p, a, each.on), **each.operands
             )
         for index in (var("i", t.with_element(word)) for word in WORDS if holds(t.with_element(word))):
-            indexed = {"index": index, "signed": False}
-            yield from _reads(f"vluxei{index.type.bits}.v $d, ($p), $i", reading.but(**indexed), each, early=True)
-            syntax = f"vsoxei{index.type.bits}.v $a, ($p), $i{each.ending(t)}"  # ordered, so that the later lane wins
-            yield define(syntax, writing.but(**indexed).term, **each.operands)
+            for spelled, base in (("$p", p), *[("zero", T.const(0, i64))] * (index.type.bits == 64)):
+                indexed, rest = {"index": index, "signed": False, "base": base}, f"({spelled}), $i"
+                gather, early = f"vluxei{index.type.bits}.v $d, {rest}", index.type.bits != t.bits
+                yield from _reads(gather, reading.but(**indexed), each, early=early)
+                scatter = f"vsoxei{index.type.bits}.v $a, {rest}"  # ordered, so that the later lane wins
+                yield define(scatter + each.ending(t), writing.but(**indexed).term, **each.operands)
         if holds(stride.type):
             strided = reading.but(index=T.step_vector(stride.type) * stride)
             yield from _reads(f"vlse{t.bits}.v $d, ($p), $s", strided, each, "ratio", s=X_SPLAT)
             # A strided store is unordered, so its lanes must not overlap.
             apart = T.ule(t.bits // 8, T.abs_(stride)) & T.ult(T.abs_(stride), 1 << 32)
-            syntax, scatter = (
-                f"vsse{t.bits}.v $a, ($p), $s{each.ending(t, 'ratio')}",
-                strided.but(writes=True, mask=each.on),
-            )
-            yield define(syntax, scatter.term, s=X_SPLAT, when=apart, **each.operands)
+            syntax = f"vsse{t.bits}.v $a, ($p), $s{each.ending(t, 'ratio')}"
+            yield define(syntax, strided.but(writes=True, mask=each.on).term, s=X_SPLAT, when=apart, **each.operands)
+
+
+def packed_accesses(t: Type) -> Iterator[Instruction]:
+    """Of as many consecutive elements as there are lanes on."""
+    if not t.lanes or t.bits == 1:
+        return
+    (a,), mask, scratch = operands(t, "a"), next(predicates(t)), [Output("t", t, VEC)]
+    count, counted = f"vcpop.m {SECOND_SCRATCH}, $m{under(t, None, 'ratio')}", under(t, SECOND_SCRATCH, "ratio")
+    syntax = f"vcompress.vm $t, $a, $m{under(t)}; {count}; vse{t.bits}.v $t, ($p){counted}"
+    yield define(syntax, T.compress_store(memory, p, a, mask.on), also=scratch)
+    if holds(places := t.with_element(i16)):
+        spread = f"viota.m $i, $m{under(places)}; vrgatherei16.vv $d, $t, $i{mask.ending(t, merges=True)}"
+        syntax, scratch = f"{count}; vle{t.bits}.v $t, ($p){counted}; {spread}", [*scratch, Output("i", places, VEC)]
+        yield define(syntax, T.expand_load(memory, p, mask.on, a), also=scratch, tied="a", **mask.operands)
+
+
+def segments(t: Type) -> Iterator[Instruction]:
+    """Each field of an array of structures has a register group, and these must be consecutive."""
+    for count in (2, 3, 4) if t.lanes > 1 and t.bits > 1 and not t.scalable else ():
+        if holds(whole := t.with_lanes(count * t.lanes)) and count * group_size(t) <= 8:
+            loaded, registers = load(memory, p, whole), _segment_registers(t, count)
+            first, *rest = (T.shuffle(loaded, mask=range(at, whole.lanes, count)) for at in range(count))
+            others = [Output(f"d{at}", field, VEC, registers[at]) for at, field in enumerate(rest, 1)]
+            syntax = f"vlseg{count}e{t.bits}.v $d, ($p){under(t)}"
+            yield define(syntax, first, also=others, pinned={"d": registers[0]})
+        if t.lanes % count == 0 and t.lanes > count and count * group_size(part := t.with_lanes(t.lanes // count)) <= 8:
+            fields = operands(part, "abce"[:count])
+            woven = T.shuffle(*fields, mask=[at % count * part.lanes + at // count for at in range(t.lanes)])
+            pinned = dict(zip((each.name for each in fields), _segment_registers(part, count), strict=True))
+            syntax = f"vsseg{count}e{t.bits}.v $a, ($p){under(part)}"
+            yield define(syntax, store(memory, p, woven), pinned=pinned)
+
+
+def _segment_registers(field: Type, count: int) -> list[str]:
+    return [str(24 + at * group_size(field)) for at in range(count)]

@@ -16,7 +16,7 @@ from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHU
 from ..costs import CostTable, Usage, total
 from ..target import Solver, Target
 from . import constants, floats, memory, moves, reductions, rules, scalars, shuffles, vectors, widening
-from .configuration import configured, under
+from .configuration import configured, next_setting, under
 from .convention import LP64D
 from .registers import WORDS, holds
 
@@ -60,6 +60,8 @@ def _other_lines() -> Iterator[str]:
         ]
         yield from (line + under(t) for line in lines)
         yield moves.copy("v8", "v16", t)
+        for instruction in memory.segments(t.with_lanes(3 * t.lanes)) if holds(t.with_lanes(3 * t.lanes)) else ():
+            yield from instruction.sample_lines
         yield moves.copy("v8", "v16", t.with_bits(1))
 
 
@@ -70,6 +72,7 @@ FAMILIES = (
     *(memory.scalar_accesses, memory.vector_accesses, vectors.moves, vectors.arithmetic, vectors.shifts),
     *(vectors.float_arithmetic, vectors.roundings, vectors.comparisons, vectors.masks, vectors.mask_extensions),
     *(widening.extensions, widening.widening, widening.narrowing, widening.float_conversions, widening.float_widening),
+    *(memory.packed_accesses, memory.segments),
     *(reductions.reductions, reductions.mask_counts, moves.lanes, moves.scalable_halves),
 )
 SOLVERS: dict[Op, Solver] = {
@@ -96,5 +99,6 @@ def profile(name: str) -> Target:
         solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),
         leaves_off_lanes_open=True,
+        next_setting=next_setting,
         finish=configured,
     )

@@ -1,6 +1,7 @@
 """Reductions. Each starts from, and ends in, the first lane of one register."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, i1, reduce, select, sext, var, zext
@@ -10,8 +11,9 @@ from eqsel.terms.predication import reduce_where
 from ..instruction import Instruction, Output, operands
 from .configuration import ANY_LENGTH, under
 from .predicates import Predicate, always, predicates
-from .registers import FPR, SIGN, VEC, ZERO, define
+from .registers import FLOATS, FPR, SIGN, VEC, ZERO, define, holds
 
+_LANE_COUNTS = (1, 2, 4, 8, 16, 32)
 _ON_INTEGERS = {
     T.add: "sum",
     T.and_: "and",
@@ -44,8 +46,20 @@ def _reductions(name: str, by: LaneOp, lanes: Term, t: Type, predicate: Predicat
 
 
 def reductions(t: Type) -> Iterator[Instruction]:
-    if not t.lanes or t.bits == 1:
-        return
+    """One with a test for no lanes is a select of scalars, and so is listed under its element type."""
+    if t.lanes and t.bits > 1:
+        yield from (each for each in _of_vector(t) if not _is_tested(each))
+    for lanes, scalable in product(_LANE_COUNTS, (False, True)) if t in FLOATS else ():
+        if holds(vector := t.with_lanes(lanes, scalable)):
+            yield from filter(_is_tested, _of_vector(vector))
+
+
+def _is_tested(reduction: Instruction) -> bool:
+    meaning = reduction.outputs[0].meaning
+    return isinstance(meaning, Term) and meaning.op is select
+
+
+def _of_vector(t: Type) -> Iterator[Instruction]:
     (a,) = operands(t, "a")
     for each in (always(t), *predicates(t)):
         for by, name in (_ON_FLOATS if t.is_float else _ON_INTEGERS).items():

@@ -77,7 +77,32 @@ def _swapped_select(test: LaneOp, opposite: LaneOp) -> Rule:
     return swapped
 
 
-RULES = RuleSet.of([_swapped_select(*each) for each in ((T.eq, T.ne), (T.ne, T.eq), (slt, T.sle), (ult, T.ule))])
+def _strides(draw: Draws) -> Term:
+    a, step = var("a", i8.with_lanes(8)), draw.one_of((2, 4))
+    source = draw.one_of((a, sext(a, i16), T.zext(a, i32)))
+    return T.shuffle(source, mask=range(draw.one_of(range(step)), 8, step))
+
+
+@computed(SHUFFLE, samples=_strides)
+def stride_is_a_narrowing(term: Term, _: View) -> Iterator[Term]:
+    (mask,), t, source = term.attrs, term.type, term.args[0]
+    step = source.type.lanes // t.lanes
+    is_stride = step in (4, 8) and 0 <= mask[0] < step and mask == tuple(range(mask[0], source.type.lanes, step))
+    if is_stride and source.type.lanes == step * t.lanes and t.is_int and 8 <= t.bits <= 64 // step:
+        yield T.trunc(lshr(T.bitcast(source, t.with_bits(step * t.bits)), mask[0] * t.bits), t)
+
+
+@computed(SHUFFLE, samples=_strides)
+def shuffle_before_extending(term: Term, view: View) -> Iterator[Term]:
+    for each in view.spellings(term.args[0]) if len(term.args) == 1 and min(term.attrs[0]) >= 0 else ():
+        if each.op in (T.zext, sext) and each.type.lanes and each.args[0].type.bits > 1:
+            yield node(each.op, term.type, (T.shuffle(each.args[0], mask=term.attrs[0]),))
+
+
+RULES = RuleSet.of(
+    [_swapped_select(*each) for each in ((T.eq, T.ne), (T.ne, T.eq), (slt, T.sle), (ult, T.ule))],
+    *(stride_is_a_narrowing, shuffle_before_extending),
+)
 
 # Lowerings
 

@@ -79,7 +79,6 @@ def casts(t: Type) -> Iterator[Instruction]:
         (b,) = operands(wide, "a")
         yield define("", trunc(b, t))
         yield define("", zext(a, wide), d=SIGN, a=ZERO)
-        yield define(_EXTENSIONS[zext][1][t], b & t.max_unsigned, d=ZERO)
     if t is i1:
         yield define("neg $d, $a", a, d=SIGN, a=ZERO)
     else:
@@ -178,6 +177,8 @@ def bits(t: Type) -> Iterator[Instruction]:
         yield define(f"ctz{w} $d, $a", T.cttz(a), d=ZERO)
     if t is not i8:
         yield define("rev8 $d, $a" + f"; srli $d, $d, {64 - t.bits}" * (t is not i64), T.bswap(a), d=ZERO)
+    for narrow in (each for each in (i16, i32) if each.bits < t.bits):
+        yield define(_EXTENSIONS[zext][1][narrow], a & narrow.max_unsigned, d=ZERO)
     yield define("slli $d, $a, $k; srli $d, $d, $k", a & k, d=ZERO, k=LOW_BITS)
     yield define("srli $d, $a, $k; slli $d, $d, $k", a & k, k=HIGH_BITS)
     yield define("bexti $d, $a, $n", lshr(a, n) & 1, d=ZERO, n=BELOW_WIDTH)

@@ -15,6 +15,7 @@ from .moves import INDEX, copy, every_other, interleaving
 from .registers import VEC, define, group_size
 
 _MOST_STEPS = 5
+_MOST_REGISTERS = 28  # as the mask spoils the first group of four
 _Lane = tuple[str, int] | None  # an operand and a place in it; None is zero
 
 
@@ -28,6 +29,8 @@ class _Sequence(NamedTuple):
 
 def setting_mask(to: str, lanes: Sequence[int], t: Type) -> str:
     """Of up to 64 lanes, as one element that is no narrower than the vector's own."""
+    if max(lanes, default=0) < 4 and group_size(t) == 1 and t.lanes <= t.bits:
+        return f"vmv.v.i {to}, {sum(1 << lane for lane in lanes)}{under(t)}"
     word = i8.with_bits(max(power_of_two_above(t.lanes), t.bits, 8))
     bits = word.signed(sum(1 << lane for lane in lanes))
     return f"li {INDEX}, {bits}; vmv.s.x {to}, {INDEX}{under(word.with_lanes(1), ANY_LENGTH, 'width')}"
@@ -56,10 +59,12 @@ def _slides(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
     if len(steps) > (_MOST_STEPS if size.lanes <= 64 else 2):
         return
     lines, scratch = [], {}
-    for index, (step, places) in enumerate(steps.items()):
-        is_suffix = step is not None and places == list(range(-step[1], len(lanes)))
-        ending = under(size, len(lanes))
-        if index and not is_suffix:
+    staying_first = sorted(steps.items(), key=lambda each: (each[0] is None or each[0][1] != 0, -each[1][-1]))
+    for index, (step, places) in enumerate(staying_first):
+        end, ending = places[-1] + 1, under(size, len(lanes))
+        if index and places == list(range(max(-step[1], 0) if step else 0, end)):  # the length alone picks them out
+            ending = under(size, end, *["tu"] * (end < len(lanes)))
+        elif index:
             if size.lanes > 64:
                 return
             setting, ending, scratch["m"] = _masking(places, size)
@@ -120,9 +125,9 @@ def _instruction(sequence: _Sequence, term: Term, size: Type) -> Instruction:
             syntax = syntax.replace(f"${name}", f"${name}2")
             syntax = f"{syntax}; {after}" if name == "d" else f"{before}; {syntax}"
     first_copy, _, rest = syntax.partition(SEPARATOR)
-    is_tied = first_copy == copy("$d", "$a", size) and "$a" not in rest
+    tied = "".join(name for name in "ab" if first_copy == copy("$d", f"${name}", size) and f"${name}" not in rest)
     data = {"k": sequence.table} if sequence.table else {}
-    return define(rest if is_tied else syntax, term, also=scratch, tied="a" * is_tied, early=True, data=data)
+    return define(rest if tied else syntax, term, also=scratch, tied=tied, early=True, data=data)
 
 
 def _every_other(t: Type, first: int) -> list[int]:
@@ -169,7 +174,11 @@ def shuffles(term: Term) -> Iterator[Instruction]:
     )
     lanes = [own[index] if index >= 0 else None for index in mask]
     yield from _single(term, mask)
-    yield from (_instruction(each, term, size) for each in (*_slides(lanes, size), *_gathers(lanes, size)))
+    for sequence in (*_slides(lanes, size), *_gathers(lanes, size)):
+        instruction = _instruction(sequence, term, size)
+        scratch = [each.type for each in instruction.outputs[1:]]
+        if sum(map(group_size, (*types, *scratch))) <= _MOST_REGISTERS:
+            yield instruction
 
 
 def with_open_lanes_filled(term: Term) -> Term:

@@ -124,6 +124,8 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     for name, (meaning, kinds) in _MERGEABLE.items():
         for kind, form in sources(kinds):
             yield from _with_merges(f"{name}.v{kind} $d, $a, $b", meaning(a, b), b=form)
+    for name, extreme in (("vmin", T.smin), ("vmax", T.smax)):
+        yield define(f"{name}.vx $d, $a, zero{under(t)}", extreme(a, b), b=NOTHING)
     for kind, form in sources("vx"):
         for name, meaning in _OTHERS.items():
             yield define(f"{name}.v{kind} $d, $a, $b{under(t)}", meaning(a, b), b=form)
@@ -139,6 +141,9 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             ending, safe = each.ending(t, merges=True), select(each.on, b, 1)
             for name, divide in (("vdiv", T.sdiv), ("vdivu", T.udiv)):
                 yield define(f"{name}.v{kind} $d, $d, $b{ending}", divide(a, safe), b=form, tied="a", **each.operands)
+            for name, divide in (("vrem", T.srem), ("vremu", T.urem)):
+                syntax = f"vmv.v.i $d, 0{under(t)}; {name}.v{kind} $d, $a, $b{ending}"
+                yield define(syntax, divide(a, safe), b=form, early=True, **each.operands)
 
 
 def shifts(t: Type) -> Iterator[Instruction]:
@@ -214,6 +219,7 @@ def comparisons(t: Type) -> Iterator[Instruction]:
             yield define(f"{name}.v{kind} $d, $a, $b{under(t)}", result, b=form, early=group_size(t) > 1)
     if t.is_int:
         yield define(f"vmsle.vi $d, $a, $b{under(t)}", slt(a, b), b=ONE_LESS, early=group_size(t) > 1)
+        yield define(f"vmsleu.vi $d, $a, $b{under(t)}", ult(a, b), b=ONE_LESS, when=ne(b, 0), early=group_size(t) > 1)
         yield define(f"vmadc.vv $d, $a, $b{under(t)}", T.uadd_overflow(a, b), early=group_size(t) > 1)
 
 

@@ -80,6 +80,8 @@ def narrowing(t: Type) -> Iterator[Instruction]:
             yield define(syntax, result, b=UIMM5, k=ANY_CONSTANT, when=rounds, early=early)
             rounded = (F.lshr_round if reads is zext else F.ashr_round)(a, b)
             yield define(syntax, narrow(rounded, t), b=UIMM5, when=ult(b - 1, wide.bits - 1), early=early)
+            small = ult(b - 1, wide.bits - 1) & fits(t, reads, shift(a, b), shift(a, b) + 1)
+            yield define(syntax, trunc(rounded, t), b=UIMM5, when=small, early=early)
 
 
 def _converting(name: str, kinds: str) -> str:
