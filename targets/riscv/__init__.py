@@ -1,3 +1,6 @@
 """RV64GC with Zba, Zbb, Zbs and V 1.0, for any VLEN of 128 or more."""
 
+import re
+
 PROFILES = ("riscv64",)
+NAMES = re.compile(r"riscv64(\+(zicond|zvbb|zvfh))*")

@@ -58,7 +58,7 @@ def constants(t: Type) -> Iterator[Instruction]:
             yield define(f"li {SCRATCH}, $k; fmv.{width}.x $d, {SCRATCH}", k, d=form, k=BUILT[True][0])
             yield define(f"{POOL_ADDRESS}; fl{width} $d, {POOL_OFFSET}", k, d=form, k=POOLED[True])
         else:
-            yield define(f"li {SCRATCH}, $k; fmv.w.x $d, {SCRATCH}", k, k=_BOXED)
+            yield define(f"li {SCRATCH}, $k; fmv.w.x $d, {SCRATCH}", k, d=form, k=_BOXED)
     if t.lanes and t.bits == 1:
         return
     for signed, form in [(True, X_SPLAT)] if t.lanes else [(True, SIGN), (False, ZERO)] * t.is_int:

@@ -1,7 +1,7 @@
 """The LP64D convention, with vectors in registers as LLVM passes them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
 from eqsel.rules.legalise.widths import container
@@ -28,7 +28,6 @@ from .registers import (
     VECTOR,
     ZERO,
     group_size,
-    holds,
     whole,
 )
 
@@ -39,11 +38,16 @@ class _NoRoomError(Exception):
     """A value does not fit the registers that are left."""
 
 
-def _parts(type_: Type) -> list[Type]:
+def _parts(type_: Type, holds: Callable[[Type], bool]) -> list[Type]:
     element = i64 if type_.kind is Kind.POINTER else type_.element
     if not type_.lanes:
         return [i64, i64] if element.bits > 64 else [container(element)]
-    if element.is_float and element.bits == 16 and type_.lanes > 1 and not type_.scalable:
+    if (
+        element.is_float
+        and element.bits == 16
+        and type_.lanes > 1
+        and not (type_.scalable or holds(element.with_lanes(1)))
+    ):
         return [i64] * type_.lanes
     lanes = power_of_two_above(type_.lanes)
     most = next(
@@ -62,7 +66,8 @@ def _parts(type_: Type) -> list[Type]:
 class _Places:
     """Deals out the registers, and then the stack, in order."""
 
-    def __init__(self, count: int, *, has_stack: bool) -> None:
+    def __init__(self, count: int, holds: Callable[[Type], bool], *, has_stack: bool) -> None:
+        self._holds = holds
         self._general, self._floating = list(GENERAL.registers[:count]), list(FLOATING.registers[:count])
         self._vectors, self._has_mask_register = set(range(8, 24)), True
         self._offset, self._has_stack = 0, has_stack
@@ -86,7 +91,7 @@ class _Places:
         return Slot("argument", self._offset - 8)
 
     def carriers(self, type_: Type, extension: Extension) -> Iterator[Carrier]:
-        for index, part in enumerate(parts := _parts(type_)):
+        for index, part in enumerate(parts := _parts(type_, self._holds)):
             if part.lanes and (register := self._vector(part)):
                 yield Carrier(part, VEC, register)
             elif part.lanes or len(parts) > 2:
@@ -158,10 +163,14 @@ def _address(slot: Slot, frame: Frame) -> tuple[list[str], str]:
     return [*_spills(distance, frame), f"add {SCRATCH}, {SCRATCH}, sp"], f"{beyond}({SCRATCH})"
 
 
+@dataclass(frozen=True)
 class LP64D:
+    holds: Callable[[Type], bool]
+    extensions: Sequence[str]
+
     def interface(self, function: Function) -> Interface:
         try:
-            places = _Places(2, has_stack=False)
+            places = _Places(2, self.holds, has_stack=False)
             results = [
                 list(places.carriers(each.type, function.extension))
                 for each in function.results
@@ -172,7 +181,7 @@ class LP64D:
         if any(not each.type.lanes for each in [*chain.from_iterable(results)][2:]):  # however many registers are free
             return returned_in_memory(function, self.interface)
         try:
-            places = _Places(8, has_stack=True)
+            places = _Places(8, self.holds, has_stack=True)
             parameters = [list(places.carriers(each.variable.type, each.extension)) for each in function.parameters]
         except _NoRoomError:
             raise UnsupportedError(
@@ -224,4 +233,5 @@ class LP64D:
         return f"\t.variant_cc {elf.symbol(name)}\n" * passes_vectors + text
 
     def file(self, functions: Sequence[str]) -> str:
-        return "\n".join(['\t.attribute arch, "rv64gcv_zba_zbb_zbs"', *functions, elf.NO_EXECUTABLE_STACK])
+        architecture = "_".join(("rv64gcv_zba_zbb_zbs", *self.extensions))
+        return "\n".join([f'\t.attribute arch, "{architecture}"', *functions, elf.NO_EXECUTABLE_STACK])

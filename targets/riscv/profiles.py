@@ -15,7 +15,7 @@ from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHU
 
 from ..costs import CostTable, Usage, total
 from ..target import Solver, Target
-from . import constants, floats, memory, moves, reductions, rules, scalars, shuffles, vectors, widening
+from . import constants, extensions, floats, memory, moves, reductions, rules, scalars, shuffles, vectors, widening
 from .configuration import configured, next_setting, under
 from .convention import LP64D
 from .registers import WORDS, holds
@@ -41,7 +41,9 @@ class _Costs(CostTable):
 
 
 def _other_lines() -> Iterator[str]:
-    """What the convention, the last pass and the solvers may give."""
+    """What the convention, the last pass and the solvers may give, and what the extensions add."""
+    for instruction in profile("+".join(("riscv64", *extensions.FAMILIES))).all_instructions():
+        yield from instruction.sample_lines
     yield from ("vsetvli t0, zero, e8, m1, ta, ma", "vsetivli zero, 1, e8, m1, ta, ma", "csrwi vxrm, 0", "mv a0, a1")
     yield from (f"b{test} a0, a1, 0" for test in ("eq", "ne", "lt", "ge", "ltu", "geu"))
     yield from (f"b{test}z a0, 0" for test in ("eq", "ne", "lt", "ge", "gt", "le"))
@@ -56,7 +58,7 @@ def _other_lines() -> Iterator[str]:
             f"v{f}slide1{way}.v{x} v8, v16, {f}a0"
             for way in ("up", "down")
             for f, x in (("", "x"), ("f", "f"))
-            if t.bits >= 32 or not f
+            if t.bits >= 16 or not f
         ]
         yield from (line + under(t) for line in lines)
         yield moves.copy("v8", "v16", t)
@@ -65,7 +67,7 @@ def _other_lines() -> Iterator[str]:
         yield moves.copy("v8", "v16", t.with_bits(1))
 
 
-P670 = _Costs(__package__, "sifive-p670", _signature, ("-mtriple=riscv64",), _other_lines)
+P670 = _Costs(__package__, "sifive-p670", _signature, ("-mtriple=riscv64", "-mattr=+zicond,+zvbb,+zvfh"), _other_lines)
 FAMILIES = (
     *(constants.constants, scalars.casts, scalars.logic, scalars.arithmetic, scalars.vector_length, scalars.shifts),
     *(scalars.bits, scalars.comparisons, scalars.selects, floats.arithmetic, floats.roundings, floats.conversions),
@@ -88,11 +90,13 @@ SOLVERS: dict[Op, Solver] = {
 
 @cache
 def profile(name: str) -> Target:
+    switched_on = sorted(set(name.split("+")[1:]))
+    held = extensions.holds_halves_too if "zvfh" in switched_on else holds
     return Target(
         name,
-        holds,
-        FAMILIES,
-        LP64D(),
+        held,
+        (*FAMILIES, *(family for each in switched_on for family in extensions.FAMILIES[each])),
+        LP64D(held, switched_on),
         P670,
         lowerings=rules.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
         rules=rules.RULES,

@@ -11,6 +11,7 @@ from ..instruction import Definer
 
 WORDS = (i8, i16, i32, i64)
 FLOATS = (f32, f64)
+MOVE_SUFFIXES = {16: "h", 32: "w", 64: "d"}
 SCRATCH, SECOND_SCRATCH = "t6", "t5"  # never allocated, so that a sequence or a spill may always use them
 
 

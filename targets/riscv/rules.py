@@ -117,7 +117,7 @@ def _zero_for_nan(saturating: LaneOp) -> Rule:
 
 
 def _nan_first(extreme: LaneOp, of_numbers: LaneOp) -> Rule:
-    @rule(name=f"{extreme}_by_{of_numbers}_and_a_test", types=FLOATS)
+    @rule(name=f"{extreme}_by_{of_numbers}_and_a_test", types=(T.f16, *FLOATS))
     def tested(x: Float, y: Float) -> Equation:
         return equal(extreme(x, y), select(T.feq(x, x) & T.feq(y, y), of_numbers(x, y), nan))
 

@@ -14,7 +14,19 @@ from .configuration import under
 from .constants import NOTHING
 from .floats import ROUNDINGS, fused, whole_from
 from .predicates import predicates
-from .registers import F_SPLAT, FLOATS, FPR, IMM5, SCRATCH, SECOND_SCRATCH, UIMM5, VEC, X_SPLAT, define, group_size
+from .registers import (
+    F_SPLAT,
+    FPR,
+    IMM5,
+    MOVE_SUFFIXES,
+    SCRATCH,
+    SECOND_SCRATCH,
+    UIMM5,
+    VEC,
+    X_SPLAT,
+    define,
+    group_size,
+)
 
 SOURCES = {"v": VEC, "x": X_SPLAT, "i": IMM5, "u": UIMM5, "f": F_SPLAT}  # an unsigned immediate is spelled i too
 ALL_ONES = immediate("all ones", lambda bits, t: -1 if bits == t.max_unsigned else None)
@@ -73,7 +85,7 @@ def sources(kinds: str) -> Iterator[tuple[str, Form]]:
     return ((kind.replace("u", "i"), SOURCES[kind]) for kind in kinds)
 
 
-def _with_merges(syntax: str, result: Term, **options: Any) -> Iterator[Instruction]:
+def with_merges(syntax: str, result: Term, **options: Any) -> Iterator[Instruction]:
     """An instruction, and its predicated forms, whose off lanes keep another value."""
     t = result.type
     yield define(syntax + under(t), result, **options)
@@ -123,7 +135,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     a, b, c = operands(t, "abc")
     for name, (meaning, kinds) in _MERGEABLE.items():
         for kind, form in sources(kinds):
-            yield from _with_merges(f"{name}.v{kind} $d, $a, $b", meaning(a, b), b=form)
+            yield from with_merges(f"{name}.v{kind} $d, $a, $b", meaning(a, b), b=form)
     for name, extreme in (("vmin", T.smin), ("vmax", T.smax)):
         yield define(f"{name}.vx $d, $a, zero{under(t)}", extreme(a, b), b=NOTHING)
     for kind, form in sources("vx"):
@@ -153,7 +165,7 @@ def shifts(t: Type) -> Iterator[Instruction]:
     a, b = operands(t, "ab")
     for name, shift in (("vsll", T.shl), ("vsrl", lshr), ("vsra", T.ashr)):
         for kind, form in sources("vxu"):
-            yield from _with_merges(f"{name}.v{kind} $d, $a, $b", shift(a, b), b=form, when=ult(b, t.bits))
+            yield from with_merges(f"{name}.v{kind} $d, $a, $b", shift(a, b), b=form, when=ult(b, t.bits))
             if kind != "i":
                 yield define(f"{name}.v{kind} $d, $a, $b{under(t)}", shift(a, b & t.bits - 1), b=form)
     for name, shift in (("vssrl", F.lshr_round), ("vssra", F.ashr_round)):
@@ -164,14 +176,14 @@ def shifts(t: Type) -> Iterator[Instruction]:
 
 
 def float_arithmetic(t: Type) -> Iterator[Instruction]:
-    if not t.lanes or t.element not in FLOATS:
+    if not t.lanes or not t.is_float:
         return
     a, b, c = operands(t, "abc")
     for name, (meaning, kinds) in _ON_FLOATS.items():
         for kind, form in sources(kinds):
-            yield from _with_merges(f"{name}.v{kind} $d, $a, $b", meaning(a, b), b=form)
+            yield from with_merges(f"{name}.v{kind} $d, $a, $b", meaning(a, b), b=form)
     for name, result in (("vfsqrt", T.sqrt(a)), ("vfneg", T.fneg(a)), ("vfabs", T.fabs(a))):
-        yield from _with_merges(f"{name}.v $d, $a", result)
+        yield from with_merges(f"{name}.v $d, $a", result)
     names = {
         "++": ("vfmacc", "vfmadd"),
         "+-": ("vfmsac", "vfmsub"),
@@ -190,11 +202,11 @@ def rounding_as(mode: int, syntax: str) -> str:
 
 def roundings(t: Type) -> Iterator[Instruction]:
     """Through integers and back, in the lanes that are small enough to have a fraction."""
-    if not t.lanes or t.element not in FLOATS:
+    if not t.lanes or not t.is_float:
         return
     (a,), note, limit = operands(t, "a"), under(t, None, "mu"), T.const(whole_from(t), t).value
     scratch = [Output("m", t.with_bits(1), VEC, "0"), Output("t", t, VEC), Output("f", t.element, FPR)]
-    bound = f"li {SCRATCH}, {limit}; fmv.{'w' if t.bits == 32 else 'd'}.x $f, {SCRATCH}"
+    bound = f"li {SCRATCH}, {limit}; fmv.{MOVE_SUFFIXES[t.bits]}.x $f, {SCRATCH}"
     small = f"{bound}; vfabs.v $t, $d{note}; vmflt.vf $m, $t, $f{note}"
     back = f"vfcvt.f.x.v $t, $t, $m.t{note}; vfsgnj.vv $d, $t, $d, $m.t{note}"
     for mode, rounding in enumerate(ROUNDINGS):

@@ -110,12 +110,14 @@ def float_conversions(t: Type) -> Iterator[Instruction]:
 
 
 def float_widening(t: Type) -> Iterator[Instruction]:
-    if not t.lanes or t.element is not f64:
-        return
-    (x, y), c, note = operands(t.with_element(f32), "ab"), var("c", t), under(t.with_element(f32))
+    return widening_floats(t, f32) if t.lanes and t.element is f64 else iter(())
+
+
+def widening_floats(t: Type, narrow: Type) -> Iterator[Instruction]:
+    (x, y), c, note = operands(t.with_element(narrow), "ab"), var("c", t), under(t.with_element(narrow))
     a, b = T.fpext(x, t), T.fpext(y, t)
     yield define(f"vfwcvt.f.f.v $d, $a{note}", a, early=True)
-    yield define(f"vfncvt.f.f.w $d, $c{note}", T.fptrunc(c, f32), early=group_size(t) > 1)
+    yield define(f"vfncvt.f.f.w $d, $c{note}", T.fptrunc(c, narrow), early=group_size(t) > 1)
     for kind, form in sources("vf"):
         for name, op in (("vfwadd", T.fadd), ("vfwsub", T.fsub), ("vfwmul", T.fmul)):
             yield define(f"{name}.v{kind} $d, $a, $b{note}", op(a, b), b=form, early=True)

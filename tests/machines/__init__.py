@@ -4,4 +4,8 @@ from importlib import import_module
 
 from eqsel.targets import PROFILES
 
-MACHINES = {name: import_module(f"{__name__}.{folder}").MACHINES[name] for name, folder in PROFILES.items()}
+MACHINES = {
+    name: machine
+    for folder in dict.fromkeys(PROFILES.values())
+    for name, machine in import_module(f"{__name__}.{folder}").MACHINES.items()
+}

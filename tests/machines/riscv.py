@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 from .machine import Machine
 
@@ -14,4 +15,13 @@ def _rounding_dynamically_first(assembly):
     return re.sub(r"(?=\bvf[wn]?cvt\.rtz)", harmless, assembly)
 
 
-MACHINES = {"riscv64": Machine("riscv64-linux-gnu", _OPTIONS, _RUNNERS, SYSTEM_CALL, _rounding_dynamically_first)}
+_PLAIN = Machine("riscv64-linux-gnu", _OPTIONS, _RUNNERS, SYSTEM_CALL, _rounding_dynamically_first)
+MACHINES = {
+    "riscv64": _PLAIN,
+    "riscv64+zvfh": replace(
+        _PLAIN,
+        options=(*_OPTIONS, "-mattr=+zvfh"),
+        runners=tuple((vscale, (*command[:-1], f"{command[-1]},Zfh=true")) for vscale, command in _RUNNERS),
+    ),
+    "riscv64+zicond+zvbb": replace(_PLAIN, runners=()),  # QEMU 7.2 has neither
+}

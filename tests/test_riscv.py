@@ -1,0 +1,75 @@
+"""What is particular to RISC-V: register groups, the vector unit's settings, and the extensions."""
+
+import pytest
+from differential import assert_right
+
+from eqsel import f16, f32, i1, i8, i16, i32, i64, memory, optimize, ptr, var, vec
+from eqsel import terms as t
+
+p, q = var("p", ptr), var("q", ptr)
+
+
+def mnemonics(program):
+    return [each.mnemonic for each in program.instructions]
+
+
+def test_small_operands_make_way_for_groups_of_eight():
+    bytes_ = [var(name, vec(32, i8)) for name in "abcd"]
+    a, b, c, d = (t.zext(each, i32) for each in bytes_)
+    total = (a + 70000) * (b + 80000)
+    wide = (total + c * d) * (total + a * d) ^ (total + b * c)
+    wanted = t.reduce(wide, by=t.add), t.reduce(bytes_[0] ^ bytes_[1] ^ bytes_[2] ^ bytes_[3], by=t.add)
+    assert_right([optimize(wanted, "riscv64")])
+
+
+def test_independent_work_of_one_width_shares_a_setting():
+    narrow, wide = (var("a", vec(4, i16)), var("b", vec(4, i16))), var("c", vec(4, i32))
+    total = wide
+    for k in (3, 5, 7):
+        total ^= t.zext((narrow[0] + k) * narrow[1], i32) + wide
+    program = optimize(total, "riscv64")
+    assert sum(each.startswith("vset") for each in mnemonics(program)) == 2
+    assert_right([program])
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_arrays_of_structures(count):
+    whole = t.load(memory, p, vec(16 * count, i8))
+    fields = [t.shuffle(whole, mask=range(at, 16 * count, count)) + at + 1 for at in range(count)]
+    woven = t.shuffle(*fields, mask=[at % count * 16 + at // count for at in range(16 * count)])
+    assert_right([optimize(each, "riscv64") for each in (tuple(fields), t.store(memory, q, woven))])
+
+
+@pytest.mark.parametrize("type_", [vec(8, f16), vec(4, f16, scalable=True)], ids=str)
+def test_zvfh_computes_on_halves(type_):
+    a, b, x = var("a", type_), var("b", type_), var("x", f16)
+    cases = {
+        "vfmul.vf": a * t.splat(x, type_),
+        "vfwmul.vv": t.fpext(a, f32) * t.fpext(b, f32),
+        "vfncvt.f.f.w": t.fptrunc(var("wide", type_.with_element(f32)), f16),
+        "vmflt.vv": t.select(t.flt(a, b), a + 1.5, b),
+        "vfredosum.vs": t.reduce(a, x, by=t.fadd),
+        "vfcvt.f.x.v": t.floor(a),
+        "vfmin.vv": t.minimum(a, b),
+        "fcvt.h.s": x * x,
+    }
+    programs = {name: optimize(term, "riscv64+zvfh") for name, term in cases.items()}
+    assert [name for name, each in programs.items() if name not in mnemonics(each)] == []
+    assert_right(list(programs.values()))
+
+
+def test_zvbb_and_zicond_are_used_only_when_switched_on():
+    a, b, x, y = var("a", vec(4, i32)), var("b", vec(4, i32)), var("x", i64), var("y", i64)
+    cases = {
+        "vclz.v": t.ctlz(a),
+        "vcpop.v": t.ctpop(a),
+        "vrev8.v": t.bswap(a),
+        "vandn.vv": a & ~b,
+        "vror.vi": t.rotl(a, 7),
+        "vwsll.vi": t.zext(var("h", vec(4, i16)), i32) << 20,
+        "czero.eqz": t.select(var("on", i1), x + y, 0),
+    }
+    programs = {name: optimize(term, "riscv64+zicond+zvbb") for name, term in cases.items()}
+    assert [name for name, each in programs.items() if name not in mnemonics(each)] == []
+    assert [name for name, term in cases.items() if name in mnemonics(optimize(term, "riscv64"))] == []
+    assert_right(list(programs.values()))
