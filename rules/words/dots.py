@@ -76,12 +76,15 @@ def _addends(term: Term, view: View) -> list[Term]:
     return [*found, *pending]
 
 
-def _factors(term: Term, trace: Tracer, lanes: Sequence[Lane]) -> Iterator[_Factor]:
+def _factors(term: Term, view: View, trace: Tracer, lanes: Sequence[Lane]) -> Iterator[_Factor]:
     """Each way to read a term as the extension of a lane."""
+    facts = view.facts(term)
     for lane in lanes:
+        bias = lane.is_signed << lane.bits - 1
+        if facts.smin + bias < 0 or facts.smax + bias >= 1 << lane.bits:
+            continue
         if term.op is CONST:
-            if 0 <= term.type.signed(term.attrs[0]) + (lane.is_signed << lane.bits - 1) < 1 << lane.bits:
-                yield _Factor(lane, term.attrs[0] & (1 << lane.bits) - 1)
+            yield _Factor(lane, term.attrs[0] & (1 << lane.bits) - 1)
             continue
         fields, count = trace(term), max(lane.bits // 8, 1)
         fill = sign_of(fields[count - 1]) if lane.is_signed else None
@@ -92,14 +95,16 @@ def _factors(term: Term, trace: Tracer, lanes: Sequence[Lane]) -> Iterator[_Fact
 def _products(addend: Term, view: View, trace: Tracer, lanes: Sequence[Lane]) -> Iterator[_Product]:
     for term in view.spellings(addend):
         for a, b in (term.args, term.args[::-1]) if term.op is t.mul else ():
-            for left, right in product(_factors(a, trace, lanes), _factors(b, trace, lanes)):
+            for left, right in product(_factors(a, view, trace, lanes), _factors(b, view, trace, lanes)):
                 if (left.lane, right.lane) in DOTS:
                     yield _Product(DOTS[left.lane, right.lane], left, right)
         for difference in view.spellings(term.args[0]) if term.op is t.abs_ and U8 in lanes else ():
             if difference.op is t.sub:
-                sides = product(*[_factors(each, trace, [U8]) for each in difference.args])
+                sides = product(*[_factors(each, view, trace, [U8]) for each in difference.args])
                 yield from (_Product(byte_distances, left, right) for left, right in sides)
-    for left in _factors(addend, trace, [each for each in lanes if each.bits == 8]) if addend.op is not CONST else ():
+    for left in (
+        _factors(addend, view, trace, [each for each in lanes if each.bits == 8]) if addend.op is not CONST else ()
+    ):
         yield from (_Product(DOTS[left.lane, right], left, _Factor(right, 1)) for right in (U8, S8))
 
 

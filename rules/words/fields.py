@@ -10,6 +10,7 @@ from eqsel.terms.term import CONST
 from ..matching import View
 
 _DEEPEST = 10
+_MOST_SPELLINGS = 4
 
 
 class Field(NamedTuple):
@@ -41,12 +42,16 @@ class Tracer:
     def __init__(self, view: View, unit: Literal[4, 8] = 8) -> None:
         self._view, self._unit, self._known = view, unit, dict[Term, Fields]()
 
+    def _live(self, term: Term) -> list[bool]:
+        """Whether each unit may be other than zero."""
+        zeros, unit = self._view.facts(term).zeros, self._unit
+        return [~zeros >> at & (1 << unit) - 1 != 0 for at in range(0, term.type.bits, unit)]
+
     def __call__(self, term: Term, depth: int = 0) -> Fields:
         if term not in self._known:
-            zeros, unit = self._view.facts(term).zeros, self._unit
-            live = [~zeros >> at & (1 << unit) - 1 != 0 for at in range(0, term.type.bits, unit)]
+            live = self._live(term)
             self._known[term] = [Field(term, index) if each else None for index, each in enumerate(live)]
-            for spelling in self._view.spellings(term) if depth < _DEEPEST else ():
+            for spelling in self._view.spellings(term)[:_MOST_SPELLINGS] if depth < _DEEPEST else ():
                 found = self.through(spelling, depth + 1)
                 if found is not None and all(each is None or each.source is not term for each in found):
                     self._known[term] = [field if each else None for field, each in zip(found, live, strict=True)]
@@ -59,12 +64,12 @@ class Tracer:
         if not term.args or any(each.lanes or not each.is_int or not 8 <= each.bits <= 64 for each in types):
             return None
         op, count = term.op, term.type.bits // self._unit
-        if op in (t.or_, t.add, t.xor, t.pair):
-            a, b = (self(each, depth) for each in term.args)
-            if op is t.pair:
-                return [*a, *b]
-            both = list(zip(a, b, strict=True))
-            return None if any(x and y for x, y in both) else [x or y for x, y in both]
+        if op is t.pair:
+            return [field for each in term.args for field in self(each, depth)]
+        if op in (t.or_, t.add, t.xor):
+            if any(map(all, zip(*map(self._live, term.args), strict=True))):
+                return None
+            return [x or y for x, y in zip(*[self(each, depth) for each in term.args], strict=True)]
         if op in (trunc, high_half, zext, t.sext):
             a = self(term.args[0], depth)
             return a[count:] if op is high_half else [*a, *[sign_of(a[-1]) if op is t.sext else None] * count][:count]

@@ -1,6 +1,7 @@
 """RDNA3's 16-bit instructions: on either half of a register, or on both at once."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, f16, f32, i8, i16, i32, pair, select, ult, var
@@ -80,17 +81,21 @@ def _floats(gpu: Generation) -> Iterator[Instruction]:
         yield from _into_either_half(gpu, "v_fma_mix", sources, meaning, dict.fromkeys("abc", MIXED))
 
 
+def _selects_into_the_high_half(gpu: Generation) -> Iterator[Instruction]:
+    for type_ in (i16, f16):
+        chosen = select(on, *operands(type_, "ab"))
+        both = _into_either_half(gpu, "v_cndmask_b16", "$b, $a, $on", chosen, dict.fromkeys("ab", SELECTED))
+        yield from (each for each in both if each.tied)
+
+
+@cache
+def _all(gpu: Generation) -> tuple[Instruction, ...]:
+    return (*_integers(gpu), *_floats(gpu), *_selects_into_the_high_half(gpu))
+
+
 def halves(gpu: Generation, t: Type) -> Iterator[Instruction]:
-    """All are listed with words, as those that make a pair must be; the others also with their own type."""
-    if gpu.is_rdna and t in (i16, f16, i32):
-        for each in (*(_integers(gpu) if t is not f16 else ()), *(_floats(gpu) if t is not i16 else ())):
-            if (each.outputs[0].type is i32) == (t is i32):
-                yield each
-    if gpu.is_rdna and t is i32:
-        for type_ in (i16, f16):
-            chosen = select(on, *operands(type_, "ab"))
-            both = _into_either_half(gpu, "v_cndmask_b16", "$b, $a, $on", chosen, dict.fromkeys("ab", SELECTED))
-            yield from (each for each in both if each.tied)
+    if gpu.is_rdna and t in (i8, i16, f16, i32):
+        yield from (each for each in _all(gpu) if each.outputs[0].type is t)
 
 
 def packed(gpu: Generation, t: Type) -> Iterator[Instruction]:
