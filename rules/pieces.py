@@ -7,6 +7,7 @@ is as easy to make in parts as whole. These functions see through it, and otherw
 from collections.abc import Sequence
 
 from eqsel.terms.integers import resize
+from eqsel.terms.primitives import trunc
 from eqsel.terms.term import CONST, UNDEF, Term, node
 from eqsel.terms.types import Type, power_of_two_above
 from eqsel.terms.vector import (
@@ -120,12 +121,14 @@ def _taken_from(term: Term) -> Term | None:
 
 
 def tidied(term: Term) -> Term:
-    """A move of scalable pieces, in terms of halves alone. Any other term stays as it is."""
+    """A move of scalable pieces, in terms of halves alone, and steps at the width wanted. Others stay as they are."""
     op, args, lanes = term.op, term.args, term.type.lanes
     if op is EXTRACT_SUBVECTOR and args[0].type.scalable and 0 <= term.attrs[0] <= args[0].type.lanes - lanes:
         return piece(args[0], term.attrs[0], lanes)
     if op is INSERT_SUBVECTOR and args[1].type.scalable and 0 <= term.attrs[0] <= lanes - args[1].type.lanes:
         return _inserted(args[0], args[1], term.attrs[0])
+    if op is trunc and args[0].op is STEP_VECTOR and term.type.bits > 1:
+        return step_vector(term.type)
     if op is DEINTERLEAVE:
         return every_other(args[0], term.attrs[0])
     if op is CONCAT and args[0].type.lanes != middle(lanes):
