@@ -6,6 +6,7 @@ from itertools import islice, product, repeat, zip_longest
 from random import Random
 
 import pytest
+from caller import ARENA
 from differential import assert_right, has_input, random_lane
 from forcing import compile_forced, forced
 
@@ -14,6 +15,7 @@ from eqsel import terms as t
 from eqsel.rules.matching import PlainView, holds
 from eqsel.targets import PROFILES, find_target
 from eqsel.targets.forms import Immediate
+from eqsel.terms.converting import CONVERTING, Access
 from eqsel.terms.floating import bits_of
 from eqsel.terms.strategies import edges
 from eqsel.terms.term import walk
@@ -43,6 +45,8 @@ def _sources(operand, addresses, random, prefix):
     variable = var(prefix + operand.variable.name, type_)
     if type_ is mem:
         return [memory]
+    if operand.given is not None:
+        return [operand.given]
     if isinstance(form, Immediate):
         return [each for each in _constants(type_, random) if form.encode(each) is not None][:1]
     if form.reads_memory:
@@ -62,11 +66,22 @@ def _in_some_range(variable, form, sources, random):
     return _constants(variable.type, random) if form.reads_memory else [x for each in sources for x in _narrowed(each)]
 
 
+def _within_the_arena(instruction, meaning):
+    """Small indices from the middle of mapped memory, or addresses there if the base is a constant."""
+    if meaning.op not in CONVERTING or (access := Access.of(meaning)).index is None or access.index.args:
+        return {}
+    if access.base in dict(instruction.immediates):
+        return {access.index: [(access.index & 63) + ARENA.start]}
+    small = (t.ashr if access.signed else t.lshr)(access.index, access.index.type.bits - 4)
+    return {access.index: [small], access.base: [bits_of(var(access.base.name, ptr)) + 64]}
+
+
 def _uses(instruction, output, random, given=(), prefix=""):
     """The instruction on operands that it may accept. `given` has some of them."""
     meaning = instruction.outputs[output].meaning
     addresses = {term.args[1] for term in walk([meaning]) if len(term.args) > 1 and term.args[0].type is mem}
-    sources = {each.variable: _sources(each, addresses, random, prefix) for each in instruction.operands} | dict(given)
+    sources = {each.variable: _sources(each, addresses, random, prefix) for each in instruction.operands}
+    sources |= _within_the_arena(instruction, meaning) | dict(given)
     if instruction.when is not None:
         forms = {each.variable: each.form for each in instruction.operands}
         ranges = [_in_some_range(each, forms[each], sources[each], random) for each in instruction.tested]
