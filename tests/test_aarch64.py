@@ -81,8 +81,8 @@ def test_spills_and_saved_registers(profile, type_):
 
 def test_scalable_arguments_beyond_the_registers_come_by_pointer():
     values, masks = (
-        [var(f"{name}{at:02}", scalable(4, element)) for at in range(count)]
-        for name, element, count in (("x", i32, 18), ("on", i1, 6))
+        [var(f"{name}{at:02}", scalable(16, element)) for at in range(count)]
+        for name, element, count in (("x", i8, 18), ("on", i1, 6))
     )
     assert_right([optimize(t.select(reduce(t.xor, masks), reduce(t.sub, values), 1), SVE)], trials=3)
 
