@@ -98,7 +98,7 @@ def _takers(target):
     """The instructions that take each type in each form, those without a condition and with few operands first."""
     found = {}
     for instruction in sorted(target.all_instructions(), key=lambda each: (each.when is not None, len(each.operands))):
-        for operand in instruction.operands:
+        for operand in (each for each in instruction.operands if each.given is None):
             found.setdefault((operand.variable.type, operand.form), []).append((instruction, operand.variable))
     return found
 
