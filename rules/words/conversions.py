@@ -97,6 +97,16 @@ def _to_f64(convert: LaneOp) -> Rule:
     return in_words
 
 
+def _to_f16(convert: LaneOp) -> Rule:
+    @rule(name=f"wide_{convert}_to_f16", types=[i128])
+    def by_f32(x: Int) -> Equation:
+        """The first step is exact wherever the second does not overflow."""
+        return equal(convert(x, f16), t.fptrunc(convert(x, f32), f16))
+
+    return by_f32
+
+
+TO_F16 = [_to_f16(sitofp), _to_f16(uitofp)]
 TO_F64 = [_to_f64(sitofp), _to_f64(uitofp)]
 
 
