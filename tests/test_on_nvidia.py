@@ -7,10 +7,9 @@ from random import Random
 import pytest
 from differential import _assert_same, _trials
 from machines import MACHINES
-from test_instructions import _distinct, _favouring, _is_used, _uses
+from test_instructions import _distinct, _programs
 
-from eqsel import Term, mem, optimize
-from eqsel.rules import RuleSet
+from eqsel import Term, mem
 from eqsel.targets import find_target
 from eqsel.terms.term import walk
 
@@ -49,14 +48,20 @@ class Driver:
         return result.raw
 
 
-def _programs(target, step=1):
-    biased, random = _favouring(target), Random(0)
-    for instruction in _distinct(target)[::step]:
-        vars(biased)["favourite"] = instruction
-        for meaning in (each.meaning for each in instruction.outputs if isinstance(each.meaning, Term)):
-            for use in () if any(each.type is mem for each in walk([meaning])) else _uses(instruction, meaning, random):
-                program = optimize(use, biased, effort="quick", rules=RuleSet.of())
-                yield from [program] * _is_used(instruction, program)
+def _is_pure(program):
+    """It has one result, and like each argument that fits a slot."""
+    results, parameters = program.function.results, [each.variable for each in program.function.parameters]
+    are_small = all(_lane_bytes(each.type) * each.type.count <= SLOT for each in (*results, *parameters))
+    return (
+        len(results) == 1 and len(parameters) < 8 and are_small and all(each.type is not mem for each in walk(results))
+    )
+
+
+def _forced(profile, step=1):
+    target, random = find_target(profile), Random(0)
+    for instruction in list(_distinct(profile).values())[::step]:
+        for index in (at for at, each in enumerate(instruction.outputs) if isinstance(each.meaning, Term)):
+            yield from filter(_is_pure, _programs(instruction, index, target, random))
 
 
 def _kernel(name, definition):
@@ -88,14 +93,14 @@ def _lane_bytes(type_):
 
 
 def test_the_kernels_assemble(tmp_path):
-    assert MACHINES["sm_90"].assemble(_module(list(_programs(find_target("sm_90"), 40))), tmp_path / "a.o").exists()
+    assert MACHINES["sm_90"].assemble(_module(list(_forced("sm_90", 40))), tmp_path / "a.o").exists()
 
 
 def test_each_instruction_does_what_it_means_on_the_gpu():
     driver = Driver()
     if not (profiles := [each for each in (90, 80, 75) if each <= driver.capability]):
         pytest.skip("the GPU is older than sm_75")
-    programs = list(_programs(find_target(f"sm_{profiles[0]}")))
+    programs = list(_forced(f"sm_{profiles[0]}"))
     module = driver.made(ctypes.c_void_p, "cuModuleLoadData", _module(programs).encode())
     for index, program in enumerate(programs):
         (result,), parameters = program.function.results, [each.variable for each in program.function.parameters]

@@ -1,9 +1,10 @@
 """What sets one generation apart. Instructions are written in RDNA3's syntax, and respelled for an older machine."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, cast
 
 from eqsel.rules.words.packing import is_bundle
 from eqsel.terms import Term, Type, f16, i1, i16
@@ -11,7 +12,7 @@ from eqsel.terms.op import is_commutative
 from eqsel.terms.term import variables
 
 from ..forms import Bank, Form
-from ..instruction import Definer, Instruction, Output
+from ..instruction import Definer, Instruction
 from . import registers as r
 
 _SOUTHERN_ISLANDS_NAMES = {
@@ -63,48 +64,18 @@ class Generation:
             syntax = re.sub(modern, older, syntax)
         return syntax
 
-    def define(
-        self,
-        syntax: str,
-        meaning: Term,
-        forms: Mapping[str, Form] = {},
-        *,
-        also: Sequence[Output] = (),
-        when: Term | None = None,
-        tied: str = "",
-        early: bool = False,
-    ) -> Instruction:
-        return Definer(self.form_of)(
-            self.spell(syntax),
-            meaning,
-            also=also,
-            when=when,
-            tied=tied,
-            early=early,
-            pinned={},
-            data={},
-            given={},
-            **forms,
-        )
+    def define(self, syntax: str, meaning: Term, forms: Mapping[str, Form] = {}, **options: Any) -> Instruction:
+        """The options are those of a `Definer`."""
+        return Definer(self.form_of)(self.spell(syntax), meaning, **options, **cast(Mapping[str, Any], forms))
 
-    def alu(
-        self,
-        syntax: str,
-        meaning: Term,
-        forms: Mapping[str, Form] = {},
-        *,
-        also: Sequence[Output] = (),
-        when: Term | None = None,
-        tied: str = "",
-        early: bool = False,
-    ) -> Iterator[Instruction]:
+    def alu(self, syntax: str, meaning: Term, forms: Mapping[str, Form] = {}, **options: Any) -> Iterator[Instruction]:
         """A vector instruction, and the same with a literal for each source in turn."""
         given = {each.name: _source_form(each.type) for each in variables([meaning]) if each.type is not i1} | {**forms}
         mirrored = meaning.args[0].name if is_commutative(meaning.op) and not any(a.args for a in meaning.args) else ""
         has_room = self.is_rdna and not any(form.name.startswith("literal") for form in given.values())
         sources = [name for name, form in given.items() if has_room and form in _LITERALS and name != mirrored]
         for literal in ({}, *({name: _LITERALS[given[name]]} for name in sources)):
-            yield self.define(syntax, meaning, given | literal, also=also, when=when, tied=tied, early=early)
+            yield self.define(syntax, meaning, given | literal, **options)
 
 
 def _source_form(type_: Type) -> Form:
