@@ -1,6 +1,7 @@
 """Each instruction is forced into a function, which is assembled, run and compared with its meaning."""
 
 import contextlib
+import re
 from functools import cache
 from itertools import islice, product, repeat, zip_longest
 from random import Random
@@ -17,8 +18,9 @@ from eqsel.targets import PROFILES, find_target
 from eqsel.targets.forms import Immediate
 from eqsel.terms.converting import CONVERTING, Access
 from eqsel.terms.floating import bits_of
+from eqsel.terms.predication import LANES_WITHIN
 from eqsel.terms.strategies import edges
-from eqsel.terms.term import walk
+from eqsel.terms.term import UNDEF, walk
 
 SHARDS, TRIALS = 4, 5
 WIDTHS = (32, 8, 16, 64)
@@ -54,7 +56,8 @@ def _sources(operand, addresses, random, prefix):
     if operand.variable in addresses and not type_.lanes:
         return [bits_of(var(variable.name, ptr))]
     if type_.bits > 1:
-        return [variable, from_bits(0, type_)]
+        splats = [t.splat(var(f"{variable.name}_lane", type_.element), type_)] if type_.lanes else []
+        return [variable, *splats, from_bits(0, type_)]
     compared = [[var(f"{variable.name}_{side}", type_.with_bits(bits)) for side in "xy"] for bits in WIDTHS]
     return [variable, *(t.slt(*each) if type_.lanes else t.ult(*each) for each in compared)]
 
@@ -76,12 +79,17 @@ def _within_the_arena(instruction, meaning):
     return {access.index: [small], access.base: [bits_of(var(access.base.name, ptr)) + 64]}
 
 
+def _lengths_in_range(meaning):
+    prefixes = [(term.args[0], term.type.lanes) for term in walk([meaning]) if term.op is LANES_WITHIN]
+    return {length: [t.umin(length & 2 * lanes - 1, lanes)] for length, lanes in prefixes}
+
+
 def _uses(instruction, output, random, given=(), prefix=""):
     """The instruction on operands that it may accept. `given` has some of them."""
     meaning = instruction.outputs[output].meaning
     addresses = {term.args[1] for term in walk([meaning]) if len(term.args) > 1 and term.args[0].type is mem}
     sources = {each.variable: _sources(each, addresses, random, prefix) for each in instruction.operands}
-    sources |= _within_the_arena(instruction, meaning) | dict(given)
+    sources |= _within_the_arena(instruction, meaning) | _lengths_in_range(meaning) | dict(given)
     if instruction.when is not None:
         forms = {each.variable: each.form for each in instruction.operands}
         ranges = [_in_some_range(each, forms[each], sources[each], random) for each in instruction.tested]
@@ -151,15 +159,17 @@ def _programs(instruction, output, target, random):
 
 @cache
 def _distinct(profile):
-    """The widest of the instructions that differ only in their number of lanes."""
-    found = {}
+    """The widest of the instructions that differ only in their number of lanes, at one LMUL if they have several."""
+    found, random = {}, Random(0)
     for instruction in find_target(profile).all_instructions():
         first = instruction.outputs[0]
         forms = [(each.form.name, each.variable.type.element) for each in instruction.operands]
         ops = [each.op for each in walk([first.meaning])]
-        lines = instruction.sample_lines or instruction.syntax
-        found[repr((lines, first.form, first.type.element, forms, ops))] = instruction
-    return found
+        text = "; ".join(instruction.sample_lines) or instruction.syntax
+        if not any(op is UNDEF for op in ops):  # there is nothing to compare an open lane with
+            key = repr((re.sub(r",mf?\d \w+", "", text), first.form, first.type.element, forms, ops))
+            found.setdefault(key, {})[text] = instruction
+    return {key: random.choice(list(each.values())) for key, each in found.items()}
 
 
 def _can_be_used(output, target):

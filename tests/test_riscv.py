@@ -73,3 +73,11 @@ def test_zvbb_and_zicond_are_used_only_when_switched_on():
     assert [name for name, each in programs.items() if name not in mnemonics(each)] == []
     assert [name for name, term in cases.items() if name in mnemonics(optimize(term, "riscv64"))] == []
     assert_right(list(programs.values()))
+
+
+@pytest.mark.parametrize("type_", [vec(4, i32), vec(16, i16), vec(2, i32, scalable=True)], ids=str)
+def test_a_read_that_leaves_its_off_lanes_open_gives_its_on_lanes(type_):
+    on = var("m", type_.with_bits(1)) & t.lanes_within(var("n", i32) & 1, type_.with_bits(1))
+    addresses = t.ptradd(t.splat(p, type_.with_element(ptr)), t.zext(var("i", type_) & 63, i64))
+    reads = t.masked_load(memory, p, on, t.undef(type_)), t.gather(memory, addresses, on, t.undef(type_))
+    assert_right([optimize(t.select(on, each + 1, var("a", type_)), "riscv64") for each in reads])
