@@ -1,6 +1,7 @@
 """The extensions that are switched on by name, as in `riscv64+zvbb`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.terms import Type, f16, f32, f64, i1, load, memory, select, store, ult, var, zext
@@ -20,11 +21,11 @@ _COUNTS = {"vclz": T.ctlz, "vctz": T.cttz, "vcpop": T.ctpop, "vbrev": T.bitrever
 def _conditional_zeros(t: Type) -> Iterator[Instruction]:
     (a, b), c = operands(t, "ab"), var("c", i1)
     for form in (GPR, SIGN, ZERO)[: 1 if t.bits == 64 else 3] if t in WORDS else ():
-        forms = {"d": form, "a": form, "b": form, "c": ZERO}
+        forms: dict[str, Any] = {"d": form, "a": form, "b": form, "c": ZERO}
         either = f"czero.eqz {SCRATCH}, $a, $c; czero.nez $d, $b, $c; or $d, $d, {SCRATCH}"
-        meanings = {"czero.eqz $d, $a, $c": (a, 0), "czero.nez $d, $b, $c": (0, b), either: (a, b)}
-        for syntax, arms in meanings.items():
-            yield define(syntax, select(c, *arms), **forms)  # type: ignore[arg-type]
+        yield define(either, select(c, a, b), **forms)
+        yield define("czero.eqz $d, $a, $c", select(c, a, 0), **forms)
+        yield define("czero.nez $d, $b, $c", select(c, 0, b), **forms)
 
 
 def _vector_bits(t: Type) -> Iterator[Instruction]:

@@ -1,6 +1,7 @@
 """Loads and stores. Linux lets them be misaligned."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, i1, i16, i64, load, masked_load, masked_store, memory, store, undef, var
@@ -51,9 +52,9 @@ def scalar_accesses(t: Type) -> Iterator[Instruction]:
     if t is i64:
         yield define("0($a)", a, d=ADDRESS)
         yield define("$k($a)", a + k, d=ADDRESS, k=IMM12)
-    loads = {"": {}} if t.is_float or t is i64 else {"": {"d": SIGN}, "u": {"d": ZERO}}
+    loads: dict[str, dict[str, Any]] = {"": {}} if t.is_float or t is i64 else {"": {"d": SIGN}, "u": {"d": ZERO}}
     for u, options in loads.items():
-        yield define(f"{f}l{size}{u} $d, $p", load(memory, p, t), p=ADDRESS, **options)  # type: ignore[arg-type]
+        yield define(f"{f}l{size}{u} $d, $p", load(memory, p, t), p=ADDRESS, **options)
     yield define(f"{f}s{size} $a, $p", store(memory, p, a), p=ADDRESS)
     yield define(f"s{size} zero, $p", store(memory, p, T.const(0, t)), p=ADDRESS)
     yield define(f"fmv.{size}.x $d, zero" if f else "li $d, 0", undef(t))
@@ -67,7 +68,7 @@ def table_reads(term: Term) -> Iterator[Instruction]:
         yield define(f"{POOL_IN_REGISTER}; {read}", term, d=SIGN, data={"k": Data(term.attrs[0])})
 
 
-def _reads(syntax: str, access: Access, predicate: Predicate, *needs: str, **options: object) -> Iterator[Instruction]:
+def _reads(syntax: str, access: Access, predicate: Predicate, *needs: str, **options: Any) -> Iterator[Instruction]:
     """With the off lanes open, and with them kept. The access is plain if it has no index."""
     t, options = access.value.type, {**predicate.operands, **options}
 
@@ -76,9 +77,9 @@ def _reads(syntax: str, access: Access, predicate: Predicate, *needs: str, **opt
         return masked_load(memory, p, predicate.on, otherwise) if access.index is None else read.term
 
     for otherwise in (undef(t), *([] if predicate.is_masked or predicate.has_length else [T.const(0, t)])):
-        yield define(syntax + predicate.ending(t, *needs), meaning(otherwise), **options)  # type: ignore[arg-type]
+        yield define(syntax + predicate.ending(t, *needs), meaning(otherwise), **options)
     merged = predicate.ending(t, *needs, merges=True)
-    yield define(syntax + merged, meaning(access.value), tied="a", **options)  # type: ignore[arg-type]
+    yield define(syntax + merged, meaning(access.value), tied="a", **options)
 
 
 def vector_accesses(t: Type) -> Iterator[Instruction]:

@@ -1,6 +1,7 @@
 """Vector instructions that change the element width. Each is set up for its narrower type."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, half
@@ -27,7 +28,7 @@ def extensions(t: Type) -> Iterator[Instruction]:
             yield define(f"{name}.vf{factor} $d, $a{under(t)}", extension(a, t), early=True)
 
 
-def _second_sources(t: Type, extension: LaneOp) -> Iterator[tuple[str, Term, dict[str, object]]]:
+def _second_sources(t: Type, extension: LaneOp) -> Iterator[tuple[str, Term, dict[str, Any]]]:
     """An extended vector, an extended scalar, or a wide scalar whose low half says it all."""
     for kind, form in sources("vx"):
         yield kind, extension(var("b", half(t)), t), {"b": form}
@@ -49,7 +50,7 @@ def widening(t: Type) -> Iterator[Instruction]:
             else:
                 variants += [(f"vwmaccsu.v{kind} $d, $b, $a", c + zext(narrow, t) * b, "c")]
             for syntax, result, tied in variants:
-                yield define(syntax + note, result, tied=tied, early=True, **options)  # type: ignore[arg-type]
+                yield define(syntax + note, result, tied=tied, early=True, **options)
         yield define(f"vwadd{u}.vv $d, $a, $a{note}", a << 1, early=True)
         syntax = f"bseti {SECOND_SCRATCH}, zero, $c; vwmul{u or 'su'}.vx $d, $a, {SECOND_SCRATCH}{note}"
         yield define(syntax, a << c, c=UIMM5, when=ult(c, narrow.type.bits), early=True)
