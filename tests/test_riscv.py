@@ -5,6 +5,7 @@ from differential import assert_right
 
 from eqsel import f16, f32, i1, i8, i16, i32, i64, memory, optimize, ptr, var, vec
 from eqsel import terms as t
+from eqsel.terms.floating import bits_of
 
 p, q = var("p", ptr), var("q", ptr)
 
@@ -81,3 +82,9 @@ def test_a_read_that_leaves_its_off_lanes_open_gives_its_on_lanes(type_):
     addresses = t.ptradd(t.splat(p, type_.with_element(ptr)), t.zext(var("i", type_) & 63, i64))
     reads = t.masked_load(memory, p, on, t.undef(type_)), t.gather(memory, addresses, on, t.undef(type_))
     assert_right([optimize(t.select(on, each + 1, var("a", type_)), "riscv64") for each in reads])
+
+
+@pytest.mark.parametrize("type_", [vec(64, i32), vec(32, i32, scalable=True), vec(4, f16)], ids=str)
+def test_an_argument_after_one_that_comes_by_reference(type_):
+    a, b = (bits_of(var(name, type_)) for name in "ab")
+    assert_right([optimize(t.zext(t.reduce(a ^ b, by=t.add), i64) + var("c", i64), "riscv64")])
