@@ -26,6 +26,11 @@ def random_lane(type_, random):
     )
 
 
+def _has_short_nan(inputs):
+    halves = (each for each in inputs if each.type.is_float and each.type.bits == 16)
+    return any(math.isnan(ieee.decode(each.type, lane)) for each in halves for lane in inputs[each])
+
+
 def _trials(program, vscale, count):
     """Inputs on which the function neither traps nor leaves the arena, each with the results wanted."""
     function, random = program.function, Random(0)
@@ -38,6 +43,8 @@ def _trials(program, vscale, count):
             )
             for each in function.parameters
         }
+        if MACHINES[program.target.name].widens_halves and _has_short_nan(inputs):
+            continue
         as_integers = dict(zip(enter(list(inputs), program.target), inputs.values(), strict=True))
         with contextlib.suppress(EvaluationError):
             yield inputs, evaluate_bits(committed, as_integers, vscale)

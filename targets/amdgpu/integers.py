@@ -190,8 +190,8 @@ def shifts(gpu: Generation, t: Type) -> Iterator[Instruction]:
     yield from gpu.alu("v_alignbit_b32 $d, $a, $b, $n", T.fshr(a, b, n), amount)
     yield from gpu.alu("v_alignbit_b32 $d, $a, $b, $n", T.fshl(a, b, n), {"n": _FROM_THE_LEFT})
     yield gpu.define("v_alignbit_b32 $d, $a, $a, $n", T.rotl(a, n), {"n": _FROM_THE_LEFT})
-    yield from gpu.alu("v_alignbyte_b32 $d, $a, $b, $n", T.fshr(a, b, n << 3))
-    yield from gpu.alu("v_alignbyte_b32 $d, $a, $b, $n", T.fshr(a, b, n << 3 & 24))
+    yield from gpu.alu("v_alignbyte_b32 $d, $a, $b, $n", T.fshr(a, b, n << 3), amount)
+    yield from gpu.alu("v_alignbyte_b32 $d, $a, $b, $n", T.fshr(a, b, n << 3 & 24), amount)
     for narrow in (i8, i16):  # the junk above is shifted out
         raised, far = zext(var("a", narrow), t) << n, within(n, 32 - narrow.bits, 31)
         yield gpu.define("v_lshlrev_b32 $d, $n, $a", raised, {"n": BELOW_WIDTH}, when=far)

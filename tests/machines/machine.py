@@ -13,6 +13,7 @@ class Machine:
     runners: tuple = ()  # pairs of vscale and the command that runs an executable; a GPU has none
     system_call: tuple = ()  # the instruction, its constraints, and the numbers of write and exit
     workaround: Callable = str  # changes assembly that the emulator has a fault on
+    widens_halves: bool = False  # 16-bit floats are passed as f32, which does not keep a NaN's bits
 
     @property
     def architecture(self):
