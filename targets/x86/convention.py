@@ -136,7 +136,8 @@ class SystemV:
             # A mask's type does not tell how wide its lanes are, so the most that they could be moves.
             bits = min(register_bits(type_.with_bits(64) if type_.bits == 1 else type_), self.cpu.vector_bits)
             name, view = "vmovups" if in_memory else "vmovaps", VIEWS[bits]
-        name = name if "avx2" in self.cpu else name.removeprefix("v")
+        if "avx2" not in self.cpu:  # such processors copy floats on the shuffle port alone, and integers on any
+            name = name.removeprefix("v").replace("movaps", "movdqa")
 
         def spelled(place: Location) -> str:
             if isinstance(place, Slot):

@@ -138,6 +138,8 @@ def guarded_accesses(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain("lea $d:64, [rip + $z]", a, d=_ZEROS, a=NOTHING, data={"z": Data(bytes(8))})
     read = f"lea $t, [$p]; cmov$on:not $t, $a:64; {_reading(t)} $d, {size} [$t]"
     yield guarded(read, masked_load(memory, p, on, a), d=ZERO, a=_ZEROS)
+    in_place = f"cmov$on:not $d:64, $a:64; {_reading(t)} $d, {size} [$d:64]"
+    yield plain(in_place, masked_load(memory, p, on, a), d=ZERO, a=_ZEROS, on=FLAGS, tied="p")
 
 
 def lane_stores(cpu: Cpu, t: Type) -> Iterator[Instruction]:
