@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.lanes import moves_lanes, take
-from eqsel.rules.language import AnyInt, Equation, Float, computed, equal, rule
+from eqsel.rules.language import AnyInt, Computed, Equation, Float, computed, equal, rule
+from eqsel.rules.lowering import indexing
 from eqsel.rules.lowering.moves import MOVES, move_mask_as_integers
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var
+from eqsel.terms.converting import INDEXED_SCATTER, Access
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
+from eqsel.terms.term import Op
 from eqsel.terms.vector import EXTRACT_ELEMENT, INSERT_ELEMENT, REDUCE
 
 from .floats import NATIVE
@@ -146,3 +149,24 @@ def minimum_in_both_orders(x: Float, y: Float) -> Equation:
 @rule(types=NATIVE)
 def maximum_in_both_orders(x: Float, y: Float) -> Equation:
     return equal(T.maximum(x, y), select(unordered(x, y), math.nan, _either_way(x, y, is_least=False)))
+
+
+_RESHAPINGS = (indexing.promote_index, indexing.scale_unfolds, indexing.split_access)
+
+
+def towards_hardware(op: Op) -> Computed:
+    """Reshapes only the accesses that an instruction could then do. The others go lane by lane as they are."""
+
+    def reshaped(term: Term, view: View) -> Iterator[Term]:
+        access = Access.of(term)
+        if access.element.bits >= 32 and not access.converts:
+            yield from (result for each in _RESHAPINGS for result in each.rewrite(term, view))
+
+    def sample(draw: Draws) -> Term:
+        value, on, index = (var(name, each.with_lanes(4)) for name, each in (("x", i32), ("on", T.i1), ("i", i8)))
+        base = T.const(samples.MAPPED.start, i64)
+        return Access(
+            op is INDEXED_SCATTER, T.memory, base, value, on, i32, index=index & 7, scale=draw.one_of((4, 16))
+        ).term
+
+    return Computed(f"reshape_{op}", (op,), reshaped, sample)

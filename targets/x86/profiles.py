@@ -87,9 +87,10 @@ _OUTDONE = RuleSet.of(
 """The shuffle search and the packs do better, and these would lead the planner round in circles."""
 
 _OF_INDEXED_READS = RuleSet.of(indexing.conversion_unfolds, indexing.pass_through_by_select)
-_TO_GATHERS = RuleSet.of(
-    *(indexing.promote_index, indexing.scale_unfolds, indexing.index_floats_as_bits, indexing.split_access),
-)
+_TO_HARDWARE = {
+    "avx2": lowerings.towards_hardware(INDEXED_GATHER),
+    "avx512": lowerings.towards_hardware(INDEXED_SCATTER),
+}
 
 
 def _encoded(
@@ -110,7 +111,7 @@ def profile(name: str) -> Target:
     )
     solvers: dict[Op, Solver] = {op: partial(solver, cpu) for op, solver in _SOLVERS.items()}
     solvers[SHUFFLE] = partial(shuffles.shuffles, search)
-    by_index = RuleSet.of(_OF_INDEXED_READS, _TO_GATHERS if "avx2" in cpu else ())
+    by_index = RuleSet.of(_OF_INDEXED_READS, [each for feature, each in _TO_HARDWARE.items() if feature in cpu])
     return Target(
         name,
         cpu.holds,
