@@ -1,6 +1,7 @@
 """Each instruction is forced into a function, which is assembled, run and compared with its meaning."""
 
 import contextlib
+import os
 import re
 from functools import cache
 from itertools import islice, product, repeat, zip_longest
@@ -22,7 +23,8 @@ from eqsel.terms.predication import LANES_WITHIN
 from eqsel.terms.strategies import edges
 from eqsel.terms.term import UNDEF, walk
 
-SHARDS, TRIALS = 4, 5
+IS_LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
+SHARDS, TRIALS = 4 if IS_LONG else 1, 5
 WIDTHS = (32, 8, 16, 64)
 
 
@@ -185,11 +187,29 @@ def _new_in(profile):
     return [each for each in new if _can_be_used(each.outputs[0], find_target(profile))]
 
 
+def _one_of_each_kind(instructions):
+    """Each mnemonic with each of its meanings, at some type and in some forms."""
+    kinds, random = {}, Random(0)
+    for each in instructions:
+        mnemonics = [line.split()[0] for line in each.sample_lines] or each.syntax
+        kinds.setdefault(repr((mnemonics, each.outputs[0].meaning.op)), []).append(each)
+    return [random.choice(each) for each in kinds.values()]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_each_instruction_is_listed_under_a_type_that_it_is_looked_up_by(profile):
+    elements = (t.i1, t.i8, t.i16, t.i32, t.i64, t.f16, t.f32, t.f64)
+    for type_ in (each.with_lanes(*shape) for each in elements for shape in ((0,), (4,), (16,), (4, True))):
+        for instruction in find_target(profile).instructions(type_):
+            meanings = [each.meaning for each in instruction.outputs if isinstance(each.meaning, Term)]
+            assert type_ in [term.type for each in meanings for term in (each, *each.args)], instruction.syntax
+
+
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("profile", PROFILES)
 def test_each_instruction_does_what_it_means(profile, shard):
     target, random, programs, unreached = find_target(profile), Random(0), [], []
-    instructions = _new_in(profile)[shard::SHARDS]
+    instructions = (_new_in(profile) if IS_LONG else _one_of_each_kind(_new_in(profile)))[shard::SHARDS]
     for instruction in instructions:
         for index in (at for at, each in enumerate(instruction.outputs) if isinstance(each.meaning, Term)):
             found = [each for each in _programs(instruction, index, target, random) if has_input(each, TRIALS)]

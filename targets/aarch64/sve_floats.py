@@ -60,10 +60,9 @@ def bits(t: Type) -> Iterator[Instruction]:
 def conversions(t: Type) -> Iterator[Instruction]:
     if t.element not in FLOATS or not t.scalable:
         return
-    (a,) = operands(t, "a")
-    for other in (each for each in FLOATS if t.bits < each.bits <= container(t)):
-        yield from predicated_unary("fcvt", T.fpext(a, other), t.bits)
-        yield from predicated_unary("fcvt", T.fptrunc(operands(t.with_element(other), "a")[0], t), other.bits)
+    for other in (each for each in FLOATS if each.bits != t.bits and max(each.bits, t.bits) <= container(t)):
+        (a,), convert = operands(t.with_element(other), "a"), T.fpext if other.bits < t.bits else T.fptrunc
+        yield from predicated_unary("fcvt", convert(a, t), other.bits)
     for whole in (t.with_bits(each) for each in _INTEGER_WIDTHS[t.bits] if each <= container(t)):
         for sign, to_float, _ in CONVERSIONS:
             yield from predicated_unary(f"{sign}cvtf", to_float(operands(whole, "a")[0], t), whole.bits)
