@@ -174,10 +174,12 @@ def _distinct(profile):
     return {key: random.choice(list(each.values())) for key, each in found.items()}
 
 
-def _can_be_used(output, target):
+def _can_be_used(output, target, depth=3):
     """A piece of syntax is made for every type, though at some no listed instruction takes it."""
-    is_taken = any((output.type, form) in _takers(target) for form in output.form.satisfies)
-    return bool(output.form.bank) or output.type is mem or is_taken
+    if output.form.bank or output.type is mem:
+        return True
+    takers = (taker for form in output.form.satisfies for taker, _ in _takers(target).get((output.type, form), ()))
+    return depth > 0 and any(_can_be_used(each.outputs[0], target, depth - 1) for each in takers)
 
 
 def _new_in(profile):

@@ -85,12 +85,14 @@ def _arguments(cpu: Cpu, parameters: Sequence[Parameter]) -> Iterator[list[Carri
 def _results(cpu: Cpu, function: Function) -> list[list[Carrier]] | None:
     """None if they do not all fit the registers."""
     general, vector, groups = list(_RESULTS), list(VECTOR.registers[:4]), []
+    on_x87 = 0  # it has room for two
     for result in (each for each in function.results if each.type is not mem):
         carriers = []
         for part in _parts(cpu, result.type):
             free = general if is_general(part) else vector
             if part.is_float and not part.lanes and part.bits > 16 and len(vector) <= 2:
-                raise UnsupportedError("a third float result would travel on the x87 stack")
+                on_x87 += 1
+                continue
             if not free:
                 return None
             register = Register(GENERAL if free is general else VECTOR, free.pop(0))
@@ -98,7 +100,9 @@ def _results(cpu: Cpu, function: Function) -> list[list[Carrier]] | None:
                 Carrier(i8 if part is i1 and function.extension else part, GPR if free is general else VEC, register)
             )
         groups.append(carriers)
-    return groups
+    if 0 < on_x87 <= 2:
+        raise UnsupportedError("a third float result would travel on the x87 stack")
+    return None if on_x87 else groups
 
 
 @dataclass(frozen=True)
