@@ -12,6 +12,7 @@ from eqsel.terms import (
     extract_element,
     fadd,
     fmul,
+    from_bits,
     fsub,
     i8,
     i16,
@@ -61,10 +62,15 @@ def _lanewise_of_moves(draw: Draws) -> Term:
     mask, op = [draw.one_of(range(4)) for _ in range(4)], draw.one_of((add, and_, sub))
     moved = op(shuffle(a, mask=mask), shuffle(b, mask=mask))
     lane = extract_element(op(splat(var("x", i16), a.type), draw.one_of((a, draw.constant(a.type)))), mask[0])
-    return draw.one_of((moved, lane, select(draw.constant(a.type.with_bits(1)), a, b)))
+    return draw.one_of((moved, lane))
 
 
-@computed(select, samples=_lanewise_of_moves)
+def _blends(draw: Draws) -> Term:
+    a, b = (var(name, i16.with_lanes(4)) for name in "ab")
+    return select(from_bits([0, 1, *(draw.one_of((0, 1)) for _ in range(2))], a.type.with_bits(1)), a, b)
+
+
+@computed(select, samples=_blends)
 def select_by_constant_is_a_shuffle(term: Term, _: View) -> Iterator[Term]:
     on, first, second = term.args
     if on.op is CONST and on.value is None:

@@ -1,27 +1,44 @@
 """Floats of 16 bits by wider ones, and the conversions that a machine may lack."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 from eqsel import terms as t
 from eqsel.terms import Term, bf16, f16, f32, f64, fpext, fptrunc, i16, i32, i64, lshr, select, sitofp, uitofp, zext
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import LaneOp
 
-from ..language import AnyFloat, AnyInt, Equation, Float, Int, Rule, equal, rule
+from ..language import AnyFloat, AnyInt, Equation, Float, Int, Rule, computed, equal, rule
+from ..matching import View
+from ..samples import Draws
 
 SHORT = (f16, bf16)
 
 
-def _promoted(op: LaneOp) -> Rule:
+def _in_f32(op: LaneOp, operands: Sequence[Term]) -> Term:
     """Rounding twice is harmless, as f32 has over twice the precision."""
+    result = op(*[fpext(each, f32) for each in operands])
+    return result if op.signature.compares else fptrunc(result, operands[0].type)
 
+
+def _promoted(op: LaneOp) -> Rule:
     @rule(name=f"promote_{op}", types=SHORT)
     def promoted(x: Float, y: Float) -> Equation:
         operands = (x, y)[: op.signature.arity]
-        result = op(*[fpext(each, f32) for each in operands])
-        return equal(op(*operands), result if op.signature.compares else fptrunc(result, x.type))
+        return equal(op(*operands), _in_f32(op, operands))
 
     return promoted
+
+
+def _by_a_constant(draw: Draws) -> Term:
+    return draw.one_of((t.fmul, t.fdiv))(t.var("x", draw.one_of(SHORT)), 0.3)
+
+
+@computed(t.fmul, t.fdiv, samples=_by_a_constant)
+def promote_product_or_quotient(term: Term, _: View) -> Iterator[Term]:
+    """Computed, as no solver proves it for two unknown operands in minutes."""
+    if term.type.element in SHORT and isinstance(term.op, LaneOp):
+        yield _in_f32(term.op, term.args)
 
 
 def _promoted_to_integer(convert: LaneOp) -> Rule:
@@ -45,7 +62,7 @@ def _promoted_from_integer(convert: LaneOp) -> Rule:
 
 
 PROMOTIONS = [
-    *map(_promoted, (t.fadd, t.fsub, t.fmul, t.fdiv, t.sqrt, t.floor, t.ceil, t.ftrunc, t.roundeven)),
+    *map(_promoted, (t.fadd, t.fsub, t.sqrt, t.floor, t.ceil, t.ftrunc, t.roundeven)),
     *map(_promoted, (t.feq, t.flt, t.fle, t.fne, t.unordered)),
     *map(_promoted_to_integer, (t.fptosi_sat, t.fptoui_sat)),
     *map(_promoted_from_integer, (sitofp, uitofp)),
