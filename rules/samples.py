@@ -79,6 +79,11 @@ def lane_moves(element: Type) -> Samples:
     return sample
 
 
+def joined_scalars(draw: Draws) -> Term:
+    sources = [var("x", t.i16), draw.one_of((var("y", t.i16), _vector(draw, "a", t.i16)))]
+    return t.shuffle(*sources, mask=[0, 1, *draw.mask(2, sources)])
+
+
 def permutations(draw: Draws) -> Term:
     source = var("a", t.vec(draw.one_of((16, 12, 8)), t.i16))
     return t.shuffle(source, mask=draw.mask(draw.one_of((16, 8, 11)), [source]))

@@ -51,7 +51,7 @@ def test_vector_clamps_that_truncate_are_packs(spelling):
     programs = []
     for (wide, narrow), sign, size in product(WIDTHS[:3], RANGES, (128, 256, 512)):
         clamp = SPELLINGS[spelling](var("x", vec(size // wide.bits, wide)), *RANGES[sign](narrow))
-        programs.append(optimize(trunc(clamp, narrow), "x86-64-v3"))
+        programs.append(optimize(trunc(clamp, narrow), "x86-64-v3", objective="size"))
         names = mnemonics(programs[-1])
         assert any(each.startswith(f"vpack{sign}s") for each in names), programs[-1]
         assert not any(each.startswith(("vpmin", "vpmax", "vpcmp")) for each in names), programs[-1]

@@ -50,7 +50,7 @@ def move_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
         )
 
 
-@computed(SHUFFLE, samples=samples.lane_moves(t.i16))
+@computed(SHUFFLE, samples=samples.joined_scalars)
 def insert_scalars(term: Term, _: View) -> Iterator[Term]:
     lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
     scalars = {

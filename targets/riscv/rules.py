@@ -160,11 +160,7 @@ def shuffle_by_merging(term: Term, _: View) -> Iterator[Term]:
     yield select(from_bits([int(each) for each in is_first], t.with_bits(1)), side(True), side(False))
 
 
-def _joined_scalars(draw: Draws) -> Term:
-    return T.shuffle(var("x", i16), var("y", i16), mask=[0, 1, *(draw.one_of((0, 1)) for _ in range(2))])
-
-
-@computed(SHUFFLE, samples=_joined_scalars)
+@computed(SHUFFLE, samples=samples.joined_scalars)
 def slide_scalars_in(term: Term, _: View) -> Iterator[Term]:
     scalars = [assemble([lane], term.type.element) for lane in lanes_of(term)]
     if len(term.args) > 1 and term.type.bits > 1 and not any(arg.type.lanes for arg in term.args):
