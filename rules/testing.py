@@ -116,10 +116,10 @@ def uses(rule: Computed, count: int) -> list[tuple[Term, Term]]:
     """Some of a computed rule's samples, each with what the rule makes of it."""
     found: dict[tuple[Term, Term], None] = {}
 
-    @settings(_settings(8 * count), phases=[Phase.generate])
-    @given(_samples(rule))
     def collect(term: Term) -> None:
         found.update(dict.fromkeys((term, result) for result in _results(rule, term)))
 
-    collect()
+    for examples in (8 * count, 80 * count):  # some rules apply to few of their samples
+        if not found:
+            settings(_settings(examples), phases=[Phase.generate])(given(_samples(rule))(collect))()
     return list(found)[:: len(found) // count + 1]

@@ -17,6 +17,8 @@ from eqsel.terms.types import mem
 
 from .polynomial import Polynomial, lift
 
+_MOST_TERMS = 500  # a larger product is not multiplied out, as a chain of them grows exponentially
+
 
 def _number(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
@@ -55,7 +57,10 @@ class _Encoder:
         return lift(low) if low == high else value
 
     def combine(self, by: Callable[[Any, Any], Any], a: Polynomial, b: Polynomial) -> Polynomial:
-        return self.within(by(a, b), *[by(x, y) for x in self.bounds(a) for y in self.bounds(b)])
+        corners = [by(x, y) for x in self.bounds(a) for y in self.bounds(b)]
+        if by is operator.mul and len(a.terms) * len(b.terms) > _MOST_TERMS:
+            return self.atom(("*", a, b), min(corners), max(corners), "(= {0} (* {1} {2}))", a, b)
+        return self.within(by(a, b), *corners)
 
     def atom(self, key: Hashable, least: int, most: int, constraint: str = "true", *parts: Polynomial) -> Polynomial:
         """The constraint names the atom as {0}, and the parts from {1} on."""
