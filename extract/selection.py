@@ -51,6 +51,7 @@ class Selector:
         self, graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[tuple[Term, Form]]
     ) -> None:
         self._graph, self._target, self._ages = graph, target, _ages(graph)
+        self._stores = max(self._ages.values(), default=0)
         self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
         self._covers: dict[Term, dict[Form, list[tuple[_Work, Sequence[_Item], int]]]] = {}
         self._problem = Problem.explore([(graph.leader(term), form) for term, form in goals], self._options)
@@ -84,6 +85,10 @@ class Selector:
             for place, form in cover.instruction.computed
             if form.reads_memory and cover.operands[place].op is not CONST
         ]
+        bank = cover.instruction.outputs[cover.output].form.bank
+        states = [age for age, each in zip(ages[1:], cover.operands, strict=True) if each.type is mem]
+        if bank and bank.is_flags and any(age < self._stores for age in (*folded, *states)):
+            return False  # lost flags are set again, and by then a store may have changed what was read
         return all(age >= max(ages[1:], default=0) for age in (*folded, *ages[: term.type is not mem]))
 
     def _skips_a_read(self, cover: Cover, age: int) -> bool:
