@@ -6,11 +6,12 @@ Run it as `python benchmarks/cycles.py [PROFILE...]`.
 import json
 import re
 import sys
+from contextlib import suppress
 from statistics import geometric_mean
 
 from suites import PROFILES, Profile, modules, output
 
-from eqsel import optimize, read_llvm
+from eqsel import UnsupportedError, optimize, read_llvm
 
 
 def cycles(profile: Profile, assembly: str) -> float:
@@ -27,14 +28,18 @@ def ratio(name: str, module: str) -> tuple[float, str]:
 
 
 def report(name: str, suite: str) -> None:
-    rows = sorted((ratio(name, module) for module in modules(suite)), reverse=True)
+    kernels, rows = list(modules(suite)), []
+    for module in kernels:
+        with suppress(UnsupportedError):
+            rows.append(ratio(name, module))
+    rows.sort(reverse=True)
     mean, losses = geometric_mean(each for each, _ in rows), [row for row in rows if row[0] > 1.05]
     listed = ", ".join(f"{function} {each:.2f}" for each, function in losses)
-    print(f"| `{name}` | {suite} | {len(rows)} | {mean:.2f} | {listed} |", flush=True)
+    print(f"| `{name}` | {suite} | {len(rows)} of {len(kernels)} | {mean:.2f} | {listed} |", flush=True)
 
 
 if __name__ == "__main__":
-    print("| Profile | Kernels | Count | Cycles over LLVM's | Over 1.05 |\n| --- | --- | --- | --- | --- |")
+    print("| Profile | Kernels | Compiled | Cycles over LLVM's | Over 1.05 |\n| --- | --- | --- | --- | --- |")
     for name in sys.argv[1:] or [name for name, profile in PROFILES.items() if profile.model]:
         for suite in PROFILES[name].suites:
             report(name, suite)
