@@ -1,9 +1,24 @@
 """An instruction selector built on equality saturation."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from eqsel import terms
 from eqsel.terms import *  # noqa: F403
 
-from .program import Program, optimize
-
 __all__ = ["Program", "optimize"]
 __all__ += terms.__all__
+
+if TYPE_CHECKING:
+    from .program import Program, optimize
+else:
+    _HOMES = {"Program": "program", "optimize": "program"}
+
+    def __getattr__(name: str) -> object:
+        """Building terms, and commands that select nothing, do not wait for the rules to load."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'eqsel' has no attribute {name!r}")
+        return getattr(import_module(f"eqsel.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -40,10 +40,12 @@ def test_imports_run_one_way(layer):
             assert name[1:2] and name[1] in allowed, f"{path} imports {'.'.join(name)}"
 
 
-def test_heavy_libraries_wait_until_they_are_needed():
-    script = (
-        "import sys, eqsel.cli; print(*{'egglog', 'llvmlite', 'z3', 'bitwuzla', 'hypothesis'} & sys.modules.keys())"
-    )
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [("eqsel.cli", {"eqsel.rules"}), ("eqsel.cli.compile", {"egglog", "llvmlite", "z3", "bitwuzla", "hypothesis"})],
+)
+def test_heavy_libraries_wait_until_they_are_needed(module, absent):
+    script = f"import sys, {module}; print(*{absent} & sys.modules.keys())"
     assert not subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip()
 
 
