@@ -5,21 +5,24 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from eqsel.extract.code import Code
+from eqsel.extract.invariance import invariant_classes
 from eqsel.extract.pruning import most_promising
 from eqsel.extract.selection import Objective, Selector
 from eqsel.rules.egraph import EGraph, Rewrite
 from eqsel.rules.engine import borrow_engine
 from eqsel.rules.language import RuleSet
-from eqsel.rules.legalise import Legaliser, enter, layouts, promote_odd_widths
+from eqsel.rules.legalise import Legaliser, assuming, enter, layouts, promote_odd_widths
+from eqsel.rules.legalise.demand import without_unused_lanes
 from eqsel.rules.legalise.merging import merged_accesses
 from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
 from eqsel.rules.saturation import Budget, Saturation, Stop
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
-from eqsel.terms import Function, Term, UnsupportedError
+from eqsel.terms import Function, Term, UnsupportedError, memory
 from eqsel.terms.inexact import LIBRARY_CALLS
-from eqsel.terms.term import walk
+from eqsel.terms.term import variables, walk
+from eqsel.terms.vector import SHUFFLE, UNDEF_LANE
 
 Effort = Literal["quick", "normal", "thorough"]
 
@@ -46,6 +49,7 @@ class Request:
     objective: Objective
     effort: Effort
     rules: RuleSet
+    invariant: frozenset[Term] | None = None  # for a loop's body, the parameters that no iteration changes
 
 
 class Phase(NamedTuple):
@@ -72,8 +76,7 @@ def _fits(root: Term, target: Target, known: EGraph) -> bool:
     return all(target.fits(term.type) for term in walk([root], known))
 
 
-def _candidates(roots: Sequence[Term], request: Request) -> Iterator[_Candidate]:
-    view = PlainView()
+def _candidates(roots: Sequence[Term], request: Request, view: PlainView) -> Iterator[_Candidate]:
     for layout in layouts(roots, request.target)[: EFFORTS[request.effort].layouts]:
         legaliser = Legaliser(request.target.planner, view, layout)
         goals = tuple(map(legaliser.retype, roots))
@@ -91,11 +94,19 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candida
     return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
 
 
+def _invariant_inputs(interface: Interface, request: Request) -> frozenset[Term] | None:
+    if request.invariant is None:
+        return None
+    return frozenset(variables(interface.received(list(request.invariant)))) - {memory}
+
+
 def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> Iterator[Code]:
     settings, forms = EFFORTS[request.effort], [port.form for port in interface.outputs]
-    selector = Selector(graph, request.target, interface.inputs, list(zip(goals, forms, strict=True)))
+    invariant = _invariant_inputs(interface, request)
+    wanted = list(zip(goals, forms, strict=True))
+    selector = Selector(graph, request.target, interface.inputs, wanted, invariant_classes(graph, invariant))
     for values in selector.selections(request.objective, settings.passes, settings.repricings):
-        yield Code.of(request.target, interface, values)
+        yield Code.of(request.target, interface, values, invariant)
 
 
 def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
@@ -108,22 +119,25 @@ def run(request: Request) -> Result:
     target, settings = request.target, EFFORTS[request.effort]
     interface = target.convention.interface(request.function)
     _refuse_library_calls(interface.goals, target)
-    source = enter(interface.goals, target)
+    assumed = assuming(interface.assumptions, target)
+    has_open_lanes = any(each.op is SHUFFLE and UNDEF_LANE in each.attrs[0] for each in request.function.results)
+    source = enter(without_unused_lanes(interface.goals) if has_open_lanes else interface.goals, target, assumed)
     roots = promote_odd_widths(source)
     if target.unrolls_vectors:
         roots = unrolled(roots if target.needs_alignment else merged_accesses(roots), target)
     with borrow_engine() as engine:
-        graph = EGraph(engine)
+        graph = EGraph(engine, assumed.facts)
         for root in roots:
             graph.add(root)
         saturation = Saturation(graph)
         first = Phase(graph, saturation.run([target.helpful(request.rules)], settings.simplifying))
-        promising = most_promising(graph, roots, target.planner, settings.passes)
-        candidates = list(_candidates(promising, request))
+        invariant = invariant_classes(graph, _invariant_inputs(interface, request))
+        promising = most_promising(graph, roots, target.planner, settings.passes, invariant)
+        candidates = list(_candidates(promising, request, PlainView(assumed.facts)))
         if any(each.legaliser.retyped for each in candidates):
             # What is known of the wide terms says nothing of their parts, and would only slow the search.
             engine.wipe()
-            graph = EGraph(engine)
+            graph = EGraph(engine, assumed.facts)
             saturation = Saturation(graph)
         second = _refine(saturation, graph, candidates, request)
     codes = [(code, each) for each in candidates for code in _codes(graph, each.goals, interface, request)]

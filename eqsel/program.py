@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import get_args
 
@@ -16,8 +16,9 @@ from eqsel.rules.language import RuleSet
 from eqsel.rules.library import RULES
 from eqsel.rules.proof import Verdict
 from eqsel.targets import Target, find_target
-from eqsel.terms import EqselError, EvaluationError, Function, Term, const, evaluate, mem, memory, ptr
-from eqsel.terms.evaluator import Value
+from eqsel.terms import EqselError, EvaluationError, Function, Term, const, evaluate, i64, mem, memory, ptr
+from eqsel.terms.assumptions import Assumption, subject
+from eqsel.terms.evaluator import Value, to_bits
 from eqsel.terms.inexact import INEXACT
 from eqsel.terms.term import substitute, walk
 
@@ -27,6 +28,25 @@ from .pipeline import Effort, Request, run
 from .verification import verify
 
 _SCRATCH = 1 << 62  # where `evaluate` keeps the arguments and results that do not fit the registers
+
+
+def _check_assumptions(function: Function, values: Mapping[str, Value], vscale: int) -> None:
+    for each in function.assumptions:
+        found = evaluate(subject(each), vscale=vscale, **values)
+        if isinstance(each, Term):
+            holds = all(found) if each.type.lanes else found
+        else:
+            mapped = to_bits(values.get(memory.name, {}), mem)
+            holds = all(found + offset & i64.max_unsigned in mapped for offset in range(each.size))
+        if not holds:
+            raise EvaluationError(f"these inputs break the assumption {each}")
+
+
+def _invariant(function: Function, given: Sequence[Term | str]) -> frozenset[Term]:
+    parameters = {key: each.variable for each in function.parameters for key in (each.variable, each.variable.name)}
+    if unknown := [each for each in given if each not in parameters]:
+        raise EqselError(f"{unknown[0]} cannot be invariant, as it is not a parameter of {function.name}")
+    return frozenset(parameters[each] for each in given)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +92,7 @@ class Program:
         names = [memory.name, *(each.variable.name for each in self.function.parameters)]
         if unknown := [name for name in values if name not in names]:
             raise EvaluationError(f"there is no parameter {unknown[0]}: the parameters are {', '.join(names[1:])}")
+        _check_assumptions(self.function, values, vscale)
         results, scratch = self._results, {}
         if (address := self._code.interface.result_address) is not None:
             passed = [*results, *(each.variable for each in self.function.parameters)]
@@ -96,9 +117,8 @@ class Program:
         return verify(self._source, self._code, seconds)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [f"<program for {self.target.name}: {self.cost}>", *(f"  {each}" for each in self.instructions)]
-        )
+        lines = (f"  {each}{'  (invariant)' * each.is_invariant}" for each in self.instructions)
+        return "\n".join([f"<program for {self.target.name}: {self.cost}>", *lines])
 
     def definition(self, name: str | None = None) -> str:
         """The function alone, to go in a file with others."""
@@ -116,18 +136,31 @@ def optimize(
     objective: Objective = "throughput",
     effort: Effort = "normal",
     rules: RuleSet = RULES,
+    assume: Assumption | Iterable[Assumption] = (),
+    loop: bool = False,
+    invariant: Term | str | Iterable[Term | str] = (),
 ) -> Program:
-    """Selects instructions for a term, a tuple of terms, or a function."""
+    """Selects instructions for a term, a tuple of terms, or a function.
+
+    The code need only be right where each condition in `assume` holds. With `loop` it is the body of a loop: what needs
+    only constants and the `invariant` parameters comes first, and costs nothing.
+    """
     for name, given, choices in (("objective", objective, Objective), ("effort", effort, Effort)):
         if given not in get_args(choices):
             raise EqselError(f"{name} is one of {', '.join(get_args(choices))}, not {given!r}")
     function = term if isinstance(term, Function) else Function.of(term)
+    if assumptions := tuple(assume) if isinstance(assume, Iterable) else (assume,):
+        function = replace(function, assumptions=(*function.assumptions, *assumptions))
+    unchanging = _invariant(function, [invariant] if isinstance(invariant, Term | str) else list(invariant))
+    if unchanging and not loop:
+        raise EqselError("a parameter can be invariant only with loop=True")
     request = Request(
         function,
         find_target(target),
         objective,
         effort,
         admitted(rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
+        unchanging if loop else None,
     )
     result = run(request)
     return Program(request, result.code, result.source, len(function.results) == 1 and not isinstance(term, Sequence))

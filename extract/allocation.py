@@ -45,7 +45,9 @@ def _fixed_outputs(operation: Operation) -> list[Register]:
 
 
 class _Allocator:
-    def __init__(self, operations: Sequence[Operation], interface: Interface, goals: Sequence[Value]) -> None:
+    def __init__(
+        self, operations: Sequence[Operation], interface: Interface, goals: Sequence[Value], kept: Sequence[Value]
+    ) -> None:
         self.steps: list[Step] = []
         self.file = file = RegisterFile()
         self._cells = Cells()
@@ -60,6 +62,8 @@ class _Allocator:
             file.uses[cell][:] = [len(operations)]
             if isinstance(location, Register):
                 file.hints.setdefault(cell, location)
+        for cell in (cell for value in kept for cell in self._cells[value]):
+            file.uses[cell][:] = [len(operations)]
         for position in reversed(range(len(operations))):
             self._note_uses(operations[position], position)
         file.wanted.update(register for cell, first in file.hints.items() for register in cell.at(first))
@@ -214,17 +218,21 @@ class _Allocator:
 
 
 def allocate(
-    operations: Sequence[Operation], interface: Interface, goals: Sequence[Value], crowded: frozenset[int] = frozenset()
+    operations: Sequence[Operation],
+    interface: Interface,
+    goals: Sequence[Value],
+    kept: Sequence[Value] = (),
+    crowded: frozenset[int] = frozenset(),
 ) -> tuple[tuple[Step, ...], Frame]:
-    """`crowded` has the positions at which an earlier attempt ran out of register groups."""
-    allocator, placed = _Allocator(operations, interface, goals), set()
+    """The `kept` values live to the end. `crowded` has the positions where an earlier attempt ran out of groups."""
+    allocator, placed = _Allocator(operations, interface, goals, kept), set()
     for position, operation in enumerate(operations):
         try:
             allocator.place(operation, position, operation in placed, position in crowded)
         except CrowdedError:
             if position in crowded:
                 raise UnsupportedError(f"there are too few registers for {operation.instruction.syntax}") from None
-            return allocate(operations, interface, goals, crowded | {position})
+            return allocate(operations, interface, goals, kept, crowded | {position})
         placed.add(operation)
     allocator.finish()
     ends = [

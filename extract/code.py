@@ -1,6 +1,6 @@
 """Finished code: its text and its cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import NamedTuple
@@ -10,10 +10,12 @@ from eqsel.targets.costs import total
 from eqsel.targets.forms import Data, Location, Register
 from eqsel.targets.instruction import SEPARATOR
 from eqsel.targets.target import Target
+from eqsel.terms.term import Term
 from eqsel.terms.types import Type
 
 from .allocation import Move, Placed, Step, allocate
-from .operation import Value
+from .invariance import as_loop
+from .operation import Operation, Value
 from .scheduling import grouped_by_setting, schedule
 from .selection import Objective
 
@@ -22,6 +24,7 @@ class Line(NamedTuple):
     """One machine instruction."""
 
     text: str
+    is_invariant: bool = False  # it stands outside a loop's body
 
     @property
     def mnemonic(self) -> str:
@@ -51,13 +54,24 @@ class Code:
     interface: Interface
     steps: tuple[Step, ...]
     frame: Frame
+    hoisted: int | None = None  # in a loop's body, how many of the steps come before the first iteration
 
     @staticmethod
-    def of(target: Target, interface: Interface, goals: Sequence[Value]) -> "Code":
+    def of(target: Target, interface: Interface, goals: Sequence[Value], invariant: Set[Term] | None) -> "Code":
+        """A loop's body comes with the inputs that are the same in each iteration."""
+
+        def allocated(order: Sequence[Operation]) -> Code:
+            if invariant is None:
+                return Code(target, interface, *allocate(order, interface, goals))
+            before, body, kept = as_loop(order, goals, invariant)
+            steps, frame = allocate((*before, *body), interface, goals, kept)
+            ends = [0, *(at + 1 for at, step in enumerate(steps) if isinstance(step, Placed))]
+            return Code(target, interface, steps, frame, ends[len(before)])
+
         orders = [tuple(schedule(goals))]
         if target.next_setting:
             orders.append(tuple(grouped_by_setting(orders[0], target.next_setting)))
-        codes = [Code(target, interface, *allocate(order, interface, goals)) for order in dict.fromkeys(orders)]
+        codes = [allocated(order) for order in dict.fromkeys(orders)]
         return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
 
     def _text(self, step: Step, pool: Callable[[Data], str]) -> list[str]:
@@ -90,21 +104,38 @@ class Code:
 
     def function(self, name: str) -> str:
         texts, pool = self._own_listing if name == self.interface.function.name else self._listing(name)
-        return self.target.convention.function(name, self.interface, self.frame, self._framed(texts), pool)
+        lines = self._framed(texts)
+        if self.hoisted is not None:
+            lines = [*lines[: self._body.start], "/* each iteration: */", *lines[self._body.start :]]
+        return self.target.convention.function(name, self.interface, self.frame, lines, pool)
+
+    @cached_property
+    def _own_lines(self) -> Sequence[str]:
+        return self._framed(self._own_listing[0])
+
+    @cached_property
+    def _body(self) -> range:
+        """The lines that each run costs. A line that the last pass makes of steps from both sides is among them."""
+        lines = self._own_lines
+        if self.hoisted is None:
+            return range(len(lines))
+        convention, texts = self.target.convention, self._own_listing[0][: self.hoisted]
+        before = self.target.finish([*convention.enter(self.frame), *(line for text in texts for line in text)])
+        start = next((at for at, (a, b) in enumerate(zip(before, lines, strict=False)) if a != b), len(before))
+        return range(start, len(lines) - len(convention.leave(self.frame)))
 
     @cached_property
     def lines(self) -> tuple[Line, ...]:
-        return tuple(
-            Line(each) for each in self._framed(self._own_listing[0]) if not self.target.convention.is_free(each)
-        )
+        is_free = self.target.convention.is_free
+        return tuple(Line(each, at not in self._body) for at, each in enumerate(self._own_lines) if not is_free(each))
 
     @cached_property
     def cost(self) -> Cost:
         usage, is_free = cache(self.target.costs), self.target.convention.is_free
-        whole = total(usage(line.text) for line in self.lines)
+        whole = total(usage(line.text) for line in self.lines if not line.is_invariant)
         ready: dict[Location | None, float] = {}
         latency = 0.0
-        for step, text in zip(self.steps, self._own_listing[0], strict=True):
+        for step, text in list(zip(self.steps, self._own_listing[0], strict=True))[self.hoisted :]:
             sources, destinations = (
                 (step.sources, step.destinations) if isinstance(step, Placed) else ([step.source], [step.to])
             )
@@ -122,6 +153,6 @@ class Code:
         ranks = {
             "throughput": (cycles, ops, latency),
             "latency": (latency, cycles, ops),
-            "size": (len(self.lines), ops, cycles),
+            "size": (sum(not each.is_invariant for each in self.lines), ops, cycles),
         }
-        return ranks[objective]
+        return (*ranks[objective], *[len(self.lines)] * (self.hoisted is not None))

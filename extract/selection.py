@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Literal
 
@@ -19,6 +19,7 @@ from eqsel.terms import UnsupportedError, mem
 from eqsel.terms.term import CONST, VAR, Term, walk
 
 from .choice import Choice, Option, Problem, cheapest_alone, feasible, improved, needed
+from .invariance import hoisted_price
 from .operation import Applied, Operation, Read, Value
 
 Objective = Literal["throughput", "latency", "size"]
@@ -48,8 +49,14 @@ class Selector:
     """The ways to cover some goals, each a term and the form that it is wanted in."""
 
     def __init__(
-        self, graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[tuple[Term, Form]]
+        self,
+        graph: EGraph,
+        target: Target,
+        inputs: Sequence[Port],
+        goals: Sequence[tuple[Term, Form]],
+        invariant: Set[Term] | None,
     ) -> None:
+        self._invariant = invariant
         self._graph, self._target, self._ages = graph, target, _ages(graph)
         self._stores = max(self._ages.values(), default=0)
         self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
@@ -107,10 +114,21 @@ class Selector:
         return refusal((explored or lacking or goals)[0], self._target)
 
     def _price(self, work: _Work) -> int:
-        return 0 if isinstance(work, Port) else round(_UNIT * self._target.price(work[0])) + 1
+        if isinstance(work, Port):
+            return 0
+        price = round(_UNIT * self._target.price(work[0])) + 1
+        return hoisted_price(price) if self._is_hoisted(*work) else price
+
+    def _is_hoisted(self, instruction: Instruction, operands: Sequence[Term]) -> bool:
+        if self._invariant is None or (bank := instruction.outputs[0].form.bank) is None or bank.is_flags:
+            return False
+        return all(each.op is CONST or each in self._invariant for each in operands)
+
+    def _recurring(self, work: _Work) -> Instruction | None:
+        return None if isinstance(work, Port) or self._is_hoisted(*work) else work[0]
 
     def _instructions(self) -> Iterator[Instruction | None]:
-        return (None if isinstance(work, Port) else work[0] for work in self._problem.works)
+        return map(self._recurring, self._problem.works)
 
     def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int]) -> Choice:
         """A constant in a register is priced as shared by all who could use it, or no one would be the first to.
@@ -152,8 +170,8 @@ class Selector:
 
     def _pressure(self, choice: Choice) -> dict[str, float]:
         works = {option.work: None for item in needed(choice, self._problem.roots) or () if (option := choice[item])}
-        chosen = (self._problem.works[work] for work in works)
-        return dict(total(self._target.usage(each[0]) for each in chosen if not isinstance(each, Port)).pressure)
+        chosen = (self._recurring(self._problem.works[work]) for work in works)
+        return dict(total(self._target.usage(each) for each in chosen if each).pressure)
 
     def _with_copies(self, prices: Sequence[int], choice: Choice) -> list[int]:
         """An instruction that overwrites a value needs a copy of it, unless it is the value's last user."""
@@ -165,7 +183,7 @@ class Selector:
                     users[self._problem.items[need][0]].add(term)
 
         def extra(work: _Work) -> int:
-            if isinstance(work, Port) or not work[0].tied:
+            if isinstance(work, Port) or not work[0].tied or self._is_hoisted(*work):
                 return 0
             (instruction, operands), usage = work, self._target.usage(work[0])
             tied = next(
@@ -174,7 +192,8 @@ class Selector:
                 if each.variable.name == instruction.tied
             )
             one_move = 1.5 * dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
-            return round(_UNIT * one_move * (1 - 1 / (len(users[tied]) or 1)))
+            is_kept = self._invariant is not None and (tied.op is CONST or tied in self._invariant)
+            return round(_UNIT * one_move * (1 if is_kept else 1 - 1 / (len(users[tied]) or 1)))
 
         return [price + extra(work) for price, work in zip(prices, self._problem.works, strict=True)]
 
@@ -184,7 +203,7 @@ class Selector:
         options = self._fastest_options() if objective == "latency" else self._feasible
         if objective == "size":
             prices = [
-                price + 100 * _UNIT * len(each.sample_lines) if each else 0
+                price + 100 * _UNIT * len(each.sample_lines) if each else price
                 for price, each in zip(prices, self._instructions(), strict=True)
             ]
         choice = improved(options, roots, prices, self._start(options, prices), passes)

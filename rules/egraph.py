@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,16 +39,18 @@ class Rewrite(NamedTuple):
 
 def _both(found: EClass, more: Facts) -> Facts:
     facts = meet(found.leader.type.element, found.facts, more)
-    if facts.zeros & facts.ones or facts.umin > facts.umax or facts.smin > facts.smax:
-        raise UnsupportedError("it traps on every input")  # rules may differ only on inputs that trap
+    if facts.is_impossible:
+        raise UnsupportedError(
+            "it traps, or breaks an assumption, on every input"
+        )  # rules may differ only on such inputs
     return facts
 
 
 class EGraph:
-    """A class holds only terms that are equal on every input."""
+    """A class holds only terms that are equal on every input that meets the `assumed` facts."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, assumed: Mapping[Term, Facts] = {}) -> None:
+        self.engine, self._assumed = engine, dict(assumed)
         self.terms: list[Term] = []  # one for each e-node, by number
         self.rewrites: list[Rewrite] = []
         self.changed: dict[EClass, bool] = {}  # since `propagate`, with whether the class's facts grew
@@ -99,6 +101,8 @@ class EGraph:
             for term in walk([root], self._classes):
                 canonical = self.canonical(term)
                 self._classes[term] = self._classes.get(canonical) or self._insert(canonical)
+                if term in self._assumed:
+                    self._narrow(term, self._assumed[term])
         return self.find(root)
 
     def _insert(self, term: Term) -> EClass:
@@ -151,14 +155,13 @@ class EGraph:
             for each, grew in pending.items():
                 changed[each] = changed.get(each, False) | grew
                 for user in list(each.users) if grew else ():
-                    self._refine(user)
+                    self._narrow(user, transfer(user, [self.facts(arg) for arg in user.args]))
             if not self.changed:
                 break
         return changed
 
-    def _refine(self, term: Term) -> None:
+    def _narrow(self, term: Term, facts: Facts) -> None:
         found = self.find(term)
-        facts = transfer(term, [self.facts(arg) for arg in term.args])
         if facts != found.facts and (facts := _both(found, facts)) != found.facts:
             found.facts, self.changed[found] = facts, True
             self._fold(found)

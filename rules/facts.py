@@ -18,6 +18,10 @@ class Facts(NamedTuple):
     def value(self) -> int | None:
         return self.umin if self.umin == self.umax else None
 
+    @property
+    def is_impossible(self) -> bool:
+        return bool(self.zeros & self.ones) or self.umin > self.umax or self.smin > self.smax
+
     def sign_bits(self, type_: Type) -> int:
         """How many of the top bits are copies of the sign, itself included."""
         return type_.bits - max(~self.smin, self.smax).bit_length()

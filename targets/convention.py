@@ -29,6 +29,7 @@ from eqsel.terms import (
     zext,
 )
 from eqsel.terms.access import advance, memory
+from eqsel.terms.assumptions import Assumption, restated
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.function import Extension
 from eqsel.terms.integers import resize
@@ -65,11 +66,18 @@ class Interface:
     results: tuple[Term, ...]  # each result, in terms of the outputs' variables
     result_address: Term | None = None  # a parameter that the convention added
 
+    def received(self, terms: Sequence[Term]) -> tuple[Term, ...]:
+        """Terms of the function's parameters, in terms of the inputs' variables."""
+        parameters = [each.variable for each in self.function.parameters]
+        return substitute(terms, dict(zip(parameters, self.arguments, strict=True)))
+
     @cached_property
     def goals(self) -> tuple[Term, ...]:
-        """Each output, in terms of the inputs' variables."""
-        parameters = [each.variable for each in self.function.parameters]
-        return substitute([port.value for port in self.outputs], dict(zip(parameters, self.arguments, strict=True)))
+        return self.received([port.value for port in self.outputs])
+
+    @cached_property
+    def assumptions(self) -> tuple[Assumption, ...]:
+        return restated(self.function.assumptions, self.received)
 
 
 @dataclass(frozen=True)

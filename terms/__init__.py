@@ -13,6 +13,7 @@ from .access import (
     scatter,
     store,
 )
+from .assumptions import aligned, dereferenceable, has_bits, in_range, not_nan, only_lanes
 from .converting import extending_load, indexed_gather, indexed_scatter, truncating_store
 from .errors import EqselError, EvaluationError, ReadError, TermTypeError, UnsupportedError
 from .evaluator import evaluate
@@ -155,6 +156,7 @@ from .vector import (
 __all__ = [  # noqa: RUF022
     "compress_store", "expand_load", "gather", "load", "lookup", "masked_load", "masked_store", "memory", "ptradd",
     "scatter", "store",
+    "aligned", "dereferenceable", "has_bits", "in_range", "not_nan", "only_lanes",
     "extending_load", "indexed_gather", "indexed_scatter", "truncating_store",
     "EqselError", "EvaluationError", "ReadError", "TermTypeError", "UnsupportedError",
     "evaluate",

@@ -8,7 +8,7 @@ from .errors import TermTypeError
 from .floating import bits_of, with_type
 from .integers import resize
 from .op import Lanes, StructuralOp, as_term
-from .primitives import READ_BYTE, TABLE_BYTE, WRITE_BYTE, lshr, or_, select, sext, zext
+from .primitives import READ_BYTE, TABLE_BYTE, WRITE_BYTE, add, lshr, or_, select, sext, zext
 from .term import Op, Operand, Term, const, from_bits, node, var
 from .types import MAX_BITS, Kind, Type, i1, i8, i64, mem, ptr
 from .vector import bitcast
@@ -28,6 +28,14 @@ def ptradd(pointer: Term, offset: Operand) -> Term:
 
 def advance(address: Term, distance: int) -> Term:
     return address + distance if distance else address
+
+
+def base_and_offset(address: Term) -> tuple[Term, int]:
+    """The inverse of `advance`."""
+    offset = 0
+    while address.op is add and address.args[1].value is not None:
+        address, offset = address.args[0], offset + i64.signed(address.args[1].attrs[0])
+    return address, offset
 
 
 def alignment_at(align: int, distance: int) -> int:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .access import memory
+from .assumptions import Assumption, Dereferenceable, subject
 from .errors import TermTypeError, UnsupportedError
 from .term import VAR, Term, variables, walk
-from .types import MAX_BITS, mem
+from .types import MAX_BITS, i1, mem
 
 Extension = Literal["zeroext", "signext"] | None
 Linkage = Literal["global", "weak", "local"]
@@ -31,6 +32,7 @@ class Function:
     results: tuple[Term, ...]
     extension: Extension = None  # of a lone narrow result
     linkage: Linkage = "global"
+    assumptions: tuple[Assumption, ...] = ()  # on any other input, the function may do anything
 
     def __post_init__(self) -> None:
         declared = [parameter.variable for parameter in self.parameters]
@@ -42,8 +44,11 @@ class Function:
             if count > 1:
                 types = " and ".join(str(each.type) for each in declared if each.name == name)
                 raise TermTypeError(f"{count} parameters are named {name}: {types}")
+        for each in self.assumptions:
+            if not isinstance(each, Dereferenceable) and not (isinstance(each, Term) and each.type.element is i1):
+                raise TermTypeError(f"an assumption is a condition, such as in_range(x, 0, 9), and not {each!r}")
         terms, inputs = walk(self.results), {*declared, memory}
-        for term in terms:
+        for term in (*terms, *walk(map(subject, self.assumptions))):
             if term.op is VAR and term not in inputs:
                 raise TermTypeError(f"{term.name} is neither a parameter nor `eqsel.memory`")
             if term.type.bits > MAX_BITS:

@@ -13,6 +13,7 @@ from pyrsistent import pmap
 from eqsel import EvaluationError, mem, memory, ptr
 from eqsel.rules.legalise import enter
 from eqsel.terms import ieee
+from eqsel.terms.assumptions import by_kind
 from eqsel.terms.evaluator import evaluate_bits
 from eqsel.terms.strategies import edges
 
@@ -32,7 +33,7 @@ def _has_short_nan(inputs):
 
 
 def _trials(program, vscale, count):
-    """Inputs on which the function neither traps nor leaves the arena, each with the results wanted."""
+    """Inputs on which the function is defined and stays in the arena, each with the results wanted."""
     function, random = program.function, Random(0)
     arena = pmap({at: random.getrandbits(8) for at in ARENA})
     committed = enter(function.results, program.target)  # one right answer where there are several
@@ -47,7 +48,8 @@ def _trials(program, vscale, count):
             continue
         as_integers = dict(zip(enter(list(inputs), program.target), inputs.values(), strict=True))
         with contextlib.suppress(EvaluationError):
-            yield inputs, evaluate_bits(committed, as_integers, vscale)
+            if all(all(lanes) for lanes in evaluate_bits(by_kind(function.assumptions)[0], inputs, vscale)):
+                yield inputs, evaluate_bits(committed, as_integers, vscale)
 
 
 def has_input(program, trials):

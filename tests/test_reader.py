@@ -14,7 +14,7 @@ PLAIN = """define i32 @f(i32 %a, i32 %b) {
 DRESSED = """; a comment with "quotes" and a }
 source_filename = "é.c"
 target triple = "x86_64-unknown-linux-gnu"
-define dso_local noundef range(i32 7, -2147483648) i32 @f(i32 noundef %a, i32 noundef range(i32 0, 9) %b)
+define dso_local noundef range(i32 7, -2147483648) i32 @f(i32 noundef %a, i32 range(i32 0, 9) %b)
     local_unnamed_addr #0 !dbg !3 {
     #dbg_value(i32 %a, !5, !DIExpression(), !6)
   %1 = add nuw nsw i32 %a, %b, !dbg !6  ; more

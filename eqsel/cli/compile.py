@@ -7,7 +7,7 @@ from eqsel.terms import UnsupportedError
 
 from .console import DONE, REFUSED, complain
 from .files import add_input, add_output, read_functions, write_output
-from .selecting import add_selection, optimizer
+from .selecting import add_selection, check_invariants, optimizer
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     optimize, functions = optimizer(options), read_functions(options)
+    check_invariants(options, functions)
     definitions = []
     for name in functions:
         try:

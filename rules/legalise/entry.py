@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from eqsel.terms import UnsupportedError, fneg, fsub, i64, maxnum, minnum, reinterpret, shift_amount
 from eqsel.terms.access import ACCESSES, GATHER, MASKED_LOAD, accessed_type
+from eqsel.terms.assumptions import Assumption, by_kind, restated
 from eqsel.terms.converting import CONVERTING, Access
 from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
@@ -11,6 +12,7 @@ from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
 from eqsel.terms.types import Kind
 from eqsel.terms.vector import INSERT_ELEMENT, REDUCE, SHUFFLE, UNDEF_LANE, ZERO_LANE
 
+from ..assumed import NOTHING, Assumed, learned
 from ..lanes import assemble, lanes_of, moves_lanes
 from ..matching import PlainView
 from .machine import Machine
@@ -51,8 +53,17 @@ def _with_zeros(term: Term) -> Term:
     return node(SHUFFLE, term.type, term.args, (mask,))
 
 
-def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
-    view = PlainView()
+def entered(assumptions: Sequence[Assumption], machine: Machine) -> tuple[Assumption, ...]:
+    return restated(assumptions, lambda terms: enter(terms, machine))
+
+
+def assuming(assumptions: Sequence[Assumption], machine: Machine) -> Assumed:
+    conditions, readable = by_kind(entered(assumptions, machine))
+    return Assumed(learned(conditions), readable)
+
+
+def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -> tuple[Term, ...]:
+    view = PlainView(assumed.facts)
 
     def commit(term: Term, args: list[Term]) -> Term:
         is_open_read = term.op in (MASKED_LOAD, GATHER) and term.args[-1].op is UNDEF
@@ -87,4 +98,4 @@ def enter(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
             return committed
         return term
 
-    return fold(fold(roots, _simplify), commit)
+    return fold(assumed.exploited(fold(roots, _simplify), masks_are_free=machine.has_mask_registers), commit)

@@ -3,18 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from eqsel.terms import Term, Type, add, concat, extract_element, i64, mem
-from eqsel.terms.access import LOAD, STORE, accessed_type
+from eqsel.terms import Term, Type, concat, extract_element, mem
+from eqsel.terms.access import LOAD, STORE, accessed_type, base_and_offset
 from eqsel.terms.term import fold, node, walk
 
 _WIDEST = 128
 
 
 def _place(access: Term) -> tuple[Term, int]:
-    base, offset = access.args[1], 0
-    while base.op is add and base.args[1].value is not None:
-        base, offset = base.args[0], offset + i64.signed(base.args[1].attrs[0])
-    return base, offset
+    return base_and_offset(access.args[1])
 
 
 def _kind(access: Term) -> tuple[Term, Type] | None:

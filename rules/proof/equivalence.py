@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from eqsel.terms import primitives as p
+from eqsel.terms.assumptions import Assumption, Dereferenceable, by_kind
 from eqsel.terms.floating import bits_of
 from eqsel.terms.meaning import expand, scalarise, touches, traps
 from eqsel.terms.term import VAR, Term, const, fold, node, part_of, var, walk
@@ -22,7 +23,11 @@ def _differs(a: Term, b: Term) -> Term:
 
 
 def _faults(
-    source: Sequence[Term], target: Sequence[Term], conditions: Sequence[Term], vscale: int
+    source: Sequence[Term],
+    target: Sequence[Term],
+    conditions: Sequence[Term],
+    readable: Sequence[Dereferenceable],
+    vscale: int,
 ) -> Iterator[tuple[str, Term]]:
     before, after = scalarise(source, vscale), scalarise(target, vscale)
     old, new = ([lane for lanes in side for lane in lanes] for side in (before, after))
@@ -41,6 +46,8 @@ def _faults(
         sides = expand(old), expand(new)
         for verb, writing in (("writes", True), ("reads", False)):
             allowed, made = (touches(side, _ADDRESS, writing=writing) for side in sides)
+            for span in () if writing else readable:
+                allowed |= p.ult(_ADDRESS - scalarise([span.address], vscale)[0][0], span.size)
             yield f"it {verb} a byte that the source does not", defined & made & ~allowed
 
 
@@ -59,17 +66,19 @@ def prove_equivalent(
     target: Sequence[Term],
     *,
     given: Term | None = None,
+    assumptions: Sequence[Assumption] = (),
     conditions: Sequence[Term] = (),
     vscale: int = 1,
     seconds: float = 10,
 ) -> Verdict:
-    """Every lane of `given` is assumed true, and every lane of the `conditions` must be shown true.
+    """`given` and the `assumptions` are taken as true in every lane, and the `conditions` must be shown to be.
 
     Terms of the target past the source's number are computed and thrown away, so only their effects count.
     """
     deadline, methods, settled = time.monotonic() + seconds, set(), set()
-    assumed = [] if given is None else scalarise([given], vscale)[0]
-    for what, fault in _faults(source, target, conditions, vscale):
+    premises, readable = by_kind(assumptions if given is None else [given, *assumptions])
+    assumed = [lane for lanes in scalarise(premises, vscale) for lane in lanes]
+    for what, fault in _faults(source, target, conditions, readable, vscale):
         fault = reduce(p.and_, assumed, fault)
         if (question := _up_to_renaming(fault)) in settled:
             continue

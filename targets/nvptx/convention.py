@@ -111,7 +111,7 @@ class DeviceFunctions:
         for bank in BANKS.values():
             if numbers := [int(each.name) for each in frame.registers if each.bank is bank]:
                 text.append(f"\t.reg .{bank.name} %{PREFIXES[bank.name]}<{max(numbers) + 1}>;")
-        return "\n".join([*text, *(f"\t{line};" for line in lines), "}\n"])
+        return "\n".join([*text, *(f"\t{line}" + ";" * (not line.endswith("*/")) for line in lines), "}\n"])
 
     def file(self, functions: Sequence[str]) -> str:
         return "\n".join([f".version 8.0\n.target {self.architecture}\n.address_size 64\n", *functions])

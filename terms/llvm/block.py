@@ -1,8 +1,9 @@
 """The state of one basic block as it is read: when it runs, and what memory holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .. import access as m
+from ..assumptions import Assumption
 from ..floating import bits_of
 from ..op import LaneOp
 from ..primitives import DIVISIONS, select
@@ -22,6 +23,13 @@ class Block:
 
     runs: Term
     memory: Term
+    assumptions: list[Assumption] = field(default_factory=list)
+
+    def assume(self, assumption: Assumption) -> None:
+        if isinstance(assumption, Term) and assumption.value != 1:
+            self.assumptions.append(assumption if self.runs.value == 1 else ~self.runs | assumption)
+        elif not isinstance(assumption, Term) and self.runs.value == 1:
+            self.assumptions.append(assumption)
 
     def guard(self, mask: Term) -> Term:
         if self.runs.value == 1:

@@ -10,6 +10,7 @@ from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 
 from ..access import memory
+from ..assumptions import Assumption
 from ..errors import EqselError, UnsupportedError
 from ..primitives import eq, or_
 from ..term import Term, const
@@ -106,11 +107,12 @@ def read_body(
     lines: Sequence[str],
     arguments: Mapping[str, Value],
     operands: Callable[[str, Mapping[str, Value]], Operands],
-) -> tuple[Value, Term]:
-    """What the function returns, and the memory that it leaves."""
+) -> tuple[Value, Term, list[Assumption]]:
+    """What the function returns, the memory that it leaves, and what it assumes."""
     blocks, values, state = _blocks(entry, lines), dict(arguments), memory
     edges: dict[str, list[_Edge]] = defaultdict(list)
     returns: list[tuple[Term, Value]] = []
+    assumptions: list[Assumption] = []
     for label in _order(blocks):
         share = sum(edge.share for edge in edges[label]) or Fraction(1)
         block = Block(_ALWAYS if share == 1 else reduce(or_, [edge.taken for edge in edges[label]]), state)
@@ -130,6 +132,7 @@ def read_body(
                         _phi(line, edges[label]) if opcode == "phi" else read_instruction(opcode, line, block)
                     )
         state = block.memory
+        assumptions += block.assumptions
     if not returns:
         raise UnsupportedError("it never returns")
-    return _merge(returns), state
+    return _merge(returns), state, assumptions

@@ -13,6 +13,7 @@ from .flags import loosened
 from .intrinsics import NO_EFFECT, Call, intrinsic
 from .layout import leaves
 from .operations import ARITHMETIC, CASTS, SHIFTS, compare
+from .promises import of_bundle
 from .tokens import name_of
 from .values import Operands, Value, as_term, assemble, choose, flatten, shuffle_mask
 
@@ -65,6 +66,15 @@ def _shuffle(a: Term, b: Term, mask: Term) -> Term:
     return v.shuffle(a, b, mask=shuffle_mask(mask))
 
 
+def _assume(condition: Term, line: Operands, block: Block) -> Value:
+    tokens = line.tokens
+    tokens.words_until(lambda token: token == "[")
+    bundles = tokens.items(lambda: (tokens.take().strip('"'), tokens.items(line.typed))) if tokens.peek() else []
+    for assumption in (condition, *(each for bundle in bundles for each in of_bundle(*bundle))):
+        block.assume(assumption)
+    return ()
+
+
 def _call(line: Operands, block: Block) -> Value:
     tokens, result = line.tokens, line.type()
     tokens.words_until(lambda token: token[0] in "@%" or token == "asm")
@@ -82,10 +92,12 @@ def _call(line: Operands, block: Block) -> Value:
             predicate = name_of(tokens.take())
             return []
         type_ = line.type()
-        align = int(tokens.words_until(_starts_value).get("align", align))
+        align = int(tokens.words_until(_starts_value).get("align", [align])[0])
         return [line.value(type_)]
 
     arguments = [value for values in tokens.items(argument) for value in values]
+    if name == "llvm.assume":
+        return _assume(as_term(arguments[0]), line, block)
     return intrinsic(name, Call(arguments, result, align, predicate, block))
 
 

@@ -23,7 +23,7 @@ from .operations import ARITHMETIC, CASTS, SHIFTS, Builder, compare, shift
 from .predicated import PREDICATED, Predicated
 from .values import TablePointer, Value, as_term
 
-NO_EFFECT = re.compile(r"llvm\.(assume|dbg\.|lifetime\.|donothing|sideeffect|experimental\.noalias)")
+NO_EFFECT = re.compile(r"llvm\.(dbg\.|lifetime\.|donothing|sideeffect|experimental\.noalias)")
 _TYPE_SUFFIX = re.compile(r"(\.((nx)?v\d+)?(i|b?f|p)\d+)+$")
 
 

@@ -7,12 +7,14 @@ from itertools import count
 from typing import Any
 
 from ..access import GATHER, MASKED_LOAD, memory
+from ..assumptions import Assumption
 from ..errors import EqselError, ReadError, UnsupportedError
 from ..function import Extension, Function, Linkage, Parameter
 from ..term import UNDEF, Term, fold, from_bits, var
 from ..types import Type
 from .control import read_body
 from .layout import IRType, Struct, leaves
+from .promises import of_parameter
 from .tokens import Tokens, name_of
 from .values import Operands, Value, assemble, flatten, image
 
@@ -70,7 +72,7 @@ def _printed(source: str | bytes) -> str:
         raise ReadError(re.sub(r"^LLVM IR parsing error\s*(<string>:)?", "line ", str(error).strip())) from None
 
 
-def _extension(words: Mapping[str, str]) -> Extension:
+def _extension(words: Mapping[str, object]) -> Extension:
     return "zeroext" if "zeroext" in words else "signext" if "signext" in words else None
 
 
@@ -122,6 +124,7 @@ class Module(Mapping[str, Function]):
             raise UnsupportedError("a result that is a packed struct, or has padding inside a member, is not supported")
         parameters: list[Parameter] = []
         arguments: dict[str, Value] = {}
+        promised: list[Assumption] = []
         taken = {memory.name}
 
         def fresh(stem: str) -> str:
@@ -142,16 +145,17 @@ class Module(Mapping[str, Function]):
             ]
             passing = _extension(attributes), "sret" in attributes, not isinstance(type_, Type)
             parameters.extend(Parameter(each, *passing) for each in inputs)
+            promised.extend(each for variable in inputs for each in of_parameter(variable, attributes))
             arguments[local] = assemble(type_, iter(inputs))
 
         tokens.items(parameter)
         unnamed_entry = f"%{sum(local[1:].isdigit() for local in arguments)}"
-        returned, final = read_body(unnamed_entry, body, arguments, self._operands)
+        returned, final, assumed = read_body(unnamed_entry, body, arguments, self._operands)
         results = (*flatten(returned), *[final] * (final is not memory))
         if any("= freeze " in line for line in body):
             results = _with_zeros_in_off_lanes(results)
         linkage: Linkage = next((_LINKAGES[word] for word in words if word in _LINKAGES), "global")
-        return Function(name, tuple(parameters), results, _extension(words), linkage)
+        return Function(name, tuple(parameters), results, _extension(words), linkage, (*promised, *assumed))
 
 
 def _with_zeros_in_off_lanes(results: tuple[Term, ...]) -> tuple[Term, ...]:

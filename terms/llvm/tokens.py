@@ -51,13 +51,13 @@ class Tokens:
             self.accept(",")
         return found
 
-    def words_until(self, stop: Callable[[str], object]) -> dict[str, str]:
-        """Flags and attributes, each with the first token of its argument."""
+    def words_until(self, stop: Callable[[str], object]) -> dict[str, list[str]]:
+        """Flags and attributes, each with the tokens of its arguments."""
         words = {}
         while self.peek() and not stop(self.peek()):
-            word = self.take()
-            words[word] = self.take() if word == "align" else self.peek(1) if self.peek() == "(" else ""
-            depth = 0
+            word, inside, depth = self.take(), [], 0
             while depth or self.peek() == "(":
-                depth += {"(": 1, ")": -1}.get(self.take(), 0)
+                inside.append(self.take())
+                depth += {"(": 1, ")": -1}.get(inside[-1], 0)
+            words[word] = [self.take()] if word == "align" else inside[1:-1]
         return words

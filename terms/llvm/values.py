@@ -139,7 +139,7 @@ class Operands:
     def type(self) -> IRType:
         return read_type(self.tokens, self.named_type)
 
-    def flags(self) -> dict[str, str]:
+    def flags(self) -> dict[str, list[str]]:
         return self.tokens.words_until(starts_type)
 
     def typed(self) -> Value:

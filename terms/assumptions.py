@@ -1,0 +1,84 @@
+"""What a caller promises of a function's arguments. A condition is an i1 term that is true in every lane."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from .errors import TermTypeError
+from .floating import bits_of
+from .integers import ule
+from .primitives import eq, feq
+from .term import Term, const, from_bits
+from .types import i64, ptr
+from .vector import UNDEF_LANE, shuffle
+
+
+@dataclass(frozen=True)
+class Dereferenceable:
+    address: Term
+    size: int
+
+    def __repr__(self) -> str:
+        return f"dereferenceable({self.address}, {self.size})"
+
+
+Assumption = Term | Dereferenceable
+
+
+def subject(assumption: Assumption) -> Term:
+    return assumption if isinstance(assumption, Term) else assumption.address
+
+
+def restated(
+    assumptions: Sequence[Assumption], rewrite: Callable[[Sequence[Term]], Sequence[Term]]
+) -> tuple[Assumption, ...]:
+    terms = rewrite([subject(each) for each in assumptions])
+    return tuple(
+        term if isinstance(each, Term) else Dereferenceable(term, each.size)
+        for each, term in zip(assumptions, terms, strict=True)
+    )
+
+
+def by_kind(assumptions: Sequence[Assumption]) -> tuple[list[Term], list[Dereferenceable]]:
+    conditions = [each for each in assumptions if isinstance(each, Term)]
+    return conditions, [each for each in assumptions if not isinstance(each, Term)]
+
+
+def dereferenceable(pointer: Term, size: int) -> Dereferenceable:
+    """So many bytes from the pointer on may be read, whether or not the function reads them."""
+    if not isinstance(pointer, Term) or pointer.type not in (ptr, i64) or not isinstance(size, int) or size < 1:
+        raise TermTypeError(f"dereferenceable takes a pointer and a number of bytes, not {pointer!r} and {size!r}")
+    return Dereferenceable(bits_of(pointer), min(size, i64.max_signed))
+
+
+def in_range(x: Term, least: int, most: int) -> Term:
+    """Both ends included. The lanes are read as signed if `least` is negative, and otherwise as unsigned."""
+    const(least, x.type), const(most, x.type)  # each must be a value of the type
+    if not x.type.is_int or not least <= most <= (x.type.max_signed if least < 0 else x.type.max_unsigned):
+        raise TermTypeError(f"{least}..{most} is not a range of {x.type}")
+    return ule(x - least if least else x, from_bits(most - least, x.type))
+
+
+def has_bits(x: Term, *, zeros: int = 0, ones: int = 0) -> Term:
+    """The bits of `zeros` are clear, and those of `ones` are set."""
+    if zeros & ones:
+        raise TermTypeError(f"the bits {zeros & ones:#x} cannot be both clear and set")
+    return eq(bits_of(x) & (zeros | ones), ones)
+
+
+def aligned(x: Term, alignment: int) -> Term:
+    """A pointer or an integer is a multiple of a power of two."""
+    if not isinstance(alignment, int) or alignment < 1 or alignment.bit_count() != 1:
+        raise TermTypeError(f"an alignment is a power of two, not {alignment!r}")
+    return has_bits(x, zeros=alignment - 1)
+
+
+def not_nan(x: Term) -> Term:
+    return feq(x, x)
+
+
+def only_lanes(vector: Term, lanes: Iterable[int]) -> Term:
+    """A result whose other lanes may hold anything."""
+    wanted, places = set(lanes), range(vector.type.lanes)
+    if not places or not wanted <= set(places):
+        raise TermTypeError(f"only_lanes: {vector.type} does not have the lanes {sorted(wanted)}")
+    return shuffle(vector, mask=[place if place in wanted else UNDEF_LANE for place in places])
