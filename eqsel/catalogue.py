@@ -1,13 +1,13 @@
-"""Every rule that eqsel ships, wherever it is defined, and the proofs of rules."""
+"""Every rule that eqsel ships, wherever it is defined, and those that other packages add."""
 
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatch
-from functools import cache, lru_cache
+from functools import cache
 
-from eqsel.rules.language import AnyRule, RuleError, RuleSet
+from eqsel.rules.language import RuleError, RuleSet
 from eqsel.rules.library import RULES
-from eqsel.rules.proof import Verdict, prove
+from eqsel.rules.proof import admission
 from eqsel.targets import PROFILES, find_target
+
+ENTRY_POINTS = "eqsel.rules"
 
 
 @cache
@@ -16,34 +16,24 @@ def every_rule() -> RuleSet:
     return RuleSet.of(RULES, *(each.rules for each in targets), *(each.lowerings for each in targets))
 
 
-def _prove_by_name(name: str) -> Verdict:
-    """A name is all that can be sent to another process."""
-    return prove(next(each for each in every_rule() if each.name == name))
+@cache
+def installed_rules() -> RuleSet:
+    """Those that installed packages name as entry points, each a module, a rule or a collection of rules."""
+    from importlib.metadata import entry_points
+
+    found = []
+    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda each: (each.name, each.value)):
+        try:
+            found.append(RuleSet.of(entry.load()))
+        except Exception as error:  # it is another package's code
+            raise RuleError(f"the entry point {entry.name} = {entry.value} cannot be loaded: {error}") from error
+    return RuleSet.of(*found) - RULES
 
 
-def proofs(patterns: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
-    """Of the shipped rules whose names match a pattern, or of all, on every core."""
-    from concurrent.futures import ProcessPoolExecutor
-
-    names = [each.name for each in every_rule() if not patterns or any(fnmatch(each.name, name) for name in patterns)]
-    if not names:
-        raise RuleError(f"no rule is named {' or '.join(patterns)}")
-    if len(names) == 1:
-        yield names[0], _prove_by_name(names[0])
-        return
-    with ProcessPoolExecutor() as pool:
-        yield from zip(names, pool.map(_prove_by_name, names), strict=True)
+@cache
+def default_rules() -> RuleSet:
+    return RULES + installed_rules()
 
 
-@lru_cache(maxsize=1024)
-def _verdict(rule: AnyRule) -> Verdict:
-    return prove(rule)
-
-
-@lru_cache(maxsize=64)
 def admitted(rules: RuleSet) -> RuleSet:
-    """A user's own rule is proved before it may fire. The shipped ones are proved before they are released."""
-    for rule in rules - RULES:
-        if (verdict := _verdict(rule)).status not in ("proved", "sampled"):
-            raise RuleError(f"the rule {rule.name} is {verdict}")
-    return rules
+    return admission.admitted(rules, RULES)

@@ -5,19 +5,21 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, fields
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import Annotated, Literal, overload
 
 from pyrsistent import PVector, pvector
 
-from eqsel.terms.errors import EqselError
+from eqsel.terms.errors import EqselError, suggestion
 from eqsel.terms.op import LaneOp, as_term
 from eqsel.terms.term import CONST, VAR, Op, Operand, Term, var, variables, walk
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1
 
 from .matching import Bindings, View, holds, instantiate, match_node
+from .pickling import Shared
 from .samples import Samples
 
 BITS = (i1, *INTEGERS)
@@ -127,7 +129,7 @@ def scalars(type_: Type) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Shared):
     """A lane-wise rule. Its function gives an equation for each choice of types, or None where it has none."""
 
     name: str
@@ -144,6 +146,12 @@ class Rule:
             if not isinstance(found[name], _Parameter):
                 raise RuleError(f"{self.name}: annotate {name} with what it ranges over, such as Int or Const")
         return found
+
+    def recipe(self) -> Callable[[], Rule]:
+        return partial(_remade, self.name, self.function, self.types, self.on, self._parameters)
+
+    def __repr__(self) -> str:
+        return f"<rule {self.name}>"
 
     @property
     def base_variable(self) -> str:
@@ -219,6 +227,13 @@ class Rule:
 _Definition = Callable[..., Equation | None]
 
 
+def _remade(name: str, function: _Definition, types: Sequence[Type] | None, on: Suits, parameters: object) -> Rule:
+    """A pickled function leaves behind the globals that only its annotations name."""
+    made = Rule(name, function, types, on)
+    vars(made)["_parameters"] = parameters
+    return made
+
+
 @overload
 def rule(function: _Definition, /) -> Rule: ...
 @overload
@@ -237,13 +252,19 @@ def rule(
 
 
 @dataclass(frozen=True, eq=False)
-class Computed:
+class Computed(Shared):
     """A rule that must compute its right side. It is tested on its `samples`, and proved on some of them."""
 
     name: str
     ops: tuple[Op, ...]
     rewrite: Callable[[Term, View], Iterable[Term]]
     samples: Samples
+
+    def recipe(self) -> Callable[[], Computed]:
+        return partial(type(self), *(getattr(self, each.name) for each in fields(self)))
+
+    def __repr__(self) -> str:
+        return f"<rule {self.name}>"
 
 
 def computed(*ops: Op, samples: Samples) -> Callable[[Callable[[Term, View], Iterable[Term]]], Computed]:
@@ -258,7 +279,7 @@ AnyRule = Rule | Computed
 
 
 @dataclass(frozen=True, eq=False)
-class RuleSet:
+class RuleSet(Shared):
     """An immutable collection of rules, in order. Sets add and subtract."""
 
     rules: PVector[AnyRule]
@@ -274,7 +295,7 @@ class RuleSet:
                 for each in member if isinstance(member, RuleSet | list | tuple) else [member]:
                     if isinstance(each, AnyRule) and found.setdefault(each.name, each) is not each:
                         raise RuleError(f"two rules are named {each.name}")
-        return RuleSet(pvector(found.values()))
+        return _set_of(*found.values())
 
     def __iter__(self) -> Iterator[AnyRule]:
         return iter(self.rules)
@@ -287,7 +308,20 @@ class RuleSet:
 
     def __sub__(self, other: RuleSet | AnyRule) -> RuleSet:
         removed = set(RuleSet.of(other))
-        return RuleSet(pvector(each for each in self if each not in removed))
+        return _set_of(*(each for each in self if each not in removed))
+
+    def named(self, *patterns: str) -> RuleSet:
+        """The rules with these names, in which `*` stands for anything."""
+        for pattern in patterns:
+            if not any(fnmatchcase(each.name, pattern) for each in self):
+                raise RuleError(f"no rule is named {pattern}{suggestion(pattern, (each.name for each in self))}")
+        return _set_of(*(each for each in self if any(fnmatchcase(each.name, pattern) for pattern in patterns)))
+
+    def recipe(self) -> Callable[[], RuleSet]:
+        return partial(_set_of, *self)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} rules: {', '.join(each.name for each in self.rules[:4])}{', ...' * (len(self) > 4)}>"
 
     @cached_property
     def by_op(self) -> dict[Op, list[AnyRule]]:
@@ -301,3 +335,9 @@ class RuleSet:
     @cached_property
     def for_any_op(self) -> list[AnyRule]:
         return [each for each in self if not each.ops]
+
+
+@lru_cache(maxsize=256)
+def _set_of(*rules: AnyRule) -> RuleSet:
+    """The same rules make the same set, so `RULES + mine` is admitted and compiled once however often it is written."""
+    return RuleSet(pvector(rules))

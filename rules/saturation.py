@@ -74,8 +74,11 @@ class Saturation:
         for term in dict.fromkeys(terms):
             for rule in (each for rules in rule_sets for each in rules.by_op.get(term.op, ())):
                 if isinstance(rule, Computed) and graph.leader(term).op is not CONST:
-                    found += [Rewrite(rule.name, term, result) for result in rule.rewrite(graph.canonical(term), graph)]
+                    found += self._compute(rule, term)
         return found
+
+    def _compute(self, rule: Computed, term: Term) -> list[Rewrite]:
+        return [Rewrite(rule.name, term, result) for result in rule.rewrite(self._graph.canonical(term), self._graph)]
 
     def _apply(self, query: Query, numbers: Sequence[int]) -> None:
         graph = self._graph

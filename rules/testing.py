@@ -1,6 +1,6 @@
 """The Hypothesis test that every rule has, made from the rule itself."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from random import Random
 
 from hypothesis import HealthCheck, Phase, given, settings
@@ -12,8 +12,9 @@ from eqsel.terms.evaluator import Bits, evaluate_bits
 from eqsel.terms.numbers import compile_lane
 from eqsel.terms.term import variables
 
-from .language import AnyRule, Computed, Equation, Rule, RuleError
+from .language import AnyRule, Computed, Equation, Rule, RuleError, RuleSet
 from .matching import PlainView
+from .proof import prove
 from .samples import MAPPED, Draws
 
 _TRIES = 400  # at meeting a condition
@@ -110,6 +111,25 @@ def check(rule: AnyRule, *, examples: int = 100) -> None:
     """Raises RuleError, with a small counterexample, if the sides differ; also if no example made the rule apply."""
     if not (_check_computed(rule, examples) if isinstance(rule, Computed) else _check_equations(rule, examples)):
         raise RuleError(f"{rule.name}: it applied to none of {examples} examples")
+
+
+def rule_tests(*sources: object) -> Callable[..., None]:
+    """A pytest test with a Hypothesis case and an SMT case for each rule in these modules or collections."""
+    import pytest
+
+    def proof(rule: AnyRule) -> None:
+        if (verdict := prove(rule)).status not in ("proved", "sampled"):
+            raise RuleError(f"the rule {rule.name} is {verdict}")
+
+    if not (rules := RuleSet.of(*sources)):
+        raise RuleError(f"there are no rules to test in {sources}")
+
+    @pytest.mark.parametrize("method", [check, proof], ids=["hypothesis", "smt"])
+    @pytest.mark.parametrize("rule", rules.rules.tolist(), ids=[each.name for each in rules])
+    def test(rule: AnyRule, method: Callable[[AnyRule], None]) -> None:
+        method(rule)
+
+    return test
 
 
 def uses(rule: Computed, count: int) -> list[tuple[Term, Term]]:

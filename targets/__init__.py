@@ -1,37 +1,71 @@
 """The machines that eqsel selects for. Each folder is an instruction set, and is loaded when first asked for."""
 
-from difflib import get_close_matches
+import re
 from importlib import import_module
 from pkgutil import iter_modules
 
-from eqsel.terms import EqselError
+from eqsel.terms.errors import EqselError, suggestion
 
 from .target import Target
 
-PROFILES: dict[str, str] = {
-    name: folder.name
-    for folder in iter_modules(__path__)
-    if folder.ispkg
-    for name in import_module(f"{__name__}.{folder.name}").PROFILES
-}
+FOLDERS = {each.name: import_module(f"{__name__}.{each.name}") for each in iter_modules(__path__) if each.ispkg}
+PROFILES: dict[str, str] = {name: folder for folder, module in FOLDERS.items() for name in module.PROFILES}
 """The folder of each profile."""
+ALIASES: dict[str, str] = {alias: name for module in FOLDERS.values() for alias, name in module.ALIASES.items()}
+"""The profile that each family's names stand for, LLVM's names for its architecture among them."""
+ENTRY_POINTS = "eqsel.targets"
 
-__all__ = ["PROFILES", "Target", "find_target"]
+_TRIPLE = re.compile(r"(\w+)((?:-[\w.]*){1,3})")
+_SYSTEMS = re.compile(
+    r"(-(|unknown|pc|none|elf|linux|gnu|musl|redhat|suse|alpine|freebsd[\d.]*|nvidia|cuda|amd|amdhsa))+"
+)
+"""Those with the calling convention and the object format that eqsel writes for."""
+
+__all__ = ["ALIASES", "PROFILES", "Target", "find_target"]
 
 
 def _folder(name: str) -> str | None:
     """A folder that takes other names than its profiles', as with features switched, has a pattern for them."""
-    patterns = {folder: getattr(import_module(f"{__name__}.{folder}"), "NAMES", None) for folder in PROFILES.values()}
+    patterns = {folder: getattr(module, "NAMES", None) for folder, module in FOLDERS.items()}
     return PROFILES.get(name) or next(
         (folder for folder, names in patterns.items() if names and names.fullmatch(name)), None
     )
 
 
+def _unaliased(name: str) -> str:
+    stem, plus, features = name.partition("+")
+    if _folder(name) or stem in ALIASES or not (triple := _TRIPLE.fullmatch(stem)):
+        return ALIASES.get(stem, stem) + plus + features
+    profile = ALIASES.get(triple[1], triple[1])
+    if profile in PROFILES and re.search("apple|darwin|windows|mingw|cygwin|android|x32|ilp32", stem):
+        raise EqselError(f"{stem} has another calling convention or object format than Linux's, which eqsel writes")
+    return profile + plus + features if _SYSTEMS.fullmatch(triple[2]) and triple[1] != "x86" else name
+
+
+def installed_targets() -> list[str]:
+    from importlib.metadata import entry_points
+
+    return sorted(entry_points(group=ENTRY_POINTS).names)
+
+
+def _installed(name: str) -> Target:
+    from importlib.metadata import entry_points
+
+    for entry in (each for each in entry_points(group=ENTRY_POINTS) if each.name.lower() == name.lower()):
+        if not isinstance(target := entry.load(), Target):
+            raise EqselError(f"the entry point {entry.name} = {entry.value} is not a target")
+        return target
+    known = [*PROFILES, *installed_targets()]
+    guess = suggestion(name.lower(), [*known, *ALIASES])
+    raise EqselError(f"there is no target {name!r}{guess}: the targets are {', '.join(known)}")
+
+
 def find_target(name: str | Target) -> Target:
+    """By a profile's name, a family's or an LLVM triple, in any letter case, or by that of an installed target."""
     if isinstance(name, Target):
         return name
-    if (folder := _folder(name) if isinstance(name, str) else None) is None:
-        guess = "".join(f"did you mean {each}? " for each in get_close_matches(str(name), PROFILES, 1))
-        raise EqselError(f"there is no target {name!r}: {guess}the targets are {', '.join(PROFILES)}")
-    target: Target = import_module(f"{__name__}.{folder}.profiles").profile(name)
+    profile = _unaliased(str(name).lower())
+    if (folder := _folder(profile)) is None:
+        return _installed(str(name))
+    target: Target = import_module(f"{__name__}.{folder}.profiles").profile(profile)
     return target

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from eqsel.rules.pickling import Shared
 from eqsel.terms.term import Term, constant_lanes
 from eqsel.terms.types import Type, power_of_two_above
 
 
 @dataclass(frozen=True, eq=False)
-class Bank:
+class Bank(Shared):
     """A register file."""
 
     name: str
@@ -75,7 +76,7 @@ class Data:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Form:
+class Form(Shared):
     """A value in a register of some bank, with a promise about the bits around it.
 
     Without a bank it is a piece of another instruction's syntax, such as an address or a shifted register.

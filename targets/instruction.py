@@ -18,6 +18,10 @@ PLACEHOLDER = re.compile(r"\$([a-z]\w*)(?::(\w+))?")  # an operand's name, and p
 SEPARATOR = "; "
 
 
+def mnemonic(line: str) -> str:
+    return next(word for word in line.split() if not word.startswith("@"))  # a guard comes first
+
+
 @dataclass(frozen=True)
 class Operand:
     variable: Term
@@ -73,6 +77,10 @@ class Instruction:
     def spelled(self, operand: Callable[[str, str], str]) -> str:
         """The syntax, given the text for each name and view."""
         return PLACEHOLDER.sub(lambda found: operand(found[1], found[2] or ""), self.syntax)
+
+    @cached_property
+    def mnemonics(self) -> tuple[str, ...]:
+        return tuple(map(mnemonic, self.sample_lines))
 
     @cached_property
     def sample_lines(self) -> list[str]:

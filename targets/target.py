@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from pyrsistent import pmap
 
 from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Offer, Planner
 from eqsel.rules.matching import View
+from eqsel.rules.pickling import Shared
 from eqsel.terms.term import Op, Term
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, mem
 
@@ -18,6 +19,7 @@ from .convention import Convention
 from .costs import DISPATCH, Usage, total
 from .covers import Index, Solver, computes
 from .instruction import Instruction
+from .toolchain import Toolchain
 
 __all__ = ["Family", "Solver", "Target"]
 
@@ -28,7 +30,7 @@ Setting = Callable[[Hashable, str], tuple[Hashable, bool]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Target:
+class Target(Shared):
     name: str
     holds: Callable[[Type], bool]
     families: Sequence[Family]
@@ -47,6 +49,14 @@ class Target:
     only_moves: Callable[[Type], bool] = lambda _: False
     next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
     finish: Callable[[Sequence[str]], Sequence[str]] = tuple  # a last pass over a function's lines, such as for waits
+    features: Mapping[str, bool] = field(default_factory=pmap)  # that its name can switch, and whether each is on
+    toolchain: Toolchain | None = None
+    made_by: Callable[[], Target] | None = None  # the call that gave a user's own target
+
+    def recipe(self) -> Callable[[], Target]:
+        from . import find_target  # which needs this class
+
+        return self.made_by or partial(find_target, self.name)
 
     def __repr__(self) -> str:
         return f"<target {self.name}>"

@@ -1,5 +1,7 @@
 """Everything that eqsel refuses is an EqselError."""
 
+from collections.abc import Iterable
+
 
 class EqselError(Exception):
     """eqsel cannot do what was asked; the message says why."""
@@ -19,3 +21,10 @@ class UnsupportedError(EqselError):
 
 class EvaluationError(EqselError):
     """A term has no value on these inputs: one is missing, a division traps, or an access is to unmapped memory."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """What to add to a complaint about a name that may be misspelt."""
+    from difflib import get_close_matches
+
+    return "".join(f" (did you mean {each}?)" for each in get_close_matches(name, list(known), 1))

@@ -3,6 +3,7 @@
 import ast
 import keyword
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
@@ -10,13 +11,26 @@ from itertools import count
 from typing import Any
 
 from . import access, converting, floating, integers, predication, vector
-from .errors import EqselError, ReadError
+from .errors import EqselError, ReadError, suggestion
 from .evaluator import lane_value
 from .op import LaneOp, StructuralOp
 from .term import CONST, OPERATIONS, UNDEF, VAR, Term, const, from_bits, undef, var, walk
 from .types import SCALARS, vec
 
 _DEEPEST = 16  # a deeper term gets a name, so that neither a person nor the reader has to follow it
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.Invert: operator.invert,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.USub: operator.neg,
+}
 
 
 @cache
@@ -101,37 +115,58 @@ def to_text(*roots: Term) -> str:
     return "\n".join(_lines(roots, declare=True)) + "\n"
 
 
+def _guess(name: str, names: Mapping[str, Any]) -> str:
+    return suggestion(name, [*names, *filter(_builder, [*OPERATIONS, *_builders()])])
+
+
+def _operated(symbol: ast.AST, *operands: Any) -> Any:
+    """Numbers are only negated, as `1 << 10**9` or `"x" * 10**9` would be a way to fill memory."""
+    if type(symbol) not in _OPERATORS:
+        raise ReadError(f"{type(symbol).__name__} is not an operator on terms: call the operation by name")
+    if len(operands) > 1 and not any(isinstance(each, Term) for each in operands):
+        raise ReadError("an operator needs a term on one side")
+    return _OPERATORS[type(symbol)](*operands)
+
+
 def _value(syntax: ast.expr, names: Mapping[str, Any]) -> Any:
     match syntax:
         case ast.Name(name):
             if name not in names and _builder(name) is None:
-                raise ReadError(f"{name} is not defined")
+                raise ReadError(f"{name} is not defined{_guess(name, names) or f' (declare it, as in `{name}: i32`)'}")
             return names[name] if name in names else _builder(name)
         case ast.Call(ast.Name(name), args, keywords) if name not in names and callable(_builder(name)):
             options = {str(each.arg): _value(each.value, names) for each in keywords}
             return _builder(name)(*[_value(arg, names) for arg in args], **options)
         case ast.Call(function):
-            raise ReadError(f"{ast.unparse(function)} is not an operation")
+            raise ReadError(f"{ast.unparse(function)} is not an operation{_guess(ast.unparse(function), {})}")
+        case ast.BinOp(left, symbol, right):
+            return _operated(symbol, _value(left, names), _value(right, names))
+        case ast.UnaryOp(symbol, operand):
+            return _operated(symbol, _value(operand, names))
+        case ast.Compare():
+            raise ReadError("terms have no sign, so name the comparison: eq, slt, ult or flt, and their like")
     return ast.literal_eval(syntax)
 
 
 def from_text(text: str) -> tuple[Term, ...]:
-    """The roots that `to_text` wrote."""
+    """The roots that `to_text` wrote. A person may also write operators, and `x: i32` for a variable."""
     try:
         statements = ast.parse(text.removeprefix("\ufeff")).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ReadError(f"not the text form of terms: {error}") from None
-    names: dict[str, Any] = {}
+    names: dict[str, Any] = {"memory": access.memory}
     roots = []
     for statement in statements:
         try:
             match statement:
                 case ast.Assign([ast.Name(name)], value):
                     names[name] = _value(value, names)
+                case ast.AnnAssign(ast.Name(name), type_, None):
+                    names[name] = var(name, _value(type_, names))
                 case ast.Expr(value) if isinstance(root := _value(value, names), Term):
                     roots.append(root)
                 case _:
-                    raise ReadError("expected a term, or `name = term`")
-        except (EqselError, TypeError, ValueError, AttributeError) as error:
+                    raise ReadError("expected a term, `name = term` or `name: type`")
+        except (EqselError, TypeError, ValueError, AttributeError, RecursionError) as error:
             raise ReadError(f"line {statement.lineno}: {error}") from None
     return tuple(roots)

@@ -60,8 +60,8 @@ def test_random_inputs_reject_a_wrong_rule(wrong):
 def test_counterexample_names_the_types_the_inputs_and_both_values():
     verdict = prove(bound_is_one_off)
     assert "x: i16" in verdict.reason
-    assert "126 against 127" in verdict.reason
-    assert verdict.counterexample["x"] >= 127
+    assert "the left side is 126 and the right is 127" in verdict.reason
+    assert verdict.counterexample["x"] == 127
 
 
 def test_running_out_of_time_is_not_a_proof():

@@ -1,9 +1,76 @@
-"""What a command says beside its output: complaints and its exit status."""
+"""How a command speaks: text, JSON, complaints, progress and its exit status. Only a terminal gets colour."""
 
 import sys
+from argparse import ArgumentParser
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from math import isfinite
+from typing import Any, TextIO, TypeVar
 
-DONE, REFUSED, USAGE, INTERRUPTED = 0, 1, 2, 130
+T = TypeVar("T")
+
+DONE, REFUSED, USAGE, INTERRUPTED, BROKEN_PIPE = 0, 1, 2, 130, 141
+_STYLES = {
+    r"(?m)^\w[^:\n]*:": "bold",
+    r"\b(proved|sampled)\b": "green",
+    r"^eqsel:|\b(refuted|unknown)\b": "red",
+}
+
+
+def _print(text: str, stream: TextIO) -> None:
+    if not stream.isatty():
+        print(text, file=stream, flush=True)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    styled = Text(text)
+    for pattern, style in _STYLES.items():
+        styled.highlight_regex(pattern, style)
+    Console(file=stream, soft_wrap=True).print(styled)
+
+
+def show(text: object) -> None:
+    _print(str(text), sys.stdout)
 
 
 def complain(message: object) -> None:
-    print(f"eqsel: {message}", file=sys.stderr)
+    _print(f"eqsel: {message}", sys.stderr)
+
+
+def progress(items: Iterable[T], count: int, what: str) -> Iterable[T]:
+    if count < 2 or not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    # With no thread to refresh it, workers can be forked safely.
+    return track(items, what, count, console=Console(stderr=True), transient=True, auto_refresh=False)
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="write JSON instead of text")
+
+
+def _plain(value: Any) -> object:
+    if is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, Mapping) or hasattr(value, "_asdict"):
+        items = value if isinstance(value, Mapping) else value._asdict()
+        return {str(key): _plain(each) for key, each in items.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return (
+        value if isinstance(value, int | str | None) or (isinstance(value, float) and isfinite(value)) else str(value)
+    )
+
+
+def as_json(value: object) -> str:
+    """Records become objects, and what JSON has no word for becomes its text."""
+    import json
+
+    return json.dumps(_plain(value), indent=2) + "\n"
+
+
+def show_json(value: object) -> None:
+    sys.stdout.write(as_json(value))

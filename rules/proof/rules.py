@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from eqsel.terms.evaluator import evaluate
 from eqsel.terms.primitives import DIVISIONS, mul, sext, trunc, zext
-from eqsel.terms.term import Term, substitute, variables, walk
+from eqsel.terms.term import Term, substitute, walk
 
 from ..access_rules import AccessRule
 from ..conditions import half
 from ..language import AnyRule, Computed, Equation
 from .decide import Verdict
 from .equivalence import prove_equivalent
+from .shrinking import smallest
 
 _SAMPLED_USES = 12
 
@@ -22,12 +23,12 @@ def _has_vectors(equation: Equation) -> bool:
 
 def _failure(equation: Equation, verdict: Verdict) -> Verdict:
     types = ", ".join(f"{each.name}: {each.type}" for each in equation.inputs)
-    reason = f"{equation} for {types}: {verdict.reason}"
-    if verdict.status == "refuted" and verdict.reason.endswith("differs") and not _has_vectors(equation):
-        inputs = {each.name: 0 for each in variables([equation.left])} | dict(verdict.counterexample)
-        sides = evaluate((equation.left, equation.right), **inputs)
-        reason += ", {} against {}".format(*sides)
-    return replace(verdict, reason=reason)
+    if verdict.status == "refuted" and not _has_vectors(equation):
+        verdict = smallest(equation, verdict)
+        if verdict.reason.endswith("differs"):
+            sides = evaluate((equation.left, equation.right), **verdict.counterexample)
+            verdict = replace(verdict, reason="the left side is {} and the right is {}".format(*sides))
+    return replace(verdict, reason=f"{equation} for {types}: {verdict.reason}")
 
 
 def _narrowed(equation: Equation) -> dict[Term, Term]:

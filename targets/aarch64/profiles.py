@@ -16,6 +16,7 @@ from eqsel.terms.vector import BITCAST, SHUFFLE
 from ..costs import CostTable
 from ..instruction import Instruction
 from ..target import Family, Solver, Target
+from ..toolchain import Toolchain
 from . import (
     commitments,
     conditions,
@@ -158,4 +159,5 @@ def profile(name: str) -> Target:
         commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
         has_mask_registers=False,
         finish=finishing.finish,
+        toolchain=Toolchain("aarch64-linux-gnu", (V2 if has_sve else N1).cpu),
     )

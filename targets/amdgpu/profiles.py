@@ -13,6 +13,7 @@ from eqsel.terms.term import CONST, Op
 
 from ..costs import DISPATCH, Usage
 from ..target import Solver, Target
+from ..toolchain import Toolchain
 from . import estimates, floats, halves, integers, listing, memory, moves, rules, sequences
 from .convention import DeviceFunctions
 from .dual_issue import can_pair
@@ -65,4 +66,5 @@ def profile(name: str) -> Target:
         unrolls_vectors=True,
         only_moves=packing.is_bundle,
         finish=partial(listing.finished, gpu),
+        toolchain=Toolchain("amdgcn-amd-amdhsa" if gpu.is_rdna else "amdgcn-amd-amdpal", name),
     )

@@ -11,6 +11,7 @@ from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
 from ..target import Solver, Target
+from ..toolchain import Toolchain
 from . import costs, floats, integers, memory, moves, rules
 from .convention import DeviceFunctions
 from .registers import holds
@@ -41,4 +42,5 @@ def profile(name: str) -> Target:
         needs_alignment=True,
         unrolls_vectors=True,
         only_moves=packing.is_bundle,
+        toolchain=Toolchain("nvptx64-nvidia-cuda", name),
     )

@@ -15,6 +15,7 @@ from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHU
 
 from ..costs import CostTable, Usage, total
 from ..target import Solver, Target
+from ..toolchain import Toolchain
 from . import constants, extensions, floats, memory, moves, reductions, rules, scalars, shuffles, vectors, widening
 from .configuration import configured, next_setting, under
 from .convention import LP64D
@@ -92,6 +93,7 @@ SOLVERS: dict[Op, Solver] = {
 def profile(name: str) -> Target:
     switched_on = sorted(set(name.split("+")[1:]))
     held = extensions.holds_halves_too if "zvfh" in switched_on else holds
+    features = tuple(f"+{each}" for each in ("m", "a", "f", "d", "c", "v", "zba", "zbb", "zbs", *switched_on))
     return Target(
         name,
         held,
@@ -105,4 +107,6 @@ def profile(name: str) -> Target:
         leaves_off_lanes_open=True,
         next_setting=next_setting,
         finish=configured,
+        features=pmap({each: each in switched_on for each in extensions.FAMILIES}),
+        toolchain=Toolchain("riscv64-linux-gnu", "generic-rv64", features, "lp64d", P670.cpu),
     )

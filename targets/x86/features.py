@@ -22,11 +22,8 @@ NEEDS: dict[str, tuple[str, ...]] = {
 _V3 = ("avx2", "bmi", "bmi2", "lzcnt", "movbe", "fma", "f16c")
 _LEVELS = {"x86-64-v2": (), "x86-64-v3": _V3, "x86-64-v4": (*_V3, "avx512"), "icelake-server": tuple(NEEDS)}
 _BASELINE = {"ssse3", "sse41", "sse42", "popcnt"}
-_HOST_FLAGS = {
-    "bmi": {"bmi1"},
-    "lzcnt": {"abm"},
-    "avx512": {f"avx512{part}" for part in ("f", "vl", "bw", "dq", "cd")},
-}
+_AVX512 = tuple(f"avx512{part}" for part in ("f", "vl", "bw", "dq", "cd"))
+_HOST_FLAGS = {"bmi": {"bmi1"}, "lzcnt": {"abm"}, "avx512": {*_AVX512}}
 
 
 @dataclass(frozen=True)
@@ -51,6 +48,10 @@ class Cpu:
     def fills(self, type_: Type) -> bool:
         """Whether a type is exactly a vector register."""
         return type_.size in (128, 256, 512) and self.holds(type_)
+
+
+def llvm_names(feature: str) -> tuple[str, ...]:
+    return {"avx512": _AVX512, "avx2": ("avx", "avx2")}.get(feature, (feature,))
 
 
 def _with_needs(features: Iterable[str]) -> set[str]:

@@ -16,7 +16,9 @@ from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE
 
 from ..instruction import Instruction
 from ..target import Solver, Target
+from ..toolchain import Toolchain
 from . import (
+    PROFILES,
     bits,
     casts,
     floats,
@@ -37,7 +39,7 @@ from .commitments import commitments
 from .convention import SystemV
 from .costs import costs
 from .encodings import as_legacy
-from .features import Cpu, cpu_named
+from .features import NEEDS, Cpu, cpu_named, llvm_names
 from .operations import TERNARY_LOGIC
 from .search import Search
 
@@ -99,14 +101,27 @@ def _encoded(
     return define if "avx2" in cpu else lambda subject: map(as_legacy, define(subject))
 
 
+def _toolchain(name: str, cpu: Cpu) -> Toolchain:
+    if name in PROFILES:
+        return Toolchain("x86_64-linux-gnu", name)
+    level = "x86-64-v4" if "avx512" in cpu else "x86-64-v3" if "avx2" in cpu else "x86-64-v2"
+    switches = (f"{'+' if feature in cpu else '-'}{each}" for feature in NEEDS for each in llvm_names(feature))
+    return Toolchain("x86_64-linux-gnu", level, tuple(switches))
+
+
+@cache
+def _search(name: str) -> Search:
+    """By name, so that the rule that searches can be pickled."""
+    return Search(cpu_named(name), costs(name, cpu_named(name)))
+
+
 @cache
 def profile(name: str) -> Target:
-    cpu = cpu_named(name)
-    search = Search(cpu, usage := costs(name, cpu))
+    cpu, search = cpu_named(name), _search(name)
     searching = Computed(
         f"shuffle_in_steps_on_{name}",
         (SHUFFLE, SPLAT, INSERT_ELEMENT),
-        lambda term, _: shuffles.in_steps(search, term),
+        lambda term, _: shuffles.in_steps(_search(name), term),
         shuffles.random_shuffles,
     )
     solvers: dict[Op, Solver] = {op: partial(solver, cpu) for op, solver in _SOLVERS.items()}
@@ -117,11 +132,13 @@ def profile(name: str) -> Target:
         cpu.holds,
         [_encoded(cpu, partial(family, cpu)) for family in FAMILIES],
         SystemV(cpu),
-        usage,
+        costs(name, cpu),
         lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS) - _OUTDONE,
         rules=RuleSet.of(rules.RULES, horizontal, searching, [rules.logic_by_truth_table] * ("avx512" in cpu)),
         solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
         commitments=pmap(commitments(search)),
         has_mask_registers="avx512" in cpu,
         block_bits=128,
+        features=pmap({each: each in cpu for each in NEEDS}),
+        toolchain=_toolchain(name, cpu),
     )

@@ -1,0 +1,40 @@
+"""The options that bring in a user's own rules."""
+
+import runpy
+import traceback
+from argparse import ArgumentParser, Namespace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from eqsel.catalogue import installed_rules
+from eqsel.rules import RULES, RuleError, RuleSet
+from eqsel.terms import EqselError
+
+
+@cache
+def run_file(name: str) -> ModuleType:
+    """What a Python file defines. It is run, not imported, so its rules are pickled whole."""
+    module, path = ModuleType(name), Path(name)
+    if not path.is_file():
+        raise EqselError(f"there is no file {name}")
+    try:
+        vars(module).update(runpy.run_path(name, run_name=f"<{path.stem}>"))
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == name]
+        raise EqselError(f"{':'.join(map(str, [name, *lines[-1:]]))}: {type(error).__name__}: {error}") from None
+    return module
+
+
+def add_rules(parser: ArgumentParser) -> None:
+    parser.add_argument("--rules", action="append", default=[], metavar="FILE.py", help="add the rules of a file")
+
+
+def own_rules(options: Namespace) -> RuleSet:
+    """Those of installed packages, and of the files."""
+    rules = installed_rules()
+    for name in options.rules:
+        if not (found := RuleSet.of(run_file(name)) - RULES):
+            raise RuleError(f"{name} defines no rule: mark each with @rule")
+        rules += found
+    return rules

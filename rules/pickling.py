@@ -1,0 +1,68 @@
+"""Pickling for rules, targets and their parts, which hold functions and are told apart by identity."""
+
+import pickle
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from importlib import import_module
+from typing import Any, SupportsIndex
+
+_Place = tuple[str, str, tuple[Hashable, ...]]  # a module, one of its names, and keys into what that holds
+_DEEPEST = 2
+
+
+class Shared:
+    """Travels as the place where a module keeps it, as a function does. One that no module keeps is made again."""
+
+    def recipe(self) -> Callable[[], object] | None:
+        """A call that makes the same thing. None if it is only ever a part of something that has a recipe."""
+        return None
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if place := _places(len(sys.modules)).get(self):
+            return _fetch, place
+        if (recipe := self.recipe()) is None:
+            return super().__reduce_ex__(protocol)
+        import cloudpickle  # type: ignore[import-untyped]
+
+        return _follow, (cloudpickle.dumps(recipe),)
+
+
+def _inside(value: Any) -> Mapping[Any, object]:
+    kind = type(value)  # isinstance would wake another library's lazy objects
+    is_sequence = kind in (list, tuple) or (issubclass(kind, Shared) and issubclass(kind, Iterable))
+    return value if kind is dict else dict(enumerate(value)) if is_sequence else {}
+
+
+def _search(value: Any, keys: tuple[Hashable, ...] = ()) -> Iterator[tuple[Shared, tuple[Hashable, ...]]]:
+    if issubclass(type(value), Shared):
+        yield value, keys
+    for key, each in list(_inside(value).items()) if len(keys) < _DEEPEST else ():
+        if type(key) in (int, str, tuple):
+            yield from _search(each, (*keys, key))
+
+
+@lru_cache(maxsize=1)
+def _places(_modules_loaded: int) -> dict[Shared, _Place]:
+    """eqsel's own modules come first, as every worker has them. No worker has this process's `__main__`."""
+    skipped = {*sys.stdlib_module_names, "__main__", "__mp_main__"}
+    modules = [name for name in list(sys.modules) if name.partition(".")[0] not in skipped]
+    places: dict[Shared, _Place] = {}
+    for module in sorted(modules, key=lambda name: not name.startswith("eqsel.")):
+        for name, value in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
+            for found, keys in () if name.startswith("__") else _search(value):
+                places.setdefault(found, (module, name, keys))
+    return places
+
+
+def _fetch(module: str, name: str, keys: tuple[Hashable, ...]) -> object:
+    value = getattr(import_module(module), name)
+    for key in keys:
+        value = _inside(value)[key]
+    return value
+
+
+@lru_cache(maxsize=256)
+def _follow(recipe: bytes) -> object:
+    """Once for each worker, so that what it has learnt of a target or a rule serves its next task."""
+    return pickle.loads(recipe)()

@@ -1,0 +1,49 @@
+"""Makes a counterexample as plain as it can be: each input in turn takes the value nearest to zero that will do."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pyrsistent import pmap
+
+from eqsel.terms import Term, const, eq, i1, ule
+from eqsel.terms.floating import bits_of
+
+from ..language import Equation
+from .decide import Verdict
+from .equivalence import prove_equivalent
+
+_PLAIN_FLOATS = (0.0, -0.0, 1.0, -1.0, 2.0, 0.5, 3.0, math.inf, -math.inf, math.nan)
+_SECONDS = 1  # for each question; one that takes longer only leaves the example larger
+
+
+def _rank(variable: Term) -> Term:
+    """The place of an integer in 0, 1, -1, 2, -2 and so on."""
+    return variable if variable.type is i1 else (-variable << 1) ^ (-variable >> variable.type.bits - 1)
+
+
+def _plain_values(variable: Term) -> Iterator[Term]:
+    return (eq(bits_of(variable), bits_of(const(each, variable.type))) for each in _PLAIN_FLOATS)
+
+
+def smallest(equation: Equation, refutation: Verdict) -> Verdict:
+    """Of an equation on scalars. The counterexample that it gives names every input."""
+    given = const(1, i1) if equation.when is None else equation.when
+
+    def is_refuted(condition: Term) -> bool:
+        nonlocal refutation
+        verdict = prove_equivalent([equation.left], [equation.right], given=given & condition, seconds=_SECONDS)
+        refutation = verdict if verdict.status == "refuted" else refutation
+        return verdict.status == "refuted"
+
+    for variable in equation.inputs:
+        if variable.type.is_float:
+            given &= next(filter(is_refuted, _plain_values(variable)), 1)
+            continue
+        least, most = 0, variable.type.max_unsigned
+        while least < most:  # doubling from zero and then halving, as most answers are small
+            bound = min(2 * least, (least + most) // 2)
+            least, most = (least, bound) if is_refuted(ule(_rank(variable), bound)) else (bound + 1, most)
+        given &= ule(_rank(variable), most)
+    inputs = {each.name: 0 for each in equation.inputs} | dict(refutation.counterexample)
+    return replace(refutation, counterexample=pmap(inputs))

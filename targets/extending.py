@@ -1,0 +1,108 @@
+"""A target with other instructions, costs or rules than one that exists."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from typing import NamedTuple, TypeVar
+
+from pyrsistent import pmap
+
+from eqsel.rules.language import RuleSet
+from eqsel.rules.proof.admission import admitted
+from eqsel.terms import EqselError, Term, Type, i32, mem
+
+from . import find_target
+from .costs import DISPATCH, Usage
+from .instruction import PLACEHOLDER, Instruction, mnemonic
+from .target import Family, Target
+
+Subject = TypeVar("Subject")
+
+
+class Timing(NamedTuple):
+    latency: float = 1
+    cycles: float = 0  # for which it keeps its unit busy
+    unit: str = ""  # a name that instructions which compete share; by default, each has one to itself
+    ops: int = 1  # micro-operations
+
+    def usage(self, name: str, cycles_an_op: float) -> Usage:
+        return Usage(self.ops, self.latency, ((DISPATCH, self.ops * cycles_an_op), (self.unit or name, self.cycles)))
+
+
+def _type_about(instruction: Instruction) -> Type:
+    """A store is about what it stores."""
+    result = instruction.outputs[0]
+    return result.meaning.args[-1].type if result.type is mem and isinstance(result.meaning, Term) else result.type
+
+
+def family_of(instructions: Sequence[Instruction]) -> Family:
+    """Of instructions that a user listed. A slip in one is found now, not when it is first chosen."""
+    for each in instructions:
+        if not isinstance(each, Instruction):
+            raise EqselError(f"expected an instruction, as `define` makes them, not {each!r}")
+        names = {*(operand.variable.name for operand in each.operands), *(output.name for output in each.outputs)}
+        for name in {each.tied, *(found[1] for found in PLACEHOLDER.finditer(each.syntax))} - {"", *names, *each.data}:
+            raise EqselError(f"`{each.syntax}`: {name} is neither d nor a variable of the meaning")
+    return lambda type_: [each for each in instructions if _type_about(each) is type_]
+
+
+def _dispatch_share(target: Target) -> float:
+    usage = next(found for each in target.instructions(i32) if (found := target.usage(each)).ops)
+    return dict(usage.pressure)[DISPATCH] / usage.ops
+
+
+def _costs(base: Target, costs: Mapping[str, Timing | str]) -> Callable[[str], Usage]:
+    @cache
+    def override(name: str) -> Timing | str | None:
+        return next((cost for pattern, cost in costs.items() if fnmatchcase(name, pattern)), None)
+
+    def usage(line: str) -> Usage:
+        cost = override(mnemonic(line))
+        if isinstance(cost, Timing):
+            return cost.usage(mnemonic(line), _dispatch_share(base))
+        try:
+            return base.costs(cost or line)
+        except KeyError:
+            raise EqselError(f"{base.name} has no cost for `{cost or line}`: give a Timing in `costs`") from None
+
+    return usage
+
+
+def _less(
+    patterns: Sequence[str], make: Callable[[Subject], Iterable[Instruction]], subject: Subject
+) -> Iterator[Instruction]:
+    for instruction in make(subject):
+        if not any(fnmatchcase(name, pattern) for name in instruction.mnemonics for pattern in patterns):
+            yield instruction
+
+
+def extend(
+    base: str | Target,
+    name: str,
+    *,
+    instructions: Iterable[Instruction] = (),
+    costs: Mapping[str, Timing | str] = {},
+    without: Sequence[str] = (),
+    lowerings: object = (),
+) -> Target:
+    """`costs` and `without` go by mnemonic, in which `*` stands for anything.
+
+    A cost is a `Timing`, or a line of assembly that costs the same. The `lowerings` are proved first.
+    """
+    base, added, costs = find_target(base), tuple(instructions), dict(costs)
+    without, own = (without,) if isinstance(without, str) else tuple(without), RuleSet.of(lowerings)
+    target = replace(
+        base,
+        name=name,
+        families=[partial(_less, without, base.instructions), family_of(added)],
+        solvers=pmap({op: partial(_less, without, solver) for op, solver in base.solvers.items()}),
+        costs=_costs(base, costs),
+        lowerings=admitted(own, base.lowerings) + base.lowerings,
+        made_by=partial(extend, base, name, instructions=added, costs=costs, without=without, lowerings=own),
+    )
+    for each in added:
+        if not target.holds(_type_about(each)):
+            raise EqselError(f"`{each.syntax}`: no register of {base.name} holds {_type_about(each)}")
+        target.usage(each)
+    return target
