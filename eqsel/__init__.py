@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 from eqsel import terms
 from eqsel.terms import *  # noqa: F403
 
-__all__ = ["Program", "optimize"]
+__all__ = ["Program", "draw", "optimize"]
 __all__ += terms.__all__
 
 if TYPE_CHECKING:
     from .program import Program, optimize
+    from .terms.pictures import draw
 else:
-    _HOMES = {"Program": "program", "optimize": "program"}
+    _HOMES = {"Program": "program", "optimize": "program", "draw": "terms.pictures"}
 
     def __getattr__(name: str) -> object:
         """Building terms, and commands that select nothing, do not wait for the rules to load."""

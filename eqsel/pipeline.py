@@ -1,6 +1,6 @@
 """The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -65,6 +65,7 @@ class Result(NamedTuple):
     goals: tuple[Term, ...]  # with legal types
     retyped: Sequence[Rewrite]
     phases: tuple[Phase, Phase]
+    rivals: tuple[Code, ...]  # the other candidates
 
 
 class _Candidate(NamedTuple):
@@ -115,7 +116,8 @@ def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
             raise UnsupportedError(f"llvm.{LIBRARY_CALLS[term.op]} needs a library call on {target.name}")
 
 
-def run(request: Request) -> Result:
+def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturation) -> Result:
+    """The workbench gives a saturation that watches, or steers."""
     target, settings = request.target, EFFORTS[request.effort]
     interface = target.convention.interface(request.function)
     _refuse_library_calls(interface.goals, target)
@@ -129,7 +131,7 @@ def run(request: Request) -> Result:
         graph = EGraph(engine, assumed.facts)
         for root in roots:
             graph.add(root)
-        saturation = Saturation(graph)
+        saturation = saturating(graph)
         first = Phase(graph, saturation.run([target.helpful(request.rules)], settings.simplifying))
         invariant = invariant_classes(graph, _invariant_inputs(interface, request))
         promising = most_promising(graph, roots, target.planner, settings.passes, invariant)
@@ -138,8 +140,9 @@ def run(request: Request) -> Result:
             # What is known of the wide terms says nothing of their parts, and would only slow the search.
             engine.wipe()
             graph = EGraph(engine, assumed.facts)
-            saturation = Saturation(graph)
+            saturation = saturating(graph)
         second = _refine(saturation, graph, candidates, request)
     codes = [(code, each) for each in candidates for code in _codes(graph, each.goals, interface, request)]
     code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
-    return Result(code, source, roots, promising, winner.goals, winner.legaliser.retyped, (first, second))
+    rivals = tuple(each for each, _ in codes if each is not code)
+    return Result(code, source, roots, promising, winner.goals, winner.legaliser.retyped, (first, second), rivals)

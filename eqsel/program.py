@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from pyrsistent import pmap
 
@@ -13,19 +14,32 @@ from eqsel.extract.code import Code, Cost, Line
 from eqsel.extract.execution import execute
 from eqsel.extract.selection import Objective
 from eqsel.rules.language import RuleSet
-from eqsel.rules.library import RULES
 from eqsel.rules.proof import Verdict
 from eqsel.targets import Target, find_target
-from eqsel.terms import EqselError, EvaluationError, Function, Term, const, evaluate, i64, mem, memory, ptr
+from eqsel.terms import (
+    EqselError,
+    EvaluationError,
+    Function,
+    Term,
+    UnsupportedError,
+    const,
+    evaluate,
+    i64,
+    mem,
+    memory,
+    ptr,
+)
 from eqsel.terms.assumptions import Assumption, subject
 from eqsel.terms.evaluator import Value, to_bits
 from eqsel.terms.inexact import INEXACT
 from eqsel.terms.term import substitute, walk
 
-from .catalogue import admitted
-from .explanation import explain
-from .pipeline import Effort, Request, run
+from .catalogue import admitted, default_rules
+from .pipeline import Effort, Request, Result, run
 from .verification import verify
+
+if TYPE_CHECKING:
+    from .workbench import Workbench
 
 _SCRATCH = 1 << 62  # where `evaluate` keeps the arguments and results that do not fit the registers
 
@@ -58,6 +72,13 @@ class Program:
     _source: tuple[Term, ...]
     _is_single: bool
 
+    def __reduce__(self) -> tuple[object, ...]:
+        with suppress(UnsupportedError):  # a name that no assembler takes
+            self.definition()
+        answers = {name: getattr(self, name) for name in ("instructions", "cost", "_results", "_result_address")}
+        kept = {name: value for name, value in vars(self).items() if name in ("_request", "_is_single", "_definition")}
+        return object.__new__, (_Unpickled,), answers | kept
+
     @property
     def function(self) -> Function:
         return self._request.function
@@ -66,13 +87,21 @@ class Program:
     def target(self) -> Target:
         return self._request.target
 
-    @property
+    @cached_property
     def instructions(self) -> tuple[Line, ...]:
         return self._code.lines
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
         return self._code.cost
+
+    @cached_property
+    def _result_address(self) -> Term | None:
+        return self._code.interface.result_address
+
+    @cached_property
+    def _definition(self) -> str:
+        return self._code.function(self.function.name)
 
     @cached_property
     def _results(self) -> tuple[Term, ...]:
@@ -94,7 +123,7 @@ class Program:
             raise EvaluationError(f"there is no parameter {unknown[0]}: the parameters are {', '.join(names[1:])}")
         _check_assumptions(self.function, values, vscale)
         results, scratch = self._results, {}
-        if (address := self._code.interface.result_address) is not None:
+        if (address := self._result_address) is not None:
             passed = [*results, *(each.variable for each in self.function.parameters)]
             scratch = dict.fromkeys(range(_SCRATCH, _SCRATCH + sum(2 * each.type.size * vscale for each in passed)), 0)
             results = substitute(results, {address: const(_SCRATCH, ptr)})
@@ -106,8 +135,20 @@ class Program:
         return found[0] if self._is_single else tuple(found)
 
     def explain(self) -> str:
-        """The rules and instructions that led here."""
-        return explain(self._request)
+        """The rules that led here, what each instruction costs, and the runner-up."""
+        return str(self.workbench.why())
+
+    @cached_property
+    def workbench(self) -> Workbench:
+        """Answers to "why this code?", as data and as pictures."""
+        from .workbench import Workbench
+
+        return Workbench(self._request)
+
+    def _repr_html_(self) -> str:
+        from .workbench.page import program_html
+
+        return program_html(self.target, self.instructions, self.cost, self._results)
 
     def verify(self, *, seconds: float = 10) -> Verdict:
         """Tries to prove that the allocated instructions compute the source, given what each instruction means."""
@@ -122,11 +163,27 @@ class Program:
 
     def definition(self, name: str | None = None) -> str:
         """The function alone, to go in a file with others."""
-        return self._code.function(self.function.name if name is None else name)
+        return self._definition if name in (None, self.function.name) else self._code.function(str(name))
 
     def assembly(self, name: str | None = None) -> str:
         """A whole file that defines the function, under the platform's calling convention."""
         return self.target.convention.file([self.definition(name)])
+
+
+class _Unpickled(Program):
+    """A program's answers travel, and its code does not. Selection is deterministic, so that can be found again."""
+
+    @cached_property
+    def _result(self) -> Result:
+        return run(self._request)
+
+    @property
+    def _code(self) -> Code:
+        return self._result.code
+
+    @property
+    def _source(self) -> tuple[Term, ...]:
+        return self._result.source
 
 
 def optimize(
@@ -135,7 +192,7 @@ def optimize(
     *,
     objective: Objective = "throughput",
     effort: Effort = "normal",
-    rules: RuleSet = RULES,
+    rules: RuleSet | None = None,
     assume: Assumption | Iterable[Assumption] = (),
     loop: bool = False,
     invariant: Term | str | Iterable[Term | str] = (),
@@ -143,7 +200,8 @@ def optimize(
     """Selects instructions for a term, a tuple of terms, or a function.
 
     The code need only be right where each condition in `assume` holds. With `loop` it is the body of a loop: what needs
-    only constants and the `invariant` parameters comes first, and costs nothing.
+    only constants and the `invariant` parameters comes first, and costs nothing. The `rules` are by default
+    eqsel's and those of installed packages.
     """
     for name, given, choices in (("objective", objective, Objective), ("effort", effort, Effort)):
         if given not in get_args(choices):
@@ -159,7 +217,7 @@ def optimize(
         find_target(target),
         objective,
         effort,
-        admitted(rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
+        admitted(default_rules() if rules is None else rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
         unchanging if loop else None,
     )
     result = run(request)

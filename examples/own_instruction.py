@@ -11,6 +11,7 @@ TARGET = extend(
     "my-core",
     instructions=[define("pack $d, $a, $b", a & 0xFFFFFFFF | b << 32)],
     costs={"pack": "add a0, a1, a2", "mul*": Timing(latency=1, cycles=0.25, unit="multiplier")},
+    directive=".option arch, +zbkb",
 )
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from eqsel.targets.convention import Frame, Interface
 from eqsel.targets.costs import total
 from eqsel.targets.forms import Data, Location, Register
-from eqsel.targets.instruction import SEPARATOR
+from eqsel.targets.instruction import SEPARATOR, mnemonic
 from eqsel.targets.target import Target
 from eqsel.terms.term import Term
 from eqsel.terms.types import Type
@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
     @property
     def mnemonic(self) -> str:
-        return next(word for word in self.text.split() if not word.startswith("@"))  # a guard comes first
+        return mnemonic(self.text)
 
     def __str__(self) -> str:
         return self.text

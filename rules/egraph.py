@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -95,6 +95,13 @@ class EGraph:
             self._spellings[found] = [each for each in distinct if found.leader not in each.args]
             self._classes.update(dict.fromkeys(self._spellings[found], found))
         return self._spellings[found]
+
+    def pin(self, spellings: Iterable[Term]) -> None:
+        """Until the next merge or pin, each of these is its class's only spelling. It steers an extraction."""
+        self._spellings = {}
+        for term in spellings:
+            self._spellings[self.find(term)] = [canonical := self.canonical(term)]
+            self._classes[canonical] = self.find(term)
 
     def add(self, root: Term) -> EClass:
         if root not in self._classes:

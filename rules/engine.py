@@ -5,6 +5,7 @@ when its operations first appear, and empties the tables after each use. Classes
 """
 
 import os
+import re
 import tempfile
 import threading
 import weakref
@@ -94,6 +95,7 @@ class Engine:
         self._rows: list[str] = []
         self._shapes: dict[Hashable, int] = {}
         self._present: set[Op] = set()
+        self._last_search: Any = None
 
     def _run(self, *commands: str) -> None:
         for command in commands:  # one long program parses in quadratic time
@@ -155,7 +157,7 @@ class Engine:
             file.truncate()
         self._rows.clear()
         egraph = self._egraph
-        egraph.run_program(*self._loading, *self._search(rule_sets))
+        *_, self._last_search = egraph.run_program(*self._loading, *self._search(rule_sets))
         tables, as_int = egraph.freeze().functions, egraph.value_to_i64
         numbers: dict[Any, int] = {}
         matches: list[tuple[Query, Sequence[int]]] = []
@@ -168,6 +170,12 @@ class Engine:
                 matches.append((self._queries[as_int(query)], [numbers[each] for each in classes]))
         merged = [(as_int(a), as_int(b)) for a, b in (row.inputs for row in tables["Merged"].rows)]
         return sorted(merged), sorted(matches, key=lambda match: (match[1], match[0].rule.name))
+
+    def search_times(self) -> Iterator[tuple[Rule, float]]:
+        """The seconds that egglog took to match each rule in the last step."""
+        for text, time in self._last_search.report.search_and_apply_time_per_rule.items():
+            if found := re.search(r"\(Match\d+ (\d+)", text):
+                yield self._queries[int(found[1])].rule, time.total_seconds()
 
     def wipe(self) -> None:
         self._egraph.run_program(*self._wiping)

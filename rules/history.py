@@ -15,10 +15,10 @@ class _Nodes:
     def __init__(self, graph: EGraph) -> None:
         self._graph = graph
         self._classes = {
-            self._name(term, [graph.find(arg) for arg in term.args]): graph.find(term) for term in graph.terms
+            self.name(term, [graph.find(arg) for arg in term.args]): graph.find(term) for term in graph.terms
         }
 
-    def _name(self, term: Term, operands: Sequence[EClass | None]) -> Hashable:
+    def name(self, term: Term, operands: Sequence[EClass | None]) -> Hashable:
         ordered = (frozenset(operands[:2]), *operands[2:]) if is_commutative(term.op) else tuple(operands)
         return term.op, term.type, term.attrs, ordered
 
@@ -27,11 +27,19 @@ class _Nodes:
         classes: dict[Term, EClass | None] = {}
         found = {}
         for term in walk(roots, above):
-            name = self._name(term, [classes[arg] if arg in classes else self._graph.find(arg) for arg in term.args])
+            name = self.name(term, [classes[arg] if arg in classes else self._graph.find(arg) for arg in term.args])
             classes[term] = self._classes.get(name)
             if term.op is not CONST:
                 found[name] = classes[term]
         return found
+
+
+def spellings_used(graph: EGraph, roots: Sequence[Term]) -> set[Term]:
+    """The e-nodes that some terms are made of, as the graph spells them."""
+    nodes = _Nodes(graph)
+    used = nodes.under(roots)
+    spellings = [each for leader in set(map(graph.leader, graph.terms)) for each in graph.spellings(leader)]
+    return {each for each in spellings if nodes.name(each, [graph.find(arg) for arg in each.args]) in used}
 
 
 def rewrites_behind(graph: EGraph, source: Sequence[Term], chosen: Sequence[Term]) -> list[Rewrite]:

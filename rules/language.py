@@ -16,6 +16,7 @@ from pyrsistent import PVector, pvector
 from eqsel.terms.errors import EqselError, suggestion
 from eqsel.terms.op import LaneOp, as_term
 from eqsel.terms.term import CONST, VAR, Op, Operand, Term, var, variables, walk
+from eqsel.terms.text import inline
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1
 
 from .matching import Bindings, View, holds, instantiate, match_node
@@ -102,8 +103,8 @@ class Equation:
         return instantiate(self._steps, bound, shape)
 
     def __str__(self) -> str:
-        condition = "" if self.when is None else f" when {self.when}"
-        return f"{self.left} = {self.right}{condition}".replace("\n", "; ")
+        condition = "" if self.when is None else f" when {inline(self.when)}"
+        return f"{inline(self.left)} = {inline(self.right)}{condition}"
 
 
 def equal(left: Term, right: Operand, *, when: Term | None = None) -> Equation:

@@ -1,10 +1,10 @@
 """A target with other instructions, costs or rules than one that exists."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pyrsistent import pmap
 
@@ -13,6 +13,7 @@ from eqsel.rules.proof.admission import admitted
 from eqsel.terms import EqselError, Term, Type, i32, mem
 
 from . import find_target
+from .convention import Convention
 from .costs import DISPATCH, Usage
 from .instruction import PLACEHOLDER, Instruction, mnemonic
 from .target import Family, Target
@@ -28,6 +29,20 @@ class Timing(NamedTuple):
 
     def usage(self, name: str, cycles_an_op: float) -> Usage:
         return Usage(self.ops, self.latency, ((DISPATCH, self.ops * cycles_an_op), (self.unit or name, self.cycles)))
+
+
+@dataclass(frozen=True)
+class _Directed:
+    """A convention, but for the start of its files."""
+
+    convention: Convention
+    directive: str
+
+    def file(self, functions: Sequence[str]) -> str:
+        return self.convention.file([f"\t{self.directive}", *functions])
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.convention, name)
 
 
 def _type_about(instruction: Instruction) -> Type:
@@ -85,10 +100,12 @@ def extend(
     costs: Mapping[str, Timing | str] = {},
     without: Sequence[str] = (),
     lowerings: object = (),
+    directive: str = "",
 ) -> Target:
     """`costs` and `without` go by mnemonic, in which `*` stands for anything.
 
-    A cost is a `Timing`, or a line of assembly that costs the same. The `lowerings` are proved first.
+    A cost is a `Timing`, or a line of assembly that costs the same. The `lowerings` are proved first. The
+    `directive` starts each file, for an assembler that must be told of the new instructions.
     """
     base, added, costs = find_target(base), tuple(instructions), dict(costs)
     without, own = (without,) if isinstance(without, str) else tuple(without), RuleSet.of(lowerings)
@@ -97,9 +114,12 @@ def extend(
         name=name,
         families=[partial(_less, without, base.instructions), family_of(added)],
         solvers=pmap({op: partial(_less, without, solver) for op, solver in base.solvers.items()}),
+        convention=cast(Convention, _Directed(base.convention, directive)) if directive else base.convention,
         costs=_costs(base, costs),
         lowerings=admitted(own, base.lowerings) + base.lowerings,
-        made_by=partial(extend, base, name, instructions=added, costs=costs, without=without, lowerings=own),
+        made_by=partial(
+            extend, base, name, instructions=added, costs=costs, without=without, lowerings=own, directive=directive
+        ),
     )
     for each in added:
         if not target.holds(_type_about(each)):

@@ -121,6 +121,12 @@ class Term:
 
         return show(self)
 
+    def _repr_svg_(self) -> str | None:
+        """For Jupyter, which shows the text of a term that is too large to take in."""
+        from .pictures import draw
+
+        return draw(self).svg if len(walk([self])) <= 60 else None
+
 
 Operand = Term | int | float
 

@@ -14,10 +14,11 @@ from . import access, converting, floating, integers, predication, vector
 from .errors import EqselError, ReadError, suggestion
 from .evaluator import lane_value
 from .op import LaneOp, StructuralOp
-from .term import CONST, OPERATIONS, UNDEF, VAR, Term, const, from_bits, undef, var, walk
+from .term import CONST, OPERATIONS, UNDEF, VAR, Term, const, fold, from_bits, undef, var, walk
 from .types import SCALARS, vec
 
 _DEEPEST = 16  # a deeper term gets a name, so that neither a person nor the reader has to follow it
+_LARGEST_INLINE = 48
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -108,6 +109,18 @@ def _lines(roots: Sequence[Term], *, declare: bool) -> Iterator[str]:
 def show(term: Term) -> str:
     """The text form less its declarations."""
     return "\n".join(_lines([term], declare=False))
+
+
+def inline(term: Term) -> str:
+    """On one line. A small term is written out in full, however much of it is shared."""
+    (size,) = fold([term], lambda _, sizes: min(1 + sum(sizes), _LARGEST_INLINE + 1))
+    if size > _LARGEST_INLINE:
+        *named, last = (line.partition("  # ")[0] for line in _lines([term], declare=False))
+        return last + f" where {'; '.join(named)}" * bool(named)
+    text: dict[Term, str] = {}
+    for each in walk([term]):
+        text[each] = each.name if each.op is VAR else _call(each, text)
+    return text[term]
 
 
 def to_text(*roots: Term) -> str:

@@ -35,7 +35,7 @@ def test_added_instruction_is_selected_verified_and_assembled(tmp_path):
     program = optimize(b << 32 | a & 0xFFFFFFFF, example("own_instruction"))
     assert [each.mnemonic for each in program.instructions] == ["pack"]
     assert program.verify()
-    tool("llvm-mc-22", "-triple=riscv64", "-mattr=+zbkb", stdin=program.assembly().encode())
+    tool("llvm-mc-22", "-triple=riscv64", stdin=program.assembly().encode())
 
 
 def test_other_costs_change_the_choice():

@@ -1,23 +1,37 @@
 """The `eqsel` command. Each subcommand is a module with `add_options` and `run`, imported only when it is named."""
 
+import os
 import sys
-from argparse import ArgumentParser
+from argparse import SUPPRESS, Action, ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
 
-from eqsel.terms import EqselError
+from eqsel.terms.errors import EqselError, suggestion
 
-from .console import INTERRUPTED, USAGE, complain
+from .console import BROKEN_PIPE, INTERRUPTED, USAGE, complain
 
 COMMANDS = {
     "compile": "turn LLVM IR into assembly",
+    "explain": "say why the code is what it is, why a rule had no part in it, or what blew up",
+    "draw": "draw the terms and e-graphs, as HTML, SVG or DOT",
+    "rules": "list the rules as equations, with how each is checked",
+    "targets": "list the targets, or one's features and instructions",
     "prove": "prove the rules, and show a counterexample to any that is wrong",
     "decode": "show which lanes an x86 shuffle instruction moves",
 }
 
 
-def _parser(named: str | None) -> ArgumentParser:
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # only here, as it is slow to load
+
+        print(f"eqsel {version('eqsel')}")
+        parser.exit()
+
+
+def _parser(named: str) -> ArgumentParser:
     parser = ArgumentParser(prog="eqsel", description="An instruction selector built on equality saturation.")
+    parser.add_argument("--version", action=_Version, nargs=0, default=SUPPRESS, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
@@ -30,9 +44,15 @@ def _parser(named: str | None) -> ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    options = _parser(next(iter(arguments), None)).parse_args(arguments)
+    named = next(iter(arguments), "--help")
     try:
+        if named not in COMMANDS and not named.startswith("-"):
+            raise EqselError(f"there is no command {named}{suggestion(named, COMMANDS)}: see eqsel --help")
+        options = _parser(named).parse_args(arguments)
         status: int = options.run(options)
+    except BrokenPipeError:  # as under `| head`; Python would complain of it again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
     except (EqselError, OSError) as error:
         complain(error)
         return USAGE

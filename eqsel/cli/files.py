@@ -2,37 +2,86 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from eqsel.terms import EqselError, Function, read_llvm
+from eqsel.terms import EqselError, Function, from_text, read_llvm
+from eqsel.terms.errors import suggestion
 
 
 def add_input(parser: ArgumentParser) -> None:
-    parser.add_argument("file", help="LLVM IR as text or bitcode, or - for standard input")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("file", nargs="?", help="LLVM IR as text or bitcode; default: standard input")
+    source.add_argument("-e", "--expression", metavar="TERM", help="a term instead, as in 'x: i32; smin(x, 255) + 1'")
+    parser.add_argument("-f", "--function", action="append", default=[], metavar="NAME", help="only this function")
 
 
 def add_output(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default="-", help="default: standard output")
 
 
+def input_name(options: Namespace) -> str:
+    return "-e" if getattr(options, "expression", None) is not None else options.file or "-"
+
+
 def read_bytes(name: str) -> bytes:
     return sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
 
 
-def read_functions(options: Namespace) -> Mapping[str, Function]:
-    """Looking up one that is out of reach raises UnsupportedError."""
-    source, output = Path(options.file), Path(getattr(options, "output", "-"))
+def read_input(options: Namespace) -> bytes:
+    source, output = Path(options.file or "-"), Path(getattr(options, "output", "-"))
     if source.exists() and output.exists() and source.samefile(output):
         raise EqselError(f"the output would overwrite {source}")
+    if options.file is None and sys.stdin.isatty():
+        raise EqselError("there is no input: name a file, or pipe one in")
+    return read_bytes(options.file or "-")
+
+
+@dataclass(frozen=True)
+class _Some(Mapping[str, Function]):
+    """Each is still read only when it is looked up."""
+
+    functions: Mapping[str, Function]
+    names: Sequence[str]
+
+    def __getitem__(self, name: str) -> Function:
+        return self.functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def only(functions: Mapping[str, Function], wanted: Sequence[str]) -> Mapping[str, Function]:
+    names = dict.fromkeys(name if name in functions else name.removeprefix("@") for name in wanted)
+    for name in names:
+        if name not in functions:
+            raise EqselError(f"no function is named {name}{suggestion(name, functions)}")
+    return _Some(functions, list(names)) if names else functions
+
+
+def _typed(text: str, name: str = "f") -> Mapping[str, Function]:
+    if not (terms := from_text(text.strip())):
+        raise EqselError("there is no term, only declarations")
+    return {name: Function.of(terms, name)}
+
+
+def read_functions(options: Namespace) -> Mapping[str, Function]:
+    """Looking up one that is out of reach raises UnsupportedError. `--function` names the one that `-e` gives."""
+    source = read_input(options) if options.expression is None else None
     try:
-        return read_llvm(read_bytes(options.file))
+        functions = _typed(options.expression, *options.function[:1]) if source is None else read_llvm(source)
+        return only(functions, options.function)
     except EqselError as error:
-        raise EqselError(f"{source}: {error}") from None
+        raise EqselError(f"{input_name(options)}: {error}") from None
 
 
 def write_output(options: Namespace, text: str) -> None:
     if options.output == "-":
         sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
     else:
         Path(options.output).write_bytes(text.encode())

@@ -1,4 +1,4 @@
-"""The options that bring in a user's own rules."""
+"""The options that bring in a user's own rules and targets."""
 
 import runpy
 import traceback
@@ -9,6 +9,7 @@ from types import ModuleType
 
 from eqsel.catalogue import installed_rules
 from eqsel.rules import RULES, RuleError, RuleSet
+from eqsel.targets import Target, find_target
 from eqsel.terms import EqselError
 
 
@@ -24,6 +25,14 @@ def run_file(name: str) -> ModuleType:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == name]
         raise EqselError(f"{':'.join(map(str, [name, *lines[-1:]]))}: {type(error).__name__}: {error}") from None
     return module
+
+
+def named_target(name: str) -> Target:
+    if not name.endswith(".py"):
+        return find_target(name)
+    if not isinstance(target := getattr(run_file(name), "TARGET", None), Target):
+        raise EqselError(f"{name} does not set TARGET to a target")
+    return target
 
 
 def add_rules(parser: ArgumentParser) -> None:

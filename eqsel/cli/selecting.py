@@ -1,38 +1,62 @@
 """The options that say how to select, for each command that calls `optimize`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
 from typing import get_args
 
+from eqsel.catalogue import admitted
 from eqsel.extract.selection import Objective
 from eqsel.pipeline import Effort
 from eqsel.program import Program, optimize
-from eqsel.targets import PROFILES, find_target
+from eqsel.rules import RULES, RuleSet
+from eqsel.targets import PROFILES, Target
 from eqsel.terms import EqselError, Function, UnsupportedError
+
+from .own import add_rules, named_target, own_rules
 
 
 def add_target(parser: ArgumentParser) -> None:
-    parser.add_argument("-t", "--target", required=True, help=", ".join(PROFILES))
+    about = f"{', '.join(PROFILES)}, a family, an LLVM triple, or a FILE.py that defines TARGET"
+    parser.add_argument("-t", "--target", required=True, help=about)
 
 
 def add_selection(parser: ArgumentParser) -> None:
     add_target(parser)
     parser.add_argument("--objective", choices=get_args(Objective), default="throughput")
     parser.add_argument("--effort", choices=get_args(Effort), default="normal")
+    add_rules(parser)
+    about = "leave out a rule, or those that match a pattern"
+    parser.add_argument("--without", action="append", default=[], metavar="RULE", help=about)
     parser.add_argument("--loop", action="store_true", help="as a loop's body, where what never changes costs nothing")
     parser.add_argument(
         "--invariant", action="append", default=[], metavar="NAME", help="a parameter that no iteration changes"
     )
 
 
-def optimizer(options: Namespace) -> Callable[[Function], Program]:
+@dataclass(frozen=True)
+class Optimizer:
     """`optimize` as the options set it."""
+
+    options: Namespace
+    target: Target
+    rules: RuleSet
+
+    def __call__(self, function: Function) -> Program:
+        options, invariant = self.options, _invariant(self.options, function)
+        settings = {name: getattr(options, name) for name in ("objective", "effort", "loop")}
+        return optimize(function, self.target, rules=self.rules, invariant=invariant, **settings)
+
+
+def optimizer(options: Namespace) -> Optimizer:
+    """The user's rules are proved here, before any work starts."""
     if options.invariant and not options.loop:
         raise EqselError("--invariant needs --loop")
-    chosen = partial(optimize, target=find_target(options.target), objective=options.objective, effort=options.effort)
-    return lambda function: chosen(function, loop=options.loop, invariant=_invariant(options, function))
+    target, rules = named_target(options.target), RULES + own_rules(options)
+    rules -= rules.named(*options.without)
+    admitted(rules)
+    return Optimizer(options, target, rules)
 
 
 def _invariant(options: Namespace, function: Function) -> set[str]:

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
@@ -53,7 +53,7 @@ def _in_workers(work: Callable[[Task], Outcome], tasks: Sequence[Task], workers:
             raise
 
 
-def outcomes(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int) -> Iterator[Outcome]:
+def outcomes(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int) -> Generator[Outcome, None, None]:
     """As `map` gives them. The first task pays for starting up, so it says nothing of the rest."""
     times: list[float] = []
     for done, task in enumerate(tasks):

@@ -11,7 +11,7 @@ from pathlib import Path
 from eqsel import terms
 from eqsel.terms import Term, and_, const, eq, i1, sle, to_text, ule
 from eqsel.terms.meaning import expand, scalarise
-from eqsel.terms.term import variables
+from eqsel.terms.term import CONST, walk
 
 from ..access_rules import AccessRule
 from ..facts import unknown
@@ -64,9 +64,9 @@ def verdict_on(rule: AnyRule, seconds: float = SECONDS) -> Verdict:
 
 
 def _known(term: Term, view: View) -> Iterator[Term]:
-    """What the caller has promised of a term's variables."""
-    for x in variables([term]):
-        if x.type.is_int and (facts := view.facts(x)) != unknown(x.type.element):
+    """What the caller has promised, and the analyses have found, of the values under a term."""
+    for x in walk(term.args):
+        if x.type.is_int and x.op is not CONST and (facts := view.facts(x)) != unknown(x.type.element):
             bits = eq(x & (facts.zeros | facts.ones), facts.ones)
             met = bits & ule(facts.umin, x) & ule(x, facts.umax) & sle(facts.smin, x) & sle(x, facts.smax)
             yield terms.reduce(met, by=and_) if x.type.lanes else met

@@ -1,0 +1,61 @@
+"""A picture of an e-graph: a box for each class, a row for each e-node, and the extraction in colour."""
+
+from collections.abc import Iterator, Sequence, Set
+
+from eqsel.rules.egraph import EClass, EGraph
+from eqsel.rules.history import spellings_used
+from eqsel.terms.pictures import Picture, caption, label
+from eqsel.terms.term import CONST, VAR, Term
+
+CHOSEN, SOURCE = "#ffd98a", "#dbe9ff"
+_MOST_CLASSES, _MOST_ROWS = 80, 8  # beside those that are chosen
+
+
+def _rows(graph: EGraph, found: EClass, chosen: Set[Term], source: Set[Term]) -> list[Term]:
+    return sorted(graph.spellings(found.leader), key=lambda each: (each not in chosen, each not in source))
+
+
+def _nearest(graph: EGraph, roots: Sequence[Term], chosen: Set[Term], source: Set[Term]) -> dict[EClass, int]:
+    """The classes to draw, numbered from the roots down."""
+    queue = list(dict.fromkeys(graph.find(each) for each in roots))
+    for found in queue:
+        rows = _rows(graph, found, chosen, source)[:_MOST_ROWS]
+        operands = dict.fromkeys(graph.find(arg) for each in rows for arg in each.args if arg.op is not CONST)
+        queue += [each for each in operands if each not in queue]
+    used = set(map(graph.find, chosen))
+    kept = set(
+        sorted(queue, key=lambda each: each not in used)[: min(max(len(used), _MOST_CLASSES), 4 * _MOST_CLASSES)]
+    )
+    return {found: number for number, found in enumerate(each for each in queue if each in kept)}
+
+
+def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term], roots: Sequence[Term]) -> Picture:
+    chosen, given = spellings_used(graph, extraction), spellings_used(graph, source)
+    numbers = _nearest(graph, roots, chosen, given)
+
+    def name(term: Term) -> str:
+        return (
+            term.name if term.op is VAR else f"#{numbers[found]}" if (found := graph.find(term)) in numbers else "..."
+        )
+
+    def box(found: EClass) -> Iterator[str]:
+        rows, number = _rows(graph, found, chosen, given), numbers[found]
+        cells = [f'<td bgcolor="#eeeeee"><b>#{number}</b>  {label(str(found.leader.type))}</td>']
+        for term in rows[:_MOST_ROWS]:
+            colour = CHOSEN if term in chosen else SOURCE if term in given else "white"
+            cells.append(f'<td bgcolor="{colour}" align="left">{label(caption(term, name))}</td>')
+        cells += [f"<td><i>and {len(rows) - _MOST_ROWS} more</i></td>"] * (len(rows) > _MOST_ROWS)
+        table = (
+            f'<table border="0" cellborder="1" cellspacing="0">{"".join(f"<tr>{each}</tr>" for each in cells)}</table>'
+        )
+        kind = "chosen" if rows[0] in chosen else "other"
+        yield f'c{number} [shape=plain, style="", margin=0, class="{kind}", label=<{table}>];'
+        edges = {graph.find(arg): term in chosen for term in reversed(rows[:_MOST_ROWS]) for arg in term.args}
+        for operand, is_chosen in edges.items():
+            if operand in numbers and (is_chosen or operand.leader.op is not VAR):
+                style = 'color="#d97a00", penwidth=2, weight=8' if is_chosen else 'color="#bbbbbb", class="other"'
+                yield f"c{number} -> c{numbers[operand]} [{style}];"
+
+    classes = {each for each in map(graph.find, graph.terms) if each.leader.op is not CONST or each in numbers}
+    note = f'label="{len(numbers)} of {len(classes)} classes"; fontname="Helvetica"; fontsize=10;'
+    return Picture.of([note, *(line for found in numbers for line in box(found))])

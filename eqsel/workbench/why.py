@@ -1,0 +1,100 @@
+"""Why this code: the rules behind it, what it costs and where, and what came second."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+from eqsel.extract.code import Code, Cost, Line
+from eqsel.pipeline import Request, Result, run
+from eqsel.targets import Target
+from eqsel.targets.costs import DISPATCH, total
+from eqsel.targets.extending import extend
+from eqsel.terms import UnsupportedError
+
+from .derivation import Step, derivation
+from .tables import columns
+
+_TRIALS = 3  # of doing without a rule, and of doing without an instruction
+
+
+class Priced(NamedTuple):
+    text: str
+    ops: float
+    latency: float
+    cycles: float  # that it adds to the bottleneck
+
+
+class RunnerUp(NamedTuple):
+    origin: str
+    instructions: tuple[str, ...]
+    cost: Cost
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    steps: tuple[Step, ...]
+    instructions: tuple[Priced, ...]
+    cost: Cost
+    bottleneck: str
+    runner_up: RunnerUp | None
+    stops: tuple[str, ...]  # why each saturation ended
+
+    def __repr__(self) -> str:
+        lines = []
+        for stage, steps in groupby(self.steps, key=lambda each: each.stage):
+            lines += [f"{stage}:", *(f"  {each.rule} at {each.type}: {each.equation}" for each in steps)]
+        lines += [
+            "instructions:",
+            *columns([("", "ops", "latency", f"cycles of {self.bottleneck}"), *self.instructions]),
+        ]
+        lines += [f"cost: {self.cost}", f"bottleneck: {self.bottleneck}"]
+        if other := self.runner_up:
+            lines += [f"runner-up, {other.origin}: {other.cost}", *(f"  {each}" for each in other.instructions)]
+        else:
+            lines += ["runner-up: no other code was found"]
+        return "\n".join([*lines, *dict.fromkeys(f"saturation stopped: {each}" for each in self.stops)])
+
+
+def priced(target: Target, lines: Sequence[Line]) -> tuple[str, tuple[Priced, ...]]:
+    """The busiest set of ports, and each line's part in that. What a loop does once has none."""
+    usages = [total([] if each.is_invariant else [target.costs(each.text)]) for each in lines]
+    pressure = dict(total(usages).pressure)
+    busiest = max(pressure, key=lambda each: (round(pressure[each], 2), each == DISPATCH), default=DISPATCH)
+    return busiest, tuple(
+        Priced(line.text, usage.ops, usage.latency, dict(usage.pressure).get(busiest, 0.0))
+        for line, usage in zip(lines, usages, strict=True)
+    )
+
+
+def mnemonics(code: Code) -> Counter[str]:
+    """Codes that differ only in their registers or their order are the same to a reader."""
+    return Counter(each.mnemonic for each in code.lines)
+
+
+def _alternatives(request: Request, result: Result, steps: Iterable[Step]) -> Iterator[tuple[str, Code]]:
+    yield from (("another candidate", each) for each in result.rivals)
+    optional = {each.name: each for each in request.rules}
+    rules = [name for name in dict.fromkeys(each.rule for each in steps) if name in optional][::-1]
+    dearest = sorted(result.code.lines, key=lambda each: -request.target.costs(each.text).latency)
+    trials = {name: replace(request, rules=request.rules - optional[name]) for name in rules[:_TRIALS]}
+    for name in list(dict.fromkeys(each.mnemonic for each in dearest))[:_TRIALS]:
+        trials[name] = replace(request, target=extend(request.target, request.target.name, without=[name]))
+    for name, trial in trials.items():
+        with suppress(UnsupportedError):
+            yield f"without {name}", run(trial).code
+
+
+def explanation(request: Request, result: Result) -> Explanation:
+    code, steps = result.code, derivation(result)
+    others = [each for each in _alternatives(request, result, steps) if mnemonics(each[1]) != mnemonics(code)]
+    runner_up = None
+    if others:
+        origin, second = min(others, key=lambda each: each[1].rank(request.objective))
+        runner_up = RunnerUp(origin, tuple(each.text for each in second.lines), second.cost)
+    bottleneck, instructions = priced(request.target, code.lines)
+    return Explanation(
+        steps, instructions, code.cost, bottleneck, runner_up, tuple(each.stop.value for each in result.phases)
+    )

@@ -1,0 +1,177 @@
+"""Why a rule had no part in the code: it did not match, its condition failed, or it fired and lost."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+from eqsel.extract.code import Code, Cost
+from eqsel.pipeline import Request, Result, run
+from eqsel.rules.egraph import EGraph, Rewrite
+from eqsel.rules.language import AnyRule, Computed, Equation, Rule
+from eqsel.rules.matching import Bindings
+from eqsel.rules.saturation import Stop
+from eqsel.rules.tracing import Steered
+from eqsel.terms import Term, UnsupportedError
+from eqsel.terms.term import CONST
+from eqsel.terms.text import inline
+
+from .derivation import derivation, top
+from .mismatch import Attempt, Matcher, closest
+from .why import mnemonics
+
+Outcome = Literal["used", "lost", "not applied", "condition failed", "no match", "not tried"]
+_OUTCOMES: Sequence[Outcome] = ("lost", "not applied", "condition failed", "no match")  # the furthest first
+_MOST_PLACES = 3
+
+
+class Finding(NamedTuple):
+    outcome: Outcome
+    at: str  # the term
+    reason: str
+    cost: Cost | None = None  # of the code that uses the rule there, if it lost
+    instructions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class WhyNot:
+    rule: str
+    outcome: Outcome
+    findings: tuple[Finding, ...]
+
+    def __repr__(self) -> str:
+        lines = [f"{self.rule}: {self.outcome}"]
+        for each in self.findings:
+            lines += [
+                f"  {f'at {each.at}: ' * bool(each.at)}{each.reason}",
+                *(f"    {line}" for line in each.instructions),
+            ]
+        return "\n".join(lines)
+
+
+class _Place(NamedTuple):
+    outcome: Outcome
+    term: Term
+    reason: str = ""
+    result: Term | None = None  # what the rule makes of it
+    matched: int = 0
+
+
+def _facts(variable: Term, term: Term, graph: EGraph) -> str:
+    text, facts = f"{variable} = {top(term, 2)}", graph.facts(term)
+    if term.op is CONST:
+        return text
+    places = reversed(range(term.type.bits))
+    bits = "".join("0" if facts.zeros >> at & 1 else "1" if facts.ones >> at & 1 else "?" for at in places)
+    return f"{text} (unsigned {facts.umin} to {facts.umax}, signed {facts.smin} to {facts.smax}, bits {bits})"
+
+
+def _spelled(graph: EGraph, term: Term) -> Term | None:
+    """The term on its operands' leaders, if the graph has it. A finished graph cannot be added to."""
+    if term in graph:
+        return term
+    args = [found for each in term.args if (found := _spelled(graph, each)) is not None]
+    if not args or len(args) < len(term.args):
+        return None
+    canonical = graph.canonical(term.with_args(args))
+    return canonical if canonical in graph else None
+
+
+def _made(graph: EGraph, term: Term, result: Term) -> _Place:
+    found = _spelled(graph, result)
+    is_equal = found is not None and graph.find(found) is graph.find(term)
+    return _Place("lost", term, result=found) if is_equal else _Place("not applied", term)
+
+
+def _matched(rule: Rule, equation: Equation, bound: Bindings, graph: EGraph, term: Term) -> _Place:
+    base = next(value.type for variable, value in bound.items() if variable.name == rule.base_variable)
+    if not rule.on(base):
+        return _Place("condition failed", term, f"its `on` leaves out {base}")
+    if equation.when is None or equation.is_met(bound, graph):
+        return _made(graph, term, equation.result(bound, term.type))
+    known = "; ".join(_facts(each, bound[each], graph) for each in equation.tested)
+    return _Place("condition failed", term, f"{inline(equation.when)} is not shown by {known}")
+
+
+def _places(rule: AnyRule, graph: EGraph) -> Iterator[_Place]:
+    nodes = dict.fromkeys(
+        each for term in graph.terms if not rule.ops or term.op in rule.ops for each in graph.spellings(term)
+    )
+    for term in (each for each in nodes if each.args and (not rule.ops or each.op in rule.ops)):
+        if isinstance(rule, Computed):
+            made = [_made(graph, term, each) for each in rule.rewrite(term, graph)]
+            yield from made or [_Place("no match", term, "its function yields nothing")]
+            continue
+        if not (equations := [each for each in rule.equations if each.left.type is term.type.element]):
+            yield _Place("no match", term, f"it has no equation at {term.type.element}")
+        for equation in equations:
+            matcher = Matcher(graph, equation.constants, equation.varying)
+            for matched, bound, obstacle in closest(list(matcher.at_node(equation.left, term, Attempt(0, {})))):
+                miss = _Place("no match", term, obstacle, matched=matched)
+                yield miss if obstacle else _matched(rule, equation, bound, graph, term)
+
+
+def _forced(request: Request, result: Result, term: Term) -> Code | None:
+    """The best code that goes through a term, if that is other code. Each try leaves extraction less freedom."""
+    for roots in ((), (*result.roots, *result.goals)):
+        for runs in (2, 1):  # with legal types, a lowering may have to stand in for it
+            with suppress(UnsupportedError):
+                code = run(request, partial(Steered, term=term, roots=roots, runs=iter(range(runs)))).code
+                if mnemonics(code) != mnemonics(result.code):
+                    return code
+    return None
+
+
+def _loss(request: Request, result: Result, at: str, term: Term) -> Finding:
+    gave = f"it gave {top(term, 3)}"
+    if (code := _forced(request, result, term)) is None:
+        return Finding("lost", at, f"{gave}, which leads to the same instructions")
+    margins = (f"{name} {a - b:+.3g}" for name, a, b in zip(Cost._fields, code.cost, result.code.cost, strict=True))
+    reason = f"{gave}, and the best code with that has {', '.join(margins)}"
+    return Finding("lost", at, reason, code.cost, tuple(each.text for each in code.lines))
+
+
+def _held_back(rule: AnyRule, request: Request, result: Result) -> str:
+    if rule.name not in (each.name for each in (*request.rules, *request.target.rules)):
+        return "it matches, but it is a lowering, and an instruction or a cheaper lowering does this"
+    if stop := next((each.stop for each in result.phases if each.stop is not Stop.SATURATED), None):
+        return f"it matches, but {stop.value}: a higher effort has more"
+    return "it matches, but its result does not fit the registers, or the class has too many forms already"
+
+
+def _fired(rule: AnyRule, rewrites: Sequence[Rewrite]) -> Iterator[_Place]:
+    return (_Place("lost", each.before, result=each.after) for each in rewrites if each.rule == rule.name)
+
+
+def why_not(rule: AnyRule, request: Request, result: Result) -> WhyNot:
+    target = request.target
+    if used := [Finding("used", "", each.equation) for each in derivation(result) if each.rule == rule.name]:
+        return WhyNot(rule.name, "used", tuple(used[:_MOST_PLACES]))
+    if rule.name not in (each.name for each in (*target.helpful(request.rules), *target.rules, *target.lowerings)):
+        is_unhelpful = rule in target.unhelpful
+        reason = (
+            f"{target.name} leaves it out"
+            if is_unhelpful
+            else f"it is among neither `rules` nor those of {target.name}"
+        )
+        return WhyNot(rule.name, "not tried", (Finding("not tried", "", reason),))
+    graphs = dict.fromkeys(each.graph for each in result.phases)
+    places = [each for graph in graphs for each in (*_places(rule, graph), *_fired(rule, graph.rewrites))]
+    if not places:
+        return WhyNot(
+            rule.name,
+            "no match",
+            (Finding("no match", "", f"it starts at {' or '.join(map(str, rule.ops))}, and there is none"),),
+        )
+    places.sort(key=lambda each: (_OUTCOMES.index(each.outcome), -each.matched))
+    nearest = [each for each in places if (each.outcome, each.matched) == (places[0].outcome, places[0].matched)]
+    findings: dict[object, Finding] = {}
+    for place in list(dict.fromkeys(nearest))[:_MOST_PLACES]:
+        at = top(place.term, 3)
+        if place.result is not None:
+            finding = _loss(request, result, at, place.result)
+        else:
+            finding = Finding(place.outcome, at, place.reason or _held_back(rule, request, result))
+        findings.setdefault((at, finding.cost), finding)
+    return WhyNot(rule.name, places[0].outcome, tuple(findings.values()))

@@ -1,0 +1,78 @@
+"""Pictures of terms, laid out by Graphviz."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+
+from .errors import TermTypeError, UnsupportedError
+from .evaluator import lane_value
+from .term import CONST, VAR, Term, walk
+
+MOST_BOXES = 400  # a layout takes time that grows far faster than the graph
+_LONGEST = 44
+_STYLE = """bgcolor=white; nodesep=0.25; ranksep=0.35; nslimit=4; mclimit=0.5;
+node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", fillcolor="#f4f4f4", color="#888888",
+      margin="0.1,0.04", height=0.3];
+edge [color="#666666", arrowsize=0.6];"""
+_LAY_OUT = """import sys, pygraphviz
+pygraphviz.AGraph(string=sys.stdin.buffer.read().decode()).draw(sys.stdout.buffer, "svg", "dot")"""
+
+
+@dataclass(frozen=True, repr=False)
+class Picture:
+    dot: str
+
+    @staticmethod
+    def of(statements: Iterable[str]) -> "Picture":
+        return Picture("\n".join(["digraph eqsel {", _STYLE, *statements, "}\n"]))
+
+    @cached_property
+    def svg(self) -> str:
+        """Graphviz runs in its own process, where Ctrl-C can stop it and its remarks on fonts go unheard."""
+        done = subprocess.run([sys.executable, "-P", "-c", _LAY_OUT], input=self.dot.encode(), capture_output=True)
+        if done.returncode:
+            raise UnsupportedError(f"Graphviz failed: {done.stderr.decode().strip().rpartition(chr(10))[2]}")
+        text = done.stdout.decode()
+        return text[text.index("<svg") :]
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+def label(text: str) -> str:
+    """For one of Graphviz's HTML-like labels, where nothing in it is markup."""
+    text = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    return escape(text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "...").replace("\\", "\\\\") or " "
+
+
+def caption(term: Term, operand: Callable[[Term], str]) -> str:
+    """One operation, with its constants in place."""
+    if term.op is VAR:
+        return term.name
+    if term.op is CONST:
+        values = [lane_value(bits, term.type) for bits in term.attrs]
+        return str(values if len(values) > 1 else values[0])
+    words = [caption(each, operand) if each.op is CONST else operand(each) for each in term.args]
+    return f"{term.op}({', '.join([*words, *map(str, term.attrs)])})"
+
+
+def draw(term: Term | Sequence[Term]) -> Picture:
+    """Each operation is above its operands, which go from left to right. Of a large term, only the top is drawn."""
+    roots = list(term) if isinstance(term, Sequence) else [term]
+    if not all(isinstance(each, Term) for each in roots):
+        raise TermTypeError(f"draw takes terms, not {term!r}: a program's pictures are in its workbench")
+    boxes = [each for each in walk(roots) if each.op is not CONST or each in roots]
+    numbers = {each: number for number, each in enumerate(boxes[-MOST_BOXES:])}
+    statements = ["ordering=out;"]
+    for each, number in numbers.items():
+        type_ = f'<font point-size="9" color="#555555">{label(str(each.type))}</font>'
+        text = f"{label(caption(each, lambda _: '·'))}<br/>{type_}"
+        colour = ', fillcolor="#dbe9ff"' if each.op is VAR else ", penwidth=2" * (each in roots)
+        statements += [f"n{number} [label=<{text}>{colour}];"]
+        statements += [f"n{number} -> n{numbers[arg]};" for arg in each.args if arg in numbers]
+    if len(boxes) > len(numbers):
+        statements.append(f'label="{len(boxes) - len(numbers)} earlier operations are left out";')
+    return Picture.of(statements)
