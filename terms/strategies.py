@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from random import Random
 
 from hypothesis import strategies as st
 
@@ -84,10 +86,14 @@ def constants(type_: Type) -> st.SearchStrategy[Term]:
     return alike if type_.scalable else st.one_of(alike, alike, bits(type_).map(lambda each: from_bits(each, type_)))
 
 
-def variables(type_: Type) -> st.SearchStrategy[Term]:
+def _variables(type_: Type) -> list[Term]:
     """Three of each type, whose names tell the type, so that no two types share a name."""
     suffix = f"{'nx' * type_.scalable}{f'v{type_.lanes}' if type_.lanes else ''}{type_.element}"
-    return st.sampled_from([var(f"{name}_{suffix}", type_) for name in "xyz"])
+    return [var(f"{name}_{suffix}", type_) for name in "xyz"]
+
+
+def variables(type_: Type) -> st.SearchStrategy[Term]:
+    return st.sampled_from(_variables(type_))
 
 
 def _operand_types(op: LaneOp, result: Type, elements: Sequence[Type]) -> list[Type]:
@@ -111,6 +117,69 @@ def _without_traps(op: LaneOp, a: Term, b: Term) -> Term:
     return op(a, b) if is_safe else op(a if a.type.bits > 1 else a & 0, p.select(ne(b, 0) & ~overflows, b, 1))
 
 
+@lru_cache(maxsize=1024)
+def _makers(result: Type, elements: tuple[Type, ...], ops: tuple[LaneOp, ...]) -> list[tuple[LaneOp, list[Type]]]:
+    found = [(op, operands) for op in ops if (operands := _operand_types(op, result, elements))]
+    return found or [(p.select, [result])]
+
+
+def random_term(
+    random: Random, type_: Type, size: int, elements: Sequence[Type], ops: Sequence[LaneOp] = TOTAL
+) -> Term:
+    """As `terms`, for runs that are too long for Hypothesis's bookkeeping."""
+    made: dict[Type, list[Term]] = {}
+    budget, choose = random.randint(1, size), random.choice
+
+    def lane(wanted: Type) -> int:
+        anything = random.getrandbits(wanted.bits)
+        return choose((choose(edges(wanted)), anything, anything % (2 * wanted.bits)))
+
+    def leaf(wanted: Type) -> Term:
+        if random.randrange(3):
+            return choose([*_variables(wanted), *made.get(wanted, ())])
+        is_alike = wanted.scalable or random.randrange(3)
+        return from_bits(lane(wanted) if is_alike else [lane(wanted) for _ in range(wanted.count)], wanted)
+
+    def moved(wanted: Type) -> Term:
+        lanes = choose((2, 4, 8))
+        if not wanted.lanes:
+            vector = term(wanted.with_lanes(lanes))
+            if wanted.is_int and random.randrange(2):
+                return v.reduce(vector, by=choose((p.add, p.or_, p.and_, p.xor, smin, smax, umin, umax)))
+            return v.extract_element(vector, random.randrange(lanes))
+        if wanted.scalable or random.randrange(2):
+            scalar = term(wanted.element)
+            if random.randrange(2):
+                return v.splat(scalar, wanted)
+            return v.insert_element(term(wanted), scalar, random.randrange(wanted.lanes))
+        sources = [term(choose((wanted, wanted.with_lanes(lanes)))) for _ in range(2)]
+        indices = [*range(sum(each.type.lanes for each in sources)), v.ZERO_LANE]
+        return v.shuffle(*sources, mask=[choose(indices) for _ in range(wanted.lanes)])
+
+    def lanewise(wanted: Type) -> Term:
+        op, suitable = choose(_makers(wanted, tuple(elements), tuple(ops)))
+        operands, signature = choose(suitable), op.signature
+        args = [term(wanted.with_bits(1)) for _ in range(signature.conditional)]
+        args += [term(operands) for _ in range(signature.arity - signature.conditional)]
+        if op in p.DIVISIONS:
+            return _without_traps(op, *args)
+        if op.name == "copysign":  # a NaN's sign is among its open bits
+            args[1] = choose(_variables(operands))
+        return op(*args, *[wanted] * (signature.converts is not None))
+
+    def term(wanted: Type) -> Term:
+        nonlocal budget
+        if budget <= 0 or (made and random.randrange(4) == 0):
+            return leaf(wanted)
+        budget -= 1
+        made.setdefault(wanted, [])
+        result = moved(wanted) if random.randrange(8) == 7 else lanewise(wanted)
+        made[wanted].append(result)
+        return result
+
+    return term(type_)
+
+
 @st.composite
 def terms(
     draw: st.DrawFn,
@@ -121,47 +190,4 @@ def terms(
     ops: Sequence[LaneOp] = TOTAL,
 ) -> Term:
     """Terms of up to `size` operations on these element types, with shared parts. None traps or is open."""
-    made: dict[Type, list[Term]] = {}
-    budget = draw(st.integers(1, size))
-
-    def moved(wanted: Type) -> Term:
-        lanes = draw(st.sampled_from((2, 4, 8)))
-        if not wanted.lanes:
-            vector = term(wanted.with_lanes(lanes))
-            if wanted.is_int and draw(st.booleans()):
-                return v.reduce(vector, by=draw(st.sampled_from((p.add, p.or_, p.and_, p.xor, smin, smax, umin, umax))))
-            return v.extract_element(vector, draw(st.integers(0, lanes - 1)))
-        if wanted.scalable or draw(st.booleans()):
-            scalar = term(wanted.element)
-            return (
-                v.splat(scalar, wanted)
-                if draw(st.booleans())
-                else v.insert_element(term(wanted), scalar, draw(st.integers(0, wanted.lanes - 1)))
-            )
-        sources = [term(draw(st.sampled_from((wanted, wanted.with_lanes(lanes))))) for _ in range(2)]
-        index = st.integers(0, sum(each.type.lanes for each in sources) - 1) | st.just(v.ZERO_LANE)
-        return v.shuffle(*sources, mask=[draw(index) for _ in range(wanted.lanes)])
-
-    def lanewise(wanted: Type) -> Term:
-        op = draw(st.sampled_from([each for each in ops if _operand_types(each, wanted, elements)] or [p.select]))
-        operands, signature = draw(st.sampled_from(_operand_types(op, wanted, elements))), op.signature
-        args = [term(wanted.with_bits(1))] * signature.conditional
-        args += [term(operands) for _ in range(signature.arity - signature.conditional)]
-        if op in p.DIVISIONS:
-            return _without_traps(op, *args)
-        if op.name == "copysign":  # a NaN's sign is among its open bits
-            args[1] = draw(variables(operands))
-        return op(*args, *[wanted] * (signature.converts is not None))
-
-    def term(wanted: Type) -> Term:
-        nonlocal budget
-        if budget <= 0 or (made and draw(st.integers(0, 3)) == 0):
-            shared = [st.just(each) for each in made.get(wanted, ())]
-            return draw(st.one_of([variables(wanted), constants(wanted), *shared]))
-        budget -= 1
-        made.setdefault(wanted, [])
-        result = moved(wanted) if draw(st.integers(0, 7)) == 7 else lanewise(wanted)
-        made[wanted].append(result)
-        return result
-
-    return term(type_ or draw(types(st.sampled_from(elements))))
+    return random_term(draw(st.randoms()), type_ or draw(types(st.sampled_from(elements))), size, elements, ops)

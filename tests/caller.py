@@ -1,8 +1,10 @@
 """Calls assembled functions from code that LLVM compiled, so that the calling convention is tested too."""
 
+from functools import lru_cache
+
 from tools import tool
 
-from eqsel import i8, mem
+from eqsel import i8, mem, memory
 from eqsel.terms.types import power_of_two_above
 
 ARENA = range(0x2000_0E00, 0x2000_1000)  # the only memory that functions may touch; the next page is unmapped
@@ -40,14 +42,18 @@ def _packed(function, inputs, vscale):
         for lane in inputs[variable]:
             data += ((lane | _JUNK << variable.type.bits) & stored.max_unsigned).to_bytes(stored.bits // 8, "little")
         data = data.ljust(end, b"\0")
-    return data + bytes(next(bits for each, bits in inputs.items() if each.type is mem)[at] for at in ARENA)
+    return data
+
+
+@lru_cache(maxsize=4)
+def image(state):
+    return bytes(state[at] for at in ARENA)
 
 
 def _wrapper(name, function, vscale):
     parameters, types = function.parameters, _value_types(function)
     offsets, places = _layout([each.variable.type for each in parameters], vscale), _layout(types, vscale)
     lines = [
-        f"%before = getelementptr i8, ptr %in, i64 {offsets[-1]}",
         f"call void @llvm.memcpy.inline(ptr inttoptr (i64 {ARENA.start} to ptr), ptr %before, i64 {len(ARENA)}, i1 0)",
     ]
     declared = []
@@ -71,7 +77,8 @@ def _wrapper(name, function, vscale):
         ]
     lines += [f"call void @write(ptr @out, i64 {places[-1]})", "call void @write_arena()", "ret void"]
     body = "\n  ".join(lines)
-    return f"declare {head}({', '.join(declared)})\ndefine void @call.{name}(ptr %in) noinline {{\n  {body}\n}}\n"
+    caller = f"define void @call.{name}(ptr %in, ptr %before) noinline"
+    return f"declare {head}({', '.join(declared)})\n{caller} {{\n  {body}\n}}\n"
 
 
 def _module(machine, batch, vscale):
@@ -84,14 +91,19 @@ def _module(machine, batch, vscale):
         "define void @write_arena() noinline {",
         f"  call void @write(ptr inttoptr (i64 {ARENA.start} to ptr), i64 {len(ARENA)}) ret void }}",
     ]
-    calls = []
+    calls, constants = [], {}
+
+    def constant(data):
+        return f"ptr @data.{constants.setdefault(data, len(constants))}"
+
     for name, (function, trials) in batch.items():
         text.append(_wrapper(name, function, vscale))
-        for index, inputs in enumerate(trials):
-            data = _packed(function, inputs, vscale)
-            escaped = "".join(f"\\{byte:02x}" for byte in data)
-            text.append(f'@{name}.{index} = constant [{len(data)} x {i8}] c"{escaped}", align {_SLOT}')
-            calls.append(f"call void @call.{name}(ptr @{name}.{index})")
+        for inputs in trials:
+            arguments, before = constant(_packed(function, inputs, vscale)), constant(image(inputs[memory]))
+            calls.append(f"call void @call.{name}({arguments}, {before})")
+    for data, index in constants.items():
+        escaped = "\\" * bool(data) + data.hex("\\")
+        text.append(f'@data.{index} = constant [{len(data)} x {i8}] c"{escaped}", align {_SLOT}')
     calls += [f"{system}(i64 {exit_}, i64 0, ptr null, i64 0)", "unreachable"]
     return "\n".join([*text, 'define void @_start() "stackrealign" {', *calls, "}"])
 

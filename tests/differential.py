@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-from caller import ARENA, call
+from caller import ARENA, call, image
 from machines import MACHINES
 from pyrsistent import pmap
 
@@ -16,6 +16,8 @@ from eqsel.terms import ieee
 from eqsel.terms.assumptions import by_kind
 from eqsel.terms.evaluator import evaluate_bits
 from eqsel.terms.strategies import edges
+
+_ARENA = pmap(dict(zip(ARENA, Random(0).randbytes(len(ARENA)), strict=True)))
 
 
 def random_lane(type_, random):
@@ -35,10 +37,9 @@ def _has_short_nan(inputs):
 def _trials(program, vscale, count):
     """Inputs on which the function is defined and stays in the arena, each with the results wanted."""
     function, random = program.function, Random(0)
-    arena = pmap({at: random.getrandbits(8) for at in ARENA})
     committed = enter(function.results, program.target)  # one right answer where there are several
     for _ in range(count):
-        inputs = {memory: arena} | {
+        inputs = {memory: _ARENA} | {
             each.variable: tuple(
                 random_lane(each.variable.type, random) for _ in range(each.variable.type.count_at(vscale))
             )
@@ -93,7 +94,8 @@ def assert_right(programs, trials=12):
             for name, program in named.items():
                 for inputs, wanted in table[name]:
                     values, arena = next(outcomes)
-                    after, remaining = pmap(dict(zip(ARENA, arena, strict=True))), iter(values)
+                    is_intact, remaining = arena == image(_ARENA), iter(values)
+                    after = _ARENA if is_intact else pmap(dict(zip(ARENA, arena, strict=True)))
                     got = [after if each.type is mem else next(remaining) for each in program.function.results]
                     _assert_same(program, inputs, got, wanted, "on the processor")
-                    assert mem in (each.type for each in program.function.results) or after == inputs[memory]
+                    assert mem in (each.type for each in program.function.results) or is_intact
