@@ -2,6 +2,8 @@
 
 import ast
 import doctest
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 import pytest
 from tools import need, tool
 
+from eqsel.cli import main
 from eqsel.targets import measure
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +59,16 @@ def test_examples_in_the_docs_run(page):
     text = page.read_text(encoding="utf-8").replace("```", "")
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
+
+
+@pytest.mark.parametrize(
+    "command",
+    [line for page in sorted((ROOT / "docs").glob("*.md")) for line in re.findall(r"(?m)^eqsel .*", page.read_text())],
+)
+def test_commands_in_the_docs_run(command, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    assert main(shlex.split(command, comments=True)[1:]) == 0
 
 
 @pytest.mark.parametrize("table", measure.tables(), ids=lambda table: table.cpu)

@@ -46,8 +46,10 @@ def top(term: Term, depth: int) -> str:
     return one_line(term, operands=[*cut, *level])[0]
 
 
-def _operands(rewrite: Rewrite) -> Iterable[Term]:
-    return rewrite.match[1].values() if rewrite.match else rewrite.before.args
+def _equation(rewrite: Rewrite) -> str:
+    operands = rewrite.match[1].values() if rewrite.match else rewrite.before.args
+    before, after = one_line(rewrite.before, rewrite.after, operands=operands)
+    return f"{before}, part by part" if rewrite.rule in ("split", "scalarise") else f"{before} = {after}"
 
 
 def derivation(result: Result) -> tuple[Step, ...]:
@@ -62,12 +64,7 @@ def derivation(result: Result) -> tuple[Step, ...]:
             "rules at the target's types": rewrites_behind(second.graph, result.goals, chosen),
         }
     steps = (
-        Step(
-            stage,
-            each.rule,
-            str(each.before.type),
-            " = ".join(one_line(each.before, each.after, operands=_operands(each))),
-        )
+        Step(stage, each.rule, str(each.before.type), _equation(each))
         for stage, rewrites in stages.items()
         for each in rewrites
     )

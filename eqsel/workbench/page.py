@@ -17,7 +17,7 @@ _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; margin: 1.5rem; color: #1c1c1c; background: white }
 h1 { font-size: 1.4rem; border-bottom: 1px solid #ccc; overflow-wrap: anywhere }
 h2 { font-size: 1.05rem; margin: .5rem 0 }
-pre { background: #f6f6f6; padding: .8rem; overflow: auto; font-size: 13px }
+pre { background: #f6f6f6; padding: .8rem; overflow: auto; font-size: 13px; max-height: 34rem }
 section { display: flex; flex-wrap: wrap; gap: 1rem 2.5rem } figure { margin: 0; max-width: 100%; overflow: auto }
 nav { position: sticky; top: 0; background: white; padding: .4rem 0; display: flex; flex-wrap: wrap; gap: .4rem 1.2rem }
 nav span { padding: 0 .4rem } svg { max-width: 100%; height: auto }

@@ -12,11 +12,13 @@ from eqsel.pipeline import Request, Result, run
 from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, total
 from eqsel.targets.extending import extend
+from eqsel.targets.instruction import mnemonic
 from eqsel.terms import UnsupportedError
 
 from .derivation import Step, derivation
 from .tables import columns
 
+_LONGEST_LISTING = 16
 _TRIALS = 3  # of doing without a rule, and of doing without an instruction
 
 
@@ -42,6 +44,16 @@ class Explanation:
     runner_up: RunnerUp | None
     stops: tuple[str, ...]  # why each saturation ended
 
+    def _difference(self, other: RunnerUp) -> list[str]:
+        if len(other.instructions) <= _LONGEST_LISTING:
+            return [f"  {each}" for each in other.instructions]
+        ours, theirs = (
+            Counter(mnemonic(each.text) for each in self.instructions),
+            Counter(map(mnemonic, other.instructions)),
+        )
+        changes = ((name, theirs[name] - ours[name]) for name in sorted(ours | theirs))
+        return ["  " + ", ".join(f"{count:+} {name}" for name, count in changes if count)]
+
     def __repr__(self) -> str:
         lines = []
         for stage, steps in groupby(self.steps, key=lambda each: each.stage):
@@ -52,7 +64,7 @@ class Explanation:
         ]
         lines += [f"cost: {self.cost}", f"bottleneck: {self.bottleneck}"]
         if other := self.runner_up:
-            lines += [f"runner-up, {other.origin}: {other.cost}", *(f"  {each}" for each in other.instructions)]
+            lines += [f"runner-up, {other.origin}: {other.cost}", *self._difference(other)]
         else:
             lines += ["runner-up: no other code was found"]
         return "\n".join([*lines, *dict.fromkeys(f"saturation stopped: {each}" for each in self.stops)])
