@@ -13,7 +13,7 @@ ENTRY_POINTS = "eqsel.rules"
 @cache
 def every_rule() -> RuleSet:
     targets = [find_target(name) for name in PROFILES]
-    return RuleSet.of(RULES, *(each.rules for each in targets), *(each.lowerings for each in targets))
+    return RuleSet.of(RULES, *(rules for each in targets for rules in (each.idioms, each.rules, each.lowerings)))
 
 
 @cache

@@ -31,14 +31,14 @@ class Settings(NamedTuple):
     simplifying: Budget
     refining: Budget  # once types are legal
     passes: int  # of local search in each extraction
-    repricings: int
+    restarts: int  # of that search, to balance the ports
     layouts: int
 
 
 EFFORTS: dict[Effort, Settings] = {
-    "quick": Settings(Budget(8, 100, 3), Budget(3, 50, 1), passes=1, repricings=0, layouts=1),
-    "normal": Settings(Budget(14, 300, 6), Budget(8, 200, 2), passes=2, repricings=2, layouts=2),
-    "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, repricings=4, layouts=4),
+    "quick": Settings(Budget(8, 100, 3), Budget(3, 50, 1), passes=1, restarts=0, layouts=1),
+    "normal": Settings(Budget(14, 300, 6), Budget(8, 200, 2), passes=2, restarts=3, layouts=3),
+    "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, restarts=6, layouts=4),
 }
 
 
@@ -77,12 +77,14 @@ def _fits(root: Term, target: Target, known: EGraph) -> bool:
     return all(target.fits(term.type) for term in walk([root], known))
 
 
-def _candidates(roots: Sequence[Term], request: Request, view: PlainView) -> Iterator[_Candidate]:
+def _candidates(roots: Sequence[Term], request: Request, view: PlainView) -> list[_Candidate]:
+    found: dict[tuple[Term, ...], Legaliser] = {}
     for layout in layouts(roots, request.target)[: EFFORTS[request.effort].layouts]:
         legaliser = Legaliser(request.target.planner, view, layout)
-        goals = tuple(map(legaliser.retype, roots))
-        legaliser.lower(goals)
-        yield _Candidate(goals, legaliser)
+        if (goals := tuple(map(legaliser.retype, roots))) not in found:
+            legaliser.lower(goals)
+            found[goals] = legaliser
+    return [_Candidate(*each) for each in found.items()]
 
 
 def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candidate], request: Request) -> Phase:
@@ -106,7 +108,7 @@ def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: 
     invariant = _invariant_inputs(interface, request)
     wanted = list(zip(goals, forms, strict=True))
     selector = Selector(graph, request.target, interface.inputs, wanted, invariant_classes(graph, invariant))
-    for values in selector.selections(request.objective, settings.passes, settings.repricings):
+    for values in selector.selections(request.objective, settings.passes, settings.restarts):
         yield Code.of(request.target, interface, values, invariant)
 
 
@@ -132,10 +134,11 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
         for root in roots:
             graph.add(root)
         saturation = saturating(graph)
+        saturation.respell(target.helpful(request.rules))
         first = Phase(graph, saturation.run([target.helpful(request.rules)], settings.simplifying))
         invariant = invariant_classes(graph, _invariant_inputs(interface, request))
         promising = most_promising(graph, roots, target.planner, settings.passes, invariant)
-        candidates = list(_candidates(promising, request, PlainView(assumed.facts)))
+        candidates = _candidates(promising, request, PlainView(assumed.facts))
         if any(each.legaliser.retyped for each in candidates):
             # What is known of the wide terms says nothing of their parts, and would only slow the search.
             engine.wipe()

@@ -6,10 +6,13 @@ change that lowers the true total. Ties go to the earlier option, so the answer 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from typing import Generic, NamedTuple, TypeVar
+
+from eqsel.terms.term import Term, walk
 
 Item = TypeVar("Item", bound=Hashable)
 Work = TypeVar("Work", bound=Hashable)
@@ -57,8 +60,12 @@ def cheapest_alone(
     prices: Sequence[int],
     paid: Sequence[int] = (),
     combine: Callable[[Iterable[int]], int] = sum,
+    sharers: Mapping[int, int] = {},
 ) -> tuple[Choice, list[int]]:
-    """For each item, the option and cost that are best if nothing is shared but the `paid` items. It has no cycles."""
+    """For each item, the option and cost that are best if nothing is shared but the `paid` items. It has no cycles.
+
+    An item's cost is divided among as many `sharers` as it is expected to have.
+    """
     choice: Choice = [None] * len(options)
     costs, settled = [0] * len(options), [False] * len(options)
     for item in paid:
@@ -79,7 +86,7 @@ def cheapest_alone(
         cost, index, item = heappop(ready)
         if settled[item]:
             continue
-        settled[item], costs[item], choice[item] = True, cost, options[item][index]
+        settled[item], costs[item], choice[item] = True, cost // sharers.get(item, 1), options[item][index]
         for waiting in users[item]:
             waiting[0] -= 1
             if not waiting[0] and not settled[waiting[1]]:
@@ -108,6 +115,19 @@ def needed(choice: Choice, roots: Sequence[int]) -> list[int] | None:
     return order
 
 
+class Goal(NamedTuple):
+    """Each work has a load, and it is the strain of their sum that should be low."""
+
+    loads: Sequence[int]
+    strain: Callable[[int], float]
+
+
+class Outcome(NamedTuple):
+    strain: float
+    load: int
+    choice: Choice
+
+
 class _Search:
     """A choice, with counts of who uses what, so that the effect of a change takes only local work to find.
 
@@ -115,12 +135,19 @@ class _Search:
     """
 
     def __init__(
-        self, options: Sequence[Sequence[Option]], roots: Sequence[int], prices: Sequence[int], choice: Choice
+        self,
+        options: Sequence[Sequence[Option]],
+        roots: Sequence[int],
+        prices: Sequence[int],
+        choice: Choice,
+        goal: Goal,
     ) -> None:
-        self.options, self.roots, self.prices, self.choice = options, roots, prices, list(choice)
+        self.options, self.roots, self.guide, self.choice = options, roots, prices, list(choice)
+        self.prices, self.strain = goal
         self.item_uses, self.work_uses = [0] * len(options), [0] * len(prices)
         self.rank: dict[int, int] = {}  # no used item has a lower one than what it needs
-        self._count_items(roots, 1)
+        self.total = self._count_items(roots, 1)
+        self.best = self.strain(self.total)
 
     def _needs(self, item: int) -> tuple[int, ...]:
         return self.choice[item].needs  # type: ignore[union-attr]
@@ -168,9 +195,11 @@ class _Search:
     def _try(self, item: int, option: Option, reached: Sequence[int]) -> bool:
         current, fresh = self.choice[item], [each for each in reached if not self.item_uses[each]]
         assert current is not None
-        if self._count(option, 1) < self._count(current, -1):
+        total = self.total + self._count(option, 1) - self._count(current, -1)
+        if total != self.total and (strain := self.strain(total)) < self.best:
             self.choice[item] = option
             if self._is_acyclic(item, reached, fresh):
+                self.total, self.best = total, strain
                 return True
             self.choice[item] = current
         self._count(current, 1)
@@ -193,7 +222,7 @@ class _Search:
     def improve(self) -> bool:
         order = self.order()
         assert order is not None
-        spare, _ = cheapest_alone(self.options, self.prices, order)
+        spare, _ = cheapest_alone(self.options, self.guide, order)
         self.choice = [old if new is None else new for old, new in zip(self.choice, spare, strict=True)]
         improved = False
         for item in order:
@@ -210,11 +239,23 @@ def feasible(options: Sequence[Sequence[Option]], choice: Choice) -> list[list[O
 
 
 def improved(
-    options: Sequence[Sequence[Option]], roots: Sequence[int], prices: Sequence[int], choice: Choice, passes: int
-) -> Choice:
-    """The options must be feasible."""
-    search = _Search(options, roots, prices, choice)
+    options: Sequence[Sequence[Option]],
+    roots: Sequence[int],
+    prices: Sequence[int],
+    choice: Choice,
+    passes: int,
+    goal: Goal | None = None,
+) -> Outcome:
+    """The options must be feasible. Without a goal, it is the total price that should be low."""
+    search = _Search(options, roots, prices, choice, goal or Goal(prices, int))
     for _ in range(passes):
         if not search.improve():
             break
-    return search.choice
+    return Outcome(search.best, search.total, search.choice)
+
+
+def sharers_of(roots: Sequence[Term], leader: Callable[[Term], Term]) -> dict[Term, int]:
+    """The classes that these terms use more than once, and how often."""
+    uses = Counter(each for term in walk(roots) for each in {*map(leader, term.args)})
+    uses.update(map(leader, roots))
+    return {each: count for each, count in uses.items() if count > 1 and each.args}

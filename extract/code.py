@@ -72,6 +72,11 @@ class Code:
         if target.next_setting:
             orders.append(tuple(grouped_by_setting(orders[0], target.next_setting)))
         codes = [allocated(order) for order in dict.fromkeys(orders)]
+        if (
+            any(isinstance(step, Move) for step in codes[0].steps)
+            and (other := tuple(schedule(goals, tied_last=True))) != orders[0]
+        ):
+            codes.append(allocated(other))
         return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
 
     def _text(self, step: Step, pool: Callable[[Data], str]) -> list[str]:

@@ -36,7 +36,8 @@ def underlying(value: Value) -> Value:
 
 
 class _Scheduler:
-    def __init__(self, goals: Sequence[Value]) -> None:
+    def __init__(self, goals: Sequence[Value], tied_last: bool) -> None:
+        self._tied_last = tied_last
         self.order: list[Operation] = []
         self._done: set[Operation] = set()
         self._waiting: set[Operation] = set()
@@ -55,7 +56,8 @@ class _Scheduler:
     def _prerequisites(self, operation: Operation) -> list[Operation]:
         chain = [operation, *self._unset_flags(operation)]
         sources = [source for link in chain for source in _sources(link) if source not in chain]
-        sources.sort(key=lambda each: (not each.writes_memory, -self._height[each]))
+        last = operation.reads[operation.tied].value.source if self._tied_last and operation.tied is not None else None
+        sources.sort(key=lambda each: (not each.writes_memory, each is last, -self._height[each]))
         states = [read.value for read in operation.reads if read.form is MEMORY and operation.writes_memory]
         return [*sources, *(reader for state in states for reader in self._readers[state] if reader is not operation)]
 
@@ -124,9 +126,12 @@ class _Scheduler:
             stack += [(operation, stage + 1), *((each, 0) for each in reversed(first))]
 
 
-def schedule(goals: Sequence[Value]) -> list[Operation]:
-    """An operation that sets flags may appear more than once; only its first run gives its other outputs."""
-    scheduler = _Scheduler(goals)
+def schedule(goals: Sequence[Value], *, tied_last: bool = False) -> list[Operation]:
+    """An operation that sets flags may appear more than once; only its first run gives its other outputs.
+
+    With `tied_last`, what an operation overwrites is computed just before it, when its result's register may be free.
+    """
+    scheduler = _Scheduler(goals, tied_last)
     roots = [each.source for each in goals if isinstance(each.source, Operation)]
     for root in sorted(roots, key=lambda each: not each.writes_memory):
         scheduler.run(root)

@@ -10,7 +10,7 @@ from typing import Literal
 from eqsel.rules.egraph import EClass, EGraph
 from eqsel.rules.legalise.legaliser import refusal
 from eqsel.targets.convention import Port
-from eqsel.targets.costs import DISPATCH, total
+from eqsel.targets.costs import DISPATCH
 from eqsel.targets.covers import Cover
 from eqsel.targets.forms import MEMORY, Form, Immediate
 from eqsel.targets.instruction import Instruction
@@ -18,14 +18,16 @@ from eqsel.targets.target import Target
 from eqsel.terms import UnsupportedError, mem
 from eqsel.terms.term import CONST, VAR, Term, walk
 
-from .choice import Choice, Option, Problem, cheapest_alone, feasible, improved, needed
+from .choice import Choice, Goal, Option, Problem, cheapest_alone, feasible, improved, needed, sharers_of
 from .invariance import hoisted_price
 from .operation import Applied, Operation, Read, Value
+from .ports import Ports
 
 Objective = Literal["throughput", "latency", "size"]
 _Item = tuple[Term, Form]
 _Work = Port | tuple[Instruction, tuple[Term, ...]]
 _UNIT = 1000
+_FINALISTS = 2  # that are allocated, as only then are their copies known
 
 
 def _ages(graph: EGraph) -> dict[EClass, int]:
@@ -60,8 +62,12 @@ class Selector:
         self._graph, self._target, self._ages = graph, target, _ages(graph)
         self._stores = max(self._ages.values(), default=0)
         self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
+        sharers = sharers_of([term for term, _ in goals], graph.leader)
         self._covers: dict[Term, dict[Form, list[tuple[_Work, Sequence[_Item], int]]]] = {}
         self._problem = Problem.explore([(graph.leader(term), form) for term, form in goals], self._options)
+        self._sharers = {
+            at: sharers[term] for at, (term, form) in enumerate(self._problem.items) if form.bank and term in sharers
+        }
         self._prices = [self._price(work) for work in self._problem.works]
         reachable, _ = cheapest_alone(self._problem.options, self._prices)
         self._feasible = feasible(self._problem.options, reachable)
@@ -130,7 +136,7 @@ class Selector:
     def _instructions(self) -> Iterator[Instruction | None]:
         return map(self._recurring, self._problem.works)
 
-    def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int]) -> Choice:
+    def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int], *, sharing: bool) -> Choice:
         """A constant in a register is priced as shared by all who could use it, or no one would be the first to.
 
         An instruction that gives both a wanted value and wanted flags wins ties, so that the two can share it.
@@ -151,7 +157,7 @@ class Selector:
         for item, terms in users.items():
             for option in options[item] if terms else ():
                 shared[option.work] = prices[option.work] // len(terms)
-        return cheapest_alone(options, shared)[0]
+        return cheapest_alone(options, shared, sharers=self._sharers if sharing else {})[0]
 
     def _fastest_options(self) -> list[list[Option]]:
         latencies = [round(self._target.usage(each).latency) if each else 0 for each in self._instructions()]
@@ -168,13 +174,8 @@ class Selector:
             for item, row in enumerate(self._feasible)
         ]
 
-    def _pressure(self, choice: Choice) -> dict[str, float]:
-        works = {option.work: None for item in needed(choice, self._problem.roots) or () if (option := choice[item])}
-        chosen = (self._recurring(self._problem.works[work]) for work in works)
-        return dict(total(self._target.usage(each) for each in chosen if each).pressure)
-
-    def _with_copies(self, prices: Sequence[int], choice: Choice) -> list[int]:
-        """An instruction that overwrites a value needs a copy of it, unless it is the value's last user."""
+    def _copies(self, choice: Choice) -> list[float]:
+        """In cycles of dispatch. An instruction that overwrites a value needs a copy, unless it is the last user."""
         users: dict[Term, set[Term]] = defaultdict(set)
         for item in needed(choice, self._problem.roots) or ():
             term, option = self._problem.items[item][0], choice[item]
@@ -182,7 +183,7 @@ class Selector:
                 if self._problem.items[need][0] is not term:
                     users[self._problem.items[need][0]].add(term)
 
-        def extra(work: _Work) -> int:
+        def extra(work: _Work) -> float:
             if isinstance(work, Port) or not work[0].tied or self._is_hoisted(*work):
                 return 0
             (instruction, operands), usage = work, self._target.usage(work[0])
@@ -191,14 +192,35 @@ class Selector:
                 for term, each in zip(operands, instruction.operands, strict=True)
                 if each.variable.name == instruction.tied
             )
-            one_move = 1.5 * dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
+            one_move = dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
             is_kept = self._invariant is not None and (tied.op is CONST or tied in self._invariant)
-            return round(_UNIT * one_move * (1 if is_kept else 1 - 1 / (len(users[tied]) or 1)))
+            return one_move * (1 if is_kept else 1 - 1 / (len(users[tied]) or 1))
 
-        return [price + extra(work) for price, work in zip(prices, self._problem.works, strict=True)]
+        return list(map(extra, self._problem.works))
 
-    def selections(self, objective: Objective, passes: int, repricings: int) -> Iterator[tuple[Value, ...]]:
-        """The goals' values under a few good choices. Each repricing makes the busiest ports dearer."""
+    def _balanced(
+        self, first: Choice, prices: Sequence[int], copies: Sequence[float], passes: int, restarts: int
+    ) -> list[Choice]:
+        """The least strain on the ports that is found from this choice, and afresh at the prices that it sets."""
+        options, roots = self._feasible, self._problem.roots
+        pressures = [dict(self._target.usage(each).pressure) if each else {} for each in self._instructions()]
+        for pressure, extra in zip(pressures, copies, strict=True):
+            if extra:
+                pressure[DISPATCH] += extra
+        ports = Ports(prices, pressures)
+        goal = Goal(ports.loads, ports.strain)
+        found = [improved(options, roots, prices, first, 0, goal)]
+        for attempt in range(restarts):
+            guide = ports.prices_at(sum(each.load for each in found))
+            start = self._start(options, guide, sharing=attempt % 2 == 1) if attempt else first
+            found.append(improved(options, roots, guide, start, passes, goal))
+        return [
+            each.choice
+            for each in sorted({each.load: each for each in found}.values(), key=lambda each: each.strain)[:_FINALISTS]
+        ]
+
+    def selections(self, objective: Objective, passes: int, restarts: int) -> Iterator[tuple[Value, ...]]:
+        """The goals' values under a few good choices."""
         roots, prices = self._problem.roots, self._prices
         options = self._fastest_options() if objective == "latency" else self._feasible
         if objective == "size":
@@ -206,23 +228,19 @@ class Selector:
                 price + 100 * _UNIT * len(each.sample_lines) if each else price
                 for price, each in zip(prices, self._instructions(), strict=True)
             ]
-        choice = improved(options, roots, prices, self._start(options, prices), passes)
-        if repricings and objective != "latency" and (copying := self._with_copies(prices, choice)) != prices:
-            prices, choice = copying, improved(options, roots, copying, choice, passes)
-        yield self._values(choice)
-        for _ in range(repricings if objective == "throughput" else 0):
-            pressure = self._pressure(choice)
-            busiest = max(pressure, key=pressure.__getitem__, default=DISPATCH)
-            if pressure.get(busiest, 0) <= pressure.get(DISPATCH, 0):
-                return
-            loads = [
-                dict(self._target.usage(each).pressure).get(busiest, 0) if each else 0 for each in self._instructions()
-            ]
-            prices = [price + round(2 * _UNIT * load) for price, load in zip(prices, loads, strict=True)]
-            previous, choice = choice, improved(options, roots, prices, choice, passes)
-            if all(previous[item] is choice[item] for item in needed(choice, roots) or ()):
-                return
-            yield self._values(choice)
+        starts = [self._start(options, prices, sharing=each) for each in (False, True)[: 1 + bool(self._sharers)]]
+        distinct = [each for place, each in enumerate(starts) if each not in starts[:place]]
+        choice = min(
+            (improved(options, roots, prices, each, passes) for each in distinct), key=lambda each: each.strain
+        ).choice
+        copies = self._copies(choice)
+        if restarts and objective != "latency" and any(copies):
+            prices = [price + round(1.5 * _UNIT * extra) for price, extra in zip(prices, copies, strict=True)]
+            choice = improved(options, roots, prices, choice, passes).choice
+        yield from map(
+            self._values,
+            self._balanced(choice, prices, copies, passes, restarts) if objective == "throughput" else [choice],
+        )
 
     def _values(self, choice: Choice) -> tuple[Value, ...]:
         order = needed(choice, self._problem.roots) or []

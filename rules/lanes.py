@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, from_bits, node, undef, walk
-from eqsel.terms.types import Type
+from eqsel.terms.types import Type, integer
 from eqsel.terms.vector import (
     EXTRACT_ELEMENT,
     INSERT_ELEMENT,
@@ -12,6 +12,7 @@ from eqsel.terms.vector import (
     SPLAT,
     UNDEF_LANE,
     ZERO_LANE,
+    bitcast,
     extract_element,
     splat,
 )
@@ -115,3 +116,12 @@ def join(parts: Sequence[Term], places: Sequence[Sequence[int]] = ()) -> Term:
     lanes = [lane for part in parts for lane in own_lanes(part)]
     order = dict(zip([place for each in places for place in each] or range(len(lanes)), lanes, strict=True))
     return assemble([order[place] for place in range(len(lanes))], parts[0].type.with_lanes(len(lanes)))
+
+
+def viewed(x: Term, bits: int) -> Term:
+    """The same bits in lanes of another width."""
+    type_ = integer(bits).with_lanes(x.type.size // bits, x.type.scalable)
+    if x.op is not CONST or (x.type.scalable and bits < x.type.bits):
+        return bitcast(x, type_)
+    whole = sum(lane << place * x.type.bits for place, lane in enumerate(constant_lanes(x)))
+    return from_bits([whole >> place * bits for place in range(type_.lanes)], type_)

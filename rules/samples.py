@@ -132,7 +132,7 @@ def joined_saturations(draw: Draws) -> Term:
 
 def extended_shuffles(draw: Draws) -> Term:
     source = _vector(draw, "a", t.i8)
-    return t.zext(t.shuffle(source, mask=draw.mask(4, [source])), draw.one_of((t.i16, t.i32)))
+    return draw.one_of((t.zext, t.sext))(t.shuffle(source, mask=draw.mask(4, [source])), draw.one_of((t.i16, t.i32)))
 
 
 def truncations(draw: Draws) -> Term:

@@ -12,6 +12,7 @@ from enum import Enum
 from eqsel.terms.term import CONST, Term
 
 from .egraph import EClass, EGraph, Rewrite
+from .idioms.idiom import Idiom
 from .language import Computed, RuleSet
 from .query import Query
 
@@ -44,6 +45,17 @@ class Saturation:
         self._visited = 0
         self._admits: Callable[[Term], bool] = lambda _: True
 
+    def respell(self, rules: RuleSet) -> None:
+        """Tries each idiom on the whole expressions among the terms so far."""
+        graph, found = self._graph, []
+        for term in graph.terms:
+            for rule in rules.by_op.get(term.op, ()):
+                users = graph.find(term).users
+                if isinstance(rule, Idiom) and not (users and all(rule.opens(each, graph) for each in users)):
+                    found += self._compute(rule, term)
+        for rewrite in found:
+            self._equate(rewrite)
+
     def run(
         self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
     ) -> Stop:
@@ -73,7 +85,7 @@ class Saturation:
         found = []
         for term in dict.fromkeys(terms):
             for rule in (each for rules in rule_sets for each in rules.by_op.get(term.op, ())):
-                if isinstance(rule, Computed) and graph.leader(term).op is not CONST:
+                if isinstance(rule, Computed) and not isinstance(rule, Idiom) and graph.leader(term).op is not CONST:
                     found += self._compute(rule, term)
         return found
 

@@ -38,6 +38,7 @@ class Target(Shared):
     costs: Callable[[str], Usage]
     lowerings: RuleSet
     rules: RuleSet = field(default_factory=RuleSet.of)  # optional, and run once types are legal
+    idioms: RuleSet = field(default_factory=RuleSet.of)  # optional, and run from the start
     unhelpful: RuleSet = field(default_factory=RuleSet.of)  # general rules that mislead the search here
     solvers: Mapping[Op, Solver] = field(default_factory=pmap)
     commitments: Mapping[Op, Callable[[Term], Term]] = field(default_factory=pmap)
@@ -45,6 +46,7 @@ class Target(Shared):
     leaves_off_lanes_open: bool = False
     needs_alignment: bool = False
     block_bits: int = 0
+    fuses_casts: bool = False
     unrolls_vectors: bool = False
     only_moves: Callable[[Type], bool] = lambda _: False
     next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
@@ -101,7 +103,7 @@ class Target(Shared):
     @cached_property
     def helpful(self) -> Callable[[RuleSet], RuleSet]:
         """The same set each time, as the engine compiles each set once."""
-        return lru_cache(16)(lambda rules: rules - self.unhelpful if self.unhelpful else rules)
+        return lru_cache(16)(lambda rules: rules - self.unhelpful + self.idioms)
 
     def fits(self, type_: Type) -> bool:
         return type_ is mem or self.holds(type_)

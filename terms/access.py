@@ -27,7 +27,8 @@ def ptradd(pointer: Term, offset: Operand) -> Term:
 
 
 def advance(address: Term, distance: int) -> Term:
-    return address + distance if distance else address
+    base, offset = base_and_offset(address) if distance else (address, 0)
+    return base + from_bits(offset + distance, base.type) if offset + distance else base
 
 
 def base_and_offset(address: Term) -> tuple[Term, int]:

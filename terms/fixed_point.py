@@ -2,9 +2,9 @@
 
 from functools import reduce
 
-from .integers import smax, smin, umax, umin
+from .integers import fixed_mul_round, smax, smin, umax, umin
 from .op import BINARY, UNARY, composite
-from .primitives import add, lshr
+from .primitives import add, eq, lshr, sext
 from .term import Term
 
 
@@ -82,3 +82,10 @@ def udot_quarters(a: Term, b: Term) -> Term:
 @composite(BINARY, commutative=True)
 def sdot_quarters(a: Term, b: Term) -> Term:
     return _dot(a, b, signed=True)
+
+
+@composite(BINARY, commutative=True)
+def fixed_mul_round_sat(a: Term, b: Term) -> Term:
+    """As `fixed_mul_round`, but -1 times -1 gives the greatest fraction."""
+    product = fixed_mul_round(a, b)
+    return product ^ sext(eq(product, a.type.min_signed), a.type)

@@ -17,7 +17,8 @@ from eqsel.terms.access import LOAD, STORE
 from eqsel.terms.integers import resize
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, VAR, fold, part_of, walk
+from eqsel.terms.term import CONST, VAR, fold, part_of, substitute, walk
+from eqsel.terms.vector import PERMUTE
 
 from .. import pieces
 from ..conditions import half
@@ -28,7 +29,7 @@ from ..lowering.moves import move_mask_at
 from ..matching import PlainView, View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask
-from .splitting import Layout, contiguous, split
+from .splitting import Layout, contiguous, split, split_indices, split_regrouping
 from .widths import by_lanes
 
 _STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot go round in a circle
@@ -38,6 +39,7 @@ _MOST_PLANS = 50_000
 
 class Shape(NamedTuple):
     term: Term
+    operands: tuple[Term, ...]  # placeholders and constants
     facts: tuple[Facts | None, ...]  # of each operand that is a placeholder, rounded so that shapes recur
     mask_widths: tuple[int, ...]
 
@@ -65,6 +67,11 @@ def _most_lanes(term: Term) -> int:
     return max(each.type.count for each in (term, *term.args))
 
 
+def _has_fixed_lanes(term: Term) -> bool:
+    types = [each.type for each in (term, *term.args)]
+    return any(each.lanes for each in types) and not any(each.scalable for each in types) and not moves_lanes(term)
+
+
 @dataclass
 class _Search:
     """Lowerings lead round in circles, so this is Tarjan's search for the groups of shapes that reach one another."""
@@ -82,19 +89,22 @@ class Planner:
         self._plans: dict[Shape, tuple[Plan | None, frozenset[Shape]]] = {}  # each with the rest of its group
         self._estimates: dict[Shape, float] = {}
 
-    def shape(self, term: Term, view: View, masks: MaskWidths | None = None) -> Shape:
-        args = [arg if arg.op is CONST else var(str(place), arg.type) for place, arg in enumerate(term.args)]
+    def shape(self, term: Term, view: View, masks: MaskWidths | None = None, leaves: Sequence[Term] = ()) -> Shape:
+        """Of the term's own operation, or of all those down to some `leaves`."""
+        given = leaves or term.args
+        operands = tuple([arg if arg.op is CONST else var(str(place), arg.type) for place, arg in enumerate(given)])
         facts = [
             _rounded(view.facts(arg), arg.type.element) if arg.op is not CONST and arg.type.is_int else None
-            for arg in term.args
+            for arg in given
         ]
-        natural = max(8, *(each.type.bits for each in (term, *term.args)))
-        widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in term.args]
-        return Shape(term.with_args(args), tuple(facts), tuple(widths))
+        natural = max(8, *(each.type.bits for each in (term, *given)))
+        widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in given]
+        whole = substitute([term], dict(zip(leaves, operands, strict=True)))[0] if leaves else term.with_args(operands)
+        return Shape(whole, operands, tuple(facts), tuple(widths))
 
-    def estimate(self, term: Term, view: View) -> float:
-        """Roughly what a term's own operation costs, whatever its types. Infinite if the machine cannot do it."""
-        shape = self.shape(term, view)
+    def estimate(self, term: Term, view: View, leaves: Sequence[Term] = ()) -> float:
+        """Roughly what a term's shape costs, whatever its types. Infinite if the machine cannot do it."""
+        shape = self.shape(term, view, leaves=leaves)
         if (cost := self._estimates.get(shape)) is None:
             if len(self._estimates) + len(self._plans) > _MOST_PLANS:
                 self._estimates, self._plans = {}, {}
@@ -113,14 +123,18 @@ class Planner:
         search.open[shape], search.depth = (entered, None), search.depth + 1
         best: Plan | None = None
         for rule, replacement in self._candidates(shape):
-            if rule != "scalarise" or best is None or _most_lanes(shape.term) <= 4:
-                cost = self._cost(replacement, shape, search) + _STEP
-                best = Plan(cost, rule, replacement) if cost < (best.cost if best else math.inf) else best
+            best = self._better(best, rule, replacement, shape, search)
+        if _has_fixed_lanes(shape.term) and (best is None or _most_lanes(shape.term) <= 4):
+            best = self._better(best, "scalarise", by_lanes(shape.term), shape, search)
         search.open[shape], search.depth = (entered, best), search.depth - 1
         if search.circled >= entered:
             self._plans[shape] = best, frozenset(search.open.popitem()[0] for _ in range(len(search.open) - entered))
         search.circled = min(outer, search.circled if search.circled < entered else math.inf)
         return best
+
+    def _better(self, best: Plan | None, rule: str, replacement: Term, shape: Shape, search: _Search) -> Plan | None:
+        cost = self._cost(replacement, shape, search) + _STEP
+        return Plan(cost, rule, replacement) if cost < (best.cost if best else math.inf) else best
 
     def _candidates(self, shape: Shape) -> Iterator[tuple[str, Term]]:
         term, lowerings = shape.term, self.machine.lowerings
@@ -130,9 +144,6 @@ class Planner:
             yield "split", split(term)
         for rule in (*lowerings.by_op.get(term.op, ()), *lowerings.for_any_op):
             yield from ((rule.name, each) for each in rule.rewrite(term, view) if each is not term)
-        types = [each.type for each in (term, *term.args)]
-        if any(each.lanes for each in types) and not any(each.scalable for each in types) and not moves_lanes(term):
-            yield "scalarise", by_lanes(term)
 
     def _in_registers(self, variable: Term, facts: Facts | None, assumed: dict[Term, Facts]) -> Term:
         type_ = variable.type
@@ -157,7 +168,7 @@ class Planner:
     def _cost(self, replacement: Term, shape: Shape, search: _Search) -> float:
         assumed: dict[Term, Facts] = {}
         given = {}
-        for arg, facts, bits in zip(shape.term.args, shape.facts, shape.mask_widths, strict=True):
+        for arg, facts, bits in zip(shape.operands, shape.facts, shape.mask_widths, strict=True):
             if arg.op is VAR and bits and not self.machine.has_mask_registers:
                 lanes = part_of(arg, "lanes", arg.type.with_bits(bits))
                 given[arg] = slt(self._in_registers(lanes, meet(lanes.type, between(-1, 0, lanes.type)), assumed), 0)
@@ -234,6 +245,10 @@ class Legaliser:
         return bool(widths) and not self._machine.holds(term.type.with_bits(min(widths)))
 
     def _narrower(self, term: Term) -> tuple[str, Term]:
+        if (halves := split_regrouping(term, self._layout)) is not None:
+            return "split", halves
+        if term.op is PERMUTE and term.args[0].op is CONST and not (self._fits(term) or term.type.scalable):
+            return "split", split_indices(term, self._layout)
         if isinstance(term.op, LaneOp) and term.type.lanes and not term.type.scalable:
             types = [each.type for each in (term, *term.args)]
             if term.type.lanes == 1 or not all(self._machine.holds(each.with_lanes(2)) for each in types):
@@ -295,9 +310,10 @@ class Legaliser:
         self._cheapest(root, best)
         if best[root][0] == math.inf:
             return math.inf
-        needed = [root]
+        needed, seen = [root], {root}
         for term in needed:
-            needed += [each for each in dict.fromkeys(best[term][1].operands) if each not in needed]
+            needed += [each for each in dict.fromkeys(best[term][1].operands) if each not in seen]
+            seen.update(best[term][1].operands)
         return sum(best[term][1].price for term in needed)
 
     def _cheapest(self, root: Term, best: dict[Term, tuple[float, Offer]]) -> None:

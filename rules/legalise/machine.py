@@ -51,4 +51,8 @@ class Machine(Protocol):
     def block_bits(self) -> int:
         """The width within which widening and narrowing instructions work, if narrower than a register; else 0."""
 
+    @property
+    def fuses_casts(self) -> bool:
+        """Whether many vector instructions also widen their operands or narrow their results."""
+
     def offers(self, term: Term, view: View) -> Iterable[Offer]: ...

@@ -5,8 +5,9 @@ from functools import partial
 
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Term, node, walk
+from eqsel.terms.vector import BITCAST, SHUFFLE, permute
 
-from ..lanes import contiguous, join, take
+from ..lanes import contiguous, join, take, viewed
 from .machine import Machine
 
 __all__ = ["Layout", "contiguous", "layouts", "split"]
@@ -35,12 +36,47 @@ def split(term: Term, layout: Layout = contiguous) -> Term:
     return join(parts, halves)
 
 
+def split_regrouping(term: Term, layout: Layout) -> Term | None:
+    """A bitcast between fixed vectors, split as the vector with the wider lanes would be."""
+    if term.op is not BITCAST or term.type.scalable:
+        return None
+    source, to = term.args[0].type, term.type
+    fewest = min(source.lanes, to.lanes)
+    if fewest < 2 or min(source.bits, to.bits) < 8 or source.lanes % fewest or to.lanes % fewest:
+        return None
+
+    def spread(places: Sequence[int], lanes: int) -> list[int]:
+        return [place * lanes // fewest + part for place in places for part in range(lanes // fewest)]
+
+    halves = layout(fewest)
+    parts = [viewed(take(term.args[0], spread(half, source.lanes)), to.bits) for half in halves]
+    return join(parts, [spread(half, to.lanes) for half in halves])
+
+
+def split_indices(term: Term, layout: Layout) -> Term:
+    (table, indices), halves = term.args, layout(term.type.lanes)
+    return join([permute(table, take(indices, half)) for half in halves], halves)
+
+
+def _is_interleaving(term: Term) -> bool:
+    """Whether it makes wide lanes of the lanes of several vectors."""
+    return (
+        term.op is BITCAST
+        and term.args[0].op is SHUFFLE
+        and term.type.bits > term.args[0].type.bits >= 8
+        and term.args[0].args[0].type.lanes > 0
+    )
+
+
 def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
     """Those worth trying. Another than the plain one pays when lanes are widened and then narrowed again."""
     casts = [
         each for each in walk(roots) if each.type.lanes and isinstance(each.op, LaneOp) and each.op.signature.converts
     ]
     widened = [each.args[0].type for each in casts if each.args[0].type.bits > 1 and not machine.holds(each.type)]
+    widened += [
+        each.args[0].args[0].type for each in walk(roots) if _is_interleaving(each) and not machine.holds(each.type)
+    ]
     narrowed = [each for each in casts if each.type.bits > 1 and not machine.holds(each.args[0].type)]
     if widened and narrowed and all(each.scalable for each in widened) and not machine.block_bits:
         most = max((each.lanes for each in widened if machine.holds(each)), default=0)
@@ -54,4 +90,4 @@ def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
         if lanes == 1 or machine.holds(narrowest.with_lanes(lanes))
     )
     blocks = most * narrowest.bits // machine.block_bits
-    return [contiguous, *[partial(_alternating, 2 * blocks, most)] * (blocks > 1)]
+    return [contiguous, *[partial(_alternating, 2 * blocks, most)] * (blocks > 1), partial(_even_and_odd, most)]

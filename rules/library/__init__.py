@@ -1,10 +1,12 @@
 """The optional rules: each adds a form that may turn out cheaper. One file a topic."""
 
+from ..idioms import sums as whole_sums
 from ..language import RuleSet
 from . import (
     across_lanes,
     algebra,
     averages,
+    blends,
     carries,
     casts,
     clamps,
@@ -25,6 +27,7 @@ from . import (
     shifts,
     shuffles,
     splats,
+    strides,
     sums,
 )
 
@@ -44,5 +47,5 @@ RULES = RuleSet.of(
         averages,
         sums,
     ),
-    *(reductions, splats),
+    *(whole_sums, blends, strides, reductions, splats),
 )

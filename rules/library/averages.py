@@ -13,6 +13,7 @@ from eqsel.terms import (
     smax,
     smin,
     trunc,
+    uavg_round,
     ule,
     ult,
     umax,
@@ -63,6 +64,11 @@ def abs_of_difference_is_distance(x: Int, y: Int) -> Equation:
     return equal(abs_(x - y), sabd(x, y), when=_have_a_spare_bit(x, y))
 
 
+@on_vectors
+def distance_of_non_negatives(x: Int, y: Int) -> Equation:
+    return equal(sabd(x, y), uabd(x, y), when=not_negative(x, y))
+
+
 def _distance(distance: LaneOp, less: LaneOp, greater: LaneOp, lesser: LaneOp) -> list[Rule]:
     @rule(name=f"{greater}_less_{lesser}_is_distance", types=WORDS)
     def extremes(x: Int, y: Int) -> Equation:
@@ -92,6 +98,22 @@ def biased_ashr_rounds(x: Int, bias: Const, c: Const) -> Equation:
 def truncation_hides_overflow_of_bias(x: Int, bias: Const, c: Const, narrow: Narrower) -> Equation:
     hidden = _rounds(bias, c) & ule(c, x.type.bits - narrow.bits)
     return equal(trunc(lshr(x + bias, c), narrow), trunc(lshr_round(x, c), narrow), when=hidden)
+
+
+@on_vectors
+def rounded_half_of_the_sum_is_the_mean(x: Int, y: Int) -> Equation:
+    return equal(lshr_round(x + y, 1), uavg_round(x, y), when=not_negative(x, y))
+
+
+@on_vectors
+def rounded_half_of_the_signed_sum_is_the_mean(x: Int, y: Int) -> Equation:
+    return equal(ashr_round(x + y, 1), savg_round(x, y), when=_have_a_spare_bit(x, y))
+
+
+@on_vectors
+def truncation_hides_what_rounding_fills(x: Int, c: Const, narrow: Narrower) -> Equation:
+    hidden = within(c, 1, x.type.bits - narrow.bits)
+    return equal(trunc(lshr_round(x, c), narrow), trunc(ashr_round(x, c), narrow), when=hidden)
 
 
 def _at_half_the_width(op: LaneOp, reads: LaneOp, gives: LaneOp) -> Rule:

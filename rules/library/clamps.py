@@ -4,6 +4,8 @@ from eqsel.terms import (
     Term,
     Type,
     add,
+    ashr,
+    const,
     eq,
     sadd_sat,
     select,
@@ -25,10 +27,12 @@ from eqsel.terms import (
     usub_sat,
     zext,
 )
+from eqsel.terms.fixed_point import ashr_round
 from eqsel.terms.op import LaneOp
 
 from ..conditions import fits, half, not_negative, within
 from ..language import AnyInt, Const, Equation, Int, Narrower, Rule, equal, rule, vectors
+from .narrowing import HALVABLE
 
 SATURATIONS = {truncate_ssat_s: (sext, sext), truncate_ssat_u: (sext, zext), truncate_usat_u: (zext, zext)}
 """How each reads its operand, and how its result is read."""
@@ -134,3 +138,58 @@ def saturation_of_one_value_is_a_fix_up(x: Int, narrow: Narrower) -> Equation:
     """Only one value is out of range, and it wraps to the least, which no other does."""
     nearly_fits = within(x, narrow.min_signed + 1, narrow.max_signed + 1)
     return equal(truncate_ssat_s(x, narrow), _flip_where_least(trunc(x, narrow), narrow), when=nearly_fits)
+
+
+@rule(types=HALVABLE[:3], on=vectors)
+def clamp_after_saturating(x: Int, low: Const, high: Const) -> Equation:
+    narrow = half(x.type)
+    clamped = smin(smax(truncate_ssat_s(x, narrow), trunc(low, narrow)), trunc(high, narrow))
+    return equal(smin(smax(x, low), high), sext(clamped, x.type), when=fits(narrow, sext, low, high))
+
+
+@rule(types=HALVABLE[:3], on=vectors)
+def ceiling_after_saturating_to_unsigned(x: Int, high: Const) -> Equation:
+    narrow = half(x.type)
+    clamped = umin(truncate_ssat_u(x, narrow), trunc(high, narrow))
+    return equal(smin(smax(x, 0), high), zext(clamped, x.type), when=fits(narrow, zext, high))
+
+
+def _clamp_hides_saturation(shift: LaneOp) -> Rule:
+    @rule(name=f"clamp_hides_saturation_before_{shift}", types=HALVABLE[:2], on=vectors)
+    def hidden(x: Int, c: Const, low: Const, high: Const) -> Equation:
+        """What saturation changes is beyond the clamp, shifted or not."""
+        narrow = half(x.type)
+        least, most = (shift(const(each, x.type), c) for each in (narrow.min_signed, narrow.max_signed))
+        early = sext(shift(truncate_ssat_s(x, narrow), trunc(c, narrow)), x.type)
+        is_hidden = within(c, 1, narrow.bits - 1) & sle(least, low) & sle(high, most)
+        return equal(smin(smax(shift(x, c), low), high), smin(smax(early, low), high), when=is_hidden)
+
+    return hidden
+
+
+def _offset_after_saturating(saturate: LaneOp) -> Rule:
+    @rule(name=f"offset_is_added_between_steps_of_{saturate}", types=HALVABLE[1:3], on=vectors)
+    def between(x: Int, c: Const, narrow: Narrower) -> Equation | None:
+        middle = half(x.type)
+        if narrow.bits >= middle.bits:
+            return None
+        reach = middle.max_signed - narrow.max_unsigned
+        is_small = within(c, -reach, reach) & within(x, x.type.min_signed + reach, x.type.max_signed - reach)
+        return equal(
+            saturate(x + c, narrow),
+            saturate(sadd_sat(truncate_ssat_s(x, middle), trunc(c, middle)), narrow),
+            when=is_small,
+        )
+
+    return between
+
+
+HIDDEN_SATURATIONS = [_clamp_hides_saturation(shift) for shift in (ashr, ashr_round)]
+OFFSETS = [_offset_after_saturating(saturate) for saturate in (truncate_ssat_s, truncate_ssat_u)]
+
+
+@rule(types=HALVABLE[:2], on=vectors)
+def signed_change_to_unsigned_saturates_as_signed(x: Int, change: Int) -> Equation:
+    narrow = half(x.type)
+    moved = sadd_sat(trunc(x, narrow) ^ narrow.min_signed, trunc(change, narrow)) ^ narrow.min_signed
+    return equal(truncate_ssat_u(x + change, narrow), moved, when=fits(narrow, zext, x) & fits(narrow, sext, change))

@@ -6,13 +6,16 @@ from eqsel.terms import (
     add,
     and_,
     ashr,
+    const,
     eq,
     lshr,
     mul,
     ne,
     or_,
+    scmp,
     select,
     sext,
+    shl,
     sle,
     slt,
     smax,
@@ -20,6 +23,7 @@ from eqsel.terms import (
     sub,
     trunc,
     uavg_round,
+    ucmp,
     udiv,
     ule,
     ult,
@@ -34,7 +38,7 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.types import INTEGERS
 
 from ..conditions import fits, half
-from ..language import Bool, Const, Equation, Int, Narrower, Rule, equal, rule, vectors
+from ..language import AnyInt, Bool, Const, Equation, Int, Narrower, Rule, Varying, equal, rule, vectors
 
 HALVABLE = INTEGERS[1:]
 
@@ -83,6 +87,15 @@ def _small_result(op: LaneOp, extension: LaneOp) -> Rule:
     return small
 
 
+def _small_choice(extension: LaneOp) -> Rule:
+    @rule(name=f"select_is_{extension}_of_its_low_half", types=HALVABLE, on=vectors)
+    def small(x: Int, y: Int, on: Bool) -> Equation:
+        result, low = select(on, x, y), half(x.type)
+        return equal(result, extension(trunc(result, low), x.type), when=fits(low, extension, x, y))
+
+    return small
+
+
 def _small_operands(op: LaneOp, extension: LaneOp, narrow_op: LaneOp | None = None) -> Rule:
     @rule(name=f"{op}_of_{extension}_halves", types=HALVABLE, on=pays)
     def small(x: Int, y: Int) -> Equation:
@@ -95,13 +108,15 @@ def _small_operands(op: LaneOp, extension: LaneOp, narrow_op: LaneOp | None = No
 
 
 SMALL_RESULTS = [
-    *(_small_result(op, zext) for op in (add, sub, mul, and_, or_, xor)),
+    *(_small_result(op, zext) for op in (add, sub, mul, shl, and_, or_, xor)),
     *(_small_result(op, sext) for op in (add, sub, mul, ashr)),
 ]
+SMALL_CHOICES = [_small_choice(zext), _small_choice(sext)]
 SMALL_OPERANDS = [
     *(_small_operands(op, zext) for op in (lshr, udiv, urem, umin, umax, usub_sat, uavg_round, eq, ne, ult, ule)),
     *(_small_operands(op, sext) for op in (smin, smax, eq, ne, slt, sle)),
     _small_operands(sle, zext, ule),
+    _small_operands(slt, zext, ult),
 ]
 
 
@@ -115,3 +130,26 @@ def ashr_of_sext_half(x: Int, amount: Int) -> Equation:
 @rule(types=HALVABLE, on=pays)
 def abs_of_sext_half(x: Int) -> Equation:
     return equal(abs_(x), zext(abs_(trunc(x, half(x.type))), x.type), when=fits(half(x.type), sext, x))
+
+
+def _three_ways(compare: LaneOp, less: LaneOp) -> Rule:
+    @rule(name=f"{compare}_is_a_difference_of_masks", on=vectors)
+    def of_masks(x: Int, y: Int, to: AnyInt) -> Equation | None:
+        return equal(compare(x, y, to), sext(less(x, y), to) - sext(less(y, x), to)) if to.bits > 1 else None
+
+    return of_masks
+
+
+THREE_WAY = [_three_ways(scmp, slt), _three_ways(ucmp, ult)]
+
+
+@rule(types=INTEGERS[1:4], on=vectors)
+def product_is_shifted_last(x: Int, y: Varying, c: Const) -> Equation:
+    """The factor may then fit a narrower multiplier."""
+    return equal((x << c) * y, x * y << c, when=fits(half(x.type), zext, x, y))
+
+
+@rule(types=INTEGERS[1:4], on=vectors)
+def low_half_is_masked_before_shifting(x: Int, c: Const, mask: Const) -> Equation:
+    low = const(half(x.type).max_unsigned, x.type)
+    return equal(x << c & mask, (x & low) << c, when=eq(mask, low << c))

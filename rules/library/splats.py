@@ -63,7 +63,7 @@ def uniform_offset_is_scaled_apart(term: Term, view: View) -> Iterator[Term]:
 
 @computed(trunc, samples=_steps)
 def steps_and_splats_are_made_narrow(term: Term, view: View) -> Iterator[Term]:
-    for each in view.spellings(term.args[0]) if term.type.scalable and term.type.bits > 1 else ():
+    for each in view.spellings(term.args[0]) if term.type.lanes and term.type.bits > 1 else ():
         if each.op is STEP_VECTOR:
             yield step_vector(term.type)
         elif each.op is SPLAT:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from eqsel import terms as t
 from eqsel.terms import Term, Type, bitcast, concat, extract_element, high_half, insert_element, pair, sext, slt, trunc
 from eqsel.terms.floating import bits_of, with_type
-from eqsel.terms.term import CONST, from_bits, node
+from eqsel.terms.term import CONST, constant_lanes, from_bits, node
 from eqsel.terms.types import INTEGERS, i1, power_of_two_above
 from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE, REDUCE, SHUFFLE, SPLAT
 
@@ -119,3 +119,18 @@ def bitcast_in_halves(term: Term, _: View) -> Iterator[Term]:
         yield concat(*[bitcast(part, to.with_lanes(size // to.bits)) for part, size in zip(parts, sizes, strict=True)])
     else:
         yield pair(*[bitcast(part, half) for part in parts], to)
+
+
+def _lookups(draw: samples.Draws) -> Term:
+    table = draw.constant(t.i8.with_lanes(draw.one_of((16, 32))))
+    return t.permute(table, t.var("i", t.i8.with_lanes(draw.one_of((8, 24, 32)))) & 31)
+
+
+@computed(PERMUTE, samples=_lookups)
+def permute_at_one_length(term: Term, _: View) -> Iterator[Term]:
+    """The shorter of a constant table and its indices is filled out."""
+    (table, indices), lanes = term.args, max(each.type.lanes for each in term.args)
+    if table.op is CONST and not table.type.scalable and not term.type.scalable and table.type.lanes != term.type.lanes:
+        entries = from_bits([*constant_lanes(table), *[0] * (lanes - table.type.lanes)], table.type.with_lanes(lanes))
+        padded = take(indices, [place % term.type.lanes for place in range(lanes)])
+        yield take(t.permute(entries, padded), range(term.type.lanes))

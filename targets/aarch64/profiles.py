@@ -38,6 +38,7 @@ from . import (
     vectors,
     widening,
 )
+from .idioms import IDIOMS
 from .registers import OPPOSITES, holds_any, holds_fixed, is_general
 
 _SPELLINGS = [
@@ -155,6 +156,8 @@ def profile(name: str) -> Target:
         lowerings=lowerings.LOWERINGS
         + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
         rules=rules.RULES,
+        idioms=IDIOMS,
+        fuses_casts=True,
         solvers=pmap(SOLVERS),
         commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
         has_mask_registers=False,

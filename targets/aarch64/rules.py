@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from eqsel.rules.language import Const, Equation, Int, Rule, RuleSet, computed, equal, rule
+from eqsel.rules.conditions import fits
+from eqsel.rules.language import Const, Equation, Int, Rule, RuleSet, computed, equal, rule, vectors
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
-from eqsel.terms import Term, concat, i8, i32, sle, slt, trunc, ule, ult, var
+from eqsel.terms import Term, concat, i8, i32, i64, sext, sle, slt, trunc, ule, ult, var, zext
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.vector import SHUFFLE
@@ -23,6 +24,15 @@ def _loosened(strict: LaneOp, loose: LaneOp) -> list[Rule]:
         return equal(strict(c, x), loose(c + 1, x), when=strict(c, c + 1))
 
     return [below, above]
+
+
+def _widening_product(extension: LaneOp) -> Rule:
+    @rule(name=f"mul_of_{extension}_halves", types=[i64], on=vectors)
+    def widening(x: Int, y: Int) -> Equation:
+        a, b = (extension(trunc(each, i32), i64) for each in (x, y))
+        return equal(x * y, a * b, when=fits(i32, extension, x, y))
+
+    return widening
 
 
 def _is_truncation(term: Term) -> bool:
@@ -48,4 +58,6 @@ def truncate_quarters_in_pairs(term: Term, view: View) -> Iterator[Term]:
             yield concat(*[trunc(concat(*halfway[at : at + 2]), t.element) for at in (0, 2)])
 
 
-RULES = RuleSet.of(truncate_quarters_in_pairs, _loosened(ult, ule), _loosened(slt, sle))
+RULES = RuleSet.of(
+    truncate_quarters_in_pairs, _loosened(ult, ule), _loosened(slt, sle), *map(_widening_product, (zext, sext))
+)

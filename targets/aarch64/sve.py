@@ -26,7 +26,6 @@ from .vectors import (
     Binary,
     bit_selects,
     insertions,
-    saturating_product,
 )
 from .widening import narrowings
 
@@ -181,7 +180,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
         yield from predicated_unary(name, meaning)
     yield plain("saba $d, $a, $b", c + F.sabd(a, b), tied="c")
     yield plain("uaba $d, $a, $b", c + F.uabd(a, b), tied="c")
-    yield plain("sqrdmulh $d, $a, $b", saturating_product(a, b))
+    yield plain("sqrdmulh $d, $a, $b", F.fixed_mul_round_sat(a, b))
     yield plain("sqrdmulh $d, $a, $b", T.fixed_mul_round(a, b), when=T.slt(t.min_signed, b))
 
 

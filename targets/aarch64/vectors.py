@@ -191,18 +191,12 @@ def _blends(meaning: Term, v: str, when: Term | None = None, **forms: Form) -> I
         yield plain(f"{name} $d:{v}, ${first}:{v}, ${second}:{v}", meaning, tied=tied, when=when, **forms)  # type: ignore[arg-type]
 
 
-def saturating_product(a: Term, b: Term) -> Term:
-    """The rounded product of two fractions, where -1 times -1 gives the greatest."""
-    product = T.fixed_mul_round(a, b)
-    return product ^ sext(eq(product, a.type.min_signed), a.type)
-
-
 def products(t: Type) -> Iterator[Instruction]:
     if not is_integers(t) or t.bits not in (16, 32):
         return
     a, b, c = operands(t, "abc")
     for form in (VEC, *by_element(t)):
-        yield plain("sqrdmulh $d, $a, $b", saturating_product(a, b), b=form)
+        yield plain("sqrdmulh $d, $a, $b", F.fixed_mul_round_sat(a, b), b=form)
         yield plain("sqrdmulh $d, $a, $b", T.fixed_mul_round(a, b), b=form, when=slt(t.min_signed, b))
     for form in by_element(t):
         yield plain("mul $d, $a, $b", a * b, b=form)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from eqsel import terms as T
-from eqsel.rules.conditions import half, not_negative
+from eqsel.rules.conditions import fits, half, not_negative
 from eqsel.terms import Term, Type, ashr, lshr, sext, trunc, zext
 from eqsel.terms import fixed_point as F
 from eqsel.terms.op import LaneOp
@@ -100,6 +100,9 @@ def long_arithmetic(t: Type) -> Iterator[Instruction]:
             yield plain(f"{sign}abal{twin} $d:{whole}, $a:v{lanes}, $b:v{lanes}", c + absolute, tied="c")
         low = lanes_view(x.type, 64)
         yield plain(f"{sign}mull $d:{whole}, $a:{low}, $b:{low}", extension(x, t) * extension(y, t))
+        if t.bits == 64:  # which has no multiplication of its own
+            syntax = f"xtn $t:{low}, $a:{whole}; xtn $d:{low}, $b:{whole}; {sign}mull $d:{whole}, $t:{low}, $d:{low}"
+            yield plain(syntax, a * b, when=fits(x.type, extension, a, b), also=[Output("t", t, VEC)])
 
 
 def high_products(t: Type) -> Iterator[Instruction]:

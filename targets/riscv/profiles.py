@@ -102,6 +102,7 @@ def profile(name: str) -> Target:
         P670,
         lowerings=rules.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
         rules=rules.RULES,
+        fuses_casts=True,
         solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),
         leaves_off_lanes_open=True,

@@ -143,6 +143,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             yield define(f"{name}.v{kind} $d, $a, $b{under(t)}", meaning(a, b), b=form)
         for mean, (name, rounding) in _MEANS.items():
             yield define(f"{name}.v{kind} $d, $a, $b{under(t, None, rounding)}", mean(a, b), b=form)
+        yield define(f"vsmul.v{kind} $d, $a, $b{under(t, None, 'rnu')}", F.fixed_mul_round_sat(a, b), b=form)
         is_in_range = ne(b, t.min_signed)  # -1 times -1 saturates here, and wraps in the operation
         yield define(
             f"vsmul.v{kind} $d, $a, $b{under(t, None, 'rnu')}", T.fixed_mul_round(a, b), b=form, when=is_in_range

@@ -49,6 +49,19 @@ def sources_of(wanted: Iterable[int]) -> list[int]:
     return list(dict.fromkeys([byte // STRIDE for byte in wanted if byte >= 0]))
 
 
+def in_order(wanted: ByteMap) -> tuple[list[int], ByteMap]:
+    """A map's sources, and the map with them numbered as they come, under which its solution is kept."""
+    sources = sources_of(wanted)
+    shifts = {source: (place - source) * STRIDE for place, source in enumerate(sources)}
+    return sources, tuple([b if b < 0 else b + shifts[b // STRIDE] for b in wanted]) if any(shifts.values()) else wanted
+
+
+def is_in_place(wanted: ByteMap) -> bool:
+    """Whether it is one of its sources as that stands."""
+    starts = {byte - place for place, byte in enumerate(wanted) if byte >= 0}
+    return ZERO not in wanted and len(starts) <= 1 and not sum(starts) % STRIDE
+
+
 def register_size(reach: int) -> int:
     return 16 if reach <= 16 else 32 if reach <= 32 else 64
 
@@ -92,7 +105,9 @@ Plan = Step | Term | int
 
 def plugged(plan: Plan, sources: Mapping[int, Plan]) -> Plan:
     """The plan with other plans in place of some sources."""
-    made: dict[Plan, Plan] = {number: source for number, source in sources.items()}  # noqa: C416
+    made: dict[Plan, Plan] = {number: source for number, source in sources.items() if source != number}
+    if not made:
+        return plan
     for step in plan.parts if isinstance(plan, Step) else ():
         if isinstance(step, Step):
             operands = tuple([made.get(each, each) for each in step.operands])

@@ -58,6 +58,11 @@ def byte_distance(a: Term, b: Term) -> Term:
     return reduce(T.add, differences)
 
 
+@composite(BINARY)
+def apply_sign(x: Term, y: Term) -> Term:
+    return select(T.slt(y, 0), -x, select(T.eq(y, 0), 0, x))
+
+
 BY_ONE_COUNT = StructuralOp(
     "by_one_count", lambda term, args, _: [term.attrs[0](lane, args[1][0]) for lane in args[0]], attributes=("shift",)
 )
@@ -100,3 +105,17 @@ TRUTH_COLUMNS = (0xF0, 0xCC, 0xAA)  # the tables of the three operands themselve
 
 def ternary_logic(a: Term, b: Term, c: Term, *, table: int) -> Term:
     return node(TERNARY_LOGIC, a.type, (a, b, c), (table & 0xFF,))
+
+
+def _mapped(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
+    images, offset = term.attrs
+    flips = [[T.sext(T.trunc(lshr(x, bit), T.i1), x.type) & image for bit, image in enumerate(images)] for x in args[0]]
+    return [reduce(T.xor, each) ^ offset for each in flips]
+
+
+AFFINE_MAP = StructuralOp("affine_map", _mapped, attributes=("images", "offset"))
+
+
+def affine_map(x: Term, *, images: tuple[int, ...], offset: int) -> Term:
+    """In each byte, the offset with the bits flipped that are in the image of each bit that is set."""
+    return node(AFFINE_MAP, x.type, (x,), (tuple(images), offset))

@@ -40,7 +40,8 @@ from .convention import SystemV
 from .costs import costs
 from .encodings import as_legacy
 from .features import NEEDS, Cpu, cpu_named, llvm_names
-from .operations import TERNARY_LOGIC
+from .idioms import idioms
+from .operations import AFFINE_MAP, TERNARY_LOGIC
 from .search import Search
 
 Subject = TypeVar("Subject")
@@ -79,6 +80,7 @@ _SOLVERS = {
     LOOKUP: memory.table_reads,
     INDEXED_GATHER: masked.indexed,
     INDEXED_SCATTER: masked.indexed,
+    AFFINE_MAP: vectors.affine_maps,
     TERNARY_LOGIC: vectors.truth_tables,
     shuffles.STEP: shuffles.steps,
 }
@@ -133,8 +135,11 @@ def profile(name: str) -> Target:
         [_encoded(cpu, partial(family, cpu)) for family in FAMILIES],
         SystemV(cpu),
         costs(name, cpu),
-        lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS) - _OUTDONE,
+        lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS)
+        - _OUTDONE
+        - RuleSet.of([moves.permute_at_one_length] * ("avx512vbmi" not in cpu)),
         rules=RuleSet.of(rules.RULES, horizontal, searching, [rules.logic_by_truth_table] * ("avx512" in cpu)),
+        idioms=idioms(cpu),
         solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
         commitments=pmap(commitments(search)),
         has_mask_registers="avx512" in cpu,

@@ -5,14 +5,14 @@ from itertools import islice, product
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.lanes import assemble, lanes_of, take
+from eqsel.rules.lanes import assemble, lanes_of, take, viewed
 from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars, vectors
 from eqsel.rules.lowering.casts import low_bit_by_sign
 from eqsel.rules.lowering.compares import ule_by_umin
 from eqsel.rules.lowering.masked import access_runs_of_known_lanes
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
-from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, lshr, ne, shl, shuffle, splat, ule, ult, var, zext
+from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, lshr, ne, sext, shl, shuffle, splat, ule, ult, var, zext
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, node, walk
 from eqsel.terms.vector import SHUFFLE, SPLAT
@@ -20,7 +20,7 @@ from eqsel.terms.vector import SHUFFLE, SPLAT
 from .casts import pack_order
 from .operations import TRUTH_COLUMNS, by_one_count, ternary_logic
 from .provenance import bytes_move_in_one_shuffle
-from .subwords import SHIFTS, viewed
+from .subwords import SHIFTS
 
 _NARROWINGS = (T.truncate_ssat_s, T.truncate_ssat_u, T.trunc)
 _LOGIC = {T.and_: int.__and__, T.or_: int.__or__, T.xor: int.__xor__}
@@ -66,14 +66,21 @@ def narrow_by_packing_halves(term: Term, _: View) -> Iterator[Term]:
         yield T.concat(*[op(take(wide, range(at, at + lanes // 2)), term.type.element) for at in (0, lanes // 2)])
 
 
-@computed(zext, samples=samples.extended_shuffles)
+@computed(zext, sext, samples=samples.extended_shuffles)
 def extend_by_interleaving_zeros(term: Term, view: View) -> Iterator[Term]:
+    """A signed lane goes to the top of the wide one, and is shifted down."""
     (narrow,), zero = term.args, from_bits(0, term.args[0].type.element)
     for picked in view.spellings(narrow) if narrow.type.lanes and narrow.type.bits > 1 else ():
         if picked.op is SHUFFLE and len(picked.args) == 1 and picked.args[0].type.lanes:
             padding = [(zero, 0)] * (term.type.bits // narrow.type.bits - 1)
-            lanes = [each for lane in lanes_of(picked) for each in (lane, *padding)]
-            yield bitcast(assemble(lanes, narrow.type.with_lanes(len(lanes))), term.type)
+            lanes = [
+                each
+                for lane in lanes_of(picked)
+                for each in ((lane, *padding) if term.op is zext else (*padding, lane))
+            ]
+            wide = bitcast(assemble(lanes, narrow.type.with_lanes(len(lanes))), term.type)
+            if term.op is zext or term.type.bits < 64:
+                yield wide if term.op is zext else wide >> term.type.bits - narrow.type.bits
 
 
 # Shifts of every lane by the same amount

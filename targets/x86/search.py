@@ -1,7 +1,8 @@
 """Finds the cheapest sequences for a map of bytes: one instruction if there is one, or else the best of its splits."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 from eqsel.terms import Term
@@ -19,6 +20,8 @@ from .bytemaps import (
     Spelling,
     Step,
     crosses_blocks,
+    in_order,
+    is_in_place,
     plugged,
     register_size,
     sources_of,
@@ -33,6 +36,9 @@ from .splits import Split
 _GOOD_ENOUGH = 1.3  # about one shuffle and the load of its control, which no two steps beat by much
 _COPY = 0.1  # overwriting a source may cost one
 _EFFORT = 2
+_LEAST = 0.4  # that any step costs
+_SHARED = 0.7  # of its price, for a part that is like another and so uses the same constants
+_SLACK = 1.2  # a dearer plan may still load the busiest port less
 
 
 def sample_line(cpu: Cpu, syntax: str) -> str:
@@ -80,7 +86,8 @@ class Search:
         self.cpu, self._costs = cpu, costs
         self._usage = lru_cache(1 << 12)(self._usage_of)
         self._price = lru_cache(1 << 12)(self._price_of)
-        self._best = lru_cache(1 << 14)(self._best_of)
+        self._solved = lru_cache(1 << 14)(self._solve)
+        self.price = lru_cache(1 << 14)(self._price_of_plan)
         self.plans = lru_cache(1 << 12)(self._plans_of)
 
     # Costs
@@ -102,7 +109,7 @@ class Search:
     def _lines(self, plan: Plan) -> list[Spelling]:
         return [] if isinstance(plan, int) else list(map(self._line, plan.parts if isinstance(plan, Step) else [plan]))
 
-    def price(self, plan: Plan) -> float:
+    def _price_of_plan(self, plan: Plan) -> float:
         """Among other code, where no one port is known to be the busiest."""
         return sum(map(self._price, self._lines(plan)))
 
@@ -113,13 +120,29 @@ class Search:
 
     # Vectors
 
-    def _best_of(self, wanted: ByteMap, effort: int) -> Plan:
-        return min(self._candidates(wanted, effort), key=self.price)
+    def _solve(self, wanted: ByteMap, effort: int) -> Plan:
+        return min(self._candidates(wanted, effort, slack=1), key=self.price)
 
-    def _joined(self, split: Split, effort: int) -> Plan:
-        outer, *inner = (
-            self._best(each, effort) if isinstance(each, tuple) else each for each in (split.outer, *split.inner)
-        )
+    def _best(self, wanted: ByteMap, effort: int) -> Plan:
+        sources, renumbered = in_order(wanted)
+        return plugged(self._solved(renumbered, effort), dict(enumerate(sources)))
+
+    def _joined(self, split: Split, effort: int, limit: float = math.inf) -> Plan | None:
+        """None as soon as the parts so far show that it costs more than the limit."""
+        parts = [
+            (each, *in_order(each)) if isinstance(each, tuple) else (each, [], ())
+            for each in (split.outer, *split.inner)
+        ]
+        least = [_LEAST * (not is_in_place(renumbered)) for _, _, renumbered in parts]
+        solved: list[Plan] = []
+        for place, (part, _, renumbered) in enumerate(parts):
+            if sum(least) > limit:
+                return None
+            solved.append(self._solved(renumbered, effort) if isinstance(part, tuple) else part)
+            least[place] = self.price(solved[-1]) * (_SHARED if solved[-1] in solved[:-1] else 1)
+        if sum(least) > limit:
+            return None
+        outer, *inner = (plugged(plan, dict(enumerate(part[1]))) for plan, part in zip(solved, parts, strict=True))
         return plugged(outer, dict(enumerate(inner)))
 
     def _with_zeros_above(self, wanted: ByteMap, effort: int) -> Iterator[Plan]:
@@ -132,34 +155,35 @@ class Search:
             picks = (*low.picks, *[ANY] * (size - len(low.picks)), *[ZERO] * (register_size(len(wanted)) - size))
             yield Step(low.spellings, picks, low.unit, low.operands)
 
-    def _candidates(self, wanted: ByteMap, effort: int) -> list[Plan]:
-        """Without effort, only the split that is sure to end is tried."""
+    def _candidates(self, wanted: ByteMap, effort: int, slack: float) -> list[Plan]:
+        """Those within `slack` times the best price. Without effort, only the split that is sure to end is tried."""
         sources = sources_of(wanted)
         if not sources:
             return [constant([], register_size(len(wanted)))]
-        if all(byte in (ANY, sources[0] * STRIDE + place) for place, byte in enumerate(wanted)):
+        if is_in_place(wanted):
             return [sources[0]]
-        found = [*single_steps(self.cpu, wanted), *self._with_zeros_above(wanted, effort)]
-        if found and (not effort or min(map(self.price, found)) <= _GOOD_ENOUGH):
+        found: list[Plan] = [*single_steps(self.cpu, wanted), *self._with_zeros_above(wanted, effort)]
+        best = min(map(self.price, found), default=math.inf)
+        if found and (not effort or best <= _GOOD_ENOUGH):
             return found
-        crosses = crosses_blocks(wanted)
+        for split, left in self._splits(wanted, effort):
+            if (plan := self._joined(split, left, best * slack)) is not None:
+                found.append(plan)
+                best = min(best, self.price(plan))
+        return found
+
+    def _splits(self, wanted: ByteMap, effort: int) -> Iterator[tuple[Split, int]]:
+        """With the effort that is left for the parts. The quick ones go first, to set a bound for the rest."""
+        crosses, is_of_two = crosses_blocks(wanted), len(sources_of(wanted)) <= 2
         if not effort:
-            sure = splits.blocks_first(wanted) if crosses and len(sources) <= 2 else splits.by_sources(wanted)
-            return [self._joined(each, 0) for each in islice(sure, 1 if crosses else 2)]
-        deep = [*splits.by_sources(wanted), *splits.by_unpacking(wanted), *splits.by_halves(wanted)]
-        deep += splits.by_joining(wanted)
-        deep += [*splits.blocks_first(wanted), *splits.blocks_last(wanted)] if crosses else []
-        shallow = [
-            *splits.by_one_source(wanted),
-            *splits.by_pairs(wanted),
-            *splits.by_packing(wanted),
-            *splits.combining_first(self.cpu, wanted),
-        ]
-        return [
-            *found,
-            *(self._joined(each, effort - 1) for each in deep),
-            *(self._joined(each, 0) for each in shallow),
-        ]
+            sure = splits.blocks_first(wanted) if crosses and is_of_two else splits.by_sources(wanted)
+            yield from ((each, 0) for each in islice(sure, 1 if crosses else 2))
+            return
+        shallow = (splits.by_one_source, splits.by_pairs, splits.by_packing, partial(splits.combining_first, self.cpu))
+        deep = (splits.by_unpacking, splits.by_sources, splits.by_halves, splits.by_joining)
+        across = (splits.blocks_last, splits.blocks_first) if crosses else ()
+        for ways, left in ((shallow, 0), ((*across, *deep), effort - 1)):
+            yield from ((each, left) for way in ways for each in way(wanted))
 
     # Scalars in general registers
 
@@ -193,5 +217,7 @@ class Search:
     def _plans_of(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...] = ()) -> list[Plan]:
         """The best among other code, and the best alone. `generals` has the size of each source in such a register."""
         effort = _EFFORT if len(sources_of(wanted)) <= 8 else 1
-        found = list(self._with_generals(wanted, dict(generals))) if generals else self._candidates(wanted, effort)
+        found = (
+            list(self._with_generals(wanted, dict(generals))) if generals else self._candidates(wanted, effort, _SLACK)
+        )
         return list(dict.fromkeys([min(found, key=self.price), min(found, key=self.alone)]))

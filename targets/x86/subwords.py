@@ -4,18 +4,29 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from eqsel import terms as T
-from eqsel.rules.lanes import take
+from eqsel.rules.lanes import contiguous, take, viewed
 from eqsel.rules.language import Const, Equation, Int, computed, equal, rule, vectors
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws, Samples
-from eqsel.terms import Term, Type, ashr, bitcast, const, i8, i16, i32, lshr, select, shl, shuffle, ult, var
+from eqsel.terms import Term, Type, ashr, const, i8, i16, i32, lshr, select, shl, shuffle, ult, var
 from eqsel.terms.floating import with_type
 from eqsel.terms.numbers import folded, function_of
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, constant_lanes, fold, from_bits
+from eqsel.terms.term import CONST, constant_lanes, fold, from_bits, node
 from eqsel.terms.types import power_of_two_above
+from eqsel.terms.vector import PERMUTE
 
-from .operations import block_lookup, by_one_count, byte_distance, byte_dot_sat, fields, fptosi_or_least, word_dot
+from .operations import (
+    AFFINE_MAP,
+    affine_map,
+    block_lookup,
+    by_one_count,
+    byte_distance,
+    byte_dot_sat,
+    fields,
+    fptosi_or_least,
+    word_dot,
+)
 
 SHIFTS = (shl, lshr, ashr)
 _MOST_AMOUNTS = 4
@@ -44,15 +55,6 @@ def _small_extremes(draw: Draws) -> Term:
 def _unary(draw: Draws) -> Term:
     type_ = draw.one_of((i8, i16, i32, T.i64)).with_lanes(draw.one_of((4, 3, 32)))
     return draw.one_of((T.ctpop, T.ctlz, T.cttz, T.bitreverse, T.bswap))(var("x", type_))
-
-
-def viewed(x: Term, bits: int) -> Term:
-    """The same bits in lanes of another width."""
-    type_ = i8.with_bits(bits).with_lanes(x.type.size // bits)
-    if x.op is not CONST:
-        return bitcast(x, type_)
-    whole = sum(lane << place * x.type.bits for place, lane in enumerate(constant_lanes(x)))
-    return from_bits([whole >> place * bits for place in range(type_.lanes)], type_)
 
 
 def _has_pairs(type_: Type) -> bool:
@@ -136,6 +138,33 @@ def shift_by_each_lanes_count(term: Term, _: View) -> Iterator[Term]:
 def _by_table(of_nibble: Callable[[int], int], indices: Term) -> Term:
     size = max(power_of_two_above(indices.type.lanes), 16)
     return block_lookup(from_bits([of_nibble(place % 16) for place in range(size)], i8.with_lanes(size)), indices)
+
+
+def _lookups(draw: Draws) -> Term:
+    return T.permute(draw.constant(i8.with_lanes(16)), var("i", i8.with_lanes(draw.one_of((8, 32)))) & 15)
+
+
+@computed(PERMUTE, samples=_lookups)
+def small_table_is_in_every_block(term: Term, view: View) -> Iterator[Term]:
+    table, indices = term.args
+    if (
+        table.op is CONST
+        and table.type is i8.with_lanes(16)
+        and indices.type.bits == 8
+        and view.facts(indices).umax < 16
+    ):
+        yield _by_table(constant_lanes(table).__getitem__, indices)
+
+
+def _affine_maps(draw: Draws) -> Term:
+    return affine_map(var("x", i8.with_lanes(24)), images=(1, 3, 9, 0, 128, 77, 2, 255), offset=draw.one_of((0, 99)))
+
+
+@computed(AFFINE_MAP, samples=_affine_maps)
+def map_halves_apart(term: Term, _: View) -> Iterator[Term]:
+    if term.type.lanes > 16:
+        halves = [take(term.args[0], half) for half in contiguous(term.type.lanes)]
+        yield T.concat(*[node(AFFINE_MAP, each.type, (each,), term.attrs) for each in halves])
 
 
 @computed(shl, samples=_shifts(i16, shl, by_constant=False))

@@ -1,6 +1,6 @@
 """Lane-wise integer instructions on vectors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import permutations
 
@@ -14,7 +14,16 @@ from ..forms import BELOW_WIDTH, Data
 from ..instruction import Instruction, operands
 from .encodings import every_encoding, with_masking, with_memory
 from .features import Cpu
-from .operations import TRUTH_COLUMNS, block_lookup, by_one_count, byte_distance, byte_dot, byte_dot_sat, word_dot
+from .operations import (
+    TRUTH_COLUMNS,
+    apply_sign,
+    block_lookup,
+    by_one_count,
+    byte_distance,
+    byte_dot,
+    byte_dot_sat,
+    word_dot,
+)
 from .registers import (
     ALL_ONES,
     COUNT,
@@ -48,6 +57,7 @@ _BINARY: list[tuple[str, _Meaning, str, str]] = [  # with the lane widths that e
     ("vpsubs{}", T.ssub_sat, "bw", ""),
     ("vpaddus{}", T.uadd_sat, "bw", ""),
     ("vpsubus{}", T.usub_sat, "bw", ""),
+    ("vpsign{}", apply_sign, "bwd", ""),
     ("vpavg{}", T.uavg_round, "bw", ""),
     ("vpsllv{}", T.shl, "dq", "avx2"),
     ("vpsrlv{}", lshr, "dq", "avx2"),
@@ -99,8 +109,9 @@ def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         for name, op, widths, feature in table:
             if suffix in widths and feature in cpu:
                 line, result = f"{name.format(suffix)} {syntax}", op(*sources)
-                yield from with_memory(cpu, line, result, sources[-1], evex=op is not word_dot)
-                yield from with_masking(cpu, line, result)
+                if op is not apply_sign or t.size <= 256:
+                    yield from with_memory(cpu, line, result, sources[-1], evex=op not in (word_dot, apply_sign))
+                yield from with_masking(cpu, line, result) if op is not apply_sign else ()
     for name, op in LOGIC.items():
         if "avx512" in cpu and t.bits >= 32:
             yield from every_encoding(cpu, f"vp{name}{suffix} $d, $a, $b", op(a, b), b)
@@ -119,6 +130,11 @@ def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield from product("vpmaddwd $d, $a, $b", a * b, when=fits(i16, sext, a) & within(b, 0, i16.max_signed))
         for name, dot in (("vpdpbusd", byte_dot), ("vpdpwssd", word_dot)) if "avx512vnni" in cpu else ():
             yield from every_encoding(cpu, f"{name} $d, $a, $b", c + dot(a, b), b, tied="c")
+            yield from (
+                product(f"{name} $d, $a, $b", dot(a, b), tied="c", given={"c": T.const(0, t)})
+                if dot is byte_dot
+                else ()
+            )
     if t.bits == 64:
         low = i32.max_unsigned
         yield from product("vpmuludq $d, $a, $b", (a & low) * (b & low))
@@ -150,11 +166,22 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield from with_masking(cpu, syntax, result, n=BELOW_WIDTH)
 
 
-def bit_matrix(op: LaneOp, bits: int, *amount: int) -> Data:
-    """The map of a byte's bits that an operation is. Row 7 - i says which bits make bit i."""
-    images = [lane_function(op, i8, i8)(1 << bit, *amount) for bit in range(8)]
+def _matrix(images: Sequence[int], bits: int) -> Data:
+    """Row 7 - i says which bits make bit i."""
     rows = [sum((image >> row & 1) << bit for bit, image in enumerate(images)) for row in reversed(range(8))]
     return Data(bytes(rows) * (bits // 64))
+
+
+def bit_matrix(op: LaneOp, bits: int, *amount: int) -> Data:
+    """The map of a byte's bits that an operation is."""
+    return _matrix([lane_function(op, i8, i8)(1 << bit, *amount) for bit in range(8)], bits)
+
+
+def affine_maps(cpu: Cpu, term: Term) -> Iterator[Instruction]:
+    (images, offset), bits = term.attrs, register_bits(term.type)
+    if "gfni" in cpu:
+        syntax = f"vgf2p8affineqb $d, $a, {pointer(bits)} [rip + $k], {offset}"
+        yield plain(syntax, term, data={"k": _matrix(images, bits)})
 
 
 def _shift_matrix(shift: LaneOp, bits: int, amount: Term) -> Data | None:

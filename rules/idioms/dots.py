@@ -1,0 +1,172 @@
+"""Sums of products by a target's dots. The products are laid side by side, so that each run of lanes is a sum."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from eqsel import terms as t
+from eqsel.terms import Term, Type, add, from_bits, i8, i16, i32, i64, sext, var, zext
+from eqsel.terms.term import CONST
+from eqsel.terms.vector import REDUCE, SPLAT
+
+from ..lanes import assemble, lanes_of, viewed
+from ..language import RuleSet
+from ..matching import View
+from ..proof.polynomial import Monomial, Polynomial
+from ..samples import Draws
+from .idiom import idiom
+from .normal_form import SUMS, NormalForms, Number, holding, is_linear
+from .runs import Dot, is_constant, run_sums, sum_of
+from .sums import narrowest, sums
+
+
+class _Product(NamedTuple):
+    left: Number
+    right: Number
+    monomial: Monomial
+    is_negated: bool = False  # the right factor is complemented, which takes the left one away once too often
+
+
+def _side_by_side(numbers: Sequence[Number]) -> Number:
+    least, most = min(each.least for each in numbers), max(each.most for each in numbers)
+    shape = numbers[0].term.type
+    whole = shape.with_lanes(shape.lanes * len(numbers))
+    if all(map(is_constant, numbers)):
+        return Number.constant(
+            [value for run in zip(*[each.values for each in numbers], strict=True) for value in run], whole
+        )
+    bits = holding(least, most) or 128
+    if all(each.term.op is SPLAT for each in numbers) and bits * len(numbers) <= 64:
+        word = t.integer(bits * len(numbers))
+        fields = [
+            zext(each._replace(term=each.term.args[0]).at(bits), word) << at * bits for at, each in enumerate(numbers)
+        ]
+        return Number(viewed(t.splat(reduce(t.or_, fields), shape.with_element(word)), bits), least, most)
+    is_alike = all(each.term.type is shape for each in numbers) and shape.bits >= bits
+    columns = [
+        lanes_of(each.term if is_alike and _source(each)[0] is not each.term else each.at(bits)) for each in numbers
+    ]
+    if len({source.type.bits for column in columns for source, _ in column}) > 1:
+        columns = [lanes_of(each.at(bits)) for each in numbers]
+    lanes = [lane for run in zip(*columns, strict=True) for lane in run]
+    return Number(assemble(lanes, whole.with_bits(lanes[0][0].type.bits)), least, most)
+
+
+def _source(x: Number) -> tuple[Term, int]:
+    return lanes_of(x.term)[0]
+
+
+def _rank(x: Number) -> list[str]:
+    """An order that is the same in every sum, so that they interleave the same vectors alike."""
+    source, near = _source(x)[0], 3
+    inputs = [source]
+    for _ in range(near):
+        inputs = [each for term in inputs for each in term.args or [term]]
+    return [str(each.attrs[0] if each.op is CONST else each.attrs).zfill(24) for each in inputs if not each.args]
+
+
+def _products(forms: NormalForms, polynomial: Polynomial, shape: Type) -> Iterator[_Product]:
+    for monomial, weight in polynomial.terms:
+        factors = sorted(
+            forms.factors(monomial), key=lambda each: (is_constant(each), each.term.op is SPLAT, _rank(each))
+        )
+        if not factors or is_constant(factors[0]):
+            continue
+        if len(factors) == 1:
+            yield _Product(factors[0], Number.constant([weight], shape), monomial)
+        elif is_constant(factors[1]):
+            yield _Product(factors[0], Number.constant([weight * each for each in factors[1].values], shape), monomial)
+        elif weight == 1 or (weight == -1 and factors[1].least < 0):
+            yield _Product(factors[0], factors[1], monomial, weight < 0)
+
+
+def _operands(run: Sequence[_Product]) -> tuple[Number, Number]:
+    left, right = _side_by_side([each.left for each in run]), _side_by_side([each.right for each in run])
+    if any(each.is_negated for each in run):
+        flips = from_bits([-each.is_negated for each in run] * run[0].left.term.type.lanes, right.term.type)
+        right = Number(right.term ^ flips, min(right.least, ~right.most), max(right.most, ~right.least))
+    return left, right
+
+
+def _runs(products: Sequence[_Product], count: int, *, apart: bool) -> Iterator[list[_Product]]:
+    """Products whose lanes are neighbours in one vector go together. So do the others, if they may lie `apart`."""
+    by_source: dict[Term, list[_Product]] = {}
+    for each in products:
+        by_source.setdefault(_source(each.left)[0], []).append(each)
+    loose = []
+    for group in by_source.values():
+        group.sort(key=lambda each: _source(each.left)[1])
+        whole = len(group) - len(group) % count
+        yield from (group[at : at + count] for at in range(0, whole, count))
+        loose += group[whole:]
+    loose.sort(key=lambda each: (is_constant(each.right), holding(each.left.least, each.left.most), _rank(each.left)))
+    yield from (loose[at : at + count] for at in range(0, len(loose) - count + 1, count) if apart)
+
+
+def _by_dots(term: Term, view: View, dots: Sequence[Dot], *, apart: bool) -> Iterator[Term]:
+    forms = NormalForms(view)
+    polynomial = forms.of(term, term.type.bits)
+    products, narrow = list(_products(forms, polynomial, term.type)), narrowest(forms, polynomial, term)
+    for count in (each for each in (2, 4, 8) if each <= len(products)):
+        rest, found = dict(polynomial.terms), []
+        for run in _runs(products, count, apart=apart and count == 2):
+            if (total := run_sums(*_operands(run), count, dots, term.type.bits)) is not None:
+                found.append(total)
+                for each in run:
+                    del rest[each.monomial]
+                found += [each.left for each in run if each.is_negated]
+        if found:
+            type_ = term.type.with_bits(max(narrow.term.type.bits, *(each.term.type.bits for each in found)))
+            whole = forms.spelled(
+                Polynomial.of(rest.items()), type_, factored=True, more=[each.at(type_.bits) for each in found]
+            )
+            yield narrow._replace(term=whole).at(term.type.bits)
+
+
+def _magnitudes(left: Number, right: Number) -> Iterator[tuple[Number, Number]]:
+    """A square is that of a magnitude, which may fit narrower lanes."""
+    if left == right and left.least < 0:
+        magnitude = Number(abs(left.term), 0, max(-left.least, left.most))
+        yield magnitude, magnitude
+    yield left, right
+
+
+def _reduced_by_dots(term: Term, view: View, dots: Sequence[Dot]) -> Iterator[Term]:
+    (vector, *start), forms, bits = term.args, NormalForms(view), term.type.bits
+    polynomial = forms.of(vector, bits)
+    products = [each for each in _products(forms, polynomial, vector.type) if not each.is_negated]
+    constant = dict(polynomial.terms).get((), 0)
+    if not products or len(products) + bool(constant) < len(polynomial.terms) or (constant and vector.type.scalable):
+        return
+    for count in (each for each in (2, 4, 8) if vector.type.lanes % each == 0):
+        ways = [[run_sums(*pair, count, dots, bits) for pair in _magnitudes(*each[:2])] for each in products]
+        found = [first for each in ways if (first := next(filter(None, each), None))]
+        if len(found) == len(products):
+            total, lanes = sum_of(found, bits), vector.type.lanes // count
+            needed = bits if vector.type.scalable else holding(lanes * total.least, lanes * total.most) or bits
+            summed = t.reduce(total.at(max(min(needed, bits), total.term.type.bits)), by=add)
+            offset = [from_bits(constant * vector.type.lanes, term.type)] * bool(constant)
+            yield reduce(add, [total._replace(term=summed).at(bits), *offset, *start])
+
+
+def _reductions(draw: Draws) -> Term:
+    wide, type_ = draw.one_of((i32, i16, i64)), i8.with_lanes(*draw.one_of(((8, False), (4, True), (6, False))))
+    a, b = (draw.one_of((zext, sext))(var(name, type_) & draw.one_of((-1, 15)), wide) for name in "ab")
+    vector = draw.one_of((a, a * b, (a - b) * (a - b), a * 3 - b + 1))
+    return t.reduce(vector, draw.one_of((None, var("x", wide))), by=add)
+
+
+def dot_products(name: str, dots: Sequence[Dot], *, apart: bool) -> RuleSet:
+    """The rules for a target's dots, the best first. If `apart`, it pays to interleave two vectors for one."""
+
+    @idiom(*SUMS, samples=sums, opens=is_linear, name=f"sum_by_{name}_dots")
+    def lanewise(term: Term, view: View) -> Iterator[Term]:
+        if term.type.lanes and not term.type.scalable and 8 <= term.type.bits <= 64:
+            yield from _by_dots(term, view, dots, apart=apart)
+
+    @idiom(REDUCE, samples=_reductions, name=f"reduce_by_{name}_dots")
+    def across(term: Term, view: View) -> Iterator[Term]:
+        if term.attrs[0] is add and 8 <= term.type.bits <= 64:
+            yield from _reduced_by_dots(term, view, dots)
+
+    return RuleSet.of(lanewise, across)

@@ -1,0 +1,140 @@
+"""What the normal form of a sum shows: terms that cancel or share a weight, and what a shift of it drops."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as t
+from eqsel.terms import Term, add, ashr, i8, i16, i32, lshr, sext, sub, var, zext
+from eqsel.terms.fixed_point import savg, uavg
+
+from ..matching import View
+from ..proof.polynomial import Polynomial
+from ..samples import Draws
+from .idiom import idiom
+from .normal_form import SUMS, NormalForms, Number, holding, is_linear
+
+
+def sums(draw: Draws) -> Term:
+    """Of products of narrow lanes, some of which are neighbours in one vector."""
+    wide, lanes, stride = draw.one_of((i32, i16)), draw.one_of((2, 4)), draw.one_of((2, 4, 1))
+
+    def factors(name: str) -> list[Term]:
+        narrow, extension = draw.one_of((i8, i8, i16)[: 2 + (wide is i32)]), draw.one_of((zext, sext))
+        whole = extension(var(name, narrow.with_lanes(lanes * stride)) & draw.one_of((-1, 63, 15)), wide)
+        neighbours = [t.shuffle(whole, mask=range(first, lanes * stride, stride)) for first in range(stride)]
+        apart = [extension(var(f"{name}{at}", narrow.with_lanes(lanes)), wide) for at in range(3)]
+        return neighbours if stride > 1 else apart
+
+    weighs = draw.one_of((True, False))
+    products = [
+        a * (t.const(draw.one_of((1, -5, 20, 64, 129, 4096)), a.type) if weighs else b)
+        for a, b in zip(factors("a"), factors("b"), strict=True)
+    ]
+    total = products[0]
+    for each in [*products[1:], draw.one_of((products[0], t.const(3, total.type)))]:
+        total = draw.one_of((add, add, sub))(total, each)
+    return total
+
+
+def narrowest(forms: NormalForms, polynomial: Polynomial, whole: Term) -> Number:
+    """A stand-in for the sum at the least width that it can be computed in."""
+    least, most = forms.bounds(polynomial)
+    bits = min(holding(least, most) or 128, whole.type.bits)
+    return Number(t.from_bits(0, whole.type.with_bits(bits)), least, most)
+
+
+@idiom(*SUMS, samples=sums, opens=is_linear)
+def regroup_sum(term: Term, view: View) -> Iterator[Term]:
+    if not term.type.lanes or term.type.bits < 8:
+        return
+    forms = NormalForms(view)
+    polynomial = forms.of(term, term.type.bits)
+    if any(each.term is term for each in forms.atoms):
+        return
+    narrow = narrowest(forms, polynomial, term)
+    for factored in (True, False):
+        yield narrow._replace(term=forms.spelled(polynomial, narrow.term.type, factored=factored)).at(term.type.bits)
+
+
+def _blends(draw: Draws) -> Term:
+    wide, extension = draw.one_of((i16, i32)), draw.one_of((zext, sext))
+    a, b, weight = (
+        each(var(name, i8.with_lanes(2)), wide) for name, each in zip("abw", (extension, extension, zext), strict=True)
+    )
+    return a * weight + b * (draw.one_of((255, 256)) - weight) + draw.one_of((127, -3))
+
+
+@idiom(add, sub, samples=_blends, opens=is_linear)
+def related_products_bound_their_sum(term: Term, view: View) -> Iterator[Term]:
+    """A weight and its complement are not both large. The analyses learn this from a clamp that changes nothing."""
+    if not term.type.lanes or term.type.bits < 8:
+        return
+    forms, facts = NormalForms(view, multiplied_out=True), view.facts(term)
+    polynomial = forms.of(term, term.type.bits)
+    is_related = any(len(each) > 1 for each, _ in polynomial.terms)
+    if is_related and (bounds := forms.corner_bounds(polynomial)):
+        exact = Number(term, *bounds)
+        if exact.fits(term.type.bits, signed=False) and exact.most < facts.umax:
+            yield t.umin(term, exact.most)
+        elif exact.fits(term.type.bits, signed=True) and exact.most - exact.least < facts.smax - facts.smin:
+            yield t.smin(t.smax(term, exact.least), exact.most)
+
+
+def _shifted_sums(draw: Draws) -> Term:
+    extension = draw.one_of((zext, sext))
+    a, b, c = (extension(var(name, i8.with_lanes(2)), i16) for name in "abc")
+    total = draw.one_of((a + c, a)) + b * draw.one_of((2, 6)) + draw.one_of((2, 0, 1, 5))
+    return draw.one_of((lshr, ashr))(total, draw.one_of((2, 1, 3)))
+
+
+@idiom(lshr, ashr, samples=_shifted_sums)
+def halve_the_odd_addends_first(term: Term, view: View) -> Iterator[Term]:
+    """Halving a sum rounds only its odd part. Where that is a mean, the whole may then fit narrower lanes."""
+    (total, amount), forms = term.args, NormalForms(view)
+    if not term.type.lanes or not 1 < (amount.value or 0) < term.type.bits:
+        return
+    polynomial = forms.of(total, term.type.bits)
+    odd = Polynomial.of((each, 1) for each, weight in polynomial.terms if each and weight % 2)
+    rest = polynomial - odd
+    halved = rest.multiples_of(2)
+    is_exact = Number(total, *forms.bounds(polynomial)).fits(term.type.bits, signed=term.op is ashr)
+    if is_exact and len(odd.terms) == 2 and halved * 2 == rest and sum(bool(each) for each, _ in halved.terms) == 1:
+        pair = [forms.factors(each) for each, _ in odd.terms]
+        if all(len(each) == 1 for each in pair):
+            (a,), (b,) = pair
+            least, most = min(a.least, b.least), max(a.most, b.most)
+            if (bits := holding(least, most) or 128) < term.type.bits:
+                mean = Number((savg if least < 0 else uavg)(a.at(bits), b.at(bits)), least, most).at(term.type.bits)
+                yield term.with_args((forms.spelled(halved, term.type, factored=True, more=[mean]), amount - 1))
+
+
+def _reductions(draw: Draws) -> Term:
+    modulus, extension = draw.one_of((3329, 7681)), draw.one_of((sext, zext))
+    wide = sext(var("a", i16.with_lanes(2)), i32) * sext(var("b", i16.with_lanes(2)), i32)
+    multiple = t.trunc(wide, i16) * pow(modulus, -1, 1 << 16)
+    return draw.one_of((lshr, ashr))(wide - extension(multiple, i32) * modulus, 16)
+
+
+def _high_product(forms: NormalForms, product: Polynomial, bits: int) -> Term | None:
+    ((monomial, weight),) = product.terms
+    factors = forms.factors(monomial)
+    factors += [Number.constant([weight], factors[0].term.type)] * (weight != 1)
+    for op, signed in ((t.smulh, True), (t.umulh, False)) if len(factors) == 2 else ():
+        if all(each.fits(bits, signed=signed) for each in factors):
+            return op(*[each.at(bits) for each in factors])
+    return None
+
+
+@idiom(lshr, ashr, samples=_reductions)
+def low_halves_of_two_products_cancel(term: Term, view: View) -> Iterator[Term]:
+    """As in Montgomery's reduction: with no borrow from the low halves, only the high ones are needed."""
+    (difference, amount), forms, low = term.args, NormalForms(view), term.type.bits // 2
+    if amount.value != low or low < 8 or not term.type.lanes or forms.of(difference, low).terms:
+        return
+    monomials = sorted(forms.of(difference, 2 * low).terms, key=lambda each: -each[1])
+    if len(monomials) == 2 and all(each for each, _ in monomials):
+        first, second = (
+            _high_product(forms, Polynomial.of([each]) * sign, low)
+            for each, sign in zip(monomials, (1, -1), strict=True)
+        )
+        if first is not None and second is not None:
+            yield (sext if term.op is ashr else zext)(first - second, term.type)

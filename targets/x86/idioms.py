@@ -1,0 +1,97 @@
+"""What x86 has for whole sums and for functions of a byte, and the rules that lead to its other odd instructions."""
+
+from collections.abc import Iterator
+from functools import cache, reduce
+
+from eqsel import terms as T
+from eqsel.rules.conditions import fits
+from eqsel.rules.idioms.dots import dot_products
+from eqsel.rules.idioms.runs import Dot
+from eqsel.rules.idioms.tables import Table, table_lookups
+from eqsel.rules.lanes import viewed
+from eqsel.rules.language import Equation, Int, RuleSet, computed, equal, rule, vectors
+from eqsel.rules.matching import View
+from eqsel.rules.samples import Draws
+from eqsel.terms import Term, eq, i8, i16, i32, select, sext, slt, var
+from eqsel.terms.fixed_point import uabd
+from eqsel.terms.vector import BITCAST
+
+from .features import Cpu
+from .operations import affine_map, apply_sign, byte_distance, byte_dot, byte_dot_sat, word_dot
+
+_DOTS = (
+    Dot(lambda a: byte_distance(a, 0), 8, 8, (False,)),
+    Dot(byte_dot_sat, 8, 2, (False, True)),
+    Dot(word_dot, 16, 2, (True, True)),
+)
+_VNNI = Dot(byte_dot, 8, 4, (False, True))
+
+
+def _affine(table: Table, x: Term) -> Iterator[Term]:
+    """Each bit of the operand flips its own set of the result's bits."""
+    first = min(table)
+    images = [table[first] ^ table.get(first ^ 1 << bit, table[first]) for bit in range(8)]
+
+    def flips(byte: int) -> int:
+        return reduce(int.__xor__, [image for bit, image in enumerate(images) if byte >> bit & 1], 0)
+
+    offset = table[first] ^ flips(first)
+    if all(flips(byte) ^ offset == result for byte, result in table.items()):
+        yield affine_map(x, images=tuple(images), offset=offset)
+
+
+def _distances(draw: Draws) -> Term:
+    a, b = (var(name, i8.with_lanes(8)) for name in "ab")
+    return byte_distance(viewed(uabd(a, draw.one_of((b, b & 15))), 64), 0)
+
+
+@computed(byte_distance, samples=_distances)
+def distances_are_summed_as_they_are_found(term: Term, view: View) -> Iterator[Term]:
+    for cast in view.spellings(term.args[0]) if term.args[1].value == 0 else ():
+        for each in view.spellings(cast.args[0]) if cast.op is BITCAST and cast.args[0].type.element is i8 else ():
+            if each.op is uabd:
+                yield byte_distance(*[viewed(arg, term.type.bits) for arg in each.args])
+
+
+@rule(types=[i32], on=vectors)
+def product_of_words_is_half_a_dot(x: Int, y: Int) -> Equation:
+    return equal(x * y, word_dot(x, y & 0xFFFF), when=fits(i16, sext, x, y))
+
+
+@rule(types=(i8, i16, i32), on=vectors)
+def negating_or_clearing_applies_a_sign(x: Int, y: Int) -> Equation:
+    return equal(select(slt(y, 0), -x, select(eq(y, 0), 0, x)), apply_sign(x, y))
+
+
+@rule(types=(i8, i16, i32), on=vectors)
+def clearing_or_negating_applies_a_sign(x: Int, y: Int) -> Equation:
+    return equal(select(eq(y, 0), 0, select(slt(y, 0), -x, x)), apply_sign(x, y))
+
+
+@rule(types=(i8, i16, i32), on=vectors)
+def negating_applies_a_sign(x: Int, y: Int) -> Equation:
+    return equal(select(slt(y, 0), -x, x), apply_sign(x, y | 1))
+
+
+@rule(types=(i8, i16, i32), on=vectors)
+def product_with_a_sign_applies_it(x: Int, y: Int) -> Equation:
+    return equal(x * y, apply_sign(x, y), when=T.ult(y + 1, 3))
+
+
+@cache
+def _dots(*, vnni: bool) -> RuleSet:
+    return dot_products("vnni" if vnni else "x86", (_DOTS[0], *[_VNNI] * vnni, *_DOTS[1:]), apart=True)
+
+
+@cache
+def _tables(*, vbmi: bool, gfni: bool) -> RuleSet:
+    return table_lookups("x86" + "_vbmi" * vbmi + "_gfni" * gfni, 64 if vbmi else 16, *[_affine] * gfni)
+
+
+def idioms(cpu: Cpu) -> RuleSet:
+    return RuleSet.of(
+        *(_dots(vnni="avx512vnni" in cpu), _tables(vbmi="avx512vbmi" in cpu, gfni="gfni" in cpu)),
+        *(distances_are_summed_as_they_are_found, product_of_words_is_half_a_dot),
+        *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
+        product_with_a_sign_applies_it,
+    )
