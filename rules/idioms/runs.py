@@ -108,7 +108,7 @@ def run_sums(a: Number, b: Number, count: int, dots: Sequence[Dot], bits: int) -
         least, most = product_bounds(a, b)
         width = max(min(holding(least, most) or bits, bits), a.term.type.bits)
         return a if b.least == b.most == 1 else Number(a.at(width) * b.at(width), least, most)
-    for dot in (each for each in dots if count % each.count == 0):
+    for dot in (each for each in dots if count % each.fields == 0):
         shorter = a.term.type.with_lanes(a.term.type.lanes // dot.fields, a.term.type.scalable)
         choices = [(b, [1])]
         if is_constant(b):  # what a run's weights have in common can wait for the next dot
