@@ -25,10 +25,13 @@ def label(name: str, index: int) -> str:
     return f".L{name if _PLAIN.fullmatch(name) else '.' + hashlib.sha256(name.encode()).hexdigest()[:16]}.{index}"
 
 
+def alignment(data: Data) -> int:
+    return min(power_of_two_above(len(data.content)), 64)
+
+
 def _entry(name: str, data: Data) -> list[str]:
     rows = [data.content[at : at + 16] for at in range(0, len(data.content), 16)]
-    align = min(power_of_two_above(len(data.content)), 64)
-    return [f"\t.balign {align}", f"{name}:", *(f"\t.byte {', '.join(map(str, row))}" for row in rows)]
+    return [f"\t.balign {alignment(data)}", f"{name}:", *(f"\t.byte {', '.join(map(str, row))}" for row in rows)]
 
 
 def function(

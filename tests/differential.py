@@ -70,7 +70,13 @@ def _assert_same(program, inputs, got, wanted, how):
         assert _blurred(a, result.type) == _blurred(b, result.type), f"{how}: {result}\n{program}\non {shown}\n{a}\n{b}"
 
 
-def assert_right(programs, trials=12):
+def _assembled(named, folder):
+    target = next(iter(named.values())).target
+    assembly = target.convention.file([each.definition(name) for name, each in named.items()])
+    return MACHINES[target.name].assemble(assembly, folder / "callees.o")
+
+
+def assert_right(programs, trials=12, build=_assembled):
     """All the programs are for one target."""
     target = programs[0].target
     machine, named = MACHINES[target.name], {f"f{index}": each for index, each in enumerate(programs)}
@@ -85,8 +91,7 @@ def assert_right(programs, trials=12):
             for inputs, wanted in table[name][:4] if program._code.interface.result_address is None else ():
                 _assert_same(program, inputs, evaluate_bits(chosen, inputs, vscale), wanted, "by its meanings")
     with tempfile.TemporaryDirectory() as folder:
-        assembly = target.convention.file([each.definition(name) for name, each in named.items()])
-        callees = machine.assemble(assembly, Path(folder) / "callees.o")
+        callees = build(named, Path(folder))
         for runner in machine.runners:
             table = made[runner[0]]
             batch = {name: (each.function, [inputs for inputs, _ in table[name]]) for name, each in named.items()}

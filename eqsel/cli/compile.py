@@ -1,8 +1,12 @@
 """`eqsel compile`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
+from eqsel.program import Program
 from eqsel.terms import Function
 
 from .console import DONE, REFUSED, add_json, as_json
@@ -15,24 +19,50 @@ def add_options(parser: ArgumentParser) -> None:
     add_input(parser)
     add_selection(parser)
     add_output(parser)
+    about = "a header or a module of inline assembly, for a compiler to put in place; default: asm"
+    parser.add_argument("--emit", choices=("asm", "c", "llvm"), default="asm", help=about)
     add_json(parser)
     add_each(parser)
 
 
-def _compiled(optimize: Optimizer, is_described: bool, function: Function) -> dict[str, object]:
-    program = optimize(function)
+class _Writing(NamedTuple):
+    optimize: Optimizer
+    definition: Callable[[Program], str]
+    file: Callable[[Sequence[str]], str]
+
+
+def _writing(options: Namespace) -> _Writing:
+    if options.emit == "asm":
+        optimize = optimizer(options)
+        return _Writing(optimize, Program.definition, partial(_assembly, optimize))
+    from eqsel import inline
+
+    optimize = replace(optimizer(Namespace(**vars(options) | {"loop": True})), select=inline.select)
+    return _Writing(
+        optimize, partial(inline.definition, language=options.emit), partial(inline.file, optimize.target, options.emit)
+    )
+
+
+def _assembly(optimize: Optimizer, definitions: Sequence[str]) -> str:
+    return optimize.target.convention.file(definitions)
+
+
+def _compiled(writing: _Writing, is_described: bool, function: Function) -> dict[str, object]:
+    program = writing.optimize(function)
     details = {"instructions": list(map(str, program.instructions)), "cost": program.cost} if is_described else {}
-    return {**details, "definition": program.definition()}
+    return {**details, "definition": writing.definition(program)}
 
 
 def run(options: Namespace) -> int:
-    optimize, functions = optimizer(options), read_functions(options)
+    writing, functions = _writing(options), read_functions(options)
     check_invariants(options, functions)
-    if (compiled := answers(options, functions, partial(_compiled, optimize, options.json))) is None:
+    if (compiled := answers(options, functions, partial(_compiled, writing, options.json))) is None:
         return REFUSED
-    text = optimize.target.convention.file([str(each["definition"]) for each in compiled.values()])
+    text = writing.file([str(each["definition"]) for each in compiled.values()])
     if options.json:
         refused = [name for name in functions if name not in compiled]
-        text = as_json({"target": optimize.target.name, "functions": compiled, "refused": refused, "file": text})
+        text = as_json(
+            {"target": writing.optimize.target.name, "functions": compiled, "refused": refused, "file": text}
+        )
     write_output(options, text)
     return REFUSED if len(compiled) < len(functions) else DONE

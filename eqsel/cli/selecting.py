@@ -1,7 +1,7 @@
 """The options that say how to select, for each command that calls `optimize`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
@@ -42,11 +42,12 @@ class Optimizer:
     options: Namespace
     target: Target
     rules: RuleSet
+    select: Callable[..., Program] = optimize
 
     def __call__(self, function: Function) -> Program:
         options, invariant = self.options, _invariant(self.options, function)
         settings = {name: getattr(options, name) for name in ("objective", "effort", "loop")}
-        return optimize(function, self.target, rules=self.rules, invariant=invariant, **settings)
+        return self.select(function, self.target, rules=self.rules, invariant=invariant, **settings)
 
 
 def optimizer(options: Namespace) -> Optimizer:

@@ -66,10 +66,10 @@ def _with_waits(gpu: Generation, lines: Sequence[str]) -> Iterator[str]:
             computing |= written
 
 
-def finished(gpu: Generation, lines: Sequence[str]) -> list[str]:
+def finished(gpu: Generation, lines: Sequence[str], pairs: bool = True) -> list[str]:
     first, *body = map(_spelled, lines)
     if any(RESULT_ADDRESS in line for line in body):
         body.insert(0, f"v_mov_b32 {RESULT_ADDRESS}, v0")
     if any(DESCRIPTOR in line for line in body):
         body[:0] = _SPANNING_MEMORY
-    return [first, *_with_waits(gpu, paired(body) if gpu.is_rdna else body)]
+    return [first, *_with_waits(gpu, paired(body) if gpu.is_rdna and pairs else body)]

@@ -42,5 +42,5 @@ def profile(name: str) -> Target:
         needs_alignment=True,
         unrolls_vectors=True,
         only_moves=packing.is_bundle,
-        toolchain=Toolchain("nvptx64-nvidia-cuda", name),
+        toolchain=Toolchain("nvptx64-nvidia-cuda", name, ("+ptx80",)),
     )

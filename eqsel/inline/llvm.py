@@ -1,0 +1,158 @@
+"""A plan as LLVM IR: instructions to put in a block, a function of them, and a module of those."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from eqsel.targets.dialect import Dialect
+from eqsel.targets.toolchain import Toolchain
+from eqsel.terms import Type, UnsupportedError, i8, mem, ptr
+from eqsel.terms.llvm.printing import quoted, spelled
+
+from .plan import Action, Join, Literal, Plan, Slice, Statement, Variable
+from .templates import template
+
+_LINKAGES = {"global": "", "weak": "linkonce_odr ", "local": "internal "}
+
+
+class _Writer:
+    def __init__(self, dialect: Dialect, prefix: str) -> None:
+        self._dialect, self._names = dialect, (f"%{prefix}{number}" for number in count())
+        self.lines: list[str] = []
+        self.values: dict[Variable, str] = {}
+
+    def emit(self, instruction: str) -> str:
+        self.lines.append(f"{(name := next(self._names))} = {instruction}")
+        return name
+
+    def cast(self, kind: str, value: str, old: Type, new: Type) -> str:
+        return value if old is new else self.emit(f"{kind} {spelled(old)} {value} to {spelled(new)}")
+
+    def _shuffled(self, lane: Type, sources: Sequence[str], lanes: int, mask: Sequence[int | None]) -> str:
+        first, second = (f"{spelled(lane.with_lanes(lanes))} {each}" for each in (*sources, "poison")[:2])
+        indices = ", ".join(f"i32 {'poison' if each is None else each}" for each in mask)
+        return self.emit(f"shufflevector {first}, {second}, <{len(mask)} x i32> <{indices}>")
+
+    def _placed(self, source: Variable, lane: Type, start: int, lanes: int) -> str:
+        """A variable as lanes, moved up by `start` among so many."""
+        own = source.type.size // lane.bits
+        value = self.cast("bitcast", self.values[source], source.type, lane.with_lanes(own))
+        mask = [place - start if 0 <= place - start < own else None for place in range(lanes)]
+        return value if mask == list(range(own)) else self._shuffled(lane, [value], own, mask)
+
+    def _slice(self, to: Type, source: Variable, offset: int) -> str:
+        old, value = source.type, self.values[source]
+        if old.is_int and to.is_int and not (old.lanes or to.lanes or offset):
+            return self.cast("trunc" if to.bits < old.bits else "zext", value, old, to)
+        lane = min(old.element, to.element, key=lambda each: each.bits) if to.size >= old.size else to.element
+        lanes = to.size // lane.bits
+        placed = self._placed(source, lane, -8 * offset // lane.bits, lanes)
+        if to.size > old.size:  # poison in one lane would spread to the whole operand
+            placed = self.emit(f"freeze {spelled(lane.with_lanes(lanes))} {placed}")
+        return self.cast("bitcast", placed, lane.with_lanes(lanes), to)
+
+    def _join(self, to: Type, parts: Sequence[Variable]) -> str:
+        lane = min((each.type.element for each in parts), key=lambda each: each.bits)
+        lanes, start, whole = to.size // lane.bits, 0, "poison"
+        for part in parts:
+            placed, end = self._placed(part, lane, start, lanes), start + part.type.size // lane.bits
+            mask = [at if at < start else lanes + at if at < end else None for at in range(lanes)]
+            whole, start = self._shuffled(lane, [whole, placed], lanes, mask) if start else placed, end
+        return self.cast("bitcast", whole, lane.with_lanes(lanes), to)
+
+    def _asm(self, statement: Statement) -> None:
+        dialect, outputs = self._dialect, [each.after for each in statement.operands if each.after]
+        written = [
+            f"={'&' * statement.is_early}{each.constraint(dialect, 'llvm')}"
+            for each in statement.operands
+            if each.after
+        ]
+        # The template numbers an operand by its place in the statement, so the tied inputs go last.
+        read = [
+            (each.constraint(dialect, "llvm"), each.before)
+            for each in statement.operands
+            if each.before and not each.after
+        ]
+        read += [(str(at), each.before) for at, each in enumerate(statement.operands) if each.before and each.after]
+        clobbers = [*dialect.clobbers(statement.kept, statement.lines, "llvm"), *["memory"] * statement.reads_memory]
+        constraints = ",".join([*written, *(each for each, _ in read), *(f"~{{{each}}}" for each in clobbers)])
+        arguments = ", ".join(f"{spelled(each.type)} {self.values[each]}" for _, each in read)
+        memory = "" if statement.has_effects else " memory(read)" if statement.reads_memory else " memory(none)"
+        type_, text = result_type([each.type for each in outputs]), "\n\t".join(template(statement, dialect, "llvm"))
+        kind = "sideeffect " * statement.has_effects + dialect.keyword
+        call = f'call {type_} asm {kind}{quoted(text)}, "{constraints}"({arguments}) nounwind willreturn{memory}'
+        if not outputs:
+            self.lines.append(call)
+            return
+        value = self.emit(call)
+        for at, each in enumerate(outputs):
+            self.values[each] = value if len(outputs) == 1 else self.emit(f"extractvalue {type_} {value}, {at}")
+
+    def add(self, action: Action) -> None:
+        match action:
+            case Statement():
+                self._asm(action)
+            case Slice(to, source, offset):
+                self.values[to] = self._slice(to.type, source, offset)
+            case Join(to, parts):
+                self.values[to] = self._join(to.type, parts)
+            case Literal(to, content):
+                lanes = f"<{', '.join(f'i8 {each}' for each in content)}>"
+                self.values[to] = self.cast("bitcast", lanes, i8.with_lanes(len(content)), to.type)
+
+
+def result_type(types: Sequence[Type]) -> str:
+    return spelled(types[0]) if len(types) == 1 else f"{{ {', '.join(map(spelled, types))} }}" if types else "void"
+
+
+def instructions(plan: Plan, arguments: Sequence[str], prefix: str) -> tuple[list[str], list[str]]:
+    """Lines whose names have the prefix, and the value of each result other than memory."""
+    writer, source = _Writer(plan.dialect, prefix), plan.function
+    for each, variable, value in zip(source.parameters, plan.parameters, arguments, strict=True):
+        type_ = each.variable.type
+        if variable.type is not type_ or type_.lanes:  # a lane that is poison must not spoil its neighbours
+            value = writer.emit(f"freeze {spelled(type_)} {value}")
+        writer.values[variable] = writer.cast(
+            "ptrtoint" if type_.element is ptr else "zext", value, type_, variable.type
+        )
+    for action in plan.actions:
+        writer.add(action)
+    types = (each.type for each in source.results if each.type is not mem)
+    results = [
+        writer.cast("inttoptr" if type_.element is ptr else "trunc", writer.values[each], each.type, type_)
+        for type_, each in zip(types, plan.results, strict=True)
+    ]
+    return writer.lines, results
+
+
+def attributes(toolchain: Toolchain) -> str:
+    values = {"target-cpu": toolchain.cpu, "target-features": ",".join(toolchain.features)}
+    return " ".join(f'"{name}"="{value}"' for name, value in values.items() if value)
+
+
+def function(plan: Plan, name: str) -> str:
+    """With the source's signature, but that the members of a struct come one by one."""
+    source, toolchain = plan.function, plan.dialect.target.toolchain
+    if not name or "\0" in name or name.startswith("llvm.") or not toolchain:
+        raise UnsupportedError(f"LLVM cannot take {name!r} as the name of a function")
+    arguments = [f"%a{at}" for at in range(len(source.parameters))]
+    parameters = [
+        " ".join(
+            filter(None, (spelled(each.variable.type), "sret(i8)" * each.is_result_address, each.extension, argument))
+        )
+        for each, argument in zip(source.parameters, arguments, strict=True)
+    ]
+    lines, results = instructions(plan, arguments, "v")
+    types = [each.type for each in source.results if each.type is not mem]
+    type_, value = result_type(types), results[0] if len(results) == 1 else "poison" if results else ""
+    for at, (kind, each) in enumerate(zip(types, results, strict=True)) if len(results) > 1 else ():
+        lines.append(f"%r{at} = insertvalue {type_} {value}, {spelled(kind)} {each}, {at}")
+        value = f"%r{at}"
+    extension = f"{source.extension} " if source.extension else ""
+    head = f"define {_LINKAGES[source.linkage]}{extension}{type_} @{quoted(name)}({', '.join(parameters)})"
+    body = "".join(f"  {line}\n" for line in (*lines, f"ret {type_} {value}".strip()))
+    return f"{head} alwaysinline nounwind {attributes(toolchain)} {{\n{body}}}\n"
+
+
+def file(dialect: Dialect, functions: Sequence[str]) -> str:
+    assert dialect.target.toolchain
+    return "\n".join([f'target triple = "{dialect.target.toolchain.triple}"\n', *functions])

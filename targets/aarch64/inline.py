@@ -1,0 +1,55 @@
+"""AArch64 as inline assembly."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from eqsel.terms import Type, i1, i64
+
+from ..dialect import Dialect, Language, bytes_type, data_lines
+from ..forms import Bank, Data, Form, Register
+from .registers import GENERAL, PREDICATE, VECTOR, default_form
+
+_PREFIXES = {GENERAL: "x", VECTOR: "v", PREDICATE: "p"}
+
+
+class Inline(Dialect):
+    tokens = re.compile(r"(?<![\w.#])([wxbhsdqvzp]\d+)\b")
+    cuts = "outside the body"
+
+    def form(self, type_: Type) -> Form:
+        return default_form(type_)
+
+    def registers(self, token: str) -> Sequence[Register]:
+        return [Register(GENERAL if token[0] in "wx" else PREDICATE if token[0] == "p" else VECTOR, token[1:])]
+
+    def container(self, bank: Bank, span: int, tokens: Iterable[str], is_scalable: bool) -> Type:
+        if bank is VECTOR:
+            return bytes_type(16, is_scalable and any(each[0] == "z" for each in tokens))
+        return i64 if bank is GENERAL else i1.with_lanes(16, True)
+
+    def constraint(self, bank: Bank, language: Language) -> str:
+        return "r" if bank is GENERAL else "w" if bank is VECTOR else "Upl" if language == "c" else "@3Upl"
+
+    def modifier(self, token: str, container: Type) -> str | None:
+        """gcc and clang have no modifier in common that turns a v register into a z, or back."""
+        if token[0] in "vz":
+            return "" if container.scalable == (token[0] == "z") else None
+        return "" if token[0] == "p" else token[0]
+
+    def clobbers(self, kept: Iterable[Register], lines: Sequence[str], language: Language) -> list[str]:
+        return [*(_PREFIXES[each.bank] + each.name for each in kept), "cc"]
+
+    def required(self) -> str:
+        has_sve = self.target.holds(bytes_type(16, True))
+        return "defined(__aarch64__)" + " && defined(__ARM_FEATURE_SVE2)" * has_sve
+
+    def pool(self, entries: Mapping[str, Data]) -> list[str]:
+        """After the code of the same section, where one instruction reaches it."""
+        return [".subsection 1", *data_lines(entries), ".balign 4", ".previous"]
+
+    def c_type(self, scalable: Type) -> str:
+        if scalable.bits == 1:
+            return "__SVBool_t"
+        if scalable.size != 128 or (scalable.is_float and scalable.precision == 8):
+            return super().c_type(scalable)
+        return f"__SV{'Float' if scalable.is_float else 'Uint'}{scalable.bits}_t"

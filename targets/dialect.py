@@ -1,0 +1,103 @@
+"""What inline assembly needs to know of an instruction set. Each folder's `inline.py` has one such class."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import ClassVar, Literal
+
+from eqsel.terms import Type, UnsupportedError, i8
+
+from . import ALIASES, PROFILES
+from .elf import alignment
+from .forms import Bank, Data, Form, Register
+from .target import Target
+
+Language = Literal["c", "llvm"]
+STAND_IN = 900  # registers from this number on do not exist, so they are free to stand for operands
+
+
+class Dialect:
+    """A token is one register as a line spells it. An operand's container is the type of its variable."""
+
+    tokens: ClassVar[re.Pattern[str]]
+    cuts: ClassVar[Literal["always", "outside the body", "never"]]  # where one statement ends and the next begins
+    most_operands: ClassVar[int] = 28  # gcc takes 30, and counts twice one that is both read and written
+    has_vector_types: ClassVar[bool] = True  # in C
+    qualifiers: ClassVar[str] = "static inline __attribute__((always_inline))"
+    preamble: ClassVar[str] = ""  # of a header
+    keyword: ClassVar[str] = ""  # that LLVM needs to read the syntax
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    def form(self, type_: Type) -> Form:
+        """In which a value enters and leaves."""
+        raise NotImplementedError
+
+    def registers(self, token: str) -> Sequence[Register]:
+        raise NotImplementedError
+
+    def container(self, bank: Bank, span: int, tokens: Iterable[str], is_scalable: bool) -> Type:
+        """One that holds all that these tokens name."""
+        raise NotImplementedError
+
+    def constraint(self, bank: Bank, language: Language) -> str:
+        raise NotImplementedError
+
+    def modifier(self, token: str, container: Type) -> str | None:
+        """That makes an operand print as the token does. Without one, the register is not the compiler's to choose."""
+        return ""
+
+    def own_constraint(self, register: Register, language: Language) -> str | None:
+        """That asks for this very register."""
+        return None
+
+    def clobbers(self, kept: Iterable[Register], lines: Sequence[str], language: Language) -> list[str]:
+        """The registers that are not operands, and whatever else the lines may change."""
+        raise NotImplementedError
+
+    def required(self) -> str:
+        """A condition for C's preprocessor."""
+        raise NotImplementedError
+
+    def stand_in(self, bank: Bank, number: int) -> Register:
+        prefix = bank.registers[0].rstrip("0123456789") if bank.registers else ""
+        return Register(bank, f"{prefix}{STAND_IN + 8 * number}")
+
+    def finish(self, lines: Sequence[str]) -> Sequence[str]:
+        """The target's last pass, over one statement."""
+        return self.target.finish(lines)
+
+    def pool(self, entries: Mapping[str, Data]) -> list[str]:
+        return [".pushsection .rodata", *data_lines(entries), ".popsection"]
+
+    def label(self, index: int, unique: str) -> str:
+        return f".Leqsel{unique}_{index}"
+
+    def spelled(self, lines: Sequence[str], language: Language) -> Sequence[str | tuple[str, str]]:
+        """A pair is a line in each of the syntaxes that a C compiler may be writing."""
+        return lines
+
+    def c_type(self, scalable: Type) -> str:
+        raise UnsupportedError(f"C has no type for {scalable}")
+
+
+def data_lines(entries: Mapping[str, Data]) -> list[str]:
+    return [
+        line
+        for label, data in entries.items()
+        for line in (f".balign {alignment(data)}", f"{label}:", f".byte {', '.join(map(str, data.content))}")
+    ]
+
+
+def bytes_type(count: int, is_scalable: bool = False) -> Type:
+    return i8.with_lanes(count, is_scalable)
+
+
+def dialect_of(target: Target) -> Dialect:
+    if target.toolchain is None:
+        raise UnsupportedError(f"no compiler is known for {target.name}")
+    architecture = target.toolchain.triple.partition("-")[0]
+    folder = PROFILES[ALIASES.get(architecture, architecture)]
+    dialect: Dialect = import_module(f"{__package__}.{folder}.inline").Inline(target)
+    return dialect

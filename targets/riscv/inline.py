@@ -1,0 +1,62 @@
+"""RISC-V as inline assembly. Each statement sets the vector unit up for itself, and tells the compiler so."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from eqsel.terms import Type, f64, i64
+
+from ..dialect import Dialect, Language, bytes_type
+from ..forms import Bank, Form, Register
+from .registers import FLOATING, GENERAL, VECTOR, default_form, fills_its_group, multiplier
+
+_STATE: dict[str, tuple[str, ...]] = {  # each register of the vector unit, and how the instructions that write it start
+    "vl": ("vset",),
+    "vtype": ("vset",),
+    "vxrm": ("csrwi vxrm",),
+    "vxsat": ("vsadd", "vssub", "vsmul", "vnclip"),
+}
+
+
+class Inline(Dialect):
+    tokens = re.compile(r"(?<![\w.%])(f?[ats]\d+|v\d+)\b")
+    cuts = "outside the body"
+
+    def form(self, type_: Type) -> Form:
+        return default_form(type_)
+
+    def registers(self, token: str) -> Sequence[Register]:
+        bank = VECTOR if token[0] == "v" else FLOATING if token[0] == "f" else GENERAL
+        return [Register(bank, token.removeprefix("v"))]
+
+    def container(self, bank: Bank, span: int, tokens: Iterable[str], is_scalable: bool) -> Type:
+        return (
+            bytes_type((8 if is_scalable else 16) * span, is_scalable)
+            if bank is VECTOR
+            else f64
+            if bank is FLOATING
+            else i64
+        )
+
+    def constraint(self, bank: Bank, language: Language) -> str:
+        return "r" if bank is GENERAL else "f" if bank is FLOATING else "vr" if language == "c" else "^vr"
+
+    def clobbers(self, kept: Iterable[Register], lines: Sequence[str], language: Language) -> list[str]:
+        names = [f"v{each.name}" if each.bank is VECTOR else each.name for each in kept]
+        return names + [name for name, starts in _STATE.items() if any(line.startswith(starts) for line in lines)]
+
+    def required(self) -> str:
+        """A compiler that is promised longer registers would give a vector fewer of them."""
+        return "__riscv_xlen == 64 && (!defined(__riscv_v_min_vlen) || __riscv_v_min_vlen == 128)"
+
+    def finish(self, lines: Sequence[str]) -> Sequence[str]:
+        return [line.partition(" # ")[0] for line in super().finish(lines)]
+
+    def c_type(self, scalable: Type) -> str:
+        if not fills_its_group(scalable):
+            return super().c_type(scalable)
+        if scalable.bits == 1:
+            return f"__rvv_bool{64 // scalable.lanes}_t"
+        lmul = multiplier(scalable)
+        return (
+            f"__rvv_{'float' if scalable.is_float else 'uint'}{scalable.bits}m{lmul if lmul >= 1 else f'f{1 / lmul}'}_t"
+        )

@@ -1,0 +1,80 @@
+"""x86 as inline assembly. Registers are few, so each instruction is a statement of its own."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from eqsel.terms import Type, i64
+
+from ..dialect import STAND_IN, Dialect, Language, bytes_type
+from ..forms import Bank, Form, Register
+from .att import REGISTER, att
+from .encodings import COMMENT
+from .registers import GENERAL, MASK, VECTOR, default_form
+
+_MODIFIERS = {8: "b", 16: "w", 32: "k", 64: "q"}
+_WIDTHS = {"x": ("x", 16), "y": ("t", 32), "z": ("g", 64)}  # each view's modifier and bytes
+_LETTERS = {"rax": "a", "rbx": "b", "rcx": "c", "rdx": "d", "rsi": "S", "rdi": "D"}
+_LEGACY = {
+    GENERAL.spell(name, i64, str(bits)): (name, modifier)
+    for name in GENERAL.registers
+    if not name[1].isdigit()
+    for bits, modifier in _MODIFIERS.items()
+}
+_MACROS = {"avx2": "__AVX2__", "avx512": "__AVX512BW__"}
+
+
+def _general(token: str) -> tuple[str, str | None]:
+    """The whole register, and the modifier for this part of it."""
+    if numbered := re.fullmatch(r"(r\d+)(.?)", token):
+        return numbered[1], {"": "q", "d": "k"}.get(numbered[2], numbered[2])
+    return _LEGACY.get(token) or (f"r{token[0]}x" if token.endswith("h") else "rsp", None)
+
+
+class Inline(Dialect):
+    tokens = re.compile(rf"%?\b({REGISTER})\b")
+    cuts = "always"
+    keyword = "inteldialect "
+
+    def form(self, type_: Type) -> Form:
+        return default_form(type_)
+
+    def registers(self, token: str) -> Sequence[Register]:
+        if "mm" in token or token[0] == "k":
+            return [Register(VECTOR, token[3:]) if "mm" in token else Register(MASK, token)]
+        return [] if (name := _general(token)[0]) == "rsp" else [Register(GENERAL, name)]
+
+    def container(self, bank: Bank, span: int, tokens: Iterable[str], is_scalable: bool) -> Type:
+        return bytes_type(max((_WIDTHS[each[0]][1] for each in tokens), default=16)) if bank is VECTOR else i64
+
+    def constraint(self, bank: Bank, language: Language) -> str:
+        return "r" if bank is GENERAL else "x" if bank is VECTOR else "Yk" if language == "c" else "^Yk"
+
+    def modifier(self, token: str, container: Type) -> str | None:
+        return _WIDTHS[token[0]][0] if "mm" in token else "" if token[0] == "k" else _general(token)[1]
+
+    def own_constraint(self, register: Register, language: Language) -> str | None:
+        if register == (VECTOR, "0"):
+            return "Yz" if language == "c" else "{xmm0}"
+        letter = _LETTERS.get(register.name)
+        return letter and (letter if language == "c" else f"{{{register.name[1:]}}}")
+
+    def clobbers(self, kept: Iterable[Register], lines: Sequence[str], language: Language) -> list[str]:
+        names = [f"xmm{each.name}" if each.bank is VECTOR else each.name for each in kept]
+        return [*names, "cc" if language == "c" else "flags"]
+
+    def required(self) -> str:
+        macros = [macro for feature, macro in _MACROS.items() if self.target.features.get(feature)]
+        return " && ".join(f"defined({each})" for each in ("__x86_64__", *macros))
+
+    def stand_in(self, bank: Bank, number: int) -> Register:
+        return Register(bank, f"r{STAND_IN + number}") if bank is GENERAL else super().stand_in(bank, number)
+
+    def finish(self, lines: Sequence[str]) -> Sequence[str]:
+        """The red zone below the stack pointer is the enclosing function's, so scratch goes below that."""
+        lines = [line.partition(COMMENT)[0] for line in lines]
+        return (
+            ["lea rsp, [rsp - 128]", *lines, "lea rsp, [rsp + 128]"] if any("rsp" in each for each in lines) else lines
+        )
+
+    def spelled(self, lines: Sequence[str], language: Language) -> Sequence[str | tuple[str, str]]:
+        return [line if language == "llvm" or att(line) == line else (att(line), line) for line in lines]
