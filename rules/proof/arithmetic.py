@@ -4,13 +4,17 @@ Each term becomes a polynomial that is congruent to it. What is not polynomial b
 that are true of it, though they may not pin it down. So `unsat` is a proof, and `sat` is only a candidate.
 """
 
+import math
 import operator
 import re
+import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from eqsel.terms import integers as n
 from eqsel.terms import primitives as p
 from eqsel.terms.meaning import expand
+from eqsel.terms.op import LaneOp
 from eqsel.terms.smt import Query
 from eqsel.terms.term import CONST, VAR, Term, walk
 from eqsel.terms.types import mem
@@ -18,18 +22,30 @@ from eqsel.terms.types import mem
 from .polynomial import Polynomial, lift
 
 _MOST_TERMS = 500  # a larger product is not multiplied out, as a chain of them grows exponentially
+_EXTREMES = {n.smin: (min, True), n.smax: (max, True), n.umin: (min, False), n.umax: (max, False)}  # and if signed
+_SATURATING = {
+    n.sadd_sat: (operator.add, True),
+    n.ssub_sat: (operator.sub, True),
+    n.uadd_sat: (operator.add, False),
+    n.usub_sat: (operator.sub, False),
+}
 
 
 def _number(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
 
 
+def _is_bounded(term: Term) -> bool:
+    return term.op is n.abs_ or term.op in _EXTREMES or term.op in _SATURATING
+
+
 class _Encoder:
     def __init__(self) -> None:
-        self.commands: list[str] = []
+        self.commands: list[tuple[str, str, Sequence[Polynomial]]] = []  # as text only if a solver needs them
         self.values: dict[Term, Polynomial] = {}
         self._atoms: dict[Hashable, Polynomial] = {}
         self._bounds: list[tuple[int, int]] = []
+        self._among: dict[tuple[object, Polynomial], frozenset[Polynomial]] = {}  # what each extreme is the extreme of
         self._ranges: dict[Polynomial, tuple[int, int]] = {}  # often tighter than the atoms' bounds show
 
     def text(self, value: Polynomial) -> str:
@@ -70,8 +86,7 @@ class _Encoder:
             name, self._atoms[key] = f"a{len(self._bounds)}", Polynomial.of([((len(self._bounds),), 1)])
             self._bounds.append((least, most))
             within = f"(<= {_number(least)} {name} {_number(most)})"
-            self.commands.append(f"(declare-const {name} Int)(assert {within})")
-            self.commands.append(f"(assert {constraint.format(name, *map(self.text, parts))})")
+            self.commands.append((f"(declare-const {name} Int)(assert {within})\n(assert {constraint})", name, parts))
         return self._atoms[key]
 
     def floor(self, value: Polynomial, divisor: int) -> Polynomial:
@@ -105,6 +120,32 @@ class _Encoder:
         return self.atom(
             ("=", value), int(least == most == 0), int(least <= 0 <= most), "(= (= {0} 1) (= {1} 0))", value
         )
+
+    def extreme(self, pick: Callable[[int, int], int], a: Polynomial, b: Polynomial) -> Polynomial:
+        """The least or greatest of a set is one atom, in whatever order and at whatever width it was found."""
+        (a_low, a_high), (b_low, b_high) = self.bounds(a), self.bounds(b)
+        if a_high <= b_low or b_high <= a_low:
+            return a if (a_high <= b_low) == (pick is min) else b
+        among = frozenset().union(*(self._among.get((pick, each), [each]) for each in (a, b)))
+        constraint = f"(= {{0}} (ite ({'<' if pick is min else '>'} {{1}} {{2}}) {{1}} {{2}}))"
+        result = self.atom((pick, among), pick(a_low, b_low), pick(a_high, b_high), constraint, a, b)
+        self._among[pick, result] = among
+        return result
+
+    def bounded(self, term: Term) -> Polynomial:
+        op, t = term.op, term.type
+        if op is n.abs_:
+            x = self.signed(term.args[0])
+            greater = self.extreme(max, x, x * -1)
+            return self.within(greater, 0, self.bounds(greater)[1])
+        assert isinstance(op, LaneOp)
+        if op in _EXTREMES:
+            pick, is_signed = _EXTREMES[op]
+            return self.extreme(pick, *map(self.signed if is_signed else self.unsigned, term.args))
+        by, is_signed = _SATURATING[op]
+        least, most = (t.min_signed, t.max_signed) if is_signed else (0, t.max_unsigned)
+        exact = self.combine(by, *map(self.signed if is_signed else self.unsigned, term.args))
+        return self.extreme(min, self.extreme(max, exact, lift(least)), lift(most))
 
     def quotient(self, a: Polynomial, b: Polynomial, most: int) -> Polynomial:
         """Of numbers that are not negative; `most` if the divisor is zero."""
@@ -145,6 +186,8 @@ class _Encoder:
         values = [self.values[arg] for arg in args]
         if op is CONST:
             return lift(type_.signed(term.attrs[0]) if type_.bits > 1 else term.attrs[0])
+        if _is_bounded(term):
+            return self.bounded(term)
         if op in (p.add, p.sub, p.mul):
             return self.combine(getattr(operator, op.name), *values)
         if op in (p.and_, p.or_, p.xor):
@@ -170,6 +213,8 @@ class _Encoder:
             return self.is_negative(a - b)
         if op is p.select:
             on = self.unsigned(args[0])
+            if on.constant is not None:
+                return values[2 - on.constant]
             lows, highs = zip(*map(self.bounds, values[1:]), strict=True)
             return self.atom(
                 (op, on, *values[1:]), min(lows), max(highs), "(= {0} (ite (= {1} 1) {2} {3}))", on, *values[1:]
@@ -182,15 +227,18 @@ class _Encoder:
         return self.atom((op, type_, term.attrs, *operands), 0, type_.max_unsigned)
 
 
-def encode(conditions: Sequence[Term]) -> Query:
+def encode(conditions: Sequence[Term], deadline: float = math.inf) -> Query:
     """As `smt.encode`, over the integers. The script is empty if the normal form already shows them impossible."""
-    primitives, encoder = expand(conditions), _Encoder()
+    primitives, encoder = expand(conditions, keep=_is_bounded), _Encoder()
     terms = walk(primitives)
     for term in terms:
+        if time.monotonic() > deadline:
+            raise TimeoutError
         encoder.values[term] = encoder.encode(term)
     truths = [encoder.unsigned(each) for each in primitives]
     if any(each.constant == 0 for each in truths):
         return Query("", ())
     inputs = [term for term in terms if term.op is VAR and term.type is not mem]
-    script = [*encoder.commands, *(f"(assert (= 1 {encoder.text(each)}))" for each in truths)]
+    script = [command.format(name, *map(encoder.text, parts)) for command, name, parts in encoder.commands]
+    script += [f"(assert (= 1 {encoder.text(each)}))" for each in truths]
     return Query("\n".join(script), tuple((term, f"a{encoder.values[term].terms[0][0][0]}") for term in inputs))

@@ -20,6 +20,8 @@ from eqsel.terms.term import CONST, Term, fold, from_bits, variables, walk
 from . import arithmetic, solvers
 
 _MOST_EXHAUSTED_BITS = 16
+_STEPS_A_SECOND = 2e6  # of the evaluator
+_LEAST_SECONDS = 0.12  # that a method is worth starting for
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,15 @@ class Verdict:
     status: Literal["proved", "refuted", "unknown", "sampled", "approximate"]  # a computed rule is at most sampled
     reason: str  # how it was proved, what goes wrong, or why it is not known
     counterexample: Mapping[str, Value] = field(default_factory=pmap)
+    trials: int = 0  # random inputs on which an unknown program was right
 
     def __bool__(self) -> bool:
         return self.status == "proved"
 
     def __str__(self) -> str:
         inputs = ", ".join(f"{name} = {value}" for name, value in sorted(self.counterexample.items()))
-        return f"{self.status}: {self.reason}" + f", on {inputs}" * bool(inputs)
+        tested = f"; {self.trials} random inputs passed" * bool(self.trials)
+        return f"{self.status}: {self.reason}" + f", on {inputs}" * bool(inputs) + tested
 
     __repr__ = __str__
 
@@ -57,11 +61,18 @@ def _is_lanewise(terms: Sequence[Term]) -> bool:
     return all(isinstance(term.op, LaneOp) for term in terms if term.args)
 
 
-def _over_integers(fault: Term, seconds: float) -> Outcome:
-    query = arithmetic.encode([fault])
+def by_normal_form(fault: Term, seconds: float) -> Outcome:
+    return _over_integers(fault, seconds, asks=False)
+
+
+def _over_integers(fault: Term, seconds: float, *, asks: bool = True) -> Outcome:
+    try:
+        query = arithmetic.encode([fault], time.monotonic() + seconds)
+    except TimeoutError:
+        return Outcome("integer arithmetic", "unknown")
     if not query.script:
         return Outcome("polynomial normal form", "unsat")
-    answer = solvers.z3(query, seconds)
+    answer = solvers.z3(query, seconds) if asks else "unknown"
     if not isinstance(answer, str):
         inputs = tuple(answer)
         answer = answer if _is_lanewise(walk([fault])) and compile_lane(fault, inputs)(*answer.values()) else "unknown"
@@ -77,8 +88,10 @@ def _over_bits(fault: Term, seconds: float) -> Outcome:
     return Outcome("bit-vectors", (solvers.z3 if has_bfloat else solvers.bitwuzla)(query, seconds))
 
 
-def _exhaustively(fault: Term, _: float) -> Outcome:
+def _exhaustively(fault: Term, seconds: float) -> Outcome:
     inputs = tuple(variables([fault]))
+    if len(walk(expand([fault]))) << sum(each.type.bits for each in inputs) > seconds * _STEPS_A_SECOND:
+        return Outcome("exhaustion", "unknown")
     is_fault = compile_lane(fault, inputs)
     found = next((bits for bits in product(*[range(1 << each.type.bits) for each in inputs]) if is_fault(*bits)), None)
     return Outcome("exhaustion", "unsat" if found is None else dict(zip(inputs, found, strict=True)))
@@ -121,7 +134,7 @@ def decide(fault: Term, seconds: float) -> Outcome:
         return Outcome("identity", {} if fault.value else "unsat")
     for method, share in _methods(fault):
         left = deadline - time.monotonic()
-        if left > 0 and (outcome := method(fault, share * left)).answer != "unknown":
+        if left > 0 and (outcome := method(fault, max(share * left, min(left, _LEAST_SECONDS)))).answer != "unknown":
             return outcome
     return Outcome(f"no method finished in {seconds:.3g} s", "unknown")
 

@@ -51,7 +51,7 @@ def _faults(
             yield f"it {verb} a byte that the source does not", defined & made & ~allowed
 
 
-def _up_to_renaming(fault: Term) -> Term:
+def up_to_renaming(fault: Term) -> Term:
     """The lanes of a vector mostly pose one question, with other names."""
     names: dict[Term, Term] = {}
 
@@ -80,7 +80,7 @@ def prove_equivalent(
     assumed = [lane for lanes in scalarise(premises, vscale) for lane in lanes]
     for what, fault in _faults(source, target, conditions, readable, vscale):
         fault = reduce(p.and_, assumed, fault)
-        if (question := _up_to_renaming(fault)) in settled:
+        if (question := up_to_renaming(fault)) in settled:
             continue
         outcome = decide(fault, max(deadline - time.monotonic(), 0))
         if outcome.answer == "unknown":

@@ -1,0 +1,169 @@
+"""What must be shown of code beside its source: its values, its memory, and that it does nothing more."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import groupby
+from typing import NamedTuple
+
+from pyrsistent import pmap
+
+from eqsel.terms import fabs, ieee, unordered
+from eqsel.terms import primitives as p
+from eqsel.terms.access import base_and_offset, memory
+from eqsel.terms.floating import bits_of
+from eqsel.terms.term import Term, const
+from eqsel.terms.types import i1
+
+from .behaviour import FALSE, TRUE, Access, ByteWrite, Flattener
+from .cutting import Claim, Prover, differ
+
+_PAGE = 4096
+
+
+class Freedom(NamedTuple):
+    """Where the source leaves a value open."""
+
+    anything: Term = FALSE  # it is poison, so any bits will do
+    choice: Term = FALSE  # it has several right values, so another is no proof of a fault
+
+
+class Pair(NamedTuple):
+    name: str
+    wanted: Term
+    got: Term
+    freedom: Freedom = Freedom()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Every term in it is flat."""
+
+    source: Flattener
+    code: Flattener
+    pairs: Sequence[Pair]
+    memories: tuple[Term, Term] = (memory, memory)  # as each side leaves it
+    assumed: Sequence[Term] = ()
+    readable: Sequence[Access] = ()
+    required: Sequence[tuple[str, Term]] = ()  # of the code: what would go wrong, and the condition that rules it out
+    guesses: Mapping[Term, str] = field(default_factory=pmap)  # variables for what is not known of the code, and why
+    stored: Mapping[Access, Freedom] = field(default_factory=pmap)
+    excuse: Term = FALSE  # where the source leaves open what it accesses, or whether it traps
+    any_nan: bool = False  # whether a NaN that arithmetic gives may have other bits
+
+    @property
+    def source_writes(self) -> list[Access]:
+        return self.source.behaviour.leading_to(self.memories[0])
+
+    @property
+    def code_writes(self) -> list[Access]:
+        return self.code.behaviour.leading_to(self.memories[1])
+
+    def premises(self) -> list[Term]:
+        source, aligned = self.source, map(_is_aligned, (*self.source.behaviour.reads, *self.source_writes))
+        found = [
+            *self.assumed,
+            *(source.scalar(each) for each in (*(~trap for trap in source.behaviour.traps), *aligned)),
+        ]
+        return [each for each in dict.fromkeys(found) if each is not TRUE]
+
+
+def _is_aligned(access: Access) -> Term:
+    base, offset = base_and_offset(access.address)
+    return ~access.on | p.eq(base & access.align - 1, -offset % access.align) if access.align > 1 else TRUE
+
+
+def _equal(both: Comparison, pair: Pair, on: Term = TRUE) -> Claim:
+    (name, wanted, got, freedom), flat = pair, both.source.scalar
+    fault = differ(both.source.simple, wanted, got)
+    if fault is not FALSE and both.any_nan and wanted.type.is_float:
+        fault &= ~(p.eq(bits_of(fabs(wanted)), ieee.quiet_nan(wanted.type)) & unordered(got, got))
+    for condition in (on, flat(~freedom.anything)):
+        fault = both.source.simple(p.and_, i1, fault, condition)
+    return Claim(name, fault, ([wanted], [got]), freedom.choice, is_of_values=True)
+
+
+def _in_order(side: Flattener, writes: Sequence[Access]) -> list[tuple[int, ByteWrite]]:
+    """Writes to one base at other offsets can change places, so a run of them goes by offset."""
+    bytes_ = [(place, byte) for place, each in enumerate(writes) for byte in side.bytes_of(each)]
+    runs = groupby(bytes_, lambda each: base_and_offset(each[1].address)[0])
+    return [each for _, run in runs for each in sorted(run, key=lambda each: base_and_offset(each[1].address)[1])]
+
+
+def _same_writes(both: Comparison) -> Iterator[Claim]:
+    """Enough for the memories to be equal, and it asks nothing about which addresses meet."""
+    writes, words = both.source_writes, defaultdict(list)
+    old, new = _in_order(both.source, writes), _in_order(both.code, both.code_writes)
+    yield Claim("", const(len(old) != len(new), i1), ((), ()))
+    for (place, wanted), (_, got) in zip(old, new, strict=True):
+        words[place].append(got.byte)
+        yield _equal(both, Pair("", wanted.on, got.on))
+        yield _equal(both, Pair("", wanted.address, got.address), wanted.on)
+    for place, write in enumerate(writes):
+        assert write.value is not None
+        word = both.code.simple.typed(both.code.packed(words[place]), write.value.type)
+        yield _equal(both, Pair("", write.value, word, both.stored.get(write, Freedom())), write.on)
+
+
+def _final_memory(both: Comparison) -> Iterator[Claim]:
+    """Where the source writes. That the code writes nowhere else is another claim."""
+    is_open = reduce(p.or_, [each.choice for each in both.stored.values()], both.excuse)
+    for write in both.source_writes:
+        assert write.value is not None
+        sides = zip((both.source, both.code), both.memories, strict=True)
+        wanted, got = (side.read(state, write.address, write.value.type) for side, state in sides)
+        freedom = both.stored.get(write, Freedom())._replace(choice=is_open)
+        yield _equal(both, Pair("a value left in memory", wanted, got, freedom), write.on)
+
+
+def _covers(access: Access, address: Term) -> Term:
+    (base, start), (other, offset) = base_and_offset(access.address), base_and_offset(address)
+    if base is other:
+        return access.on if 0 <= offset - start < access.size else FALSE
+    return access.on & p.ult(address - access.address, access.size)
+
+
+def _within(both: Comparison, verb: str, made: Access, allowed: Sequence[Access], prover: Prover) -> Iterator[Claim]:
+    flat, what = both.source.scalar, f"it {verb} a byte that the source does not"
+    for address in (both.code.simple.offset(made.address, at) for at in range(made.size)):
+        base, _ = base_and_offset(address)
+        near = [each for each in allowed if base_and_offset(each.address)[0] is base]
+        if {TRUE, made.on} & {_covers(each, address) for each in near}:
+            continue
+
+        def claim(covering: Sequence[Access], address: Term = address) -> Claim:
+            inside = reduce(p.or_, [_covers(each, address) for each in covering], FALSE)
+            sides = [part for each in covering for part in (each.address, each.on)], [address, made.on]
+            return Claim(what, flat(made.on & ~inside), sides, both.excuse)
+
+        likely = [each for each in allowed if each in near or _is_beside(prover, each, address)]
+        if not prover.shows([claim(likely)]):
+            yield claim(allowed)
+
+
+def _is_beside(prover: Prover, access: Access, address: Term) -> bool:
+    trials = zip(prover.signature(access.address), prover.signature(address), strict=True)
+    return all(0 <= byte - start < access.size for start, byte in trials)
+
+
+def claims(both: Comparison, prover: Prover) -> Iterator[Claim]:
+    """Where there is an easier way to show something, that is tried on the spot."""
+    yield from (_equal(both, pair) for pair in both.pairs)
+    if not prover.shows(_same_writes(both)):
+        yield from _final_memory(both)
+        for write in both.code_writes:
+            yield from _within(both, "writes", write, both.source_writes, prover)
+    # An aligned block lies in one page, so to read more of it is harmless.
+    touched = [
+        each._replace(size=max(each.size, min(each.align, _PAGE)))
+        for each in (*both.source.behaviour.reads, *both.source_writes)
+    ]
+    for read in both.code.behaviour.reads:
+        yield from _within(both, "reads", read, [*touched, *both.readable], prover)
+    known = list(both.source.behaviour.traps)
+    for trap in [each for each in both.code.behaviour.traps if each not in known]:
+        yield Claim("it traps where the source does not", trap, (known, [trap]), both.excuse)
+    aligned = (both.code.scalar(_is_aligned(each)) for each in (*both.code.behaviour.reads, *both.code_writes))
+    for what, holds in (*both.required, *(("an access is not aligned as it must be", each) for each in aligned)):
+        yield Claim(what, both.code.scalar(~holds), ((), ()), both.excuse)

@@ -1,0 +1,143 @@
+"""On which inputs a source leaves each of its values open."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from eqsel.terms import floating as f
+from eqsel.terms import primitives as p
+from eqsel.terms import uge
+from eqsel.terms.access import LOAD, LOOKUP, MASKED_LOAD, MASKED_STORE, STORE
+from eqsel.terms.inexact import INEXACT
+from eqsel.terms.integers import shift_amount
+from eqsel.terms.meaning import lanes_from
+from eqsel.terms.op import Lanes
+from eqsel.terms.poison import frozen, loose, poison_if
+from eqsel.terms.term import UNDEF, Op, Term, fold, node, undef, walk
+from eqsel.terms.types import mem
+from eqsel.terms.vector import REDUCE, SHUFFLE, UNDEF_LANE
+
+from .behaviour import FALSE, TRUE, Access, Flattener
+from .claims import Freedom
+
+_EXTREMES = f.minnum, f.maxnum, f.either_min, f.either_max
+_KEEP_A_NANS_BITS = f.fneg, f.fabs, f.copysign, p.select, p.reinterpret, poison_if, frozen, loose, LOAD, MASKED_LOAD
+
+
+class _Open(NamedTuple):
+    poison: Term = FALSE
+    undefined: Term = FALSE  # it is an `undef` that has only been moved
+    choice: Term = FALSE  # either of those, or anything that an open value may have reached
+    nan: Term = FALSE  # it is a NaN whose bits are open
+
+
+def _any(*conditions: Term) -> Term:
+    rest = [each for each in dict.fromkeys(conditions) if each is not FALSE]
+    return TRUE if TRUE in rest else reduce(p.or_, rest) if rest else FALSE
+
+
+def _chosen(on: Term, a: Term, b: Term) -> Term:
+    return a if a is b else p.select(on, a, b)
+
+
+def _does_not_fit(x: Term, to: Term, *, signed: bool) -> Term:
+    t, whole = to.type, p.ftrunc(x)
+    least, end = (float(t.min_signed), -float(t.min_signed)) if signed else (0.0, float(t.max_unsigned + 1))
+    return ~(p.fle(least, whole) & p.flt(whole, end) & p.flt(f.fabs(x), float("inf")))
+
+
+def _own_poison(term: Term) -> Term:
+    op, args = term.op, term.args
+    if op is poison_if:
+        return args[0]
+    if op is shift_amount:
+        return uge(args[0], term.type.bits)
+    if op in (f.fptosi, f.fptoui):
+        return _does_not_fit(args[0], term, signed=op is f.fptosi)
+    return f.unordered(*args) if op in (f.min_of_numbers, f.max_of_numbers) else FALSE
+
+
+def _own_choice(term: Term) -> Term:
+    if term.op in _EXTREMES:
+        a, b = term.args
+        signalling = [f.unordered(x, x) & p.eq(f.bits_of(x) & 1 << x.type.precision - 2, 0) for x in (a, b)]
+        nans = [f.unordered(a, b)] if term.op in (f.either_min, f.either_max) else signalling
+        return _any(p.feq(a, 0) & p.feq(b, 0), *nans)
+    return TRUE if term.op in (loose, f.fmuladd, *INEXACT) else FALSE
+
+
+def _step(term: Term, args: Sequence[_Open]) -> _Open:
+    op = term.op
+    if op is UNDEF:
+        return _Open(undefined=TRUE, choice=TRUE) if term.attrs else _Open(poison=TRUE, choice=TRUE)
+    if op is frozen:
+        return _Open(choice=args[0].choice, nan=args[0].nan)
+    if op in (p.select, MASKED_LOAD):
+        on, test = (term.args[0], args[0]) if op is p.select else (term.args[2], args[2])
+        first = args[1] if op is p.select else _Open(choice=_any(args[0].choice, args[1].choice))
+        poison, undefined, choice, nan = (_chosen(on, a, b) for a, b in zip(first, args[-1], strict=True))
+        return _Open(_any(test.poison, poison), undefined, _any(test.choice, choice), nan)
+    nan = _any(*(each.nan for each in args))
+    reads_nan = nan if op is p.reinterpret or op is f.copysign or term.type is mem else FALSE
+    if term.type.is_float and term.args and op not in (*_KEEP_A_NANS_BITS, LOOKUP, p.sitofp, p.uitofp):
+        nan = f.unordered(term, term)
+    own = _own_poison(term)
+    choice = _any(own, _own_choice(term), reads_nan, *(each.choice for each in args))
+    if term.type is mem or op is LOAD:
+        return _Open(choice=choice)
+    undefined = args[0].undefined if op is p.reinterpret else FALSE
+    return _Open(_any(own, *(each.poison for each in args)), undefined, choice, nan if term.type.is_float else FALSE)
+
+
+def _with_open_lanes(roots: Sequence[Term], vscale: int) -> tuple[Lanes, ...]:
+    """As `scalarise`, which makes them zeros."""
+
+    def step(term: Term, args: Sequence[Lanes]) -> Lanes:
+        if term.op is UNDEF:
+            return [node(UNDEF, term.type.element, (), term.attrs)] * term.type.count_at(vscale)
+        lanes = lanes_from(term, args, vscale)
+        mask = term.attrs[0] if term.op is SHUFFLE else [0] * len(lanes)
+        return [undef(lane.type) if index == UNDEF_LANE else lane for lane, index in zip(lanes, mask, strict=True)]
+
+    return fold(roots, step)
+
+
+class Freedoms(NamedTuple):
+    lanes: list[list[Freedom]]  # of each root
+    stored: dict[Access, Freedom]
+    excuse: Term
+
+
+def freedoms(roots: Sequence[Term], side: Flattener, *, is_lenient: bool = False) -> Freedoms:
+    """If lenient, any bits will do wherever there is a choice."""
+    scalars, opens = _with_open_lanes(roots, side.vscale), dict[Term, _Open]()
+    terms = walk(lane for lanes in scalars for lane in lanes)
+    for term in terms:
+        opens[term] = _step(term, [opens[arg] for arg in term.args])
+
+    def freedom(term: Term) -> Freedom:
+        poison, undefined, choice, nan = opens[term]
+        anything = _any(choice, nan) if is_lenient else _any(poison, undefined)
+        return Freedom(side.scalar(anything), side.scalar(_any(choice, nan)))
+
+    stores = [each for each in terms if each.op in (STORE, MASKED_STORE)]
+    steps = ((side.behaviour.writes.get(side.scalar(each)), each) for each in stores)
+    deciding = [each.args[1] for each in terms if each.op in (LOAD, MASKED_LOAD, STORE, MASKED_STORE, *p.DIVISIONS)]
+    deciding += [each.args[2 + (each.type is mem)] for each in terms if each.op in (MASKED_LOAD, MASKED_STORE)]
+    deciding += [each.args[0] for each in terms if each.op in (LOOKUP, p.sdiv, p.srem)]
+    return Freedoms(
+        [[freedom(lane) for lane in lanes if lane.type is not mem] for lanes in scalars],
+        {step[1]: freedom(store.args[2]) for step, store in steps if step},
+        side.scalar(_any(*(opens[each].choice for each in deciding))),
+    )
+
+
+def chosen(roots: Sequence[Term], commitments: Mapping[Op, Callable[[Term], Term]]) -> tuple[Term, ...]:
+    """With one right answer for each operation that has a few, where the commitments give one."""
+
+    def step(term: Term, args: list[Term]) -> Term:
+        has_choice = (term.attrs[0] if term.op is REDUCE else term.op) in (*_EXTREMES, f.fmuladd)
+        term = term.with_args(args)
+        return commitments[term.op](term) if has_choice and term.op in commitments else term
+
+    return fold(roots, step)

@@ -1,0 +1,189 @@
+"""Builds scalar terms so that moving bits about leaves no trace.
+
+Code takes lanes apart, packs them and takes them apart again. Once that is seen through, a lane depends on just the
+inputs that it needs, and the code's terms are often the source's own.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+
+from eqsel.terms import integers as n
+from eqsel.terms import primitives as p
+from eqsel.terms.access import base_and_offset
+from eqsel.terms.integers import resize
+from eqsel.terms.meaning import definition, placeholders
+from eqsel.terms.numbers import folded
+from eqsel.terms.op import LaneOp, is_commutative
+from eqsel.terms.term import CONST, Op, Term, from_bits, node, walk
+from eqsel.terms.types import Type, i1, i64
+
+from .fields import Field, Fields, joined, masked, overlaid, sign_of, sliced, width_of, zeros
+
+_BITWISE = (p.and_, p.or_, p.xor, p.select)
+_MOVING, _ROTATING = (n.bswap, n.pair), (n.fshl, n.fshr, n.rotl)
+_DEEPEST = 24  # of the logic that a slice is pushed through
+_SHORT = 3  # operations in a definition that is always spelled out
+
+
+@lru_cache(maxsize=4096)
+def _steps(template: Term) -> Sequence[Term]:
+    body = definition(template)
+    return () if body is None else walk([body], template.args) or [body]
+
+
+class Simplifier:
+    def __init__(self) -> None:
+        self._fields: dict[Term, Fields] = {}
+        self._built: dict[Fields, Term] = {}
+        self._made: dict[Term, Term] = {}
+        self._ages: dict[Term, int] = {}
+        self._packed: dict[Term, int] = {}  # logic on several values at once, with how far above them it is
+
+    def fields(self, term: Term) -> Fields:
+        if term.type.is_int:
+            return self._fields.get(term) or (
+                zeros(term.type.bits) if term.value == 0 else (Field(term, 0, term.type.bits),)
+            )
+        return self.fields(self(p.reinterpret, term.type.with_bits(term.type.bits), term))
+
+    def typed(self, fields: Fields, type_: Type) -> Term:
+        bits = self.built(fields)
+        return bits if type_.is_int else self(p.reinterpret, type_, bits)
+
+    def built(self, fields: Fields) -> Term:
+        fields = joined([fields])
+        if (value := self._built.get(fields)) is None:
+            value = self._built[fields] = self._new(fields)
+            if value.op is not CONST and not (len(fields) == 1 and fields[0].is_whole):
+                self._fields.setdefault(value, fields)
+        return value
+
+    def _new(self, fields: Fields) -> Term:
+        """A word that has been extended or shifted stays a term of its own."""
+        (first, *_), (*rest, last), bits = fields, fields, width_of(fields)
+        type_ = i1.with_bits(bits)
+        if not rest:
+            return from_bits(0, type_) if last.source is None else self._slice(last.source, last.low, last.width)
+        if last.source is None or (last,) == sign_of(fields[:-1], last.width):
+            return _resized(self.built(fields[:-1]), bits, p.zext if last.source is None else p.sext)
+        ends = list(accumulate(each.width for each in fields))[:-1]
+        cuts = [at for at, each in zip(ends, fields[1:], strict=True) if not each.repeats]
+        cut = first.width if first.source is None else min(cuts or ends, key=lambda at: abs(2 * at - bits))
+        low, high = (_resized(self.built(sliced(fields, *part)), bits, p.zext) for part in ((0, cut), (cut, bits)))
+        raised = folded(p.shl, type_, (high, from_bits(cut, type_)))
+        return raised if first.source is None else folded(p.or_, type_, (low, raised))
+
+    def _slice(self, source: Term, low: int, width: int) -> Term:
+        is_a_lane = width < source.type.bits and width.bit_count() == 1 and not low % width
+        if is_a_lane and self._packed.get(source, _DEEPEST) < _DEEPEST:
+            condition = source.args[: source.op is p.select]
+            parts = [self.built(sliced(self.fields(arg), low, width)) for arg in source.args[len(condition) :]]
+            return self(source.op, parts[0].type, *condition, *parts)
+        lowered = folded(p.lshr, source.type, (source, from_bits(low, source.type))) if low else source
+        return _resized(lowered, width, p.zext)
+
+    def _is_packed(self, term: Term) -> bool:
+        return sum(each.source is not None and not each.repeats for each in self._fields.get(term, ())) > 1
+
+    def _fields_of(self, term: Term) -> Fields | None:
+        op, bits, amount = term.op, term.type.bits, term.args[-1].value
+        if op in (p.zext, p.sext, p.trunc):
+            x, gained = self.fields(term.args[0]), bits - term.args[0].type.bits
+            return joined([sliced(x, 0, bits), sign_of(x, gained) if op is p.sext else zeros(gained)])
+        if op in (p.shl, p.lshr, p.ashr) and amount is not None:
+            x, amount = self.fields(term.args[0]), min(amount, bits)
+            if op is p.shl:
+                return joined([zeros(amount), sliced(x, 0, bits - amount)])
+            return joined([sliced(x, amount, bits), sign_of(x, amount) if op is p.ashr else zeros(amount)])
+        if op is p.and_ and amount is not None:
+            return masked(self.fields(term.args[0]), amount)
+        is_address = op is p.add and amount is not None
+        return overlaid(*map(self.fields, term.args)) if op in (p.or_, p.xor, p.add) and not is_address else None
+
+    def _plumbed(self, term: Term) -> Term:
+        if (fields := self._fields_of(term)) is None:
+            depths = [0 if self._is_packed(arg) else self._packed.get(arg) for arg in term.args]
+            if term.op in _BITWISE and term.type.is_int and (known := [each for each in depths if each is not None]):
+                self._packed[term] = max(known) + 1
+            return term
+        parts = [each for each in fields if each.source is not None and not each.repeats]
+        if term.op in (p.trunc, p.or_) or all(each.is_whole for each in parts):
+            return self.built(fields)
+        self._fields.setdefault(term, fields)
+        return term
+
+    def _reduced(self, term: Term) -> Term | None:
+        """By the identities that undo what conventions, masks and addresses add."""
+        op, type_, a, b = term.op, term.type, term.args[0], term.args[-1]
+        if op is p.reinterpret and a.op is op and a.args[0].type is type_:
+            return a.args[0]
+        if op is p.select:
+            on, first, second = term.args
+            if on.op is p.xor and on.args[1].value == 1:
+                return self(op, type_, on.args[0], second, first)
+            return first if on.value == 1 or first is second else second if on.value == 0 else None
+        if op is p.slt and b.value == 0 and a in self._fields:
+            return self.built(sign_of(self.fields(a), 1))
+        if op is p.eq:
+            (x, i), (y, j) = (base_and_offset(each) if a.type is i64 else (each, 0) for each in (a, b))
+            if x is y or (i and y.op is not CONST):
+                return from_bits(i == j, i1) if x is y else self(op, i1, x, self.offset(y, j - i))
+        if a is b and len(term.args) == 2 and op in (p.and_, p.or_, p.xor, p.sub):
+            return a if op in (p.and_, p.or_) else from_bits(0, type_)
+        if op is p.add and type_ is i64 and b.op is not CONST:
+            (x, i), (y, j) = base_and_offset(a), base_and_offset(b)
+            return self.offset(self(op, type_, x, y), i + j) if i or j else None
+        return None if b.value is None or not type_.is_int else self._with_constant(term, a, b.value)
+
+    def _with_constant(self, term: Term, a: Term, constant: int) -> Term | None:
+        op, type_ = term.op, term.type
+        if op is p.sub:
+            return self.offset(a, -constant)
+        if constant == 0 and op in (p.add, p.or_, p.xor, p.shl, p.lshr, p.ashr):
+            return a
+        if op is p.mul and constant.bit_count() <= 1:
+            return self(p.shl, type_, a, from_bits(constant.bit_length() - 1, type_)) if constant else term.args[1]
+        if constant == type_.max_unsigned and op in (p.and_, p.or_):
+            return a if op is p.and_ else term.args[1]
+        if op in (p.add, p.xor) and a.op is op and a.args[1].op is CONST:
+            return self(op, type_, a.args[0], folded(op, type_, (a.args[1], term.args[1])))
+        return None
+
+    def offset(self, x: Term, distance: int) -> Term:
+        return self(p.add, x.type, x, from_bits(distance, x.type))
+
+    def _spelled_out(self, term: Term) -> Term | None:
+        inputs = placeholders(term)
+        steps = _steps(term.with_args(inputs))
+        is_short = sum(bool(each.args) for each in steps) <= _SHORT and all(each.op is not p.select for each in steps)
+        only_moves = term.op in _MOVING or (term.op in _ROTATING and term.args[-1].op is CONST)
+        if not steps or not (is_short or only_moves or any(map(self._is_packed, term.args))):
+            return None
+        values = dict(zip(inputs, term.args, strict=True))
+        for each in (each for each in steps if each not in values):
+            values[each] = self.make(each.with_args(values[arg] for arg in each.args))
+        return values[steps[-1]]
+
+    def make(self, term: Term) -> Term:
+        """An equal term, given that the operands are simple already."""
+        if not isinstance(term.op, LaneOp):
+            return term
+        if (made := self._made.get(term)) is None:
+            a, b, *rest = *term.args, term
+            ages = [(each.op is CONST, self._ages.setdefault(each, len(self._ages))) for each in (a, b)]
+            args = (b, a, *rest[:-1]) if is_commutative(term.op) and ages[0] > ages[1] else term.args
+            made = folded(term.op, term.type, args, term.attrs)
+            if made.op is not CONST:
+                simpler = self._spelled_out(made) if term.op.definition else self._reduced(made)
+                made = self._plumbed(made) if simpler is None else simpler
+            self._made[term] = made
+        return made
+
+    def __call__(self, op: Op, type_: Type, *args: Term) -> Term:
+        return self.make(node(op, type_, args))
+
+
+def _resized(x: Term, bits: int, extension: LaneOp) -> Term:
+    term = resize(x, x.type.with_bits(bits), extension)
+    return folded(term.op, term.type, term.args, term.attrs) if term is not x else x
