@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from .integers import fixed_mul_round, smax, smin, umax, umin
+from .integers import fixed_mul_round, resize, smax, smin, umax, umin
 from .op import BINARY, UNARY, composite
 from .primitives import add, eq, lshr, sext
 from .term import Term
@@ -88,4 +88,4 @@ def sdot_quarters(a: Term, b: Term) -> Term:
 def fixed_mul_round_sat(a: Term, b: Term) -> Term:
     """As `fixed_mul_round`, but -1 times -1 gives the greatest fraction."""
     product = fixed_mul_round(a, b)
-    return product ^ sext(eq(product, a.type.min_signed), a.type)
+    return product ^ resize(eq(product, a.type.min_signed), a.type, sext)

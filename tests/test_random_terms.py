@@ -3,6 +3,7 @@ from differential import assert_right
 from fuzzing import KINDS, OBJECTIVES, compiled, random_terms
 from hypothesis import settings
 
+from eqsel import UnsupportedError, from_text, optimize
 from eqsel.targets import PROFILES
 
 
@@ -13,3 +14,19 @@ def test_random_terms_compile_to_right_code(profile, kind):
     programs = [each for at, goal in enumerate(OBJECTIVES) for each in compiled(terms[at::3], profile, goal)]
     assert len(programs) > 0.7 * len(terms)
     assert_right(programs)
+
+
+ONCE_FAULTS = [
+    ("aarch64", "v: vec(16, i1); and_(v, 0)"),
+    ("aarch64", "v: vec(8, i16); ne(lshr(v, 257), 0)"),
+]
+
+
+@pytest.mark.parametrize(("profile", "text"), ONCE_FAULTS)
+def test_terms_that_a_long_run_found(profile, text):
+    assert_right([optimize(from_text(text), profile, objective=each) for each in OBJECTIVES])
+
+
+def test_a_fraction_of_one_bit_is_refused_cleanly():
+    with pytest.raises(UnsupportedError, match="no instructions"):
+        optimize(from_text("a: i1; b: i1; fixed_mul_round_sat(a, b)"), "aarch64")

@@ -115,7 +115,7 @@ def _operands(root: Term) -> Sequence[tuple[Term, int]]:
             dict.fromkeys(each for each in (*frontier, *last.args) if each is not last and each.value is None)
         )
         size += 1
-        found += [(frontier[0], size)] * (len(frontier) == 1 and frontier[0].op is not CONST)
+        found += [(each, size) for each in frontier if len(frontier) == 1 and each.op is not CONST]
     return found
 
 
