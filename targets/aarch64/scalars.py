@@ -10,6 +10,7 @@ from eqsel.terms.types import INTEGERS
 
 from ..forms import BELOW_WIDTH, Data, Form, immediate
 from ..instruction import SEPARATOR, Instruction, operands
+from ..widths import Extended, width_aliases
 from . import immediates as I
 from .registers import (
     CLEARED,
@@ -88,7 +89,6 @@ RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
 
 
 def casts(t: Type) -> Iterator[Instruction]:
-    """A change of width is an alias. The work is in the changes of form."""
     if not is_general(t):
         return
     (a,) = operands(t, "a")
@@ -98,18 +98,7 @@ def casts(t: Type) -> Iterator[Instruction]:
     if t is not i64:
         yield plain("mov $d, $a" if t is i32 else f"and $d, $a, #{t.max_unsigned}", a, d=ZERO)
         yield plain(f"sbfx $d:x, $a:x, #0, #{t.bits}", a, d=SIGN)
-    for wide in (each for each in WORDS if each.bits > t.bits):
-        (b,) = operands(wide, "a")
-        yield plain("", trunc(b, t))
-        for extension, whole, low in ((zext, ZERO, ZERO32), (sext, SIGN, SIGN32)):
-            yield plain("", extension(a, wide), d=whole, a=whole)
-            yield plain("", trunc(b, t), d=whole, a=extended(wide, whole), when=fits(t, extension, b))
-            if t.bits < 32:
-                yield plain("", trunc(b, t), d=low, a=extended(wide, low), when=fits(t, extension, b))
-            if wide.bits <= 32:
-                yield plain("", extension(a, wide), d=low, a=low)
-        if wide.bits < 64:
-            yield plain("", zext(a, wide), d=SIGN, a=ZERO)
+    yield from width_aliases(plain, t, {64: Extended(ZERO, SIGN), 32: Extended(ZERO32, SIGN32)})
 
 
 def crossings(t: Type) -> Iterator[Instruction]:
@@ -138,7 +127,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     yield from (plain("neg $d, $b", -b, d=out, b=form) for form in second_operands(t)[:3])
     yield plain("add $d, $a, #$b", a + b, d=out, b=I.ADDEND)
     yield plain("sub $d, $a, #$b", a + b, d=out, b=I.SUBTRAHEND)
-    for name, addend in (("add", _TWO_ADDENDS), ("sub", _TWO_SUBTRAHENDS)):
+    for name, addend in (("add", _TWO_ADDENDS), ("sub", _TWO_SUBTRAHENDS)) if t.bits > 8 else ():
         yield plain(f"{name} $d, $a, #$b&0xfff000; {name} $d, $d, #$b&0xfff", a + b, d=out, b=addend)
     if t.bits >= 32:
         yield plain(f"bic $d, $a, $a, asr #{t.bits - 1}", T.smax(a, 0), d=out)

@@ -19,7 +19,6 @@ from eqsel.terms import (
     sext,
     sle,
     slt,
-    trunc,
     ule,
     ult,
     var,
@@ -28,6 +27,7 @@ from eqsel.terms import (
 
 from ..forms import BELOW_WIDTH, Form, immediate
 from ..instruction import Instruction, operands
+from ..widths import Extended, width_aliases
 from .constants import NOTHING
 from .registers import BRANCH, GPR, IMM12, SIGN, WORDS, ZERO, define, whole
 
@@ -65,25 +65,13 @@ def _extended(t: Type) -> list[Form]:
 
 
 def casts(t: Type) -> Iterator[Instruction]:
-    """A change of width is an alias. The work is in the changes of form."""
     if t not in (i1, i8, i16, i32):
         return
     (a,) = operands(t, "a")
-    for extension, (form, syntax) in _EXTENSIONS.items():
-        yield define(syntax[t], a, d=form)
-        for wide in (each for each in WORDS if each.bits > t.bits):
-            (b,) = operands(wide, "a")
-            yield define("", extension(a, wide), d=form, a=form)
-            yield define("", trunc(b, t), d=form, a=whole(wide, form), when=fits(t, extension, b))
-    for wide in (each for each in WORDS if each.bits > t.bits):
-        (b,) = operands(wide, "a")
-        yield define("", trunc(b, t))
-        yield define("", zext(a, wide), d=SIGN, a=ZERO)
+    yield from (define(syntax[t], a, d=form) for form, syntax in _EXTENSIONS.values())
+    yield from width_aliases(define, t, {64: Extended(ZERO, SIGN)})
     if t is i1:
         yield define("neg $d, $a", a, d=SIGN, a=ZERO)
-    else:
-        yield define("", a, d=ZERO, a=SIGN, when=sle(0, a))
-        yield define("", a, d=SIGN, a=ZERO, when=sle(0, a))
 
 
 def logic(t: Type) -> Iterator[Instruction]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from eqsel import terms as T
-from eqsel.rules.conditions import fits
-from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, trunc, ule, ult, var, zext
+from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
 from eqsel.terms.types import INTEGERS
 
 from ..forms import Form, immediate
 from ..instruction import Instruction, Output, operands
+from ..widths import Extended, width_aliases
 from .features import Cpu
 from .registers import (
     ADDRESS,
@@ -67,12 +67,7 @@ def at_least_32(t: Type, form: Form) -> Form:
     return GPR if t.bits >= 32 else form
 
 
-def _whole(t: Type, form: Form) -> Form:
-    return GPR if t is i64 else form
-
-
 def casts(_: Cpu, t: Type) -> Iterator[Instruction]:
-    """A change of width is an alias. The work is in the changes of form."""
     if not is_general(t):
         return
     (a,) = operands(t, "a")
@@ -87,18 +82,9 @@ def casts(_: Cpu, t: Type) -> Iterator[Instruction]:
     elif t is not i64:
         yield plain("mov $d, $a" if t.bits == 32 else f"movzx $d, $a:{t.bits}", a, d=ZERO)
         yield plain(f"{'movsxd' if t.bits == 32 else 'movsx'} $d:64, $a:{t.bits}", a, d=SIGN)
-    for wide in (each for each in WORDS if each.bits > t.bits):
-        (b,) = operands(wide, "a")
-        yield plain("", trunc(b, t))
-        for extension, whole, low in ((zext, ZERO, ZERO32), (sext, SIGN, SIGN32)):
-            yield plain("", extension(a, wide), d=whole, a=whole)
-            yield plain("", trunc(b, t), d=whole, a=_whole(wide, whole), when=fits(t, extension, b))
-            if t.bits < 32:
-                yield plain("", trunc(b, t), d=low, a=at_least_32(wide, low), when=fits(t, extension, b))
-            if wide.bits <= 32:
-                yield plain("", extension(a, wide), d=low, a=low)
-        if wide.bits == 32 and t is not i1:
-            yield plain(f"movsx $d, $a:{t.bits}", sext(a, wide), d=ZERO)
+    yield from width_aliases(plain, t, {64: Extended(ZERO, SIGN), 32: Extended(ZERO32, SIGN32)})
+    if t.bits in (8, 16):
+        yield plain(f"movsx $d, $a:{t.bits}", sext(a, T.i32), d=ZERO)
     for bits in (each.bits for each in WORDS if each.bits < t.bits):
         yield plain("mov $d:32, $a:32" if bits == 32 else f"movzx $d:32, $a:{bits}", a & (1 << bits) - 1, d=ZERO)
 

@@ -1,0 +1,38 @@
+"""Changes of width in a general register. They are aliases: the work is in the changes of form."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from eqsel.rules.conditions import fits
+from eqsel.terms import Type, sext, sle, trunc, zext
+from eqsel.terms.types import INTEGERS
+
+from .forms import Form
+from .instruction import Definer, Instruction, operands
+
+
+class Extended(NamedTuple):
+    """The forms of a value that is extended to some width."""
+
+    zero: Form
+    sign: Form
+
+
+def width_aliases(define: Definer, t: Type, reaches: Mapping[int, Extended]) -> Iterator[Instruction]:
+    """Between a type and each wider one. `reaches` has the widths that a target's forms say something up to."""
+    (a,), wider = operands(t, "a"), [each for each in INTEGERS[:4] if each.bits > t.bits]
+    for wide in wider:
+        (b,) = operands(wide, "a")
+        yield define("", trunc(b, t))
+        for reach, forms in ((reach, forms) for reach, forms in reaches.items() if t.bits < reach):
+            for extension, form in zip((zext, sext), forms, strict=True):
+                whole = form if wide.bits < reach else define.default_form(wide)
+                yield define("", trunc(b, t), d=form, a=whole, when=fits(t, extension, b))
+                if wide.bits <= reach:
+                    yield define("", extension(a, wide), d=form, a=form)
+            if wide.bits < reach:
+                yield define("", zext(a, wide), d=forms.sign, a=forms.zero)
+    for reach, (zero, sign) in reaches.items():
+        if 1 < t.bits < reach:
+            yield define("", a, d=zero, a=sign, when=sle(0, a))
+            yield define("", a, d=sign, a=zero, when=sle(0, a))
