@@ -3,6 +3,7 @@
 Such a rule is a function from an access whose operands are variables to equations. The access says what the rule is
 to be about: its types, scale, index kind and conversion. The prover gives it every access that it may fire at, with
 one lane, and compares the memory and the bytes touched. Longer accesses follow, as they do their lanes in order.
+A rule that regroups lanes gets two and three of them instead, fixed and scalable: an even cut and an uneven one.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,7 @@ ELEMENTS = (i8, i16, i32, i64, f16, f32, f64)
 INDICES = (i8, i16, i32, i64)
 SCALES = (1, 2, 4, 8)
 _SHAPES = ((3, False), (2, True))  # of samples: the lanes, and whether they are scalable
+_ONE_LANE, _SEVERAL_LANES = ((1, False),), tuple(product((2, 3), (False, True)))
 
 Equations = Callable[[Access], Iterable[Equation]]
 
@@ -102,11 +104,14 @@ class AccessRule(Computed):
 
     about: tuple[Op, ...] = ()
     function: Equations = lambda _: ()
+    regroups: bool = False
 
     @cached_property
     def equations(self) -> list[Equation]:
         """At every type, scale, index kind and conversion that the rule may fire at."""
-        found = (_essence(each) for op in self.about for access in _every_access(op) for each in self.function(access))
+        shapes = _SEVERAL_LANES if self.regroups else _ONE_LANE
+        accesses = (access for op in self.about for shape in shapes for access in _every_access(op, *shape))
+        found = (_essence(each) for access in accesses for each in self.function(access))
         return list({(each.left, each.right): each for each in found}.values())
 
 
@@ -136,7 +141,10 @@ def _accesses(op: Op, lanes: int, scalable: bool) -> list[Access]:
 
 
 def access_rule(
-    *about: Op, at: tuple[Op, ...] = (), site: Callable[[Term, View], Iterable[Term]] | None = None
+    *about: Op,
+    at: tuple[Op, ...] = (),
+    site: Callable[[Term, View], Iterable[Term]] | None = None,
+    regroups: bool = False,
 ) -> Callable[[Equations], AccessRule]:
     """Makes a rule of a function that gives the equations about each access with one of these operations.
 
@@ -155,6 +163,6 @@ def access_rule(
             accesses = [each for each in _accesses(draw.one_of(about), *draw.one_of(_SHAPES)) if equations(each)]
             return colliding(draw.one_of(equations(draw.one_of(accesses))).left, draw) if accesses else memory
 
-        return AccessRule(function.__name__, at or about, rewrite, sample, about, function)
+        return AccessRule(function.__name__, at or about, rewrite, sample, about, function, regroups)
 
     return make

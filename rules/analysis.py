@@ -9,11 +9,11 @@ from eqsel.terms import vector as v
 from eqsel.terms.numbers import lane_function, template
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, Op, Term, walk
+from eqsel.terms.types import MAX_VSCALE as MAX_VSCALE
 from eqsel.terms.types import Type, i1
 
 from .facts import Facts, between, exactly, join, known_bits, meet, unknown
 
-MAX_VSCALE = 1024  # RISC-V's longest vector, in its units of 64 bits
 _TRUE, _FALSE = exactly(1, i1), exactly(0, i1)
 
 

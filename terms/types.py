@@ -10,6 +10,7 @@ from .errors import TermTypeError
 
 MAX_BITS = 128
 MAX_LANES = 4096
+MAX_VSCALE = 1024  # RISC-V's longest vector, in its units of 64 bits
 STANDARD_WIDTHS = (8, 16, 32, 64, 128)
 
 

@@ -11,9 +11,10 @@ from eqsel.rules import prove
 from eqsel.rules.access_rules import access_rule, wider
 from eqsel.rules.language import Equation
 from eqsel.rules.library.indexing import extension_folds_into_index_kind, truncation_folds_into_scatter
-from eqsel.terms.converting import INDEXED_SCATTER, Access
+from eqsel.rules.lowering.indexing import split_access, widen_access
+from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER, Access
 from eqsel.terms.floating import bits_of
-from eqsel.terms.term import walk
+from eqsel.terms.term import substitute, walk
 
 WORDS = vec(4, i32, scalable=True)
 base, value, index, mask = var("p", ptr), var("x", WORDS), var("i", WORDS), var("on", WORDS.with_bits(1))
@@ -80,7 +81,25 @@ def forgets_the_sign_of_the_index(access):
         yield Equation(access.term, access.but(index=t.zext(access.index, i16)).term)
 
 
-@pytest.mark.parametrize("wrong", [forgets_the_memory_type, forgets_the_sign_of_the_index], ids=lambda x: x.name)
+@access_rule(INDEXED_SCATTER, regroups=True)
+def writes_the_high_half_first(access):
+    for equation in split_access.function(access):
+        high = Access.of(equation.right)
+        yield Equation(access.term, Access.of(high.state).but(state=high.but(state=memory).term).term)
+
+
+@access_rule(INDEXED_GATHER, regroups=True)
+def widens_with_lanes_that_are_on(access):
+    for equation in widen_access.function(access):
+        off = const(0, access.mask.type.with_lanes(1, access.mask.type.scalable))
+        yield Equation(access.term, substitute([equation.right], {off: const(1, off.type)})[0])
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [forgets_the_memory_type, forgets_the_sign_of_the_index, writes_the_high_half_first, widens_with_lanes_that_are_on],
+    ids=lambda x: x.name,
+)
 def test_a_wrong_access_rule_is_refuted(wrong):
     assert prove(wrong).status == "refuted"
 

@@ -36,7 +36,6 @@ def _index(access: Access) -> Term:
 
 
 def _plain_site(term: Term, _: View) -> Iterator[Term]:
-    """An unmasked access of fixed width is left as it is: instruction patterns find its conversion."""
     type_ = accessed_type(term)
     if type_.lanes and (type_.scalable or term.op in (GATHER, SCATTER)):
         index = i64 if term.op in (GATHER, SCATTER) else None

@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE
 from eqsel.terms.evaluator import evaluate
+from eqsel.terms.meaning import scalarise
+from eqsel.terms.op import Lanes
 from eqsel.terms.primitives import DIVISIONS, mul, sext, trunc, zext
-from eqsel.terms.term import Term, substitute, walk
+from eqsel.terms.term import Term, fold, substitute, walk
+from eqsel.terms.types import mem
 
 from ..access_rules import AccessRule
 from ..conditions import half
@@ -42,9 +46,38 @@ def _narrowed(equation: Equation) -> dict[Term, Term]:
     return found
 
 
+def _reads(root: Term) -> list[Term]:
+    """Each reads all its lanes that are on, though only some may reach the result."""
+    return [each for each in walk([root]) if each.type.lanes and each.args and each.args[0].type is mem]
+
+
+def _by_lanes(root: Term, vscale: int) -> tuple[Lanes, set[Term]]:
+    """A term's lanes and all its loads, less each access to a lane that is plainly off."""
+
+    def step(term: Term, args: list[Term]) -> Term:
+        return args[0] if term.op is MASKED_STORE and args[3].value == 0 else term.with_args(args)
+
+    result, *reads = scalarise([root, *_reads(root)], vscale)
+    loads = (each for each in walk(lane for read in reads for lane in read) if each.op in (LOAD, MASKED_LOAD))
+    return fold(result, step), {each for each in loads if each.op is LOAD or each.args[2].value != 0}
+
+
+def _prove_in_vectors(equation: Equation, seconds: float) -> Verdict:
+    """Where both sides are the very same accesses in the same order, no solver is needed."""
+    left, right = equation.left, equation.right
+    for vscale in (1, 2) if any(each.type.scalable for each in equation.inputs) else (1,):
+        if _by_lanes(left, vscale) != _by_lanes(right, vscale):
+            target = right, *_reads(right)
+            if not (verdict := prove_equivalent([left], target, given=equation.when, vscale=vscale, seconds=seconds)):
+                return verdict
+    return Verdict("proved", "lane by lane")
+
+
 def _prove(equation: Equation, seconds: float) -> Verdict:
     sides: Sequence[Term] = equation.left, equation.right
-    if not _has_vectors(equation) and any(term.op is mul or term.op in DIVISIONS for term in walk(sides)):
+    if _has_vectors(equation):
+        return _prove_in_vectors(equation, seconds)
+    if any(term.op is mul or term.op in DIVISIONS for term in walk(sides)):
         sides = substitute(sides, _narrowed(equation))
     return prove_equivalent(sides[:1], sides[1:], given=equation.when, seconds=seconds)
 
