@@ -1,7 +1,7 @@
 """The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from eqsel.extract.code import Code
@@ -25,6 +25,7 @@ from eqsel.terms.term import variables, walk
 from eqsel.terms.vector import SHUFFLE, UNDEF_LANE
 
 Effort = Literal["quick", "normal", "thorough"]
+_MOST_TERMS_READ_TWICE = 60
 
 
 class Settings(NamedTuple):
@@ -149,3 +150,14 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
     rivals = tuple(each for each, _ in codes if each is not code)
     return Result(code, source, roots, promising, winner.goals, winner.legaliser.retyped, (first, second), rivals)
+
+
+def best_run(request: Request) -> tuple[Request, Result]:
+    """A short function is also compiled as its flags let it be read, where that is another function to the target."""
+    function, target, first = request.function, request.target, (request, run(request))
+    if not function.stand_ins or request.effort == "quick" or len(walk(function.results)) > _MOST_TERMS_READ_TWICE:
+        return first
+    other = replace(request, function=function.other_reading)
+    if enter(other.function.results, target) == enter(function.results, target):
+        return first
+    return min(first, (other, run(other)), key=lambda each: each[1].code.rank(request.objective)[:2])

@@ -32,10 +32,11 @@ from eqsel.terms import (
 from eqsel.terms.assumptions import Assumption, subject
 from eqsel.terms.evaluator import Value, to_bits
 from eqsel.terms.inexact import INEXACT
+from eqsel.terms.loose import fadd_in_any_order
 from eqsel.terms.term import substitute, walk
 
 from .catalogue import admitted, default_rules
-from .pipeline import Effort, Request, Result, run
+from .pipeline import Effort, Request, Result, best_run, run
 from .verification import verify
 
 if TYPE_CHECKING:
@@ -153,7 +154,8 @@ class Program:
     def verify(self, *, seconds: float = 10) -> Verdict:
         """Tries to prove that the allocated instructions compute the source, given what each instruction means."""
         estimated = (each.op for each in walk(self.function.results) if each.op in self.target.commitments)
-        if inexact := sorted({each.name for each in estimated if each in INEXACT}):
+        unordered = {each.attrs[0].name for each in walk(self._source) if each.attrs[:1] == (fadd_in_any_order,)}
+        if inexact := sorted({each.name for each in estimated if each in INEXACT} | unordered):
             return Verdict("approximate", f"{', '.join(inexact)} need only come close, so there is nothing to prove")
         return verify(self._source, self._code, seconds)
 
@@ -220,5 +222,5 @@ def optimize(
         admitted(default_rules() if rules is None else rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
         unchanging if loop else None,
     )
-    result = run(request)
+    request, result = best_run(request)
     return Program(request, result.code, result.source, len(function.results) == 1 and not isinstance(term, Sequence))

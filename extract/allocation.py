@@ -170,6 +170,9 @@ class _Allocator:
             elif read.register:
                 sources.append(Register(bank, read.register))
             else:
+                barred = [each for each in bank.all if each.name not in read.form.only] if read.form.only else []
+                if barred and file.home.get(run[0], barred[0]) in barred:
+                    file.rehome(run[0], {*locked, *barred})
                 sources.append(first := file.line_up(run, locked))
                 locked.update(covered(first, run))
         return sources

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from .access import memory
 from .assumptions import Assumption, Dereferenceable, subject
 from .errors import TermTypeError, UnsupportedError
-from .term import VAR, Term, variables, walk
+from .term import VAR, Term, substitute, variables, walk
 from .types import MAX_BITS, i1, mem
 
 Extension = Literal["zeroext", "signext"] | None
@@ -33,6 +33,7 @@ class Function:
     extension: Extension = None  # of a lone narrow result
     linkage: Linkage = "global"
     assumptions: tuple[Assumption, ...] = ()  # on any other input, the function may do anything
+    stand_ins: tuple[tuple[Term, Term], ...] = ()  # for each result another, that differs only where LLVM's is poison
 
     def __post_init__(self) -> None:
         declared = [parameter.variable for parameter in self.parameters]
@@ -54,6 +55,10 @@ class Function:
             if term.type.bits > MAX_BITS:
                 raise UnsupportedError(f"{term.type} has lanes of over {MAX_BITS} bits")
         _check_memory(terms, [result for result in self.results if result.type is mem])
+
+    @property
+    def other_reading(self) -> "Function":
+        return replace(self, results=substitute(self.results, dict(self.stand_ins)), stand_ins=())
 
     @staticmethod
     def of(results: Term | Sequence[Term], name: str = "f") -> "Function":

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from .floating import bits_of, with_type
+from .loose import second_product
 from .op import FLOAT_UNARY, LaneOp
 from .primitives import fdiv, feq, flt, fpext, fptosi_sat, fptrunc, frem, roundeven, select, sitofp, sqrt
 from .term import Op, Term, const
@@ -66,6 +67,6 @@ EXPONENTIALS = {base: _exponential(suffix) for suffix, base in BASES.items()}
 LOGARITHMS = {base: _logarithm(suffix) for suffix, base in BASES.items()}
 TRANSCENDENTAL = (*EXPONENTIALS.values(), *LOGARITHMS.values())
 APPROXIMATE: dict[Op, LaneOp] = {op: _approximate(op) for op in (*TRANSCENDENTAL, fdiv, frem, sqrt)}
-INEXACT = (*TRANSCENDENTAL, *APPROXIMATE.values())
+INEXACT = (*TRANSCENDENTAL, *APPROXIMATE.values(), second_product)
 LIBRARY_CALLS: dict[Op, LaneOp] = {each: op for op in TRANSCENDENTAL for each in (op, APPROXIMATE[op])}
 """These are refused by a target that has no way of its own."""

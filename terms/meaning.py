@@ -7,8 +7,9 @@ from .access import LOOKUP
 from .floating import either_max, either_min, fmuladd, fptosi, fptoui, max_of_numbers, maxnum, min_of_numbers, minnum
 from .inexact import INEXACT
 from .integers import shift_amount, ule
+from .loose import LOOSE
 from .op import LaneOp, Lanes, StructuralOp
-from .predication import LANES_WITHIN
+from .predication import LANES_WITHIN, SPLICE_WITHIN
 from .primitives import DIVISIONS, READ_BYTE, WRITE_BYTE, eq, or_, sdiv, srem
 from .term import CONST, UNDEF, VAR, Term, const, constant_lanes, fold, from_bits, node, part_of, var, walk
 from .types import i1
@@ -25,6 +26,8 @@ OPEN = (
     either_max,
     fmuladd,
     LANES_WITHIN,
+    SPLICE_WITHIN,
+    *LOOSE,
     *INEXACT,
 )
 """On some inputs these have more than one right answer. Their definitions give one; a target may commit to another."""

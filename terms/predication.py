@@ -5,25 +5,26 @@ a masked access or a guarded divisor. So every plain rule applies under a predic
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from . import floating as f
 from . import integers as n
 from . import primitives as p
 from .errors import TermTypeError
-from .op import LaneOp, StructuralOp, as_term
+from .loose import fadd_in_any_order, fmul_in_any_order
+from .op import LaneOp, Lanes, StructuralOp, as_term
 from .term import Operand, Term, node
 from .types import Type, i32
-from .vector import reduce, splat, step_vector
+from .vector import permute, pick, reduce, splat, step_vector
 
 NEUTRAL: dict[LaneOp, Callable[[Type], float]] = {
     **dict.fromkeys((p.add, p.or_, p.xor, n.umax), lambda _: 0),
     **dict.fromkeys((p.and_, n.umin), lambda _: -1),
-    **dict.fromkeys((p.mul, p.fmul), lambda _: 1),
+    **dict.fromkeys((p.mul, p.fmul, fmul_in_any_order), lambda _: 1),
     **dict.fromkeys((f.minnum, f.maxnum, f.minimumnum, f.maximumnum), lambda _: math.nan),
     n.smin: lambda type_: type_.max_signed,
     n.smax: lambda type_: type_.min_signed,
-    p.fadd: lambda _: -0.0,
+    **dict.fromkeys((p.fadd, fadd_in_any_order), lambda _: -0.0),
     f.minimum: lambda _: math.inf,
     f.maximum: lambda _: -math.inf,
 }
@@ -48,6 +49,29 @@ def lanes_within(length: Operand, type_: Type) -> Term:
     if not type_.lanes or type_.bits != 1:
         raise TermTypeError(f"lanes_within makes a vector of i1, not {type_}")
     return node(LANES_WITHIN, type_, (as_term(LANES_WITHIN, length, i32),))
+
+
+def _by_permutes(term: Term) -> Term:
+    (a, b, start, end), steps = term.args, step_vector(term.type.with_element(i32))
+    places, length = steps + splat(start, steps.type), splat(end, steps.type)
+    return p.select(p.ult(places, length), permute(a, places), permute(b, places - length))
+
+
+def _spliced_lanes(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
+    a, b, (start,), (end,) = args
+    places = [start + lane for lane in range(len(a))]
+    return [p.select(p.ult(at, end), pick(a, at), pick(b, at - end)) for at in places]
+
+
+SPLICE_WITHIN = StructuralOp("splice_within", _spliced_lanes, _by_permutes)
+
+
+def splice_within(a: Term, b: Term, start: Operand, end: Operand) -> Term:
+    """The lanes of `a` from `start` up to `end`, and then those of `b`. It is open unless both are in order in `a`."""
+    if not a.type.lanes:
+        raise TermTypeError(f"splice_within takes vectors, not {a.type}")
+    ends = (as_term(SPLICE_WITHIN, each, i32) for each in (start, end))
+    return node(SPLICE_WITHIN, a.type, (a, as_term(SPLICE_WITHIN, b, a.type), *ends))
 
 
 def reduce_where(on: Term, vector: Term, start: Term | None, *, by: LaneOp) -> Term:

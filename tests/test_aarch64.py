@@ -118,3 +118,22 @@ def test_a_structure_load_reads_no_more_than_the_source():
     first, second = (t.load(memory, t.ptradd(p, offset), vec(2, i64)) for offset in (0, 16))
     program = optimize(t.shuffle(first, second, mask=[0, 3]), "aarch64")
     assert "ld3" not in [each.mnemonic for each in program.instructions]
+
+
+def test_scalable_pairs_are_structure_accesses():
+    whole = t.load(memory, var("p", ptr), vec(8, i32, scalable=True))
+    even, odd = (t.deinterleave(whole, odd=at) for at in (0, 1))
+    program = optimize(
+        t.store(memory, var("q", ptr), t.interleave(even + odd, even - odd)), "aarch64-sve2", objective="size"
+    )
+    assert {"ld2w", "st2w"} <= {each.mnemonic for each in program.instructions}
+    assert_right([program])
+
+
+def test_whole_fixed_accesses_convert_under_sve():
+    bytes_ = t.load(memory, var("p", ptr), vec(4, i8))
+    program = optimize(
+        t.store(memory, var("q", ptr), t.trunc(t.sext(bytes_, i32) * var("a", vec(4, i32)) >> 9, i8)), "aarch64-sve2"
+    )
+    assert {"ld1sb", "st1b"} <= {each.mnemonic for each in program.instructions}
+    assert_right([program])

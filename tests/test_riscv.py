@@ -3,7 +3,7 @@
 import pytest
 from differential import assert_right
 
-from eqsel import f16, f32, i1, i8, i16, i32, i64, memory, optimize, ptr, var, vec
+from eqsel import f16, f32, i1, i8, i16, i32, i64, memory, optimize, ptr, read_llvm, var, vec
 from eqsel import terms as t
 from eqsel.terms.floating import bits_of
 
@@ -88,3 +88,28 @@ def test_a_read_that_leaves_its_off_lanes_open_gives_its_on_lanes(type_):
 def test_an_argument_after_one_that_comes_by_reference(type_):
     a, b = (bits_of(var(name, type_)) for name in "ab")
     assert_right([optimize(t.zext(t.reduce(a ^ b, by=t.add), i64) + var("c", i64), "riscv64")])
+
+
+def test_scalable_pairs_are_segments():
+    whole = t.load(memory, p, vec(8, i16, scalable=True))
+    even, odd = (t.deinterleave(whole, odd=at) for at in (0, 1))
+    program = optimize(t.store(memory, q, t.interleave(even + odd, even - odd)), "riscv64", objective="size")
+    assert {"vlseg2e16.v", "vsseg2e16.v"} <= set(mnemonics(program))
+    assert_right([program])
+
+
+@pytest.mark.parametrize("offset", [1, -2])
+@pytest.mark.parametrize("shape", ["vscale x 4", "4"])
+def test_a_splice_within_a_length_is_two_slides(shape, offset):
+    v, on = f"<{shape} x i32>", f"<{shape} x i1> splat (i1 true)"
+    text = f"""define {v} @f({v} %a, {v} %b, i32 %x) {{
+        %y = and i32 %x, 1
+        %n = add i32 %y, 3
+        %s = call {v} @llvm.experimental.vp.splice({v} %a, {v} %b, i32 {offset}, {on}, i32 %n, i32 3)
+        %r = call {v} @llvm.vp.merge({on}, {v} %s, {v} %a, i32 3)
+        ret {v} %r
+    }}"""
+    program = optimize(read_llvm(text)["f"], "riscv64")
+    assert [each.partition(".")[0] for each in mnemonics(program) if "slide" in each] == ["vslidedown", "vslideup"]
+    assert program.evaluate(a=(1, 2, 3, 4), b=(5, 6, 7, 8), x=0) == (2, 3, 5, 4)
+    assert_right([program])

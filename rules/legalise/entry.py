@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 
 from eqsel.terms import UnsupportedError, fneg, fsub, i64, maxnum, minnum, reinterpret, shift_amount
-from eqsel.terms.access import ACCESSES, GATHER, MASKED_LOAD, accessed_type
+from eqsel.terms.access import ACCESSES, GATHER, LOAD, MASKED_LOAD, accessed_type
 from eqsel.terms.assumptions import Assumption, by_kind, restated
 from eqsel.terms.converting import CONVERTING, Access
+from eqsel.terms.loose import IN_ANY_ORDER
 from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
-from eqsel.terms.types import Kind
+from eqsel.terms.types import Kind, Type, power_of_two_above
 from eqsel.terms.vector import INSERT_ELEMENT, REDUCE, SHUFFLE, UNDEF_LANE, ZERO_LANE
 
 from ..assumed import NOTHING, Assumed, learned
-from ..lanes import assemble, lanes_of, moves_lanes
+from ..lanes import assemble, lanes_of, moves_lanes, take
 from ..matching import PlainView
 from .machine import Machine
+from .regrouping import by_halves
 
 
 def _is_built_from_scalars(term: Term) -> bool:
@@ -53,6 +55,19 @@ def _with_zeros(term: Term) -> Term:
     return node(SHUFFLE, term.type, term.args, (mask,))
 
 
+def _padded(load: Term) -> Type:
+    """To a power of two of lanes. An address aligned to that size has the padding on its own page."""
+    type_ = load.type
+    is_even = type_.scalable or not type_.lanes or type_.bits.bit_count() > 1
+    return type_ if is_even else type_.with_lanes(power_of_two_above(type_.lanes))
+
+
+def _defined(term: Term) -> Term:
+    found = definition(term)
+    assert found is not None
+    return found
+
+
 def entered(assumptions: Sequence[Assumption], machine: Machine) -> tuple[Assumption, ...]:
     return restated(assumptions, lambda terms: enter(terms, machine))
 
@@ -81,6 +96,8 @@ def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -
             return from_bits(0, term.type)
         if term.op is SHUFFLE and UNDEF_LANE in term.attrs[0]:
             return _with_zeros(machine.commitments.get(SHUFFLE, _with_zeros)(term))
+        if term.op is LOAD and (padded := _padded(term)).size <= 8 * term.attrs[0] and padded is not term.type:
+            return take(commit(node(LOAD, padded, term.args, term.attrs), args), range(term.type.lanes))
         if term.op in ACCESSES:
             align = min(term.attrs[0], 1 << (accessed_type(term).size // 8).bit_length() - 1)
             return node(term.op, term.type, term.args, (align if machine.needs_alignment else 1,))
@@ -90,12 +107,14 @@ def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -
             return args[0]
         if term.op is REDUCE and term.attrs[0] in (minnum, maxnum) and REDUCE in machine.commitments:
             return machine.commitments[REDUCE](term)
+        if term.op is REDUCE and term.attrs[0] in IN_ANY_ORDER:
+            return machine.commitments.get(term.attrs[0], by_halves)(term)
         if term.op is fsub and args[0].value == -term.type.min_signed:  # its NaN is open, so may be the negated one
             return fneg(args[1])
         if term.op in OPEN:
-            committed = machine.commitments.get(term.op, definition)(term)
-            assert committed is not None
-            return committed
+            if term.op in machine.commitments:
+                return machine.commitments[term.op](term)
+            return fold([_defined(term)], commit, {arg: arg for arg in args})[0]
         return term
 
     return fold(assumed.exploited(fold(roots, _simplify), masks_are_free=machine.has_mask_registers), commit)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from eqsel.terms import Term, const, from_bits, i32, i64, lanes_below, splat, step_vector, ult, var, vscale
 from eqsel.terms.integers import resize
 from eqsel.terms.primitives import add, mul, shl
+from eqsel.terms.types import MAX_VSCALE
 from eqsel.terms.vector import SPLAT, STEP_VECTOR, VSCALE
 
-from ..analysis import MAX_VSCALE
 from ..language import computed
 from ..matching import View
 from ..samples import Draws

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 
-from eqsel.terms import Term, concat, from_bits, i64, select, trunc, zext
-from eqsel.terms.access import advance, alignment_at
-from eqsel.terms.converting import CONVERTING, Access, unfolded
+from eqsel.terms import Term, concat, from_bits, i64, select, sext, trunc, zext
+from eqsel.terms.access import LOAD, STORE, accessed_type, advance, alignment_at
+from eqsel.terms.converting import CONVERTING, EXTENDING_LOAD, TRUNCATING_STORE, Access, unfolded
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
 from eqsel.terms.types import power_of_two_above
 
-from ..access_rules import INDICES, SCALES, access_rule, any_access, colliding
+from ..access_rules import INDICES, SCALES, access_rule, any_access, colliding, generic
 from ..lanes import take
 from ..language import Equation, RuleSet, computed
-from ..library.indexing import INDEXED, READS, addresses_are_an_index
+from ..library.indexing import (
+    INDEXED,
+    READS,
+    addresses_are_an_index,
+    extension_folds_into_load,
+    truncation_folds_into_store,
+)
 from ..matching import View
 from ..pieces import length, middle
 from ..samples import Draws
@@ -96,10 +102,9 @@ def _lanes(access: Access, places: range) -> Access:
     return access.but(value=take(access.value, places), mask=take(access.mask, places), index=index)
 
 
-@computed(*CONVERTING, samples=_samples)
-def split_access(term: Term, _: View) -> Iterator[Term]:
+@access_rule(*CONVERTING, regroups=True)
+def split_access(access: Access) -> Iterator[Equation]:
     """The memory type halves with the value. The high half is written last, so that the later lane still wins."""
-    access = Access.of(term)
     type_, cut = access.value.type, middle(access.value.type.lanes)
     if cut:
         low, high = _lanes(access, range(cut)), _lanes(access, range(cut, type_.lanes))
@@ -107,13 +112,12 @@ def split_access(term: Term, _: View) -> Iterator[Term]:
             size = low.memory_type.size // 8
             further = access.base + length(size) if type_.scalable else advance(access.base, size)
             high = high.but(base=further, align=alignment_at(access.align, size))
-        yield high.but(state=low.term).term if access.writes else concat(low.term, high.term)
+        yield Equation(access.term, high.but(state=low.term).term if access.writes else concat(low.term, high.term))
 
 
-@computed(*INDEXED, samples=_samples)
-def widen_access(term: Term, _: View) -> Iterator[Term]:
+@access_rule(*INDEXED, regroups=True)
+def widen_access(access: Access) -> Iterator[Equation]:
     """Up to a power of two. The lanes that are added are off."""
-    access = Access.of(term)
     type_ = access.value.type
     if extra := power_of_two_above(type_.lanes) - type_.lanes:
         assert access.index is not None
@@ -122,7 +126,20 @@ def widen_access(term: Term, _: View) -> Iterator[Term]:
             for each in (access.value, access.mask, access.index)
         )
         wide = access.but(value=value, mask=mask, index=index).term
-        yield wide if access.writes else take(wide, range(type_.lanes))
+        yield Equation(access.term, wide if access.writes else take(wide, range(type_.lanes)))
+
+
+def _whole_site(term: Term, view: View) -> Iterator[Term]:
+    for each in [term] if term.op is STORE else view.spellings(term.args[0]):
+        if each.op in (LOAD, STORE) and (type_ := accessed_type(each)).lanes and not type_.scalable:
+            yield generic(each.op is STORE, type_).but(align=each.attrs[0]).term
+
+
+@access_rule(TRUNCATING_STORE, EXTENDING_LOAD, at=(STORE, zext, sext), site=_whole_site)
+def conversion_folds_into_whole_access(access: Access) -> Iterator[Equation]:
+    """Of fixed width. It waits until types are legal, as the casts that it hides decide how lanes are laid out."""
+    folding = truncation_folds_into_store if access.writes else extension_folds_into_load
+    yield from (each for each in folding.function(access) if access.mask not in each.inputs)
 
 
 TO_INSTRUCTIONS = RuleSet.of(

@@ -8,6 +8,7 @@ from eqsel.terms import Term, Type, bitcast, concat, extract_element, i1, i64, i
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
 from eqsel.terms.term import node
+from eqsel.terms.types import MAX_VSCALE
 from eqsel.terms.vector import (
     BITCAST,
     EXTRACT_ELEMENT,
@@ -23,7 +24,6 @@ from eqsel.terms.vector import (
     lanes_below,
 )
 
-from ..analysis import MAX_VSCALE
 from ..language import computed
 from ..matching import View
 from ..pieces import halves, length, middle, tidied

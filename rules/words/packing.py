@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from eqsel import terms as t
 from eqsel.terms import Term, Type, bitcast, extract_element, high_half, i32, i64, mem, pair, select, trunc, var
-from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, accessed_type
+from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, accessed_type, advance, base_and_offset
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
 from eqsel.terms.term import constant_lanes, node
@@ -146,6 +146,12 @@ def forget_spare_alignment(term: Term, _: View) -> Iterator[Term]:
     """The first part of a split access has the alignment of the whole."""
     most = 1 << (accessed_type(term).size // 8).bit_length() - 1
     yield node(term.op, term.type, term.args, (min(term.attrs[0], most),))
+
+
+def marked_at_its_base(marked: Term) -> Term:
+    """Of a global address, so that its constant offset stays in sight."""
+    base, offset = base_and_offset(marked.args[0])
+    return advance(marked.with_args([base]), offset)
 
 
 @computed(BITCAST, samples=samples.bitcasts)

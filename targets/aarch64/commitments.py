@@ -3,15 +3,17 @@
 from collections.abc import Callable
 
 from eqsel import terms as T
-from eqsel.terms import Term, ashr, fptosi_sat, fptoui_sat, lshr, shl
+from eqsel.rules.legalise.regrouping import by_halves
+from eqsel.terms import Term, Type, ashr, fptosi_sat, fptoui_sat, lshr, shl
 from eqsel.terms.integers import resize
+from eqsel.terms.loose import fadd_in_any_order
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
 from eqsel.terms.vector import SHUFFLE
 
 from .byte_maps import settled
 from .conditions import FLOATS
-from .operations import by_low_byte, fmaxnm, fminnm
+from .operations import by_low_byte, fmaxnm, fminnm, pairwise_sum
 from .scalars import WORDS
 
 
@@ -41,8 +43,13 @@ def _in_hardware(op: LaneOp) -> Callable[[Term], Term]:
     return commit
 
 
+def _sums_by_pairs(t: Type) -> bool:
+    return t.element in FLOATS and (t.size == 128 or (t.lanes in (2, 4) and t.size < 128 and not t.scalable))
+
+
 COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     SHUFFLE: settled,
+    fadd_in_any_order: lambda term: by_halves(term, _sums_by_pairs, pairwise_sum),
     T.shift_amount: _amount,
     T.fptosi: _conversion,
     T.fptoui: _conversion,

@@ -11,7 +11,7 @@ from eqsel.terms.op import LaneOp
 from ..instruction import Instruction, Output, operands
 from . import immediates as I
 from .conditions import FLOATS
-from .operations import fmaxnm, fminnm
+from .operations import fmaxnm, fminnm, pairwise_sum
 from .registers import MASKS, SIGN, SUFFIXES, VEC, is_neon, plain
 from .vectors import is_integers, lanes_view
 from .widening import SIGNS
@@ -53,6 +53,14 @@ def scalar_pairs(t: Type) -> Iterator[Instruction]:
         (a,) = operands(t.with_lanes(lanes), "a")
         for name, op in ON_FLOATS.items() if a.type.size <= 128 else ():
             yield plain(f"{name}p $d, $a:v.2{SUFFIXES[t.bits]}", op(extract_element(a, 0), extract_element(a, 1)))
+
+
+def float_sums(t: Type) -> Iterator[Instruction]:
+    if is_neon(t) and t.element in (T.f16, T.f32, T.f64) and t.lanes in (2, 4, 8):
+        (a,), steps = operands(t, "a"), t.lanes.bit_length() - 2
+        lines = [f"faddp $d:{lanes_view(t)}, ${x}:{lanes_view(t)}, ${x}:{lanes_view(t)}" for x in "add"[:steps]]
+        last = f"faddp $d, ${'d' if steps else 'a'}:v.2{SUFFIXES[t.bits]}"
+        yield plain("; ".join([*lines, last]), pairwise_sum(a))
 
 
 def reductions(t: Type) -> Iterator[Instruction]:

@@ -4,9 +4,9 @@ import math
 
 from eqsel.terms import Term, ashr, lshr, maximumnum, minimumnum, select, sext, slt, trunc, unordered
 from eqsel.terms.floating import bits_of
-from eqsel.terms.op import BINARY, FLOAT_BINARY, LaneOp, composite
+from eqsel.terms.op import BINARY, FLOAT_BINARY, LaneOp, Lanes, StructuralOp, composite
 from eqsel.terms.primitives import eq, shl
-from eqsel.terms.term import Op
+from eqsel.terms.term import Op, node
 from eqsel.terms.types import i8
 
 
@@ -40,6 +40,19 @@ def fminnm(a: Term, b: Term) -> Term:
 @composite(FLOAT_BINARY, commutative=True)
 def fmaxnm(a: Term, b: Term) -> Term:
     return select(_signals(a) | _signals(b), math.nan, maximumnum(a, b))
+
+
+def _pairwise(lanes: Lanes) -> Term:
+    middle = len(lanes) // 2
+    return _pairwise(lanes[:middle]) + _pairwise(lanes[middle:]) if middle else lanes[0]
+
+
+PAIRWISE_SUM = StructuralOp("pairwise_sum", lambda _, args, __: [_pairwise(args[0])])
+
+
+def pairwise_sum(vector: Term) -> Term:
+    """Of floats: neighbours are added, then neighbouring sums, and so on."""
+    return node(PAIRWISE_SUM, vector.type.element, (vector,))
 
 
 def by_low_byte(shift: Op, x: Term, amount: Term) -> Term:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
-from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS, unfold_access
+from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS, conversion_folds_into_whole_access, unfold_access
 from eqsel.terms import Term
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
@@ -88,7 +88,13 @@ BASE: tuple[Family, ...] = (
         widening.high_products,
     ),
     *(widening.narrowing, widening.spreading, shuffles.lanes),
-    *(horizontal.pairs, horizontal.scalar_pairs, horizontal.reductions, horizontal.sums_of_fields),
+    *(
+        horizontal.pairs,
+        horizontal.scalar_pairs,
+        horizontal.reductions,
+        horizontal.float_sums,
+        horizontal.sums_of_fields,
+    ),
     *(floats.arithmetic, floats.signs, floats.comparisons, floats.integer_conversions, floats.width_conversions),
     floats.narrowing_into_high_half,
 )
@@ -117,6 +123,7 @@ SVE2: tuple[Family, ...] = (
         sve_memory.addresses,
         sve_memory.contiguous,
         sve_memory.whole_registers,
+        sve_memory.structures,
         sve_memory.indexed,
         sve_memory.compressing,
     ),
@@ -155,9 +162,9 @@ def profile(name: str) -> Target:
         V2 if has_sve else N1,
         lowerings=lowerings.LOWERINGS
         + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
-        rules=rules.RULES,
         idioms=IDIOMS,
         fuses_casts=True,
+        rules=rules.RULES + conversion_folds_into_whole_access if has_sve else rules.RULES,
         solvers=pmap(SOLVERS),
         commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
         has_mask_registers=False,

@@ -71,7 +71,10 @@ FLAGS = Form("flags", STATUS, sample="ne")
 CARRY = Form("carry", STATUS, (FLAGS,), sample="hs")
 BORROW = Form("borrow", STATUS, (FLAGS,), sample="lo")
 
-VEC = Form("vec", VECTOR)  # with junk past the value, which may be a scalar, and above the lanes of an unpacked vector
+LOW_VEC = Form("vec in one of the first 16 registers", VECTOR, only=_numbers(range(16)))
+VEC = Form(
+    "vec", VECTOR, (LOW_VEC,)
+)  # with junk past the value, which may be a scalar, and above the lanes of an unpacked vector
 REPEATED = Form("repeated in both halves", VECTOR, (VEC,))
 CLEARED = Form("with zeros past it", VECTOR, (VEC,))
 SPREAD = Form("spread over 64 bits", VECTOR)  # how a shorter vector of integers is passed
@@ -116,6 +119,11 @@ def holds_any(type_: Type) -> bool:
 
 def default_form(type_: Type) -> Form:
     return GPR if is_general(type_) else PRED if type_.scalable and type_.element is i1 else VEC
+
+
+def lane_source(type_: Type) -> Form:
+    """Of a by-element operand. Where there are eight lanes, the lane's number takes a bit from the register's."""
+    return LOW_VEC if type_.bits == 16 else VEC
 
 
 def written_form(type_: Type) -> Form:

@@ -22,6 +22,7 @@ from .registers import (
     arrangement,
     is_general,
     is_neon,
+    lane_source,
     plain,
 )
 from .vectors import by_element, lanes_view
@@ -112,7 +113,9 @@ def shuffles(term: Term) -> Iterator[Instruction]:
         repeats = t.size == 64 and syntax.startswith(("dup $d:v.16b", "dup $d:v.8h", "dup $d:v.4s", "dup $d:v.2d"))
         yield plain(syntax, term, given=zeros, **forms, d=REPEATED if repeats else VEC)  # type: ignore[arg-type]
     if len(lanes := {index for index in term.attrs[0] if index >= 0}) == len(term.args) == 1 and ZEROS not in names:
-        yield from (plain(f"$a:v.{SUFFIXES[t.bits]}[{min(lanes)}]", term, d=form, a=VEC) for form in by_element(t))
+        yield from (
+            plain(f"$a:v.{SUFFIXES[t.bits]}[{min(lanes)}]", term, d=form, a=lane_source(t)) for form in by_element(t)
+        )
     scalars = [arg.name for arg in term.args if is_general(arg.type)]
     for general in ([], scalars)[: 1 + bool(scalars)]:
         for syntax, tied in _insertions(wanted, general):
@@ -143,7 +146,7 @@ def lanes(t: Type) -> Iterator[Instruction]:
     yield plain("", extract_element(a, 0), d=VEC)
     yield plain(f"mov $d, $a:v.{suffix}[$k]", extract_element(a, k), d=VEC, k=lane)
     yield plain(f"dup {whole}, $x:v.{suffix}[0]", splat(x, t), d=UNIFORM, x=VEC)
-    yield from (plain(f"$x:v.{suffix}[0]", splat(x, t), d=form, x=VEC) for form in by_element(t))
+    yield from (plain(f"$x:v.{suffix}[0]", splat(x, t), d=form, x=lane_source(t)) for form in by_element(t))
     yield plain(f"mov $d:v.{suffix}[$k], $x:v.{suffix}[0]", insert_element(a, x, k), x=VEC, k=lane, tied="a")
     if t.lanes == 1:
         yield plain("", splat(x, t), x=VEC)

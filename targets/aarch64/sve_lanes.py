@@ -15,6 +15,7 @@ from ..instruction import SEPARATOR, Instruction, Output, operands
 from . import immediates as I
 from .conditions import FLOATS
 from .horizontal import ON_INTEGERS, SKIPPING_NANS
+from .operations import pairwise_sum
 from .predicates import COUNTS, every_lane, is_whole
 from .registers import (
     CLEAN,
@@ -207,6 +208,8 @@ def reductions(t: Type) -> Iterator[Instruction]:
 
     if t.is_float:
         yield from governed("fadda $d, $g, $d, $a", T.fadd, -0.0, x, tied="x")
+        if is_packed(t) and is_whole(t):
+            yield plain("faddv $d, $g, $a", pairwise_sum(a), given=ALL)
         yield from governed("fminv $d, $g, $a", T.minimum, math.inf)
         yield from governed("fmaxv $d, $g, $a", T.maximum, -math.inf)
         for name, op in SKIPPING_NANS.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.access_rules import generic
+from eqsel.rules.pieces import every_other, halves, length
 from eqsel.terms import Term, Type, const, from_bits, i8, i32, i64, load, memory, store, var
 from eqsel.terms.converting import Access, unfolded
 from eqsel.terms.term import variables
@@ -112,6 +113,20 @@ def whole_registers(t: Type) -> Iterator[Instruction]:
         syntax = f"ld1r{_SIZES[t.bits]} {{{z(container(t), 'd')}}}, $g/z, [$p]"
         form = LANES_ZERO if t.is_int else VEC
         yield plain(syntax, T.splat(load(memory, p, t.element), t), d=form, p=_broadcast_address(t.bits), given=ALL)
+
+
+def structures(t: Type) -> Iterator[Instruction]:
+    """Pairs. Each field has a register, and these must be consecutive."""
+    if not (t.scalable and t.bits > 1 and is_whole(t) and is_packed(t)):
+        return
+    (a, b), size, further = operands(t, "ab"), _SIZES[t.bits], p + length(16)
+    loaded = load(memory, p, t), load(memory, further, t)
+    even, odd = (T.concat(*[every_other(each, field) for each in loaded]) for field in (0, 1))
+    syntax, second = f"ld2{size} {{$d, $e}}, $g/z, [$p]", Output("e", odd, VEC, "29")
+    yield plain(syntax, even, also=[second], pinned={"d": "28"}, given=ALL)
+    low, high = map(T.interleave, halves(a), halves(b))
+    stored = store(store(memory, p, low), further, high)
+    yield plain(f"st2{size} {{$a, $b}}, $g, [$p]", stored, pinned={"a": "0", "b": "1"}, given=ALL)
 
 
 def _indexings(access: Access, size: int) -> Iterator[tuple[Access, str]]:

@@ -7,8 +7,8 @@ from eqsel import terms as T
 from eqsel.rules.conditions import within
 from eqsel.rules.words.conversions import power_of_two
 from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i1, i8, i16, i32, lshr, select, unordered, var
-from eqsel.terms.floating import bits_of
-from eqsel.terms.op import FLOAT_BINARY, FLOAT_UNARY, composite
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.op import FLOAT_BINARY, FLOAT_TERNARY, FLOAT_UNARY, composite
 
 from ..forms import Form, immediate
 from ..instruction import Instruction, operands
@@ -37,6 +37,22 @@ def ieee_max(a: Term, b: Term) -> Term:
 @composite(FLOAT_UNARY)
 def quieted(x: Term) -> Term:
     return select(unordered(x, x), math.nan, x)
+
+
+@composite(FLOAT_TERNARY)
+def median(a: Term, b: Term, c: Term) -> Term:
+    """The least of them if one is a NaN."""
+    greatest, least = ieee_max(ieee_max(a, b), c), ieee_min(ieee_min(a, b), c)
+    rest = select(T.feq(greatest, a), ieee_max(b, c), select(T.feq(greatest, b), ieee_max(a, c), ieee_max(a, b)))
+    return select(unordered(a, b) | unordered(c, c), least, rest)
+
+
+@composite(FLOAT_TERNARY)
+def dot_of_halves(a: Term, b: Term, total: Term) -> Term:
+    """The first two each hold a pair of halves. The hardware only comes close, and flushes denormals."""
+    for side in (T.trunc, T.high_half) if total.type.element is f32 else ():
+        total += T.fmul(*[T.fpext(with_type(side(bits_of(each), i16), f16), f32) for each in (a, b)])
+    return total
 
 
 def clamped(x: Term) -> Term:
@@ -97,11 +113,16 @@ def arithmetic(gpu: Generation, t: Type) -> Iterator[Instruction]:
         yield from gpu.alu("v_add_f64 $d, $a, $b", a - b, {"b": NEGATED})
         return
     yield from gpu.alu("v_ldexp_f32 $d, $a, $n", a * power_of_two(n), when=within(n, -126, 127))
+    (c,) = operands(t, "c")
+    yield from gpu.alu("v_med3_f32 $d, $a, $b, $c", median(a, b, c))
     if not gpu.is_rdna:
+        # Below a bound of zero, it would not tell one zero from the other.
+        yield from gpu.alu("v_med3_f32 $d, $a, $b, $c", ieee_min(ieee_max(a, b), c), when=flt(b, c) & T.fne(c, 0))
         yield gpu.define("v_ldexp_f32 $d, $a, $b", a * b, {"a": MODIFIED, "b": immediate("exponent", _exponent)})
         yield from gpu.alu("v_min_legacy_f32 $d, $a, $b", select(flt(a, b), a, b))
         yield from gpu.alu("v_max_legacy_f32 $d, $a, $b", select(flt(b, a), a, b))
         return
+    yield gpu.define("v_dot2_f32_f16 $d, $a, $b, $c", dot_of_halves(a, b, c))
     for sources, result in mixed_sums():
         yield from gpu.alu(f"v_fma_mix_f32 $d, {sources}", result, dict.fromkeys("abc", MIXED))
 

@@ -22,6 +22,7 @@ _SOUTHERN_ISLANDS_NAMES = {
     r"v_sub_co_ci_u32": "v_subb_u32",
     r"v_(\w+)rev_([bi]64) (\S+), (\S+), (\S+)": r"v_\1_\2 \3, \5, \4",
     r"v_clz_i32_u32": "v_ffbh_u32",
+    r"v_cls_i32": "v_ffbh_i32",
     r"v_ctz_i32_b32": "v_ffbl_b32",
     r"\b(s_(?:and|or|xor|xnor|nand|nor|not|mov)\w*)_b32": r"\1_b64",
     r"_not1_": "n2_",

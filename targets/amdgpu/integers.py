@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
+from eqsel.rules.words.counts import leading_sign_copies, leading_zeros, trailing_zeros
 from eqsel.rules.words.dots import DOTS, S8, U4, U8, byte_distances
 from eqsel.rules.words.pairs import borrow_out, borrows
 from eqsel.rules.words.spellings import signed_field
-from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, pair, select, sext, ule, ult, var, zext
-from eqsel.terms.op import UNARY, LaneOp, composite
+from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, pair, sext, ule, ult, var, zext
+from eqsel.terms.op import LaneOp
 
 from ..forms import BELOW_WIDTH, immediate
 from ..instruction import Instruction, Output, operands
@@ -21,18 +22,6 @@ EXTREMES = {"u": (T.umin, T.umax), "i": (T.smin, T.smax)}
 SHIFTS = {"lshlrev_b": T.shl, "lshrrev_b": lshr, "ashrrev_i": T.ashr}
 _TESTS = {"eq_u": eq, "ne_u": T.ne, "lt_u": ult, "le_u": ule, "lt_i": T.slt, "le_i": T.sle}
 _FROM_THE_LEFT = immediate("amount from the left", lambda bits, _: 32 - bits if 0 < bits < 32 else None)
-
-
-@composite(UNARY)
-def leading_zeros(x: Term) -> Term:
-    """All ones if x is zero."""
-    return select(eq(x, 0), -1, T.ctlz(x))
-
-
-@composite(UNARY)
-def trailing_zeros(x: Term) -> Term:
-    """All ones if x is zero."""
-    return select(eq(x, 0), -1, T.cttz(x))
 
 
 def masks(gpu: Generation, t: Type) -> Iterator[Instruction]:
@@ -220,6 +209,7 @@ def fields(gpu: Generation, t: Type) -> Iterator[Instruction]:
     for name, marked, count in (("clz_i32_u32", leading_zeros, T.ctlz), ("ctz_i32_b32", trailing_zeros, T.cttz)):
         yield gpu.define(f"v_{name} $d, $a", marked(a))
         yield gpu.define(f"v_{name} $d, $a", count(a), when=T.ne(a, 0))
+    yield gpu.define("v_cls_i32 $d, $a", leading_sign_copies(a))
     for narrow in (i8, i16):  # the bit that is set hides the junk above it
         syntax = f"v_or_b32 $d, {1 << narrow.bits:#x}, $a; v_ctz_i32_b32 $d, $d"
         yield gpu.define(syntax, T.cttz(zext(var("a", narrow), t) | 1 << narrow.bits))

@@ -1,14 +1,15 @@
-"""Loads and stores: flat on RDNA3, and through a buffer that spans memory on the generation without flat addresses."""
+"""Loads and stores: flat or global on RDNA3, and on the first generation through a buffer that spans memory."""
 
 from collections.abc import Iterator
 
 from eqsel.terms import Term, Type, eq, i1, i64, load, masked_load, masked_store, memory, store, var
+from eqsel.terms.loose import global_address
 
-from ..forms import Data, signed_between
+from ..forms import Data, Form, signed_between
 from ..instruction import Definer, Instruction, Output, operands
 from .generations import Generation
 from .moves import on
-from .registers import ADDRESS, HIGH, SIGN, VGPR, ZERO
+from .registers import ADDRESS, GLOBAL, HIGH, SIGN, VGPR, ZERO
 
 p = var("p", i64)
 DESCRIPTOR = "s[4:7]"
@@ -17,13 +18,17 @@ _BUFFER_NAMES = {"u8": "ubyte", "i8": "sbyte", "u16": "ushort", "i16": "sshort",
 _BUFFER_NAMES |= {"b32": "dword", "b64": "dwordx2", "b128": "dwordx4"}
 
 
-def _load(gpu: Generation, kind: str, address: str = "$p") -> str:
-    return f"flat_load_{kind} $d, {address}" if gpu.is_rdna else f"buffer_load_{_BUFFER_NAMES[kind]} $d, {address}"
+def _load(gpu: Generation, kind: str, address: str = "$p", space: Form = ADDRESS) -> str:
+    if not gpu.is_rdna:
+        return f"buffer_load_{_BUFFER_NAMES[kind]} $d, {address}"
+    return f"global_load_{kind} $d, $p, off" if space is GLOBAL else f"flat_load_{kind} $d, $p"
 
 
-def _store(gpu: Generation, kind: str) -> str:
+def _store(gpu: Generation, kind: str, space: Form) -> str:
     """The offset of an address is moved to the end of the line when the listing is finished."""
-    return f"flat_store_{kind} $p, $a" if gpu.is_rdna else f"buffer_store_{_BUFFER_NAMES[kind]} $a, $p"
+    if not gpu.is_rdna:
+        return f"buffer_store_{_BUFFER_NAMES[kind]} $a, $p"
+    return f"global_store_{kind} $p, $a, off" if space is GLOBAL else f"flat_store_{kind} $p, $a"
 
 
 def _base(gpu: Generation, name: str) -> str:
@@ -34,25 +39,36 @@ def _guarded(access: str) -> str:
     return f"s_and_saveexec_b32 $saved, $on; {access}; s_mov_b32 exec_lo, $saved"
 
 
+def _addresses(gpu: Generation) -> Iterator[Instruction]:
+    a, k = operands(i64, "ak")
+    yield gpu.define(_base(gpu, "$a"), a, {"d": ADDRESS})
+    yield gpu.define(f"{_base(gpu, '$a')} offset:$k", a + k, {"d": ADDRESS, "k": _OFFSET})
+    if gpu.is_rdna:
+        yield gpu.define("", global_address(a))
+        yield gpu.define("$a", global_address(a), {"d": GLOBAL})
+        yield gpu.define("$a offset:$k", global_address(a) + k, {"d": GLOBAL, "k": signed_between(-4096, 4095)})
+
+
 def accesses(gpu: Generation, t: Type) -> Iterator[Instruction]:
-    if t is i1 or (t.size == 96 and not gpu.is_rdna):
-        return
-    (a, k), at = operands(t, "ak"), {"p": ADDRESS}
     if t is i64:
-        yield gpu.define(_base(gpu, "$a"), a, {"d": ADDRESS})
-        yield gpu.define(f"{_base(gpu, '$a')} offset:$k", a + k, {"d": ADDRESS, "k": _OFFSET})
-    size, saved = t.size // 8, [Output("saved", i1, gpu.mask)]
+        yield from _addresses(gpu)
+    if t is not i1 and (t.size != 96 or gpu.is_rdna):
+        yield from (each for space in (ADDRESS, GLOBAL)[: 1 + gpu.is_rdna] for each in _accesses(gpu, t, space))
+
+
+def _accesses(gpu: Generation, t: Type, space: Form) -> Iterator[Instruction]:
+    (a,), at, size, saved = operands(t, "a"), {"p": space}, t.size // 8, [Output("saved", i1, gpu.mask)]
     kinds = {f"u{t.size}": ZERO, f"i{t.size}": SIGN} if t.size < 32 else {f"b{t.size}": VGPR}
+    reads, write = [_load(gpu, kind, space=space) for kind in kinds], _store(gpu, f"b{t.size}", space)
     for align in [1] if gpu.is_rdna else [each for each in (1, 2, 4, 8, 16) if min(size, 4) <= each <= size]:
-        for kind, form in kinds.items():
-            yield gpu.define(_load(gpu, kind), load(memory, p, t, align=align), at | {"d": form})
-        yield gpu.define(_store(gpu, f"b{t.size}"), store(memory, p, a, align=align), at)
+        for read, form in zip(reads, kinds.values(), strict=True):
+            yield gpu.define(read, load(memory, p, t, align=align), at | {"d": form})
+        yield gpu.define(write, store(memory, p, a, align=align), at)
         if not t.lanes:
-            read, written = masked_load(memory, p, on, a, align=align), masked_store(memory, p, a, on, align=align)
-            yield gpu.define(_guarded(_load(gpu, next(iter(kinds)))), read, at, tied="a", also=saved)
-            yield gpu.define(_guarded(_store(gpu, f"b{t.size}")), written, at, also=saved)
+            yield gpu.define(_guarded(reads[0]), masked_load(memory, p, on, a, align=align), at, tied="a", also=saved)
+            yield gpu.define(_guarded(write), masked_store(memory, p, a, on, align=align), at, also=saved)
     if gpu.is_rdna and t.size == 16:
-        yield gpu.define(_store(gpu, "d16_hi_b16"), store(memory, p, a), at | {"a": HIGH})
+        yield gpu.define(_store(gpu, "d16_hi_b16", space), store(memory, p, a), at | {"a": HIGH})
 
 
 def table_reads(gpu: Generation, term: Term) -> Iterator[Instruction]:

@@ -61,7 +61,7 @@ def profile(name: str) -> Target:
         rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
         unhelpful=packing.UNHELPFUL,
         solvers=pmap(solvers),
-        commitments=pmap(rules.COMMITMENTS | estimates.COMMITMENTS),
+        commitments=pmap(rules.COMMITMENTS | estimates.COMMITMENTS | (rules.RDNA_COMMITMENTS if gpu.is_rdna else {})),
         needs_alignment=not gpu.is_rdna,
         unrolls_vectors=True,
         only_moves=packing.is_bundle,

@@ -55,6 +55,7 @@ NEGATED = Form("source with the opposite sign", sample="-v1")
 SELECTED = Form("source of a select", sample="v1")
 PACKED = Form("two halves", sample="v1.l~v1.h")
 ADDRESS = Form("address", sample="v[0:1]")
+GLOBAL = Form("address in global memory", sample="v[0:1]")
 
 _INLINE_FLOATS = {
     type_: {ieee.encode(type_, number): str(number) for number in (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0)}

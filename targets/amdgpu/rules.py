@@ -6,16 +6,17 @@ from collections.abc import Callable
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
 from eqsel.rules.language import AnyFloat, Equation, Float, Int, Rule, RuleSet, equal, rule, scalars
-from eqsel.rules.lowering.halves import high, joined, low
-from eqsel.rules.words import conversions, dots, packing, pairs, permutes, reciprocals, spellings
-from eqsel.terms import Term, eq, f16, f32, f64, i32, i64, select, umin, unordered, zext
-from eqsel.terms.floating import either_max, either_min, max_of_numbers, min_of_numbers
+from eqsel.rules.lowering.halves import joined, low
+from eqsel.rules.words import conversions, counts, dots, packing, pairs, permutes, reciprocals, spellings
+from eqsel.terms import Term, f16, f32, f64, i32, i64, select, unordered, zext
+from eqsel.terms.floating import bits_of, either_max, either_min, max_of_numbers, min_of_numbers, with_type
 from eqsel.terms.integers import resize
+from eqsel.terms.loose import either_median, global_address, second_product
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
+from eqsel.terms.vector import EXTRACT_ELEMENT
 
-from .floats import ROUNDINGS, ieee_max, ieee_min, quieted
-from .integers import leading_zeros, trailing_zeros
+from .floats import ROUNDINGS, dot_of_halves, ieee_max, ieee_min, median, quieted
 
 _FLOATS = (f16, f32, f64)
 
@@ -39,27 +40,6 @@ def _already_quiet(op: LaneOp) -> Rule:
         return equal(quieted(result), result)
 
     return quiet
-
-
-def _counts(count: LaneOp, marked: LaneOp) -> tuple[list[Rule], list[Rule]]:
-    @rule(name=f"{count}_by_{marked}", types=[i32])
-    def of_word(x: Int) -> Equation:
-        return equal(count(x), umin(marked(x), 32))
-
-    @rule(name=f"{count}_by_{marked}_of_words", types=[i64])
-    def of_pair(x: Int) -> Equation:
-        near, far = (high(x), low(x)) if count is T.ctlz else (low(x), high(x))
-        return equal(count(x), joined(umin(umin(marked(near), marked(far) | 32), 64), 0))
-
-    @rule(name=f"{count}_or_ones_is_{marked}", types=[i32])
-    def if_zero(x: Int) -> Equation:
-        return equal(select(eq(x, 0), -1, count(x)), marked(x))
-
-    @rule(name=f"ones_or_{count}_is_{marked}", types=[i32])
-    def unless_zero(x: Int) -> Equation:
-        return equal(select(T.ne(x, 0), count(x), -1), marked(x))
-
-    return [of_word, of_pair], [if_zero, unless_zero]
 
 
 def _wide_product(extension: LaneOp, top: LaneOp) -> Rule:
@@ -90,19 +70,17 @@ def word_to_float_is_quiet(x: Int, to: AnyFloat) -> Equation:
     return equal(quieted(T.sitofp(x, to)), T.sitofp(x, to))
 
 
-_COUNTS = [_counts(T.ctlz, leading_zeros), _counts(T.cttz, trailing_zeros)]
 _QUIET = (T.fadd, T.fsub, T.fmul, T.fdiv, T.fma, T.sqrt, *ROUNDINGS.values(), ieee_min, ieee_max, quieted)
 _IN_WORDS = RuleSet.of(pairs, _wide_product(zext, T.umulh), _wide_product(T.sext, T.smulh))
 
 LOWERINGS = RuleSet.of(
     *(_IN_WORDS, packing.LOWERINGS, reciprocals, conversions, spellings.LOWERINGS),
     *(_extremes(ieee_min, T.minimumnum, T.minimum), _extremes(ieee_max, T.maximumnum, T.maximum)),
-    *(lowerings for lowerings, _ in _COUNTS),
-    *(fshl_by_fshr, rotl_by_fshr, bswap_by_rotating),
+    *(counts.LOWERINGS, fshl_by_fshr, rotl_by_fshr, bswap_by_rotating),
 )
 RULES = RuleSet.of(
     *(_IN_WORDS, packing.RULES, spellings.RULES, reciprocals.divide_small_by_float, word_to_float_is_quiet),
-    *(list(map(_already_quiet, _QUIET)), *(rules for _, rules in _COUNTS)),
+    *(list(map(_already_quiet, _QUIET)), counts.RULES, counts.zeros_after_the_sign_are_its_copies),
 )
 RDNA_RULES = RuleSet.of(permutes, dots)
 
@@ -120,6 +98,29 @@ def _to_integer(term: Term) -> Term:
     return resize((T.fptosi_sat if signed else T.fptoui_sat)(x, word), to, T.sext if signed else zext)
 
 
+def _median(term: Term) -> Term:
+    a, b, c = term.args
+    return median(a, b, c) if term.type.element is f32 else ieee_max(ieee_min(a, b), ieee_min(ieee_max(a, b), c))
+
+
+def _half_in(x: Term) -> Term | None:
+    """The half that a float was extended from, by itself or as a lane."""
+    vector = x.args[0] if x.op is EXTRACT_ELEMENT else x
+    if vector.op is not T.fpext or vector.args[0].type.element is not f16:
+        return None
+    return vector.args[0] if vector is x else T.extract_element(vector.args[0], x.args[1])
+
+
+def _second_product(term: Term) -> Term:
+    first = term.args[2]
+    factors = (*first.args[:2], *term.args[:2]) if term.type is f32 and first.op is T.fma else ()
+    halves = [bits_of(half) for half in map(_half_in, factors) if half is not None]
+    if len(halves) < 4:
+        return T.fma(*term.args)
+    a, b = (with_type(T.pair(*halves[side::2], i32), f32) for side in (0, 1))
+    return dot_of_halves(a, b, first.args[2])
+
+
 COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     T.shift_amount: lambda term: _amount(term) if term.type.bits in (8, 16, 32, 64, 128) else term.args[0],
     T.fptosi: _to_integer,
@@ -127,4 +128,10 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     **dict.fromkeys((T.minnum, min_of_numbers, either_min), lambda term: ieee_min(*term.args)),
     **dict.fromkeys((T.maxnum, max_of_numbers, either_max), lambda term: ieee_max(*term.args)),
     T.fmuladd: lambda term: T.fma(*term.args),
+    either_median: _median,
+    **counts.COMMITMENTS,
+}
+RDNA_COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
+    second_product: _second_product,
+    global_address: packing.marked_at_its_base,
 }

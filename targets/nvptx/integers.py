@@ -5,6 +5,7 @@ from itertools import product
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
+from eqsel.rules.words.counts import leading_zeros, trailing_zeros
 from eqsel.rules.words.dots import DOTS, byte_distances
 from eqsel.rules.words.pairs import borrow_out
 from eqsel.rules.words.spellings import signed_field
@@ -182,7 +183,8 @@ def bits(t: Type) -> Iterator[Instruction]:
             yield define(f"{name}.b64 $t, $a; cvt.u64.u32 $d, $t", count(a), also=[Output("t", i32, WORD)])
     if t is i32:
         yield define("bfind.u32 $d, $a", 31 - T.ctlz(a))
-        yield define("bfind.shiftamt.u32 $d, $a", T.select(eq(a, 0), -1, T.ctlz(a)))
+        yield define("bfind.shiftamt.u32 $d, $a", leading_zeros(a))
+        yield define("brev.b32 $d, $a; bfind.shiftamt.u32 $d, $d", trailing_zeros(a))
         yield define("bfind.shiftamt.u32 $d, $a", T.ctlz(a), when=T.ne(a, 0))
         yield define("bmsk.clamp.b32 $d, 0, $n", (1 << n) + -1)
         yield define("szext.clamp.u32 $d, $a, $n", a & (1 << n) + -1)

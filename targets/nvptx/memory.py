@@ -1,36 +1,44 @@
-"""Loads and stores, through generic addresses. Each must be aligned to its size."""
+"""Loads and stores, through generic or global addresses. Each must be aligned to its size."""
 
 from collections.abc import Iterator
 
 from eqsel.rules.words.packing import is_bundle
 from eqsel.terms import Term, Type, eq, i1, i64, load, masked_load, masked_store, memory, store, trunc, var
+from eqsel.terms.loose import global_address
 
-from ..forms import Data
+from ..forms import Data, Form
 from ..instruction import Instruction, Output, operands
 from .moves import INTEGERS, on
-from .registers import ADDRESS, EXTENDED, LONG, OFFSET, define
+from .registers import ADDRESS, EXTENDED, GLOBAL, LONG, OFFSET, define
 
 p = var("p", i64)
 
 
 def accesses(t: Type) -> Iterator[Instruction]:
-    if t is i1:
-        return
-    (a, k), align = operands(t, "ak"), t.size // 8
-    kind = f"v{t.lanes}.b{t.bits}" if is_bundle(t) else f"b{t.size}"
     if t is i64:
-        yield define("$a", a, d=ADDRESS)
-        yield define("$a+$k", a + k, d=ADDRESS, k=OFFSET)
-    yield define(f"ld.{kind} $d, [$p]", load(memory, p, t, align=align), p=ADDRESS)
-    yield define(f"st.{kind} [$p], $a", store(memory, p, a, align=align), p=ADDRESS)
+        a, k = operands(t, "ak")
+        yield define("", global_address(a))
+        for base, form in ((a, ADDRESS), (global_address(a), GLOBAL)):
+            yield define("$a", base, d=form)
+            yield define("$a+$k", base + k, d=form, k=OFFSET)
+    if t is not i1:
+        yield from (*_accesses(t, "", ADDRESS), *_accesses(t, ".global", GLOBAL))
+
+
+def _accesses(t: Type, space: str, form: Form) -> Iterator[Instruction]:
+    (a,), align = operands(t, "a"), t.size // 8
+    kind = f"v{t.lanes}.b{t.bits}" if is_bundle(t) else f"b{t.size}"
+    read, write, loaded = f"ld{space}.{kind} $d, [$p]", f"st{space}.{kind} [$p], $a", load(memory, p, t, align=align)
+    yield define(read, loaded, p=form)
+    yield define(write, store(memory, p, a, align=align), p=form)
     if not t.lanes:
-        yield define(f"@$on ld.{kind} $d, [$p]", masked_load(memory, p, on, a, align=align), p=ADDRESS, tied="a")
-        yield define(f"@$on st.{kind} [$p], $a", masked_store(memory, p, a, on, align=align), p=ADDRESS)
-    for (sign, bits), form in EXTENDED.items() if t in INTEGERS else ():
+        yield define(f"@$on {read}", masked_load(memory, p, on, a, align=align), p=form, tied="a")
+        yield define(f"@$on {write}", masked_store(memory, p, a, on, align=align), p=form)
+    for (sign, bits), extended in EXTENDED.items() if t in INTEGERS else ():
         if t.bits < bits:
-            yield define(f"ld.{sign}{t.bits} $d, [$p]", load(memory, p, t, align=align), p=ADDRESS, d=form)
+            yield define(f"ld{space}.{sign}{t.bits} $d, [$p]", loaded, p=form, d=extended)
     if t in INTEGERS[:3]:
-        yield define(f"st.{kind} [$p], $a", store(memory, p, trunc(var("a", i64), t), align=align), p=ADDRESS)
+        yield define(write, store(memory, p, trunc(var("a", i64), t), align=align), p=form)
 
 
 def table_reads(term: Term) -> Iterator[Instruction]:

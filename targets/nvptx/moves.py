@@ -56,6 +56,7 @@ def sources(t: Type) -> Iterator[Instruction]:
         yield define(f"selp.b{bits} $d, $a, $b, $on", select(on, a, b), a=source(t), b=source(t))
     if t.is_float:
         yield define("$a", a, d=r.FLOAT_SOURCE[bits], a=r.LOOSE[bits])
+    if t.is_float and t.bits > 16:
         yield define("$a", a, d=r.FLOAT_SOURCE[bits], a=r.FLOAT_LITERAL)
     for sign in "us" if t in (i8, i16) else ():
         yield define("$a", a, d=source(t, sign), a=extended(t, sign))

@@ -54,7 +54,7 @@ def _sources(name: str) -> dict[int, Form]:
 
 SOURCE, FLOAT_SOURCE = _sources("register or literal"), _sources("float register or literal")
 EXTENDED_SOURCE = {sign: Form(f"register or literal as {sign}32", sample="%r9") for sign in "us"}
-ADDRESS = Form("address", sample="%rd1")
+ADDRESS, GLOBAL = Form("address", sample="%rd1"), Form("address in global memory", sample="%rd1")
 
 
 def _float_literal(constant: Term) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, equal, rule, scalars
-from eqsel.rules.words import conversions, dots, packing, pairs, permutes, spellings
+from eqsel.rules.words import conversions, counts, dots, packing, pairs, permutes, spellings
 from eqsel.terms import (
     Term,
     f16,
@@ -27,6 +27,7 @@ from eqsel.terms import (
 )
 from eqsel.terms.floating import either_max, either_min, max_of_numbers, min_of_numbers
 from eqsel.terms.integers import resize
+from eqsel.terms.loose import global_address
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
 
@@ -58,6 +59,7 @@ LOWERINGS = RuleSet.of(list(map(_zero_for_nan, MARKING_NAN)), packing.LOWERINGS,
 RULES = RuleSet.of(
     packing.RULES,
     spellings.RULES,
+    counts.RULES,
     permutes,
     dots,
     pairs.WIDE_PRODUCTS,
@@ -86,5 +88,7 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     fptoui: _to_integer,
     **dict.fromkeys((min_of_numbers, either_min), lambda term: minimumnum(*term.args)),
     **dict.fromkeys((max_of_numbers, either_max), lambda term: maximumnum(*term.args)),
+    global_address: packing.marked_at_its_base,
+    **counts.COMMITMENTS,
     fmuladd: lambda term: fma(*term.args),
 }

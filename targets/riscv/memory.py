@@ -24,6 +24,7 @@ from .registers import (
     X_SPLAT,
     ZERO,
     define,
+    fills_its_group,
     group_size,
     holds,
 )
@@ -147,6 +148,18 @@ def segments(t: Type) -> Iterator[Instruction]:
             pinned = dict(zip((each.name for each in fields), _segment_registers(part, count), strict=True))
             syntax = f"vsseg{count}e{t.bits}.v $a, ($p){under(part)}"
             yield define(syntax, store(memory, p, woven), pinned=pinned)
+
+
+def scalable_segments(t: Type) -> Iterator[Instruction]:
+    """Pairs, which is how far scalable vectors interleave."""
+    if not fills_its_group(t) or t.bits == 1 or t.lanes == 1:
+        return
+    field, loaded = t.with_lanes(t.lanes // 2, True), load(memory, p, t)
+    (even, odd), (first, second) = (T.deinterleave(loaded, odd=at) for at in (0, 1)), _segment_registers(field, 2)
+    syntax = f"vlseg2e{t.bits}.v $d, ($p){under(field)}"
+    yield define(syntax, even, also=[Output("d1", odd, VEC, second)], pinned={"d": first})
+    stored = store(memory, p, T.interleave(*operands(field, "ab")))
+    yield define(f"vsseg2e{t.bits}.v $a, ($p){under(field)}", stored, pinned={"a": first, "b": second})
 
 
 def _segment_registers(field: Type, count: int) -> list[str]:

@@ -3,14 +3,27 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, extract_element, i16, i64, insert_element, ult, var
+from eqsel.terms import Term, Type, extract_element, i16, i32, i64, insert_element, ult, var
+from eqsel.terms.predication import splice_within
 from eqsel.terms.term import CONST
 from eqsel.terms.vector import INSERT_SUBVECTOR
 
 from ..forms import Form, immediate
 from ..instruction import SEPARATOR, Instruction, Output, operands
 from .configuration import ANY_LENGTH, lane_count, under
-from .registers import FPR, SECOND_SCRATCH, SIGN, VEC, define, fills_its_group, group_size, holds, multiplier
+from .registers import (
+    FPR,
+    SECOND_SCRATCH,
+    SIGN,
+    UIMM5,
+    VEC,
+    ZERO,
+    define,
+    fills_its_group,
+    group_size,
+    holds,
+    multiplier,
+)
 
 INDEX = SECOND_SCRATCH
 
@@ -106,6 +119,21 @@ def splices(term: Term) -> Iterator[Instruction]:
             else (f"vx $d, $a, {INDEX}", f"vi $d, $b, {-offset}")
         )
         yield define(f"{rest}; vslidedown.{down}{under(t)}; vslideup.{up}{under(t)}", term, early=True)
+
+
+def splices_within(t: Type) -> Iterator[Instruction]:
+    """The first vector's lanes slide down, and the second's slide up to where those end."""
+    if not t.lanes or t.bits == 1:
+        return
+    (a, b), (s, n, k), down = operands(t, "ab"), operands(i32, "snk"), under(t)
+    back = immediate("-31..-1", lambda bits, _: -i32.signed(bits) if -32 < i32.signed(bits) < 0 else None)
+    up = f"vslideup.vx $d, $b, {INDEX}{under(t)}"
+    syntax = f"vslidedown.vx $d, $a, $s{down}; subw {INDEX}, $n, $s; {up}"
+    yield define(syntax, splice_within(a, b, s, n), s=ZERO, early=True)
+    syntax = f"vslidedown.vi $d, $a, $s{down}; addiw {INDEX}, $n, -$s; {up}"
+    yield define(syntax, splice_within(a, b, s, n), s=UIMM5, early=True)
+    syntax = f"addiw {INDEX}, $n, -$k; vslidedown.vx $d, $a, {INDEX}{down}; vslideup.vi $d, $b, $k{down}"
+    yield define(syntax, splice_within(a, b, n + k, n), k=back, early=True)
 
 
 def fixed_parts(term: Term) -> Iterator[Instruction]:

@@ -75,8 +75,8 @@ FAMILIES = (
     *(memory.scalar_accesses, memory.vector_accesses, vectors.moves, vectors.arithmetic, vectors.shifts),
     *(vectors.float_arithmetic, vectors.roundings, vectors.comparisons, vectors.masks, vectors.mask_extensions),
     *(widening.extensions, widening.widening, widening.narrowing, widening.float_conversions, widening.float_widening),
-    *(memory.packed_accesses, memory.segments),
-    *(reductions.reductions, reductions.mask_counts, moves.lanes, moves.scalable_halves),
+    *(memory.packed_accesses, memory.segments, memory.scalable_segments),
+    *(reductions.reductions, reductions.mask_counts, moves.lanes, moves.splices_within, moves.scalable_halves),
 )
 SOLVERS: dict[Op, Solver] = {
     SHUFFLE: shuffles.shuffles,

@@ -5,6 +5,7 @@ from itertools import product
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, i1, reduce, select, sext, var, zext
+from eqsel.terms.loose import fadd_in_any_order
 from eqsel.terms.op import LaneOp
 from eqsel.terms.predication import reduce_where
 
@@ -24,7 +25,14 @@ _ON_INTEGERS = {
     T.umin: "minu",
     T.umax: "maxu",
 }
-_ON_FLOATS = {T.fadd: "osum", T.minnum: "min", T.maxnum: "max", T.minimumnum: "min", T.maximumnum: "max"}
+_ON_FLOATS = {
+    T.fadd: "osum",
+    fadd_in_any_order: "usum",
+    T.minnum: "min",
+    T.maxnum: "max",
+    T.minimumnum: "min",
+    T.maximumnum: "max",
+}
 
 
 def _reductions(name: str, by: LaneOp, lanes: Term, t: Type, predicate: Predicate) -> Iterator[Instruction]:
@@ -36,7 +44,7 @@ def _reductions(name: str, by: LaneOp, lanes: Term, t: Type, predicate: Predicat
     starts: list[tuple[Term | None, str, str]] = [(var("s", first.element), f"v{f}mv.s.{x} $t, $s{single}; ", "$t")]
     if by in (T.add, T.xor):
         starts.append((None, f"vmv.s.x $t, zero{single}; ", "$t"))
-    elif is_whole and by is not T.fadd:  # taking a lane twice does no harm
+    elif is_whole and by not in (T.fadd, fadd_in_any_order):  # taking a lane twice does no harm
         starts.append((None, "", "$a"))
     for start, setting, source in starts:
         syntax = f"{setting}{name}.vs $t, $a, {source}{predicate.ending(t)}; v{f}mv.{x}.s $d, $t{single}"

@@ -20,11 +20,13 @@ from eqsel.rules.language import (
     scalars,
     vectors,
 )
+from eqsel.rules.legalise.regrouping import by_halves
 from eqsel.rules.matching import View
 from eqsel.rules.pieces import length
 from eqsel.rules.samples import Draws
 from eqsel.terms import (
     Term,
+    Type,
     from_bits,
     i1,
     i8,
@@ -41,9 +43,10 @@ from eqsel.terms import (
     var,
 )
 from eqsel.terms.integers import resize
+from eqsel.terms.loose import fadd_in_any_order
 from eqsel.terms.meaning import definition
 from eqsel.terms.op import LaneOp
-from eqsel.terms.predication import LANES_WITHIN
+from eqsel.terms.predication import LANES_WITHIN, SPLICE_WITHIN
 from eqsel.terms.term import CONST, Op, node
 from eqsel.terms.vector import (
     CONCAT,
@@ -272,11 +275,30 @@ def _to_integer(term: Term) -> Term:
     return resize(_CONVERSIONS[saturating](x, t.with_bits(widths[0])), t)
 
 
+def _unordered_sum(term: Term) -> Term:
+    def is_held(t: Type) -> bool:
+        return holds(t) and (t.scalable or t.lanes > 2)
+
+    if is_held(term.args[0].type):
+        return term
+    return by_halves(term, is_held, lambda rest: reduce(rest, -0.0, by=fadd_in_any_order))
+
+
+def _if_held(term: Term) -> Term:
+    """Instructions do it as it stands, though not on a mask's lanes."""
+    meaning = definition(term)
+    return (
+        term if meaning is None or (holds(term.type) and (term.type.bits > 1 or term.op is LANES_WITHIN)) else meaning
+    )
+
+
 COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     T.shift_amount: _amount,
     T.fptosi: _to_integer,
     T.fptoui: _to_integer,
     SHUFFLE: with_open_lanes_filled,
     T.fmuladd: lambda term: T.fma(*term.args),
-    LANES_WITHIN: lambda term: term if holds(term.type) else definition(term),  # type: ignore[return-value,dict-item]
+    LANES_WITHIN: _if_held,
+    SPLICE_WITHIN: _if_held,
+    fadd_in_any_order: _unordered_sum,
 }

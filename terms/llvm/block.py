@@ -10,6 +10,7 @@ from ..primitives import DIVISIONS, select
 from ..term import Term, from_bits, undef
 from ..types import Type
 from ..vector import splat
+from .flags import Flags
 from .values import TablePointer, Value, as_term
 
 
@@ -23,6 +24,7 @@ class Block:
 
     runs: Term
     memory: Term
+    flags: Flags
     assumptions: list[Assumption] = field(default_factory=list)
 
     def assume(self, assumption: Assumption) -> None:

@@ -16,6 +16,7 @@ from ..primitives import eq, or_
 from ..term import Term, const
 from ..types import i1
 from .block import Block, both
+from .flags import Flags
 from .instructions import read_instruction
 from .values import Operands, Value, choose
 
@@ -107,6 +108,7 @@ def read_body(
     lines: Sequence[str],
     arguments: Mapping[str, Value],
     operands: Callable[[str, Mapping[str, Value]], Operands],
+    flags: Flags,
 ) -> tuple[Value, Term, list[Assumption]]:
     """What the function returns, the memory that it leaves, and what it assumes."""
     blocks, values, state = _blocks(entry, lines), dict(arguments), memory
@@ -115,7 +117,7 @@ def read_body(
     assumptions: list[Assumption] = []
     for label in _order(blocks):
         share = sum(edge.share for edge in edges[label]) or Fraction(1)
-        block = Block(_ALWAYS if share == 1 else reduce(or_, [edge.taken for edge in edges[label]]), state)
+        block = Block(_ALWAYS if share == 1 else reduce(or_, [edge.taken for edge in edges[label]]), state, flags)
         for instruction in blocks[label]:
             with _reading(instruction):
                 line = operands(instruction, values)

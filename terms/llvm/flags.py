@@ -1,26 +1,45 @@
-"""What an instruction's flags allow. They hold for one use alone, so they are spent as it is read."""
+"""What an instruction's flags allow. They hold for one use alone, so they are spent as it is read.
 
-from collections.abc import Collection
+Each function here gives a term that is right wherever the flags do not make the result poison.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 
 from .. import floating as f
+from .. import ieee, loose
+from .. import integers as n
 from .. import primitives as p
+from ..fixed_point import sabd
 from ..inexact import APPROXIMATE
-from ..term import Term
+from ..numbers import folded
+from ..op import LaneOp
+from ..term import CONST, UNDEF, Op, Term, const, from_bits, undef
 
+ZERO_IS_POISON = "zero_is_poison"  # the trailing argument of a count of zeros
+UNFROZEN = "unfrozen"  # every instruction's but `freeze`
+_FAST = ("nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc")
 _IGNORING_NAN = {
     **dict.fromkeys((f.minimum, f.minimumnum), f.min_of_numbers),
     **dict.fromkeys((f.maximum, f.maximumnum), f.max_of_numbers),
 }
+_NO_WRAP: dict[Op, str] = {p.sext: "nsw", p.slt: "nsw", n.sle: "nsw", p.zext: "nuw", p.ult: "nuw", n.ule: "nuw"}
+_Flagged = Callable[[Term], Collection[str]]
+
+
+def spelled_out(flags: Collection[str]) -> frozenset[str]:
+    return frozenset((*flags, *(_FAST if "fast" in flags else ()), *(("nsw", "nuw") if "disjoint" in flags else ())))
 
 
 def _exact_quotient(term: Term) -> Term:
     """Nothing is left over, so multiplying by the divisor's inverse undoes it."""
-    x, divisor = term.args[0], term.args[1].value
-    if not divisor:
+    (x, divisor), is_signed = term.args, term.op is p.sdiv
+    if divisor.op is not CONST or 0 in divisor.attrs:
         return term
-    zeros, is_signed = (divisor & -divisor).bit_length() - 1, term.op is p.sdiv
-    odd = (x.type.signed(divisor) if is_signed else divisor) >> zeros
-    return (p.ashr if is_signed else p.lshr)(x, zeros) * pow(odd, -1, 1 << x.type.bits)
+    zeros = [(each & -each).bit_length() - 1 for each in divisor.attrs]
+    odd = [(x.type.signed(each) if is_signed else each) >> by for each, by in zip(divisor.attrs, zeros, strict=True)]
+    inverses = from_bits([pow(each, -1, 1 << x.type.bits) for each in odd], x.type)
+    return (p.ashr if is_signed else p.lshr)(x, from_bits(zeros, x.type)) * inverses
 
 
 def _extreme(term: Term) -> Term:
@@ -32,13 +51,148 @@ def _extreme(term: Term) -> Term:
     return (f.either_min if test.args == (a, b) else f.either_max)(a, b)
 
 
-def loosened(term: Term, flags: Collection[str]) -> Term:
-    """A term that is right wherever the flags do not make the result poison, and may be cheaper."""
-    no_nans, no_signed_zeros = ("fast" in flags or each in flags for each in ("nnan", "nsz"))
+def _median(term: Term, flagged: _Flagged) -> Term:
+    def of_numbers(each: Term, op: Op) -> bool:
+        return each.op is op and "nnan" in flagged(each)
+
+    inner, outer = (f.minnum, f.maxnum) if term.op is f.maxnum else (f.maxnum, f.minnum)
+    for first, second in (term.args, term.args[::-1]):
+        for other, c in (second.args, second.args[::-1]) if all(of_numbers(x, inner) for x in term.args) else ():
+            if of_numbers(other, outer) and {*other.args} == {*first.args}:
+                return loose.either_median(*first.args, c)
+    return term
+
+
+def _contracted(term: Term, flagged: _Flagged) -> Term:
+    (a, b), subtracts = term.args, term.op is p.fsub
+    if a.op is p.fmul and "contract" in flagged(a):
+        return f.fmuladd(*a.args, -b if subtracts else b)
+    if b.op is p.fmul and "contract" in flagged(b):
+        return f.fmuladd(-b.args[0] if subtracts else b.args[0], b.args[1], a)
+    return term
+
+
+def _by_reciprocal(term: Term) -> Term:
+    x, divisor = term.args
+    inverse = folded(p.fdiv, x.type, (const(1, x.type), divisor)) if divisor.op is CONST else None
+    normals = range(1 << x.type.precision - 1, ieee.infinity(x.type))
+    return x * inverse if inverse is not None and all(k & x.type.max_signed in normals for k in inverse.attrs) else term
+
+
+def _of_floats(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
+    if term.op in (p.fadd, p.fsub) and "nsz" in flags and term.args[1].value in (0, -term.type.min_signed):
+        return term.args[0]
+    if term.op is p.fsub and "nsz" in flags and term.args[0].value == 0:
+        return -term.args[1]
+    if term.op in (p.fadd, p.fsub) and "contract" in flags:
+        term = _contracted(term, flagged)
+    if term.op is p.fdiv and "arcp" in flags:
+        term = _by_reciprocal(term)
+    if term.op in (p.fma, f.fmuladd) and {"afn", "contract"} <= {*flags} & {*flagged(term.args[2])}:
+        return loose.second_product(*term.args) if term.args[2].op in (p.fma, f.fmuladd) else term
+    if term.op in APPROXIMATE and "afn" in flags:
+        return APPROXIMATE[term.op](*term.args)
+    if "nnan" not in flags:
+        return term
+    if term.op in _IGNORING_NAN:
+        return _IGNORING_NAN[term.op](*term.args)
+    if term.op in (f.minnum, f.maxnum):
+        return _median(term, flagged)
+    return _extreme(term) if term.op is p.select and "nsz" in flags else term
+
+
+def _funnel(term: Term, flagged: _Flagged) -> Term:
+    """Two shifts whose amounts add up to the width. Neither may be zero, as the other would be poison."""
+    bits = term.type.bits
+    for up, down in (term.args, term.args[::-1]) if all(UNFROZEN in flagged(each) for each in term.args) else ():
+        if (up.op, down.op) != (p.shl, p.lshr) or {up.args[1].op, down.args[1].op} != {n.shift_amount}:
+            continue
+        (high, (left,)), (low, (right,)) = ((each.args[0], each.args[1].args) for each in (up, down))
+        if right is bits - left or left is bits - right:
+            return n.fshl(high, low, left) if right is bits - left else n.fshr(high, low, right)
+        if low.op is p.lshr and low.args[1].value == 1 and right in (left ^ bits - 1, bits - 1 - left):
+            return n.fshl(high, low.args[0], left)
+        if high.op is p.shl and high.args[1].value == 1 and left in (right ^ bits - 1, bits - 1 - right):
+            return n.fshr(high.args[0], low, right)
+    return term
+
+
+def _loosened(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
+    """Only what is never dearer."""
+    if term.op is p.select and (term.args[1].op is UNDEF or term.args[2].op is UNDEF):
+        return term.args[2 if term.args[1].op is UNDEF else 1]
+    if term.type.is_float:
+        return _of_floats(term, flags, flagged)
     if term.op in (p.udiv, p.sdiv) and "exact" in flags:
         return _exact_quotient(term)
-    if term.op in APPROXIMATE and ("afn" in flags or "fast" in flags):
-        return APPROXIMATE[term.op](*term.args)
-    if term.op in _IGNORING_NAN and no_nans:
-        return _IGNORING_NAN[term.op](*term.args)
-    return _extreme(term) if term.op is p.select and no_nans and no_signed_zeros else term
+    if term.op in (p.shl, p.lshr, p.ashr) and (amount := term.args[1]).op is n.shift_amount:
+        return undef(term.type) if amount.args[0].value is not None else term
+    return _funnel(term, flagged) if term.op in (p.or_, p.add, p.xor) and term.type.bits in (8, 16, 32, 64) else term
+
+
+def _widened(x: Term, extension: LaneOp, wide: Term, flagged: _Flagged) -> Term:
+    """The extension of x to another term's type, moved to the operands of what cannot wrap."""
+    if _NO_WRAP[extension] in flagged(x):
+        if x.op is p.trunc:
+            return n.resize(x.args[0], wide.type, extension)
+        if x.op in (p.add, p.sub, p.mul, p.or_):
+            op = p.add if x.op is p.or_ else x.op
+            assert isinstance(op, LaneOp)
+            return op(*[_widened(each, extension, wide, flagged) for each in x.args])
+        if x.op is p.shl and x.args[1].value is not None:
+            return p.shl(_widened(x.args[0], extension, wide, flagged), x.args[1].value)
+    return folded(extension, wide.type, (x,))
+
+
+def _compared(term: Term, flagged: _Flagged) -> Term:
+    (a, b), compare = term.args, term.op
+    assert isinstance(compare, LaneOp)
+    for extension in (p.sext, p.zext):
+        exact = [each for each in (a, b) if _NO_WRAP[extension] in flagged(each)]
+        if _NO_WRAP.get(compare, _NO_WRAP[extension]) != _NO_WRAP[extension] or not exact:
+            continue
+        x, other = exact[0], b if exact[0] is a else a
+        if x.op is p.trunc:
+            return compare(*[_widened(each, extension, x.args[0], flagged) for each in (a, b)])
+        if x.op is p.sub and other.value == 0:
+            return compare(*x.args[:: 1 if x is a else -1])
+    return term
+
+
+def _gambled(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
+    """What may be cheaper or dearer, so that only compiling both ways can tell."""
+    if term.type.lanes or not term.type.is_int:
+        return term
+    if term.op in (p.sext, p.zext) and term.type.bits <= 64:
+        ways = (p.zext, p.sext) if "nneg" in flags else (term.op,)
+        extension = next((each for each in ways if _NO_WRAP[each] in flagged(term.args[0])), None)
+        return _widened(term.args[0], extension, term, flagged) if isinstance(extension, LaneOp) else term
+    if term.op in (p.eq, n.ne, p.slt, n.sle, p.ult, n.ule):
+        return _compared(term, flagged)
+    if term.op is n.abs_ and term.args[0].op is p.sub and "nsw" in flagged(term.args[0]):
+        return sabd(*term.args[0].args)
+    if term.op in (n.ctlz, n.cttz) and ZERO_IS_POISON in flags:
+        return (loose.ctlz_of_nonzero if term.op is n.ctlz else loose.cttz_of_nonzero)(*term.args)
+    return term
+
+
+@dataclass
+class Flags:
+    """One reading of a function. A term has the flags common to all instructions that gave it: `freeze` ends them."""
+
+    gambles: bool = False
+    could_gamble: bool = False
+    _of_terms: dict[Term, frozenset[str]] = field(default_factory=dict)
+
+    def _of(self, term: Term) -> frozenset[str]:
+        return self._of_terms.get(term, frozenset())
+
+    def spent(self, term: Term, flags: frozenset[str]) -> Term:
+        """An instruction's result, as loose as its flags and its operands' allow."""
+        flags = self._of_terms[term] = flags & self._of_terms.get(term, flags)
+        result = _loosened(term, flags, self._of)
+        if result is term and (gamble := _gambled(term, flags, self._of)) is not term:
+            self.could_gamble, result = True, gamble if self.gambles else term
+        kept = flags if result is term or (term.op, result.op) in ((p.fadd, f.fmuladd), (p.fsub, f.fmuladd)) else ()
+        self._of_terms[result] = self._of_terms.get(result, flags).intersection(kept)
+        return result

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from .. import vector as v
 from ..errors import UnsupportedError
-from ..floating import fneg
-from ..term import Term
+from ..floating import bits_of, fneg, with_type
+from ..loose import global_address
+from ..term import UNDEF, Term, from_bits
 from ..types import Type
 from .block import Block
-from .flags import loosened
+from .flags import UNFROZEN, ZERO_IS_POISON, spelled_out
 from .intrinsics import NO_EFFECT, Call, intrinsic
 from .layout import leaves
 from .operations import ARITHMETIC, CASTS, SHIFTS, compare
@@ -75,7 +76,7 @@ def _assume(condition: Term, line: Operands, block: Block) -> Value:
     return ()
 
 
-def _call(line: Operands, block: Block) -> Value:
+def _call(flags: list[str], line: Operands, block: Block) -> Value:
     tokens, result = line.tokens, line.type()
     tokens.words_until(lambda token: token[0] in "@%" or token == "asm")
     callee = tokens.take()
@@ -98,14 +99,18 @@ def _call(line: Operands, block: Block) -> Value:
     arguments = [value for values in tokens.items(argument) for value in values]
     if name == "llvm.assume":
         return _assume(as_term(arguments[0]), line, block)
-    return intrinsic(name, Call(arguments, result, align, predicate, block))
+    if name.startswith(("llvm.ctlz.", "llvm.cttz.")) and as_term(arguments[1]).value:
+        flags.append(ZERO_IS_POISON)
+    return intrinsic(name, Call(arguments, result, align, predicate, block, spelled_out(flags)))
 
 
 def _access(opcode: str, line: Operands, block: Block) -> Value:
     type_ = line.type()
     stored = flatten(line.value(type_)) if opcode == "store" else []
     line.tokens.expect(",")
-    pointer, align = line.typed(), line.alignment()
+    is_global, pointer, align = line.tokens.peek(1) == "addrspace", line.typed(), line.alignment()
+    if is_global and isinstance(pointer, Term):
+        pointer = with_type(global_address(bits_of(pointer)), pointer.type)
     if not isinstance(type_, Type) and any(leaf.scalable for _, leaf in leaves(type_)):
         raise UnsupportedError("an aggregate of scalable vectors cannot be loaded or stored whole")
     if opcode == "load":
@@ -121,10 +126,18 @@ def read_instruction(opcode: str, line: Operands, block: Block) -> Value:
         raise UnsupportedError(_OUT_OF_REACH[opcode])
     flags = list(line.flags())
     value = _unflagged(opcode, flags, line, block)
-    return loosened(value, flags) if isinstance(value, Term) and opcode != "freeze" else value
+    if opcode == "freeze":
+        return _frozen(value, block)
+    return block.flags.spent(value, spelled_out((*flags, UNFROZEN))) if isinstance(value, Term) else value
 
 
-def _unflagged(opcode: str, flags: Sequence[str], line: Operands, block: Block) -> Value:
+def _frozen(value: Value, block: Block) -> Value:
+    if isinstance(value, Term):
+        return from_bits(0, value.type) if value.op is UNDEF else block.flags.spent(value, frozenset())
+    return tuple(_frozen(each, block) for each in value) if isinstance(value, tuple) else value
+
+
+def _unflagged(opcode: str, flags: list[str], line: Operands, block: Block) -> Value:
     if opcode in ARITHMETIC:
         return block.apply(ARITHMETIC[opcode], *_two(line))
     if opcode in SHIFTS:
@@ -159,5 +172,5 @@ def _unflagged(opcode: str, flags: Sequence[str], line: Operands, block: Block) 
         case "load" | "store":
             return _access(opcode, line, block)
         case "call" | "tail" | "notail" | "musttail":
-            return _call(line, block)
+            return _call(flags, line, block)
     raise UnsupportedError(f"`{opcode}` is not supported")

@@ -13,10 +13,11 @@ from .. import primitives as p
 from .. import vector as v
 from ..errors import UnsupportedError
 from ..inexact import TRANSCENDENTAL
+from ..loose import fadd_in_any_order, fmul_in_any_order
 from ..op import LaneOp
-from ..predication import lanes_within, reduce_where
+from ..predication import lanes_within, reduce_where, splice_within
 from ..term import Term, const, undef
-from ..types import Type, i32, i64
+from ..types import MAX_VSCALE, Type, i32, i64
 from .block import Block, both
 from .layout import IRType
 from .operations import ARITHMETIC, CASTS, SHIFTS, Builder, compare, shift
@@ -34,6 +35,7 @@ class Call:
     align: int  # of the pointer argument
     predicate: str  # of a comparison
     block: Block
+    flags: frozenset[str]
 
     @property
     def terms(self) -> list[Term]:
@@ -75,6 +77,11 @@ _REDUCTIONS = {
     "fminimum": f.minimum,
     "fmaximum": f.maximum,
 }
+
+
+def _reduction(member: str, call: Call) -> LaneOp:
+    loose = {"fadd": fadd_in_any_order, "fmul": fmul_in_any_order} if "reassoc" in call.flags else {}
+    return loose.get(member) or _REDUCTIONS[member]
 
 
 def _lanewise(op: LaneOp, operands: Sequence[Term], result: Type) -> Term:
@@ -150,10 +157,11 @@ _OTHERS: dict[str, Callable[..., Value]] = {  # each takes the call, then its ar
 }
 
 
-def _splice_within(a: Term, b: Term, offset: int, length: Term) -> Term:
-    start = length + offset if offset < 0 else const(offset, i32)
-    places, end = _steps(a.type, i32) + _spread(start, a.type), _spread(length, a.type)
-    return p.select(p.ult(places, end), v.permute(a, places), v.permute(b, places - end))
+def _reverse_within(x: Term, length: Term) -> Term:
+    """Indices as wide as the lanes cost least, if they can count that far."""
+    needed = (x.type.count_at(MAX_VSCALE) - 1).bit_length()
+    index = i32.with_bits(next(bits for bits in (8, 16, 32, 64) if bits >= max(needed, min(x.type.bits, 64))))
+    return v.permute(x, _spread(n.resize(length - 1, index), x.type) - _steps(x.type, index))
 
 
 def _in_classes(x: Term, classes: int) -> Term:
@@ -188,15 +196,15 @@ def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
         return _write(_WRITES[member], call, as_term(arguments[row.data]), as_term(pointer), on)
     operands = [as_term(each) for each in arguments]
     if row.start is not None and row.vector is not None:
-        op, vector = _REDUCTIONS[member], operands[row.vector]
-        return reduce_where(on, vector, operands[row.start], by=op)
+        return reduce_where(on, operands[row.vector], operands[row.start], by=_reduction(member, call))
     match name.rpartition("vp.")[2]:
         case "select" | "merge" as kind:
             return p.select(on if kind == "merge" else mask, *operands[1:])
         case "reverse":
-            return v.permute(operands[0], _spread(count - 1, mask.type) - _steps(mask.type, i32))
+            return _reverse_within(operands[0], count)
         case "splice":
-            return _splice_within(operands[0], operands[1], _offset(operands[2]), operands[3])
+            (a, b, _, end), offset = operands, _offset(operands[2])
+            return splice_within(a, b, end + offset if offset < 0 else offset, end)
         case "cttz.elts":
             return _first_set(both(on, n.ne(operands[0], 0)), count, call.type)
         case "icmp" | "fcmp":
@@ -221,7 +229,7 @@ def _plain(name: str, call: Call) -> Value | None:
     if name.endswith(".with.overflow"):
         return tuple(op(*call.terms) for op in _WITH_OVERFLOW[name.partition(".")[0]])
     if family == "vector.reduce" and member in _REDUCTIONS:
-        return v.reduce(*reversed(call.terms), by=_REDUCTIONS[member])
+        return v.reduce(*reversed(call.terms), by=_reduction(member, call))
     if family == "masked" and member in _READS:
         pointer, mask, otherwise = call.arguments
         return _read(_READS[member], call, pointer, as_term(mask), as_term(otherwise))

@@ -13,6 +13,7 @@ from ..function import Extension, Function, Linkage, Parameter
 from ..term import UNDEF, Term, fold, from_bits, var
 from ..types import Type
 from .control import read_body
+from .flags import Flags
 from .layout import IRType, Struct, leaves
 from .promises import of_parameter
 from .tokens import Tokens, name_of
@@ -150,12 +151,16 @@ class Module(Mapping[str, Function]):
 
         tokens.items(parameter)
         unnamed_entry = f"%{sum(local[1:].isdigit() for local in arguments)}"
-        returned, final, assumed = read_body(unnamed_entry, body, arguments, self._operands)
-        results = (*flatten(returned), *[final] * (final is not memory))
-        if any("= freeze " in line for line in body):
-            results = _with_zeros_in_off_lanes(results)
+
+        def reading(flags: Flags) -> tuple[tuple[Term, ...], list[Assumption]]:
+            returned, final, assumed = read_body(unnamed_entry, body, arguments, self._operands, flags)
+            found = (*flatten(returned), *[final] * (final is not memory))
+            return _with_zeros_in_off_lanes(found) if any("= freeze " in line for line in body) else found, assumed
+
+        results, assumed = reading(plain := Flags())
+        stand_ins = tuple(zip(results, reading(Flags(gambles=True))[0], strict=True)) if plain.could_gamble else ()
         linkage: Linkage = next((_LINKAGES[word] for word in words if word in _LINKAGES), "global")
-        return Function(name, tuple(parameters), results, _extension(words), linkage, (*promised, *assumed))
+        return Function(name, tuple(parameters), results, _extension(words), linkage, (*promised, *assumed), stand_ins)
 
 
 def _with_zeros_in_off_lanes(results: tuple[Term, ...]) -> tuple[Term, ...]:

@@ -1,0 +1,29 @@
+"""Float reductions that may be taken in any order."""
+
+from collections.abc import Callable
+
+from eqsel.terms import Term, Type, const, extract_element, fadd, fmul, reduce
+from eqsel.terms.loose import fadd_in_any_order
+from eqsel.terms.predication import NEUTRAL
+
+from ..lanes import take
+
+
+def by_halves(
+    term: Term, is_last: Callable[[Type], bool] = lambda _: False, last: Callable[[Term], Term] | None = None
+) -> Term:
+    """One half is combined with the other, until a target's own `last` step can take what is left."""
+    (vector, *rest), by = term.args, fadd if term.attrs[0] is fadd_in_any_order else fmul
+    rest = [each for each in rest if each is not const(NEUTRAL[by](each.type), each.type)]
+    while (lanes := vector.type.lanes) > 1 and not is_last(vector.type):
+        if vector.type.scalable and (lanes % 2 or not last or vector.type.size <= 128):
+            break
+        rest += [extract_element(vector, lanes - 1)] * (lanes % 2)
+        vector = by(take(vector, range(lanes // 2)), take(vector, range(lanes // 2, lanes // 2 * 2)))
+    if last and is_last(vector.type):
+        total = last(vector)
+    else:
+        total = reduce(vector, NEUTRAL[by](vector.type), by=by) if vector.type.scalable else extract_element(vector, 0)
+    for each in rest:
+        total = by(each, total)
+    return total
