@@ -38,8 +38,11 @@ def _obeying(target):
         def offers(self, term, view):
             return [Offer(0, term.args)] if term.op is _FORCED else target.offers(term, view)
 
-    obeying = Obeying(**{name: getattr(target, name) for name in target.__dataclass_fields__ if name != "rules"})
-    vars(obeying).update(planner=target.planner, usage=target.usage, price=target.price)
+    fields = {name: getattr(target, name) for name in target.__dataclass_fields__ if name != "rules"}
+    obeying = Obeying(**fields | {"unrolls_vectors": False, "only_moves": lambda _: False})
+    vars(obeying).update(usage=target.usage, price=target.price)
+    if not target.unrolls_vectors:
+        vars(obeying).update(planner=target.planner)
     return obeying
 
 

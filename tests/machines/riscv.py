@@ -1,4 +1,6 @@
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 
 from .machine import Machine
@@ -15,13 +17,21 @@ def _rounding_dynamically_first(assembly):
     return re.sub(r"(?=\bvf[wn]?cvt\.rtz)", harmless, assembly)
 
 
+def _release():
+    shown = shutil.which("qemu-riscv64") and subprocess.check_output(["qemu-riscv64", "--version"], text=True)
+    return int(re.search(r"version (\d+)", shown)[1]) if shown else 0
+
+
+def _with(extensions, properties):
+    runners = tuple((vscale, (*command[:-1], f"{command[-1]},{properties}")) for vscale, command in _RUNNERS)
+    return replace(_PLAIN, options=(*_OPTIONS, f"-mattr={extensions}"), runners=runners)
+
+
+_IS_RECENT = _release() >= 9  # QEMU 7.2 has neither Zicond nor Zvbb, and takes vectors of halves as a part of Zfh
 _PLAIN = Machine("riscv64-linux-gnu", _OPTIONS, _RUNNERS, SYSTEM_CALL, _rounding_dynamically_first)
+_BITS = _with("+zicond,+zvbb", "zicond=true,zvbb=true")
 MACHINES = {
     "riscv64": _PLAIN,
-    "riscv64+zvfh": replace(
-        _PLAIN,
-        options=(*_OPTIONS, "-mattr=+zvfh"),
-        runners=tuple((vscale, (*command[:-1], f"{command[-1]},Zfh=true")) for vscale, command in _RUNNERS),
-    ),
-    "riscv64+zicond+zvbb": replace(_PLAIN, runners=()),  # QEMU 7.2 has neither
+    "riscv64+zvfh": _with("+zvfh", "zfh=true,zvfh=true" if _IS_RECENT else "Zfh=true"),
+    "riscv64+zicond+zvbb": _BITS if _IS_RECENT else replace(_BITS, runners=()),
 }
