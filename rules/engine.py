@@ -184,13 +184,17 @@ class Engine:
 
 
 _idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use or drop it
+_inherited: list[Engine] = []  # by a fork, and never dropped: that can wait for a thread which the child lacks
 
 
 @contextmanager
 def borrow_engine() -> Iterator[Engine]:
     """An empty e-graph. After an error it is dropped, as its state is then unknown."""
     engine: Engine | None = vars(_idle).pop("engine", None)
-    if engine is None or engine.process != os.getpid() or engine.uses >= _USES_BEFORE_RESTART:
+    if engine and engine.process != os.getpid():
+        _inherited.append(engine)
+        engine = None
+    if engine is None or engine.uses >= _USES_BEFORE_RESTART:
         engine = Engine()
     yield weakref.proxy(engine)  # so that no collector in another thread is left to drop it
     engine.wipe()
