@@ -36,17 +36,30 @@ class CostTable:
     signature: Callable[[str], str]  # a line with each register and constant replaced by its kind
     mca_options: tuple[str, ...]
     lines: Callable[[], Iterable[str]]  # to measure beside the instruction families', such as moves
+    other: "CostTable | None" = None  # for the instructions that the processor lacks
 
     @cached_property
     def _rows(self) -> dict[str, list[str]]:
         text = files(self.package).joinpath(f"{self.cpu}.tsv").read_text()
-        return {row[0]: row[1:] for row in csv.reader(text.splitlines()[1:], delimiter="\t")}
+        rows = {row[0]: row[1:] for row in csv.reader(text.splitlines()[1:], delimiter="\t")}
+        return self.other._rows | rows if self.other else rows
 
     def measurable(self, line: str) -> list[str]:
         """The line as llvm-mca takes it, after any that set the scene for it. None if it is no instruction."""
         return [line]
 
     def __call__(self, line: str) -> Usage:
-        ops, latency, pressure = self._rows[self.signature(line)]
+        return self._usage(self.signature(line))
+
+    def nearest(self, line: str) -> Usage:
+        """For another compiler's instruction that has no row: that of the one that is spelt most like it."""
+        from difflib import get_close_matches
+
+        signature = self.signature(line)
+        (name,) = get_close_matches(signature.split()[0], {each.split()[0] for each in self._rows}, 1, 0)
+        return self._usage(get_close_matches(signature, [row for row in self._rows if row.split()[0] == name], 1, 0)[0])
+
+    def _usage(self, signature: str) -> Usage:
+        ops, latency, pressure = self._rows[signature]
         shares = (each.split("=") for each in pressure.split())
         return Usage(float(ops), float(latency), tuple((resource, float(cycles)) for resource, cycles in shares))

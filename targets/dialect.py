@@ -1,7 +1,7 @@
-"""What inline assembly needs to know of an instruction set. Each folder's `inline.py` has one such class."""
+"""How other compilers write an instruction set, and take it inline. Each folder's `inline.py` has one such class."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import ClassVar, Literal
 
@@ -26,6 +26,8 @@ class Dialect:
     qualifiers: ClassVar[str] = "static inline __attribute__((always_inline))"
     preamble: ClassVar[str] = ""  # of a header
     keyword: ClassVar[str] = ""  # that LLVM needs to read the syntax
+    comment: ClassVar[str]  # how one starts in LLVM's listings
+    respellings: ClassVar[Mapping[str, str]] = {}  # from LLVM's lines to those of eqsel's that cost the same
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -59,6 +61,22 @@ class Dialect:
     def required(self) -> str:
         """A condition for C's preprocessor."""
         raise NotImplementedError
+
+    def features(self) -> Sequence[str]:
+        """LLVM's names for those that a function needs in order to hold the instructions."""
+        assert self.target.toolchain
+        return [each[1:] for each in self.target.toolchain.features if each[0] == "+"]
+
+    def clashes(self) -> Sequence[str]:
+        """And for those that it must not have."""
+        return ()
+
+    def respelled(self, lines: Iterable[str]) -> Iterator[str]:
+        """Each line of LLVM's, as the cost model would have it."""
+        for line in lines:
+            for pattern, text in self.respellings.items():
+                line = re.sub(pattern, text, line)
+            yield line
 
     def stand_in(self, bank: Bank, number: int) -> Register:
         prefix = bank.registers[0].rstrip("0123456789") if bank.registers else ""

@@ -3,18 +3,26 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from eqsel.terms import EqselError, Function, from_text, read_llvm
 from eqsel.terms.errors import suggestion
+from eqsel.terms.llvm import Module
+
+
+def add_module(parser: ArgumentParser, *, or_term: bool = False) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("file", nargs="?", help="LLVM IR as text or bitcode; default: standard input")
+    if or_term:
+        about = "a term instead, as in 'x: i32; smin(x, 255) + 1'"
+        source.add_argument("-e", "--expression", metavar="TERM", help=about)
+    parser.add_argument("-f", "--function", action="append", default=[], metavar="NAME", help="only this function")
 
 
 def add_input(parser: ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("file", nargs="?", help="LLVM IR as text or bitcode; default: standard input")
-    source.add_argument("-e", "--expression", metavar="TERM", help="a term instead, as in 'x: i32; smin(x, 255) + 1'")
-    parser.add_argument("-f", "--function", action="append", default=[], metavar="NAME", help="only this function")
+    add_module(parser, or_term=True)
 
 
 def add_output(parser: ArgumentParser) -> None:
@@ -69,14 +77,25 @@ def _typed(text: str, name: str = "f") -> Mapping[str, Function]:
     return {name: Function.of(terms, name)}
 
 
-def read_functions(options: Namespace) -> Mapping[str, Function]:
-    """Looking up one that is out of reach raises UnsupportedError. `--function` names the one that `-e` gives."""
-    source = read_input(options) if options.expression is None else None
+@contextmanager
+def _naming_the_input(options: Namespace) -> Iterator[None]:
     try:
-        functions = _typed(options.expression, *options.function[:1]) if source is None else read_llvm(source)
-        return only(functions, options.function)
+        yield
     except EqselError as error:
         raise EqselError(f"{input_name(options)}: {error}") from None
+
+
+def read_module(options: Namespace) -> Module:
+    source = read_input(options)
+    with _naming_the_input(options):
+        return read_llvm(source)
+
+
+def read_functions(options: Namespace) -> Mapping[str, Function]:
+    """Looking up one that is out of reach raises UnsupportedError. `--function` names the one that `-e` gives."""
+    module = read_module(options) if options.expression is None else None
+    with _naming_the_input(options):
+        return only(_typed(options.expression, *options.function[:1]) if module is None else module, options.function)
 
 
 def write_output(options: Namespace, text: str) -> None:

@@ -22,13 +22,16 @@ def add_target(parser: ArgumentParser) -> None:
     parser.add_argument("-t", "--target", required=True, help=about)
 
 
-def add_selection(parser: ArgumentParser) -> None:
+def add_selection(parser: ArgumentParser, *, loops: bool = True) -> None:
     add_target(parser)
     parser.add_argument("--objective", choices=get_args(Objective), default="throughput")
     parser.add_argument("--effort", choices=get_args(Effort), default="normal")
     add_rules(parser)
     about = "leave out a rule, or those that match a pattern"
     parser.add_argument("--without", action="append", default=[], metavar="RULE", help=about)
+    if not loops:
+        parser.set_defaults(loop=False, invariant=[])
+        return
     parser.add_argument("--loop", action="store_true", help="as a loop's body, where what never changes costs nothing")
     parser.add_argument(
         "--invariant", action="append", default=[], metavar="NAME", help="a parameter that no iteration changes"

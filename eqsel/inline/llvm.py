@@ -109,8 +109,8 @@ def instructions(plan: Plan, arguments: Sequence[str], prefix: str) -> tuple[lis
     writer, source = _Writer(plan.dialect, prefix), plan.function
     for each, variable, value in zip(source.parameters, plan.parameters, arguments, strict=True):
         type_ = each.variable.type
-        if variable.type is not type_ or type_.lanes:  # a lane that is poison must not spoil its neighbours
-            value = writer.emit(f"freeze {spelled(type_)} {value}")
+        # A lane that is poison must not spoil its neighbours, nor an undefined value differ between statements.
+        value = writer.emit(f"freeze {spelled(type_)} {value}")
         writer.values[variable] = writer.cast(
             "ptrtoint" if type_.element is ptr else "zext", value, type_, variable.type
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 
 from eqsel.terms import Type, i1, i64
 
@@ -15,6 +16,20 @@ _PREFIXES = {GENERAL: "x", VECTOR: "v", PREDICATE: "p"}
 class Inline(Dialect):
     tokens = re.compile(r"(?<![\w.#])([wxbhsdqvzp]\d+)\b")
     cuts = "outside the body"
+    comment = "//"
+    respellings = MappingProxyType(
+        {
+            r"\{ (.*) \}": r"{\1}",
+            r"\](!|, [#x]\S+)$": "]",
+            r"^(ld|st)ur": r"\1r",
+            r"^adrp (\w+).*": r"adr \1, 0",
+            r":\w+:[^\],]*": "#0",
+            r"^mov ([wx]\d+, v)": r"umov \1",
+            r"^lsr w\d+, w\d+, #": "lsr x0, x0, #",
+            r"^uxtw .*": "mov w0, w1",
+            r"^(b|b\.\w+|[ct]bn?z) .*": "b.eq .+8",
+        }
+    )
 
     def form(self, type_: Type) -> Form:
         return default_form(type_)
@@ -40,8 +55,10 @@ class Inline(Dialect):
         return [*(_PREFIXES[each.bank] + each.name for each in kept), "cc"]
 
     def required(self) -> str:
-        has_sve = self.target.holds(bytes_type(16, True))
-        return "defined(__aarch64__)" + " && defined(__ARM_FEATURE_SVE2)" * has_sve
+        return "defined(__aarch64__)" + " && defined(__ARM_FEATURE_SVE2)" * ("sve2" in self.features())
+
+    def features(self) -> Sequence[str]:
+        return ["neon", "rdm", "dotprod", "fullfp16", *["sve2"] * self.target.holds(bytes_type(16, True))]
 
     def pool(self, entries: Mapping[str, Data]) -> list[str]:
         """After the code of the same section, where one instruction reaches it."""

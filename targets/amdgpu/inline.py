@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from types import MappingProxyType
 
 from eqsel.terms import Type, i32
 
@@ -16,6 +17,8 @@ from .registers import VECTOR, VGPR
 class Inline(Dialect):
     tokens = re.compile(r"\b(v\d+\b|v\[\d+:\d+\])")
     cuts = "never"
+    comment = ";"
+    respellings = MappingProxyType({r"^(\w+)_e(32|64)\b": r"\1", r"^s_(delay_alu|clause|nop).*": "s_waitcnt"})
     most_operands = 1 << 16
     qualifiers = "static inline __attribute__((always_inline)) EQSEL_DEVICE"
     preamble = "#ifdef __HIP__\n#define EQSEL_DEVICE __attribute__((device))\n#else\n#define EQSEL_DEVICE\n#endif\n"

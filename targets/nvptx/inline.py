@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 
 from eqsel.terms import Type, integer
 
@@ -16,6 +17,8 @@ _FIRST_STAND_IN = 10**7  # any number is a register here, but no function has so
 class Inline(Dialect):
     tokens = re.compile(r"(%(?:rs|rd|r|p)\d+)\b")
     cuts = "never"
+    comment = "//"
+    respellings = MappingProxyType({r"^\{\s*(\.reg[^;]*; *)*|;.*": "", r"^bra.*": "@"})
     most_operands = 1 << 16
     has_vector_types = False
     qualifiers = "static __device__ __forceinline__"

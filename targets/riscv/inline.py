@@ -1,7 +1,8 @@
 """RISC-V as inline assembly. Each statement sets the vector unit up for itself, and tells the compiler so."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from types import MappingProxyType
 
 from eqsel.terms import Type, f64, i64
 
@@ -20,6 +21,19 @@ _STATE: dict[str, tuple[str, ...]] = {  # each register of the vector unit, and 
 class Inline(Dialect):
     tokens = re.compile(r"(?<![\w.%])(f?[ats]\d+|v\d+)\b")
     cuts = "outside the body"
+    comment = "#"
+    respellings = MappingProxyType(
+        {
+            r"^j .*": "beqz a0, 0",
+            r"^not ": "xori ",
+            r"^zext\.b ": "andi ",
+            r"^vl(\d)re\d+": r"vl\1r",
+            r"^vncvt\.x\.x\.w": "vnsrl.wi",
+            r"^vwcvt(u?)\.x\.x\.v": r"vwadd\1.vx",
+            r"^vnot\.v": "vxor.vi",
+            r"^vneg\.v": "vrsub.vi",
+        }
+    )
 
     def form(self, type_: Type) -> Form:
         return default_form(type_)
@@ -47,6 +61,17 @@ class Inline(Dialect):
     def required(self) -> str:
         """A compiler that is promised longer registers would give a vector fewer of them."""
         return "__riscv_xlen == 64 && (!defined(__riscv_v_min_vlen) || __riscv_v_min_vlen == 128)"
+
+    def clashes(self) -> Sequence[str]:
+        return ["zvl256b"]
+
+    def respelled(self, lines: Iterable[str]) -> Iterator[str]:
+        """What a vector instruction costs depends on the last setting, unless it takes whole registers."""
+        setting = "e8,m1"
+        for line in super().respelled(lines):
+            if found := re.match(r"vset.*(e\d+), (mf?\d)", line):
+                setting = f"{found[1]},{found[2]}"
+            yield f"{line} # {setting}" if re.match(r"v(?!set|(l|s|mv)\dr)", line) else line
 
     def finish(self, lines: Sequence[str]) -> Sequence[str]:
         return [line.partition(" # ")[0] for line in super().finish(lines)]

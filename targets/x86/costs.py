@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from eqsel.terms import i32, i64
@@ -72,11 +72,4 @@ def costs(name: str, cpu: Cpu) -> Callable[[str], Usage]:
     if name in TABLES:
         return TABLES[name]
     level = 4 if "avx512" in cpu else 3 if "avx2" in cpu else 2
-    nearest = _EVERYTHING if "avx512vbmi" in cpu else TABLES[f"x86-64-v{level}"]
-
-    def usage(line: str) -> Usage:
-        with suppress(KeyError):
-            return nearest(line)
-        return _EVERYTHING(line)
-
-    return usage
+    return _EVERYTHING if "avx512vbmi" in cpu else replace(TABLES[f"x86-64-v{level}"], other=_EVERYTHING)

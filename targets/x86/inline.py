@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from types import MappingProxyType
 
 from eqsel.terms import Type, i64
 
@@ -9,6 +10,7 @@ from ..dialect import STAND_IN, Dialect, Language, bytes_type
 from ..forms import Bank, Form, Register
 from .att import REGISTER, att
 from .encodings import COMMENT
+from .features import llvm_names
 from .registers import GENERAL, MASK, VECTOR, default_form
 
 _MODIFIERS = {8: "b", 16: "w", 32: "k", 64: "q"}
@@ -34,6 +36,28 @@ class Inline(Dialect):
     tokens = re.compile(rf"%?\b({REGISTER})\b")
     cuts = "always"
     keyword = "inteldialect "
+    comment = "#"
+    respellings = MappingProxyType(
+        {
+            r"^(v?)(movdq[au]\d*|mov[au]p[sd]|lddqu) (\w+ ptr [^{]*|\w+, \w+ ptr .*)$": r"\1movups \3",
+            r"^(v?)(movdq[au]\d*|mov[au]p[sd]) (\w+, \w+)$": r"\1movaps \3",
+            r"^vmov\w+ (\w+) (\{k.\})( \{z\})?, ([xyz]mm\d+)$": r"vpblendmd \1 \2, \1, \4",
+            r"^(v?)(and|andn|or|xor)p[sd] ([xy])": r"\1p\2 \3",
+            r"^vbroadcastss": "vpbroadcastd",
+            r"^vbroadcastsd|^vmovddup(?= xmm\d+, q)": "vpbroadcastq",
+            r"^(v[a-z]+2?)f(128|32x|64x)": r"\1i\2",
+            r"^(vperm(?:[it]2)?)ps": r"\1d",
+            r"^(vperm(?:[it]2)?)pd": r"\1q",
+            r"^(v?)(unpck[lh])ps": r"\1p\2dq",
+            r"^(v?)(unpck[lh])pd": r"\1p\2qdq",
+            r"^(v?)movlhps": r"\1punpcklqdq",
+            r"^(inc|dec) (.*)": r"add \2, 1",
+            r"^(sh[lr]|sar|ro[lr]) ([^,]*)$": r"\1 \2, 1",
+            r"\b([a-d])h\b": r"\1l",
+            r"^cdqe": "movsxd rax, eax",
+            r"^j.*": "test eax, eax",
+        }
+    )
 
     def form(self, type_: Type) -> Form:
         return default_form(type_)
@@ -65,6 +89,14 @@ class Inline(Dialect):
     def required(self) -> str:
         macros = [macro for feature, macro in _MACROS.items() if self.target.features.get(feature)]
         return " && ".join(f"defined({each})" for each in ("__x86_64__", *macros))
+
+    def features(self) -> Sequence[str]:
+        switched_on = (feature for feature, is_on in self.target.features.items() if is_on)
+        return ["sse4.2", "popcnt", *sorted(each for feature in switched_on for each in llvm_names(feature))]
+
+    def clashes(self) -> Sequence[str]:
+        """The old encodings stall among the new."""
+        return [] if self.target.features["avx2"] else ["avx"]
 
     def stand_in(self, bank: Bank, number: int) -> Register:
         return Register(bank, f"r{STAND_IN + number}") if bank is GENERAL else super().stand_in(bank, number)

@@ -81,6 +81,7 @@ class Module(Mapping[str, Function]):
     """The functions that a module defines. Looking up one that is out of reach raises UnsupportedError."""
 
     def __init__(self, printed: str) -> None:
+        self.text = printed
         self._globals = dict(_GLOBAL.findall(printed))
         self._definitions = {
             name_of(name).removeprefix("\1"): (header, body) for header, name, body in _DEFINITION.findall(printed)

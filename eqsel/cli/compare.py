@@ -1,0 +1,57 @@
+"""`eqsel compare`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from functools import partial
+from statistics import geometric_mean
+
+from eqsel.rival.comparison import Comparison, Side, best_of_llvm, for_target
+from eqsel.rival.listing import Load
+from eqsel.targets.dialect import dialect_of
+from eqsel.terms import Function, UnsupportedError
+
+from .console import DONE, REFUSED, add_json, complain, show, show_json
+from .each import answers
+from .files import add_module, input_name, only, read_module
+from .selecting import Optimizer, add_selection, optimizer
+from .workers import add_jobs
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_module(parser)
+    add_selection(parser, loops=False)
+    add_json(parser)
+    add_jobs(parser)
+    parser.set_defaults(keep_going=True)
+
+
+def _side(optimize: Optimizer, function: Function) -> Side:
+    program = optimize(function)
+    lines = [each.text.partition(" # ")[0] for each in program.instructions]
+    return Side(lines, Load(program.cost.ops, program.cost.cycles))
+
+
+def _summary(comparisons: Sequence[Comparison], mean: float) -> str:
+    wins, losses = sum(each.gain > 1 for each in comparisons), sum(each.gain < 1 for each in comparisons)
+    counts = f"{wins} better, {len(comparisons) - wins - losses} the same, {losses} worse"
+    marks = "\n~ costed as the instruction most like it" * any(each.estimated for each in comparisons)
+    return f"In all: {mean:.2f}x, by the geometric mean of LLVM's cycles over eqsel's; {counts}{marks}"
+
+
+def run(options: Namespace) -> int:
+    optimize, module = optimizer(options), read_module(options)
+    target, functions = dialect_of(optimize.target).target, only(module, options.function)
+    ours, comparisons = answers(options, functions, partial(_side, optimize)) or {}, []
+    for name, theirs in zip(ours, best_of_llvm(for_target(module.text, target), target, list(ours)), strict=True):
+        if isinstance(theirs, UnsupportedError):
+            complain(f"{input_name(options)}: @{name}: {theirs}")
+        else:
+            comparisons.append(Comparison.of(name, ours[name], theirs))
+    comparisons.sort(key=lambda each: -each.gain)
+    mean = round(geometric_mean(each.gain for each in comparisons), 3) if comparisons else None
+    if options.json:
+        refused = sorted(functions.keys() - {each.function for each in comparisons})
+        show_json({"target": target.name, "gain": mean, "functions": comparisons, "refused": refused})
+    elif mean:
+        show("\n\n".join([*map(str, comparisons), _summary(comparisons, mean)]))
+    return REFUSED if len(comparisons) < len(functions) else DONE

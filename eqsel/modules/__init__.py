@@ -1,0 +1,1 @@
+"""Puts eqsel's code into a whole module of LLVM IR, and leaves control flow and memory to LLVM."""

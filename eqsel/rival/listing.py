@@ -1,0 +1,109 @@
+"""Reads a function of LLVM's assembly into blocks, and costs its lines as eqsel's own are."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from eqsel.targets import Target
+from eqsel.targets.costs import DISPATCH, CostTable, Usage, total
+from eqsel.targets.dialect import Dialect
+
+_LABEL = re.compile(r"([.$\w]+):|\S+ %bb\.\d+:")
+_CALL = re.compile(r"(call|bl|blr|jalr?|tail|s_swappc)\b|(jmp|b) [^.]")
+_JUMP = re.compile(r"(jmp|j|b|bra|bra\.uni|s_branch|ret|s_setpc_b64)( |$)")
+_STORE = re.compile(r"st|f?s[bhwd] |vs\w+\.v ")
+_WRITES_ONLY = re.compile(r"v|mov|pmov|lea|pshuf[dhl]|pabs|cvt|set|[lt]zcnt|popcnt|rorx|s[ah][lr]x")
+_PLAIN = Usage(1, 1, ((DISPATCH, 1),))
+
+
+class Line(NamedTuple):
+    text: str
+    usage: Usage
+    is_estimated: bool  # the model has no such instruction, so it stands for the most like
+
+
+class Block(NamedTuple):
+    label: str
+    source: int | None  # the place of its block in the IR
+    depth: int  # of loops
+    lines: Sequence[Line]
+
+
+class Load(NamedTuple):
+    ops: float
+    cycles: float
+
+    @staticmethod
+    def of(usages: Iterable[Usage]) -> "Load":
+        whole = total(usages)
+        return Load(whole.ops, round(max((cycles for _, cycles in whole.pressure), default=0), 2))
+
+    def __str__(self) -> str:
+        return f"ops {self.ops:g}, cycles {self.cycles:g}"
+
+
+@lru_cache(maxsize=1 << 12)
+def _costed(target: Target, line: str) -> tuple[Usage, bool]:
+    try:
+        return target.costs(line), False
+    except (KeyError, ValueError):
+        return target.costs.nearest(line) if isinstance(target.costs, CostTable) and not _CALL.match(
+            line
+        ) else _PLAIN, True
+
+
+def _lines(dialect: Dialect, texts: Sequence[str]) -> Iterable[Line]:
+    for text, respelled in zip(texts, dialect.respelled(texts), strict=True):
+        is_free = not respelled or dialect.target.convention.is_free(respelled) or text == "vzeroupper"
+        yield Line(text, total([]), False) if is_free else Line(text, *_costed(dialect.target, respelled))
+
+
+def blocks(dialect: Dialect, assembly: str) -> list[Block]:
+    heads, texts, counts = [""], list[str](), [0]
+    for line in assembly.split("\n"):
+        code = " ".join(re.split(rf"{dialect.comment}(?!\w)|\s{dialect.comment}", line)[0].split()).rstrip(";")
+        if _LABEL.match(line) and not line.startswith((".Ltmp", ".Lpcrel")):
+            heads.append(line)
+            counts.append(0)
+        elif line.startswith("\t") and re.match(r"[a-z@]|\{.", code):
+            texts.append(code)
+            counts[-1] += 1
+        elif not counts[-1]:
+            heads[-1] += line
+    lines = list(_lines(dialect, texts))
+    found = []
+    for head, (start, end) in zip(heads, pairwise(accumulate(counts, initial=0)), strict=True):
+        source, depth = re.search(r"eqsel_block(\d+)_", head), re.search(r"Header[:=]\S* Depth=(\d+)", head)
+        label = head.partition(":")[0]
+        found.append(Block(label, int(source[1]) if source else None, int(depth[1]) if depth else 0, lines[start:end]))
+    return found
+
+
+def longest_path(function: Sequence[Block]) -> list[Line]:
+    """The instructions of the dearest way through, with any loop taken once."""
+    paths: dict[str, list[Line]] = {}
+    path: list[Line] = []
+    for block in reversed(function):
+        for line in reversed(block.lines):
+            ways = [[] if _JUMP.match(line.text) else path, paths.get(line.text.rpartition(" ")[2], [])]
+            path = [line, *max(ways, key=len)]
+        paths[block.label] = path
+    return [each for each in path if each.usage.ops]
+
+
+def calls(lines: Iterable[Line]) -> bool:
+    return any(_CALL.match(each.text) and "LBB" not in each.text for each in lines)
+
+
+def least_latency(dialect: Dialect, lines: Iterable[Line]) -> float:
+    """Of the longest chain that the text shows. One through flags, memory or an accumulator may be longer."""
+    ready: dict[object, float] = {}
+    for text, usage, _ in lines:
+        registers = [each for found in dialect.tokens.finditer(text) for each in dialect.registers(found[1])]
+        is_tied = dialect.cuts == "always" and text.count(",") < 2 and not _WRITES_ONLY.match(text)
+        if (sources := registers[not is_tied :]) and not _STORE.match(text):
+            ready[registers[0]] = max(ready.get(each, 0) for each in sources) + usage.latency
+            ready[None] = max(ready.get(None, 0), ready[registers[0]])
+    return ready.get(None, 0)
