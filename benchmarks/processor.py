@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from suites import modules, output
 
-from eqsel import Function, UnsupportedError, evaluate, inline, mem, ptr, read_llvm
+from eqsel import Function, Term, UnsupportedError, evaluate, inline, mem, ptr, read_llvm
 from eqsel.rival.listing import Load, blocks
 from eqsel.targets import Target, find_target
 from eqsel.targets.dialect import dialect_of
@@ -36,7 +36,9 @@ pass:
   br label %step
 step:
   %at = phi i64 [0, %pass], [%next, %step]
-  {body}
+  %offset = mul nuw nsw i64 %at, {stride}
+  %record = getelementptr inbounds i8, ptr %data, i64 %offset
+  call void @{called}(ptr %record)
   %next = add nuw nsw i64 %at, 1
   %done = icmp eq i64 %next, %count
   br i1 %done, label %passed, label %step, !llvm.loop !0
@@ -65,44 +67,54 @@ class Kernel(NamedTuple):
 
 
 def reach(function: Function, pointer: str) -> int:
-    """How far a pointer moves in each iteration. Only what is not written is shared with the next."""
+    """The bytes that it may touch from a pointer on."""
     accesses = [each for each in walk(function.results) if each.args and each.args[0].type is mem]
     own = [each for each in accesses if [each.name for each in variables(each.args[1:2])] == [pointer]]
     sizes = [(each.args[2] if each.type is mem else each).type.size // 8 for each in own]
     end = max(evaluate(each.args[1], **{pointer: 0}) + size for each, size in zip(own, sizes, strict=True))
-    return -(-end // 32) * 32 if any(each.type is mem for each in own) else min(LINE, -(-end // 16) * 16)
+    return int(end + -end % (32 if end > 16 else 16))
+
+
+def layout(sizes: Sequence[int]) -> tuple[list[int], int]:
+    """Where each starts in a record, and the record's length."""
+    alignments, starts, end = [min(size & -size, LINE) for size in sizes], [], 0
+    for size, alignment in zip(sizes, alignments, strict=True):
+        starts.append(end + -end % alignment)
+        end = starts[-1] + size
+    return starts, end + -end % max(alignments)
+
+
+def on_a_record(text: str) -> tuple[str, int]:
+    """A function that loads a kernel's arguments and stores its result. A pointer argument points into the record."""
+    (function,) = read_llvm(text).values()
+    inputs = [each.variable for each in function.parameters]
+    values = [*inputs, *(each for each in function.results if each.type is not mem)]
+    starts, stride = layout([reach(function, e.name) if e.type is ptr else -(-e.type.size // 8) for e in values])
+    lines = [f"%p{at} = getelementptr inbounds i8, ptr %record, i64 {start}" for at, start in enumerate(starts)]
+    for at, each in enumerate(inputs):
+        lines += [f"%a{at} = load {spelled(each.type)}, ptr %p{at}, align 1"] * (each.type is not ptr)
+    body = text.partition("{\n")[2]
+    body = re.sub(r"%(\d+)", lambda found: _argument(inputs, int(found[1])) or found[0], body)
+    body = re.sub(r"ret ((?!void).*)", rf"store \1, ptr %p{len(inputs)}, align 1\n  ret void", body)
+    return "\n  ".join([f"define internal void @{function.name}(ptr %record) alwaysinline {{", *lines, body]), stride
+
+
+def _argument(inputs: Sequence[Term], number: int) -> str | None:
+    return f"%{'p' if inputs[number].type is ptr else 'a'}{number}" if number < len(inputs) else None
 
 
 def kernel(text: str, target: Target) -> Kernel:
-    """Each iteration has a record of its arguments and its result, and a pointer argument points into that."""
-    (function,) = read_llvm(text).values()
-    inputs, results = (
-        [each.variable for each in function.parameters],
-        [e for e in function.results if e.type is not mem],
+    """Both compilers get the same body for the loop."""
+    body, stride = on_a_record(text)
+    (function,) = read_llvm(body).values()
+    name = function.name
+    ours = inline.definition(inline.select(function, target), "llvm", f"{name}_ours")
+    loops = (
+        LOOP.format(name=f"{side}_{name}", called=called, stride=stride)
+        for side, called in (("llvm", name), ("eqsel", f"{name}_ours"))
     )
-    sizes = [
-        reach(function, each.name) if each.type is ptr else -(-each.type.size // 8) for each in (*inputs, *results)
-    ]
-    starts, end = [], 0
-    for size in sizes:
-        starts.append(end := end + -end % min(size & -size, LINE))
-        end += size
-    stride = end + -end % max(min(size & -size, LINE) for size in sizes)
-    body = [f"%offset = mul nuw nsw i64 %at, {stride}", "%record = getelementptr inbounds i8, ptr %data, i64 %offset"]
-    body += [f"%p{at} = getelementptr inbounds i8, ptr %record, i64 {start}" for at, start in enumerate(starts)]
-    arguments = []
-    for at, each in enumerate(inputs):
-        body += [f"%a{at} = load {spelled(each.type)}, ptr %p{at}, align 1"] * (each.type is not ptr)
-        arguments.append(f"{spelled(each.type)} %{'p' if each.type is ptr else 'a'}{at}")
-    type_ = spelled(results[0].type) if results else "void"
-    body += [f"{'%result = ' * len(results)}call {type_} @CALLED({', '.join(arguments)})"]
-    body += [f"store {type_} %result, ptr %p{len(inputs)}, align 1"] * len(results)
-    ours = inline.definition(inline.select(function, target), "llvm", f"{function.name}_ours")
-    parts = [text.replace(") {\n", ") alwaysinline {\n", 1), re.sub(r' "target-\w+"="[^"]*"', "", ours)]
-    for side, called in (("llvm", function.name), ("eqsel", f"{function.name}_ours")):
-        parts.append(LOOP.format(name=f"{side}_{function.name}", body="\n  ".join(body).replace("CALLED", called)))
-    module = "\n".join(parts).replace("define ", "define internal ", 2)
-    return Kernel(function.name, module, min(CACHED // stride, 256), "float" in text)
+    module = "\n".join([body, re.sub(r' "target-\w+"="[^"]*"', "", ours), *loops])
+    return Kernel(name, module, min(CACHED // stride, 256), "float" in text)
 
 
 def kernels(target: Target, names: Sequence[str]) -> Iterator[Kernel]:

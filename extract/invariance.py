@@ -24,8 +24,8 @@ def invariant_classes(graph: EGraph, variables: Collection[Term] | None) -> Set[
 
 
 def hoisted_price(price: int) -> int:
-    """Next to nothing, yet of two ways to prepare a loop the cheaper wins."""
-    return min(price, 1 + price // 200)
+    """Next to nothing. Yet it holds a register, which an immediate does not, and of two ways the cheaper wins."""
+    return min(price, 10 + price // 200)
 
 
 class Loop(NamedTuple):

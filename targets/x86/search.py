@@ -35,6 +35,7 @@ from .splits import Split
 
 _GOOD_ENOUGH = 1.3  # about one shuffle and the load of its control, which no two steps beat by much
 _COPY = 0.1  # overwriting a source may cost one
+_ACROSS = 0.01  # AMD's processors take longer over a permute than over a move of a whole block
 _EFFORT = 2
 _LEAST = 0.4  # that any step costs
 _SHARED = 0.7  # of its price, for a part that is like another and so uses the same constants
@@ -104,7 +105,8 @@ class Search:
     def _price_of(self, spelling: Spelling) -> float:
         pressure = dict(self._usage(spelling).pressure)
         overwrites = spelling.tied or ("avx2" not in self.cpu and legacy_line(spelling.syntax)[1])
-        return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + _COPY * bool(overwrites)
+        nudge = _COPY * bool(overwrites) + _ACROSS * spelling.syntax.startswith("vperm")
+        return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
 
     def _lines(self, plan: Plan) -> list[Spelling]:
         return [] if isinstance(plan, int) else list(map(self._line, plan.parts if isinstance(plan, Step) else [plan]))
