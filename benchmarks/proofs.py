@@ -7,13 +7,15 @@ its folder names: one profile, `x86`, `any`, or a suite such as `simd`. It print
 import time
 from argparse import ArgumentParser
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from subprocess import CalledProcessError
 
 from suites import KERNELS, PROFILES
 
-from eqsel import UnsupportedError, optimize, read_llvm
+from eqsel import Function, UnsupportedError, optimize, read_llvm
+from eqsel.listing import Listing
 from eqsel.rules import Verdict
 
 STATUSES = "proved", "unknown", "approximate", "refuted"
@@ -24,28 +26,50 @@ def suits(path: Path, profile: str) -> bool:
     return not {"any", profile, *family, *PROFILES[profile].suites}.isdisjoint(path.parts)
 
 
+@cache
+def module(path: Path) -> Mapping[str, Function]:
+    return read_llvm(path.read_text())
+
+
+@lru_cache(1)
+def listing(author: str, profile: str, path: Path) -> Listing:
+    source = path.read_text()
+    return Listing(
+        source, PROFILES[profile].llc(source) if author == "llc" else path.with_suffix(".s").read_text(), profile
+    )
+
+
 def cases(folders: list[Path], profiles: list[str]) -> Iterator[tuple[str, Path, str]]:
     for profile in profiles:
         for path in (path for folder in folders for path in sorted(folder.rglob("*.ll")) if suits(path, profile)):
-            yield from ((profile, path, name) for name in read_llvm(path.read_text()))
+            yield from ((profile, path, name) for name in module(path))
 
 
-def timed(author: str, profile: str, path: Path, name: str) -> tuple[Verdict, float]:
-    function = read_llvm(path.read_text())[name]
-    program, started = optimize(function, profile), time.perf_counter()
-    return program.verify(), time.perf_counter() - started
+def timed(author: str, profile: str, path: Path, name: str, seconds: float) -> tuple[Verdict, float]:
+    function = module(path)[name]  # or else it is out of reach
+    if author == "eqsel":
+        verify = optimize(function, profile).verify
+    elif author == "text":
+        verify = partial(Listing(path.read_text(), optimize(function, profile).assembly(), profile).verify, name)
+    else:
+        verify = partial(listing(author, profile, path).verify, name)
+    started = time.perf_counter()
+    return verify(seconds=seconds), time.perf_counter() - started
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=[KERNELS])
-    parser.add_argument("--of", choices=("eqsel", "llc", "files"), default="eqsel")
+    parser.add_argument("--of", choices=("eqsel", "text", "llc", "files"), default="eqsel")
     parser.add_argument("--every", type=int, default=1, help="take one function in so many")
+    parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("-t", "--target", action="append", choices=PROFILES)
     options, counts = parser.parse_args(), Counter[str]()
     for profile, path, name in list(cases(options.folders, options.target or list(PROFILES)))[:: options.every]:
+        if options.of == "files" and not (path.with_suffix(".s").exists() and profile in path.parts):
+            continue
         try:
-            verdict, seconds = timed(options.of, profile, path, name)
+            verdict, seconds = timed(options.of, profile, path, name, options.seconds)
         except (UnsupportedError, CalledProcessError):
             continue
         counts[verdict.status] += 1

@@ -1,4 +1,4 @@
-"""Proves finished code against its source."""
+"""Proves eqsel's own code against its source."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -14,6 +14,7 @@ COMMANDS = {
     "compile": "turn LLVM IR into assembly",
     "opt": "put eqsel's code into a whole module of LLVM IR, wherever it beats LLVM's",
     "compare": "show eqsel's code beside LLVM's, with what each costs",
+    "verify": "prove that straight-line assembly computes its LLVM IR, or show an input where it does not",
     "explain": "say why the code is what it is, why a rule had no part in it, or what blew up",
     "draw": "draw the terms and e-graphs, as HTML, SVG or DOT",
     "rules": "list the rules as equations, with how each is checked",

@@ -1,6 +1,7 @@
 """The options that say how to select, for each command that calls `optimize`."""
 
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,16 @@ from .own import add_rules, named_target, own_rules
 def add_target(parser: ArgumentParser) -> None:
     about = f"{', '.join(PROFILES)}, a family, an LLVM triple, or a FILE.py that defines TARGET"
     parser.add_argument("-t", "--target", required=True, help=about)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,6}(\.\d*)?|\.\d+", text):
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds")
+    return float(text)
+
+
+def add_seconds(parser: ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=_seconds, default=10, help="for the proof of each function; default: 10")
 
 
 def add_selection(parser: ArgumentParser, *, loops: bool = True) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from pyrsistent import pmap
@@ -140,6 +140,17 @@ def _within(both: Comparison, verb: str, made: Access, allowed: Sequence[Access]
         likely = [each for each in allowed if each in near or _is_beside(prover, each, address)]
         if not prover.shows([claim(likely)]):
             yield claim(allowed)
+
+
+def gaps(both: Comparison) -> Iterator[Access]:
+    """Bytes between two that the source always touches, and so near them that they lie in the page of one."""
+    touched = defaultdict(list)
+    for each in (each for each in (*both.source.behaviour.reads, *both.source_writes) if each.on is TRUE):
+        base, offset = base_and_offset(each.address)
+        touched[base].append((offset, each.address))
+    for places in touched.values():
+        for (start, address), (end, _) in pairwise(sorted(places, key=lambda each: each[0])):
+            yield from [Access(address, end - start, TRUE, 1)] * (1 < end - start <= _PAGE)
 
 
 def _is_beside(prover: Prover, access: Access, address: Term) -> bool:

@@ -10,6 +10,7 @@ from eqsel.terms import uge
 from eqsel.terms.access import LOAD, LOOKUP, MASKED_LOAD, MASKED_STORE, STORE
 from eqsel.terms.inexact import INEXACT
 from eqsel.terms.integers import shift_amount
+from eqsel.terms.loose import IN_ANY_ORDER, ctlz_of_nonzero, cttz_of_nonzero, either_median, second_product
 from eqsel.terms.meaning import lanes_from
 from eqsel.terms.op import Lanes
 from eqsel.terms.poison import frozen, loose, poison_if
@@ -52,6 +53,8 @@ def _own_poison(term: Term) -> Term:
         return args[0]
     if op is shift_amount:
         return uge(args[0], term.type.bits)
+    if op in (ctlz_of_nonzero, cttz_of_nonzero):
+        return p.eq(args[0], 0)
     if op in (f.fptosi, f.fptoui):
         return _does_not_fit(args[0], term, signed=op is f.fptosi)
     return f.unordered(*args) if op in (f.min_of_numbers, f.max_of_numbers) else FALSE
@@ -63,7 +66,7 @@ def _own_choice(term: Term) -> Term:
         signalling = [f.unordered(x, x) & p.eq(f.bits_of(x) & 1 << x.type.precision - 2, 0) for x in (a, b)]
         nans = [f.unordered(a, b)] if term.op in (f.either_min, f.either_max) else signalling
         return _any(p.feq(a, 0) & p.feq(b, 0), *nans)
-    return TRUE if term.op in (loose, f.fmuladd, *INEXACT) else FALSE
+    return TRUE if term.op in (loose, f.fmuladd, either_median, second_product, *IN_ANY_ORDER, *INEXACT) else FALSE
 
 
 def _step(term: Term, args: Sequence[_Open]) -> _Open:
@@ -106,6 +109,7 @@ class Freedoms(NamedTuple):
     lanes: list[list[Freedom]]  # of each root
     stored: dict[Access, Freedom]
     excuse: Term
+    is_undefined: Term  # an access or a division is by poison
 
 
 def freedoms(roots: Sequence[Term], side: Flattener, *, is_lenient: bool = False) -> Freedoms:
@@ -125,10 +129,12 @@ def freedoms(roots: Sequence[Term], side: Flattener, *, is_lenient: bool = False
     deciding = [each.args[1] for each in terms if each.op in (LOAD, MASKED_LOAD, STORE, MASKED_STORE, *p.DIVISIONS)]
     deciding += [each.args[2 + (each.type is mem)] for each in terms if each.op in (MASKED_LOAD, MASKED_STORE)]
     deciding += [each.args[0] for each in terms if each.op in (LOOKUP, p.sdiv, p.srem)]
+    by_poison = [opens[each.args[1]].poison for each in terms if each.op in (LOAD, STORE, *p.DIVISIONS)]
     return Freedoms(
         [[freedom(lane) for lane in lanes if lane.type is not mem] for lanes in scalars],
         {step[1]: freedom(store.args[2]) for step, store in steps if step},
         side.scalar(_any(*(opens[each].choice for each in deciding))),
+        side.scalar(_any(*by_poison)),
     )
 
 

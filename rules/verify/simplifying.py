@@ -6,7 +6,7 @@ inputs that it needs, and the code's terms are often the source's own.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from eqsel.terms import integers as n
 from eqsel.terms import primitives as p
@@ -82,6 +82,16 @@ class Simplifier:
             return self(source.op, parts[0].type, *condition, *parts)
         lowered = folded(p.lshr, source.type, (source, from_bits(low, source.type))) if low else source
         return _resized(lowered, width, p.zext)
+
+    def chosen(self, on: Term, first: Fields, second: Fields) -> Fields:
+        """A select of two strings of bits, lane by lane as far as they show their lanes."""
+        ends = sorted({0, *(end for side in (first, second) for end in accumulate(each.width for each in side))})
+        ends = [each for each in ends if not each % 8 or each == ends[-1]]
+        parts = ((sliced(first, low, end - low), sliced(second, low, end - low)) for low, end in pairwise(ends))
+        return joined(
+            a if a == b else self.fields(self(p.select, i1.with_bits(width_of(a)), on, self.built(a), self.built(b)))
+            for a, b in parts
+        )
 
     def _is_packed(self, term: Term) -> bool:
         return sum(each.source is not None and not each.repeats for each in self._fields.get(term, ())) > 1

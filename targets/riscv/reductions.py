@@ -15,7 +15,7 @@ from .predicates import Predicate, always, predicates
 from .registers import FLOATS, FPR, SIGN, VEC, ZERO, define, holds
 
 _LANE_COUNTS = (1, 2, 4, 8, 16, 32)
-_ON_INTEGERS = {
+ON_INTEGERS = {
     T.add: "sum",
     T.and_: "and",
     T.or_: "or",
@@ -70,7 +70,7 @@ def _is_tested(reduction: Instruction) -> bool:
 def _of_vector(t: Type) -> Iterator[Instruction]:
     (a,) = operands(t, "a")
     for each in (always(t), *predicates(t)):
-        for by, name in (_ON_FLOATS if t.is_float else _ON_INTEGERS).items():
+        for by, name in (_ON_FLOATS if t.is_float else ON_INTEGERS).items():
             yield from _reductions(f"v{'f' * t.is_float}red{name}", by, a, t, each)
         for name, extension in (("vwredsumu", zext), ("vwredsum", sext)) if t.is_int and t.bits > 8 else ():
             narrow = t.with_bits(t.bits // 2)

@@ -10,7 +10,7 @@ from ..instruction import Definer
 
 _LEGACY = {f"r{name}": name for name in ("ax", "cx", "dx", "si", "di", "bx", "bp")}
 _CONDITIONS = {"e": "ne", "b": "ae", "a": "be", "l": "ge", "g": "le", "o": "no", "s": "ns", "p": "np"}
-_OPPOSITES = _CONDITIONS | {opposite: code for code, opposite in _CONDITIONS.items()}
+OPPOSITES = _CONDITIONS | {opposite: code for code, opposite in _CONDITIONS.items()}
 _SIZES = {8: "byte", 16: "word", 32: "dword", 64: "qword", 128: "xmmword", 256: "ymmword", 512: "zmmword"}
 VIEWS = {128: "x", 256: "y", 512: "z"}
 SUFFIXES = {8: "b", 16: "w", 32: "d", 64: "q"}
@@ -47,7 +47,7 @@ VECTOR = Bank(
     "vector", lambda name, type_, view: f"{view or view_of(type_)}mm{name}", tuple(map(str, range(16))), spill_bytes=64
 )
 MASK = Bank("mask", lambda name, *_: name, tuple(f"k{number}" for number in range(1, 8)))  # k0 cannot guard lanes
-STATUS = Bank("flags", lambda code, _, view: _OPPOSITES[code] if view == "not" else code, is_flags=True)
+STATUS = Bank("flags", lambda code, _, view: OPPOSITES[code] if view == "not" else code, is_flags=True)
 
 GPR = Form("gpr", GENERAL)  # with junk above the value
 ZERO8 = Form("zero-extended to 8 bits", GENERAL, (GPR,))

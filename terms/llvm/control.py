@@ -129,7 +129,9 @@ def read_body(
                         edges[target].append(_Edge(label, both(block.runs, condition), share / len(branches)))
                 elif opcode == "ret":
                     returns.append((block.runs, () if line.tokens.accept("void") else line.typed()))
-                elif opcode != "unreachable":
+                elif opcode == "unreachable":
+                    block.assume(const(not line.marks, i1))
+                else:
                     values[name] = (
                         _phi(line, edges[label]) if opcode == "phi" else read_instruction(opcode, line, block)
                     )

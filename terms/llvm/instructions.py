@@ -11,8 +11,9 @@ from ..term import UNDEF, Term, from_bits
 from ..types import Type
 from .block import Block
 from .flags import UNFROZEN, ZERO_IS_POISON, spelled_out
-from .intrinsics import NO_EFFECT, Call, intrinsic
+from .intrinsics import NO_EFFECT, Call, intrinsic, stem_of
 from .layout import leaves
+from .marks import marked, marked_call
 from .operations import ARITHMETIC, CASTS, SHIFTS, compare
 from .promises import of_bundle
 from .tokens import name_of
@@ -101,7 +102,8 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
         return _assume(as_term(arguments[0]), line, block)
     if name.startswith(("llvm.ctlz.", "llvm.cttz.")) and as_term(arguments[1]).value:
         flags.append(ZERO_IS_POISON)
-    return intrinsic(name, Call(arguments, result, align, predicate, block, spelled_out(flags)))
+    value = intrinsic(name, Call(arguments, result, align, predicate, block, spelled_out(flags)))
+    return marked_call(stem_of(name), value, arguments) if line.marks else value
 
 
 def _access(opcode: str, line: Operands, block: Block) -> Value:
@@ -126,6 +128,8 @@ def read_instruction(opcode: str, line: Operands, block: Block) -> Value:
         raise UnsupportedError(_OUT_OF_REACH[opcode])
     flags = list(line.flags())
     value = _unflagged(opcode, flags, line, block)
+    if line.marks:
+        return marked(opcode, spelled_out(flags), value, line.read)
     if opcode == "freeze":
         return _frozen(value, block)
     return block.flags.spent(value, spelled_out((*flags, UNFROZEN))) if isinstance(value, Term) else value

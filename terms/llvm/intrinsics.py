@@ -238,8 +238,12 @@ def _plain(name: str, call: Call) -> Value | None:
     return _predicated(name, row, call) if (row := PREDICATED.get(f"llvm.{name}")) else None
 
 
+def stem_of(name: str) -> str:
+    return _TYPE_SUFFIX.sub("", name.removeprefix("llvm."))
+
+
 def intrinsic(name: str, call: Call) -> Value:
-    stem = _TYPE_SUFFIX.sub("", name.removeprefix("llvm."))
+    stem = stem_of(name)
     value = _plain(stem, call)
     if value is None:
         raise UnsupportedError(f"llvm.{stem} needs a library call, or is an intrinsic that eqsel does not know")

@@ -53,6 +53,8 @@ def _llvm() -> Any:
 
 
 def _printed(source: str | bytes) -> str:
+    if not isinstance(source, str | bytes):
+        raise ReadError(f"read_llvm takes the text or bitcode of a module, not {type(source).__name__}")
     llvm = _llvm()
     try:
         if isinstance(source, bytes) and source.startswith(_BITCODE):
@@ -80,8 +82,8 @@ def _extension(words: Mapping[str, object]) -> Extension:
 class Module(Mapping[str, Function]):
     """The functions that a module defines. Looking up one that is out of reach raises UnsupportedError."""
 
-    def __init__(self, printed: str) -> None:
-        self.text = printed
+    def __init__(self, printed: str, *, marks: bool = False) -> None:
+        self.text, self._marks = printed, marks
         self._globals = dict(_GLOBAL.findall(printed))
         self._definitions = {
             name_of(name).removeprefix("\1"): (header, body) for header, name, body in _DEFINITION.findall(printed)
@@ -104,7 +106,7 @@ class Module(Mapping[str, Function]):
             raise UnsupportedError(f"@{name}: {error}") from None
 
     def _operands(self, line: str, values: Mapping[str, Value] = {}) -> Operands:
-        return Operands(Tokens(line), self._named_type, self._table, values)
+        return Operands(Tokens(line), self._named_type, self._table, values, self._marks)
 
     def _named_type(self, name: str) -> IRType:
         return self._operands(self._globals[name].removeprefix("type ")).type()
@@ -156,7 +158,8 @@ class Module(Mapping[str, Function]):
         def reading(flags: Flags) -> tuple[tuple[Term, ...], list[Assumption]]:
             returned, final, assumed = read_body(unnamed_entry, body, arguments, self._operands, flags)
             found = (*flatten(returned), *[final] * (final is not memory))
-            return _with_zeros_in_off_lanes(found) if any("= freeze " in line for line in body) else found, assumed
+            settles = not self._marks and any("= freeze " in line for line in body)
+            return _with_zeros_in_off_lanes(found) if settles else found, assumed
 
         results, assumed = reading(plain := Flags())
         stand_ins = tuple(zip(results, reading(Flags(gambles=True))[0], strict=True)) if plain.could_gamble else ()
@@ -181,6 +184,9 @@ def _no_address(name: str) -> bytes:
 
 def read_llvm(source: str | bytes) -> Module:
     """Maps the name of each function in a module, given as text or bitcode, to the function."""
-    if not isinstance(source, str | bytes):
-        raise ReadError(f"read_llvm takes the text or bitcode of a module, not {type(source).__name__}")
     return Module(_printed(source))
+
+
+def read_marked(source: str | bytes) -> Module:
+    """For comparing a function with another compiler's code, which may have used any freedom that it leaves."""
+    return Module(_printed(source), marks=True)

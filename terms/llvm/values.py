@@ -2,17 +2,18 @@
 
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .. import ieee
 from ..errors import UnsupportedError
 from ..floating import bits_of, with_type
 from ..integers import resize
 from ..numbers import folded
+from ..poison import not_poison
 from ..primitives import add, mul, select, sext
 from ..term import CONST, UNDEF, Term, const, constant_lanes, from_bits, undef
 from ..types import Type, i8, i64, ptr
-from ..vector import UNDEF_LANE, shuffle, splat, vscale
+from ..vector import UNDEF_LANE, concat, shuffle, splat, vscale
 from .layout import Array, IRType, Struct, leaves, members, read_type, starts_type, stride
 from .tokens import Tokens, unescape
 
@@ -106,6 +107,8 @@ def _vector(lanes: list[Term], type_: Type) -> Term:
     constant = from_bits([lane.value or 0 for lane in lanes], type_)
     if all(lane.op is CONST for lane in lanes):
         return constant
+    if not_poison(type_.element) in lanes:
+        return concat(*lanes)
     return shuffle(constant, mask=[UNDEF_LANE if lane.op is UNDEF else place for place, lane in enumerate(lanes)])
 
 
@@ -135,6 +138,8 @@ class Operands:
     named_type: Callable[[str], IRType]
     table: Callable[[str], bytes]
     locals: Mapping[str, Value]
+    marks: bool = False  # whether what is poison, or only undefined, is to be told apart
+    read: list[Value] = field(default_factory=list)  # the line's operands so far
 
     def type(self) -> IRType:
         return read_type(self.tokens, self.named_type)
@@ -162,6 +167,11 @@ class Operands:
         return element_pointer(type_, base, indices)
 
     def value(self, type_: IRType) -> Value:
+        count, value = len(self.read), self._value(type_)
+        self.read[count:] = [value]
+        return value
+
+    def _value(self, type_: IRType) -> Value:
         tokens = self.tokens
         if tokens.peek() in ("<", "[", "{"):
             packed = isinstance(type_, Struct) and tokens.accept("<")
@@ -177,7 +187,8 @@ class Operands:
         if token.startswith('c"'):
             return tuple(from_bits(byte, i8) for byte in unescape(token))
         if token in ("undef", "poison"):
-            return assemble(type_, (undef(leaf) for _, leaf in leaves(type_)))
+            open_ = not_poison if self.marks and token == "undef" else undef
+            return assemble(type_, (open_(leaf) for _, leaf in leaves(type_)))
         if token in ("zeroinitializer", "null"):
             return assemble(type_, (from_bits(0, leaf) for _, leaf in leaves(type_)))
         assert isinstance(type_, Type)

@@ -1,0 +1,113 @@
+"""Proves assembly that anyone wrote against the IR that it is meant to compute."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+
+from eqsel.rules.proof import Verdict
+from eqsel.rules.verify import Comparison, Flattener, Pair, Simplifier
+from eqsel.rules.verify.claims import gaps
+from eqsel.rules.verify.freedom import freedoms
+from eqsel.targets import Target, find_target
+from eqsel.targets.convention import Interface
+from eqsel.targets.paths import call
+from eqsel.targets.reading import Reader
+from eqsel.terms import EqselError, ReadError, Term, UnsupportedError, i32, mem, ule, vscale
+from eqsel.terms.floating import bits_of
+from eqsel.terms.integers import resize
+from eqsel.terms.llvm.module import read_marked
+from eqsel.terms.predication import LANES_WITHIN
+from eqsel.terms.term import walk
+
+from .verification import assuming, at_each_length, final_memory, is_scalable, judged
+
+
+def _reader(target: Target) -> type[Reader]:
+    name = f"{type(target.convention).__module__.rpartition('.')[0]}.reading"
+    if not name.startswith("eqsel.targets.") or name == Reader.__module__ or not find_spec(name):
+        raise EqselError(f"eqsel cannot read assembly for {target.name}")
+    reader: type[Reader] = import_module(name).Reader
+    return reader
+
+
+def _results(interface: Interface) -> Iterator[tuple[str, Term, Term]]:
+    """Each as the source has it, and in terms of the outputs. Bits above a narrow one count only if it is extended."""
+    function = interface.function
+    values = [each for each in function.results if each.type is not mem]
+    if function.extension:
+        yield from (
+            ("the result", port.value, port.variable) for port in interface.outputs if port.value.type is not mem
+        )
+    elif len(function.results) == len(interface.results):
+        for at, (wanted, got) in enumerate(zip(values, interface.results, strict=False)):
+            yield f"result {at}" if len(values) > 1 else "the result", wanted, got
+
+
+def _lengths_fit(roots: Sequence[Term]) -> Iterator[Term]:
+    """An explicit vector length past the number of lanes is undefined."""
+    for term in (each for each in walk(roots) if each.op is LANES_WITHIN):
+        yield ule(term.args[0], resize(vscale(), i32) * term.type.lanes if term.type.scalable else term.type.lanes)
+
+
+class Listing:
+    """The functions of a module, with the assembly that is meant to define them."""
+
+    def __init__(self, source: str | bytes, assembly: str | bytes, target: str | Target) -> None:
+        self.target, self.functions = find_target(target), read_marked(source)
+        self._reader = _reader(self.target)
+        try:
+            self._assembly = self._reader.parsed(assembly.decode() if isinstance(assembly, bytes) else assembly)
+        except UnicodeError as error:
+            raise ReadError(f"assembly is UTF-8 text: {error}") from None
+
+    def _check(self, name: str, interface: Interface, scale: int, seconds: float) -> Verdict:
+        simple = Simplifier()
+        source, reader = Flattener(simple, scale), self._reader(self.target, self._assembly, simple, scale)
+        changed, results = call(reader, name, interface), list(_results(interface))
+        states = [each for each in interface.goals if each.type is mem]
+        roots = [
+            *interface.received([bits_of(each) if not each.type.is_float else each for _, each, _ in results]),
+            *states,
+        ]
+        wanted, free = source.lanes(roots), freedoms(roots, source)
+        outputs = {port.variable: reader.result(port) for port in interface.outputs}
+        got = reader.side.lanes([bits_of(each) if not each.type.is_float else each for *_, each in results], outputs)
+        pairs = [
+            Pair(f"lane {lane} of {what}" if term.type.lanes else what, *each)
+            for (what, term, _), *sides in zip(results, wanted, got, free.lanes, strict=False)
+            for lane, each in enumerate(zip(*sides, strict=True))
+        ]
+        pairs += [Pair(f"{register}, which must be preserved,", old, new) for register, old, new in changed]
+        both = Comparison(source, reader.side, pairs, (final_memory(roots, wanted), reader.memory), any_nan=True)
+        both = replace(
+            both,
+            guesses=reader.side.guesses,
+            stored=free.stored,
+            excuse=free.excuse,
+            assumed=[source.scalar(~free.is_undefined)],
+        )
+        both = assuming(both, [*interface.assumptions, *_lengths_fit(roots)])
+        return judged(replace(both, readable=[*both.readable, *gaps(both)]), interface, seconds)
+
+    def verify(self, name: str, *, seconds: float = 10) -> Verdict:
+        if name not in self._assembly.labels:
+            return Verdict("unknown", "the assembly does not define this function")
+        try:
+            interface = self.target.convention.interface(self.functions[name])
+            body = (self._assembly.statements[at] for at in self._assembly.body(name))
+            varies = is_scalable(interface.goals) or any(re.search(self._reader.scalable, each.text) for each in body)
+            scales = self._reader.vscales[: None if varies else 1]
+            return at_each_length(scales, partial(self._check, name, interface), seconds)
+        except UnsupportedError as error:
+            return Verdict("unknown", str(error).removeprefix(f"@{name}: "))
+
+
+def verify_assembly(
+    source: str | bytes, assembly: str | bytes, target: str | Target, *, seconds: float = 10
+) -> dict[str, Verdict]:
+    """For each function of a module of LLVM IR, whether some straight-line assembly computes it."""
+    listing = Listing(source, assembly, target)
+    return {name: listing.verify(name, seconds=seconds) for name in listing.functions}

@@ -1,0 +1,126 @@
+"""One side of a comparison, for code that anyone wrote. It has a stack and constants, and is known only in part."""
+
+from eqsel.terms import UnsupportedError, lookup
+from eqsel.terms import primitives as p
+from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, base_and_offset
+from eqsel.terms.meaning import placeholders, traps
+from eqsel.terms.term import Term, from_bits, node, part_of, substitute, var, walk
+from eqsel.terms.types import Type, i1, i8, i64, mem
+
+from .behaviour import TRUE, Flattener
+from .fields import Fields
+from .simplifying import Simplifier
+
+_GUESS = var("unknown", mem)
+
+
+class ForeignFlattener(Flattener):
+    """The stack and the constants are apart from all that the source can reach, so they are kept out of its memory."""
+
+    def __init__(self, simple: Simplifier, vscale: int, *, division_traps: bool) -> None:
+        super().__init__(simple, vscale)
+        self._division_traps = division_traps
+        self.runs = TRUE  # whether the branches so far lead to the code that is being flattened
+        self.guesses: dict[Term, str] = {}
+        self._constants: dict[Term, bytes] = {}
+        self._stacked: dict[int, Term] = {}
+        self._stack_accesses = 0
+        self._reached: dict[Term, bool] = {}  # by the address of the stack or of a constant
+        self.stack = self._place("the stack's address")
+
+    def guess(self, bits: int, what: str) -> Fields:
+        """Bits that a proof may not depend on, and nor may a counterexample."""
+        if bits <= 0:
+            return ()
+        variable = part_of(_GUESS, len(self.guesses), i1.with_bits(bits))
+        self.guesses[variable] = what
+        return self.simple.fields(variable)
+
+    def _place(self, what: str) -> Term:
+        self._reached[address := self.simple.built(self.guess(64, what))] = True
+        return address
+
+    def _is_private(self, address: Term) -> bool:
+        for term in walk([address], self._reached):
+            self._reached[term] = any(self._reached[arg] for arg in term.args)
+        return self._reached[address]
+
+    def constant(self, name: str, content: bytes) -> Term:
+        self._constants[address := self._place(f"the address of {name}")] = content
+        return address
+
+    def guard(self, runs: Term) -> None:
+        """An access or a division that was flattened on one path is another on the next."""
+        self.runs = runs
+        self._flat = {term: flat for term, flat in self._flat.items() if term is flat}
+
+    def scalar(self, root: Term) -> Term:
+        """No term tells the stack's state, so what an access to it gave is not remembered."""
+        known, accesses = len(self._flat), self._stack_accesses
+        flat = super().scalar(root)
+        if self._stack_accesses > accesses:
+            added = [self._flat.popitem() for _ in range(len(self._flat) - known)]
+            self._flat.update((each, each) for _, each in added)
+        return flat
+
+    def _guarded(self, term: Term) -> Term:
+        op, args = term.op, term.args
+        if op in p.DIVISIONS:
+            return term.with_args(
+                [args[0], self.simple(p.select, term.type, self.runs, args[1], from_bits(1, term.type))]
+            )
+        if op in (MASKED_LOAD, MASKED_STORE):
+            at = 2 if op is MASKED_LOAD else 3
+            return term.with_args([*args[:at], self.simple(p.and_, i1, args[at], self.runs), *args[at + 1 :]])
+        if op is LOAD:
+            return node(MASKED_LOAD, term.type, (*args, self.runs, from_bits(0, term.type)), term.attrs)
+        return node(MASKED_STORE, term.type, (*args, self.runs), term.attrs) if op is STORE else term
+
+    def _made(self, term: Term) -> Term:
+        term = (
+            term if self.runs is TRUE or (term.op in p.DIVISIONS and not self._division_traps) else self._guarded(term)
+        )
+        if term.op in p.DIVISIONS and not self._division_traps:
+            inputs = placeholders(term)
+            (fails,) = substitute([traps([term.with_args(inputs)])], dict(zip(inputs, term.args, strict=True)))
+            other = self.simple.built(self.guess(term.type.bits, "a division that is undefined in the source"))
+            return self.simple(p.select, term.type, self.scalar(fails), other, self.simple.make(term))
+        if term.op in (LOAD, MASKED_LOAD) and self._is_private(term.args[1]):
+            guard = term.args[2:]
+            value = self._private_read(term.args[1], term.type, (*guard, TRUE)[0])
+            return self.simple(p.select, term.type, guard[0], value, guard[1]) if guard else value
+        if term.op in (STORE, MASKED_STORE) and self._is_private(term.args[1]):
+            self.push(*term.args[1:])
+            return term.args[0]
+        return super()._made(term)
+
+    def _on_stack(self, address: Term) -> int:
+        base, offset = base_and_offset(address)
+        self._stack_accesses += 1
+        if base is not self.stack:
+            raise UnsupportedError("it writes a constant, or reaches the stack at a place that is not fixed")
+        return offset
+
+    def _stack_byte(self, offset: int) -> Term:
+        if offset not in self._stacked:
+            self._stacked[offset] = self.simple.built(self.guess(8, "a byte of the stack that nothing wrote"))
+        return self._stacked[offset]
+
+    def push(self, address: Term, value: Term, on: Term = TRUE) -> None:
+        start = self._on_stack(address)
+        for at, byte in enumerate(self.unpacked(self.simple.fields(value), i8.with_lanes(value.type.bits // 8)), start):
+            self._stacked[at] = byte if on is TRUE else self.simple(p.select, i8, on, byte, self._stack_byte(at))
+
+    def _private_read(self, address: Term, type_: Type, on: Term) -> Term:
+        (base, offset), size = base_and_offset(address), type_.bits // 8
+        if base in self._constants:
+            content = self._constants[base][offset : offset + size] if offset >= 0 else b""
+            known = [self.simple.fields(from_bits(byte, i8)) for byte in content]
+            beyond = self.guess(8 * (size - len(content)), "what lies beside a constant")
+            return self.simple.typed(tuple(field for each in (*known, beyond) for field in each), type_)
+        for table, index in (base.args, base.args[::-1]) if base.op is p.add else ():
+            if table in self._constants and not self._is_private(index):
+                place = p.select(on, index + from_bits(offset, i64), 0)
+                return self.scalar(lookup(place, type_, table=self._constants[table]))
+        start = self._on_stack(address)
+        return self.simple.typed(self.packed([self._stack_byte(at) for at in range(start, start + size)]), type_)

@@ -1,0 +1,211 @@
+"""Reads AMDGPU assembly, for one lane of a wave. A scalar register holds that lane's bit of a mask, or a constant."""
+
+import re
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+from eqsel import terms as T
+from eqsel.rules.words.dots import U8
+from eqsel.terms import Term, i1, i8, i16, i32, i64, lshr, select, zext
+from eqsel.terms.fixed_point import uavg
+from eqsel.terms.floating import bits_of
+from eqsel.terms.integers import resize
+
+from .. import reading
+from ..assembly import Statement
+from ..convention import Interface
+from ..forms import Bank, Register
+from ..instruction import Instruction
+from ..reading import Action, Layout, UnknownLineError, View, spellings
+from ..syntax import normal_line
+from . import registers as r
+from .generations import GENERATIONS
+
+_SPARE = 300  # the reader's own vector registers start here
+_SHIFTS = {"lshl": T.shl, "lshr": lshr, "ashr": T.ashr}
+_SWAPPED = {"gt": "lt", "ge": "le", "ngt": "nlt", "nge": "nle"}
+_WITH_AMOUNT = {"v_lshl_add_u32": 2, "v_lshl_or_b32": 2, "v_add_lshl_u32": 3}  # and its place
+
+
+def _shifted(m: reading.Reader, name: str, bits: str, to: str, amount: str, source: str) -> None:
+    type_ = i8.with_bits(int(bits))
+    by = resize(m.get(amount, i16), type_) & int(bits) - 1
+    m.put(to, _SHIFTS[name](m.get(source, type_), by))
+
+
+def _with_amount(m: reading.Reader, name: str, rest: str) -> None:
+    operands = rest.split(",")
+    m.put(spare := f"v{_SPARE}", m.get(operands[_WITH_AMOUNT[name]], i32) & 31)
+    operands[_WITH_AMOUNT[name]] = spare
+    m.by_table(f"{name} {','.join(operands)}")
+
+
+def _field(m: reading.Reader, sign: str, to: str, source: str, low: str, width: str) -> None:
+    shift, count = T.ashr if sign == "i" else lshr, m.get(width, i32) & 31
+    m.put(
+        to, select(T.eq(count, 0), 0, shift(shift(m.get(source, i32), m.get(low, i32) & 31) << 32 - count, 32 - count))
+    )
+
+
+def _bytes(m: reading.Reader, operand: str) -> Term:
+    return T.bitcast(m.get(operand, i32), i8.with_lanes(4))
+
+
+def _permuted(m: reading.Reader, _: str, high: str, low: str, control: str) -> Term:
+    """Selectors 8 to 11 give the sign of a half, 12 zeros, and the rest ones."""
+    both, selectors = T.concat(_bytes(m, low), _bytes(m, high)), _bytes(m, control)
+    signs = T.permute(both, (selectors & 3) * 2 + 1) >> 7
+    return select(
+        T.ult(selectors, 8),
+        T.permute(both, selectors),
+        select(T.ult(selectors, 12), signs, T.sext(T.ne(selectors, 12), i8)),
+    )
+
+
+def _interpolated(m: reading.Reader, _: str, a: str, b: str, rounding: str) -> Term:
+    x, y = _bytes(m, a), _bytes(m, b)
+    return select(T.trunc(_bytes(m, rounding), i1), T.uavg_round(x, y), uavg(x, y))
+
+
+def _clamped_dot(m: reading.Reader, _: str, a: str, b: str, total: str) -> Term:
+    products = [U8.of(m.get(a, i32), at) * U8.of(m.get(b, i32), at) for at in range(4)]
+    return T.uadd_sat(reduce(T.add, products), m.get(total, i32))
+
+
+def _packed(m: reading.Reader, name: str, rest: str) -> None:
+    """Each source's halves are first picked and negated as the lists at the end say."""
+    to, *sources = re.split(r" ", rest)[0].split(",")
+    lists = {key: bits.split(",") for key, bits in re.findall(r"(\w+):\[([\d,]+)\]", rest)}
+    if re.sub(r" (op_sel(_hi)?|neg_(lo|hi)):\[[\d,]+\]| clamp", "", rest).count(" "):
+        raise UnknownLineError
+    for at, source in enumerate(sources):
+        picks, flips = (
+            [int(lists[key][at]) if key in lists else key == "op_sel_hi" for key in keys]
+            for keys in (("op_sel", "op_sel_hi"), ("neg_lo", "neg_hi"))
+        )
+        word = zext(bits_of(T.const(float(source), T.f16)), i32) if "." in source else m.get(source, i32)
+        halves = T.shuffle(T.bitcast(word, i16.with_lanes(2)), mask=[int(each) for each in picks])
+        m.put(f"v{_SPARE + at}", halves ^ T.const([each << 15 for each in flips], halves.type))
+    if "rev" in name:
+        m.put(f"v{_SPARE}", m.get(f"v{_SPARE}", i32) & 0xF000F)
+    m.by_table(
+        f"{name} {to},{','.join(f'v{_SPARE + at}' for at in range(len(sources)))}" + " clamp" * ("clamp" in rest)
+    )
+
+
+def _product_24(m: reading.Reader, high: str, sign: str, to: str, a: str, b: str, addend: str | None = None) -> None:
+    x, y = (
+        (T.sext if sign == "i" else zext)(T.trunc(m.get(each, i32), i8.with_bits(24)), i64 if high else i32)
+        for each in (a, b)
+    )
+    m.put(to, T.high_half(x * y, i32) if high else x * y + m.get(addend or "0", i32))
+
+
+_SPELLINGS: dict[str, Action] = {
+    r"s_(?:waitcnt\w*|delay_alu|nop|clause)(?: .*)?": "",
+    r"v_mov_b(16|32) @,([\w.]+|-\d+)": lambda m, bits, to, source: m.put(
+        to,
+        T.const(float(source), T.f32 if bits == "32" else T.f16)
+        if re.fullmatch(r"\d+\.\d+", source)
+        else m.get(source, i8.with_bits(int(bits))),
+    ),
+    r"v_(lshl|lshr|ashr)rev_[bi](16|32|64) @,@,@": _shifted,
+    rf"({'|'.join(_WITH_AMOUNT)}) (.*)": _with_amount,
+    r"v_bfe_([iu])32 @,@,@,@": _field,
+    r"v_not_b32 @,@": lambda m, _, source: ~m.get(source, i32),
+    r"v_subrev_(\w+) @,@,@": r"v_sub_\1 \2,\4,\3",
+    r"v_fmac_(f16|f32) @,@,@": r"v_fma_\1 \2,\3,\4,\2",
+    r"v_fmaak_(\w+) (.*)": r"v_fma_\1 \2",
+    r"v_fmamk_(\w+) (.*)": r"v_fma_\1 \2",
+    r"v_cmp_(n?g[te])_(\w+) @,@,@": lambda _, test, kind, to, a, b: f"v_cmp_{_SWAPPED[test]}_{kind} {to},{b},{a}",
+    r"v_cmp_(eq|ne)_i(\d+) (.*)": r"v_cmp_\1_u\2 \3",
+    r"v_mul_(hi_)?([iu])32_[iu]24 @,@,@": _product_24,
+    r"v_mad_()([iu])32_[iu]24 @,@,@,@": _product_24,
+    r"(v_pk_\w+) (.*)": _packed,
+    r"v_perm_b32 @,@,@,@": _permuted,
+    r"v_lerp_u8 @,@,@,@": _interpolated,
+    r"v_dot4_u32_u8 @,@,@,@ clamp": _clamped_dot,
+    r"v_cvt_pk_i16_f32 @,@,@": lambda m, _, *sources: T.concat(
+        *(T.fptosi_sat(m.get(each, T.f32), i16) for each in sources)
+    ),
+    r"global_(load|store)_(\w+) (.*),off( offset:-?\d+)?": r"flat_\1_\2 \3\4",
+    r"(flat_store_\w+) @,@( offset:-?\d+)": r"\1 \2\4,\3",
+}
+
+
+class Reader(reading.Reader):
+    comment, returns, own = ";", r"s_setpc_b64 s\[30:31\]", spellings(_SPELLINGS)
+    layouts = {  # noqa: RUF012
+        **dict.fromkeys((r.VGPR, r.HIGH, *(each.mask for each in GENERATIONS.values())), Layout()),
+        r.ZERO: Layout(32, "zeros"),
+        r.SIGN: Layout(32, "signs"),
+    }
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._constants: dict[str, str] = {}
+
+    @classmethod
+    def template(cls, instruction: Instruction) -> str | None:
+        """A half is read only by its name, and a packed source only where each half is in its own place."""
+        highs = [each.variable.name for each in instruction.operands if each.form is r.HIGH]
+        highs += [each.name for each in instruction.outputs if each.form is r.HIGH]
+        if any(f"${name}:h" not in instruction.syntax for name in highs):
+            return None
+        if "~" in instruction.syntax:
+            return "$a" if instruction.syntax == "$a:l~$a:h" else None
+        return None if instruction.syntax.startswith("v_fma_mix") else instruction.syntax
+
+    @classmethod
+    def view(cls, name: str) -> View | None:
+        if found := re.fullmatch(r"v(\d+)(?:\.([lh]))?", name):
+            return View(Register(r.VECTOR, found[1]), 16 if found[2] else 32, bool(found[2]), 16 * (found[2] == "h"))
+        if (found := re.fullmatch(r"v\[(\d+):(\d+)\]", name)) and 0 < (count := int(found[2]) - int(found[1])) < 4:
+            return View(Register(r.VECTOR, found[1]), 32 * (count + 1))
+        bank = r.MASKS_32 if re.fullmatch(r"s\d+|vcc_lo|null", name) else r.MASKS_64
+        return View(Register(bank, name), 1) if re.fullmatch(r"s\d+|vcc(_lo)?|null|s\[\d+:\d+\]", name) else None
+
+    def width(self, bank: Bank) -> int:
+        return 32 if bank is r.VECTOR else 1
+
+    def preserved(self, interface: Interface) -> Iterable[str]:
+        return *(f"v{number}" for number in range(40, 256) if number % 16 >= 8), "s30", "s31", "s32"
+
+    def step(self, statement: Statement) -> None:
+        """The halves of a dual instruction both read before either writes."""
+        first, *second = (self._plain(each) for each in statement.text.split("::"))
+        if found := re.fullmatch(r"s_mov(k?)_[bi]32 (s\d+),(\d{2,}|[1-9]|-[2-9]|-\d{2,})", first):
+            self._constants[found[2]] = str(i16.signed(int(found[3]) % 65536)) if found[1] else found[3]
+            return self.set_bits(self.view_of(found[2]), ())
+        if not second:
+            return self.run(first)
+        to = self.view_of(first.split(" ")[1].split(",")[0])
+        before = self.bits(to, 32)
+        self.run(first)
+        after = self.bits(to, 32)
+        self.set_bits(to, before)
+        self.run(second[0])
+        return self.set_bits(to, after)
+
+    def _plain(self, text: str) -> str:
+        line = re.sub(r"^(v_)(?:dual_)?(\w+?)(?:_e32|_e64)? ", r"\1\2 ", normal_line(text))
+        line += ",vcc_lo" * (line.startswith("v_cndmask") and line.count(",") == 2)
+        mnemonic, _, rest = line.partition(" ")
+        operands = rest.split(",")
+        written = 1 + bool(re.search(r"_co_|_[iu]64_[iu]32", mnemonic))
+        sources = [self._constants.get(each, each) if mnemonic[0] == "v" else each for each in operands[written:]]
+        for each in operands[:written]:
+            self._constants.pop(each, None)
+        return f"{mnemonic} {','.join([*operands[:written], *sources])}"
+
+    def by_table(self, line: str) -> None:
+        """The table has a literal only in the places where selection would put one."""
+        mnemonic, _, rest = line.partition(" ")
+        operands = rest.split(",")
+        if not self.has(line) and re.search(r"(32|16)$", mnemonic) and not re.search(r"64|pk", mnemonic):
+            for at, each in enumerate(operands):
+                if re.fullmatch(r"-?\d+", each):
+                    operands[at] = f"v{_SPARE + at}" + ".l" * mnemonic.endswith("16")
+                    self.put(operands[at], T.from_bits(int(each), i32))
+        super().by_table(f"{mnemonic} {','.join(operands)}")

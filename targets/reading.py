@@ -1,0 +1,430 @@
+"""Runs lines of assembly symbolically, on registers that are strings of bits.
+
+An instruction of the table says: if the operands' registers are in these forms, the results' are in those. Of the
+instructions that a line spells, the one that says most is taken, and each bit that it leaves unsaid is a guess. An
+instruction set's `Reader` adds its registers' names, and a `Spelling` for each line that selection never writes.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from eqsel.rules.verify.behaviour import TRUE
+from eqsel.rules.verify.fields import Fields, joined, replaced, sign_of, sliced, width_of, zeros
+from eqsel.rules.verify.foreign import ForeignFlattener
+from eqsel.rules.verify.simplifying import Simplifier
+from eqsel.terms import Term, Type, UnsupportedError, and_, eq, from_bits, i1, memory, select, var
+from eqsel.terms.floating import bits_of
+from eqsel.terms.op import Lanes
+from eqsel.terms.term import part_of, substitute
+
+from .assembly import Assembly, Statement, parse
+from .convention import Interface, Port
+from .forms import MEMORY, Bank, Form, Register, Slot
+from .instruction import Instruction, Operand, Output
+from .syntax import Match, Table, normal_line
+from .target import Target
+
+Action = str | Callable[..., str | Term | None]
+
+
+class View(NamedTuple):
+    """The bits that a register's name reaches."""
+
+    register: Register
+    bits: int
+    keeps: bool = False  # whether a write leaves the register's other bits, or clears them
+    low: int = 0
+
+
+class Layout(NamedTuple):
+    """How a form lays a value out in a register."""
+
+    lane: int = 0  # the bits that each lane has, if they are more than its own
+    fill: Literal["junk", "zeros", "signs"] = "junk"
+    zeros_to: int = 0  # from the last lane up to this bit
+    is_splat: bool = False  # the register holds one lane, which stands for all
+
+
+class Spelling(NamedTuple):
+    """A line's meaning: other lines, or a function of the reader and the pattern's groups.
+
+    The function may give lines too, or a term for the register that the first group names.
+    """
+
+    pattern: re.Pattern[str]
+    action: Action
+
+
+def spellings(table: Mapping[str, Action]) -> list[Spelling]:
+    """In a pattern, `@` is an operand."""
+    return [Spelling(re.compile(each.replace("@", r"([^, ]+)")), action) for each, action in table.items()]
+
+
+class Snapshot(NamedTuple):
+    registers: Mapping[Register, Fields]
+    flags: Mapping[str, Callable[[], Term]]
+    mode: Any = None  # what else an instruction set keeps
+
+
+class UnknownLineError(UnsupportedError):
+    def __init__(self, reason: str = "eqsel has no meaning for this instruction") -> None:
+        super().__init__(reason)
+
+
+class Reader(ABC):
+    comment: ClassVar[str]
+    returns: ClassVar[str]
+    own: ClassVar[Sequence[Spelling]]  # tried in order, before the table
+    layouts: ClassVar[Mapping[Form, Layout]]
+    stack_pointer: ClassVar[str] = ""
+    opposites: ClassVar[Mapping[str, str]] = {}  # of the flags' conditions
+    vscales: ClassVar[tuple[int, ...]] = (1,)
+    scalable: ClassVar[str] = "$^"  # matches the statements that depend on the vectors' length
+    division_traps: ClassVar[bool] = False
+
+    def __init__(self, target: Target, assembly: Assembly, simple: Simplifier, vscale: int) -> None:
+        self.target, self.simple, self.vscale, self.assembly = target, simple, vscale, assembly
+        self.side = ForeignFlattener(simple, vscale, division_traps=self.division_traps)
+        self.memory = memory
+        self.flags: Mapping[str, Callable[[], Term]] = {}
+        self.last_type = i1  # of the value that was last written to a register
+        self._registers: dict[Register, Fields] = {}
+        self._initial: dict[Register, Fields] = {}
+        self._bound: dict[Term, Lanes] = {}
+        self._addresses: dict[str, Term] = {}
+        self._where = "the caller"
+
+    @classmethod
+    def parsed(cls, text: str) -> Assembly:
+        return parse(text, comment=cls.comment)
+
+    @classmethod
+    def instructions(cls, target: Target) -> Iterable[Instruction]:
+        return target.all_instructions()
+
+    @classmethod
+    def template(cls, instruction: Instruction) -> str | None:
+        return instruction.syntax
+
+    @classmethod
+    @abstractmethod
+    def view(cls, name: str) -> View | None: ...
+
+    @abstractmethod
+    def width(self, bank: Bank) -> int: ...
+
+    @abstractmethod
+    def preserved(self, interface: Interface) -> Iterable[str]:
+        """The names of the registers that a function must leave as it found them."""
+
+    def layout(self, form: Form, type_: Type) -> Layout | None:
+        return self.layouts.get(form)
+
+    def slot(self, slot: Slot) -> Term:
+        """The address of an argument or a result in memory."""
+        if slot.area != "argument":
+            raise UnsupportedError("eqsel cannot follow how this function's arguments or results are passed")
+        return self.simple.offset(self.side.stack, slot.offset)
+
+    def step(self, statement: Statement) -> None:
+        self.run(statement.text)
+
+    # Registers.
+
+    def view_of(self, name: str) -> View:
+        if (view := self.view(name)) is None:
+            raise UnknownLineError
+        return view
+
+    def _whole(self, register: Register) -> Fields:
+        if register not in self._registers:
+            entry = part_of(
+                var("register", i1), f"{register.bank.name} {register.name}", i1.with_bits(self.width(register.bank))
+            )
+            self._registers[register] = self._initial[register] = self.simple.fields(entry)
+        return self._registers[register]
+
+    def _run_of(self, view: View, bits: int) -> list[Register]:
+        return view.register.run(-(-(view.low + bits) // self.width(view.register.bank)))
+
+    def bits(self, view: View, count: int) -> Fields:
+        return sliced(joined(map(self._whole, self._run_of(view, count))), view.low, count)
+
+    def set_bits(self, view: View, fields: Fields) -> None:
+        run, width = self._run_of(view, view.bits), self.width(view.register.bank)
+        fields = joined([sliced(fields, 0, view.bits), self.guess(view.bits - width_of(fields))])
+        old = joined(map(self._whole, run))
+        new = replaced(old if view.keeps else zeros(width * len(run)), view.low, fields)
+        self._registers.update({each: sliced(new, at * width, width) for at, each in enumerate(run)})
+
+    def guess(self, bits: int) -> Fields:
+        return self.side.guess(bits, f"bits that eqsel knows nothing of after {self._where}")
+
+    def _laid_out(self, lanes: Lanes, layout: Layout, junk: Callable[[int], Fields]) -> Fields:
+        def lane(value: Term) -> Fields:
+            own, spare = self.simple.fields(value), layout.lane - value.type.bits
+            fill = (
+                junk(spare)
+                if layout.fill == "junk"
+                else sign_of(own, spare)
+                if layout.fill == "signs"
+                else zeros(spare)
+            )
+            return (*own, *fill)
+
+        fields = joined(map(lane, lanes[:1] if layout.is_splat else lanes))
+        return joined([fields, zeros(layout.zeros_to - width_of(fields))])
+
+    def _size(self, type_: Type, layout: Layout) -> int:
+        return max(
+            max(type_.bits, layout.lane) * (1 if layout.is_splat else type_.count_at(self.vscale)), layout.zeros_to
+        )
+
+    def _lanes(self, fields: Fields, type_: Type, layout: Layout) -> Lanes:
+        stride = 0 if layout.is_splat else max(type_.bits, layout.lane)
+        places = range(type_.count_at(self.vscale))
+        return [self.simple.typed(sliced(fields, at * stride, type_.bits), type_.element) for at in places]
+
+    def _is_in_form(self, fields: Fields, lanes: Lanes, layout: Layout) -> Iterator[Term]:
+        if layout.fill != "junk" or layout.zeros_to:
+            wanted, size = self._laid_out(lanes, layout, zeros), min(width_of(fields), 64)
+            for start in range(0, width_of(fields), size):
+                yield eq(*(self.simple.built(sliced(each, start, size)) for each in (fields, wanted)))
+
+    def named(self, lanes: Lanes, type_: Type) -> Term:
+        """A term that has these lanes, until the next statement."""
+        self._bound[variable := part_of(var("lanes", i1), len(self._bound), type_)] = lanes
+        return variable
+
+    def flat(self, term: Term) -> Lanes:
+        return self.side.lanes([term], self._bound)[0]
+
+    def get(self, operand: str, type_: Type, layout: Layout = Layout()) -> Term:  # noqa: B008
+        """A number, or a register read as a type."""
+        if re.fullmatch(r"-?\d+", operand):
+            return from_bits(int(operand), type_)
+        return self.named(
+            self._lanes(self.bits(self.view_of(operand), self._size(type_, layout)), type_, layout), type_
+        )
+
+    def put(self, name: str, value: Term, layout: Layout = Layout()) -> None:  # noqa: B008
+        self._write(self.view_of(name), self.flat(value), value.type, layout)
+
+    def _write(self, view: View, lanes: Lanes, type_: Type, layout: Layout) -> None:
+        span = view.register.bank.span(type_)
+        whole = view._replace(bits=max(view.bits, span * self.width(view.register.bank))) if span > 1 else view
+        self.set_bits(whole, self._laid_out(lanes, layout, self.guess))
+        self.last_type = type_
+
+    def store(self, state: Term) -> None:
+        (self.memory,) = self.flat(state)
+
+    def state(self) -> Term:
+        return self.named([self.memory], memory.type)
+
+    def address_of(self, symbol: str) -> Term:
+        if (name := symbol.strip('"')) not in self.assembly.constants:
+            raise UnknownLineError(f"{name} is not a constant that this file defines")
+        if name not in self._addresses:
+            self._addresses[name] = self.side.constant(name, self.assembly.constants[name])
+        return self._addresses[name]
+
+    # Flags.
+
+    def condition(self, code: str) -> Term:
+        if code.startswith("!") or (code not in self.flags and self.opposites.get(code) in self.flags):
+            return self.flat(~self.condition(code[1:] if code[0] == "!" else self.opposites[code]))[0]
+        if code not in self.flags:
+            self.set_flags({code: self.derived(code)}, keeping=True)
+        return self.flags[code]()
+
+    def derived(self, code: str) -> Term:
+        """A condition that no instruction gave by name."""
+        return self.simple.built(self.side.guess(1, f"flags that eqsel knows nothing of at {self._where}"))
+
+    def set_flags(self, conditions: Mapping[str, Term], *, keeping: bool = False) -> None:
+        """Most are never read, so each is worked out only then."""
+        bound = dict(self._bound)
+        later = {
+            code: cache(lambda term=term: self.side.lanes([term], bound)[0][0]) for code, term in conditions.items()
+        }
+        self.flags = {**(self.flags if keeping else {}), **later}
+
+    # Lines.
+
+    def run(self, lines: str) -> None:
+        for line in map(normal_line, filter(None, lines.split(";"))):
+            for pattern, action in self.own:
+                if found := pattern.fullmatch(line):
+                    result = found.expand(action) if isinstance(action, str) else action(self, *found.groups())
+                    if isinstance(result, Term):
+                        self.put(found[1], result)
+                    else:
+                        self.run(result or "")
+                    break
+            else:
+                self.by_table(line)
+
+    def _register(self, match: Match, each: Operand | Output) -> View | None:
+        """Where the syntax does not name an operand, it is tied to the result or has a register of its own."""
+        name = each.name if isinstance(each, Output) else each.variable.name
+        text = match.names.get(name) or match.names.get("d" if name == match.instruction.tied else "")
+        if isinstance(text, str):
+            return self.view_of(text)
+        bank = each.form.bank
+        return View(Register(bank, each.register), self.width(bank)) if bank and each.register else None
+
+    def _operand(self, match: Match, operand: Operand, conditions: list[Term]) -> Term:
+        form, type_, given = operand.form, operand.variable.type, match.names.get(operand.variable.name)
+        if isinstance(given, Term | Match):
+            return given if isinstance(given, Term) else self._meanings(given, conditions)[0]
+        if form is MEMORY or (form.bank and form.bank.is_flags):
+            return self.state() if form is MEMORY else self.named([self.condition(given or form.sample)], i1)
+        view, layout = self._register(match, operand), self.layout(form, type_)
+        assert view is not None and layout is not None
+        fields = self.bits(view, self._size(type_, layout))
+        lanes = self._lanes(fields, type_, layout)
+        conditions += self._is_in_form(fields, lanes, layout)
+        value = self.named(lanes, type_)
+        conditions += [] if operand.given is None else [eq(bits_of(value), bits_of(operand.given))]
+        return value
+
+    def _meanings(self, match: Match, conditions: list[Term]) -> tuple[Term, ...]:
+        instruction = match.instruction
+        values = {each.variable: self._operand(match, each, conditions) for each in instruction.operands}
+        conditions += substitute([] if instruction.when is None else [instruction.when], values)
+        return substitute([each.meaning for each in instruction.outputs if isinstance(each.meaning, Term)], values)
+
+    def _can_read(self, match: Match) -> bool:
+        for each in match.instruction.operands:
+            given, bank = match.names.get(each.variable.name), each.form.bank
+            if isinstance(given, Match) and not self._can_read(given):
+                return False
+            is_held = bank and not bank.is_flags and not isinstance(given, Term | Match)
+            if is_held and not (self._register(match, each) and self.layout(each.form, each.variable.type)):
+                return False
+        return True
+
+    def _rank(self, match: Match) -> tuple[int, ...] | None:
+        """First the bits that it accounts for. Logic is seen through best on the widest integers."""
+        outputs = match.instruction.outputs
+        if not self._can_read(match) or not all(isinstance(each.meaning, Term) for each in outputs):
+            return None
+        known = 0
+        for each in (each for each in outputs if each.form.bank and not each.form.bank.is_flags):
+            view, layout = self._register(match, each), self.layout(each.form, each.type)
+            if view is None or layout is None:
+                return None
+            filled = self._size(each.type, layout._replace(lane=0) if layout.fill == "junk" else layout)
+            known += min(filled, view.bits * view.register.bank.span(each.type))
+        if outputs[0].form is MEMORY and isinstance(write := outputs[0].meaning, Term):
+            known = max(each.type.size for each in write.args[2:])
+        return known, match.instruction.when is None, outputs[0].type.is_int, outputs[0].type.bits
+
+    def _readings(self, line: str) -> Iterator[tuple[Match, tuple[Term, ...], Term]]:
+        """Those that account for the most bits, each with its meanings and where they hold."""
+        ranked = [(rank, each) for each in _table(type(self), self.target).matches(line) if (rank := self._rank(each))]
+        ranked.sort(key=lambda each: each[0], reverse=True)
+        for match in (each for rank, each in ranked if rank[0] == ranked[0][0][0]):
+            conditions: list[Term] = []
+            meanings = self._meanings(match, conditions)
+            holds = reduce(and_, [lane for each in conditions for lane in self.flat(each)], TRUE)
+            yield match, meanings, self.side.scalar(holds)
+
+    def has(self, line: str) -> bool:
+        return any(map(self._rank, _table(type(self), self.target).matches(normal_line(line))))
+
+    def by_table(self, line: str) -> None:
+        """Each reading that always holds may tell of other flags."""
+        readings = []
+        for reading in self._readings(normal_line(line)):
+            readings.append(reading)
+            if reading[2] is TRUE and not reading[0].instruction.clobbers:
+                break
+        certain = [each for each in readings if each[2] is TRUE]
+        if not (chosen := certain or [each for each in readings if each[2].value is None][:1]):
+            raise UnknownLineError
+        match, meanings, holds = chosen[0]
+        flags = {
+            output.register: meaning
+            for each, values, _ in certain
+            for output, meaning in zip(each.instruction.outputs, values, strict=True)
+            if output.form.bank and output.form.bank.is_flags
+        }
+        if match.instruction.clobbers:
+            self.set_flags(flags)
+        for output, meaning in zip(match.instruction.outputs, meanings, strict=True):
+            if output.form is MEMORY:
+                if holds is not TRUE:
+                    raise UnknownLineError
+                self.store(meaning)
+            elif (layout := self.layout(output.form, output.type)) and (view := self._register(match, output)):
+                self._write(view, self._where_it_holds(self.flat(meaning), holds), output.type, layout)
+
+    def _where_it_holds(self, lanes: Lanes, holds: Term) -> Lanes:
+        if holds is TRUE:
+            return lanes
+        others = (self.simple.typed(self.guess(each.type.bits), each.type) for each in lanes)
+        return [self.side.scalar(select(holds, *each)) for each in zip(lanes, others, strict=True)]
+
+    # Functions.
+
+    def _port(self, port: Port) -> tuple[View, Layout]:
+        layout = self.layout(port.form, port.variable.type)
+        if layout is None or not isinstance(port.location, Register):
+            raise UnsupportedError("eqsel cannot follow how this function's arguments or results are passed")
+        return View(port.location, self._size(port.variable.type, layout), keeps=True), layout
+
+    def receive(self, port: Port) -> None:
+        """What the convention leaves as junk is an input like any other."""
+        (lanes,) = self.side.lanes([port.variable])
+        if isinstance(port.location, Slot):
+            layout = self.layout(port.form, port.variable.type) or Layout()
+            fields = self._laid_out(lanes, layout, self.guess)
+            self.side.push(self.slot(port.location), self.simple.built((*fields, *self.guess(-width_of(fields) % 8))))
+            return
+        view, layout = self._port(port)
+        names = (f"junk{lane}" for lane in range(len(lanes)))
+
+        def above(bits: int) -> Fields:
+            return self.simple.fields(part_of(port.variable, next(names), i1.with_bits(bits))) if bits > 0 else ()
+
+        self.set_bits(view, self._laid_out(lanes, layout, above))
+
+    def result(self, port: Port) -> Lanes:
+        if port.form is MEMORY:
+            return [self.memory]
+        view, layout = self._port(port)
+        return self._lanes(self.bits(view, view.bits), port.variable.type, layout)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(dict(self._registers), self.flags)
+
+    def resume(self, snapshot: Snapshot) -> None:
+        self._registers, self.flags = dict(snapshot.registers), snapshot.flags
+
+    def join(self, taken: Term, other: Snapshot) -> None:
+        """With the state on another path, where that one is taken."""
+        for register in {**self._registers, **other.registers}:
+            theirs = other.registers.get(register) or self._initial[register]
+            self._registers[register] = self.simple.chosen(taken, theirs, self._whole(register))
+        self.flags = self.flags if self.flags is other.flags else {}
+
+    def branch(self, text: str) -> tuple[Term, str] | None:
+        """If a statement is one: when it is taken, and its label."""
+        return None
+
+    def begin(self, statement: Statement) -> None:
+        self._where, self._bound = f"`{statement.text}`", {}
+
+
+@cache
+def _table(reader: Any, target: Target) -> Table:
+    return Table(
+        reader.instructions(target), reader.template, lambda name: (view := reader.view(name)) and view.register
+    )

@@ -1,0 +1,181 @@
+"""Reads RISC-V assembly. A vector instruction runs on whole groups, and then its mask, length and policies apply."""
+
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any
+
+from eqsel import terms as T
+from eqsel.terms import Term, Type, i1, i8, i64, select, ule, ult
+from eqsel.terms.floating import bits_of
+from eqsel.terms.op import Lanes
+from eqsel.terms.types import FLOATS
+
+from .. import reading
+from ..assembly import SYMBOL, Statement
+from ..convention import Interface
+from ..forms import Bank, Register
+from ..instruction import Instruction
+from ..reading import Layout, Snapshot, UnknownLineError, View
+from ..syntax import normal_line
+from ..target import Target
+from . import registers as r
+from .profiles import profile
+from .spellings import SCALAR_SPELLINGS, VECTOR_SPELLINGS, WHOLE_SPELLINGS
+
+# The last is the reader's own.
+_GENERAL = "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6 t7"
+_ROUNDINGS = "rnu", "rne", "rdn", "rod"
+_NOTE = " under "
+
+
+class Reader(reading.Reader):
+    comment, returns, stack_pointer, vscales = "#", "ret|jr ra", "sp", (2, 4)
+    scalable = r"(?i)^v|vlenb"
+    own = (*SCALAR_SPELLINGS, *VECTOR_SPELLINGS)
+    layouts = {  # noqa: RUF012
+        **dict.fromkeys((r.GPR, r.FPR, r.VEC), Layout()),
+        **dict.fromkeys((r.X_SPLAT, r.F_SPLAT), Layout(is_splat=True)),
+        r.ZERO: Layout(64, "zeros"),
+        r.SIGN: Layout(64, "signs"),
+    }
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.type: Type | None = None  # of a whole group, as the vector unit is set
+        self.length = T.const(0, i64)
+        self.on: Lanes = ()  # for the vector instruction that is running
+        self._policies: set[str] = set()
+        self.rounding = ""
+        self._is_masked = False
+
+    @classmethod
+    def instructions(cls, target: Target) -> Iterable[Instruction]:
+        table = target if target.made_by else profile("riscv64+zicond+zvbb+zvfh")
+        for element in (i1, *r.WORDS, *FLOATS):
+            for type_ in (element, *(element.with_lanes(1 << power, True) for power in range(7))):
+                yield from table.instructions(type_)
+
+    @classmethod
+    def template(cls, instruction: Instruction) -> str | None:
+        """Of a note, the width, the multiplier and any rounding mode stay."""
+        text, _, note = instruction.syntax.partition(" # ")
+        if not note:
+            return text
+        vtype, length, *needs = note.split()
+        if length != "max" or "$m.t" in text or "mu" in needs:
+            return None
+        return text + _NOTE + " ".join([vtype, *(each for each in needs if each in _ROUNDINGS)])
+
+    @classmethod
+    def view(cls, name: str) -> View | None:
+        """A vector register's name reaches as far as its type does."""
+        if re.fullmatch(r"v\d+", name):
+            return View(Register(r.VECTOR, name[1:]), 0)
+        bank = r.GENERAL if name in _GENERAL.split() else r.FLOATING if name in r.FLOATING.registers else None
+        return View(Register(bank, name), 64) if bank else None
+
+    def view_of(self, name: str) -> View:
+        view = super().view_of(name)
+        return view if view.bits else view._replace(bits=self.width(r.VECTOR))
+
+    def width(self, bank: Bank) -> int:
+        return 64 * self.vscale if bank is r.VECTOR else 64
+
+    def preserved(self, interface: Interface) -> Iterable[str]:
+        return "ra", "sp", *sorted(r.GENERAL.callee_saved), *sorted(r.FLOATING.callee_saved)
+
+    def _set(self, to: str, length: str, bits: str, fraction: str, multiplier: str, *policies: str) -> None:
+        lmul = Fraction(1, int(multiplier)) if fraction else Fraction(multiplier)
+        lanes, before = 64 * lmul / int(bits), self.type
+        if lanes < 1 or (to == length == "zero" and (before is None or before.lanes != lanes)):
+            raise UnknownLineError
+        self.type, self._policies = i8.with_bits(int(bits)).with_lanes(int(lanes), True), {*policies}
+        most = T.const(self.type.count_at(self.vscale), i64)
+        if length != "zero":
+            asked, between = self.get(length, i64), self.simple.built(self.guess(64))
+            (self.length,) = self.flat(select(ule(asked, most), asked, select(ult(asked, most + most), between, most)))
+        elif to != "zero":
+            self.length = most
+        self.put(to, self.named([self.length], i64))
+
+    def snapshot(self) -> Snapshot:
+        return super().snapshot()._replace(mode=(self.type, self.length, self._policies, self.rounding))
+
+    def resume(self, snapshot: Snapshot) -> None:
+        super().resume(snapshot)
+        self.type, self.length, self._policies, self.rounding = snapshot.mode
+
+    def join(self, taken: Term, other: Snapshot) -> None:
+        super().join(taken, other)
+        type_, length, policies, rounding = other.mode
+        self.length = self.simple(select, i64, taken, length, self.length)
+        self.type, self._policies = type_ if type_ is self.type else None, policies & self._policies
+        self.rounding = rounding if rounding == self.rounding else ""
+
+    def branch(self, text: str) -> tuple[Term, str] | None:
+        if not (found := re.fullmatch(r"j ([\w.]+)|b(eq|ne|[lg][te]u?)z? (\w+), ?(?:(\w+), ?)?([\w.]+)", text)):
+            return None
+        if found[1]:
+            return T.const(1, i1), found[1]
+        name = found[2] if found[2] in ("eq", "ne") else "su"[len(found[2]) - 2] + found[2][:2]
+        a, b = (self.get(each.replace("zero", "0"), i64) for each in (found[3], found[4] or "0"))
+        return getattr(T, name)(a, b), found[5]
+
+    def step(self, statement: Statement) -> None:
+        """The upper part of an address is taken to be all of it, so its lower part adds nothing."""
+        text = re.sub(r"%(pcrel_)?lo\(\.?\w+\)", "0", statement.text)
+        if found := re.fullmatch(rf"(?:auipc|lui|lla|la) (\w+), ?(?:%(?:pcrel_)?hi\(({SYMBOL})\)|({SYMBOL}))", text):
+            return self.put(found[1], self.address_of(found[2] or found[3]))
+        self.put("zero", T.const(0, i64))
+        line = re.sub(r"\bx(\d+)\b", lambda found: _GENERAL.split()[:32][int(found[1])], normal_line(text))
+        line, self._is_masked, self.on = line.removesuffix(",v0.t"), line.endswith(",v0.t"), ()
+        if found := re.fullmatch(r"vseti?vli (\w+),(\w+),e(8|16|32|64),m(f?)([1248]),(t[au]),(m[au])", line):
+            return self._set(*found.groups())
+        if found := re.fullmatch(r"csrwi vxrm,([0-3])", line):
+            self.rounding = _ROUNDINGS[int(found[1])]
+        elif line[0] != "v" or any(each.pattern.fullmatch(line) for each in WHOLE_SPELLINGS):
+            self.run(line)
+        elif self.type is None:
+            raise UnknownLineError("the vector unit has not been set up")
+        else:
+            self.on = self.flat(self.within() & (self.get("v0", self.type.with_bits(1)) if self._is_masked else 1))
+            self.run(line)
+        return None
+
+    def within(self) -> Term:
+        assert self.type is not None
+        return T.lanes_below(self.named([self.length], i64), self.type.with_bits(1))
+
+    def by_table(self, line: str) -> None:
+        if not self.on or self.type is None:
+            return super().by_table(line)
+        type_ = self.type.with_bits(8) if re.match(r"vm\w+\.mm? ", line) else self.type
+        lmul = r.multiplier(type_)
+        noted = f"{line}{_NOTE}e{type_.bits},m{lmul if lmul >= 1 else f'f{1 / lmul}'}"
+        return super().by_table(noted if self.has(noted) else f"{noted} {self.rounding}")
+
+    def _write(self, view: View, lanes: Lanes, type_: Type, layout: Layout) -> None:
+        if view.register.bank is r.VECTOR and type_.scalable and self.on:
+            keeps_tail = "tu" in self._policies and type_.bits > 1
+            old = self._lanes(self.bits(view, type_.bits * len(lanes)), type_, layout)
+            junk = self._lanes(self.guess(type_.bits * len(lanes)), type_, layout)
+            off, tail = (self.named(old if keeps else junk, type_) for keeps in ("mu" in self._policies, keeps_tail))
+            on = self.named(self.on, type_.with_bits(1))
+            lanes = self.flat(
+                select(on, self.named(lanes, type_), select(self.within(), off, tail) if self._is_masked else tail)
+            )
+            view = view._replace(bits=type_.bits * len(lanes), keeps=True) if keeps_tail else view
+        elif view.register.bank is r.FLOATING and type_.bits < 64:
+            (single,) = self.flat(bits_of(self.named(lanes, type_)))
+            lanes, type_ = self.flat(T.zext(self.named([single], single.type), i64) | -1 << type_.bits), i64
+        super()._write(view, lanes, type_, layout)
+
+    def set_first(self, name: str, value: Term) -> None:
+        """Lane 0 of one register, unless the length is zero."""
+        view, old = self.view_of(name), self.get(name, value.type)
+        (lane,) = self.flat(select(T.eq(self.named([self.length], i64), 0), old, value))
+        self.set_bits(
+            view._replace(bits=value.type.bits, keeps=True) if "tu" in self._policies else view,
+            self.simple.fields(lane),
+        )

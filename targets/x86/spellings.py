@@ -1,0 +1,405 @@
+"""The x86 lines that selection never writes, or writes only for some operands."""
+
+import re
+from collections.abc import Callable
+from functools import partial, reduce
+
+from eqsel import terms as T
+from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, select, slt, trunc, ult, zext
+from eqsel.terms.integers import resize
+from eqsel.terms.op import LaneOp
+
+from ..reading import Action, Layout, Reader, UnknownLineError, spellings
+from .decoders import DECODERS, Decoder
+from .operands import BITS, view
+from .operations import ternary_logic
+from .registers import GENERAL, VECTOR
+from .vectors import LOGIC
+
+_CLEARED = Layout(zeros_to=512)
+_FLOATS = {"s": T.f32, "d": T.f64}
+_ON_FLOATS = (
+    "eq",
+    "lt",
+    "le",
+    "unord",
+    "neq",
+    "nlt",
+    "nle",
+    "ord",
+    "eq_uq",
+    "nge",
+    "ngt",
+    "",
+    "neq_oq",
+    "ge",
+    "gt",
+    "",
+)
+_SWAPPED = {"gt": "lt", "ge": "le", "ngt": "nlt", "nge": "nle"}
+_ON_INTEGERS = ("eq", "lt", "le", "", "neq", "nlt", "nle", "")
+_SHIFTS = {"shl": T.shl, "sal": T.shl, "shr": lshr, "sar": T.ashr}
+_LIKE = {
+    r"v(?:broadcast)ss": "vpbroadcastd",
+    r"v(?:broadcast)sd": "vpbroadcastq",
+    r"v(insert|extract)f(128|32x4|64x4)": r"v\1i\2",
+    r"v(insert|extract)[if]64x2": r"v\1i32x4",
+    r"v(insert|extract)[if]32x8": r"v\1i64x4",
+    r"vshuf[if]32x4": "vshufi64x2",
+    r"vextractps": "vpextrd",
+    r"vcomis([sd])": r"vucomis\1",
+    r"vrndscales([sd])": r"vrounds\1",
+    r"movabs": "mov",
+}
+
+
+def _size(name: str) -> int:
+    if (found := view(name)) is None:
+        raise UnknownLineError
+    return found.bits
+
+
+def _word(m: Reader, operand: str, like: str = "") -> Term:
+    return m.get(operand, i8.with_bits(_size(like or operand)))
+
+
+def _vector(m: Reader, name: str, element: Type = i64) -> Term:
+    return m.get(name, element.with_lanes(_size(name) // element.bits))
+
+
+def _in(name: str, like: str) -> str:
+    return GENERAL.spell(name, i1, str(_size(like)))
+
+
+def _tests(result: Term) -> dict[str, Term]:
+    return {"e": eq(result, 0), "s": slt(result, 0)}
+
+
+def _flags(result: Term, carry: Term, overflow: Term) -> dict[str, Term]:
+    less = slt(result, 0) ^ overflow
+    return {**_tests(result), "b": carry, "o": overflow, "l": less, "le": less | eq(result, 0)}
+
+
+def _arithmetic(m: Reader, name: str, to: str, source: str) -> None:
+    """The table gives a result, and only those flags that selection reads."""
+    a, b, false = _word(m, to), _word(m, source, to), T.const(0, i1)
+    if name in ("adc", "sbb"):
+        bit, op, wide = (
+            m.named([m.condition("b")], i1),
+            T.add if name == "adc" else T.sub,
+            a.type.with_bits(a.type.bits + 1),
+        )
+        exact, signed = (op(op(extend(a, wide), extend(b, wide)), zext(bit, wide)) for extend in (zext, T.sext))
+        result = op(op(a, b), zext(bit, a.type))
+        flags = _flags(result, slt(exact, 0), slt(signed, 0) ^ slt(result, 0))
+    elif name in LOGIC or name == "test":
+        flags = _flags(LOGIC.get(name, T.and_)(a, b), false, false)
+    else:
+        flags = (
+            _flags(a + b, T.uadd_overflow(a, b), T.sadd_overflow(a, b))
+            if name == "add"
+            else _flags(a - b, ult(a, b), T.ssub_overflow(a, b))
+        )
+    if source.lstrip("-").isdigit():
+        source = str(a.type.signed(int(source) % (1 << a.type.bits)))
+    m.by_table(f"{name} {to},{source}")
+    known = m.flags
+    m.set_flags(flags)
+    m.flags = {**m.flags, **known}
+
+
+def _counted(m: Reader, step: str, to: str) -> None:
+    carry = m.named([m.condition("b")], i1)
+    m.run(f"{'add' if step == 'inc' else 'sub'} {to},1")
+    m.flags = {code: each for code, each in m.flags.items() if code not in ("b", "ae", "a", "be")}
+    m.set_flags({"b": carry}, keeping=True)
+
+
+def _shifted(m: Reader, name: str, to: str, amount: str | None) -> None:
+    """By nothing, the flags stay as they were, so those after a variable shift are not known."""
+    a, period = _word(m, to), max(_size(to), 32)
+    if amount == "cl":
+        count = resize(m.get("cl", i8), a.type) & period - 1
+        m.put(to, _SHIFTS[name](a, count) if name in _SHIFTS else T.rotl(a, count if name == "rol" else -count))
+        return m.set_flags({})
+    distance = int(amount or 1) % period
+    if name in _SHIFTS and distance:
+        m.put(to, result := _SHIFTS[name](a, distance))
+        last = T.shl(a, distance - 1) if name[2] == "l" else _SHIFTS[name](a, distance - 1) << a.type.bits - 1
+        return m.set_flags({**_tests(result), **({"b": slt(last, 0)} if distance < a.type.bits else {})})
+    m.put(to, T.rotl(a, (distance if name == "rol" else -distance) % a.type.bits))
+    return m.set_flags({})
+
+
+def _with_tests(m: Reader, line: str, to: str) -> None:
+    m.by_table(line)
+    m.set_flags({"e": eq(_word(m, to), 0)}, keeping=True)
+
+
+def _divided(m: Reader, sign: str, source: str) -> None:
+    """Only where the high half of the dividend extends the low."""
+    low, high = _in("rax", source), _in("rdx", source) if _size(source) > 8 else "ah"
+    a, b = _word(m, low), _word(m, source)
+    if m.flat(_word(m, high)) != m.flat(a >> a.type.bits - 1 if sign else T.const(0, a.type)):
+        raise UnknownLineError("eqsel has no meaning for the division of a double word")
+    m.put(low, (T.sdiv if sign else T.udiv)(a, b))
+    m.put(high, (T.srem if sign else T.urem)(a, b))
+    m.set_flags({})
+
+
+def _deposited(m: Reader, name: str, to: str, source: str, mask: str) -> None:
+    x, (bits,) = _word(m, source), m.flat(_word(m, mask))
+    result, on = T.const(0, x.type), _word(m, mask)
+    if name == "pdep" and bits.value is not None:
+        places = [at for at in range(x.type.bits) if bits.value >> at & 1]
+        result = reduce(T.or_, [(lshr(x, n) & 1) << at for n, at in enumerate(places)], result)
+    else:
+        for at in range(x.type.bits):
+            below = T.ctpop(on & (1 << at) - 1)
+            moved = (lshr(x, below) & 1) << at if name == "pdep" else (lshr(x, at) & 1) << below
+            result = result | select(trunc(lshr(on, at), i1), moved, 0)
+    m.put(to, result)
+
+
+def _field(m: Reader, to: str, source: str, control: str) -> None:
+    x, both = _word(m, source), _word(m, control)
+    m.put(to, lshr(x, both & 255) & ~(-1 << (lshr(both, 8) & 255)))
+    m.set_flags({})
+
+
+def _moved(m: Reader, suffix: str, to: str, source: str) -> None:
+    m.put(to, m.get(source, i8.with_bits(BITS[suffix])), _CLEARED)
+
+
+def _decoded(decoder: Decoder, m: Reader, to: str, rest: str) -> None:
+    names, element = rest.split(","), i8.with_bits(decoder.bits)
+    immediate = int(names.pop()) % 256 if decoder.immediates else 0
+    width = max(map(_size, (to, *names)))
+    if (
+        len(names) != decoder.sources
+        or width not in decoder.widths
+        or (decoder.mnemonic[-4:] == "32x4" and width < 512)
+    ):
+        raise UnknownLineError
+    sources = [m.get(each, element.with_lanes(width // element.bits)) for each in names]
+    m.put(to, T.shuffle(*sources, mask=decoder.mask(width, immediate)))
+
+
+def _permuted(m: Reader, kind: str, suffix: str, to: str, first: str, second: str) -> None:
+    element = i8.with_bits({**BITS, "ps": 32, "pd": 64}[suffix])
+    indices, *tables = {
+        "": (first, second),
+        "t2": (first, to, second),
+        "i2": (to, first, second),
+        "il": (second, first),
+    }[kind]
+    table, index = T.concat(*(_vector(m, each, element) for each in tables)), _vector(m, indices, element)
+    block = 128 // element.bits
+    starts = T.const([at - at % block for at in range(index.type.lanes)], index.type)
+    index = lshr(index, int(suffix == "pd")) & block - 1 | starts if kind == "il" else index & table.type.lanes - 1
+    m.put(to, T.permute(table, index))
+
+
+def _inserted(m: Reader, suffix: str, to: str, vector: str, scalar: str, lane: str) -> None:
+    lanes = _vector(m, vector, i8.with_bits(BITS[suffix]))
+    m.put(to, T.insert_element(lanes, m.get(scalar, lanes.type.element), int(lane) % lanes.type.lanes))
+
+
+def _repeated(m: Reader, bits: int, lane: int, to: str, source: str) -> None:
+    part = m.get(source, i8.with_bits(lane).with_lanes(bits // lane))
+    m.put(to, T.concat(*[part] * (_size(to) // bits)))
+
+
+def _affine(m: Reader, to: str, source: str, matrices: str, offset: str) -> Term:
+    x, rows = _vector(m, source, i8), _vector(m, matrices, i8)
+    picked = (T.shuffle(rows, mask=[at & ~7 | 7 - bit for at in range(x.type.lanes)]) for bit in range(8))
+    parities = [reduce(T.xor, [trunc(lshr(row & x, at), i1) for at in range(8)]) for row in picked]
+    return reduce(T.or_, [zext(each, i8) << bit for bit, each in enumerate(parities)]) ^ int(offset) % 256
+
+
+def _field_product(m: Reader, to: str, first: str, second: str) -> Term:
+    """In GF(2^8), by the polynomial that AES uses."""
+    a, b, result = _vector(m, first, i8), _vector(m, second, i8), T.const(0, _vector(m, to, i8).type)
+    for bit in range(8):
+        result, a = result ^ select(trunc(lshr(b, bit), i1), a, 0), a << 1 ^ select(slt(a, 0), T.const(0x1B, a.type), 0)
+    return result
+
+
+def _multishift(m: Reader, to: str, control: str, source: str) -> Term:
+    amounts = _vector(m, control, i8)
+    words = T.shuffle(_vector(m, source), mask=[at // 8 for at in range(amounts.type.lanes)])
+    return trunc(T.fshr(words, words, zext(amounts, i64)), i8)
+
+
+def _least_word(m: Reader, to: str, source: str) -> None:
+    words = _vector(m, source, i16)
+    least = T.reduce(words, by=T.umin)
+    place = reduce(
+        lambda later, at: select(eq(T.extract_element(words, at), least), at, later), range(6, -1, -1), T.const(7, i16)
+    )
+    m.put(to, T.concat(least, place), _CLEARED)
+
+
+def _converted(m: Reader, unsigned: str, kind: str, to: str, rest: str, source: str) -> None:
+    convert: LaneOp = T.uitofp if unsigned else T.sitofp
+    m.put(to, T.insert_element(_vector(m, rest, _FLOATS[kind]), convert(_word(m, source), _FLOATS[kind]), 0))
+
+
+def _on_one_lane(m: Reader, name: str, to: str, rest: str, last: str) -> None:
+    """The other lanes are the first source's."""
+    lanes = _vector(m, rest, i32 if name[-1] == "s" else i64)
+    m.by_table(f"{name} xmm34,{rest if re.search('add|sub|mul|div|min|max|cmp', name) else last.split(',')[0]},{last}")
+    m.put(to, T.insert_element(lanes, m.get("xmm34", lanes.type.element), 0))
+
+
+def _scanned(m: Reader, place: Term, to: str, source: str) -> None:
+    """With no bit set, the destination stays as it was."""
+    is_zero = eq(_word(m, source), 0)
+    m.put(to, select(is_zero, _word(m, to), place))
+    m.set_flags({"e": is_zero})
+
+
+def _by_the_first_and_last(_: Reader, name: str, kind: str, to: str, addend: str, factor: str) -> str:
+    spare = f"{to[0]}mm34"
+    return f"vmovaps {spare},{addend};v{name}231{kind} {spare},{to},{factor};vmovaps {to},{spare}"
+
+
+def _low_bits(m: Reader, to: str, source: str, count: str) -> None:
+    m.put(to, result := _word(m, source) & ~(-1 << (_word(m, count) & 255)))
+    m.set_flags(_tests(result))
+
+
+def _float_comparison(_: Reader, test: str, kind: str, to: str, a: str, b: str) -> str:
+    return f"vcmp{_SWAPPED[test]}{kind} {to},{b},{a}"
+
+
+def _register_test(m: Reader, kind: str, first: str, second: str) -> None:
+    element = i64 if not kind else i8.with_bits(_FLOATS[kind].bits)
+    a, b = (_vector(m, each, element) & (element.min_signed if kind else -1) for each in (first, second))
+    m.set_flags({code: eq(T.reduce(bits, by=T.or_), 0) for code, bits in (("e", a & b), ("b", ~a & b))})
+
+
+def _mask_logic(m: Reader, name: str, suffix: str, to: str, *sources: str) -> None:
+    a, b = (m.get(each, i8.with_bits(BITS[suffix])) for each in sources)
+    ops: dict[str, Callable[[Term, Term], Term]] = {**LOGIC, "xnor": lambda a, b: ~(a ^ b), "add": T.add}
+    shifts: dict[str, Callable[[Term, Term], Term]] = {"shiftl": T.shl, "shiftr": lshr}
+    m.put(to, (ops | shifts)[name](a, b), _CLEARED)
+
+
+def _joined_masks(m: Reader, suffix: str, to: str, high: str, low: str) -> None:
+    m.put(to, T.concat(*(m.get(each, i8.with_bits(BITS[suffix])) for each in (low, high))), _CLEARED)
+
+
+def _mask_test(m: Reader, suffix: str, *sources: str) -> None:
+    either = T.or_(*(m.get(each, i8.with_bits(BITS[suffix])) for each in sources))
+    m.set_flags({"e": eq(either, 0), "b": eq(either, -1)})
+
+
+def _pushed(m: Reader, source: str) -> None:
+    value = m.get(source, i64)
+    m.put("rsp", m.get("rsp", i64) - 8)
+    m.store(T.store(m.state(), m.get("rsp", i64), value))
+
+
+def _popped(m: Reader, to: str) -> None:
+    value = T.load(m.state(), m.get("rsp", i64), i64)
+    m.put("rsp", m.get("rsp", i64) + 8)
+    m.put(to, value)
+
+
+def _clear_upper_halves(m: Reader) -> None:
+    for name in VECTOR.registers:
+        m.set_bits(low := view(f"xmm{name}"), m.bits(low, 128))  # type: ignore[arg-type]
+
+
+def _decodings() -> dict[str, Action]:
+    """Shifts and truncations are the table's, as they do more than move lanes."""
+    moving = (
+        each
+        for each in DECODERS
+        if not each.by_vector and not re.match(r"vp(s[lr]l[wdq]$|rol|mov|broadcast)", each.mnemonic)
+    )
+    return {rf"{each.mnemonic} @,(.*{',-?[0-9]+' * bool(each.immediates)})": partial(_decoded, each) for each in moving}
+
+
+_ON_GENERAL_REGISTERS: dict[str, Action] = {
+    r"(?:nop.*|endbr64)": "",
+    r"mov @,@": lambda m, to, source: _word(m, source, to),
+    r"mov([sz])xd? @,@": lambda m, sign, to, source: m.put(
+        to, resize(_word(m, source), _word(m, to).type, zext if sign == "z" else T.sext)
+    ),
+    r"xchg @,@": lambda m, a, b: f"mov {_in('r17', a)},{a};mov {a},{b};mov {b},{_in('r17', a)}",
+    r"(?:xor|sub) (\w+),\1": lambda _, to: f"mov {to},0;test {to},{to}",
+    r"(ad[dc]|sub|sbb|and|x?or|cmp|test) @,@": _arithmetic,
+    r"(inc|dec) @": _counted,
+    r"neg @": lambda m, to: f"mov {_in('r17', to)},{to};mov {to},0;sub {to},{_in('r17', to)}",
+    r"not @": lambda m, to: ~_word(m, to),
+    r"(s[ah][lr]|ro[lr]) @(?:,@)?": _shifted,
+    r"((?:andn|bls\w+|popcnt) @,.*)": _with_tests,
+    r"bzhi @,@,@": _low_bits,
+    r"cmov([a-z]+) @,@": lambda m, code, to, source: m.put(
+        to, select(m.named([m.condition(code)], i1), _word(m, source), _word(m, to))
+    ),
+    r"cdqe": "movsxd rax,eax",
+    r"cwde": "movsx eax,ax",
+    r"cdq": lambda m: m.put("edx", m.get("eax", i32) >> 31),
+    r"cqo": lambda m: m.put("rdx", m.get("rax", i64) >> 63),
+    r"(i?)div @": _divided,
+    r"mulx (\w+),\1,@": lambda m, to, source: f"mulx {to},{_in('r17', to)},{source}",
+    r"(pdep|pext) @,@,@": _deposited,
+    r"bsf @,@": lambda m, to, source: _scanned(m, T.cttz(_word(m, source)), to, source),
+    r"bsr @,@": lambda m, to, source: _scanned(m, T.ctlz(_word(m, source)) ^ _size(to) - 1, to, source),
+    r"bextr @,@,@": _field,
+    r"push @": _pushed,
+    r"pop @": _popped,
+}
+_ON_VECTORS: dict[str, Action] = {
+    r"vzeroupper": _clear_upper_halves,
+    r"v(?:mov(?:[au]p[sd]|dq[au]\d*|ntdq|ntp[sd])|lddqu) @,@": lambda m, _, source: _vector(m, source),
+    r"[kv]mov([bwdq]) @,@": _moved,
+    r"vp?(andn?|x?or)(?:p[sd]|[dq])? @,@,@": lambda m, name, to, a, b: m.put(
+        to, LOGIC[name](_vector(m, a), _vector(m, b))
+    ),
+    r"vpternlog[dq] @,@,@,@": lambda m, a, b, c, table: ternary_logic(
+        *(_vector(m, each) for each in (a, b, c)), table=int(table)
+    ),
+    **_decodings(),
+    r"vperm(|t2|i2|il)([bwdq]|p[sd]) @,@,@": _permuted,
+    r"vpinsr([bwdq]) @,@,@,@": _inserted,
+    r"vpbroadcast([bwdq]) @,@": lambda m, suffix, *names: _repeated(m, BITS[suffix], BITS[suffix], *names),
+    r"vbroadcast[if]128 @,@": lambda m, *names: _repeated(m, 128, 64, *names),
+    r"vbroadcast[if](\d+)x(\d) @,@": lambda m, lane, count, *names: _repeated(
+        m, int(lane) * int(count), int(lane), *names
+    ),
+    r"vgf2p8affineqb @,@,@,@": _affine,
+    r"vgf2p8mulb @,@,@": _field_product,
+    r"vpmultishiftqb @,@,@": _multishift,
+    r"vphminposuw @,@": _least_word,
+    r"vcvt(u?)si2s([sd]) @,@,@": _converted,
+    r"vcmp([ps][sd]) (.*),(\d+)": lambda _, kind, rest, test: f"vcmp{_ON_FLOATS[int(test) % 16] or '?'}{kind} {rest}",
+    r"vcmp(n?g[te])([ps][sd]) @,@,@": _float_comparison,
+    r"vpcmp(u?[bwdq]) (.*),(\d+)": lambda _, kind, rest, test: (
+        f"vpcmp{_ON_INTEGERS[int(test) % 8] or '?'}{kind} {rest}"
+    ),
+    r"(v(?:round|rndscale)[ps][sd] .*),([0-7])": lambda _, line, mode: f"{line},{8 + int(mode) % 4 * (mode < '4')}",
+    r"(v(?:round|rndscale)[ps][sd] .*),12": r"\1,8",
+    r"vrndscale(p[sd] [xy].*)": r"vround\1",
+    r"(v(?:add|sub|mul|div|min|max|sqrt|round|cvts[sd]2|cmp\w+)s[sd]) (xmm\d+),@,(.*)": _on_one_lane,
+    r"vpror([dq]) @,@,(\d+)": lambda _, size, to, source, n: f"vprol{size} {to},{source},{-int(n) % BITS[size]}",
+    r"vpcmpnle([bwdq]) (.*)": r"vpcmpgt\1 \2",
+    r"vpcmp(n?eq)u([bwdq]) (.*)": r"vpcmp\1\2 \3",
+    r"v(fn?m(?:add|sub))132(\w\w) @,@,@": _by_the_first_and_last,
+    r"v(?:ptest|testp([sd])) @,@": _register_test,
+    r"k(andn?|x?or|xnor|add|shift[lr])([bwdq]) @,@,@": _mask_logic,
+    r"kunpck([bwd])[wdq] @,@,@": _joined_masks,
+    r"kortest([bwdq]) @,@": _mask_test,
+}
+
+
+def _renamed(pattern: str, new: str) -> Action:
+    return lambda _, line, *__: re.sub(f"^{pattern}", new, line)
+
+
+SPELLINGS = spellings(
+    {**{f"({each} .*)": _renamed(each, new) for each, new in _LIKE.items()}, **_ON_GENERAL_REGISTERS, **_ON_VECTORS}
+)

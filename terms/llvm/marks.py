@@ -1,0 +1,83 @@
+"""Marks where an instruction's result is poison, or is left a choice. See `terms/poison.py`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+
+from .. import floating as f
+from .. import integers as n
+from .. import primitives as p
+from ..poison import frozen, loose, poison_if
+from ..predication import lanes_within
+from ..term import Term
+from ..vector import EXTRACT_ELEMENT, INSERT_ELEMENT, splat, vscale
+from .predicated import PREDICATED
+from .values import Value, as_term
+
+_WRAPS = {
+    "nsw": {p.add: n.sadd_overflow, p.sub: n.ssub_overflow, p.mul: n.smul_overflow},
+    "nuw": {p.add: n.uadd_overflow, p.sub: p.ult, p.mul: n.umul_overflow},
+}
+_LOOSENING = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def _broken(flag: str, term: Term, operands: Sequence[Term]) -> Iterator[Term]:
+    """Where a flag's promise does not hold."""
+    op, a, b = term.op, operands[0], operands[-1]
+    if op in _WRAPS.get(flag, ()):
+        yield _WRAPS[flag][op](a, b)  # type: ignore[index]
+    elif flag in _WRAPS and op is p.shl:
+        yield n.ne((p.ashr if flag == "nsw" else p.lshr)(term, b), a)
+    elif flag in _WRAPS and op is p.trunc:
+        yield n.ne((p.sext if flag == "nsw" else p.zext)(term, a.type), a)
+    elif flag == "exact":
+        yield n.ne(term * b if op in p.DIVISIONS else term << b, a)
+    elif flag in ("disjoint", "nneg", "samesign") and a.type.is_int:
+        yield n.ne(a & b, 0) if flag == "disjoint" else p.slt(a if flag == "nneg" else a ^ b, 0)
+    numbers = [term] if op is p.select else [term, *operands]
+    for x in (each for each in numbers if each.type.is_float and each.type.lanes == term.type.lanes):
+        yield from [f.unordered(x, x)] * (flag == "nnan")
+        yield from [p.feq(f.fabs(x), float("inf"))] * (flag == "ninf")
+
+
+def _is_outside(index: Term, vector: Term) -> Term:
+    count = vscale() * vector.type.lanes if vector.type.scalable else vector.type.lanes
+    return n.uge(n.resize(index, vscale().type), count)
+
+
+def _poisoned(value: Term, conditions: Sequence[Term]) -> Term:
+    if not conditions:
+        return value
+    either = reduce(p.or_, conditions)
+    return poison_if(splat(either, value.type.with_bits(1)) if either.type.lanes != value.type.lanes else either, value)
+
+
+def marked(opcode: str, flags: Collection[str], value: Value, operands: Sequence[Value]) -> Value:
+    if isinstance(value, tuple) and opcode == "freeze":
+        return tuple(marked(opcode, flags, each, ()) for each in value)
+    terms = [each for each in operands if isinstance(each, Term)]
+    if not isinstance(value, Term) or opcode in ("phi", "getelementptr"):
+        return value
+    if opcode == "freeze":
+        return frozen(value)
+    conditions = [each for flag in flags for each in _broken(flag, value, terms)] if terms else []
+    if value.op in (EXTRACT_ELEMENT, INSERT_ELEMENT) and opcode.endswith("element"):
+        conditions.append(_is_outside(terms[-1], terms[0]))
+    is_reduction = terms and terms[-1].type.lanes > value.type.lanes and {"nnan", "ninf"} & {*flags}
+    return _poisoned(loose(value) if _LOOSENING & {*flags} or is_reduction else value, conditions)
+
+
+def marked_call(name: str, value: Value, arguments: Sequence[Value]) -> Value:
+    """By the intrinsic's name, less its types."""
+    if not isinstance(value, Term):
+        return value
+    conditions, terms = [], [each for each in arguments if isinstance(each, Term)]
+    stem = name.removeprefix("vp.")
+    if stem in ("abs", "ctlz", "cttz") and terms[1].value:
+        conditions.append(p.eq(terms[0], terms[0].type.min_signed if stem == "abs" else 0))
+    if stem.endswith("cttz.elts") and terms[1].value:
+        return loose(value)
+    if (row := PREDICATED.get(f"llvm.{name}")) and value.type.lanes and stem != "merge":
+        off = ~lanes_within(as_term(arguments[-1]), value.type.with_bits(1))
+        masks = [] if row.mask is None else [as_term(arguments[row.mask - stem.endswith("cmp")])]
+        conditions += [off, *(~each for each in masks)]
+    return _poisoned(value, conditions)
