@@ -6,15 +6,22 @@ from typing import TYPE_CHECKING
 from eqsel import terms
 from eqsel.terms import *  # noqa: F403
 
-__all__ = ["Program", "draw", "optimize", "verify_assembly"]
+__all__ = ["Program", "draw", "jit", "optimize", "verify_assembly"]
 __all__ += terms.__all__
 
 if TYPE_CHECKING:
+    from .arrays import jit
     from .listing import verify_assembly
     from .program import Program, optimize
     from .terms.pictures import draw
 else:
-    _HOMES = {"Program": "program", "optimize": "program", "draw": "terms.pictures", "verify_assembly": "listing"}
+    _HOMES = {
+        "Program": "program",
+        "optimize": "program",
+        "draw": "terms.pictures",
+        "jit": "arrays",
+        "verify_assembly": "listing",
+    }
 
     def __getattr__(name: str) -> object:
         """Building terms, and commands that select nothing, do not wait for the rules to load."""

@@ -1,0 +1,89 @@
+"""What one step of the loop computes."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from math import gcd
+
+from eqsel.targets import Target
+from eqsel.terms import Function, Parameter, Term, Type, from_bits, i8, ne, select, splat, ule, var, zext
+from eqsel.terms.access import LOOKUP
+from eqsel.terms.meaning import scalarise
+from eqsel.terms.op import LaneOp
+from eqsel.terms.primitives import DIVISIONS, eq, sdiv, srem
+from eqsel.terms.term import CONST, VAR, fold, node, substitute, variables, walk
+from eqsel.terms.vector import SPLAT
+
+_MOST_LANES = 64
+
+
+def is_elementwise(function: Function) -> bool:
+    return all(
+        isinstance(each.op, LaneOp) or each.op in (VAR, SPLAT) or (each.op is CONST and len(each.attrs) == 1)
+        for each in walk(function.results)
+    )
+
+
+def _with(function: Function, inputs: Sequence[Term], results: Sequence[Term]) -> Function:
+    return replace(function, parameters=tuple(map(Parameter, inputs)), results=tuple(results))
+
+
+def vectorised(function: Function, target: Target) -> Function:
+    """An elementwise one, with as many lanes as fill a register with the narrowest."""
+    narrowest = min((each.type.bits for each in walk(function.results) if each.type.bits > 1), default=8)
+    fitting = (
+        lanes for lanes in range(_MOST_LANES, 1, -1) if target.holds(i8.with_bits(max(narrowest, 8)).with_lanes(lanes))
+    )
+    lanes = next((each for each in fitting if each.bit_count() == 1), 1)
+
+    def step(term: Term, args: list[Term]) -> Term:
+        return (
+            args[0] if term.op is SPLAT else node(term.op, term.type.element.with_lanes(lanes), tuple(args), term.attrs)
+        )
+
+    return _with(function, fold([each.variable for each in function.parameters], step), fold(function.results, step))
+
+
+def _harmless(term: Term, args: list[Term]) -> Term:
+    """As in NumPy, a division by zero gives zero and one that overflows wraps. A trap would end the process."""
+    if term.op in DIVISIONS and args[1].value in (None, 0, term.type.max_unsigned):
+        a, b = args
+        wraps = [eq(a, a.type.min_signed) & eq(b, -1)] * (term.op in (sdiv, srem))
+        return select(eq(b, 0), 0, term.with_args([a, select(eq(b, 0) | wraps[0] if wraps else eq(b, 0), 1, b)]))
+    if term.op is LOOKUP:
+        is_inside = ule(args[0], len(term.attrs[0]) - term.type.size // 8)
+        return select(is_inside, term.with_args([select(is_inside, args[0], 0)]), from_bits(0, term.type))
+    return term.with_args(args)
+
+
+def _in_bytes(type_: Type) -> Type:
+    return type_.with_bits(8) if type_.bits == 1 else type_
+
+
+def as_stored(function: Function, numbers: Container[str]) -> Function:
+    """With truth values as bytes, a scalar for each parameter that is given a number, and no way to trap."""
+    inputs, values = [], {}
+    for each in (each.variable for each in function.parameters):
+        inputs.append(stored := var(each.name, _in_bytes(each.type.element if each.name in numbers else each.type)))
+        value = splat(stored, _in_bytes(each.type)) if each.type.lanes > stored.type.lanes else stored
+        values[each] = ne(value, 0) if each.type.bits == 1 else value
+    results = substitute(fold(function.results, _harmless), values)
+    return _with(function, inputs, [zext(each, i8) if each.type.bits == 1 else each for each in results])
+
+
+def parts(function: Function, numbers: Container[str]) -> int:
+    """Into how many a step divides, with a whole number of each array's elements in each."""
+    arrays = (each.variable for each in function.parameters if each.variable.name not in numbers)
+    return gcd(*(each.type.count for each in (*arrays, *function.results)))
+
+
+@lru_cache(maxsize=1 << 10)
+def can_stop(function: Function, numbers: frozenset[str], done: int) -> bool:
+    """Whether the results of so many parts of a step need nothing from the later parts."""
+    whole, arrays = (
+        parts(function, numbers),
+        [e.variable for e in function.parameters if e.variable.name not in numbers],
+    )
+    wanted = (lane for lanes in scalarise(function.results) for lane in lanes[: len(lanes) * done // whole])
+    absent = {lane for lanes in scalarise(arrays) for lane in lanes[len(lanes) * done // whole :]}
+    return absent.isdisjoint(variables(wanted))
