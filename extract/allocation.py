@@ -248,5 +248,6 @@ def allocate(
         allocator.file.spill_bytes,
         max(ends, default=0),
         (*interface.inputs, *interface.outputs),
+        interface.outputs,
     )
     return tuple(allocator.steps), frame

@@ -86,6 +86,7 @@ class Frame:
     spill_bytes: int
     argument_bytes: int = 0  # how far the arguments that come in memory reach, in whole words
     ports: tuple[Port, ...] = ()  # the function's inputs and outputs
+    results: tuple[Port, ...] = ()  # the outputs alone
 
     @cached_property
     def saved(self) -> tuple[Register, ...]:

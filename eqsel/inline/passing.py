@@ -99,7 +99,7 @@ class _Passing:
         return self.base.enter(Frame((), 0))
 
     def leave(self, frame: Frame) -> Sequence[str]:
-        return self.base.leave(Frame((), 0))
+        return self.base.leave(Frame((), 0, results=frame.results))
 
 
 @lru_cache(maxsize=32)

@@ -3,6 +3,7 @@ with as few writes as the order of the instructions allows."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache, reduce
@@ -16,6 +17,20 @@ from .registers import SCRATCH, fills_its_group, multiplier, odd_part
 LONGEST, ANY_LENGTH = "max", "any"  # any but zero
 _TIMES_VSCALE = "v"
 _ROUNDING_MODES = {"rnu": 0, "rdn": 2}
+_RATIOS = (1, 2, 4, 8, 16, 32, 64)
+
+# Kinds of instruction, by how their mnemonics begin.
+LANE_WISE = re.compile(
+    r"v(f?w?(r?sub|add|mul|n?m(acc|sac|add|sub))|and|x?or|f?m(in|ax|erge|v\.v)|s(add|sub|mul|ll|s?r[la])|aadd|id"
+    r"|n(sr|clip)|[sz]ext|m[sf][elng]|madc|m(n?and|x?n?or|not|clr)|f(sgnj|neg|abs|[wn]?cvt|sqrt)|f?r?div|rem)"
+)
+_CHANGES_WIDTH = re.compile(r"vf?(w|n(sr|clip|cvt))")
+ON_MASKS = re.compile(r"vm(n?and|x?n?or|not|clr|set)|vcpop\.m|vfirst|vlm")
+_MOVES_WITHIN = re.compile(
+    r"v(slide(up|down)\.vi|f?slide1up|rgather\.v[iv])"
+)  # what they read never hangs on the length
+_COUNTS_LANES = re.compile(r"v([ls]e\d|f?w?red|f?slide1down)")
+_SLOW = re.compile(r"vf?r?div|vrem|vfsqrt")
 
 
 def _spelled(bits: int, lmul: Fraction) -> str:
@@ -36,35 +51,62 @@ class State(NamedTuple):
     """What is set or needed. None is for anything."""
 
     bits: int | None
-    ratio: Fraction | None
+    ratios: frozenset[int]  # of SEW to LMUL
     length: str | None  # a number, one times vscale, a register or LONGEST
+    least: int  # lanes, where more will do as well
     undisturbed: frozenset[str]
 
     def joined(self, other: State) -> State | None:
         """The state that serves both, if there is one."""
-        pairs = list(zip(self[:3], other[:3], strict=True))
-        if any(a is not None and b is not None and a != b for a, b in pairs):
-            return None
-        bits, ratio, length = (b if a is None else a for a, b in pairs)
-        both = State(bits, ratio, length, self.undisturbed | other.undisturbed)  # type: ignore[arg-type]
-        is_legal = both.bits is None or both.ratio is None or both.bits <= 8 * both.ratio
-        may_be_empty = ANY_LENGTH in both.undisturbed and both.length is not None and _is_register(both.length)
-        return both if is_legal and not may_be_empty else None
+        bits, length, least = self.bits or other.bits, self.length or other.length, max(self.least, other.least)
+        ratios = frozenset(each for each in self.ratios & other.ratios if (bits or 8) <= 8 * each)
+        agree = other.bits in (None, bits) and other.length in (None, length)
+        is_possible = agree and ratios and (length is None or _reaches(length, least))
+        return State(bits, ratios, length, least, self.undisturbed | other.undisturbed) if is_possible else None
 
 
-def _is_register(length: str) -> bool:
+def _reaches(length: str, lanes: int) -> bool:
+    """Whether a length is sure to be so many lanes, which its ratio has room for."""
+    if is_register(length):
+        return not lanes
+    return length == LONGEST or lanes <= int(length.rstrip(_TIMES_VSCALE)) * (1 + length.endswith(_TIMES_VSCALE))
+
+
+def is_register(length: str) -> bool:
     return not length[0].isdigit() and length != LONGEST
 
 
-def _need(note: str) -> State:
-    vtype, length, *needs = note.split()
-    bits, lmul = int(vtype[1:].split(",")[0]), Fraction(vtype.split(",m")[1].replace("f", "1/"))
-    return State(
-        None if {"ratio", "valid"} & {*needs} else bits,
-        None if {"width", "valid"} & {*needs} else bits / lmul,
-        None if length == ANY_LENGTH or "valid" in needs else length,
-        frozenset({"tu", "mu", ANY_LENGTH} & {length, *needs}),
-    )
+def vtype_of(note: str) -> tuple[int, Fraction]:
+    """SEW and LMUL."""
+    bits, lmul = note.split()[0][1:].split(",m")
+    return int(bits), Fraction(lmul.replace("f", "1/"))
+
+
+def _largest_multiplier(name: str, own: Fraction) -> Fraction:
+    """A fraction of a register may as well be all of it."""
+    if ON_MASKS.match(name):
+        return Fraction(8)
+    is_indifferent = LANE_WISE.match(name) or _MOVES_WITHIN.match(name) or _COUNTS_LANES.match(name)
+    return max(own, Fraction(1, 2 if _CHANGES_WIDTH.match(name) else 1)) if is_indifferent else own
+
+
+@lru_cache(1 << 12)
+def _need(name: str, note: str) -> State:
+    (bits, lmul), (_, length, *needs) = vtype_of(note), note.split()
+    largest = _largest_multiplier(name, lmul) if length.isdigit() else lmul
+    ratios = [each for each in _RATIOS if {"width", "valid"} & {*needs} or lmul <= Fraction(bits, each) <= largest]
+    runs_on = (LANE_WISE.match(name) or _MOVES_WITHIN.match(name)) and not _SLOW.match(name) and "tu" not in needs
+    if "valid" in needs or length == ANY_LENGTH:
+        exact, least = None, int(".s." in name)  # only writing the first lane needs it to be on
+    else:
+        exact, least = (None, int(length)) if runs_on and length.isdigit() else (length, 0)
+    width = None if {"ratio", "valid"} & {*needs} else bits
+    return State(width, frozenset(ratios), exact, least, frozenset({"tu", "mu"} & {*needs}))
+
+
+def _need_of(line: str) -> State | None:
+    note = line.partition(" # ")[2]
+    return _need(line.partition(" ")[0], note) if note else None
 
 
 def lane_count(to: str, lanes: int) -> list[str]:
@@ -76,16 +118,19 @@ def lane_count(to: str, lanes: int) -> list[str]:
 
 
 def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
-    bits = wanted.bits or 8
-    ratio = wanted.ratio or (before.ratio if before and before.ratio and bits <= 8 * before.ratio else Fraction(bits))
-    state = State(bits, ratio, wanted.length or "1", wanted.undisturbed)
+    """What is left free stays as it was, if it can."""
+    kept = before and wanted.joined(before._replace(bits=None, undisturbed=frozenset()))
+    if not (kept and kept.length):
+        kept = wanted._replace(length=wanted.length or str(max(wanted.least, 1)))
+    bits, ratio = kept.bits or 8, max(kept.ratios)
+    state = State(bits, frozenset({ratio}), kept.length, 0, kept.undisturbed)
     policy = ("tu" if "tu" in state.undisturbed else "ta", "mu" if "mu" in state.undisturbed else "ma")
-    vtype, length = ", ".join((*_spelled(bits, bits / ratio).split(","), *policy)), str(state.length)
+    vtype, length = ", ".join((*_spelled(bits, Fraction(bits, ratio)).split(","), *policy)), str(state.length)
     if before and before[1:3] == state[1:3]:
         return state, [f"vsetvli zero, zero, {vtype}"]
     if length == LONGEST:
         return state, [f"vsetvli {SCRATCH}, zero, {vtype}"]
-    if _is_register(length):
+    if is_register(length):
         return state, [f"vsetvli zero, {length}, {vtype}"]
     if length.endswith(_TIMES_VSCALE):
         return state, [*lane_count(SCRATCH, int(length[:-1])), f"vsetvli zero, {SCRATCH}, {vtype}"]
@@ -97,14 +142,14 @@ def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
 @lru_cache(1 << 12)
 def next_setting(state: Hashable, syntax: str) -> tuple[Hashable, bool]:
     """The state after an instruction, and whether it cannot start under the state before."""
-    needs = [_need(note) for line in syntax.split(SEPARATOR) if (note := line.partition(" # ")[2])]
+    needs = list(filter(None, map(_need_of, syntax.split(SEPARATOR))))
     if not needs:
         return state, False
     both = state.joined(needs[0]) if isinstance(state, State) else None
     return reduce(lambda before, need: before.joined(need) or need, needs[1:], both or needs[0]), both is None
 
 
-def _destination(line: str) -> str:
+def destination(line: str) -> str:
     """The first operand. Taking a store's or a branch's for its destination only costs a setting."""
     return line.partition(" ")[2].partition(",")[0]
 
@@ -115,13 +160,12 @@ def _runs(lines: Sequence[str]) -> dict[int, State]:
     start: int | None = None
     written: set[str] = set()
     for place, line in enumerate(lines):
-        if note := line.partition(" # ")[2]:
-            need = _need(note)
+        if need := _need_of(line):
             both = None if start is None or need.length in written else runs[start].joined(need)
             if start is None or both is None:
                 start, written = place, set()
             runs[start] = both or need
-        written.add(_destination(line))
+        written.add(destination(line))
     return runs
 
 
@@ -138,7 +182,7 @@ def configured(lines: Sequence[str]) -> list[str]:
             if (mode := next((each for each in note.split() if each in _ROUNDING_MODES), rounding)) != rounding:
                 yield f"csrwi vxrm, {_ROUNDING_MODES[(rounding := mode)]}"
             yield f"{text} # {note.split()[0]}" if note else text
-            if state and _destination(text) == state.length:
+            if state and destination(text) == state.length:
                 state = state._replace(length=None)
 
     return list(each_line())

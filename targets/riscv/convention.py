@@ -15,6 +15,7 @@ from eqsel.terms.types import Kind, power_of_two_above
 from .. import elf
 from ..convention import Carrier, Frame, Interface, Port, connect, returned_in_memory
 from ..forms import MEMORY, Data, Form, Location, Register, Slot
+from .lengths import RESULTS
 from .moves import copy
 from .registers import (
     FLOATING,
@@ -205,7 +206,7 @@ class LP64D:
         return "; ".join([*lines, f"{'f' * (bank is FLOATING)}{'l' if loads else 's'}d {names[0]}, {address}"])
 
     def is_free(self, line: str) -> bool:
-        return line == "ret" or line.endswith(":")
+        return line.startswith("ret") or line.endswith(":")
 
     def _saving(self, frame: Frame, verb: str) -> list[str]:
         return [
@@ -221,7 +222,13 @@ class LP64D:
     def leave(self, frame: Frame) -> Sequence[str]:
         freeing = [*_spills(_spill_bytes(frame), frame), f"add sp, sp, {SCRATCH}"] if frame.spill_bytes else []
         restoring = [*self._saving(frame, "l"), f"addi sp, sp, {_saved_bytes(frame)}"] if frame.saved else []
-        return [*freeing, *restoring, "ret"]
+        results = [
+            f"v{each.name}"
+            for port in frame.results
+            if isinstance(port.location, Register) and port.location.bank is VECTOR
+            for each in port.location.run(group_size(port.variable.type))
+        ]
+        return [*freeing, *restoring, RESULTS + " ".join(results)]
 
     def label(self, name: str, index: int) -> str:
         return elf.label(name, index)

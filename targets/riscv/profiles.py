@@ -17,8 +17,9 @@ from ..costs import CostTable, Usage, total
 from ..target import Solver, Target
 from ..toolchain import Toolchain
 from . import constants, extensions, floats, memory, moves, reductions, rules, scalars, shuffles, vectors, widening
-from .configuration import configured, next_setting, under
+from .configuration import next_setting, under
 from .convention import LP64D
+from .lengths import finished
 from .registers import WORDS, holds
 
 
@@ -107,7 +108,7 @@ def profile(name: str) -> Target:
         commitments=pmap(rules.COMMITMENTS),
         leaves_off_lanes_open=True,
         next_setting=next_setting,
-        finish=configured,
+        finish=finished,
         features=pmap({each: each in switched_on for each in extensions.FAMILIES}),
         toolchain=Toolchain("riscv64-linux-gnu", "generic-rv64", features, "lp64d", P670.cpu),
     )

@@ -1,0 +1,92 @@
+"""Shortens lane-wise work to the length that its users read, so that it runs under the same setting as they do."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from .configuration import LANE_WISE, ON_MASKS, configured, destination, is_register, vtype_of
+
+RESULTS = "ret # "  # and then the vector registers that hold them
+_VECTOR = re.compile(r"\bv(\d+)\b")
+_READS_A_PREFIX = re.compile(r"v([ls]s?e\d|[ls][uo]xei|f?w?red|cpop)")
+_READS_ITS_FIRST = re.compile(r"v(s(s?e\d|[uo]xei)|f?w?n?m(acc|sac|add|sub)|f?w?red|cpop\.m)")
+_GIVES_A_MASK = re.compile(r"vm([sf][elng]|adc)")
+
+
+class _Lanes(NamedTuple):
+    """The start of a register group."""
+
+    length: str
+    bits: int
+    ratio: Fraction
+
+    def registers(self, first: int) -> range:
+        return range(first, first + max(int(self.bits / self.ratio), 1))
+
+
+_Demands = dict[int, _Lanes | None]  # of each live register; None is all of it
+
+
+def _width(name: str, place: int, register: int, bits: int) -> int:
+    """Of the lanes of an instruction's vector operand."""
+    if not register or ON_MASKS.match(name) or (not place and _GIVES_A_MASK.match(name)):
+        return 1
+    if place and (found := re.search(r"xei(\d+)|ext\.vf(\d)", name)):
+        return int(found[1]) if found[1] else bits // int(found[2])
+    is_wide = name.startswith(("vw", "vfw")) if not place else place == 1 and ".w" in name
+    return bits << is_wide
+
+
+def _whole(name: str, first: int) -> range:
+    """The registers that an operand may take, where nothing more is known of the instruction."""
+    most = int(found[1]) if (found := re.match(r"v(?:mv|l|s)(\d)r", name)) else 8
+    return range(first, first + max(min(most, first & -first), 1))
+
+
+def _shorter(own: _Lanes, first: int, demands: _Demands) -> str:
+    wanted, *others = {demands[each] for each in own.registers(first) if each in demands} or {None}
+    if others or wanted is None or wanted[1:] != own[1:] or is_register(own.length):
+        return own.length
+    if wanted.length.isdigit() and own.length.isdigit():
+        return min(own.length, wanted.length, key=int)
+    return wanted.length if is_register(wanted.length) else own.length
+
+
+def _shortened(lines: Sequence[str]) -> Iterator[str]:
+    """Last line first."""
+    demands: _Demands = dict.fromkeys(range(32))
+
+    def read(registers: range, demand: _Lanes | None) -> None:
+        demands.update({each: demand if demands.get(each, demand) == demand else None for each in registers})
+
+    for line in reversed(lines):
+        text, _, note = line.partition(" # ")
+        name, operands = text.partition(" ")[0], [int(each) for each in _VECTOR.findall(text)]
+        if line.startswith(RESULTS):
+            demands, note = dict.fromkeys(map(int, _VECTOR.findall(note))), ""
+        elif note and (LANE_WISE.match(name) or _READS_A_PREFIX.match(name)):
+            (bits, lmul), (vtype, length, *needs) = vtype_of(note), note.split()
+            used = [_Lanes(length, _width(name, *each, bits), bits / lmul) for each in enumerate(operands)]
+            if LANE_WISE.match(name) and "tu" not in needs:
+                length = _shorter(used[0], operands[0], demands)
+                note = " ".join((vtype, length, *needs))
+            overwrites = not ({"tu", "mu"} & {*needs} or _READS_ITS_FIRST.match(name))
+            for each in used[0].registers(operands[0]) if overwrites else ():
+                demands.pop(each, None)
+            for first, lanes in list(zip(operands, used, strict=True))[overwrites:]:
+                read(lanes.registers(first), lanes._replace(length=length))
+        else:
+            for each in operands:
+                read(_whole(name, each), None)
+        changed = destination(text)
+        demands.update({each: None for each, demand in demands.items() if demand and demand.length == changed})
+        yield f"{text} # {note}" if note else text
+
+
+def finished(lines: Sequence[str]) -> list[str]:
+    plain = [line.partition(" # ")[0] if line.startswith(RESULTS) else line for line in lines]
+    settings = configured(plain)
+    if sum(line.startswith("vset") for line in settings) < 2:
+        return settings
+    return min(settings, configured([*_shortened(lines)][::-1]), key=len)
