@@ -2,10 +2,13 @@
 
 from ..idioms import sums as whole_sums
 from ..language import RuleSet
+from ..words import bit_maps, linear
+from ..words.division import corrected_division_rounds_down
 from . import (
     across_lanes,
     algebra,
     averages,
+    bit_tricks,
     blends,
     carries,
     casts,
@@ -48,4 +51,5 @@ RULES = RuleSet.of(
         sums,
     ),
     *(whole_sums, blends, strides, reductions, splats),
+    *(bit_tricks, bit_maps.BY_SHIFTS, linear, corrected_division_rounds_down),
 )

@@ -60,16 +60,16 @@ def negation_in_one_arm_is_by_its_mask(x: Int, on: Bool) -> Equation:
     return equal(select(on, -x, x), (x ^ sext(on, x.type)) - sext(on, x.type))
 
 
-@on_vectors
+@rule(types=WORDS)
 def subtracting_unless_below_is_the_lesser(x: Int, y: Int) -> Equation:
     return equal(select(ult(x, y), x, x - y), umin(x, x - y))
 
 
-@on_vectors
+@rule(types=WORDS)
 def subtracting_a_constant_unless_below_is_the_lesser(x: Int, bound: Const, c: Const) -> Equation:
     return equal(select(ult(x, bound), x, x + c), umin(x, x + c), when=eq(bound, -c))
 
 
-@on_vectors
+@rule(types=WORDS)
 def subtracting_a_constant_if_above_is_the_lesser(x: Int, bound: Const, c: Const) -> Equation:
     return equal(select(ult(bound, x), x + c, x), umin(x, x + c), when=eq(bound, ~c))

@@ -75,8 +75,8 @@ def high_half_of(half: Term) -> Term:
 
 
 def by_element(t: Type) -> tuple[Form, ...]:
-    """One lane of a register, in place of a splat. Lanes of 16 bits would confine it to the low 16 registers."""
-    return (piece("one lane", f"v1.{SUFFIXES[t.bits]}[1]", is_partial=True),) if t.bits >= 32 else ()
+    """One lane of a register, in place of a splat."""
+    return (piece("one lane", f"v1.{SUFFIXES[t.bits]}[1]", is_partial=True),) if t.bits >= 16 else ()
 
 
 def bit_selects(m: Term, a: Term, b: Term) -> list[Term]:

@@ -39,7 +39,9 @@ def _built_in(length: int, signed: bool) -> Immediate:
 def _pooled(signed: bool) -> Immediate:
     def encode(constant: Term) -> Data | None:
         bits = constant.value
-        return None if bits is None else Data.of(from_bits(constant.type.signed(bits) if signed else bits, i64))
+        if bits is None or (constant.type.is_int and li_length(constant.type.signed(bits)) <= 2):
+            return None
+        return Data.of(from_bits(constant.type.signed(bits) if signed else bits, i64))
 
     return Immediate("pool", sample="0", encode=encode)
 

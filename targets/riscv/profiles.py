@@ -9,6 +9,7 @@ from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS
+from eqsel.rules.words.processors import SCALAR_IDIOMS
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHUFFLE, SPLICE
@@ -103,6 +104,7 @@ def profile(name: str) -> Target:
         P670,
         lowerings=rules.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
         rules=rules.RULES,
+        idioms=SCALAR_IDIOMS,
         fuses_casts=True,
         solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
+from eqsel.rules.words.bit_maps import deposit_bits, extract_bits
 from eqsel.terms import Type, i64, lshr, ne, ult
 
 from ..forms import BELOW_WIDTH, immediate
@@ -83,6 +84,8 @@ def fields(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain("bswap $d", T.bswap(a), d=out, tied="a")
     for low_bits in (~(-1 << n), (1 << n) + -1) if "bmi2" in cpu else ():
         yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
+    for name, op in (("pdep", deposit_bits), ("pext", extract_bits)) if "bmi2" in cpu else ():
+        yield plain(f"{name} $d, $a, $b", op(a, b), d=out)
     bit = 1 << (n & t.bits - 1)
     for name, result in (("bts", a | bit), ("btc", a ^ bit), ("btr", a & ~bit)):
         yield flagged(f"{name} $d, $n", result, d=out, tied="a")

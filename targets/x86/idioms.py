@@ -12,6 +12,8 @@ from eqsel.rules.lanes import viewed
 from eqsel.rules.language import Equation, Int, RuleSet, computed, equal, rule, vectors
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
+from eqsel.rules.words.bit_maps import BY_DEPOSITING
+from eqsel.rules.words.processors import SCALAR_IDIOMS
 from eqsel.terms import Term, eq, i8, i16, i32, select, sext, slt, var
 from eqsel.terms.fixed_point import uabd
 from eqsel.terms.vector import BITCAST
@@ -93,5 +95,5 @@ def idioms(cpu: Cpu) -> RuleSet:
         *(_dots(vnni="avx512vnni" in cpu), _tables(vbmi="avx512vbmi" in cpu, gfni="gfni" in cpu)),
         *(distances_are_summed_as_they_are_found, product_of_words_is_half_a_dot),
         *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
-        product_with_a_sign_applies_it,
+        *(product_with_a_sign_applies_it, SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu)),
     )

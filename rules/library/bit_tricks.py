@@ -1,0 +1,105 @@
+"""Single bits, smears and tests that need no comparison, as scalar code spells them."""
+
+from collections.abc import Iterator
+
+from eqsel import terms as t
+from eqsel.terms import Term, ctlz, cttz, eq, i8, i16, i32, lshr, ne, select, sext, slt, ult, umin, var, zext
+from eqsel.terms.integers import resize, sign_of
+from eqsel.terms.numbers import folded
+from eqsel.terms.op import LaneOp
+from eqsel.terms.primitives import DIVISIONS
+from eqsel.terms.term import CONST
+
+from ..conditions import is_power_of_two, not_negative
+from ..idioms.idiom import idiom
+from ..language import WORDS, AnyInt, Const, Equation, Int, Rule, equal, rule, scalars
+from ..matching import View
+from ..samples import Draws
+
+on_scalars = rule(types=WORDS, on=scalars)
+
+
+def _bit_tests(test: LaneOp) -> list[Rule]:
+    def read(x: Term) -> Term:
+        return x if test is ne else ~x
+
+    @rule(name=f"{test}_test_of_a_bit_is_that_bit", types=WORDS, on=scalars)
+    def as_bit(x: Int, c: Const, to: AnyInt) -> Equation | None:
+        bit = lshr(read(x), cttz(c)) & 1
+        return equal(zext(test(x & c, 0), to), resize(bit, to), when=is_power_of_two(c)) if 1 < to.bits <= 64 else None
+
+    @rule(name=f"{test}_test_of_a_bit_is_its_smear", types=WORDS[2:], on=scalars)
+    def as_mask(x: Int, c: Const) -> Equation:
+        return equal(sext(test(x & c, 0), x.type), sign_of(read(x) << ctlz(c)), when=is_power_of_two(c))
+
+    @rule(name=f"smeared_sign_{test}_constant", types=WORDS)
+    def of_sign(x: Int, c: Const) -> Equation:
+        negative = slt(x, 0) if test is eq else ~slt(x, 0)
+        return equal(test(sign_of(x), c), negative, when=eq(c, -1))
+
+    return [as_bit, as_mask, of_sign]
+
+
+BIT_TESTS = [*_bit_tests(eq), *_bit_tests(ne)]
+
+
+@on_scalars
+def smeared_bit_is_its_negation(x: Int, c: Const) -> Equation:
+    return equal(sign_of(x << c), -(lshr(x, x.type.bits - 1 - c) & 1), when=ult(c, x.type.bits))
+
+
+@on_scalars
+def negated_bit_is_extended_first(x: Int, to: AnyInt) -> Equation | None:
+    return equal(sext(-x, to), -zext(x, to), when=not_negative(x)) if x.type.bits < to.bits <= 64 else None
+
+
+@rule(types=WORDS)
+def adding_where_negative_is_the_lesser(x: Int, c: Const) -> Equation:
+    return equal(select(slt(x, 0), x + c, x), umin(x, x + c), when=not_negative(c) & t.sle(-c, x))
+
+
+def _smeared(term: Term) -> tuple[Term, int]:
+    """A term that is the or of another and of its shifts down by each distance below some count."""
+    for first, second in (term.args, term.args[::-1]) if term.op is t.or_ else ():
+        if second.op is lshr and second.args[0] is first and (distance := second.args[1].value):
+            x, count = _smeared(first)
+            if distance <= count:
+                return x, count + distance
+    return term, 1
+
+
+def _smears(draw: Draws) -> Term:
+    x = var("x", draw.one_of((i8, i16)))
+    for distance in draw.one_of(((1, 2, 4, 8), (1, 2, 4), (1, 1, 3, 4), (1, 4, 8))):
+        x |= lshr(x, distance)
+    return x
+
+
+@idiom(t.or_, samples=_smears)
+def smear_is_by_counting_zeros(term: Term, view: View) -> Iterator[Term]:
+    x, count = _smeared(term)
+    if count >= max(view.facts(x).umax.bit_length(), 8) and not term.type.lanes:
+        wide = x.type.with_bits(64)
+        yield resize(lshr(t.const(x.type.max_unsigned, wide), resize(ctlz(x), wide)), x.type)
+
+
+def _where(term: Term, x: Term, value: Term, depth: int = 6) -> Term:
+    """Folded, with a value in place of x. What may trap is left alone."""
+    if term is x or not depth or not isinstance(term.op, LaneOp) or term.op in DIVISIONS or term.type.is_float:
+        return value if term is x else term
+    return folded(term.op, term.type, tuple(_where(each, x, value, depth - 1) for each in term.args))
+
+
+def _guarded(draw: Draws) -> Term:
+    x, test = var("x", i32), draw.one_of((eq, ne))
+    arms = t.const(draw.one_of((4, 5)), i32), draw.one_of((lshr(cttz(x), 3), x * 3 + 4))
+    return select(test(x, 0), *arms[:: 1 if test is eq else -1])
+
+
+@idiom(select, samples=_guarded)
+def special_case_that_agrees_needs_no_test(term: Term, _: View) -> Iterator[Term]:
+    test, *arms = term.args
+    if test.op in (eq, ne) and test.args[1].op is CONST:
+        special, general = arms[:: 1 if test.op is eq else -1]
+        if _where(general, *test.args) is _where(special, *test.args):
+            yield general
