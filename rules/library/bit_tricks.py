@@ -9,6 +9,7 @@ from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
 from eqsel.terms.term import CONST
+from eqsel.terms.vector import EXTRACT_ELEMENT, REDUCE
 
 from ..conditions import is_power_of_two, not_negative
 from ..idioms.idiom import idiom
@@ -103,3 +104,27 @@ def special_case_that_agrees_needs_no_test(term: Term, _: View) -> Iterator[Term
         special, general = arms[:: 1 if test.op is eq else -1]
         if _where(general, *test.args) is _where(special, *test.args):
             yield general
+
+
+def _of_masks(draw: Draws) -> Term:
+    x, index = var("x", i16.with_lanes(4)), var("i", i32) & draw.one_of((7, 15))
+    reduced = t.reduce(t.trunc(x, t.i1), by=draw.one_of((t.and_, t.or_, t.xor)))
+    return draw.one_of((reduced, t.extract_element(var("on", t.i1.with_lanes(8)), index)))
+
+
+@idiom(REDUCE, samples=_of_masks)
+def low_bits_are_reduced_in_place(term: Term, _: View) -> Iterator[Term]:
+    mask, by = term.args[0], term.attrs[0]
+    if term.type is t.i1 and len(term.args) == 1 and mask.op is t.trunc and by in (t.and_, t.or_, t.xor):
+        yield t.trunc(t.reduce(mask.args[0], by=by), t.i1)
+
+
+@idiom(EXTRACT_ELEMENT, samples=_of_masks)
+def lane_of_a_mask_is_one_of_its_bits(term: Term, _: View) -> Iterator[Term]:
+    mask, index = term.args
+    if term.type is t.i1 and mask.type.lanes in (8, 16, 32, 64) and not mask.type.scalable and index.op is not CONST:
+        wide = t.integer(max(mask.type.lanes, 32))
+        bits = resize(t.bitcast(mask, t.integer(mask.type.lanes)), wide)
+        yield t.trunc(lshr(bits, resize(index, wide)), t.i1) & t.ule(
+            index, min(mask.type.lanes - 1, index.type.max_unsigned)
+        )

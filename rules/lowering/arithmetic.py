@@ -122,7 +122,7 @@ def bitreverse_by_bswap(x: Int) -> Equation:
     return equal(bitreverse(x), reverse_fields(bswap(x), 1, 8))
 
 
-def _exponent(x: Term) -> Term:
+def highest_place(x: Term) -> Term:
     """The place of the highest set bit, or far below zero if there is none. The conversion is exact."""
     exact = f64 if x.type.bits > 16 else f32
     fraction, bias = exact.precision - 1, (1 << exact.bits - exact.precision - 1) - 1
@@ -131,12 +131,12 @@ def _exponent(x: Term) -> Term:
 
 @rule(types=WORDS[:3], on=vectors)
 def ctlz_by_exponent(x: Int) -> Equation:
-    return equal(ctlz(x), umin(x.type.bits - 1 - _exponent(x), x.type.bits))
+    return equal(ctlz(x), umin(x.type.bits - 1 - highest_place(x), x.type.bits))
 
 
 @rule(types=WORDS[:3], on=vectors)
 def cttz_by_exponent(x: Int) -> Equation:
-    return equal(cttz(x), umin(_exponent(x & -x), x.type.bits))
+    return equal(cttz(x), umin(highest_place(x & -x), x.type.bits))
 
 
 def _saturating(op: LaneOp, plain: LaneOp) -> Rule:

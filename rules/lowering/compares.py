@@ -38,6 +38,11 @@ def eq_of_truths(x: Bool, y: Bool) -> Equation:
 
 
 @rule
+def ne_of_truths(x: Bool, y: Bool) -> Equation:
+    return equal(ne(x, y), x ^ y)
+
+
+@rule
 def select_by_logic(x: Bool, y: Bool, on: Bool) -> Equation:
     return equal(select(on, x, y), on & x | ~on & y)
 

@@ -127,9 +127,9 @@ def _respelled(root: Term, view: View, way: _Way) -> Iterator[Term]:
     if len(steps) < _FEWEST_STEPS:
         return
     for cut in [*(each for each in [*bottlenecks(steps)][-1:] if each in steps), None]:
-        above = operations(root, view, cut) if cut else steps
+        above = steps if cut is None else operations(root, view, cut)
         if len(above) >= _FEWEST_STEPS and root not in (found := traced(above, view)).columns:
-            inner = {cut: next(_respelled(cut, view, way), cut)} if cut else {}
+            inner = {} if cut is None else {cut: next(_respelled(cut, view, way), cut)}
             if (term := _spelled(found, root.type, way, inner)) is not None:
                 yield term
                 return

@@ -81,7 +81,9 @@ def _tests_of_an_extreme(less: LaneOp, lesser: LaneOp, greater: LaneOp) -> list[
     """Two comparisons with one bound."""
 
     def merged(logic: LaneOp, is_above: bool) -> Rule:
-        @rule(name=f"{logic.name.rstrip('_')}_of_{less}_{'above' if is_above else 'below'}", types=[i32], on=scalars)
+        @rule(
+            name=f"{logic.name.rstrip('_')}_of_{less}_{'above' if is_above else 'below'}", types=(i32, i64), on=scalars
+        )
         def one_test(x: Int, y: Int, bound: Int) -> Equation:
             def test(value: Term) -> Term:
                 return less(bound, value) if is_above else less(value, bound)
@@ -181,6 +183,10 @@ def two_shifts_are_a_signed_field(x: Int, c: Const, d: Const) -> Equation:
     return equal(x << c >> d, signed_field(x, d - c, x.type.bits - d), when=t.ule(c, d) & t.ult(d, x.type.bits))
 
 
+TESTS_OF_EXTREMES = (
+    *(each for less in (t.ult, t.ule) for each in _tests_of_an_extreme(less, t.umin, t.umax)),
+    *(each for less in (t.slt, t.sle) for each in _tests_of_an_extreme(less, t.smin, t.smax)),
+)
 LOWERINGS = (
     *(ctlz_at_the_top, usub_sat_by_borrow),
     packed_logic_on_the_word,
@@ -194,6 +200,5 @@ RULES = (
     *(packed_logic_on_the_word, negate_after_selecting, negate_before_selecting, fold_into_a_choice_of_constants),
     *(disjoint_sum_is_or, product_of_successor, masked_product_of_24_bits, width_less_amount),
     *(*_funnels(t.or_), *_funnels(t.add), two_variable_shifts_are_a_right_rotation),
-    *(each for less in (t.ult, t.ule) for each in _tests_of_an_extreme(less, t.umin, t.umax)),
-    *(each for less in (t.slt, t.sle) for each in _tests_of_an_extreme(less, t.smin, t.smax)),
+    *TESTS_OF_EXTREMES,
 )

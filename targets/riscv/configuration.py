@@ -15,7 +15,7 @@ from ..instruction import SEPARATOR
 from .registers import SCRATCH, fills_its_group, multiplier, odd_part
 
 LONGEST, ANY_LENGTH = "max", "any"  # any but zero
-_TIMES_VSCALE = "v"
+TIMES_VSCALE = "v"
 _ROUNDING_MODES = {"rnu": 0, "rdn": 2}
 _RATIOS = (1, 2, 4, 8, 16, 32, 64)
 
@@ -43,7 +43,7 @@ def under(t: Type, length: object = None, *needs: str) -> str:
     Its other needs are "tu" and "mu" to leave the tail or the off lanes undisturbed, "ratio" if any element width
     with the same number of lanes will do, "width" if any LMUL will, "valid" if anything will, and a rounding mode.
     """
-    lanes = LONGEST if fills_its_group(t) else f"{t.lanes}{_TIMES_VSCALE * t.scalable}"
+    lanes = LONGEST if fills_its_group(t) else f"{t.lanes}{TIMES_VSCALE * t.scalable}"
     return " ".join((" #", _spelled(max(t.bits, 8), multiplier(t)), str(lanes if length is None else length), *needs))
 
 
@@ -69,7 +69,7 @@ def _reaches(length: str, lanes: int) -> bool:
     """Whether a length is sure to be so many lanes, which its ratio has room for."""
     if is_register(length):
         return not lanes
-    return length == LONGEST or lanes <= int(length.rstrip(_TIMES_VSCALE)) * (1 + length.endswith(_TIMES_VSCALE))
+    return length == LONGEST or lanes <= int(length.rstrip(TIMES_VSCALE)) * (1 + length.endswith(TIMES_VSCALE))
 
 
 def is_register(length: str) -> bool:
@@ -132,7 +132,7 @@ def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
         return state, [f"vsetvli {SCRATCH}, zero, {vtype}"]
     if is_register(length):
         return state, [f"vsetvli zero, {length}, {vtype}"]
-    if length.endswith(_TIMES_VSCALE):
+    if length.endswith(TIMES_VSCALE):
         return state, [*lane_count(SCRATCH, int(length[:-1])), f"vsetvli zero, {SCRATCH}, {vtype}"]
     if int(length) < 32:
         return state, [f"vsetivli zero, {length}, {vtype}"]

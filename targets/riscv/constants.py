@@ -37,6 +37,8 @@ def _built_in(length: int, signed: bool) -> Immediate:
 
 
 def _pooled(signed: bool) -> Immediate:
+    """Not an integer that takes no more instructions to build."""
+
     def encode(constant: Term) -> Data | None:
         bits = constant.value
         if bits is None or (constant.type.is_int and li_length(constant.type.signed(bits)) <= 2):

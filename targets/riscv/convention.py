@@ -137,13 +137,12 @@ def _has_vector_spills(frame: Frame) -> bool:
 
 def _spills(distance: int, frame: Frame) -> list[str]:
     """A distance in the spill area, into the scratch register. With vectors there, each 8 stands for one register."""
-    if not _has_vector_spills(frame):
+    if not distance or not _has_vector_spills(frame):
         return [f"li {SCRATCH}, {distance}"]
-    return [
-        f"csrr {SCRATCH}, vlenb",
-        f"li {SECOND_SCRATCH}, {distance // 8}",
-        f"mul {SCRATCH}, {SCRATCH}, {SECOND_SCRATCH}",
-    ]
+    registers, read = distance // 8, f"csrr {SCRATCH}, vlenb"
+    if registers.bit_count() == 1:
+        return [read, *[f"slli {SCRATCH}, {SCRATCH}, {registers.bit_length() - 1}"] * (registers > 1)]
+    return [read, f"li {SECOND_SCRATCH}, {registers}", f"mul {SCRATCH}, {SCRATCH}, {SECOND_SCRATCH}"]
 
 
 def _saved_bytes(frame: Frame) -> int:

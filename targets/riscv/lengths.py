@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from .configuration import LANE_WISE, ON_MASKS, configured, destination, is_register, vtype_of
+from .configuration import LANE_WISE, LONGEST, ON_MASKS, TIMES_VSCALE, configured, destination, is_register, vtype_of
 
 RESULTS = "ret # "  # and then the vector registers that hold them
 _VECTOR = re.compile(r"\bv(\d+)\b")
-_READS_A_PREFIX = re.compile(r"v([ls]s?e\d|[ls][uo]xei|f?w?red|cpop)")
-_READS_ITS_FIRST = re.compile(r"v(s(s?e\d|[uo]xei)|f?w?n?m(acc|sac|add|sub)|f?w?red|cpop\.m)")
+_READS_A_PREFIX = re.compile(r"v([ls]s?e\d|[ls][uo]xei|f?w?red|cpop|first)")
+_READS_ITS_FIRST = re.compile(r"v(s(s?e\d|[uo]xei)|f?w?n?m(acc|sac|add|sub)|f?w?red|cpop\.m|first)")
 _GIVES_A_MASK = re.compile(r"vm([sf][elng]|adc)")
 
 
@@ -50,7 +50,8 @@ def _shorter(own: _Lanes, first: int, demands: _Demands) -> str:
         return own.length
     if wanted.length.isdigit() and own.length.isdigit():
         return min(own.length, wanted.length, key=int)
-    return wanted.length if is_register(wanted.length) else own.length
+    is_shorter = is_register(wanted.length) or (own.length == LONGEST and not wanted.length.isdigit())
+    return wanted.length if is_shorter else own.length
 
 
 def _shortened(lines: Sequence[str]) -> Iterator[str]:
@@ -69,7 +70,8 @@ def _shortened(lines: Sequence[str]) -> Iterator[str]:
             (bits, lmul), (vtype, length, *needs) = vtype_of(note), note.split()
             used = [_Lanes(length, _width(name, *each, bits), bits / lmul) for each in enumerate(operands)]
             if LANE_WISE.match(name) and "tu" not in needs:
-                length = _shorter(used[0], operands[0], demands)
+                whole = LONGEST if length.endswith(TIMES_VSCALE) else length  # which takes nothing to compute
+                length = _shorter(used[0]._replace(length=whole), operands[0], demands)
                 note = " ".join((vtype, length, *needs))
             overwrites = not ({"tu", "mu"} & {*needs} or _READS_ITS_FIRST.match(name))
             for each in used[0].registers(operands[0]) if overwrites else ():
@@ -87,6 +89,6 @@ def _shortened(lines: Sequence[str]) -> Iterator[str]:
 def finished(lines: Sequence[str]) -> list[str]:
     plain = [line.partition(" # ")[0] if line.startswith(RESULTS) else line for line in lines]
     settings = configured(plain)
-    if sum(line.startswith("vset") for line in settings) < 2:
+    if sum(line.startswith(("vset", "csrr")) for line in settings) < 2:
         return settings
     return min(settings, configured([*_shortened(lines)][::-1]), key=len)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
+from eqsel.rules.pieces import tidied
 from eqsel.terms import Term, Type, extract_element, i16, i32, i64, insert_element, ult, var
 from eqsel.terms.predication import splice_within
 from eqsel.terms.term import CONST
@@ -47,7 +48,7 @@ def lanes(t: Type) -> Iterator[Instruction]:
     yield define(f"v{f}mv.s.{x} $d, $s{single} tu", insert_element(a, s, 0), tied="a")
     for lane in range(1, min(t.lanes, 31)):
         # Only the registers up to the lane's own need to slide.
-        low = t.with_lanes(1 << lane.bit_length(), t.scalable)
+        low = t.with_lanes(1 << lane.bit_length())
         slide = f"vslidedown.vi $t, $a, {lane}{under(low, 1)}; v{f}mv.{x}.s $d, $t{single}"
         yield define(slide, extract_element(a, lane), d=out, also=[Output("t", low, VEC)])
         slide = f"v{f}mv.s.{x} $t, $s{single}; vslideup.vi $d, $t, {lane}{under(low, lane + 1, 'tu')}"
@@ -95,6 +96,29 @@ def scalable_halves(t: Type) -> Iterator[Instruction]:
         for odd in (0, 1):
             yield define(every_other("$d", "$a", half, odd), T.deinterleave(whole, odd=odd), early=True)
         yield define(interleaving("$d", "$a", "$b", half), T.interleave(a, b), early=True)
+
+
+def scalable_parts(t: Type) -> Iterator[Instruction]:
+    """A part that is whole registers is one copy, however many times the whole was halved for it."""
+    if not fills_its_group(t) or t.bits == 1 or multiplier(t) < 1:
+        return
+    size = group_size(t)
+    for count in (2, 4, 8):
+        for at in range(count) if count > 2 and count * size <= 8 else ():
+            part = T.extract_subvector(var("a", t.with_lanes(count * t.lanes, True)), t, index=at * t.lanes)
+            yield define(copy("$d", f"$a:{at * size}", t), tidied(part))
+        for at in range(count) if count <= size else ():
+            b = var("b", t.with_lanes(t.lanes // count, True))
+            inserted = T.insert_subvector(var("a", t), b, index=at * b.type.lanes)
+            yield define(copy(f"$d:{at * size // count}", "$b", b.type), tidied(inserted), tied="a")
+
+
+def lookups(t: Type) -> Iterator[Instruction]:
+    """A table that fits one register serves each register of a group in turn, for far less than the group's gather."""
+    if t.element is T.i8 and t.lanes in (32, 64, 128) and not t.scalable:
+        indices, whole = var("i", t), under(t.with_lanes(8, True))
+        syntax = SEPARATOR.join(f"vrgather.vv $d:{at}, $a, $i:{at}{whole}" for at in range(group_size(t)))
+        yield define(syntax, T.permute(var("a", t.with_lanes(16)), indices), early=True, when=ult(indices, 16))
 
 
 def every_other(to: str, source: str, half: Type, odd: int) -> str:

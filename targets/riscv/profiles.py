@@ -7,6 +7,8 @@ from functools import cache
 
 from pyrsistent import pmap
 
+from eqsel.rules.idioms.tables import table_lookups
+from eqsel.rules.language import RuleSet
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS
 from eqsel.rules.words.processors import SCALAR_IDIOMS
@@ -17,7 +19,20 @@ from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHU
 from ..costs import CostTable, Usage, total
 from ..target import Solver, Target
 from ..toolchain import Toolchain
-from . import constants, extensions, floats, memory, moves, reductions, rules, scalars, shuffles, vectors, widening
+from . import (
+    constants,
+    extensions,
+    floats,
+    memory,
+    moves,
+    operations,
+    reductions,
+    rules,
+    scalars,
+    shuffles,
+    vectors,
+    widening,
+)
 from .configuration import next_setting, under
 from .convention import LP64D
 from .lengths import finished
@@ -26,7 +41,7 @@ from .registers import WORDS, holds
 
 def _signature(line: str) -> str:
     """The mnemonic, and for a vector instruction its element width and LMUL."""
-    return " ".join((line.split()[0], *line.partition(" # ")[2].split()[:1]))
+    return " ".join((line.split()[0], *line.partition(" # ")[2].split()[: line.startswith("v")]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +90,25 @@ FAMILIES = (
     *(constants.constants, scalars.casts, scalars.logic, scalars.arithmetic, scalars.vector_length, scalars.shifts),
     *(scalars.bits, scalars.comparisons, scalars.selects, floats.arithmetic, floats.roundings, floats.conversions),
     *(memory.scalar_accesses, memory.vector_accesses, vectors.moves, vectors.arithmetic, vectors.shifts),
-    *(vectors.float_arithmetic, vectors.roundings, vectors.comparisons, vectors.masks, vectors.mask_extensions),
+    *(
+        vectors.float_arithmetic,
+        vectors.roundings,
+        vectors.comparisons,
+        vectors.masks,
+        vectors.mask_extensions,
+        vectors.uniform_selects,
+    ),
     *(widening.extensions, widening.widening, widening.narrowing, widening.float_conversions, widening.float_widening),
     *(memory.packed_accesses, memory.segments, memory.scalable_segments),
-    *(reductions.reductions, reductions.mask_counts, moves.lanes, moves.splices_within, moves.scalable_halves),
+    *(
+        reductions.reductions,
+        reductions.mask_counts,
+        moves.lanes,
+        moves.splices_within,
+        moves.scalable_halves,
+        moves.scalable_parts,
+        moves.lookups,
+    ),
 )
 SOLVERS: dict[Op, Solver] = {
     SHUFFLE: shuffles.shuffles,
@@ -104,10 +134,10 @@ def profile(name: str) -> Target:
         P670,
         lowerings=rules.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
         rules=rules.RULES,
-        idioms=SCALAR_IDIOMS,
+        idioms=RuleSet.of(SCALAR_IDIOMS, operations.IDIOMS, table_lookups("rvv", 16)),
         fuses_casts=True,
         solvers=pmap(SOLVERS),
-        commitments=pmap(rules.COMMITMENTS),
+        commitments=pmap(rules.COMMITMENTS | ({} if "zvbb" in switched_on else rules.COUNTS_BY_EXPONENT)),
         leaves_off_lanes_open=True,
         next_setting=next_setting,
         finish=finished,

@@ -11,6 +11,7 @@ from eqsel.terms.predication import reduce_where
 
 from ..instruction import Instruction, Output, operands
 from .configuration import ANY_LENGTH, under
+from .operations import first_lane
 from .predicates import Predicate, always, predicates
 from .registers import FLOATS, FPR, SIGN, VEC, ZERO, define, holds
 
@@ -87,7 +88,9 @@ def mask_counts(t: Type) -> Iterator[Instruction]:
         if t.element is i1:
             yield define(f"{count}; snez $d, $d", reduce(on, by=T.or_), d=ZERO, **each.operands)
             yield define(count, reduce(on, by=T.xor), **each.operands)
-            none_clear = f"vmnot.m $t, $a{under(t, None, 'ratio')}; {count.replace('$a', '$t')}; seqz $d, $d"
+            yield define(count.replace("vcpop", "vfirst"), first_lane(on), **each.operands)
+            inverted = f"vmnot.m $t, $a{each._replace(is_masked=False).ending(t, 'ratio')}"
+            none_clear = f"{inverted}; {count.replace('$a', '$t')}; seqz $d, $d"
             every = reduce_where(each.on, a, None, by=T.and_)
             yield define(none_clear, every, d=ZERO, also=[Output("t", t, VEC)], **each.operands)
         else:

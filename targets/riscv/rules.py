@@ -1,13 +1,15 @@
 """RISC-V's own rules and lowerings, and the values that it gives to open results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import nan
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.lanes import assemble, lanes_of
+from eqsel.rules.conditions import is_power_of_two
+from eqsel.rules.lanes import Lane, assemble, join, lanes_of, take
 from eqsel.rules.language import (
     AnyInt,
+    Const,
     Equation,
     Float,
     Int,
@@ -21,9 +23,11 @@ from eqsel.rules.language import (
     vectors,
 )
 from eqsel.rules.legalise.regrouping import by_halves
+from eqsel.rules.lowering.arithmetic import highest_place
 from eqsel.rules.matching import View
 from eqsel.rules.pieces import length
 from eqsel.rules.samples import Draws
+from eqsel.rules.words.spellings import TESTS_OF_EXTREMES
 from eqsel.terms import (
     Term,
     Type,
@@ -42,8 +46,10 @@ from eqsel.terms import (
     ult,
     var,
 )
+from eqsel.terms.access import STORE, advance
+from eqsel.terms.fixed_point import ashr_round, lshr_round
 from eqsel.terms.integers import resize
-from eqsel.terms.loose import fadd_in_any_order
+from eqsel.terms.loose import ctlz_of_nonzero, cttz_of_nonzero, fadd_in_any_order
 from eqsel.terms.meaning import definition
 from eqsel.terms.op import LaneOp
 from eqsel.terms.predication import LANES_WITHIN, SPLICE_WITHIN
@@ -102,7 +108,99 @@ def shuffle_before_extending(term: Term, view: View) -> Iterator[Term]:
             yield node(each.op, term.type, (T.shuffle(each.args[0], mask=term.attrs[0]),))
 
 
+def _weaves(draw: Draws) -> Term:
+    count, a = draw.one_of((2, 4)), var("a", i8.with_lanes(48))
+    fields = [var(name, i8.with_lanes(4)) for name in "bcde"[:count]]
+    woven = T.shuffle(*fields, mask=[at % count * 4 + at // count for at in range(4 * count)])
+    return draw.one_of((woven, T.shuffle(a, mask=[at % 2 * 8 + at // 2 for at in range(16)])))
+
+
+def _is_woven(lanes: Sequence[Lane]) -> bool:
+    """From runs of consecutive lanes, a power of two of them."""
+    source, first = lanes[0]
+    if source.op is CONST or list(lanes) == [(source, first + at) for at in range(len(lanes))]:
+        return len(lanes) > 1 and (source.op is not CONST or len({*lanes}) == 1)
+    return len(lanes) % 2 == 0 and _is_woven(lanes[::2]) and _is_woven(lanes[1::2])
+
+
+@computed(SHUFFLE, samples=_weaves)
+def weave_two_at_a_time(term: Term, _: View) -> Iterator[Term]:
+    lanes, t = lanes_of(term), term.type
+    if 8 <= t.bits < 64 and t.lanes % 2 == 0 and t.lanes > 2 and _is_woven(lanes[::2]) and _is_woven(lanes[1::2]):
+        sides = [assemble(lanes[at::2], t.with_lanes(t.lanes // 2)) for at in (0, 1)]
+        yield node(SHUFFLE, t, tuple(sides), (tuple(at % 2 * t.lanes // 2 + at // 2 for at in range(t.lanes)),))
+
+
+def _long_shuffles(draw: Draws) -> Term:
+    a = var("a", i16.with_lanes(draw.one_of((24, 16))))
+    return T.shuffle(a, mask=draw.mask(draw.one_of((8, 24)), [a]))
+
+
+@computed(SHUFFLE, samples=_long_shuffles)
+def gather_a_register_at_a_time(term: Term, _: View) -> Iterator[Term]:
+    """A gather from a group costs its size squared."""
+    lanes, step = lanes_of(term), 128 // max(term.type.bits, 8)
+    moves = {(source, at - place) for place, (source, at) in enumerate(lanes) if source.op is not CONST}
+    if (
+        term.type.bits == 1
+        or len(moves) <= 4
+        or not step < max(each.type.count for each in (term, *term.args)) <= 4 * step
+    ):
+        return
+
+    def in_its_register(source: Term, at: int) -> Lane:
+        places = range(at - at % step, min(at - at % step + step, source.type.lanes))
+        return (take(source, places), at % step) if source.type.lanes > step else (source, at)
+
+    parts = [[in_its_register(*lane) for lane in lanes[at : at + step]] for at in range(0, len(lanes), step)]
+    yield join([assemble(each, term.type.with_lanes(len(each))) for each in parts])
+
+
+def _stored_joins(draw: Draws) -> Term:
+    parts = [var(name, i16.with_lanes(4)) for name in "abc"[: draw.one_of((2, 3))]]
+    return T.store(T.memory, T.zext(var("p", i8), i64) + samples.MAPPED.start, join(parts))
+
+
+@computed(STORE, samples=_stored_joins)
+def store_the_parts_of_a_join(term: Term, view: View) -> Iterator[Term]:
+    state, address, value = term.args
+    for each in view.spellings(value) if value.type.bits >= 8 else ():
+        if each.op is SHUFFLE and 1 < len(each.args) <= 4 and each is join(each.args):
+            stored, offset = state, 0
+            for part in each.args:
+                stored, offset = T.store(stored, advance(address, offset), part), offset + part.type.size // 8
+            yield stored
+
+
+def _floor_first(shift: LaneOp, logical: LaneOp) -> Rule:
+    @rule(name=f"floor_goes_before_{shift}", types=WORDS[1:], on=vectors)
+    def before(x: Int, c: Const, narrow: Narrower) -> Equation:
+        clipped = T.truncate_usat_u(logical(T.smax(x, 0), c), narrow)
+        return equal(T.truncate_ssat_u(shift(x, c), narrow), clipped, when=ult(c - 1, x.type.bits - 1))
+
+    return before
+
+
+@rule(types=(i32, i64), on=scalars)
+def below_a_power_leaves_nothing_above(x: Int, c: Const) -> Equation:
+    return equal(ult(x, c), T.eq(lshr(x, T.cttz(c)), 0), when=is_power_of_two(c) & ult(2047, c))
+
+
+@rule(types=(i32, i64), on=scalars)
+def from_a_power_leaves_something_above(x: Int, c: Const) -> Equation:
+    return equal(ult(c, x), T.ne(lshr(x, T.cttz(c + 1)), 0), when=is_power_of_two(c + 1) & ult(2047, c))
+
+
+@rule(types=(i32, i64), on=scalars)
+def high_bits_are_compared_lower_down(x: Int, mask: Const, c: Const) -> Equation:
+    is_high = is_power_of_two(-mask) & ult(2048, -mask) & T.eq(c & ~mask, 0)
+    return equal(T.eq(x & mask, c), T.eq(x >> T.cttz(mask), c >> T.cttz(mask)), when=is_high)
+
+
 RULES = RuleSet.of(
+    *(weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join, TESTS_OF_EXTREMES),
+    *(_floor_first(T.ashr, lshr), _floor_first(ashr_round, lshr_round)),
+    *(below_a_power_leaves_nothing_above, from_a_power_leaves_something_above, high_bits_are_compared_lower_down),
     [_swapped_select(*each) for each in ((T.eq, T.ne), (T.ne, T.eq), (slt, T.sle), (ult, T.ule))],
     *(stride_is_a_narrowing, shuffle_before_extending),
 )
@@ -125,6 +223,28 @@ def _nan_first(extreme: LaneOp, of_numbers: LaneOp) -> Rule:
         return equal(extreme(x, y), select(T.feq(x, x) & T.feq(y, y), of_numbers(x, y), nan))
 
     return tested
+
+
+def _nan_in_both(extreme: LaneOp, of_numbers: LaneOp) -> Rule:
+    @rule(name=f"{extreme}_by_{of_numbers}_of_a_shared_nan", types=(T.f16, *FLOATS), on=vectors)
+    def shared(x: Float, y: Float) -> Equation:
+        return equal(extreme(x, y), of_numbers(select(T.feq(x, x), y, x), select(T.feq(y, y), x, y)))
+
+    return shared
+
+
+def _merged_for_nan(saturating: LaneOp) -> Rule:
+    @rule(name=f"{saturating}_by_vfcvt", types=FLOATS, on=vectors)
+    def by_vfcvt(x: Float, to: AnyInt) -> Equation | None:
+        merged = select(T.fne(x, x), 0, _CONVERSIONS[saturating](x, to)) if 16 <= to.bits <= 64 else None
+        return None if merged is None else equal(saturating(x, to), merged)
+
+    return by_vfcvt
+
+
+@rule(on=scalars)
+def uadd_sat_by_minu(x: Int, y: Int) -> Equation:
+    return equal(T.uadd_sat(x, y), T.umin(x, ~y) + y)
 
 
 def _high_half(high: LaneOp, extension: LaneOp) -> Rule:
@@ -251,6 +371,8 @@ def reduce_with_nan_first(term: Term, _: View) -> Iterator[Term]:
 
 LOWERINGS = RuleSet.of(
     [*map(_zero_for_nan, _CONVERSIONS), _nan_first(T.minimum, T.minimumnum), _nan_first(T.maximum, T.maximumnum)],
+    [*map(_merged_for_nan, _CONVERSIONS), _nan_in_both(T.minimum, T.minimumnum), _nan_in_both(T.maximum, T.maximumnum)],
+    *(uadd_sat_by_minu, weave_two_at_a_time),
     [_high_half(T.umulh, T.zext), _high_half(T.smulh, sext)],
     *(saturation_to_unsigned_from_zero_up, shuffle_by_merging, slide_scalars_in, check_the_index_first),
     *(move_scalable_mask_as_bytes, move_scalable_lanes_by_gathering, prefix_by_short_comparison, reduce_with_nan_first),
@@ -302,3 +424,15 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     SPLICE_WITHIN: _if_held,
     fadd_in_any_order: _unordered_sum,
 }
+
+
+def _count_of_nonzero(term: Term) -> Term:
+    (x,), t = term.args, term.type
+    if not t.lanes or t.element not in WORDS[:3]:
+        return (T.ctlz if term.op is ctlz_of_nonzero else T.cttz)(x)
+    return t.bits - 1 - highest_place(x) if term.op is ctlz_of_nonzero else highest_place(x & -x)
+
+
+COUNTS_BY_EXPONENT: dict[Op, Callable[[Term], Term]] = dict.fromkeys(
+    (ctlz_of_nonzero, cttz_of_nonzero), _count_of_nonzero
+)

@@ -29,6 +29,7 @@ from ..forms import BELOW_WIDTH, Form, immediate
 from ..instruction import Instruction, operands
 from ..widths import Extended, width_aliases
 from .constants import NOTHING
+from .operations import fill_bytes
 from .registers import BRANCH, GPR, IMM12, SIGN, WORDS, ZERO, define, whole
 
 c = var("c", i1)
@@ -45,6 +46,15 @@ HIGH_BITS = immediate(
 )
 VSCALE_TIMES = immediate(
     "power of two from 16", lambda bits, _: bits.bit_length() - 4 if bits.bit_count() == 1 and bits >= 16 else None
+)
+_ABOVE = immediate("zeros above", lambda bits, _: 64 - bits.bit_length() if bits else None)
+_TWO_ADDENDS = immediate(
+    "two of 12 bits", lambda bits, t: k if 2047 < abs(k := t.signed(bits)) < 4095 else None, sample="4000"
+)
+# Its place and the rest are written as one number, which the assembler takes apart.
+_BIT_AND_SMALL = immediate(
+    "one bit and 0..2047",
+    lambda bits, _: bits.bit_length() - 1 << 11 | bits & 2047 if (bits >> 11).bit_count() == 1 else None,
 )
 _EXTENSIONS = {
     zext: (ZERO, {i1: "andi $d, $a, 1", i8: "andi $d, $a, 255", i16: "zext.h $d, $a", i32: "zext.w $d, $a"}),
@@ -100,7 +110,13 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             exact = result.op(*[extension(each, i64) for each in (a, b)])  # type: ignore[operator]
             yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form, when=fits(t, extension, exact))
     yield define(f"addi{w} $d, $a, $b", a + b, d=out, b=IMM12)
+    if t is not i8:
+        yield define(f"addi{w} $d, $a, $b/2; addi{w} $d, $d, $b-($b/2)", a + b, d=out, b=_TWO_ADDENDS)
     yield define(f"neg{w} $d, $a", -a, d=out)
+    if t.bits < 64:
+        yield define("neg $d, $a; max $d, $d, $a", T.abs_(a), d=ZERO, a=SIGN, early=True)
+    if t is i32:
+        yield define("negw $d, $a; max $d, $d, $a", T.abs_(a), d=SIGN, a=SIGN, early=True)
     yield from (define(f"sh{by}add $d, $a, $b", (a << by) + b) for by in (1, 2, 3))
     signed = whole(t, SIGN)
     for name, result in (("min", T.smin(a, b)), ("max", T.smax(a, b))):
@@ -147,10 +163,15 @@ def shifts(t: Type) -> Iterator[Instruction]:
         yield define(f"{name}i{w} $d, $a, $n", shift(a, n), d=gives, a=reads, n=BELOW_WIDTH)
         yield define(f"{name}{w} $d, $a, $n", shift(a, n), d=gives, a=reads, when=ult(n, period))
         yield define(f"{name}{w} $d, $a, $n", shift(a, n & period - 1), d=gives, a=reads)
+        for narrow in (each for each in WORDS if each.bits < t.bits):
+            yield define(f"{name}{w} $d, $a, $n", shift(a, zext(var("n", narrow) & period - 1, t)), d=gives, a=reads)
+    for narrow in (each for each in WORDS if each.bits < t.bits):  # the junk above is shifted out
+        far = ule(t.bits - narrow.bits, n)
+        yield define(f"slli{w} $d, $a, $n", zext(var("a", narrow), t) << n, d=out, n=BELOW_WIDTH, when=far)
     if t is i32:
         yield define("srliw $d, $a, $n", lshr(a, n), d=ZERO, n=BELOW_WIDTH, when=ult(0, n))
     if t.bits >= 32:
-        yield define(f"rol{w} $d, $a, $n", T.rotl(a, n), d=out)
+        yield from (define(f"rol{w} $d, $a, $n", T.rotl(a, each), d=out) for each in (n, n & period - 1))
         yield define(f"ror{w} $d, $a, $n", T.rotl(a, -n), d=out)
         yield define(f"rori{w} $d, $a, $n", T.rotl(a, n), d=out, n=RIGHT_ROTATION)
 
@@ -163,12 +184,25 @@ def bits(t: Type) -> Iterator[Instruction]:
     if t.bits >= 32:
         yield define(f"clz{w} $d, $a", T.ctlz(a), d=ZERO)
         yield define(f"ctz{w} $d, $a", T.cttz(a), d=ZERO)
+    else:
+        yield define(f"bseti $d, $a, {t.bits}; ctz $d, $d", T.cttz(a), d=ZERO)
+    if t is i64:
+        yield define("orc.b $d, $a", fill_bytes(a))
     if t is not i8:
         yield define("rev8 $d, $a" + f"; srli $d, $d, {64 - t.bits}" * (t is not i64), T.bswap(a), d=ZERO)
     for narrow in (each for each in (i16, i32) if each.bits < t.bits):
         yield define(_EXTENSIONS[zext][1][narrow], a & narrow.max_unsigned, d=ZERO)
     yield define("slli $d, $a, $k; srli $d, $d, $k", a & k, d=ZERO, k=LOW_BITS)
     yield define("srli $d, $a, $k; slli $d, $d, $k", a & k, k=HIGH_BITS)
+    is_inside = ule(n, T.ctlz(k))
+    syntax = "slli $d, $a, $k-$n; srli $d, $d, $k"
+    yield define(syntax, lshr(a, n) & k, d=ZERO, n=BELOW_WIDTH, k=LOW_BITS, when=is_inside)
+    syntax = "slli $d, $a, $k+$n; srli $d, $d, $k"
+    yield define(syntax, a << n & k, d=ZERO, n=BELOW_WIDTH, k=_ABOVE, when=eq(k + (1 << n) & k, 0) & eq(T.cttz(k), n))
+    syntax = "srli $d, $a, $k-$n; slli $d, $d, $k"
+    yield define(syntax, a << n & k, n=BELOW_WIDTH, k=HIGH_BITS, when=ult(n, T.cttz(k)))
+    for small, single, op in (("ori", "bseti", T.or_), ("xori", "binvi", T.xor)) if t is not i8 else ():
+        yield define(f"{small} $d, $a, $k&2047; {single} $d, $d, $k>>11", op(a, k), k=_BIT_AND_SMALL)
     yield define("bexti $d, $a, $n", lshr(a, n) & 1, d=ZERO, n=BELOW_WIDTH)
     yield define("bexti $d, $a, $k", ne(a & k, 0), d=ZERO, k=SINGLE_BIT)
     yield define("bseti $d, $a, $k", a | k, k=SINGLE_BIT)
@@ -193,6 +227,8 @@ def comparisons(t: Type) -> Iterator[Instruction]:
         yield define(f"{name} $a, $b", test, d=BRANCH, a=signed, b=signed)
     for name, test in (("bltz", slt(a, 0)), ("bgez", slt(-1, a)), ("bgtz", slt(0, a)), ("blez", slt(a, 1))):
         yield define(f"{name} $a", test, d=BRANCH, a=signed)
+    for name, op in (("eq", eq), ("ne", ne)):
+        yield define(f"slli $d, $a, $b; s{name}z $d, $d", op(a & b, 0), d=ZERO, b=LOW_BITS)
     for form in _extended(t):
         small = SMALL if form is ZERO else IMM12
         yield define("sltu $d, $a, $b", ult(a, b), d=ZERO, a=form, b=form)
@@ -201,6 +237,7 @@ def comparisons(t: Type) -> Iterator[Instruction]:
             yield define(f"s{name}z $d, $a", op(a, 0), d=ZERO, a=form)
             yield define(f"xor $d, $a, $b; s{name}z $d, $d", op(a, b), d=ZERO, a=form, b=form)
             yield define(f"xori $d, $a, $b; s{name}z $d, $d", op(a, b), d=ZERO, a=form, b=small)
+            yield define(f"binvi $d, $a, $b; s{name}z $d, $d", op(a, b), d=ZERO, a=form, b=SINGLE_BIT, when=sle(0, b))
             yield define(f"b{name}z $a", op(a, 0), d=BRANCH, a=form)
         for name, result in (("beq", eq(a, b)), ("bne", ne(a, b)), ("bltu", ult(a, b)), ("bgeu", ule(b, a))):
             yield define(f"{name} $a, $b", result, d=BRANCH, a=form, b=form)

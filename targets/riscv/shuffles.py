@@ -51,7 +51,7 @@ def _masking(places: Sequence[int], size: Type) -> tuple[str, str, Output]:
     )
 
 
-def _slides(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
+def _slides(lanes: Sequence[_Lane], size: Type, *, upwards: bool) -> Iterator[_Sequence]:
     """One step for all the lanes that move the same distance from the same source."""
     steps: dict[_Lane, list[int]] = {}
     for place, lane in enumerate(lanes):
@@ -60,10 +60,13 @@ def _slides(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
         return
     lines, scratch = [], {}
     staying_first = sorted(steps.items(), key=lambda each: (each[0] is None or each[0][1] != 0, -each[1][-1]))
-    for index, (step, places) in enumerate(staying_first):
+    order = list(steps.items()) if upwards else staying_first
+    for index, (step, places) in enumerate(order):
         end, ending = places[-1] + 1, under(size, len(lanes))
-        if index and places == list(range(max(-step[1], 0) if step else 0, end)):  # the length alone picks them out
-            ending = under(size, end, *["tu"] * (end < len(lanes)))
+        done = [place for each in order[:index] for place in each[1]]
+        start = max(-step[1], 0) if step else 0
+        if index and not any(start <= place < end for place in done):  # it needs no mask to spare them
+            ending = under(size, end, "tu") if max(done) >= end else ending
         elif index:
             if size.lanes > 64:
                 return
@@ -115,6 +118,27 @@ def _gathers(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
         )
 
 
+def _gathers_in_turn(term: Term) -> Iterator[Instruction]:
+    """From several single registers. The indices count down by one source's lanes, and say themselves which are on."""
+    t, mask, step = term.type, term.attrs[0], term.args[0].type.lanes
+    if t.bits > 32 or min(mask) < 0 or any(each.type is not term.args[0].type for each in term.args) or step > 16:
+        return
+    size = t.with_lanes(max(t.lanes, step))
+    if group_size(size) == 1 and step * len(term.args) <= 128:
+        indices, note = t.with_bits(t.bits), under(size)
+        lines = [
+            f"{POOL_IN_REGISTER}; vle{t.bits}.v $i, ({INDEX}){under(size, t.lanes, 'ratio')}",
+            f"vrgather.vv $d, $a, $i{note}",
+        ]
+        for arg in term.args[1:]:
+            lines += [f"vadd.vi $i, $i, {-step}{note}", f"vmsgt.vi $m, $i, -1{note}"]
+            lines.append(f"vrgather.vv $d, ${arg.name}, $i, $m.t{note} mu")
+        scratch = [Output("i", indices, VEC), Output("m", t.with_bits(1), VEC, "0")]
+        yield define(
+            SEPARATOR.join(lines), term, also=scratch, early=True, data={"k": Data.of(from_bits(mask, indices))}
+        )
+
+
 def _instruction(sequence: _Sequence, term: Term, size: Type) -> Instruction:
     """An operand or a result whose own group is smaller goes through a copy."""
     syntax, scratch = SEPARATOR.join(sequence.lines), list(sequence.scratch)
@@ -163,7 +187,11 @@ def _with_a_scalar(term: Term, mask: list[int]) -> Iterator[Instruction]:
 
 def shuffles(term: Term) -> Iterator[Instruction]:
     mask, types = list(term.attrs[0]), [each.type for each in (term, *term.args)]
-    if term.type.bits == 1 or len(term.args) > 2 or any(arg.op is CONST for arg in term.args):
+    if term.type.bits == 1 or any(arg.op is CONST for arg in term.args):
+        return
+    if 1 < len(term.args) <= 8 and all(each.lanes for each in types):
+        yield from _gathers_in_turn(term)
+    if len(term.args) > 2:
         return
     if not all(each.lanes for each in types):
         yield from _with_a_scalar(term, mask)
@@ -174,7 +202,7 @@ def shuffles(term: Term) -> Iterator[Instruction]:
     )
     lanes = [own[index] if index >= 0 else None for index in mask]
     yield from _single(term, mask)
-    for sequence in (*_slides(lanes, size), *_gathers(lanes, size)):
+    for sequence in (*_slides(lanes, size, upwards=False), *_slides(lanes, size, upwards=True), *_gathers(lanes, size)):
         instruction = _instruction(sequence, term, size)
         scratch = [each.type for each in instruction.outputs[1:]]
         if sum(map(group_size, (*types, *scratch))) <= _MOST_REGISTERS:
@@ -189,6 +217,7 @@ def with_open_lanes_filled(term: Term) -> Term:
         _every_other(t, 1),
         _interleaved(t, 0, term.args[0].type.count),
         _interleaved(t, 0, 0),
+        *(_interleaved(t, *starts) for starts in ((0, t.lanes // 2), (t.lanes // 2, 0))),
     ]
     known = [(place, index) for place, index in enumerate(mask) if index >= 0]
     patterns = (

@@ -15,6 +15,7 @@ from .constants import NOTHING
 from .floats import ROUNDINGS, fused, whole_from
 from .predicates import predicates
 from .registers import (
+    BRANCH,
     F_SPLAT,
     FPR,
     IMM5,
@@ -49,14 +50,8 @@ _MERGEABLE: dict[str, tuple[_Meaning, str]] = {  # with the kinds of second sour
     "vssub": (T.ssub_sat, "vx"),
     "vssubu": (T.usub_sat, "vx"),
 }
-_OTHERS: dict[str, _Meaning] = {
-    "vmulh": T.smulh,
-    "vmulhu": T.umulh,
-    "vdiv": T.sdiv,
-    "vdivu": T.udiv,
-    "vrem": T.srem,
-    "vremu": T.urem,
-}
+_DIVISIONS: dict[str, _Meaning] = {"vdiv": T.sdiv, "vdivu": T.udiv, "vrem": T.srem, "vremu": T.urem}
+_OTHERS: dict[str, _Meaning] = {"vmulh": T.smulh, "vmulhu": T.umulh, **_DIVISIONS}
 _MEANS = {
     T.uavg_round: ("vaaddu", "rnu"),
     F.uavg: ("vaaddu", "rdn"),
@@ -122,6 +117,7 @@ def moves(t: Type) -> Iterator[Instruction]:
         ending = prefix.ending(t, merges=True)
         yield define(f"v{f}mv.v.{kind} $d, $a{ending}", select(prefix.on, a, b), a=form, tied="b", **prefix.operands)
     if t.is_float:
+        yield define(f"vmerge.vim $d, $b, 0, $m{under(t)}", select(mask.on, a, b), a=NOTHING, **mask.operands)
         yield define(f"vmv.v.i $d, 0{under(t)}", a, a=NOTHING)
         yield define("", bits_of(a))
         yield define("", with_type(var("a", t.with_bits(t.bits)), t))
@@ -154,6 +150,9 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             ending, safe = each.ending(t, merges=True), select(each.on, b, 1)
             for name, divide in (("vdiv", T.sdiv), ("vdivu", T.udiv)):
                 yield define(f"{name}.v{kind} $d, $d, $b{ending}", divide(a, safe), b=form, tied="a", **each.operands)
+            for name, divide in _DIVISIONS.items():
+                merged = select(each.on, divide(a, safe), var("z", t))
+                yield define(f"{name}.v{kind} $d, $a, $b{ending}", merged, b=form, tied="z", **each.operands)
             for name, divide in (("vrem", T.srem), ("vremu", T.urem)):
                 syntax = f"vmv.v.i $d, 0{under(t)}; {name}.v{kind} $d, $a, $b{ending}"
                 yield define(syntax, divide(a, safe), b=form, early=True, **each.operands)
@@ -263,3 +262,13 @@ def mask_extensions(t: Type) -> Iterator[Instruction]:
         for extension, value in ((zext, 1), (sext, -1)):
             syntax = f"vmv.v.i $d, 0{under(t)}; vmerge.vim $d, $d, {value}, $m{under(t)}"
             yield define(syntax, extension(mask.on, t), **mask.operands)
+            syntax = f"vmv.v.i $d, {value}{under(t)}; vmerge.vim $d, $d, 0, $m{under(t)}"
+            yield define(syntax, extension(~mask.on, t), **mask.operands)
+
+
+def uniform_selects(t: Type) -> Iterator[Instruction]:
+    """The branch has a note too, so that no setting falls among what it skips."""
+    if t.lanes:
+        (a, b), valid = operands(t, "ab"), under(t, None, "valid")
+        syntax = f"$c, 2f{valid}; vmv{group_size(t)}r.v $d, $b{valid}; 2:"
+        yield define(syntax, select(T.splat(var("c", i1), t.with_bits(1)), a, b), c=BRANCH, tied="a")

@@ -1,6 +1,7 @@
 """Vector instructions that change the element width. Each is set up for its narrower type."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from eqsel import terms as T
@@ -13,6 +14,7 @@ from ..forms import immediate
 from ..instruction import Instruction, operands
 from .configuration import under
 from .floats import ROUNDINGS, fptosi_nan_is_most, fptoui_nan_is_most
+from .predicates import predicates
 from .registers import SECOND_SCRATCH, UIMM5, X_SPLAT, define, group_size, holds
 from .vectors import is_integers, rounding_as, sources
 
@@ -51,6 +53,12 @@ def widening(t: Type) -> Iterator[Instruction]:
                 variants += [(f"vwmaccsu.v{kind} $d, $b, $a", c + zext(narrow, t) * b, "c")]
             for syntax, result, tied in variants:
                 yield define(syntax + note, result, tied=tied, early=True, **options)
+        for each, (kind, form) in product(predicates(t), sources("vx")):
+            b, ending = extension(var("b", half(t)), t), each.ending(half(t), merges=True)
+            sums = {f"vwadd{u}.w{kind} $d, $d, $b": c + b, f"vwmacc{u}.v{kind} $d, $b, $a": c + a * b}
+            for syntax, result in sums.items():
+                merged = T.select(each.on, result, c)
+                yield define(syntax + ending, merged, b=form, tied="c", early=True, **each.operands)
         yield define(f"vwadd{u}.vv $d, $a, $a{note}", a << 1, early=True)
         syntax = f"bseti {SECOND_SCRATCH}, zero, $c; vwmul{u or 'su'}.vx $d, $a, {SECOND_SCRATCH}{note}"
         yield define(syntax, a << c, c=UIMM5, when=ult(c, narrow.type.bits), early=True)
@@ -82,6 +90,9 @@ def narrowing(t: Type) -> Iterator[Instruction]:
             rounded = (F.lshr_round if reads is zext else F.ashr_round)(a, b)
             yield define(syntax, narrow(rounded, t), b=UIMM5, when=ult(b - 1, wide.bits - 1), early=early)
             small = ult(b - 1, wide.bits - 1) & fits(t, reads, shift(a, b), shift(a, b) + 1)
+            half_up = 1 << b - 1
+            has_room = T.ule(a, ~half_up) if reads is zext else T.sle(a, wide.max_signed - half_up)
+            small |= ult(b - 1, wide.bits - 1) & has_room & fits(t, reads, shift(a + half_up, b))
             yield define(syntax, trunc(rounded, t), b=UIMM5, when=small, early=early)
 
 
