@@ -15,7 +15,7 @@ from eqsel.targets.covers import Cover
 from eqsel.targets.forms import MEMORY, Form, Immediate
 from eqsel.targets.instruction import Instruction
 from eqsel.targets.target import Target
-from eqsel.terms import UnsupportedError, mem
+from eqsel.terms import UnsupportedError, high_half, mem, mul
 from eqsel.terms.term import CONST, VAR, Term, walk
 
 from .choice import Choice, Goal, Option, Problem, cheapest_alone, feasible, improved, needed, sharers_of
@@ -43,6 +43,12 @@ def _ages(graph: EGraph) -> dict[EClass, int]:
     return ages
 
 
+def _split_products(graph: EGraph) -> dict[Term, int]:
+    """Each half of one is as cheap by itself, so neither would be the first to take it from the whole."""
+    wholes = (graph.leader(each.args[0]) for each in graph.terms if each.op is high_half)
+    return {each: 2 for each in wholes if any(spelling.op is mul for spelling in graph.spellings(each))}
+
+
 def _longest(costs: Iterable[int]) -> int:
     return max(costs, default=0)
 
@@ -62,7 +68,7 @@ class Selector:
         self._graph, self._target, self._ages = graph, target, _ages(graph)
         self._stores = max(self._ages.values(), default=0)
         self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
-        sharers = sharers_of([term for term, _ in goals], graph.leader)
+        sharers = _split_products(graph) | sharers_of([term for term, _ in goals], graph.leader)
         self._covers: dict[Term, dict[Form, list[tuple[_Work, Sequence[_Item], int]]]] = {}
         self._problem = Problem.explore([(graph.leader(term), form) for term, form in goals], self._options)
         self._sharers = {

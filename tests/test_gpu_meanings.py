@@ -80,7 +80,7 @@ def test_rdna3_instructions_do_what_amds_pseudocode_says():
         for values, _ in zip(_inputs(instruction, random), range(20), strict=False):
             checked.add(instruction.syntax.split()[0])
             for output, bits in zip(instruction.outputs, _by_pseudocode(instruction, values, random), strict=False):
-                t = output.type
+                t, bits = output.type, bits >> 16 * (output.form is amd.HIGH)
                 got = [bits >> at * t.bits & t.max_unsigned for at in range(t.count)]
                 if list(_blurred(got, t)) != list(_blurred(_evaluated(output.meaning, values), t)):
                     wrong[instruction.syntax] = f"{output.meaning} on {values}: {got}"
@@ -102,6 +102,8 @@ def _kernel(name, program, inputs, wanted):
         return f"and.{kind} {register}, {register}, {mask}; setp.ne.{kind} %wrong, {register}, {wanted}; @%wrong trap"
 
     body = program.definition().partition("{")[2]
+    whole = r"{ .reg .b32 %r999; ld.param.b32 %r999, \2; mov.b32 \1, %r999; }"
+    body = re.sub(r"ld\.param\.v2\.b16 (\{.*\}), (\[.*\]);", whole, body)
     body = re.sub(r"ld\.param\.(\w)(\d+) %([a-z]+)(\d+), \[param_(\d+)\+0\]", constant, body)
     body = re.sub(r"st\.param\.\w+ \[func_retval0\+0\], (%([a-z]+)\d+)", test, body)
     return f".visible .entry {name}() {{ .reg .pred %wrong; {body}"

@@ -24,7 +24,7 @@ from eqsel.terms.loose import global_address
 from eqsel.terms.predication import LANES_WITHIN, SPLICE_WITHIN
 from eqsel.terms.primitives import DIVISIONS, reinterpret
 from eqsel.terms.strategies import edges
-from eqsel.terms.term import UNDEF, walk
+from eqsel.terms.term import CONST, UNDEF, walk
 from eqsel.terms.vector import SPLAT
 
 IS_LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
@@ -39,7 +39,7 @@ SWITCHED = [name for name in MACHINES if name not in PROFILES]  # profiles with 
 
 def _constants(type_, random):
     values = [*edges(type_), -1, *range(3, 17), *(~(1 << bit) for bit in (3, 40)), 1 << 40, 0xFF00, 0x5555_5555]
-    values += [4097, -4097, 64, *([t.const(1.5, type_).value] if type_.is_float else [])]
+    values += [4097, -4097, 3001, 64, *([t.const(1.5, type_).value] if type_.is_float else [])]
     uneven = [random_lane(type_, random) for _ in range(1 if type_.scalable else type_.count)]
     return [
         from_bits(uneven, type_),
@@ -111,10 +111,19 @@ def _lengths_in_range(meaning):
     return found
 
 
+def _are_constants(terms):
+    return all(each.op is CONST for each in terms)
+
+
 def _safe_divisors(meaning, sources):
     """Among many lanes, one would always trap."""
     divisors = [each.args[1] for each in walk([meaning]) if each.op in DIVISIONS and each.type.lanes]
-    return {b: [t.select(t.ult(b + 1, 2), 3, b), *sources[b]] for b in divisors if b in sources}
+    divisors = [each.args[1] if each.op is t.select else each for each in divisors]
+    return {
+        b: [t.select(t.ult(b + 1, 2), 3, b), *sources[b]]
+        for b in divisors
+        if b in sources and not _are_constants(sources[b])
+    }
 
 
 def _as_an_address(instruction, output):

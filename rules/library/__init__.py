@@ -3,7 +3,7 @@
 from ..idioms import sums as whole_sums
 from ..language import RuleSet
 from ..words import bit_maps, linear
-from ..words.division import corrected_division_rounds_down
+from ..words import division as word_division
 from . import (
     across_lanes,
     algebra,
@@ -51,5 +51,5 @@ RULES = RuleSet.of(
         sums,
     ),
     *(whole_sums, blends, strides, reductions, splats),
-    *(bit_tricks, bit_maps.BY_SHIFTS, linear, corrected_division_rounds_down),
+    *(bit_tricks, bit_maps.BY_SHIFTS, linear, word_division.RULES),
 )

@@ -13,7 +13,7 @@ from eqsel.terms.vector import EXTRACT_ELEMENT, REDUCE
 
 from ..conditions import is_power_of_two, not_negative
 from ..idioms.idiom import idiom
-from ..language import WORDS, AnyInt, Const, Equation, Int, Rule, equal, rule, scalars
+from ..language import WORDS, AnyFloat, AnyInt, Const, Equation, Float, Int, Rule, equal, rule, scalars
 from ..matching import View
 from ..samples import Draws
 
@@ -59,6 +59,43 @@ def adding_where_negative_is_the_lesser(x: Int, c: Const) -> Equation:
     return equal(select(slt(x, 0), x + c, x), umin(x, x + c), when=not_negative(c) & t.sle(-c, x))
 
 
+def _shifted_back(logic: LaneOp) -> Rule:
+    @rule(name=f"lshr_undoes_shl_under_{logic.name.rstrip('_')}", types=WORDS)
+    def back(x: Int, y: Int, c: Const) -> Equation:
+        is_lossless = ult(c, x.type.bits) & t.ule(y, lshr(t.const(-1, x.type), c))
+        return equal(lshr(logic(x, y << c), c), logic(lshr(x, c), y), when=is_lossless)
+
+    return back
+
+
+SHIFTED_BACK = [_shifted_back(logic) for logic in (t.and_, t.or_, t.xor)]
+
+
+@rule(types=WORDS[1:])
+def flipped_sign_is_fneg(x: Int, to: AnyFloat) -> Equation | None:
+    return equal(t.reinterpret(x ^ x.type.min_signed, to), -t.reinterpret(x, to)) if to.bits == x.type.bits else None
+
+
+@rule
+def two_tests_for_nan_are_one(x: Float, y: Float) -> Equation:
+    return equal(t.unordered(x, 0) | t.unordered(y, 0), t.unordered(x, y))
+
+
+def _choices(draw: Draws) -> Term:
+    op, type_ = draw.one_of(((t.sdiv, i16), (t.urem, i32), (t.fadd, t.f32), (t.fmul, t.f32)))
+    choice = select(var("on", t.i1), t.const(5, type_), t.const(draw.one_of((8, 3)), type_))
+    return op(*(choice, t.const(1000, type_))[:: draw.one_of((1, -1))])
+
+
+@idiom(*DIVISIONS, t.fadd, t.fsub, t.fmul, t.fdiv, samples=_choices)
+def slow_work_on_a_choice_of_constants_is_folded(term: Term, _: View) -> Iterator[Term]:
+    unknown = [arg for arg in term.args if arg.op is not CONST]
+    if len(unknown) == 1 and (choice := unknown[0]).op is select and all(each.op is CONST for each in choice.args[1:]):
+        arms = [tuple(arm if arg is choice else arg for arg in term.args) for arm in choice.args[1:]]
+        if term.op not in DIVISIONS or not any({0, term.type.max_unsigned} & {*args[1].attrs} for args in arms):
+            yield select(choice.args[0], *[folded(term.op, term.type, args) for args in arms])
+
+
 def _smeared(term: Term) -> tuple[Term, int]:
     """A term that is the or of another and of its shifts down by each distance below some count."""
     for first, second in (term.args, term.args[::-1]) if term.op is t.or_ else ():
@@ -102,7 +139,8 @@ def special_case_that_agrees_needs_no_test(term: Term, _: View) -> Iterator[Term
     test, *arms = term.args
     if test.op in (eq, ne) and test.args[1].op is CONST:
         special, general = arms[:: 1 if test.op is eq else -1]
-        if _where(general, *test.args) is _where(special, *test.args):
+        x, value = test.args
+        if _where(general, x, value) is _where(special, x, value):
             yield general
 
 

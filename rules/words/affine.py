@@ -68,7 +68,7 @@ def _through(term: Term, operands: Sequence[Rows], view: View) -> Sequence[int |
     if op in (t.eq, t.ne, t.slt):
         return [a[_tested_bit(term, view) or 0] ^ (op is t.eq)]
     if op in _REVERSED_UNITS:
-        unit = _REVERSED_UNITS[op]  # type: ignore[index]
+        unit = _REVERSED_UNITS[op]
         return [bit for start in range(width - unit, -1, -unit) for bit in a[start : start + unit]]
     distance = 0 if op in _CASTS else term.args[-1].attrs[0]
     if op in (t.shl, t.rotl, t.fshl):

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from eqsel import terms as t
-from eqsel.terms import Term, i8, i16, i32, i64, sdiv, select, slt, srem, udiv, umulh, urem, var
+from eqsel.terms import Term, i8, i16, i32, i64, sdiv, select, slt, srem, trunc, udiv, umulh, urem, var, zext
 from eqsel.terms.integers import resize, sign_of
+from eqsel.terms.term import node
 
 from .. import samples
 from ..language import computed
@@ -63,3 +64,31 @@ def corrected_division_rounds_down(term: Term, view: View) -> Iterator[Term]:
         for shift in (each for each in view.spellings(sign) if each.op is t.ashr and each is sign_of(each.args[0])):
             for x, divisor in (each.args for each in _remainders(shift.args[0], view)):
                 yield from [_floored(x, divisor)] * is_spelled(quotient, sdiv, x, divisor)
+
+
+def _small_dividends(draw: Draws) -> Term:
+    return draw.one_of((udiv, urem))(
+        zext(var("x", i8), i64) * draw.one_of((1, 257)), t.lshr(var("y", i64), draw.one_of((0, 55)))
+    )
+
+
+@computed(udiv, urem, samples=_small_dividends)
+def short_dividend_needs_a_short_divisor(term: Term, view: View) -> Iterator[Term]:
+    """Any divisor above the dividend gives the same result."""
+    x, y = term.args
+    if term.type is i64 and y.value is None and view.facts(x).umax < i32.max_unsigned < view.facts(y).umax:
+        yield zext(node(term.op, i32, (trunc(x, i32), t.truncate_usat_u(y, i32))), i64)
+
+
+def _by_powers(draw: Draws) -> Term:
+    return srem(var("x", draw.one_of((i8, i64, t.i128))), draw.one_of((2, 16, 64)))
+
+
+@computed(srem, samples=_by_powers)
+def srem_by_power_of_two_is_by_masking(term: Term, _: View) -> Iterator[Term]:
+    x, divisor = term.args[0], term.args[1].value or 0
+    if divisor.bit_count() == 1 and 1 < divisor <= term.type.max_signed:
+        yield x - (x + (sign_of(x) & divisor - 1) & -divisor)
+
+
+RULES = (corrected_division_rounds_down, short_dividend_needs_a_short_divisor, srem_by_power_of_two_is_by_masking)

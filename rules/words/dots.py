@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from eqsel import terms as t
 from eqsel.terms import Term, Type, const, i32, lshr, var
+from eqsel.terms.fixed_point import sabd, uabd
 from eqsel.terms.op import TERNARY, LaneOp
 from eqsel.terms.term import CONST
 
@@ -92,16 +93,23 @@ def _factors(term: Term, view: View, trace: Tracer, lanes: Sequence[Lane]) -> It
             yield _Factor(lane, fields[:count])
 
 
+def _distances(term: Term, view: View) -> Iterator[Sequence[Term]]:
+    """The operands, if the term is the distance between two that are bytes."""
+    if term.op in (uabd, sabd):
+        yield term.args
+    elif term.op is t.abs_:
+        yield from (each.args for each in view.spellings(term.args[0]) if each.op is t.sub)
+
+
 def _products(addend: Term, view: View, trace: Tracer, lanes: Sequence[Lane]) -> Iterator[_Product]:
     for term in view.spellings(addend):
         for a, b in (term.args, term.args[::-1]) if term.op is t.mul else ():
             for left, right in product(_factors(a, view, trace, lanes), _factors(b, view, trace, lanes)):
                 if (left.lane, right.lane) in DOTS:
                     yield _Product(DOTS[left.lane, right.lane], left, right)
-        for difference in view.spellings(term.args[0]) if term.op is t.abs_ and U8 in lanes else ():
-            if difference.op is t.sub:
-                sides = product(*[_factors(each, view, trace, [U8]) for each in difference.args])
-                yield from (_Product(byte_distances, left, right) for left, right in sides)
+        for operands in _distances(term, view) if U8 in lanes else ():
+            sides = product(*[_factors(each, view, trace, [U8]) for each in operands])
+            yield from (_Product(byte_distances, left, right) for left, right in sides)
     for left in (
         _factors(addend, view, trace, [each for each in lanes if each.bits == 8]) if addend.op is not CONST else ()
     ):

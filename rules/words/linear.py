@@ -6,9 +6,11 @@ from functools import reduce
 
 from eqsel import terms as t
 from eqsel.terms import Term, from_bits, i16, i32, udiv, urem, var
+from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST
 
 from ..idioms.idiom import idiom
+from ..language import WORDS, Equation, Int, Rule, Varying, equal, rule, scalars
 from ..matching import View
 from ..samples import Draws
 
@@ -93,3 +95,19 @@ def like_addends_are_gathered(root: Term, view: View) -> Iterator[Term]:
             )
         constants = [(from_bits(weight, root.type), 1) for term, weight in weights if term.op is CONST]
         yield _total([*addends, *constants])
+
+
+def _common_factor(op: LaneOp) -> Rule:
+    @rule(name=f"factor_mul_out_of_{op}", types=WORDS, on=scalars)
+    def factored(x: Int, a: Varying, b: Varying) -> Equation:
+        return equal(op(x * a, x * b), x * op(a, b))
+
+    return factored
+
+
+COMMON_FACTORS = [_common_factor(t.add), _common_factor(t.sub)]
+
+
+@rule(types=WORDS, on=scalars)
+def factor_mul_out_of_a_correction(x: Int, a: Varying, b: Varying, y: Int) -> Equation:
+    return equal(y - x * a + x * b, y + x * (b - a))

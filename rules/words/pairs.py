@@ -23,6 +23,7 @@ _GENERAL = {each.name: each for each in RuleSet.of(halves) if isinstance(each, R
 _REUSED = ("and", "or", "xor", "add", "select", "bswap", "bitreverse", "ctpop")
 _SHIFTS = [f"{reach}_{shift}" for reach in ("short", "long") for shift in ("shl", "lshr", "ashr")]
 IN_WORDS = [_at_64_bits(_GENERAL[f"{name}_in_halves"]) for name in (*_REUSED, *_SHIFTS)]
+SHIFTS = [each for each in IN_WORDS if each.name.startswith(("short", "long"))]
 
 
 @composite(COMPARISON)
@@ -82,11 +83,41 @@ def _wide_product(extension: LaneOp) -> Rule:
     return of_words
 
 
+def _funnel(high_word: Term, low_word: Term, amount: Term, funnel: LaneOp) -> Term:
+    """Of the four words, the three that the result comes from are chosen first."""
+    words, is_near = (low(low_word), high(low_word), low(high_word), high(high_word)), t.eq(low(amount) & 32, 0)
+    is_low = is_near if funnel is t.fshr else ~is_near
+    a, b, c = (t.select(is_low, *words[at : at + 2]) for at in range(3))
+    return joined(funnel(b, a, low(amount)), funnel(c, b, low(amount)))
+
+
+@of_pairs
+def fshl_in_words(x: Int, y: Int, amount: Int) -> Equation:
+    return equal(t.fshl(x, y, amount), _funnel(x, y, amount, t.fshl))
+
+
+@of_pairs
+def fshr_in_words(x: Int, y: Int, amount: Int) -> Equation:
+    return equal(t.fshr(x, y, amount), _funnel(x, y, amount, t.fshr))
+
+
+@of_pairs
+def rotl_in_words(x: Int, amount: Int) -> Equation:
+    return equal(t.rotl(x, amount), _funnel(x, x, amount, t.fshl))
+
+
+@of_pairs
+def right_rotation_in_words(x: Int, amount: Int) -> Equation:
+    return equal(t.rotl(x, -amount), _funnel(x, x, amount, t.fshr))
+
+
+FUNNELS = [fshl_in_words, fshr_in_words, rotl_in_words, right_rotation_in_words]
+ON_HIGH_WORDS = [each for less in (ult, t.slt) for each in _on_high_words(less)]
 WIDE_PRODUCTS = [_wide_product(zext), _wide_product(sext)]
 FAMILIES = [
     *map(_extension, (zext, sext)),
     *map(_far_shift, (t.shl, lshr, t.ashr)),
-    *(each for less in (ult, t.slt) for each in _on_high_words(less)),
+    *ON_HIGH_WORDS,
 ]
 
 
@@ -109,6 +140,15 @@ def mul_in_words(x: Int, y: Int) -> Equation:
 def multiply_add_in_words(x: Int, y: Int, z: Int) -> Equation:
     bottom = wide_product(low(x), low(y)) + z
     return equal(x * y + z, joined(low(bottom), high(bottom) + low(x) * high(y) + high(x) * low(y)))
+
+
+@of_pairs
+def umulh_in_words(x: Int, y: Int) -> Equation:
+    """The two carries are added first, which leaves them in a pair of registers."""
+    first = wide_product(high(x), low(y)) + lshr(wide_product(low(x), low(y)), 32)
+    second = wide_product(low(x), high(y)) + zext(low(first), i64)
+    carried = joined(high(first) + high(second), zext(uadd_overflow(high(first), high(second)), i32))
+    return equal(t.umulh(x, y), wide_product(high(x), high(y)) + carried)
 
 
 @of_pairs

@@ -39,6 +39,14 @@ def word_of(fields: Fields) -> Term:
     sources = list(dict.fromkeys(each.source for each in fields if each))
     if not sources or list(fields) == [Field(sources[0], at) for at in range(4)]:
         return sources[0] if sources else const(0, i32)
+    a, b, c, d = fields
+    if len(sources) == 4 and a and b and c and d and not any(each.is_sign for each in (a, b, c, d)):
+        # Each pair takes its neighbouring bytes along, which the next word of a transposition will want.
+        low, high = (
+            word_of([Field(x.source, x.place & 2 | odd) for x in two for odd in (0, 1)]) for two in ((a, b), (c, d))
+        )
+        places = zip((low, low, high, high), (0, 2, 0, 2), (a, b, c, d), strict=True)
+        return word_of([Field(word, start + each.place % 2) for word, start, each in places])
     if len(sources) > 2:
         # The bytes of the first two sources are put in place, and then count as one source.
         early = [each if each and each.source in sources[:2] else None for each in fields]

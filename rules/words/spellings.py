@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from eqsel import terms as t
 from eqsel.terms import Term, bitcast, f16, f32, f64, fneg, i32, i64, select, var
+from eqsel.terms.fixed_point import uavg
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import TERNARY, LaneOp, composite
-from eqsel.terms.term import CONST
+from eqsel.terms.term import CONST, Op
 
 from ..conditions import disjoint
-from ..language import Bool, Const, Equation, Float, Int, Rule, Wider, computed, equal, rule, scalars
+from ..language import Bool, Const, Equation, Float, Int, Rule, Varying, Wider, computed, equal, rule, scalars
 from ..lowering.halves import high, joined, low
 from ..matching import View
 from ..samples import Draws
@@ -36,6 +37,30 @@ def packed_logic_on_the_word(term: Term, _: View) -> Iterator[Term]:
         yield bitcast(t.rotl(t.bswap(word), 16) if term.type.bits == 16 else word, term.type)
     elif is_packed(term.type) and isinstance(term.op, LaneOp):
         yield bitcast(term.op(*map(_word, term.args)), term.type)
+
+
+def _packed_arithmetic(draw: Draws) -> Term:
+    type_ = draw.one_of((t.vec(2, t.i16), t.vec(4, t.i8)))
+    a, b, amount = var("a", type_), var("b", type_), draw.one_of((1, 7, 3))
+    return draw.one_of((a << amount, t.lshr(a, amount), t.uavg_round(a, b), uavg(a, b)))
+
+
+@computed(t.shl, t.lshr, t.uavg_round, uavg, samples=_packed_arithmetic)
+def packed_shift_or_mean_on_the_word(term: Term, _: View) -> Iterator[Term]:
+    """A mask stops bits from crossing between lanes, and a mean neither carries nor borrows."""
+
+    def shifted(shift: Op, word: Term, amount: int) -> Term:
+        kept = folded(shift, term.type, (t.const(-1, term.type), t.const(amount, term.type)))
+        return folded(shift, i32, (word, t.const(amount, i32))) & _word(kept)
+
+    if not is_packed(term.type):
+        return
+    a, b = map(_word, term.args)
+    if term.op in (t.uavg_round, uavg):
+        half = shifted(t.lshr, a ^ b, 1)
+        yield bitcast((a & b) + half if term.op is uavg else (a | b) - half, term.type)
+    elif (amount := term.args[1].value) is not None and amount < term.type.bits:
+        yield bitcast(shifted(term.op, a, amount), term.type)
 
 
 def _saturation(saturate: LaneOp) -> Rule:
@@ -98,6 +123,19 @@ def _tests_of_an_extreme(less: LaneOp, lesser: LaneOp, greater: LaneOp) -> list[
 @rule(types=(t.i16, i32, i64), on=scalars)
 def disjoint_sum_is_or(x: Int, y: Int) -> Equation:
     return equal(x + y, x | y, when=disjoint(x, y))
+
+
+@rule(types=(t.i16, i32), on=scalars)
+def subtracted_multiple_is_added(x: Int, y: Int, c: Const) -> Equation:
+    return equal(x - y * c, x + y * -c)
+
+
+def _short_amount(shift: LaneOp) -> Rule:
+    @rule(name=f"amount_of_{shift}_is_a_word", types=[i64], on=scalars)
+    def short(x: Int, amount: Varying) -> Equation:
+        return equal(shift(x, amount), shift(x, t.zext(low(amount), i64)), when=t.ult(amount, 1 << 32))
+
+    return short
 
 
 @rule(types=(t.i8, t.i16, i32))
@@ -173,6 +211,16 @@ def usub_sat_by_borrow(x: Int, y: Int) -> Equation:
     return equal(t.usub_sat(x, y), select(t.ult(x, y), 0, x - y))
 
 
+def _saturating_by_order(op: LaneOp, plain: LaneOp) -> Rule:
+    @rule(name=f"{op}_by_the_order_of_its_result", types=[i64], on=scalars)
+    def by_order(x: Int, y: Int) -> Equation:
+        wrapped, lowers = plain(x, y), t.slt(high(y), 0) if plain is t.add else t.slt(0, y)
+        sign = high(wrapped) >> 31
+        return equal(op(x, y), select(t.slt(wrapped, x) ^ lowers, joined(sign, sign ^ i32.min_signed), wrapped))
+
+    return by_order
+
+
 @composite(TERNARY)
 def signed_field(x: Term, start: Term, width: Term) -> Term:
     return x << x.type.bits - start - width >> x.type.bits - width
@@ -188,8 +236,13 @@ TESTS_OF_EXTREMES = (
     *(each for less in (t.slt, t.sle) for each in _tests_of_an_extreme(less, t.smin, t.smax)),
 )
 LOWERINGS = (
-    *(ctlz_at_the_top, usub_sat_by_borrow),
-    packed_logic_on_the_word,
+    *(
+        ctlz_at_the_top,
+        usub_sat_by_borrow,
+        _saturating_by_order(t.sadd_sat, t.add),
+        _saturating_by_order(t.ssub_sat, t.sub),
+    ),
+    *(packed_logic_on_the_word, packed_shift_or_mean_on_the_word),
     copysign_in_the_high_word,
     *map(_saturation, (t.truncate_usat_u, t.truncate_ssat_u, t.truncate_ssat_s)),
     *(_saturating_at_the_top(op, t.ashr) for op in (t.sadd_sat, t.ssub_sat)),
@@ -200,5 +253,5 @@ RULES = (
     *(packed_logic_on_the_word, negate_after_selecting, negate_before_selecting, fold_into_a_choice_of_constants),
     *(disjoint_sum_is_or, product_of_successor, masked_product_of_24_bits, width_less_amount),
     *(*_funnels(t.or_), *_funnels(t.add), two_variable_shifts_are_a_right_rotation),
-    *TESTS_OF_EXTREMES,
+    *(*TESTS_OF_EXTREMES, subtracted_multiple_is_added, *map(_short_amount, (t.shl, t.lshr, t.ashr))),
 )

@@ -15,7 +15,7 @@ from ..forms import BELOW_WIDTH, immediate
 from ..instruction import Instruction, Output, operands
 from .generations import Generation
 from .moves import on
-from .registers import LOW, LOW_ONES, REGISTER, VGPR
+from .registers import HIGH, LOW, LOW_ONES, REGISTER, VGPR, ZERO
 
 SIGNS = {"u": zext, "i": sext}
 EXTREMES = {"u": (T.umin, T.umax), "i": (T.smin, T.smax)}
@@ -83,7 +83,8 @@ def carries(gpu: Generation, t: Type) -> Iterator[Instruction]:
     yield from gpu.alu("v_sub_co_ci_u32 $d, null, $a, $b, $on", a - b - bit)
     for name, results in (("add", (a + bit, a - sext(on, t))), ("sub", (a - bit, a + sext(on, t)))):
         for result in results:
-            yield from gpu.alu(f"v_{name}_co_ci_u32 $d, null, $a, 0, $on", result)
+            flag = T.carry_out(a, 0, bit) if name == "add" else borrow_out(a, 0, bit)
+            yield from with_flag(f"v_{name}_co_ci_u32 $d, $flag, $a, 0, $on", result, flag)
     if gpu.is_rdna:
         for name, saturating in {"add_nc_u": T.uadd_sat, "sub_nc_u": T.usub_sat}.items():
             yield from gpu.alu(f"v_{name}32 $d, $a, $b clamp", saturating(a, b))
@@ -145,6 +146,7 @@ def products(gpu: Generation, t: Type) -> Iterator[Instruction]:
     if t is i32 and gpu.is_rdna:
         yield from gpu.alu("v_dot8_u32_u4 $d, $a, $b, $c", DOTS[U4, U4](a, b, c))
         yield from gpu.alu("v_dot4_u32_u8 $d, $a, $b, $c", DOTS[U8, U8](a, b, c))
+        yield from gpu.alu("v_dot4_u32_u8 $d, $a, $b, $c clamp", T.uadd_sat(DOTS[U8, U8](a, b, 0), c))
         for left, right in ((U8, S8), (S8, U8), (S8, S8)):
             signs = f"neg_lo:[{left.is_signed:d},{right.is_signed:d},0]"
             yield from gpu.alu(f"v_dot4_i32_iu8 $d, $a, $b, $c {signs}", DOTS[left, right](a, b, c))
@@ -193,9 +195,14 @@ def shifts(gpu: Generation, t: Type) -> Iterator[Instruction]:
 
 
 def fields(gpu: Generation, t: Type) -> Iterator[Instruction]:
+    a, n, k = operands(t, "ank")
+    if t in (i8, i16):
+        forms = {"d": ZERO, "n": BELOW_WIDTH, "k": LOW_ONES}
+        yield gpu.define("v_bfe_u32 $d, $a, $n, $k", lshr(a, n) & k, forms, when=ule(n, T.ctlz(k)))
+    if t is i16:
+        yield gpu.define("v_bfrev_b32 $d, $a", T.bitreverse(a), {"d": HIGH})
     if t is not i32:
         return
-    a, n, k = operands(t, "ank")
     amount, short = {"n": LOW[5]}, ult(n, 32)
     yield from gpu.alu("v_bfe_u32 $d, $a, $n, $k", lshr(a, n) & k, amount | {"k": LOW_ONES}, when=short)
     yield from gpu.alu("v_bfe_u32 $d, $a, 0, $n", a & (1 << n) + -1, amount, when=short)

@@ -6,6 +6,7 @@ from functools import cache, lru_cache, partial
 from pyrsistent import pmap
 
 from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.lowering.arithmetic import umulh_by_halves
 from eqsel.rules.lowering.masked import widen_with_off_lanes
 from eqsel.rules.words import packing
 from eqsel.terms.access import LOOKUP
@@ -36,7 +37,7 @@ _PAIRING = 0.3  # a nudge towards the instructions that may be issued in pairs
 @lru_cache(maxsize=1024)
 def _opcode_usage(opcode: str) -> Usage:
     issue, latency = next(cycles for pattern, cycles in _CYCLES.items() if re.match(pattern, opcode))
-    return Usage(1, latency, ((DISPATCH, issue), ("alone", 0 if can_pair(opcode) else _PAIRING)))
+    return Usage(1, latency, ((DISPATCH, issue), ("alone", 0 if can_pair(opcode) or issue == 2 else _PAIRING)))
 
 
 FAMILIES = (
@@ -57,7 +58,7 @@ def profile(name: str) -> Target:
         [partial(family, gpu) for family in FAMILIES],
         DeviceFunctions(gpu),
         lambda line: _opcode_usage(line.partition(" ")[0]),
-        lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes,
+        lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes - umulh_by_halves,
         rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
         unhelpful=packing.UNHELPFUL,
         solvers=pmap(solvers),

@@ -19,10 +19,11 @@ _CLAMP = re.compile(r"cvt\.sat\.[su]\d+\.[su]\d+")
 _NOT_MEASURED = {
     r"(neg|abs)\.b?f|not\.pred|cvt\.u32\.u64|mov\.b64|ld\.param\.b(32|64)": 0,  # these fold into their users
     r"cvt\.u16\.u32|mov\.b32$": 0.5,  # and these often do
+    r"ld\.param\.v2|mov\.b32\.splat": 0.2,
     r"(div|rem)\.[su]64": 80,  # a call, to about this much
     r"ld|st|mov|@": 1,
     r"(add|sub)c?(\.cc)?\.u32": 1,  # alone, the carry would be dropped
-    r"(add|sub)c?(\.cc)?\.u64": 2,
+    r"(add|sub)c?(\.cc)?\.u64": 2.05,  # a little more than one that leaves the carry alone
 }
 _TABLE = "sm_90.tsv"
 _PADDING = {0x918, 0x947, 0x950}  # the opcodes of NOP, BRA and RET
@@ -31,7 +32,8 @@ _KINDS = {prefix: kind for kind, prefix in PREFIXES.items()}
 
 def _opcode(line: str) -> str:
     if line.startswith("mov.b32") and line.endswith("}"):
-        return "mov.b32.pack"
+        low, high = line[line.index("{") + 1 : -1].split(", ")
+        return "mov.b32.splat" if low == high else "mov.b32.pack"
     return "@" if line.startswith("@") else line.partition(" ")[0]
 
 

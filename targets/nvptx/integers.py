@@ -65,6 +65,8 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
         for sign, op in zip("us", ops, strict=True):
             form = source(t, sign)
             yield define(f"{name}.{sign}{w} $d, $a, $b", op(a, b), a=form, b=form, d=extended(t, sign))
+    for name, sign in product(("div", "rem"), "us") if t is i16 else ():
+        yield define(f"{name}.{sign}16 $d, $a, $b", _BY_SIGN[name][sign == "s"](a, b), a=HALF, b=HALF, d=HALF)
     for name, op in _LOGIC.items() if t is i16 else ():
         yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=HALF, d=HALF)
         yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=LITERAL, d=HALF)
@@ -214,7 +216,8 @@ def packed(capability: int, t: Type) -> Iterator[Instruction]:
     ):
         video = {"vmin#": lesser(a, b), "vmax#": greater(a, b), "vadd#.sat": add(a, b), "vsub#.sat": subtract(a, b)}
         video |= {"vabsdiff#": (uabd if sign == "u" else sabd)(a, b)}
-        video |= {"vadd#": a + b, "vsub#": a - b, "vavrg#": T.uavg_round(a, b)} if sign == "u" else {}
+        video |= {"vadd#": a + b, "vsub#": a - b} if sign == "u" else {}
+        video |= {"vavrg#": T.uavg_round(a, b)} if sign == "u" and t.lanes == 2 else {}
         for name, result in video.items():
             yield define(name.replace("#", str(t.lanes) + f".{sign}32" * 3) + " $d, $a, $b, $a", result)
         for name, op in (("min", lesser), ("max", greater)) if capability >= 90 and t.lanes == 2 else ():

@@ -28,8 +28,13 @@ def parameters(t: Type) -> Iterator[Instruction]:
         return
     (a,) = operands(t, "a")
     yield define(f"ld.param.b{t.size} $d, $a", a, a=PARAMETER)
+    if is_packed(t):
+        yield define("", bits_of(a) if t.is_float else bitcast(a, i32), a=PARAMETER, d=PARAMETER)
     if t not in INTEGERS:
         return
+    if t is i32:
+        top = Output("top", high_half(a, i16), HALF)
+        yield define("ld.param.v2.b16 {$d, $top}, $a", trunc(a, i16), a=PARAMETER, d=HALF, also=[top])
     for sign, bits in product("us", (32, 64)):
         if t.bits < bits:
             yield define(f"ld.param.{sign}{t.bits} $d, $a", a, a=PARAMETER, d=EXTENDED[sign, bits])
@@ -125,6 +130,7 @@ def halves(t: Type) -> Iterator[Instruction]:
         yield define(f"mov.b{t.bits} $d, {{$a, $b}}", pair(*operands(half, "ab"), t), a=form, b=form)
     if t is i32:
         yield define("prmt.b32 $d, $a, $b, 0x5410", pair(*operands(half, "ab"), t), a=source(t), b=source(t))
+        yield define("mov.b32 $d, {$a, $a}", pair(*operands(half, "aa"), t), a=HALF)
         yield define("prmt.b32 $d, $a, 0, 0x0123", T.bswap(a))
         for sign in "us":
             yield define(f"shr.{sign}32 $d, $a, 16", high_half(a, half), d=extended(half, sign))

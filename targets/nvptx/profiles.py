@@ -4,6 +4,8 @@ from functools import cache, partial
 
 from pyrsistent import pmap
 
+from eqsel.rules.language import RuleSet
+from eqsel.rules.library.selects import NEUTRAL_ARMS
 from eqsel.rules.lowering import LOWERINGS
 from eqsel.rules.lowering.masked import widen_with_off_lanes
 from eqsel.rules.words import packing
@@ -36,7 +38,7 @@ def profile(name: str) -> Target:
         costs.usage,
         lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes,
         rules=rules.RULES,
-        unhelpful=packing.UNHELPFUL,
+        unhelpful=packing.UNHELPFUL + RuleSet.of(NEUTRAL_ARMS).named("add_*"),  # ptxas fuses a chosen addend into a sum
         solvers=pmap(SOLVERS),
         commitments=pmap(rules.COMMITMENTS),
         needs_alignment=True,

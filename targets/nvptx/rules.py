@@ -1,11 +1,15 @@
 """PTX's own lowerings, and the values that it gives to open results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, equal, rule, scalars
+from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, computed, equal, rule, scalars
+from eqsel.rules.matching import View
+from eqsel.rules.samples import Draws
 from eqsel.rules.words import conversions, counts, dots, packing, pairs, permutes, spellings
+from eqsel.rules.words.dots import DOTS, U4, U8
 from eqsel.terms import (
     Term,
+    const,
     f16,
     fma,
     fmuladd,
@@ -23,6 +27,7 @@ from eqsel.terms import (
     trunc,
     ult,
     unordered,
+    var,
     zext,
 )
 from eqsel.terms.floating import either_max, either_min, max_of_numbers, min_of_numbers
@@ -55,14 +60,30 @@ def _unguarded(shift: LaneOp) -> list[Rule]:
     return [below, past]
 
 
-LOWERINGS = RuleSet.of(list(map(_zero_for_nan, MARKING_NAN)), packing.LOWERINGS, spellings.LOWERINGS, conversions)
+def _dots(draw: Draws) -> Term:
+    other = draw.one_of((var("b", i32), const(0x1020_0401, i32), const(0x8100_2040, i32)))
+    return DOTS[U4, U4](
+        var("a", i32) & draw.one_of((-1, 0xFF00_00FF)), other, draw.one_of((const(0, i32), var("c", i32)))
+    )
+
+
+@computed(DOTS[U4, U4], samples=_dots)
+def dot_of_nibbles_is_two_of_bytes(term: Term, _: View) -> Iterator[Term]:
+    (a, b, total), low = term.args, 0x0F0F_0F0F
+    yield DOTS[U8, U8](a & low, b & low, DOTS[U8, U8](lshr(a, 4) & low, lshr(b, 4) & low, total))
+
+
+LOWERINGS = RuleSet.of(
+    list(map(_zero_for_nan, MARKING_NAN)), pairs.FUNNELS, packing.LOWERINGS, spellings.LOWERINGS, conversions
+)
 RULES = RuleSet.of(
     packing.RULES,
     spellings.RULES,
     counts.RULES,
     permutes,
     dots,
-    pairs.WIDE_PRODUCTS,
+    dot_of_nibbles_is_two_of_bytes,
+    *(pairs.WIDE_PRODUCTS, pairs.ON_HIGH_WORDS, pairs.FUNNELS, pairs.SHIFTS),
     pairs.less_or_tied_is_a_borrow,
     _unguarded(shl),
     _unguarded(lshr),

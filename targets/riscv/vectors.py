@@ -150,8 +150,8 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             ending, safe = each.ending(t, merges=True), select(each.on, b, 1)
             for name, divide in (("vdiv", T.sdiv), ("vdivu", T.udiv)):
                 yield define(f"{name}.v{kind} $d, $d, $b{ending}", divide(a, safe), b=form, tied="a", **each.operands)
-            for name, divide in _DIVISIONS.items():
-                merged = select(each.on, divide(a, safe), var("z", t))
+            for name, meaning in _DIVISIONS.items():
+                merged = select(each.on, meaning(a, safe), var("z", t))
                 yield define(f"{name}.v{kind} $d, $a, $b{ending}", merged, b=form, tied="z", **each.operands)
             for name, divide in (("vrem", T.srem), ("vremu", T.urem)):
                 syntax = f"vmv.v.i $d, 0{under(t)}; {name}.v{kind} $d, $a, $b{ending}"
