@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -53,13 +53,17 @@ class CostTable:
 
     def nearest(self, line: str) -> Usage:
         """For another compiler's instruction that has no row: that of the one that is spelt most like it."""
-        from difflib import get_close_matches
-
-        signature = self.signature(line)
-        (name,) = get_close_matches(signature.split()[0], {each.split()[0] for each in self._rows}, 1, 0)
-        return self._usage(get_close_matches(signature, [row for row in self._rows if row.split()[0] == name], 1, 0)[0])
+        return self._usage(_most_like(self, self.signature(line)))
 
     def _usage(self, signature: str) -> Usage:
         ops, latency, pressure = self._rows[signature]
         shares = (each.split("=") for each in pressure.split())
         return Usage(float(ops), float(latency), tuple((resource, float(cycles)) for resource, cycles in shares))
+
+
+@lru_cache(maxsize=1 << 10)
+def _most_like(table: CostTable, signature: str) -> str:
+    from difflib import get_close_matches
+
+    (name,) = get_close_matches(signature.split()[0], {each.split()[0] for each in table._rows}, 1, 0)
+    return get_close_matches(signature, [row for row in table._rows if row.split()[0] == name], 1, 0)[0]

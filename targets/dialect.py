@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, reduce
 from importlib import import_module
 from typing import ClassVar, Literal
 
@@ -73,10 +74,8 @@ class Dialect:
 
     def respelled(self, lines: Iterable[str]) -> Iterator[str]:
         """Each line of LLVM's, as the cost model would have it."""
-        for line in lines:
-            for pattern, text in self.respellings.items():
-                line = re.sub(pattern, text, line)
-            yield line
+        patterns = [(re.compile(pattern), text) for pattern, text in self.respellings.items()]
+        return map(cache(lambda line: reduce(lambda text, each: each[0].sub(each[1], text), patterns, line)), lines)
 
     def stand_in(self, bank: Bank, number: int) -> Register:
         prefix = bank.registers[0].rstrip("0123456789") if bank.registers else ""

@@ -61,14 +61,15 @@ def test_examples_in_the_docs_run(page):
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
 
 
-@pytest.mark.parametrize(
-    "command",
-    [line for page in sorted((ROOT / "docs").glob("*.md")) for line in re.findall(r"(?m)^eqsel .*", page.read_text())],
-)
-def test_commands_in_the_docs_run(command, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", sorted((ROOT / "docs").glob("*.md")), ids=lambda page: page.name)
+def test_commands_in_the_docs_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    assert main(shlex.split(command, comments=True)[1:]) == 0
+    for block in re.findall(r"(?s)```sh\n(.*?)```", page.read_text(encoding="utf-8")):
+        for name, *arguments in filter(None, (shlex.split(line, comments=True) for line in block.splitlines())):
+            if name == "clang-22":
+                tool(name, *arguments)
+            assert name != "eqsel" or main(arguments) == 0, arguments
 
 
 @pytest.mark.parametrize("table", measure.tables(), ids=lambda table: table.cpu)

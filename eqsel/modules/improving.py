@@ -84,6 +84,6 @@ def improved(
         if (promising := [each for each in offer.regions if each.shape in candidates])
     }
     trial = Trial(module, dialect, toolchain, offers, candidates)
-    winners = trial.winners() if offers else {}
+    winners = trial.winners()
     rows = [row for name, each in winners.items() for row in _rows(offers[name].body, each)]
     return trial.text({name: regions_of(each) for name, each in winners.items()}), Report(len(shapes), rows, skipped)

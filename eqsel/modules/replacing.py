@@ -27,6 +27,7 @@ class Candidate(NamedTuple):
     lines: Sequence[str]
     results: Sequence[str]
     usage: Usage  # of each run, apart from the copies that LLVM decides on
+    rival: float  # the cycles of LLVM's code for the region by itself
 
 
 def _usage(program: Program, dialect: Dialect) -> Usage:
@@ -44,14 +45,15 @@ def candidate(select: Callable[..., Program], dialect: Dialect, shape: Shape) ->
         function = shape.function
         invariant = [function.parameters[at].variable for at in shape.invariant or ()]
         program = select(function, loop=shape.invariant is not None, invariant=invariant)
-        arguments = [f"%input.{at}" for at in range(len(function.parameters))]
-        found = Candidate(*instructions(plan(program._code), arguments, _OWN), _usage(program, dialect))
         theirs = longest_path(blocks(dialect, compiled(shape.text, dialect.target.toolchain, ["region"])["region"]))
+        usage, rival = _usage(program, dialect), Load.of(each.usage for each in theirs).cycles
+        waits_longer = shape.is_recurrent and program.cost.latency > least_latency(dialect, theirs)
+        if waits_longer or Load.of([usage]).cycles >= rival:
+            return None
+        arguments = [f"%input.{at}" for at in range(len(function.parameters))]
+        return Candidate(*instructions(plan(program._code), arguments, _OWN), usage, rival)
     except UnsupportedError:
         return None
-    waits_longer = shape.is_recurrent and program.cost.latency > least_latency(dialect, theirs)
-    is_cheaper = Load.of([found.usage]).cycles < Load.of(each.usage for each in theirs).cycles
-    return found if is_cheaper and not waits_longer else None
 
 
 def _renamed(line: str, names: Mapping[str, str]) -> str:
@@ -79,7 +81,7 @@ def replaced(body: Body, choices: Iterable[tuple[Region, Candidate]]) -> str:
     hoisted, added = defaultdict[int, list[str]](list), defaultdict[int, list[str]](list)
     outputs: dict[str, str] = {}
     removed: dict[int, str] = {}
-    for number, (region, (lines, results, _)) in enumerate(choices):
+    for number, (region, (lines, results, *_)) in enumerate(choices):
         new = {each: f"{prefix}{number}.out{at}" for at, each in enumerate(region.outputs)}
         copies = [
             f"{name} = bitcast {body.types[each]} {result} to {body.types[each]}"

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from eqsel.rival.backend import compiled
+from eqsel.rival.backend import each_compiled
 from eqsel.rival.editing import Attributes, edited
 from eqsel.rival.listing import Load, blocks
 from eqsel.targets.costs import Usage
@@ -69,7 +69,10 @@ class Trial(NamedTuple):
         return edited(self.module, edit)
 
     def _costs(self, chosen: Mapping[str, Sequence[Region]]) -> Iterator[tuple[str, _Costs]]:
-        for name, assembly in compiled(self.text(chosen), self.toolchain, list(chosen)).items():
+        """Of each function that LLVM can compile so."""
+        for name, assembly in each_compiled(self.text(chosen), self.toolchain, list(chosen)).items():
+            if not isinstance(assembly, str):
+                continue
             usages: dict[int | None, list[Usage]] = defaultdict(list)
             depths: dict[int | None, int] = {}
             for block in blocks(self.dialect, assembly):
@@ -81,18 +84,20 @@ class Trial(NamedTuple):
             yield name, _Costs(loads, sum(each.cycles * _ITERATIONS ** depths[place] for place, each in loads.items()))
 
     def _pays(self, regions: Sequence[Region], before: Load | None, after: Load | None) -> bool:
+        """A saving far beyond all that the regions cost means that LLVM has moved code to another block."""
+        most = 2 * sum(self.candidates[each.shape].rival for each in regions)
         own = Load.of(self.candidates[each.shape].usage for each in regions)
         if before is None or after is None:  # LLVM has made the block part of another
             return False
-        return before.cycles - after.cycles >= max(_LEAST_CYCLES, _LEAST_SHARE * own.cycles)
+        return max(_LEAST_CYCLES, _LEAST_SHARE * own.cycles) <= before.cycles - after.cycles <= most
 
     def winners(self) -> dict[str, list[Replacement]]:
         """Each round tries one more shape in every block."""
         kept: dict[str, list[Replacement]] = {name: [] for name in self.offers}
         first = dict(self._costs(dict.fromkeys(self.offers, ())))
         current = {name: dict(each.blocks) for name, each in first.items()}
-        rounds = {name: _rounds(each.regions) for name, each in self.offers.items()}
-        for number in range(max(map(len, rounds.values()))):
+        rounds = {name: _rounds(self.offers[name].regions) for name in first}
+        for number in range(max(map(len, rounds.values()), default=0)):
             tried = {name: each[number] for name, each in rounds.items() if number < len(each)}
             chosen = {
                 name: [*regions_of(kept[name]), *(each for group in groups for each in group)]

@@ -1,9 +1,10 @@
 """Runs llvmlite's code generator. LLVM ends the process on what it cannot compile, so it runs in another."""
 
+import faulthandler
 import os
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from tempfile import NamedTemporaryFile
@@ -44,6 +45,7 @@ def _assembly(text: str, toolchain: Toolchain, names: Collection[str], optimises
 
 
 def _serve(answer: Connection, errors: str, *task: Any) -> None:
+    faulthandler.disable()
     os.dup2(os.open(errors, os.O_WRONLY), 2)
     answer.send(_assembly(*task))
 
@@ -66,3 +68,18 @@ def compiled(module: str, toolchain: Toolchain, names: Collection[str], *, optim
             process.join()
     found = dict(re.findall(r"(?s)-- Begin function eqsel_function(\d+)\n(.*?)-- End function", assembly))
     return {name: found[str(number)] for number, name in enumerate(names)}
+
+
+def each_compiled(
+    module: str, toolchain: Toolchain, names: Sequence[str], *, optimises: bool = False
+) -> dict[str, str | UnsupportedError]:
+    """So that one function on which LLVM fails does not take the others with it."""
+    try:
+        return {**compiled(module, toolchain, names, optimises=optimises)} if names else {}
+    except UnsupportedError as error:
+        if not (half := len(names) // 2):
+            return {names[0]: error}
+        first, second = (
+            each_compiled(module, toolchain, each, optimises=optimises) for each in (names[:half], names[half:])
+        )
+        return first | second

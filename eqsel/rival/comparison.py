@@ -11,7 +11,7 @@ from eqsel.targets.dialect import dialect_of
 from eqsel.terms import UnsupportedError
 from eqsel.workbench.tables import columns
 
-from .backend import compiled
+from .backend import each_compiled
 from .editing import Attributes, edited
 from .listing import Line, Load, blocks, calls, longest_path
 
@@ -67,13 +67,8 @@ def best_of_llvm(module: str, target: Target, names: Sequence[str]) -> Iterator[
     """For each function, the cheaper of `llc -O3` and `opt -O3 | llc -O3`."""
     dialect = dialect_of(target)
     assert target.toolchain
-    try:
-        builds = [compiled(module, target.toolchain, names, optimises=each) for each in (False, True)]
-    except UnsupportedError as error:
-        half = len(names) // 2
-        parts = (each for part in (names[:half], names[half:]) for each in best_of_llvm(module, target, part))
-        yield from parts if half else [error] * len(names)
-        return
-    for name in names:
-        paths = [longest_path(blocks(dialect, build[name])) for build in builds]
-        yield min(paths, key=lambda lines: (calls(lines), *reversed(_load(lines))))
+    builds = [each_compiled(module, target.toolchain, names, optimises=each) for each in (False, True)]
+    for results in zip(*(each.values() for each in builds), strict=True):
+        paths = [longest_path(blocks(dialect, each)) for each in results if isinstance(each, str)]
+        best = min(paths, key=lambda lines: (calls(lines), *reversed(_load(lines))), default=None)
+        yield UnsupportedError(results[0]) if best is None else best

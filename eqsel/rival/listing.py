@@ -44,7 +44,7 @@ class Load(NamedTuple):
         return f"ops {self.ops:g}, cycles {self.cycles:g}"
 
 
-@lru_cache(maxsize=1 << 12)
+@lru_cache(maxsize=1 << 16)
 def _costed(target: Target, line: str) -> tuple[Usage, bool]:
     try:
         return target.costs(line), False
