@@ -72,7 +72,7 @@ def reach(function: Function, pointer: str) -> int:
     own = [each for each in accesses if [each.name for each in variables(each.args[1:2])] == [pointer]]
     sizes = [(each.args[2] if each.type is mem else each).type.size // 8 for each in own]
     end = max(evaluate(each.args[1], **{pointer: 0}) + size for each, size in zip(own, sizes, strict=True))
-    return int(end + -end % (32 if end > 16 else 16))
+    return int(end + -end % 32)
 
 
 def layout(sizes: Sequence[int]) -> tuple[list[int], int]:

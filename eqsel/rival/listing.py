@@ -10,7 +10,7 @@ from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, CostTable, Usage, total
 from eqsel.targets.dialect import Dialect
 
-_LABEL = re.compile(r"([.$\w]+):|\S+ %bb\.\d+:")
+_LABEL = re.compile(r"\S*BB\d+_\d+:|\S+ %bb\.\d+:")
 _CALL = re.compile(r"(call|bl|blr|jalr?|tail|s_swappc)\b|(jmp|b) [^.]")
 _JUMP = re.compile(r"(jmp|j|b|bra|bra\.uni|s_branch|ret|s_setpc_b64)( |$)")
 _STORE = re.compile(r"st|f?s[bhwd] |vs\w+\.v ")
@@ -64,7 +64,7 @@ def blocks(dialect: Dialect, assembly: str) -> list[Block]:
     heads, texts, counts = [""], list[str](), [0]
     for line in assembly.split("\n"):
         code = " ".join(re.split(rf"{dialect.comment}(?!\w)|\s{dialect.comment}", line)[0].split()).rstrip(";")
-        if _LABEL.match(line) and not line.startswith((".Ltmp", ".Lpcrel")):
+        if _LABEL.match(line):
             heads.append(line)
             counts.append(0)
         elif line.startswith("\t") and re.match(r"[a-z@]|\{.", code):

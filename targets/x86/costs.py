@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import lru_cache, partial
 
 from eqsel.terms import i32, i64
@@ -13,6 +13,7 @@ from . import convention, masked, opmasks, shuffles, vectors
 from .encodings import COMMENT, as_legacy
 from .features import Cpu, cpu_named
 from .operations import ternary_logic
+from .zen import Zen
 
 _KINDS = {
     "m": r"(?:\w+ ptr )?\[[^]m]*\](?:\{1to\d+\})?",
@@ -65,11 +66,14 @@ def _table(*names: str) -> CostTable:
 
 _EVERYTHING = _table("icelake-server", "x86-64-v3+gfni", "x86-64-v2+gfni")
 TABLES = {"icelake-server": _EVERYTHING, **{f"x86-64-v{level}": _table(f"x86-64-v{level}") for level in (2, 3, 4)}}
+_ZEN = Zen(**{each.name: getattr(_EVERYTHING, each.name) for each in fields(CostTable)})
 
 
 def costs(name: str, cpu: Cpu) -> Callable[[str], Usage]:
     """With features switched, those of the nearest profile, and Ice Lake's for what that lacks."""
     if name in TABLES:
         return TABLES[name]
+    if cpu.is_amd and "avx2" in cpu:
+        return _ZEN
     level = 4 if "avx512" in cpu else 3 if "avx2" in cpu else 2
     return _EVERYTHING if "avx512vbmi" in cpu else replace(TABLES[f"x86-64-v{level}"], other=_EVERYTHING)

@@ -21,6 +21,7 @@ NEEDS: dict[str, tuple[str, ...]] = {
 
 _V3 = ("avx2", "bmi", "bmi2", "lzcnt", "movbe", "fma", "f16c")
 _LEVELS = {"x86-64-v2": (), "x86-64-v3": _V3, "x86-64-v4": (*_V3, "avx512"), "icelake-server": tuple(NEEDS)}
+_LEVELS["znver4"] = _LEVELS["icelake-server"]
 _BASELINE = {"ssse3", "sse41", "sse42", "popcnt"}
 _AVX512 = tuple(f"avx512{part}" for part in ("f", "vl", "bw", "dq", "cd"))
 _HOST_FLAGS = {"bmi": {"bmi1"}, "lzcnt": {"abm"}, "avx512": {*_AVX512}}
@@ -29,6 +30,7 @@ _HOST_FLAGS = {"bmi": {"bmi1"}, "lzcnt": {"abm"}, "avx512": {*_AVX512}}
 @dataclass(frozen=True)
 class Cpu:
     features: frozenset[str]
+    is_amd: bool = False
 
     def __contains__(self, feature: str) -> bool:
         """The empty name is the baseline, which all have."""
@@ -71,20 +73,21 @@ def host_features(cpuinfo: str) -> set[str]:
     return _usable({each for each in NEEDS if _HOST_FLAGS.get(each, {each}) <= flags})
 
 
-def _native() -> set[str]:
+def _cpuinfo() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     if platform.machine() != "x86_64" or not cpuinfo.exists():
         raise EqselError("native is known only on x86-64 Linux: name a profile instead")
-    return host_features(cpuinfo.read_text())
+    return cpuinfo.read_text()
 
 
 def cpu_named(name: str) -> Cpu:
     """Switching a feature on brings what it needs, and switching one off takes what needs it."""
     if not (found := NAMES.fullmatch(name)):
         raise EqselError(f"there is no x86 target {name!r}: the profiles are {', '.join(_LEVELS)} and native")
-    features = _native() if found[1] == "native" else set(_LEVELS[found[1]])
+    cpuinfo = _cpuinfo() if found[1] == "native" else ""
+    features = host_features(cpuinfo) if found[1] == "native" else set(_LEVELS[found[1]])
     for sign, feature in re.findall(r"([+-])([^+-]*)", found[2]):
         if feature not in NEEDS:
             raise EqselError(f"there is no x86 feature {feature!r}: the features are {', '.join(NEEDS)}")
         features = features | _with_needs([feature]) if sign == "+" else _usable(features - {feature})
-    return Cpu(frozenset(features))
+    return Cpu(frozenset(features), found[1] == "znver4" or "AuthenticAMD" in cpuinfo)

@@ -105,7 +105,7 @@ class Search:
     def _price_of(self, spelling: Spelling) -> float:
         pressure = dict(self._usage(spelling).pressure)
         overwrites = spelling.tied or ("avx2" not in self.cpu and legacy_line(spelling.syntax)[1])
-        nudge = _COPY * bool(overwrites) + _ACROSS * spelling.syntax.startswith("vperm")
+        nudge = _COPY * bool(overwrites) + _ACROSS * spelling.syntax.startswith(("vperm", "vshufi"))
         return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
 
     def _lines(self, plan: Plan) -> list[Spelling]:

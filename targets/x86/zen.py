@@ -1,0 +1,64 @@
+"""The costs on AMD's Zen 4, by kind of instruction. llvm-mca's tables predict that processor worse than Intel's do.
+
+It has four vector pipes of 256 bits, so a zmm instruction takes two turns. Latencies are left as Ice Lake's.
+"""
+
+import re
+from dataclasses import dataclass
+
+from ..costs import DISPATCH, CostTable, Usage
+
+_UNITS = {"Vector": 4, "Integer": 4, "Load": 2, "Store": 1, "Crossing": 1, DISPATCH: 6}
+_PAIR = 2  # the units of any other name, which says which two of the vector pipes they are
+_MASK = 1.6  # among other code, a mask register is written less often than its pipes would allow
+_FOLDED = 0.3  # an operand in memory takes no slot of its own, but one in a register is better still
+
+_VECTOR_KINDS: dict[str, dict[str, float]] = {  # the first that matches a signature counts
+    r"v?mov(aps|ups|ss|sd|d|q) .*\bm\b|v?movaps|v?p?broadcast\w+ .*, m$|vmov(d|sh|sl)dup .*m$": {},
+    r"v?p?(gather|scatter|maskmov)|.*(compress|expand)": {"Vector": 24},
+    r"v?(div|sqrt)": {"Vector": 1, "Divider": 8},
+    r"v?p?h(add|sub)": {"Vector": 4, "Pipes12": 3},
+    r"v?p(movmsk|extr|insr|test )|v?movmsk|v?u?comi|v?cvt.* r(32|64)|vpbroadcast.*r(32|64)": {
+        "Vector": 1,
+        "Crossing": 1,
+    },
+    r"v?mov[dq] .*r(32|64)|kmov.*(r32|r64|\bm\b)|k(or)?test": {"Crossing": 1},
+    r"k|v?(add|sub|min|max|cvt|round|rndscale)|v?cmp\w+ .mm": {"Vector": 1, "Pipes23": 1},
+    r"v?p(mul|madd|sad|dp|opcnt|lzcnt|hmin)|v?gf2|vp(min|max).q": {"Vector": 1, "Pipes03": 1},
+    r"v?(mul|f|p?blendv|pabs|psign|p(add|sub)u?s[bw]|pcmp..q)|vp(ro[lr]|sh[lr]d)|\w+ k": {"Vector": 1, "Pipes01": 1},
+    r"v?p(s[lr][la]|ack|alignr|shufb|erm|mov[^m]|broadcast)|v(align|insert[if]|extract|shuf[if])": {
+        "Vector": 1,
+        "Pipes12": 1,
+    },
+    "": {"Vector": 1},
+}
+
+
+def _work(signature: str, intel: Usage) -> dict[str, float]:
+    name, _, operands = signature.partition(" ")
+    if "mm" in operands.replace("imm", "") or name[0] == "k":
+        work = next(each for pattern, each in _VECTOR_KINDS.items() if re.match(pattern, signature))
+    else:
+        in_memory = bool(re.search(r"\bm\b", operands)) and name != "lea"
+        work = {"Integer": max(intel.ops - in_memory * (1 + operands.startswith("m")), 0)}
+        work |= (
+            {"Multiplier": _PAIR} if "mul" in name else {"Multiplier": _PAIR * intel.latency} if "div" in name else {}
+        )
+    if operands.startswith("m") and name not in ("cmp", "test"):
+        work = work | {"Store": 1}
+    elif re.search(r"\bm\b", operands) and name != "lea":
+        work = work | {"Load": 1}
+    turns = 2 if "zmm" in operands else 1
+    whole = {DISPATCH: max(work.get("Integer", 1), 1), "Masks": _MASK * operands.startswith("k")}
+    return {unit: count * turns for unit, count in work.items()} | whole
+
+
+@dataclass(frozen=True, eq=False)
+class Zen(CostTable):
+    """Over Ice Lake's table, which says what instructions there are."""
+
+    def _usage(self, signature: str) -> Usage:
+        work = _work(signature, intel := super()._usage(signature))
+        loads = work | {DISPATCH: work[DISPATCH] + _FOLDED * ("Load" in work and "Vector" in work)}
+        pressure = tuple((unit, count / _UNITS.get(unit, _PAIR)) for unit, count in loads.items() if count)
+        return Usage(work[DISPATCH], intel.latency, pressure)
