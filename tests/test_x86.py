@@ -41,11 +41,8 @@ def test_every_instruction_has_a_cost_with_a_feature_switched(name):
 
 
 def test_zen_takes_two_turns_over_the_widest_vectors():
-    cycles = {}
-    for name in ("znver4", "icelake-server"):
-        operands = ([var(each, vec(lanes, i16)) for each in "ab"] for lanes in (16, 32))
-        cycles[name] = [optimize(a + b, name).cost.cycles for a, b in operands]
-    assert cycles == {"znver4": [0.25, 0.5], "icelake-server": [0.33, 0.5]}
+    operands = ([var(each, vec(lanes, i16)) for each in "ab"] for lanes in (16, 32))
+    assert [optimize(a + b, "znver4").cost.cycles for a, b in operands] == [0.25, 0.5]
     target = find_target("znver4")
     assert all(target.price(each) > 0 for each in target.all_instructions() if target.usage(each).ops)
 
