@@ -92,7 +92,7 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candida
     for goals, legaliser in candidates:
         for goal in goals:
             graph.add(goal)
-        for rewrite in filter(None, legaliser.lowered.values()):
+        for rewrite in (*filter(None, legaliser.lowered.values()), *legaliser.alternatives):
             graph.equate(rewrite)
     rule_sets, budget = (request.target.helpful(request.rules), request.target.rules), EFFORTS[request.effort].refining
     return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))

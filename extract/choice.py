@@ -1,15 +1,18 @@
 """Chooses one option for each needed item, so that the total price is low. Work that is shared is paid for once.
 
-Finding the best choice is NP-hard. This starts from the best choice for each item alone, and then keeps every single
-change that lowers the true total. Ties go to the earlier option, so the answer depends on nothing but the order given.
+Finding the best choice is NP-hard. This starts from the best choice for each item alone, and then keeps every change
+that lowers the true total: of one item, or of several that can share another. Ties go to the earlier option, so the
+answer depends on nothing but the order given.
 """
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
+from itertools import compress
 from typing import Generic, NamedTuple, TypeVar
 
 from eqsel.terms.term import Term, walk
@@ -187,7 +190,7 @@ class _Search:
         return order
 
     def _is_acyclic(self, item: int, reached: Sequence[int], fresh: Sequence[int]) -> bool:
-        if all(self.rank[each] < self.rank[item] for each in reached if each not in fresh):
+        if all(self.rank.get(each, math.inf) < self.rank[item] for each in reached if each not in fresh):
             self.rank.update(dict.fromkeys(fresh, self.rank[item]))
             return True
         return len(self.rank) <= _MOST_ITEMS_REORDERED and self.order() is not None
@@ -219,6 +222,62 @@ class _Search:
                 self.choice[need] = spare
         return False
 
+    def _saving(self, item: int, option: Option) -> float:
+        current = self.choice[item]
+        assert current is not None
+        total = self.total + self._count(option, 1) - self._count(current, -1)
+        self._count(current, 1)
+        self._count(option, -1)
+        return self.best - self.strain(total)
+
+    def _hold(self, item: int, step: int) -> None:
+        self.total += step * self._count_items([item], step)
+        self.best = self.strain(self.total)
+
+    def _try_sharing(self, shared: int, takers: Sequence[tuple[int, Option]]) -> bool:
+        """An unused item may pay only if several take it up at once."""
+        total, best, undone = self.total, self.best, []
+        barred = {shared, *(item for item, _ in takers)}
+        ways = (
+            each
+            for each in (self.choice[shared], *self.options[shared])
+            if each and barred.isdisjoint(self._reach(each))
+        )
+        if (way := next(ways, None)) is None:
+            return False
+        self.choice[shared] = way
+        takers = [(item, option) for item, option in takers if self.item_uses[item] and item not in self._reach(option)]
+        self._hold(shared, 1)
+        savings = [max(self._saving(*each), 0) for each in takers]
+        for item, option in compress(takers, savings) if sum(savings) > self.best - best else ():
+            before, reached = self.choice[item], self._reach(option)
+            if before and self.item_uses[item] and item not in reached and self._try(item, option, reached):
+                undone.append((item, before, option))
+        self._hold(shared, -1)
+        is_better = self.best < best
+        for item, before, option in () if is_better else reversed(undone):
+            self._count(before, 1)
+            self._count(option, -1)
+            self.choice[item] = before
+        if not is_better:
+            self.total, self.best = total, best
+        if undone:
+            self.order()
+        return is_better
+
+    def share(self) -> bool:
+        takers: dict[int, list[tuple[int, Option]]] = defaultdict(list)
+        for item in (order := self.order() or []):
+            for option in self.options[item]:
+                for need in option.needs:
+                    if not self.item_uses[need]:
+                        takers[need].append((item, option))
+        wanted = [each for each in takers.items() if each[1][0][0] != each[1][-1][0]]
+        improved = False
+        for shared, options in wanted if len(order) <= _MOST_ITEMS_REORDERED else ():
+            improved |= not self.item_uses[shared] and self._try_sharing(shared, options)
+        return improved
+
     def improve(self) -> bool:
         order = self.order()
         assert order is not None
@@ -249,7 +308,7 @@ def improved(
     """The options must be feasible. Without a goal, it is the total price that should be low."""
     search = _Search(options, roots, prices, choice, goal or Goal(prices, int))
     for _ in range(passes):
-        if not search.improve():
+        if not search.improve() | (passes > 1 and search.share()):
             break
     return Outcome(search.best, search.total, search.choice)
 

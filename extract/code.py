@@ -16,6 +16,7 @@ from eqsel.terms.types import Type
 from .allocation import Move, Placed, Step, allocate
 from .invariance import as_loop
 from .operation import Operation, Value
+from .pairing import in_pairs
 from .scheduling import grouped_by_setting, schedule
 from .selection import Objective
 
@@ -71,6 +72,8 @@ class Code:
         orders = [tuple(schedule(goals))]
         if target.next_setting:
             orders.append(tuple(grouped_by_setting(orders[0], target.next_setting)))
+        if target.pairs_accesses and invariant is None:
+            orders.append(tuple(in_pairs(orders[0])))
         codes = [allocated(order) for order in dict.fromkeys(orders)]
         if (
             any(isinstance(step, Move) for step in codes[0].steps)

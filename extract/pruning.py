@@ -1,18 +1,56 @@
 """Picks the most promising form of each class before its types are legal, by what each operation would cost."""
 
 import math
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
+from operator import add, mul
 
 from eqsel.rules.egraph import EGraph
 from eqsel.rules.legalise import Planner
+from eqsel.rules.legalise.masks import is_mask
+from eqsel.terms import sext, var
+from eqsel.terms.integers import resize
+from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Term
 
-from .choice import Problem, cheapest_alone, feasible, improved, needed, sharers_of
+from .choice import Choice, Problem, cheapest_alone, feasible, improved, needed, sharers_of
 from .invariance import hoisted_price
 from .tiles import Tile, tiles
 
 _UNIT = 1000
 _HOPELESS = 10**9  # still an option, so that the refusal comes from legalisation, with its reason
+
+
+def _resizings(problem: Problem[Term, Tile], choice: Choice, planner: Planner) -> list[int]:
+    """A comparison costs more if its mask must be resized for the lanes that the choice uses it on."""
+    widths: dict[int, int] = {}
+    for item in reversed(needed(choice, problem.roots) or []):
+        option, type_ = choice[item], problem.items[item].type
+        for need in option.needs if option and type_.lanes else ():
+            if is_mask(problem.items[need].type) and (bits := widths.get(item) if is_mask(type_) else type_.bits):
+                widths[need] = bits
+    extra = [0] * len(problem.works)
+    pending = list(widths)
+    for item in pending:
+        for option in problem.options[item]:
+            term = problem.works[option.work].term
+            compared = term.args[-1].type if isinstance(term.op, LaneOp) else term.type
+            if is_mask(compared):
+                pending += [need for need in option.needs if need not in widths]
+                widths.update({need: widths[item] for need in option.needs if need not in widths})
+            elif compared.bits != widths[item] and max(compared.bits, widths[item]) <= 64:
+                resized = resize(var("mask", compared.with_bits(compared.bits)), compared.with_bits(widths[item]), sext)
+                extra[option.work] = round(_UNIT * min(planner.price(resized), _HOPELESS))
+    return extra
+
+
+def _best(problem: Problem[Term, Tile], prices: Sequence[int], shared: Mapping[int, int], passes: int) -> Choice:
+    starts = [cheapest_alone(problem.options, prices, sharers=each)[0] for each in ({}, shared)[: 1 + bool(shared)]]
+    widths = [each.term.type.bits if each.term.type.lanes else 8 for each in problem.works]
+    if shared and max(widths) > 8:  # narrow forms pay only once the last wide user of each value has gone
+        starts.append(cheapest_alone(problem.options, list(map(mul, prices, widths)), sharers=shared)[0])
+    possible, distinct = feasible(problem.options, starts[0]), dict.fromkeys(map(tuple, starts))
+    outcomes = (improved(possible, problem.roots, prices, list(each), passes) for each in distinct)
+    return min(outcomes, key=lambda each: each.strain).choice
 
 
 def most_promising(
@@ -35,11 +73,9 @@ def most_promising(
     prices = [price(each) for each in problem.works]
     sharers = sharers_of(roots, graph.leader)
     shared = {item: sharers[each] for item, each in enumerate(problem.items) if each in sharers}
-    starts = [cheapest_alone(problem.options, prices, sharers=each)[0] for each in ({}, shared)[: 1 + bool(shared)]]
-    possible = feasible(problem.options, starts[0])
-    choice = min(
-        (improved(possible, problem.roots, prices, each, passes) for each in starts), key=lambda each: each.strain
-    ).choice
+    choice = _best(problem, prices, shared, passes)
+    if not planner.machine.has_mask_registers and any(resizings := _resizings(problem, choice, planner)):
+        choice = _best(problem, list(map(add, prices, resizings)), shared, passes)
     built: dict[int, Term] = {}
     for item in needed(choice, problem.roots) or ():
         option = choice[item]

@@ -22,6 +22,7 @@ from .choice import Choice, Goal, Option, Problem, cheapest_alone, feasible, imp
 from .invariance import hoisted_price
 from .operation import Applied, Operation, Read, Value
 from .ports import Ports
+from .rows import Rows
 
 Objective = Literal["throughput", "latency", "size"]
 _Item = tuple[Term, Form]
@@ -254,6 +255,7 @@ class Selector:
         outputs_used = Counter(work for work, _ in used)
         values: dict[int, Value] = {}
         made: dict[int, Operation] = {}
+        rows = Rows(list(self._inputs.values()))
         for item in order:
             option, form = choice[item], self._problem.items[item][1]
             assert option is not None
@@ -266,9 +268,28 @@ class Selector:
                     assert operation is not None
                     if operation.tied is not None and not option.tag and outputs_used[option.work] == 1:
                         operation = replace(operation, variants=tuple(self._variants(item, operation, choice, values)))
-                    made[option.work] = operation
+                    if spare := operation.instruction.rows:
+                        operation = replace(operation, reads=rows.placed(operation.reads, spare))
+                    made[option.work] = operation if self._invariant is not None else self._with_own_constant(operation)
                 values[item] = Value(made[option.work], option.tag)
         return tuple(values[root] for root in self._problem.roots)
+
+    def _with_own_constant(self, operation: Operation) -> Operation:
+        """Making a constant again, to be overwritten, costs no more than copying it."""
+        if operation.tied is None or any(each.tied is None for each in operation.variants):
+            return operation
+        read = operation.reads[operation.tied]
+        source = read.value.source
+        is_constant = isinstance(source, Operation) and not source.reads and not source.instruction.clobbers
+        if not isinstance(source, Operation) or not is_constant or self._target.usage(source.instruction).ops > 1:
+            return operation
+        own = read._replace(value=Value(replace(source), read.value.output))
+        is_shared = any(each.reads[each.tied or 0].value != read.value for each in operation.variants)
+        return (
+            operation
+            if is_shared
+            else Operation(operation.applied, tuple(own if each is read else each for each in operation.reads))
+        )
 
     def _variants(self, item: int, chosen: Operation, choice: Choice, values: dict[int, Value]) -> Iterator[Operation]:
         first, usage = chosen.instruction, self._target.usage

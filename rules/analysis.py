@@ -202,6 +202,25 @@ def _lanewise(op: LaneOp, operands: Type, result: Type, *args: Facts) -> Facts:
     return analyser(op.define(term), term.args)(*args)
 
 
+def _regrouped(to: Type, source: Type, a: Facts) -> Facts:
+    if to.bits % source.bits == 0:
+        copies = to.max_unsigned // source.max_unsigned
+        return meet(to, known_bits(a.zeros * copies, a.ones * copies, to))
+    starts = range(0, source.bits, to.bits) if source.bits % to.bits == 0 else ()
+    parts = [meet(to, known_bits(a.zeros >> at, a.ones >> at, to)) for at in starts]
+    return join(*parts) if parts else unknown(to)
+
+
+def _reduced(term: Term, args: Sequence[Facts]) -> Facts:
+    (by,), t, lanes = term.attrs, term.type, term.args[0].type
+    if by in (n.smin, n.smax, n.umin, n.umax):
+        return join(*args)
+    if by is not p.add or len(args) > 1 or lanes.scalable:
+        return unknown(t)
+    (a,), count = args, lanes.count
+    return meet(t, between(count * a.umin, count * a.umax, t), between(count * a.smin, count * a.smax, t))
+
+
 def transfer(term: Term, args: Sequence[Facts]) -> Facts:
     """A term's facts, given its operands'."""
     op, element = term.op, term.type.element
@@ -209,6 +228,10 @@ def transfer(term: Term, args: Sequence[Facts]) -> Facts:
         return _lanewise(op, term.args[-1].type.element, element, *args)
     if op is CONST:
         return join(*[exactly(bits, element) for bits in term.attrs])
+    if op is v.BITCAST:
+        return _regrouped(element, term.args[0].type.element, args[0])
+    if op is v.REDUCE:
+        return _reduced(term, args)
     if op is v.SPLAT:
         return args[0]
     if op is v.SHUFFLE:

@@ -32,11 +32,12 @@ def computes(instruction: Instruction, output: int) -> bool:
     """Whether an output is a new value in a register: not a change of form, a piece of syntax or a folded load."""
     result = instruction.outputs[output]
     converts = isinstance(result.meaning, Term) and result.meaning.op is VAR and not instruction.immediates
-    return (
-        bool(result.form.bank or result.form is MEMORY)
-        and not converts
-        and not instruction.folded_loads
-        and not any(each.form.is_partial for each in instruction.operands)
+    return bool(result.form.bank or result.form is MEMORY) and not converts and not instruction.folded_loads
+
+
+def is_partial_piece(instruction: Instruction, output: int) -> bool:
+    return instruction.outputs[output].form.is_partial and not any(
+        each.form.is_partial for each in instruction.operands
     )
 
 

@@ -87,7 +87,7 @@ class Form(Shared):
     implies: tuple[Form, ...] = ()  # weaker promises
     sample: str = ""  # of the syntax, for looking up costs
     reads_memory: bool = False
-    is_partial: bool = False  # only some values can take it, so an instruction that asks for it is no way to rely on
+    is_partial: bool = False  # a piece of syntax that only some values can take
     only: tuple[str, ...] = ()  # the registers that an operand may be in, where its encoding cannot name them all
     skips: int = 0  # an alias that takes this form starts so many registers into its operand's run
 

@@ -56,6 +56,7 @@ class Instruction:
     early: bool  # whether an output is written before the last operand is read
     clobbers: tuple[Bank, ...]  # of flags
     data: PMap[str, Data]
+    rows: range = range(0)  # if any, its pinned operands, numbered from 0, may be any row of registers, such as these
 
     @cached_property
     def tested(self) -> tuple[Term, ...]:
@@ -123,6 +124,7 @@ class Definer:
         pinned: Mapping[str, str] = {},
         data: Mapping[str, Data] = {},
         given: Mapping[str, Term] = {},
+        rows: range = range(0),
         **forms: Form,
     ) -> Instruction:
         """The keywords give a form to each name whose type's default will not do."""
@@ -135,7 +137,7 @@ class Definer:
         )
         operands += tuple(Operand(var(name, k.type), form(name, k.type), given=k) for name, k in given.items())
         outputs = (Output("d", meaning, form("d", meaning.type), pinned.get("d", "")), *also)
-        return Instruction(syntax, outputs, operands, when, tied, early, self.clobbers, pmap(data))
+        return Instruction(syntax, outputs, operands, when, tied, early, self.clobbers, pmap(data), rows)
 
 
 def operands(type_: Type, names: str) -> list[Term]:

@@ -17,7 +17,7 @@ from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, mem
 
 from .convention import Convention
 from .costs import DISPATCH, Usage, total
-from .covers import Index, Solver, computes
+from .covers import Cover, Index, Solver, computes, is_partial_piece
 from .instruction import Instruction
 from .toolchain import Toolchain
 
@@ -48,6 +48,7 @@ class Target(Shared):
     block_bits: int = 0
     fuses_casts: bool = False
     unrolls_vectors: bool = False
+    pairs_accesses: bool = False
     only_moves: Callable[[Type], bool] = lambda _: False
     next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
     finish: Callable[[Sequence[str]], Sequence[str]] = tuple  # a last pass over a function's lines, such as for waits
@@ -96,6 +97,7 @@ class Target(Shared):
         def price(instruction: Instruction) -> float:
             pressure = dict(self.usage(instruction).pressure)
             nudge = 0.05 * bool(instruction.tied) + 0.002 * len(instruction.immediates) * bool(pressure)
+            nudge += 0.2 * len(instruction.folded_loads)  # which take a port of their own
             return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
 
         return lru_cache(1 << 15)(price)
@@ -117,9 +119,25 @@ class Target(Shared):
     def _computing(self) -> Index:
         return Index(self.instructions, self.solvers, self.fits, computes)
 
+    @cached_property
+    def _pieces(self) -> Index:
+        return Index(self.instructions, self.solvers, self.fits, is_partial_piece)
+
+    def _needs(self, cover: Cover, view: View) -> list[Term] | None:
+        """The values that an instruction takes, through its pieces. None if an operand cannot be had as its piece."""
+        needs: list[Term] = []
+        for place, form in cover.instruction.computed:
+            if form.is_partial:
+                pieces = self._pieces(cover.operands[place], view)
+                piece = next((each for each in pieces if each.instruction.outputs[each.output].form is form), None)
+                if piece is None:
+                    return None
+                needs += self._needs(piece, view) or ()
+            elif cover.instruction.operands[place].given is None:
+                needs.append(cover.operands[place])
+        return needs
+
     def offers(self, term: Term, view: View) -> Iterator[Offer]:
-        for instruction, _, operands in self._computing(term, view):
-            yield Offer(
-                self.price(instruction),
-                [operands[place] for place, _ in instruction.computed if instruction.operands[place].given is None],
-            )
+        for cover in self._computing(term, view):
+            if (needs := self._needs(cover, view)) is not None:
+                yield Offer(self.price(cover.instruction), needs)

@@ -39,6 +39,17 @@ def savg_round(a: Term, b: Term) -> Term:
 
 
 @composite(BINARY)
+def uhalf_difference(a: Term, b: Term) -> Term:
+    """Half the difference of two unsigned numbers, rounded down. It is itself signed."""
+    return lshr(a ^ b, 1) - (~a & b)
+
+
+@composite(BINARY)
+def shalf_difference(a: Term, b: Term) -> Term:
+    return ((a ^ b) >> 1) - (~a & b)
+
+
+@composite(BINARY)
 def lshr_round(x: Term, amount: Term) -> Term:
     """The last bit that is shifted out is added back, so halves round up."""
     return lshr(x, amount) + (lshr(x, amount - 1) & 1)

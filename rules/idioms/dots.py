@@ -9,7 +9,7 @@ from eqsel.terms import Term, Type, add, from_bits, i8, i16, i32, i64, sext, var
 from eqsel.terms.term import CONST
 from eqsel.terms.vector import REDUCE, SPLAT
 
-from ..lanes import assemble, lanes_of, viewed
+from ..lanes import assemble, lanes_of, take, viewed
 from ..language import RuleSet
 from ..matching import View
 from ..proof.polynomial import Monomial, Polynomial
@@ -88,6 +88,28 @@ def _operands(run: Sequence[_Product]) -> tuple[Number, Number]:
     return left, right
 
 
+def _with_a_fourth(three: list[_Product]) -> list[_Product]:
+    """As for red, green and blue. The lane that weighs nothing is the one that lies among them, if one does."""
+    last, shape = three[-1].left, three[-1].left.term.type
+    (source, first), places = _source(three[0].left), [_source(each.left)[1] for each in three]
+    if not all(is_constant(each.right) for each in three) or source is last.term:
+        return three
+    place = min({*range(first - first % 4, first - first % 4 + 4)} - {*places})
+    is_among = source.type.lanes == 4 * shape.lanes and place < 4
+    signed = last.least < 0
+    left = (
+        Number(
+            take(source, range(place, source.type.lanes, 4)),
+            shape.min_signed * signed,
+            shape.max_signed if signed else shape.max_unsigned,
+        )
+        if is_among
+        else last
+    )
+    nothing = _Product(left, Number.constant([0], shape), (-1,))
+    return sorted([*three, nothing], key=lambda each: _source(each.left)[1])
+
+
 def _runs(products: Sequence[_Product], count: int, *, apart: bool) -> Iterator[list[_Product]]:
     """Products whose lanes are neighbours in one vector go together. So do the others, if they may lie `apart`."""
     by_source: dict[Term, list[_Product]] = {}
@@ -96,6 +118,7 @@ def _runs(products: Sequence[_Product], count: int, *, apart: bool) -> Iterator[
     loose = []
     for group in by_source.values():
         group.sort(key=lambda each: _source(each.left)[1])
+        group = _with_a_fourth(group) if len(group) == 3 == count - 1 else group
         whole = len(group) - len(group) % count
         yield from (group[at : at + count] for at in range(0, whole, count))
         loose += group[whole:]
@@ -104,16 +127,16 @@ def _runs(products: Sequence[_Product], count: int, *, apart: bool) -> Iterator[
 
 
 def _by_dots(term: Term, view: View, dots: Sequence[Dot], *, apart: bool) -> Iterator[Term]:
-    forms = NormalForms(view)
+    forms = NormalForms(view, by_fields=True)
     polynomial = forms.of(term, term.type.bits)
     products, narrow = list(_products(forms, polynomial, term.type)), narrowest(forms, polynomial, term)
-    for count in (each for each in (2, 4, 8) if each <= len(products)):
+    for count in (each for each in (2, 4, 8) if each <= len(products) + (each == 4)):
         rest, found = dict(polynomial.terms), []
         for run in _runs(products, count, apart=apart and count == 2):
             if (total := run_sums(*_operands(run), count, dots, term.type.bits)) is not None:
                 found.append(total)
                 for each in run:
-                    del rest[each.monomial]
+                    rest.pop(each.monomial, None)
                 found += [each.left for each in run if each.is_negated]
         if found:
             type_ = term.type.with_bits(max(narrow.term.type.bits, *(each.term.type.bits for each in found)))
@@ -140,8 +163,10 @@ def _reduced_by_dots(term: Term, view: View, dots: Sequence[Dot]) -> Iterator[Te
         return
     for count in (each for each in (2, 4, 8) if vector.type.lanes % each == 0):
         ways = [[run_sums(*pair, count, dots, bits) for pair in _magnitudes(*each[:2])] for each in products]
-        found = [first for each in ways if (first := next(filter(None, each), None))]
-        if len(found) == len(products):
+        for order in (1, -1):  # by magnitudes where that can be, and without
+            found = [first for each in ways if (first := next(filter(None, each[::order]), None))]
+            if len(found) < len(products):
+                continue
             total, lanes = sum_of(found, bits), vector.type.lanes // count
             needed = bits if vector.type.scalable else holding(lanes * total.least, lanes * total.most) or bits
             summed = t.reduce(total.at(max(min(needed, bits), total.term.type.bits)), by=add)

@@ -6,14 +6,14 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from eqsel.terms import Term, Type, add, from_bits, mul, or_, sext, shl, sub, trunc, xor, zext
+from eqsel.terms import Term, Type, add, and_, from_bits, lshr, mul, or_, sext, shl, sub, trunc, xor, zext
 from eqsel.terms.integers import resize
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import CONST, constant_lanes
 from eqsel.terms.types import STANDARD_WIDTHS
 from eqsel.terms.vector import SHUFFLE, SPLAT
 
-from ..lanes import take
+from ..lanes import take, viewed
 from ..matching import View
 from ..proof.polynomial import Monomial, Polynomial, lift
 
@@ -76,11 +76,25 @@ def is_linear(term: Term, view: View) -> bool:
     return term.op is not mul or last.op is CONST or first.op is CONST
 
 
+def _field(term: Term) -> Term | None:
+    """The byte or half of each lane that a mask or a shift picks out, as lanes of the vector that they make up."""
+    whole, start, size = term, 0, term.type.bits
+    if term.op is and_ and term.args[1].value in (0xFF, 0xFFFF):
+        whole, size = term.args[0], term.args[1].attrs[0].bit_length()
+    if whole.op is lshr and whole.args[1].value:
+        whole, start = whole.args[0], whole.args[1].attrs[0]
+    size = min(size, term.type.bits - start)
+    if size not in (8, 16) or size == term.type.bits or start % size or term.type.bits not in STANDARD_WIDTHS:
+        return None
+    fields = viewed(whole, size)
+    return take(fields, range(start // size, fields.type.lanes, term.type.bits // size))
+
+
 class NormalForms:
     """Reads terms as polynomials, and spells polynomials as terms. Their atoms are numbered as they are met."""
 
-    def __init__(self, view: View, *, multiplied_out: bool = False) -> None:
-        self._view, self._multiplied_out = view, multiplied_out
+    def __init__(self, view: View, *, multiplied_out: bool = False, by_fields: bool = False) -> None:
+        self._view, self._multiplied_out, self._by_fields = view, multiplied_out, by_fields
         self._numbers: dict[Number, int] = {}
         self._read: dict[tuple[Term, int, _Places], Polynomial] = {}
         self.atoms: list[Number] = []
@@ -130,6 +144,8 @@ class NormalForms:
             return self.of(args[0], bits, mask if places is None else tuple(mask[each] for each in places), depth)
         if op is SPLAT and self._multiplied_out:
             return self.of(args[0], bits, None, depth)
+        if self._by_fields and places is None and (field := _field(term)) is not None:
+            return self._numbered(Number(field, 0, field.type.max_unsigned))
         if op is mul:
             return times(inner(args[0]), inner(args[1]))
         if not is_linear(term, self._view):

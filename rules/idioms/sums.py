@@ -17,12 +17,15 @@ def sums(draw: Draws) -> Term:
     """Of products of narrow lanes, some of which are neighbours in one vector."""
     wide, lanes, stride = draw.one_of((i32, i16)), draw.one_of((2, 4)), draw.one_of((2, 4, 1))
 
+    count, as_fields = draw.one_of((4, 3)), draw.one_of((False, True))
+
     def factors(name: str) -> list[Term]:
         narrow, extension = draw.one_of((i8, i8, i16)[: 2 + (wide is i32)]), draw.one_of((zext, sext))
         whole = extension(var(name, narrow.with_lanes(lanes * stride)) & draw.one_of((-1, 63, 15)), wide)
         neighbours = [t.shuffle(whole, mask=range(first, lanes * stride, stride)) for first in range(stride)]
         apart = [extension(var(f"{name}{at}", narrow.with_lanes(lanes)), wide) for at in range(3)]
-        return neighbours if stride > 1 else apart
+        fields = [lshr(var(name, wide.with_lanes(lanes)), at) & 255 for at in range(0, wide.bits, 8)]
+        return (fields if as_fields else neighbours)[: min(stride, count)] if stride > 1 else apart
 
     weighs = draw.one_of((True, False))
     products = [

@@ -153,7 +153,7 @@ def _tabulated(root: Term, view: View) -> Iterator[tuple[Term, list[int], Sequen
     """Operands that are few enough to list, with the root's value at each. Each has fewer than those beneath it."""
     fewest = 257
     for x, size in reversed(_operands(root)) if root.type.lanes >= 8 and not root.type.scalable else ():
-        if size >= 3 and 1 < len(values := _values(x, view)) < fewest:
+        if size >= 2 and 1 < len(values := _values(x, view)) < fewest:
             results = _evaluated(root, x, values)
             if root.type.bits == 1 or _as_bytes(root, results):
                 fewest = len(values)

@@ -18,18 +18,19 @@ from eqsel.terms.integers import resize
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, fold, part_of, substitute, walk
-from eqsel.terms.vector import PERMUTE
+from eqsel.terms.vector import PERMUTE, SHUFFLE
 
 from .. import pieces
 from ..conditions import half
 from ..egraph import Rewrite
 from ..facts import Facts, between, meet
-from ..lanes import assemble, join, lanes_of, moves_lanes
+from ..lanes import assemble, join, lanes_of, moves_lanes, take
 from ..lowering.moves import move_mask_at
 from ..matching import PlainView, View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask
-from .splitting import Layout, contiguous, split, split_indices, split_regrouping
+from .networks import in_stages
+from .splitting import Layout, contiguous, layouts_of_a_shuffle, split, split_indices, split_regrouping
 from .widths import by_lanes
 
 _STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot go round in a circle
@@ -72,6 +73,13 @@ def _has_fixed_lanes(term: Term) -> bool:
     return any(each.lanes for each in types) and not any(each.scalable for each in types) and not moves_lanes(term)
 
 
+def _is_half(term: Term) -> bool:
+    lanes = term.type.lanes
+    halves = [(tuple(range(start, start + lanes)),) for start in (0, lanes)]
+    is_of_one = term.op is SHUFFLE and [arg.type.lanes for arg in term.args] == [2 * lanes]
+    return is_of_one and term.type.bits > 1 and term.attrs in halves
+
+
 @dataclass
 class _Search:
     """Lowerings lead round in circles, so this is Tarjan's search for the groups of shapes that reach one another."""
@@ -108,8 +116,13 @@ class Planner:
         if (cost := self._estimates.get(shape)) is None:
             if len(self._estimates) + len(self._plans) > _MOST_PLANS:
                 self._estimates, self._plans = {}, {}
-            cost = self._estimates[shape] = self._cost(shape.term, shape, _Search())
+            ways = layouts_of_a_shuffle(shape.term, self.machine) if shape.term.op is SHUFFLE else [contiguous]
+            cost = self._estimates[shape] = min(self._cost(shape.term, shape, _Search(), each) for each in ways)
         return cost
+
+    def price(self, term: Term) -> float:
+        """Of one operation on variables."""
+        return self.estimate(term, PlainView())
 
     def plan(self, shape: Shape, search: _Search) -> Plan | None:
         """A plan is kept only if its search started the group, and used only from outside the group."""
@@ -165,7 +178,7 @@ class Planner:
             [self._in_registers(part_of(variable, place, part), facts, assumed) for place, part in enumerate(parts)]
         )
 
-    def _cost(self, replacement: Term, shape: Shape, search: _Search) -> float:
+    def _cost(self, replacement: Term, shape: Shape, search: _Search, layout: Layout = contiguous) -> float:
         assumed: dict[Term, Facts] = {}
         given = {}
         for arg, facts, bits in zip(shape.operands, shape.facts, shape.mask_widths, strict=True):
@@ -174,7 +187,7 @@ class Planner:
                 given[arg] = slt(self._in_registers(lanes, meet(lanes.type, between(-1, 0, lanes.type)), assumed), 0)
             elif arg.op is VAR:
                 given[arg] = self._in_registers(arg, facts, assumed)
-        legaliser = Legaliser(self, PlainView(assumed), search=search)
+        legaliser = Legaliser(self, PlainView(assumed), layout, search)
         return legaliser.cost(replacement, shape.term, given)
 
 
@@ -187,6 +200,7 @@ class Legaliser:
         self._masks = None if self._machine.has_mask_registers else MaskWidths(self._machine)
         self._legal: dict[Term, Term] = {}
         self.retyped: list[Rewrite] = []
+        self.alternatives: list[Rewrite] = []
         self.lowered: dict[Term, Rewrite | None] = {}  # each term that was looked at, and its lowering if it needs one
 
     def _fits(self, term: Term) -> bool:
@@ -218,8 +232,10 @@ class Legaliser:
         fits = self._fits(term) and all(map(self._fits, term.args))
         if moves_lanes(term) and (compose or not fits):
             operands = set(term.args)
-            lanes = lanes_of(term, lambda each: each in operands and (compose or not self._fits(each)))
-            return assemble(lanes, term.type)
+            # Where instructions take half of a register, what fills the register is worth keeping whole.
+            opens = compose and not (self._machine.fuses_casts and _is_half(term))
+            lanes = lanes_of(term, lambda each: each in operands and (opens or not self._fits(each)))
+            return self._staged(assemble(lanes, term.type)) if compose else assemble(lanes, term.type)
         if self._is_glue(term):
             return term
         if fits and not self._is_scattered_logic(term) and not self._computes_on_a_bundle(term):
@@ -231,6 +247,14 @@ class Legaliser:
         rule, replacement = self._narrower(term)
         self.retyped.append(Rewrite(rule, term, replacement))
         return self.retype(replacement)
+
+    def _staged(self, term: Term) -> Term:
+        fits = self._fits(term) and all(map(self._fits, term.args)) and not self._machine.unrolls_vectors
+        if not fits or (staged := in_stages(term, self._planner.price)) is None:
+            return term
+        if len(term.args) <= 4:
+            self.alternatives.append(Rewrite("shuffle_in_stages", term, staged))
+        return staged
 
     def _computes_on_a_bundle(self, term: Term) -> bool:
         if term.op in (VAR, LOAD, STORE) or moves_lanes(term):
@@ -303,6 +327,8 @@ class Legaliser:
                 root = self.retype(replacement)
             else:
                 root = self._in_place_of(fold([original], Term.with_args, self._legal)[0], replacement)
+            if replacement is original and original.op is SHUFFLE and not self._fits(root):
+                root = self._in_parts(root)  # its users will take it apart, and their estimates do not see that
             self.lower([root])
         except UnsupportedError:
             return math.inf
@@ -315,6 +341,11 @@ class Legaliser:
             needed += [each for each in dict.fromkeys(best[term][1].operands) if each not in seen]
             seen.update(best[term][1].operands)
         return sum(best[term][1].price for term in needed)
+
+    def _in_parts(self, glue: Term) -> Term:
+        if self._fits(glue) or glue.type.lanes < 2:
+            return glue
+        return join([self._in_parts(self.retype(take(glue, half))) for half in self._layout(glue.type.lanes)])
 
     def _cheapest(self, root: Term, best: dict[Term, tuple[float, Offer]]) -> None:
         for term in walk([root], best):

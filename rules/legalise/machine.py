@@ -55,4 +55,8 @@ class Machine(Protocol):
     def fuses_casts(self) -> bool:
         """Whether many vector instructions also widen their operands or narrow their results."""
 
+    @property
+    def unrolls_vectors(self) -> bool:
+        """Whether its lanes are threads, so that a vector is only a list."""
+
     def offers(self, term: Term, view: View) -> Iterable[Offer]: ...

@@ -68,6 +68,14 @@ def _is_interleaving(term: Term) -> bool:
     )
 
 
+def layouts_of_a_shuffle(term: Term, machine: Machine) -> list[Layout]:
+    """What interleaves two registers is cheapest block by block, which the operations after it may put up with."""
+    source = term.args[0].type
+    blocks = source.size // machine.block_bits if machine.block_bits and machine.holds(source) else 1
+    is_doubled = blocks > 1 and term.type.lanes == 2 * source.lanes and not machine.holds(term.type)
+    return [contiguous, *[partial(_alternating, 2 * blocks, term.type.lanes)] * is_doubled]
+
+
 def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
     """Those worth trying. Another than the plain one pays when lanes are widened and then narrowed again."""
     casts = [

@@ -20,7 +20,17 @@ from eqsel.terms import (
     umin,
     zext,
 )
-from eqsel.terms.fixed_point import ashr_round, lshr_round, sabd, savg, savg_round, uabd, uavg
+from eqsel.terms.fixed_point import (
+    ashr_round,
+    lshr_round,
+    sabd,
+    savg,
+    savg_round,
+    shalf_difference,
+    uabd,
+    uavg,
+    uhalf_difference,
+)
 from eqsel.terms.op import LaneOp
 from eqsel.terms.types import INTEGERS
 
@@ -131,3 +141,30 @@ NARROWED = [
     *(_at_half_the_width(op, sext, sext) for op in (savg, savg_round, ashr_round)),
     _at_half_the_width(sabd, sext, zext),
 ]
+
+
+def _half_difference(op: LaneOp, reads: LaneOp) -> Rule:
+    @rule(name=f"halved_wide_difference_is_{op}", types=WORDS[1:], on=vectors)
+    def halved(x: Int, y: Int) -> Equation:
+        low = half(x.type)
+        return equal(x - y >> 1, sext(op(trunc(x, low), trunc(y, low)), x.type), when=fits(low, reads, x, y))
+
+    return halved
+
+
+HALF_DIFFERENCES = [_half_difference(uhalf_difference, zext), _half_difference(shalf_difference, sext)]
+
+
+@on_vectors
+def either_less_half_the_rest_is_the_rounded_mean(x: Int, y: Int) -> Equation:
+    return equal((x | y) - lshr(x ^ y, 1), uavg_round(x, y))
+
+
+@on_vectors
+def either_less_half_the_rest_is_the_rounded_signed_mean(x: Int, y: Int) -> Equation:
+    return equal((x | y) - ((x ^ y) >> 1), savg_round(x, y))
+
+
+@on_vectors
+def carries_and_half_the_rest_are_the_signed_mean(x: Int, y: Int) -> Equation:
+    return equal((x & y) + ((x ^ y) >> 1), savg(x, y))

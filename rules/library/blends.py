@@ -1,6 +1,6 @@
 """Selects between vectors. A blend often costs more than logic with its mask, and both arms are always computed."""
 
-from eqsel.terms import add, ashr, eq, lshr, mul, or_, select, sext, shl, sub, udiv, ult, umin, xor
+from eqsel.terms import add, ashr, eq, lshr, mul, or_, select, sext, shl, smax, smin, sub, udiv, ult, umax, umin, xor
 from eqsel.terms.fixed_point import ashr_round, lshr_round
 from eqsel.terms.op import LaneOp
 
@@ -31,6 +31,14 @@ def _done_once(op: LaneOp) -> Rule:
     return once
 
 
+def _shared_bound(op: LaneOp) -> Rule:
+    @rule(name=f"{op}_in_both_arms_is_taken_once", types=WORDS, on=vectors)
+    def once(x: Int, y: Int, z: Int, on: Bool) -> Equation:
+        return equal(select(on, op(x, z), op(y, z)), op(select(on, x, y), z))
+
+    return once
+
+
 def _halved_in_each_arm(shift: LaneOp) -> Rule:
     @rule(name=f"{shift}_by_one_goes_into_sums_in_both_arms", types=WORDS, on=vectors)
     def in_each(a: Int, b: Int, c: Int, d: Int, on: Bool) -> Equation:
@@ -42,6 +50,7 @@ def _halved_in_each_arm(shift: LaneOp) -> Rule:
 
 MASKED_OPERANDS = [each for op in (add, sub, or_, xor) for each in _masked_operand(op)]
 DONE_ONCE = [_done_once(op) for op in (add, mul, udiv, shl, lshr, ashr)]
+SHARED_BOUNDS = [_shared_bound(op) for op in (smin, smax, umin, umax)]
 HALVED = [_halved_in_each_arm(shift) for shift in (lshr, ashr, lshr_round, ashr_round)]
 
 

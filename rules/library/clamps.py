@@ -7,6 +7,7 @@ from eqsel.terms import (
     ashr,
     const,
     eq,
+    ne,
     sadd_sat,
     select,
     sext,
@@ -193,3 +194,19 @@ def signed_change_to_unsigned_saturates_as_signed(x: Int, change: Int) -> Equati
     narrow = half(x.type)
     moved = sadd_sat(trunc(x, narrow) ^ narrow.min_signed, trunc(change, narrow)) ^ narrow.min_signed
     return equal(truncate_ssat_u(x + change, narrow), moved, when=fits(narrow, zext, x) & fits(narrow, sext, change))
+
+
+@rule(types=HALVABLE[:3], on=vectors)
+def clamp_to_a_moved_range_is_saturation(x: Int, low: Const, high: Const, narrow: Narrower) -> Equation:
+    """Compilers move an offset out of a clamp. This moves it back."""
+    reach = x.type.max_signed // 2
+    is_moved = eq(high - low, narrow.max_unsigned) & within(low, -reach, reach) & within(x, -reach, reach)
+    is_unusual = ne(low, 0) & ne(low, narrow.min_signed)
+    return equal(
+        smin(smax(x, low), high), zext(truncate_ssat_u(x - low, narrow), x.type) + low, when=is_moved & is_unusual
+    )
+
+
+@rule
+def ones_above_a_bound_is_saturating_add(x: Int, bound: Const, c: Const) -> Equation:
+    return equal(select(ult(bound, x), -1, x + c), uadd_sat(x, c), when=eq(bound, ~c) | eq(bound + 1, ~c) & ne(c, -1))

@@ -15,6 +15,7 @@ from eqsel.terms import (
     smulh,
     srem,
     trunc,
+    uadd_sat,
     udiv,
     ule,
     ult,
@@ -81,6 +82,13 @@ def _down(x: Term, distance: int, *, signed: bool = False) -> Term:
     return x if not distance else x >> distance if signed else lshr(x, distance)
 
 
+def _rounded_down(x: Term, divisor: int, shift: int) -> Iterator[Term]:
+    """A multiplier that falls short suits x + 1, which may saturate unless the last two quotients differ."""
+    (multiplier, lacking), last = divmod(1 << shift, divisor), x.type.max_unsigned
+    if x.type.lanes and multiplier <= last and lacking * (last + 1) <= 1 << shift and last % divisor:
+        yield _down(umulh(uadd_sat(x, 1), multiplier), shift - x.type.bits)
+
+
 def _unsigned_quotients(x: Term, divisor: int, largest: int) -> Iterator[Term]:
     type_ = x.type
     multiplier, shift = _magic(divisor, largest, 0)
@@ -94,6 +102,7 @@ def _unsigned_quotients(x: Term, divisor: int, largest: int) -> Iterator[Term]:
     elif zeros := (divisor & -divisor).bit_length() - 1:
         yield from _unsigned_quotients(lshr(x, zeros), divisor >> zeros, largest >> zeros)
     else:  # the multiplier has one bit too many, so x is added back in without overflow
+        yield from _rounded_down(x, divisor, shift - 1)
         high = umulh(x, multiplier & type_.max_unsigned)
         yield _down(lshr(x - high, 1) + high, shift - type_.bits - 1)
 

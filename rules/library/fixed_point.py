@@ -124,3 +124,8 @@ def division_by_255_is_by_shifts(x: Int) -> Equation:
 @rule(types=[i16], on=vectors)
 def division_by_255_is_one_high_product(x: Int) -> Equation:
     return equal(udiv(x, 255), umulh(x + 1, 257), when=ule(x, 0xFFFE))
+
+
+@rule(types=[i16], on=vectors)
+def rounded_division_by_255_is_by_rounding_shifts(x: Int) -> Equation:
+    return equal(udiv(x + 127, 255), lshr_round(x + lshr_round(x, 8), 8), when=ule(x, 0xFF00))

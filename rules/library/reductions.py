@@ -1,14 +1,19 @@
-"""Reductions merge, and tests of a mask's bits are reductions of the mask."""
+"""Reductions merge, and counts of bits are reductions."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from eqsel import terms as t
 from eqsel.terms import Term, bitcast, i1, i8, i16, reduce, var
+from eqsel.terms.fixed_point import uadd_halves
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
+from eqsel.terms.term import from_bits, node
 from eqsel.terms.vector import BITCAST, REDUCE
 
+from ..lanes import viewed
 from ..language import computed
+from ..lowering.masks import mask_bits
 from ..matching import View
 from ..samples import Draws
 
@@ -21,9 +26,23 @@ def _two_reductions(draw: Draws) -> Term:
     return by(reduce(a, by=by), reduce(b, by=by))
 
 
-def _mask_tests(draw: Draws) -> Term:
-    bits = bitcast(var("on", i1.with_lanes(16)), i16)
-    return draw.one_of((t.ctpop(bits), draw.one_of((t.eq, t.ne))(bits, draw.one_of((0, -1)))))
+def _counts(draw: Draws) -> Term:
+    a, b = (bitcast(var(name, i1.with_lanes(16)), i16) for name in "ab")
+    return t.ctpop(a) + t.ctpop(b) if draw.one_of((False, True)) else t.ctpop(a)
+
+
+def _small_sums(draw: Draws) -> Term:
+    a, b = (reduce(var(name, i8.with_lanes(4)) & draw.one_of((15, 63)), by=t.add) for name in "ab")
+    return t.zext(a, i16) + t.zext(b, i16)
+
+
+def _questions(draw: Draws) -> Term:
+    a, b = (var(name, i8.with_lanes(4)) for name in "ab")
+    return reduce(draw.one_of((t.ne(a, b), ~t.ult(a, b), t.sle(a, b))), by=draw.one_of((t.or_, t.and_)))
+
+
+def _sums_of_counts(draw: Draws) -> Term:
+    return reduce(t.ctpop(var("a", draw.one_of((i16, t.i32)).with_lanes(draw.one_of((2, 4))))), by=t.add)
 
 
 def _reduced(term: Term, by: object, view: View) -> list[Term]:
@@ -48,15 +67,93 @@ def two_reductions_are_one(term: Term, view: View) -> Iterator[Term]:
                 yield reduce(by(by(low, high), short), by=by)
 
 
-@computed(t.eq, t.ne, t.ctpop, samples=_mask_tests)
-def mask_bits_are_reduced(term: Term, view: View) -> Iterator[Term]:
-    bits = term.args[0]
-    for cast in view.spellings(bits) if not bits.type.lanes else ():
-        if cast.op is not BITCAST or (mask := cast.args[0]).type.element is not i1:
-            continue
-        if term.op is t.ctpop:
+@computed(t.add, samples=_small_sums)
+def small_sums_are_added_before_extension(term: Term, view: View) -> Iterator[Term]:
+    if term.type.lanes:
+        return
+    a, b = (
+        next(
+            (each.args[0] for each in view.spellings(arg) if each.op is t.zext and _reduced(each.args[0], t.add, view)),
+            None,
+        )
+        for arg in term.args
+    )
+    if (
+        a is not None
+        and b is not None
+        and a.type is b.type
+        and view.facts(a).umax + view.facts(b).umax <= a.type.max_unsigned
+    ):
+        yield t.zext(a + b, term.type)
+
+
+@computed(t.ctpop, samples=_counts)
+def count_of_mask_bits_is_a_sum(term: Term, view: View) -> Iterator[Term]:
+    for cast in view.spellings(term.args[0]) if not term.type.lanes else ():
+        if cast.op is BITCAST and (mask := cast.args[0]).type.element is i1:
             yield resize(reduce(t.zext(mask, i8), by=t.add), term.type)
-        elif term.args[1].value == 0:
-            yield reduce(mask, by=t.or_) if term.op is t.ne else ~reduce(mask, by=t.or_)
-        elif term.args[1].value == bits.type.max_unsigned:
-            yield reduce(mask, by=t.and_) if term.op is t.eq else ~reduce(mask, by=t.and_)
+
+
+def _tallies(draw: Draws) -> Term:
+    x = var("x", i16.with_lanes(draw.one_of((8, 4, 16))))
+    return reduce(draw.one_of((t.zext(t.ult(x, 900), i8), t.lshr(x, 15), t.sext(t.eq(x, 0), i16))), by=t.add)
+
+
+def _counted(vector: Term, view: View) -> Iterator[tuple[Term, bool]]:
+    """The mask whose lanes a vector has as ones, or as all ones."""
+    for each in view.spellings(vector):
+        if each.op in (t.zext, t.sext) and each.args[0].type.element is i1:
+            yield each.args[0], each.op is t.sext
+        elif each.op is t.lshr and each.args[1].value == each.type.bits - 1 > 0:
+            yield t.slt(each.args[0], 0), False
+
+
+@computed(REDUCE, samples=_tallies)
+def sum_of_truths_is_a_count(term: Term, view: View) -> Iterator[Term]:
+    vector = term.args[0]
+    is_short_sum = (
+        term.attrs == (t.add,) and len(term.args) == 1 and not vector.type.scalable and vector.type.lanes <= 64
+    )
+    for mask, is_negated in islice(_counted(vector, view), 1) if is_short_sum and term.type.bits >= 8 else ():
+        count = resize(t.ctpop(mask_bits(mask)), term.type)
+        yield -count if is_negated else count
+        yield from [] if is_negated else [-reduce(t.sext(mask, vector.type), by=t.add)]
+
+
+def _bounded_extremes(draw: Draws) -> Term:
+    extreme = reduce(var("x", i8.with_lanes(4)), by=draw.one_of((t.umax, t.umin, t.smax, t.smin)))
+    operands = [extreme, draw.constant(i8)][:: draw.one_of((1, -1))]
+    return draw.one_of((t.ult, t.slt))(*operands)
+
+
+@computed(t.ult, t.slt, samples=_bounded_extremes)
+def bound_on_an_extreme_is_on_the_lanes(term: Term, view: View) -> Iterator[Term]:
+    extremes = (t.umax, t.umin) if term.op is t.ult else (t.smax, t.smin)
+    for side in (0, 1) if not term.type.lanes else ():
+        bound = term.args[1 - side].value
+        for is_least, extreme in enumerate(extremes) if bound is not None else ():
+            for vector in _reduced(term.args[side], extreme, view)[:1]:
+                operands = (vector, from_bits(bound or 0, vector.type))[:: -1 if side else 1]
+                yield reduce(
+                    node(term.op, vector.type.with_bits(1), operands), by=t.and_ if is_least == side else t.or_
+                )
+
+
+@computed(REDUCE, samples=_questions)
+def not_any_is_all_not(term: Term, view: View) -> Iterator[Term]:
+    if term.type is i1 and len(term.args) == 1 and (dual := {t.or_: t.and_, t.and_: t.or_}.get(term.attrs[0])):
+        for mask in view.spellings(term.args[0]):
+            if mask.op in (t.ne, t.sle, t.ule) or (mask.op is t.xor and mask.args[1].value == 1):
+                yield ~reduce(mask.args[0] if mask.op is t.xor else ~mask, by=dual)
+                return
+
+
+@computed(REDUCE, samples=_sums_of_counts)
+def ones_are_counted_by_the_byte(term: Term, view: View) -> Iterator[Term]:
+    vector = term.args[0]
+    is_short = (
+        term.attrs == (t.add,) and len(term.args) == 1 and not vector.type.scalable and vector.type.size < 1 << 16
+    )
+    for count in view.spellings(vector) if is_short and term.type.bits in (16, 32, 64) else ():
+        if count.op is t.ctpop:
+            yield resize(reduce(uadd_halves(viewed(t.ctpop(viewed(count.args[0], 8)), 16)), by=t.add), term.type)

@@ -42,12 +42,21 @@ from ..matching import View
 from ..samples import Draws
 
 
+def _undoes_a_stage(term: Term, composed: Term) -> bool:
+    """It would mix more than two vectors that are no shorter than the result."""
+    return len(composed.args) > max(len(term.args), 2) and all(
+        arg.type.lanes >= term.type.lanes for arg in composed.args
+    )
+
+
 @computed(SHUFFLE, EXTRACT_ELEMENT, samples=samples.shuffles)
 def compose_shuffles(term: Term, view: View) -> Iterator[Term]:
     """Only each operand's first spelling is composed, so that a chain gives one shuffle and not every part of it."""
     if moves_lanes(term):
         inner = [view.spellings(arg)[0] for arg in term.args]
-        yield assemble(lanes_of(term.with_args(inner), through=lambda each: each in inner), term.type)
+        composed = assemble(lanes_of(term.with_args(inner), through=lambda each: each in inner), term.type)
+        if not _undoes_a_stage(term, composed):
+            yield composed
 
 
 @computed(BITCAST, samples=samples.bitcasts)
@@ -134,3 +143,16 @@ def load_only_the_lanes_used(term: Term, view: View) -> Iterator[Term]:
             state, address = whole.args
             part = node(LOAD, type_, (state, advance(address, distance)), (alignment_at(whole.attrs[0], distance),))
             yield assemble([(part, at - first) if each is source else (each, at) for each, at in lanes], term.type)
+
+
+def _with_constants(draw: Draws) -> Term:
+    a, k = var("a", i8.with_lanes(4)), draw.constant(i8.with_lanes(4))
+    return shuffle(a, k, mask=draw.mask(8, [a, k]))
+
+
+@computed(SHUFFLE, samples=_with_constants)
+def constant_lanes_are_set_last(term: Term, _: View) -> Iterator[Term]:
+    lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
+    constants = from_bits([source.value or 0 for source, _ in lanes], term.type)
+    if term.type.is_int and term.type.bits > 1 and constants.value != 0 and len(term.args) == 2:
+        yield assemble([zero if lane[0].op is CONST else lane for lane in lanes], term.type) | constants

@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from eqsel.terms import (
     Term,
     add,
+    ashr,
     extract_element,
     from_bits,
     i16,
     i64,
     insert_element,
+    lshr,
     mul,
+    sext,
     shl,
     splat,
     step_vector,
     trunc,
     var,
+    zext,
 )
 from eqsel.terms.op import LaneOp
 from eqsel.terms.vector import EXTRACT_ELEMENT, INSERT_ELEMENT, SPLAT, STEP_VECTOR
@@ -68,3 +72,15 @@ def steps_and_splats_are_made_narrow(term: Term, view: View) -> Iterator[Term]:
             yield step_vector(term.type)
         elif each.op is SPLAT:
             yield splat(trunc(each.args[0], term.type.element), term.type)
+
+
+def _small_splats(draw: Draws) -> Term:
+    return splat(draw.one_of((lshr, ashr))(var("x", i16), draw.one_of((9, 8, 7))), i16.with_lanes(4))
+
+
+@computed(SPLAT, samples=_small_splats)
+def small_splat_is_an_extension(term: Term, view: View) -> Iterator[Term]:
+    (x,), narrow = term.args, term.type.with_bits(term.type.bits // 2)
+    facts = view.facts(x) if term.type.is_int and term.type.bits in (16, 32) else None
+    if facts and (facts.umax <= narrow.max_unsigned or facts.sign_bits(term.type) > narrow.bits):
+        yield (zext if facts.umax <= narrow.max_unsigned else sext)(splat(trunc(x, narrow.element), narrow), term.type)

@@ -22,7 +22,10 @@ def _strides(draw: Draws) -> Term:
 @computed(SHUFFLE, samples=_strides)
 def lanes_are_picked_before_extension(term: Term, view: View) -> Iterator[Term]:
     source, (mask,) = term.args[0], term.attrs
-    for wide in view.spellings(source) if len(term.args) == 1 and source.type.lanes and min(mask) >= 0 else ():
+    is_part = mask == tuple(range(mask[0], mask[0] + len(mask)))  # which splitting deals with
+    for wide in (
+        view.spellings(source) if len(term.args) == 1 and min(mask) >= 0 and not is_part and source.type.lanes else ()
+    ):
         if isinstance(wide.op, LaneOp) and wide.op in (zext, sext) and wide.args[0].type.bits > 1:
             yield wide.op(shuffle(wide.args[0], mask=mask), term.type)
 

@@ -1,7 +1,7 @@
 """Means and rounding shifts, by the few that a target has."""
 
-from eqsel.terms import const, fixed_mul_round, i16, lshr, sle, uavg_round, ule
-from eqsel.terms.fixed_point import ashr_round, lshr_round, savg, savg_round, uavg
+from eqsel.terms import const, fixed_mul_round, i16, lshr, sext, sle, slt, uavg_round, ule, ult
+from eqsel.terms.fixed_point import ashr_round, lshr_round, sabd, savg, savg_round, uabd, uavg, uhalf_difference
 from eqsel.terms.op import LaneOp
 
 from ..conditions import not_negative, within
@@ -24,6 +24,23 @@ def _signed_mean(signed: LaneOp, unsigned: LaneOp) -> Rule:
 
 
 SIGNED_MEANS = [_signed_mean(savg, uavg), _signed_mean(savg_round, uavg_round)]
+
+
+def _distance(distance: LaneOp, less: LaneOp) -> Rule:
+    @rule(name=f"{distance}_by_its_sign", types=WORDS, on=vectors)
+    def by_sign(x: Int, y: Int) -> Equation:
+        is_less = sext(less(x, y), x.type)
+        return equal(distance(x, y), (x - y ^ is_less) - is_less)
+
+    return by_sign
+
+
+DISTANCES = [_distance(sabd, slt), _distance(uabd, ult)]
+
+
+@on_vectors
+def half_difference_by_mean(x: Int, y: Int) -> Equation:
+    return equal(uhalf_difference(x, y), uavg_round(x, ~y) ^ x.type.min_signed)
 
 
 @on_vectors

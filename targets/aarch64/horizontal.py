@@ -37,8 +37,9 @@ def pairs(t: Type) -> Iterator[Instruction]:
     if not is_neon(t):
         return
     whole, v = operands(t.with_lanes(2 * t.lanes), "a")[0], lanes_view(t.with_lanes(2 * t.lanes))
-    for name, op in _pairwise(whole.type).items():
-        yield plain(f"{name}p $d:{v}, $a, $a", op(*_every_other(whole)))
+    filled = whole.type.with_lanes(64 // t.bits) if whole.type.size < 64 and t.is_int else whole.type
+    for name, op in _pairwise(filled).items():
+        yield plain(f"{name}p $d:{v}, $a:{v}, $a:{v}", op(*_every_other(whole)))
     if t.is_int and t.bits > 8 and t.size in (64, 128):
         (narrow,), (c,) = operands(half(t).with_lanes(2 * t.lanes), "a"), operands(t, "c")
         v = lanes_view(t, t.size)
@@ -85,6 +86,8 @@ def sums_of_fields(t: Type) -> Iterator[Instruction]:
     for sign, op in (("u", F.uadd_halves), ("s", F.sadd_halves)):
         yield plain(f"{sign}addlp $d:{v}, $a:{halves}", op(a))
         yield plain(f"{sign}adalp $d:{v}, $a:{halves}", c + op(a), tied="c")
+        if t.size == 128:
+            yield plain(f"{sign}addlv $d, $a:{halves}", reduce(op(a), by=T.add), d=VEC)
     for sign, op in (("u", F.udot_quarters), ("s", F.sdot_quarters)) if t.element is i32 else ():
         syntax = f"{sign}dot $d:v.4s, $a:v.16b, $b:v.16b"
         yield plain(syntax, c + op(a, b), tied="c")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.access_rules import any_access, colliding
-from eqsel.rules.lanes import scalars_of
+from eqsel.rules.lanes import scalars_of, viewed
 from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, computed, equal, rule, vectors
 from eqsel.rules.lowering.masks import mask_bits
 from eqsel.rules.matching import View
@@ -15,6 +15,7 @@ from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.fixed_point import uadd_halves
 from eqsel.terms.integers import resize
 from eqsel.terms.meaning import lanes_from
+from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST
 from eqsel.terms.vector import BITCAST, REDUCE
@@ -73,6 +74,28 @@ def count_ones_by_halves(term: Term, _: View) -> Iterator[Term]:
     if t.lanes and t.element in WORDS[1:] and not t.scalable:
         halves = T.bitcast(term.args[0], T.vec(2 * t.lanes, T.integer(t.bits // 2)))
         yield uadd_halves(T.bitcast(T.ctpop(halves), t))
+
+
+def _products(draw: samples.Draws) -> Term:
+    x, y = (T.var(name, T.i64.with_lanes(2)) for name in "xy")
+    return x * draw.one_of((y, lshr(y, 32), draw.constant(y.type)))
+
+
+@computed(T.mul, samples=_products)
+def cross_products_by_halves(term: Term, view: View) -> Iterator[Term]:
+    """Only their low halves matter, which one multiplication of 32-bit lanes gives."""
+    if term.type.lanes and term.type.bits == 64 and not term.type.scalable:
+        x, y = term.args
+        lows = [
+            T.from_bits([lane & i32.max_unsigned for lane in each.attrs], each.type)
+            if each.op is CONST
+            else T.zext(T.trunc(each, i32), each.type)
+            for each in term.args
+        ]
+        is_small = view.facts(y).umax <= i32.max_unsigned
+        swapped = folded(shl if is_small else T.rotl, y.type, (y, T.from_bits(32, y.type)))
+        crossed = viewed(viewed(x, 32) * viewed(swapped, 32), 64)
+        yield (crossed if is_small else uadd_halves(crossed) << 32) + lows[0] * lows[1]
 
 
 def _extremes(draw: samples.Draws) -> Term:
@@ -140,6 +163,6 @@ LOWERINGS = RuleSet.of(
     *(_skipping_nans(T.minimumnum, fminnm), _skipping_nans(T.maximumnum, fmaxnm)),
     *(_to_integer(fptosi_sat, T.truncate_ssat_s), _to_integer(fptoui_sat, T.truncate_usat_u)),
     *(_bytes_to_halves(T.sitofp, T.sext), _bytes_to_halves(T.uitofp, T.zext)),
-    *(count_ones_by_halves, reduce_skipping_every_nan),
+    *(count_ones_by_halves, cross_products_by_halves, reduce_skipping_every_nan),
     *(mask_to_integer_by_pairs, reduce_logic_in_a_word, access_lanes_by_mask_bits),
 )

@@ -10,7 +10,7 @@ from eqsel.terms.access import advance
 from ..forms import Data, Form, immediate
 from ..instruction import Instruction, Output, operands
 from . import immediates as I
-from .registers import CLEARED, FLAGS, GPR, SIGN, SUFFIXES, UNIFORM, VEC, ZERO, is_general, is_neon, piece, plain
+from .registers import CLEARED, FLAGS, GPR, ROWS, SIGN, SUFFIXES, UNIFORM, VEC, ZERO, is_general, is_neon, piece, plain
 from .vectors import lanes_view
 
 p, q, on = var("p", i64), var("q", i64), var("on", i1)
@@ -110,7 +110,7 @@ def structures(t: Type) -> Iterator[Instruction]:
             part = _picked(values, [place % count * t.lanes + place // count for place in places])
             state = store(state, advance(p, 16 * at), part)
         pinned = {each.name: str(number) for number, each in enumerate(values)}
-        yield plain(f"st{count} {{{', '.join(f'${name}' for name in pinned)}}}, [$p]", state, pinned=pinned)
+        yield plain(f"st{count} {{{', '.join(f'${name}' for name in pinned)}}}, [$p]", state, pinned=pinned, rows=ROWS)
 
 
 def _picked(sources: list[Term], places: range | list[int]) -> Term:

@@ -164,6 +164,7 @@ def profile(name: str) -> Target:
         + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
         idioms=IDIOMS,
         fuses_casts=True,
+        pairs_accesses=True,
         rules=rules.RULES + conversion_folds_into_whole_access if has_sve else rules.RULES,
         solvers=pmap(SOLVERS),
         commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),

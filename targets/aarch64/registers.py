@@ -59,6 +59,7 @@ VECTOR = Bank(
     frozenset(_numbers(range(8, 24))),  # the convention knows which of these a given function must save
     16,
 )
+ROWS = range(24, 32)  # of vector registers that hold no argument, and that no function must save
 PREDICATE = Bank("predicate", lambda name, *_: f"p{name}", _numbers(range(8)), frozenset(_numbers(range(4, 8))), 16)
 STATUS = Bank("flags", lambda code, _, view: OPPOSITES[code] if view == "not" else code, is_flags=True)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from eqsel.rules.conditions import fits
 from eqsel.rules.language import Const, Equation, Int, Rule, RuleSet, computed, equal, rule, vectors
+from eqsel.rules.library.byte_moves import bytes_move_in_one_shuffle
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, concat, i8, i32, i64, sext, sle, slt, trunc, ule, ult, var, zext
@@ -59,5 +60,8 @@ def truncate_quarters_in_pairs(term: Term, view: View) -> Iterator[Term]:
 
 
 RULES = RuleSet.of(
-    truncate_quarters_in_pairs, _loosened(ult, ule), _loosened(slt, sle), *map(_widening_product, (zext, sext))
+    *(bytes_move_in_one_shuffle, truncate_quarters_in_pairs),
+    _loosened(ult, ule),
+    _loosened(slt, sle),
+    *map(_widening_product, (zext, sext)),
 )

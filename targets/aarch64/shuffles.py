@@ -14,6 +14,7 @@ from .registers import (
     CLEARED,
     GPR,
     REPEATED,
+    ROWS,
     SIGN,
     SUFFIXES,
     UNIFORM,
@@ -74,7 +75,14 @@ def _table_lookup(term: Term, wanted: ByteMap) -> Instruction:
     v, tables = "v.8b" if term.type.size <= 64 else "v.16b", ", ".join(f"${name}:v.16b" for name in names)
     pinned = {name: str(number) for number, name in enumerate(names)} if len(names) > 1 else {}
     indices = {"k": from_bits([places.get(place, 0xFF) for place in range(16)], _REGISTER)}
-    return plain(f"tbl $d:{v}, {{{tables}}}, $k:{v}", term, given=indices, pinned=pinned, **_in_vectors(term))  # type: ignore[arg-type]
+    return plain(
+        f"tbl $d:{v}, {{{tables}}}, $k:{v}",
+        term,
+        given=indices,
+        pinned=pinned,
+        rows=ROWS if pinned else range(0),
+        **_in_vectors(term),
+    )  # type: ignore[arg-type]
 
 
 def _in_vectors(term: Term) -> dict[str, Form]:

@@ -48,6 +48,8 @@ BELOW_64_BITS: dict[str, Binary] = {
     "uabd": F.uabd,
     "shadd": F.savg,
     "uhadd": F.uavg,
+    "shsub": F.shalf_difference,
+    "uhsub": F.uhalf_difference,
     "srhadd": F.savg_round,
     "urhadd": T.uavg_round,
 }
@@ -172,6 +174,8 @@ def bitwise(t: Type) -> Iterator[Instruction]:
     for meaning in bit_selects(c, a, b):
         yield from _blends(meaning, v)
     yield from _blends(a & c | b & k, v, when=eq(k, ~c), k=Immediate("any", encode=lambda _: ""))
+    yield from _blends(a & c | b, v, when=eq(b & c, 0))
+    yield plain("usqadd $d, $b", T.sadd_sat(a ^ t.min_signed, b) ^ t.min_signed, tied="a")
     for name, meaning, flip in (("orr", a | k, 0), ("bic", a & k, (1 << 128) - 1)):
 
         def encode(constant: Term, flip: int = flip) -> str | None:

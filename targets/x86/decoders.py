@@ -165,17 +165,17 @@ def _shifts() -> Iterator[Decoder]:
 
 
 def _across_blocks() -> Iterator[Decoder]:
+    for suffix, width, size in (("128", 256, 2), ("32x4", 512, 2), ("64x4", 512, 4)):
+        widths, share, places = {width: _ALL[width]}, size * 64 / width, range(width // 64 // size)
+        insert, extract = partial(_inserted, size), partial(_extracted, size)
+        yield Decoder(f"vinserti{suffix}", 64, 2, widths, insert, places, registers=_registers(1, 1, share))
+        yield Decoder(f"vextracti{suffix}", 64, 1, widths, extract, places, registers=_registers(share, 1), folds=False)
     for name in ("vpermq", "vpermpd"):
         yield Decoder(name, 64, 1, _WIDE, _by_fours, _BYTE)
     for name in ("vperm2i128", "vperm2f128"):
         yield Decoder(name, 64, 2, {256: "avx2"}, _two_halves, _BYTE)
     for name in ("vshufi64x2", "vshuff64x2"):
         yield Decoder(name, 64, 2, {256: "avx512", 512: "avx512"}, _four_blocks, _BYTE)
-    for suffix, width, size in (("128", 256, 2), ("32x4", 512, 2), ("64x4", 512, 4)):
-        widths, share, places = {width: _ALL[width]}, size * 64 / width, range(width // 64 // size)
-        insert, extract = partial(_inserted, size), partial(_extracted, size)
-        yield Decoder(f"vinserti{suffix}", 64, 2, widths, insert, places, registers=_registers(1, 1, share))
-        yield Decoder(f"vextracti{suffix}", 64, 1, widths, extract, places, registers=_registers(share, 1), folds=False)
     for bits in (32, 64):
         yield Decoder(f"valign{SUFFIXES[bits]}", bits, 2, _EVEX, lambda at, n, i: (at + i % n + n) % (2 * n), range(16))
     for bits, suffix in SUFFIXES.items():

@@ -89,6 +89,8 @@ def _witness(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None
         if each.op is (ne if truth else eq) and first.type.bits > 1:
             masked = [inner.args[0] for inner in view.spellings(first) if inner.op is T.and_ and inner.args[1] is last]
             return first if last.value == 0 else ~masked[0] & last if masked else first ^ last
+        if each.op is (T.ult if truth else T.ule) and first.type.bits in (8, 16):
+            return T.usub_sat(last, first) if truth else T.usub_sat(first, last)
         if each.op is T.trunc:
             return (first if truth else ~first) & 1
         if each.op is (eq if truth else ne) and last.value == 0:
@@ -107,6 +109,8 @@ def _witness(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None
 def _questions(draw: Draws) -> Term:
     a, b = operands(i32.with_lanes(4), "ab")
     masks = (eq(a & 1, b & 1), ne(a & 4, 0), eq(a & 6, 6), T.trunc(a, i1), ~eq(a & b & 1, 0), eq(b & 2, 0))
+    words = operands(i16.with_lanes(4), "xy")
+    masks += (T.ult(*words), T.ule(*words))
     mask = draw.one_of((draw.one_of(masks), draw.one_of((T.and_, T.or_))(draw.one_of(masks), draw.one_of(masks))))
     return draw.one_of((T.reduce(mask, by=draw.one_of((T.or_, T.and_))), eq(T.reduce(a | -2, by=T.and_), -1)))
 

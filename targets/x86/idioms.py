@@ -10,6 +10,7 @@ from eqsel.rules.idioms.runs import Dot
 from eqsel.rules.idioms.tables import Table, table_lookups
 from eqsel.rules.lanes import viewed
 from eqsel.rules.language import Equation, Int, RuleSet, computed, equal, rule, vectors
+from eqsel.rules.library.windows import each_block_comes_from_one_load
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.rules.words.bit_maps import BY_DEPOSITING
@@ -60,6 +61,11 @@ def product_of_words_is_half_a_dot(x: Int, y: Int) -> Equation:
     return equal(x * y, word_dot(x, y & 0xFFFF), when=fits(i16, sext, x, y))
 
 
+@rule(types=[i32], on=vectors)
+def half_a_dot_ignores_the_other_half(x: Int, y: Int) -> Equation:
+    return equal(word_dot(x, y), word_dot(x & 0xFFFF, y), when=fits(i16, T.zext, y) & fits(i16, sext, x))
+
+
 @rule(types=(i8, i16, i32), on=vectors)
 def negating_or_clearing_applies_a_sign(x: Int, y: Int) -> Equation:
     return equal(select(slt(y, 0), -x, select(eq(y, 0), 0, x)), apply_sign(x, y))
@@ -93,7 +99,8 @@ def _tables(*, vbmi: bool, gfni: bool) -> RuleSet:
 def idioms(cpu: Cpu) -> RuleSet:
     return RuleSet.of(
         *(_dots(vnni="avx512vnni" in cpu), _tables(vbmi="avx512vbmi" in cpu, gfni="gfni" in cpu)),
-        *(distances_are_summed_as_they_are_found, product_of_words_is_half_a_dot),
+        *(distances_are_summed_as_they_are_found, product_of_words_is_half_a_dot, half_a_dot_ignores_the_other_half),
         *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
-        *(product_with_a_sign_applies_it, SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu)),
+        *(product_with_a_sign_applies_it, each_block_comes_from_one_load),
+        *(SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu)),
     )

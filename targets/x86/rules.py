@@ -7,6 +7,8 @@ from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.lanes import assemble, lanes_of, take, viewed
 from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars, vectors
+from eqsel.rules.library import windows
+from eqsel.rules.library.byte_moves import bytes_move_in_one_shuffle
 from eqsel.rules.lowering.casts import low_bit_by_sign
 from eqsel.rules.lowering.compares import ule_by_umin
 from eqsel.rules.lowering.masked import access_runs_of_known_lanes
@@ -19,7 +21,6 @@ from eqsel.terms.vector import SHUFFLE, SPLAT
 
 from .casts import pack_order
 from .operations import TRUTH_COLUMNS, by_one_count, ternary_logic
-from .provenance import bytes_move_in_one_shuffle
 from .subwords import SHIFTS
 
 _NARROWINGS = (T.truncate_ssat_s, T.truncate_ssat_u, T.trunc)
@@ -37,6 +38,57 @@ def ult_by_umin(x: Int, y: Int) -> Equation:
     return equal(ult(x, y), ~T.eq(T.umin(x, y), y))
 
 
+@rule(on=vectors, types=(i8, i16, i32))
+def below_constant_by_umin(x: Int, c: Const) -> Equation:
+    return equal(ult(x, c), T.eq(T.umin(x, c - 1), x), when=ne(c, 0))
+
+
+@rule(on=vectors, types=(i8, i16, i32))
+def above_constant_by_umax(x: Int, c: Const) -> Equation:
+    return equal(ult(c, x), T.eq(T.umax(x, c + 1), x), when=ne(c, -1))
+
+
+@rule(on=vectors, types=(i8, i16))
+def above_small_constant_saturates_into_the_sign(x: Int, c: Const) -> Equation:
+    return equal(ult(c, x), T.slt(T.uadd_sat(x, x.type.max_signed - c), 0), when=T.sle(0, c))
+
+
+@rule(on=vectors, types=(i8, i16))
+def above_large_constant_keeps_the_sign(x: Int, c: Const) -> Equation:
+    return equal(ult(c, x), T.slt(T.usub_sat(x, c - x.type.max_signed), 0), when=T.slt(c, 0))
+
+
+@rule(on=vectors)
+def range_test_by_signed_sum(x: Int, c: Const, d: Const) -> Equation:
+    return equal(ult(x + c, d), T.slt(x + (c ^ x.type.min_signed), d ^ x.type.min_signed))
+
+
+@rule(on=vectors, types=(i8, i16, i32))
+def below_constant_is_not_at_least(x: Int, c: Const) -> Equation:
+    return equal(~T.slt(c, x), T.slt(x, c + 1), when=T.slt(c, c + 1))
+
+
+def _high_halves(draw: Draws) -> Term:
+    x = draw.one_of((lshr, T.ashr))(var("x", T.i64.with_lanes(2)), 32)
+    return x * draw.one_of((lshr(var("y", x.type), 32), from_bits(77, x.type)))
+
+
+@computed(T.mul, samples=_high_halves)
+def high_halves_are_shuffled_down(term: Term, view: View) -> Iterator[Term]:
+    """A product of 32-bit halves ignores the rest of each lane, and a shuffle may take another port than a shift."""
+
+    def shuffled(factor: Term) -> Term:
+        for each in view.spellings(factor):
+            if each.op in (lshr, T.ashr) and each.args[1].value == 32:
+                halves = viewed(each.args[0], 32)
+                moved = viewed(take(halves, [at | 1 for at in range(halves.type.lanes)]), 64)
+                return moved & i32.max_unsigned if each.op is lshr else moved << 32 >> 32
+        return factor
+
+    if term.type.lanes and term.type.bits == 64:
+        yield term.with_args(map(shuffled, term.args))
+
+
 @rule(on=vectors)
 def not_below_is_above(x: Int, c: Const) -> Equation:
     return equal(~T.slt(x, c), T.slt(c - 1, x), when=T.slt(c - 1, c))
@@ -52,6 +104,35 @@ def pack_then_permute(term: Term, view: View) -> Iterator[Term]:
         places = [order.index(index) if index >= 0 else index for index in term.attrs[0]]
         if places != list(range(len(order))):
             yield shuffle(shuffle(*term.args, mask=order), mask=places)
+
+
+def _interleavings(draw: Draws) -> Term:
+    a, b = (var(name, i32.with_lanes(8)) for name in "ab")
+    start = draw.one_of((0, 4))
+    return shuffle(a, b, mask=[draw.one_of((0, 8)) + start + draw.one_of(range(4)) for _ in range(8)])
+
+
+@computed(SHUFFLE, samples=_interleavings)
+def mix_within_blocks_first(term: Term, _: View) -> Iterator[Term]:
+    """Every block is mixed alike, so the shuffle that wants the other blocks can share the work."""
+    lanes, (mask,) = term.type.lanes, term.attrs
+    if (
+        term.type.size != 256
+        or term.type.bits < 8
+        or [arg.type for arg in term.args] != [term.type] * 2
+        or min(mask) < 0
+    ):
+        return
+    half = lanes // 2
+    if len(blocks := {index % lanes // half for index in mask}) == 1 and all(
+        min(each) < lanes <= max(each) for each in (mask[:half], mask[half:])
+    ):
+        start = blocks.pop() * half
+        mixed = [
+            shuffle(*term.args, mask=[index - start + at for at in (0, half) for index in each])
+            for each in (mask[:half], mask[half:])
+        ]
+        yield shuffle(*mixed, mask=[side + start + at for side in (0, lanes) for at in range(half)])
 
 
 def _halvings(draw: Draws) -> Term:
@@ -185,6 +266,9 @@ def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
 
 
 RULES = RuleSet.of(
+    *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
+    *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
+    *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first),
     *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign),
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
     *(access_runs_of_known_lanes, shift_by_one_count, bytes_move_in_one_shuffle),

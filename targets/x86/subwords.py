@@ -196,6 +196,19 @@ def lshr_by_high_product_or_not(x: Int, c: Const) -> Equation:
     return equal(lshr(x, c), T.umulh(x, 1 << 16 - c) | x & T.sext(T.eq(c, 0), i16))
 
 
+def _uneven_shifts(draw: Draws) -> Term:
+    x = var("x", i16.with_lanes(4)) & draw.one_of((255, 1023))
+    return lshr(x, const([draw.one_of((0, 2, 7)) for _ in range(4)], x.type))
+
+
+@computed(lshr, samples=_uneven_shifts)
+def lshr_after_lining_up(term: Term, view: View) -> Iterator[Term]:
+    x, amounts = term.args
+    most = max(amounts.attrs) if amounts.op is CONST and amounts.value is None else x.type.bits
+    if most < x.type.bits and view.facts(x).umax << most - min(amounts.attrs) <= x.type.max_unsigned:
+        yield lshr(x * from_bits([1 << most - each for each in amounts.attrs], x.type), most)
+
+
 @rule(types=(i8, i16, i32), on=vectors)
 def rotl_by_both_halves_of_a_product(x: Int, c: Const) -> Equation:
     power = 1 << (c & x.type.bits - 1)

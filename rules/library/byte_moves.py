@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from math import gcd
 
 from eqsel import terms as T
-from eqsel.rules.lanes import assemble, lanes_of, moves_lanes
-from eqsel.rules.language import computed
-from eqsel.rules.matching import View
-from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, from_bits, i8, var
 from eqsel.terms.term import CONST, constant_lanes
 from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, SHUFFLE, SPLAT
+
+from ..lanes import assemble, lanes_of, moves_lanes
+from ..language import computed
+from ..matching import View
+from ..samples import Draws
 
 Byte = tuple[Term, int] | None  # None is zero
 _DEPTH = 6
@@ -64,7 +65,7 @@ class _Tracer:
 
     def through(self, term: Term, leader: Term, depth: int) -> list[Byte] | None:
         """None if this spelling does more than move bytes."""
-        if not term.args or any(each.type.bits < 8 for each in (term, *term.args)):
+        if not term.args or any(each.type.bits < 8 or each.type.scalable for each in (term, *term.args)):
             return None
         if term.op in _RENAMES:
             return self.bytes_of(term.args[0], depth - 1)
@@ -86,6 +87,16 @@ class _Tracer:
             return _shifted(term, self.bytes_of(first, depth))
         if term.op is T.and_ and _is_byte_mask(last):
             return [kept and byte for byte, kept in zip(self.bytes_of(first, depth), _own(last), strict=True)]
+        if term.op is T.mul and last.value is not None and self._view.facts(first).umax < 256:
+            source, copies = self.bytes_of(first, depth), last.value.to_bytes(size, "little")
+            return (
+                None
+                if max(copies) > 1
+                else [source[at - at % size] if copies[at % size] else None for at in range(len(source))]
+            )
+        if term.op is T.bswap:
+            source = self.bytes_of(first, depth)
+            return [source[place ^ size - 1] for place in range(len(source))]
         if term.op is T.or_:
             pairs = list(zip(self.bytes_of(first, depth), self.bytes_of(last, depth), strict=True))
             return None if any(a and b for a, b in pairs) else [a or b for a, b in pairs]
@@ -109,18 +120,21 @@ def _in_lanes(source: Term, bits: int) -> Term:
 def _chains(draw: Draws) -> Term:
     types = [each.with_lanes(128 // each.bits) for each in (T.i32, T.i16, T.i64)]
     term = var("x", types[0])
+    term = draw.one_of((term, (term & 255) * 0x0100_0101))
     for _ in range(3):
         term = bitcast(term, type_ := draw.one_of(types))
         other, narrow = var(f"y{type_.bits}", type_), T.trunc(term, i8)
         moved = T.shuffle(term, other, mask=draw.mask(type_.lanes, [term, other]))
         term = draw.one_of(
-            (moved, moved, T.rotl(term, 8), term << 8 | other & 0xFF, T.lshr(term, 8), T.sext(narrow, type_))
+            (moved, moved, T.rotl(term, 8), term << 8 | other & 0xFF, T.lshr(T.bswap(term), 8), T.sext(narrow, type_))
         )
     return term
 
 
-@computed(SHUFFLE, SPLAT, EXTRACT_ELEMENT, T.or_, T.rotl, T.trunc, T.zext, samples=_chains)
+@computed(SHUFFLE, SPLAT, EXTRACT_ELEMENT, T.or_, T.rotl, T.trunc, T.zext, T.mul, samples=_chains)
 def bytes_move_in_one_shuffle(term: Term, view: View) -> Iterator[Term]:
+    if term.type.scalable or term.args[0].type.scalable:
+        return
     tracer = _Tracer(view)
     found = tracer.through(term, term, _DEPTH) if term.args[0].type.lanes or term.type.lanes else None
     sources = {byte[0] for byte in found or () if byte}

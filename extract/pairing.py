@@ -1,0 +1,48 @@
+"""Brings neighbouring accesses together in the schedule, for a machine on which one instruction can do two."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from eqsel.terms.access import LOAD, base_and_offset
+from eqsel.terms.term import Term, var
+
+from .operation import Operation
+
+
+def _load_pairs(order: Sequence[Operation]) -> Iterator[tuple[Operation, Operation]]:
+    """Those that read the same state through the same registers, at offsets one size apart."""
+    groups: dict[object, dict[int, Operation]] = defaultdict(dict)
+    loaded: dict[Operation, Term] = {}
+    for operation in order:
+        meaning = operation.instruction.outputs[0].meaning
+        if isinstance(meaning, Term) and meaning.op is LOAD:
+            reads = [var(str(place), read.type) for place, read in enumerate(operation.reads)]
+            loaded[operation] = load = operation.applied.meanings(reads)[0]
+            base, offset = base_and_offset(load.args[1])
+            groups[base, load.type.size, *(read.value for read in operation.reads)][offset] = operation
+    for group in groups.values():
+        paired = None
+        for low, high in pairwise(sorted(group)):
+            if low != paired and high - low == loaded[group[low]].type.size // 8:
+                paired = high
+                yield group[low], group[high]
+
+
+def in_pairs(order: Sequence[Operation]) -> list[Operation]:
+    """A load brings its neighbour forward. A store waits for the next, if nothing in between needs it."""
+    pairs = {each: pair for pair in _load_pairs(order) for each in pair}
+    done: set[Operation] = set()
+    together: list[Operation] = []
+    held: Operation | None = None
+    for operation in (each for each in order if each not in done):
+        group = pairs.get(operation, (operation,))
+        done.update(pairs.get(operation, ()))
+        if held is not None and any(read.value.source is held for read in operation.reads):
+            together += [held, *group]
+            held = None
+        elif held is None and operation.writes_memory and operation.flags_source is None:
+            held = operation
+        else:
+            together += group
+    return together if held is None else [*together, held]

@@ -1,0 +1,127 @@
+"""Transposes and interleavings of several registers, as stages that each mix two. The results share the stages.
+
+Such a shuffle only reorders the bits of a lane's index, some of which name its register. A stage trades one of those
+for a bit within the register, so the search is over the orders of the bits, and not over lanes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import permutations
+
+from eqsel.terms import Term, Type, from_bits, shuffle, var
+from eqsel.terms.access import LOAD
+from eqsel.terms.term import CONST
+from eqsel.terms.vector import SHUFFLE
+
+from ..lanes import Lane, lanes_of
+
+Order = tuple[int, ...]  # for each bit of a lane's place, from the lowest, the bit of its first index that it is
+Price = Callable[[Term], float]
+_BLOCK = 128  # bits, within which lanes zip and unzip
+
+
+def _spread(place: int, order: Order) -> int:
+    return sum((place >> at & 1) << bit for at, bit in enumerate(order))
+
+
+def _gathered(index: int, order: Order) -> int:
+    return sum((index >> bit & 1) << at for at, bit in enumerate(order))
+
+
+def _width(type_: Type) -> int:
+    return type_.lanes.bit_length() - 1
+
+
+def _wanted(lanes: Sequence[Lane]) -> tuple[Order, dict[int, Term]] | None:
+    """The order of a result's bits, and each source by its first lane's index. Constants may be sources."""
+    (first, start), order = lanes[0], list[int]()
+    inside = _width(first.type)
+    for source, at in (lanes[1 << bit] for bit in range(len(lanes).bit_length() - 1)):
+        order.append((at ^ start).bit_length() - 1 if source is first else max([inside - 1, *order]) + 1)
+    if min(order, default=-1) < 0 or len({*order}) < len(order) or any(start >> bit & 1 for bit in order):
+        return None
+    sources: dict[int, Term] = {}
+    for place, (source, at) in enumerate(lanes):
+        register, lane = divmod(start | _spread(place, tuple(order)), first.type.lanes)
+        whole = from_bits(source.attrs, first.type) if source.op is CONST else source
+        is_right = source.op is CONST or (at == lane and source.type is first.type)
+        if not is_right or sources.setdefault(register << inside, whole) is not whole:
+            return None
+    return tuple(order), sources
+
+
+def _stages(order: Order, bit: int, block: int, most: int) -> Iterator[Order]:
+    """Bringing a bit in, by growing, transposing, zipping and unzipping."""
+    top = min(block, len(order))
+    for at in range(len(order) + 1) if len(order) < most else ():
+        yield (*order[:at], bit, *order[at:])
+    for at in range(len(order)):
+        yield (*order[:at], bit, *order[at + 1 :])
+        for end in {top, len(order)} if at < top else ():
+            yield (*order[:at], bit, *order[at : end - 1], *order[end:])
+            yield (*order[:at], *order[at + 1 : end], bit, *order[end:])
+
+
+def _moved(sources: Sequence[Term], before: Order, after: Order, index: int) -> Term:
+    """Of two sources, the second has the bit that comes in set."""
+    order = (*before, *(bit for bit in after if bit not in before))
+    return shuffle(*sources, mask=[_gathered(index | _spread(place, after), order) for place in range(1 << len(after))])
+
+
+@lru_cache(maxsize=1024)
+def _route(type_: Type, wanted: Order, price: Price, *, is_loaded: bool) -> tuple[Order, ...]:
+    """The cheapest orders to pass through. Fewer and longer registers take fewer instructions."""
+    inside, block = _width(type_), (_BLOCK // type_.bits).bit_length() - 1
+    start, most = tuple(range(inside)), max(inside, len(wanted))
+
+    def cost(before: Order, after: Order) -> float:
+        if is_loaded and after[:-1] == before == start and type_.size >= _BLOCK:
+            return 0  # a load can go to the high half of a register
+        sources = [
+            var(name, type_.with_lanes(1 << len(before))) for name in "ab"[: 1 + ({*after} - {*before} != set())]
+        ]
+        return price(_moved(sources, before, after, ~_spread(-1, after))) / (1 << max(len(before), len(after)))
+
+    def last_step(order: Order) -> float:
+        """A guess, as there are too many to price: the larger the units that it moves, the better."""
+        settled = next((at for at, (a, b) in enumerate(zip(order, wanted, strict=False)) if a != b), None)
+        crosses = {*order[:block]} != {*wanted[:block]} and len(order) > block
+        return 0 if settled is None else (2 if crosses and type_.bits << settled < 32 else 1) / (1 << len(order))
+
+    routes: list[tuple[float, tuple[Order, ...]]] = []
+    for incoming in permutations(bit for bit in wanted if bit >= inside):
+        best: dict[Order, tuple[float, tuple[Order, ...]]] = {start: (0, (start,))}
+        for bit in incoming:
+            ways = [
+                (so_far + cost(order, after), (*route, after))
+                for order, (so_far, route) in best.items()
+                for after in _stages(order, bit, block, most)
+                if {*order} & {*wanted} <= {*after}
+            ]
+            best = {route[-1]: (so_far, route) for so_far, route in sorted(ways, reverse=True)}
+        routes += [(so_far + last_step(order), route) for order, (so_far, route) in best.items()]
+    return min(routes)[1]
+
+
+def in_stages(term: Term, price: Price) -> Term | None:
+    if term.op is not SHUFFLE or len(term.args) < 3 or not 8 <= term.type.bits <= 64 or term.type.lanes.bit_count() > 1:
+        return None
+    lanes = lanes_of(term)
+    first, start = lanes[0]
+    if first.type.lanes < 2 or first.type.lanes.bit_count() > 1 or (found := _wanted(lanes)) is None:
+        return None
+    wanted, sources = found
+    if len(sources) > 16:
+        return None
+    route = _route(first.type, wanted, price, is_loaded=first.op is LOAD)
+
+    def value(stage: int, index: int) -> Term:
+        """The register that holds the lane of this index."""
+        if not stage:
+            return sources[index & -first.type.lanes]
+        before, after = route[stage - 1 : stage + 1]
+        (bit,), index = {*after} - {*before}, index & ~_spread(-1, after)
+        return _moved([value(stage - 1, index | each << bit) for each in (0, 1)], before, after, index)
+
+    last = value(len(route) - 1, start)
+    return last if route[-1] == wanted else _moved([last], route[-1], wanted, start)
