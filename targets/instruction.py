@@ -125,12 +125,13 @@ class Definer:
         data: Mapping[str, Data] = {},
         given: Mapping[str, Term] = {},
         rows: range = range(0),
-        **forms: Form,
+        forms: Mapping[str, Form] = {},
+        **named: Form,
     ) -> Instruction:
-        """The keywords give a form to each name whose type's default will not do."""
+        """The other keywords, or `forms`, give a form to each name whose type's default will not do."""
 
         def form(name: str, type_: Type) -> Form:
-            return forms.get(name) or (MEMORY if type_ is mem else self.default_form(type_))
+            return named.get(name) or forms.get(name) or (MEMORY if type_ is mem else self.default_form(type_))
 
         operands = tuple(
             Operand(each, form(each.name, each.type), pinned.get(each.name, "")) for each in variables([meaning])

@@ -84,8 +84,8 @@ def guarded_accesses(t: Type) -> Iterator[Instruction]:
         guards.append(("tbz $m, #$k, .+8", T.ne(m & k, 0), {"k": _SINGLE_BIT}))
     for (size, view, form), (skip, test, forms) in ((each, guard) for each in _transfers(t) for guard in guards):
         forms = {**forms, "p": where, "a": form}
-        yield plain(f"{skip}; ldr{size} $d{view}, [$p]", masked_load(memory, p, test, a), d=form, tied="a", **forms)  # type: ignore[arg-type]
-        yield plain(f"{skip}; str{size} $a{view}, [$p]", masked_store(memory, p, a, test), **forms)  # type: ignore[arg-type]
+        yield plain(f"{skip}; ldr{size} $d{view}, [$p]", masked_load(memory, p, test, a), d=form, tied="a", forms=forms)
+        yield plain(f"{skip}; str{size} $a{view}, [$p]", masked_store(memory, p, a, test), forms=forms)
 
 
 def lane_accesses(t: Type) -> Iterator[Instruction]:

@@ -81,8 +81,8 @@ def _table_lookup(term: Term, wanted: ByteMap) -> Instruction:
         given=indices,
         pinned=pinned,
         rows=ROWS if pinned else range(0),
-        **_in_vectors(term),
-    )  # type: ignore[arg-type]
+        forms=_in_vectors(term),
+    )
 
 
 def _in_vectors(term: Term) -> dict[str, Form]:
@@ -97,8 +97,8 @@ def _in_place(term: Term, wanted: ByteMap) -> Iterator[Instruction]:
     kept = [place for place, (name, _) in wanted.items() if name == "a"]
     mask = {"k": from_bits([-(place in kept) for place in range(16)], _REGISTER)}
     if names == {"a", "b"}:
-        yield plain("bif $d:v.16b, $b:v.16b, $k", term, given=mask, tied="a", **forms)  # type: ignore[arg-type]
-        yield plain("bit $d:v.16b, $a:v.16b, $k", term, given=mask, tied="b", **forms)  # type: ignore[arg-type]
+        yield plain("bif $d:v.16b, $b:v.16b, $k", term, given=mask, tied="a", forms=forms)
+        yield plain("bit $d:v.16b, $a:v.16b, $k", term, given=mask, tied="b", forms=forms)
     if names == {"a", ZEROS} and len(term.args) == 1:
         yield plain("and $d:v.16b, $a:v.16b, $k", term, a=VEC, given=mask)
         if kept == list(range(len(kept))) and len(kept) in (2, 4, 8):
@@ -119,7 +119,7 @@ def shuffles(term: Term) -> Iterator[Instruction]:
     for syntax, _ in single_steps(wanted) if len(names) <= 2 else ():
         zeros = {ZEROS: from_bits(0, _REGISTER)} if ZEROS in names else {}
         repeats = t.size == 64 and syntax.startswith(("dup $d:v.16b", "dup $d:v.8h", "dup $d:v.4s", "dup $d:v.2d"))
-        yield plain(syntax, term, given=zeros, **forms, d=REPEATED if repeats else VEC)  # type: ignore[arg-type]
+        yield plain(syntax, term, given=zeros, forms=forms, d=REPEATED if repeats else VEC)
     if len(lanes := {index for index in term.attrs[0] if index >= 0}) == len(term.args) == 1 and ZEROS not in names:
         yield from (
             plain(f"$a:v.{SUFFIXES[t.bits]}[{min(lanes)}]", term, d=form, a=lane_source(t)) for form in by_element(t)
@@ -127,7 +127,7 @@ def shuffles(term: Term) -> Iterator[Instruction]:
     scalars = [arg.name for arg in term.args if is_general(arg.type)]
     for general in ([], scalars)[: 1 + bool(scalars)]:
         for syntax, tied in _insertions(wanted, general):
-            yield plain(syntax, term, tied=tied, early=SEPARATOR in syntax, **forms | dict.fromkeys(general, GPR))  # type: ignore[arg-type]
+            yield plain(syntax, term, tied=tied, early=SEPARATOR in syntax, forms=forms | dict.fromkeys(general, GPR))
     yield from _in_place(term, wanted)
     if 0 < len(names - {ZEROS}) <= 4:
         yield _table_lookup(term, wanted)

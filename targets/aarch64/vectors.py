@@ -126,7 +126,7 @@ def _arithmetic(t: Type, form: Form) -> Iterator[Instruction]:
     (a, b, c), v = operands(t, "abc"), bytes_view(t)
 
     def define(syntax: str, meaning: Term, tied: str = "", when: Term | None = None, **forms: Form) -> Instruction:
-        return plain(syntax, meaning, tied=tied, when=when, **dict.fromkeys("abcd", form) | forms)  # type: ignore[arg-type]
+        return plain(syntax, meaning, tied=tied, when=when, forms=dict.fromkeys("abcd", form) | forms)
 
     binary = EVERY_WIDTH | {"ushl": ushl, "sshl": sshl} | (BELOW_64_BITS if t.bits < 64 else {})
     yield from (define(f"{name} $d, $a, $b", op(a, b)) for name, op in binary.items())
@@ -192,7 +192,7 @@ def bitwise(t: Type) -> Iterator[Instruction]:
 def _blends(meaning: Term, v: str, when: Term | None = None, **forms: Form) -> Iterator[Instruction]:
     """The same choice by `c` of `a` or `b`, with each of the three overwritten."""
     for name, tied, first, second in (("bsl", "c", "a", "b"), ("bit", "b", "a", "c"), ("bif", "a", "b", "c")):
-        yield plain(f"{name} $d:{v}, ${first}:{v}, ${second}:{v}", meaning, tied=tied, when=when, **forms)  # type: ignore[arg-type]
+        yield plain(f"{name} $d:{v}, ${first}:{v}, ${second}:{v}", meaning, tied=tied, when=when, forms=forms)
 
 
 def products(t: Type) -> Iterator[Instruction]:

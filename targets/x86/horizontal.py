@@ -108,9 +108,9 @@ def _witness(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None
 
 def _questions(draw: Draws) -> Term:
     a, b = operands(i32.with_lanes(4), "ab")
-    masks = (eq(a & 1, b & 1), ne(a & 4, 0), eq(a & 6, 6), T.trunc(a, i1), ~eq(a & b & 1, 0), eq(b & 2, 0))
+    of_pairs = (eq(a & 1, b & 1), ne(a & 4, 0), eq(a & 6, 6), T.trunc(a, i1), ~eq(a & b & 1, 0), eq(b & 2, 0))
     words = operands(i16.with_lanes(4), "xy")
-    masks += (T.ult(*words), T.ule(*words))
+    masks = [*of_pairs, T.ult(*words), T.ule(*words)]
     mask = draw.one_of((draw.one_of(masks), draw.one_of((T.and_, T.or_))(draw.one_of(masks), draw.one_of(masks))))
     return draw.one_of((T.reduce(mask, by=draw.one_of((T.or_, T.and_))), eq(T.reduce(a | -2, by=T.and_), -1)))
 

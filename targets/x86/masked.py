@@ -73,7 +73,7 @@ def indexed(cpu: Cpu, term: Term) -> Iterator[Instruction]:
         scratch, line = Output("t", t, VEC), f"vpgather{widths} $d, {place}, $t"
     for copy, guard in copies:
         tied = "" if access.writes else value
-        yield plain(f"{copy}; {line}", term, also=[scratch], early=True, tied=tied, **{on: guard})  # type: ignore[arg-type]
+        yield plain(f"{copy}; {line}", term, also=[scratch], early=True, tied=tied, forms={on: guard})
 
 
 def indexed_samples() -> Iterator[Term]:

@@ -134,7 +134,9 @@ def _instructions(
                     (syntax.replace(written, f"{size} ${last.name}"), {**forms, last.name: memory_form(cpu, last)})
                 )
         for text, taken in choices:
-            yield plain(_commented(text, picks, unit, list(names.values())), term, tied=names.get(tied, ""), **taken)  # type: ignore[arg-type]
+            yield plain(
+                _commented(text, picks, unit, list(names.values())), term, tied=names.get(tied, ""), forms=taken
+            )
 
 
 def steps(cpu: Cpu, term: Term) -> Iterator[Instruction]:
@@ -147,11 +149,11 @@ def _loads(cpu: Cpu, term: Term, source: Term, wanted: ByteMap) -> Iterator[Inst
     """A load can clear the rest of its register, or fill it with copies, for nothing."""
     size, place = source.type.size // 8, f"${source.name}"
     if size in (4, 8) and wanted == (*range(size), *[ZERO] * (len(wanted) - size)):
-        yield plain(f"vmov{SUFFIXES[8 * size]} $d:x, {pointer(8 * size)} {place}", term, **{source.name: MEM})  # type: ignore[arg-type]
+        yield plain(f"vmov{SUFFIXES[8 * size]} $d:x, {pointer(8 * size)} {place}", term, forms={source.name: MEM})
     if "avx2" in cpu and size < len(wanted) and wanted == tuple(at % size for at in range(len(wanted))):
         blocks = {16: "vbroadcasti128" if len(wanted) <= 32 else "vbroadcasti32x4", 32: "vbroadcasti64x4"}
         if name := blocks.get(size) or (size in (1, 2, 4, 8) and f"vpbroadcast{SUFFIXES[8 * size]}"):
-            yield plain(f"{name} $d, {pointer(8 * size)} {place}", term, **{source.name: MEM})  # type: ignore[arg-type]
+            yield plain(f"{name} $d, {pointer(8 * size)} {place}", term, forms={source.name: MEM})
 
 
 def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
