@@ -111,3 +111,8 @@ COMMON_FACTORS = [_common_factor(t.add), _common_factor(t.sub)]
 @rule(types=WORDS, on=scalars)
 def factor_mul_out_of_a_correction(x: Int, a: Varying, b: Varying, y: Int) -> Equation:
     return equal(y - x * a + x * b, y + x * (b - a))
+
+
+@rule(types=WORDS[2:], on=scalars)
+def products_are_subtracted_in_turn(x: Int, a: Varying, b: Varying, y: Int) -> Equation:
+    return equal(x - (a * b + y), x - y - a * b)

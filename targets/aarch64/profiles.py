@@ -118,7 +118,7 @@ SVE2: tuple[Family, ...] = (
         sve_lanes.single_lanes,
         sve_lanes.fixed_parts,
     ),
-    *(sve_lanes.reductions, sve_lanes.steps, sve_lanes.lengths, sve_lanes.mask_casts),
+    *(sve_lanes.reductions, sve_lanes.ordered_sums, sve_lanes.steps, sve_lanes.lengths, sve_lanes.mask_casts),
     *(
         sve_memory.addresses,
         sve_memory.contiguous,
@@ -164,11 +164,11 @@ def profile(name: str) -> Target:
         + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
         idioms=IDIOMS,
         fuses_casts=True,
-        pairs_accesses=True,
         rules=rules.RULES + conversion_folds_into_whole_access if has_sve else rules.RULES,
         solvers=pmap(SOLVERS),
         commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
         has_mask_registers=False,
+        pairs_accesses=True,
         finish=finishing.finish,
         toolchain=Toolchain("aarch64-linux-gnu", (V2 if has_sve else N1).cpu),
     )

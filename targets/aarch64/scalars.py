@@ -284,6 +284,8 @@ def bits(t: Type) -> Iterator[Instruction]:
     (a,), out = operands(t, "a"), written_form(t)
     if t.bits == 16:
         yield plain("rev16 $d, $a", T.bswap(a))
+    if t.bits < 32:
+        yield plain(f"rbit $d, $a; lsr $d, $d, #{32 - t.bits}", T.bitreverse(a), d=ZERO)
     if t.bits >= 32:
         yield plain("clz $d, $a", T.ctlz(a), d=ZERO)
         yield plain("cls $d, $a", T.ctlz((a ^ a >> t.bits - 1) << 1 | 1), d=ZERO)

@@ -9,6 +9,7 @@ from eqsel.terms import Term, Type, extract_element, i1, i64, insert_element, re
 from eqsel.terms import fixed_point as F
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
+from eqsel.terms.predication import reduce_where
 
 from ..forms import Form
 from ..instruction import SEPARATOR, Instruction, Output, operands
@@ -237,6 +238,14 @@ def reductions(t: Type) -> Iterator[Instruction]:
             inner = var("a", t.with_bits(t.bits // 2).with_lanes(2 * t.lanes, True))
             twice = reduce(pairs(T.bitcast(pairs(inner), t)), by=T.add)
             yield plain(f"{sign}addv $d:d, $g, {z(t.bits // 4, 'a')}", twice, d=VEC, given=ALL)
+
+
+def ordered_sums(t: Type) -> Iterator[Instruction]:
+    """With no lane on, the start keeps its very bits. That is a select of scalars, and so is listed under them."""
+    for lanes in (2, 4, 8) if t in FLOATS else ():
+        if t.bits * lanes <= 128:
+            (a,), g = operands(t.with_lanes(lanes, True), "a"), var("g", T.i1.with_lanes(lanes, True))
+            yield plain("fadda $d, $g, $d, $a", reduce_where(g, a, var("x", t), by=T.fadd), g=CLEAN, tied="x")
 
 
 def steps(t: Type) -> Iterator[Instruction]:
