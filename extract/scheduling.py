@@ -75,6 +75,8 @@ class _Scheduler:
         others = (
             [each for each in readers if each is not operation and each not in self._done] if len(readers) < 8 else []
         )
+        if any((bank := each.instruction.outputs[0].form.bank) and bank.is_flags for each in others):
+            return []  # it would only have to run again
         return others if all(self._is_ready(each) and not self._must_overwrite(each, value) for each in others) else []
 
     def _must_overwrite(self, operation: Operation, value: Value) -> bool:

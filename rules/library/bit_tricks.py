@@ -59,6 +59,12 @@ def adding_where_negative_is_the_lesser(x: Int, c: Const) -> Equation:
     return equal(select(slt(x, 0), x + c, x), umin(x, x + c), when=not_negative(c) & t.sle(-c, x))
 
 
+@on_scalars
+def mask_before_shl(x: Int, c: Const, mask: Const) -> Equation:
+    """The shift may then fold into a sum, and the mask may be short enough to hold."""
+    return equal(x << c & mask, (x & lshr(mask, c)) << c, when=ult(c, x.type.bits))
+
+
 def _shifted_back(logic: LaneOp) -> Rule:
     @rule(name=f"lshr_undoes_shl_under_{logic.name.rstrip('_')}", types=WORDS)
     def back(x: Int, y: Int, c: Const) -> Equation:

@@ -6,7 +6,7 @@ from eqsel.terms import Term, Type, from_bits, i64
 
 from ..forms import Data, Immediate, immediate
 from ..instruction import Instruction, operands
-from .registers import F_SPLAT, FLOATS, FPR, SCRATCH, SIGN, X_SPLAT, ZERO, define
+from .registers import F_SPLAT, FLOATS, FPR, SCRATCH, SIGN, WORDS, X_SPLAT, ZERO, define
 
 _LONGEST = 3  # past this, a load from the pool is cheaper
 _SAMPLES = {1: 1, 2: 0x12345, 3: 0x12345 << 32}
@@ -69,6 +69,18 @@ def constants(t: Type) -> Iterator[Instruction]:
         yield from (define("li $d, $k", k, d=form, k=each) for each in BUILT[signed])
         if t.bits == 64:
             yield define(f"{POOL_ADDRESS}; ld $d, {POOL_OFFSET}", k, d=form, k=POOLED[signed])
+
+
+def from_another(term: Term) -> Iterator[Instruction]:
+    """A solver. A long constant is one step from its complement or its negation, which may be at hand already."""
+
+    def effort(bits: int) -> tuple[int, bool]:
+        return min(li_length(t.signed(bits)), 2), t.signed(bits) < 0
+
+    t, bits = term.type, term.attrs[0]
+    for name, other in (("not", ~bits & t.max_unsigned), ("neg", -bits & t.max_unsigned)) if t in WORDS else ():
+        if effort(bits)[0] > 1 and effort(other) < effort(bits):  # so that the steps come to an end
+            yield define(f"{name} $d, $k", term, d=SIGN, k=SIGN, given={"k": from_bits(other, t)})
 
 
 _BOXED = immediate("NaN-boxed half", lambda bits, _: bits - (1 << 16), sample="-65535")

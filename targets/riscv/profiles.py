@@ -63,6 +63,7 @@ def _other_lines() -> Iterator[str]:
     for instruction in profile("+".join(("riscv64", *extensions.FAMILIES))).all_instructions():
         yield from instruction.sample_lines
     yield from ("vsetvli t0, zero, e8, m1, ta, ma", "vsetivli zero, 1, e8, m1, ta, ma", "csrwi vxrm, 0", "mv a0, a1")
+    yield "not a0, a1"
     yield from (f"b{test} a0, a1, 0" for test in ("eq", "ne", "lt", "ge", "ltu", "geu"))
     yield from (f"b{test}z a0, 0" for test in ("eq", "ne", "lt", "ge", "gt", "le"))
     yield from (f"v{verb}{size}r.v v8, (a0)" for verb in "ls" for size in (1, 2, 4, 8))
@@ -112,7 +113,7 @@ FAMILIES = (
 )
 SOLVERS: dict[Op, Solver] = {
     SHUFFLE: shuffles.shuffles,
-    CONST: shuffles.constants,
+    CONST: lambda term: (shuffles.constants if term.type.lanes else constants.from_another)(term),
     SPLICE: moves.splices,
     INSERT_SUBVECTOR: moves.fixed_parts,
     EXTRACT_SUBVECTOR: moves.fixed_parts,

@@ -9,6 +9,7 @@ from eqsel.rules.conditions import is_power_of_two
 from eqsel.rules.lanes import Lane, assemble, join, lanes_of, take
 from eqsel.rules.language import (
     AnyInt,
+    Bool,
     Const,
     Equation,
     Float,
@@ -197,7 +198,18 @@ def high_bits_are_compared_lower_down(x: Int, mask: Const, c: Const) -> Equation
     return equal(T.eq(x & mask, c), T.eq(x >> T.cttz(mask), c >> T.cttz(mask)), when=is_high)
 
 
+@rule(types=WORDS, on=scalars)
+def select_on_either_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation:
+    return equal(select(first | second, x, y), select(first, x, select(second, x, y)))
+
+
+@rule(types=WORDS, on=scalars)
+def select_on_both_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation:
+    return equal(select(first & second, x, y), select(first, select(second, x, y), y))
+
+
 RULES = RuleSet.of(
+    *(select_on_either_is_two, select_on_both_is_two),
     *(weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join, TESTS_OF_EXTREMES),
     *(_floor_first(T.ashr, lshr), _floor_first(ashr_round, lshr_round)),
     *(below_a_power_leaves_nothing_above, from_a_power_leaves_something_above, high_bits_are_compared_lower_down),

@@ -197,6 +197,10 @@ def bits(t: Type) -> Iterator[Instruction]:
     is_inside = ule(n, T.ctlz(k))
     syntax = "slli $d, $a, $k-$n; srli $d, $d, $k"
     yield define(syntax, lshr(a, n) & k, d=ZERO, n=BELOW_WIDTH, k=LOW_BITS, when=is_inside)
+    if t.bits < 32:  # the mask hides the junk
+        yield define(
+            "srli $d, $a, $n; and $d, $d, $k", lshr(a, n) & k, d=ZERO, n=BELOW_WIDTH, k=ZERO, when=is_inside, early=True
+        )
     syntax = "slli $d, $a, $k+$n; srli $d, $d, $k"
     yield define(syntax, a << n & k, d=ZERO, n=BELOW_WIDTH, k=_ABOVE, when=eq(k + (1 << n) & k, 0) & eq(T.cttz(k), n))
     syntax = "srli $d, $a, $k-$n; slli $d, $d, $k"

@@ -60,6 +60,8 @@ def counts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield flagged("lzcnt $d, $a", T.ctlz(a), d=ZERO)
     else:
         yield flagged(f"bsr $d, $a; xor $d:32, {w - 1}", T.ctlz(a), d=ZERO, when=ne(a, 0))
+        for place in (T.ctlz(a) ^ w - 1, w - 1 - T.ctlz(a)):
+            yield flagged("bsr $d, $a", place, d=ZERO, when=ne(a, 0))
         yield flagged(f"mov $d:32, {2 * w - 1}; bsr $d, $a; xor $d:32, {w - 1}", T.ctlz(a), d=ZERO, early=True)
     if "bmi" in cpu:
         yield flagged("tzcnt $d, $a", T.cttz(a), d=ZERO)

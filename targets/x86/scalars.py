@@ -124,6 +124,8 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
         yield flagged(f"adc $d:{w}, {source}", a + b + carry, d=out, b=form, c=CARRY, tied="a", also=carries)
         yield flagged(f"sbb $d:{w}, {source}", a - b - carry, d=out, b=form, c=CARRY, tied="a")
     yield flagged(f"adc $d:{w}, 0", a + carry, d=out, c=CARRY, tied="a", also=conditions(b=T.uadd_overflow(a, carry)))
+    around = a + b + zext(T.uadd_overflow(a, b), t)
+    yield flagged(f"add $d:{w}, $b:{w}; adc $d:{w}, 0", around, d=out, tied="a")
     yield flagged(f"sbb $d:{w}, 0", a - carry, d=out, c=CARRY, tied="a")
     yield flagged("and $d:32, $b", a & b, d=ZERO, b=UNSIGNED32, tied="a")
     yield plain("lea $d, [$a]", a, d=out, a=ADDRESS)
@@ -131,6 +133,11 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain("not $d", ~a, d=out, tied="a")
     if w >= 32:
         yield flagged("mov $d, $a; neg $d; cmovs $d, $a", T.abs_(a), d=out, early=True)
+    for name, result, wraps in (("add", a + b, T.uadd_overflow(a, b)), ("sub", a - b, ult(a, b))) if w >= 32 else ():
+        for source, form in (("$k:64", GPR), ("$k", IMM32)):  # as in modular arithmetic; `lea` leaves the carry alone
+            syntax, corrected = f"{name} $d, $b; lea $t, [$d:64 + {source}]; cmovb $d, $t", result + var("k", t)
+            scratch = [Output("t", t, GPR)]
+            yield flagged(syntax, select(wraps, corrected, result), d=out, k=form, tied="a", also=scratch, early=True)
     yield plain("cmov$c $d, $a", select(c, a, b), d=out, c=FLAGS, tied="b")
     yield plain("cmov$c:not $d, $b", select(c, a, b), d=out, c=FLAGS, tied="a")
 
