@@ -137,3 +137,21 @@ def test_whole_fixed_accesses_convert_under_sve():
     )
     assert {"ld1sb", "st1b"} <= {each.mnemonic for each in program.instructions}
     assert_right([program])
+
+
+def test_a_fixed_vector_is_extended_as_it_is_loaded_and_cut_as_it_is_stored():
+    p, wide = var("p", ptr), var("a", t.vec(4, i32))
+    loaded, stored = t.sext(t.load(memory, p, t.vec(4, i8)), i32), t.store(memory, p, t.trunc(wide, i8))
+    programs = [optimize(each, SVE) for each in (loaded, stored)]
+    assert [each.instructions[-1].mnemonic for each in programs] == ["ld1sb", "st1b"]
+    assert_right(programs)
+
+
+def test_a_lane_of_16_bits_multiplies_from_one_of_the_first_registers():
+    factors = [t.load(memory, t.ptradd(var("p", ptr), 16 * at), t.vec(8, i16)) for at in range(12)]
+    total = var("a", t.vec(8, i16))
+    for each in (*factors, *factors):
+        total = total * t.shuffle(each, mask=[5] * 8) ^ each
+    program = optimize(total, "aarch64")
+    assert ".h[5]" in next(each.text for each in program.instructions if each.mnemonic == "mul")
+    assert_right([program])

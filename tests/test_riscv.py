@@ -113,3 +113,45 @@ def test_a_splice_within_a_length_is_two_slides(shape, offset):
     assert [each.partition(".")[0] for each in mnemonics(program) if "slide" in each] == ["vslidedown", "vslideup"]
     assert program.evaluate(a=(1, 2, 3, 4), b=(5, 6, 7, 8), x=0) == (2, 3, 5, 4)
     assert_right([program])
+
+
+def _settings(program):
+    return sum(each.startswith("vset") for each in mnemonics(program))
+
+
+@pytest.mark.parametrize("type_", [vec(8, i32), vec(2, i32, scalable=True), vec(3, i32, scalable=True)], ids=str)
+def test_work_between_accesses_of_one_length_runs_at_that_length(type_):
+    on, a = t.lanes_within(var("n", i32) & 1, type_.with_bits(1)), var("a", type_)
+    total = t.masked_load(memory, p, on, t.undef(type_)) * a + 3
+    only_stored, also_given = t.masked_store(memory, q, total, on), (t.masked_store(memory, q, a * a, on), a * a)
+    programs = [optimize(each, "riscv64") for each in (only_stored, also_given)]
+    assert list(map(_settings, programs)) == [1, 2]
+    assert_right(programs)
+
+
+def test_a_length_is_not_shortened_across_a_change_of_lanes():
+    pairs = t.bitcast(var("a", vec(2, i8)) * 3, vec(1, i16)) + 1
+    wide = t.bitcast(var("b", vec(8, i8)) + 5, vec(4, i16))
+    assert_right(
+        [
+            optimize(each, "riscv64")
+            for each in (pairs, t.shuffle(wide, var("c", vec(8, i16)), mask=[0, 1, *range(6, 12)]))
+        ]
+    )
+
+
+def test_rows_are_woven_and_fields_are_gathered_without_a_gather_from_a_group():
+    rows, whole = [var(name, vec(8, i16)) for name in "abcd"], t.load(memory, p, vec(48, i8))
+    woven = optimize(t.shuffle(*rows, mask=[at % 4 * 8 + at // 4 for at in range(32)]), "riscv64")
+    field = optimize(t.shuffle(whole, mask=range(1, 48, 3)), "riscv64")
+    assert max(woven.cost.cycles, field.cost.cycles) <= 8
+    assert_right([woven, field])
+
+
+def test_searches_for_a_zero_byte():
+    x, lanes = var("x", i64), var("a", vec(16, i8))
+    marks = (x - 0x0101_0101_0101_0101) & ~x & 0x8080_8080_8080_8080
+    cases = {"orc.b": t.lshr(t.cttz(marks), 3), "vfirst.m": t.cttz(t.bitcast(t.eq(lanes, 0), i16))}
+    programs = {name: optimize(term, "riscv64") for name, term in cases.items()}
+    assert [name for name, each in programs.items() if name not in mnemonics(each)] == []
+    assert_right(list(programs.values()))

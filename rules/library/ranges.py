@@ -70,3 +70,5 @@ def two_range_tests_are_one(term: Term, view: View) -> Iterator[Term]:
         yield _test(union if term.op is or_ else ~union)
     elif a.length == b.length == 1 and (differing := a.first ^ b.first).bit_count() == 1:
         yield (eq if term.op is or_ else ne)(a.x | differing, a.first | differing)
+    elif a.length == b.length == 1 and (gap := abs(a.first - b.first)).bit_count() == 1:
+        yield (eq if term.op is or_ else ne)(a.x - min(a.first, b.first) & (gap ^ a.x.type.max_unsigned), 0)

@@ -6,6 +6,7 @@ from eqsel.terms import (
     ashr,
     bitreverse,
     bswap,
+    carry_out,
     const,
     ctlz,
     ctpop,
@@ -138,6 +139,12 @@ FAMILIES = [
 def add_in_halves(x: Int, y: Int) -> Equation:
     carry = zext(uadd_overflow(low(x), low(y)), half(x.type))
     return equal(x + y, joined(low(x) + low(y), high(x) + high(y) + carry))
+
+
+@expansion
+def carry_in_halves(x: Int, y: Int) -> Equation:
+    carry = zext(uadd_overflow(low(x), low(y)), half(x.type))
+    return equal(uadd_overflow(x, y), carry_out(high(x), high(y), carry))
 
 
 @expansion

@@ -11,7 +11,7 @@ from eqsel.terms.op import TERNARY, LaneOp, composite
 from eqsel.terms.term import CONST, Op
 
 from ..conditions import disjoint
-from ..language import Bool, Const, Equation, Float, Int, Rule, Varying, Wider, computed, equal, rule, scalars
+from ..language import Bool, Const, Equation, Float, Int, Rule, Varying, Wider, computed, equal, rule, scalars, vectors
 from ..lowering.halves import high, joined, low
 from ..matching import View
 from ..samples import Draws
@@ -138,7 +138,7 @@ def _short_amount(shift: LaneOp) -> Rule:
     return short
 
 
-@rule(types=(t.i8, t.i16, i32))
+@rule(types=(t.i8, t.i16), on=vectors)
 def product_of_successor(x: Int, y: Int) -> Equation:
     return equal(x * (y + 1), x * y + x)
 

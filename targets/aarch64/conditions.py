@@ -151,6 +151,8 @@ def carries(t: Type) -> Iterator[Instruction]:
     yield flagged("adcs $d, $a, $b", a + b + bit, d=out, c=CARRY, also=outputs({"hs": T.carry_out(a, b, bit)}))
     yield flagged(f"adcs $d, $a, {zero}", a + bit, d=out, c=CARRY, also=outputs({"hs": T.uadd_overflow(a, bit)}))
     yield plain("sbc $d, $a, $b", a - b - bit, d=out, c=BORROW)
+    below = {code: less(a, b) | eq(a, b) & c for code, less in (("lo", ult), ("lt", slt))}
+    yield flagged("sbcs $d, $a, $b", a - b - bit, d=out, c=BORROW, also=outputs(below))
     yield plain(f"sbc $d, $a, {zero}", a - bit, d=out, c=BORROW)
 
 
@@ -188,14 +190,20 @@ def selects(t: Type) -> Iterator[Instruction]:
     yield plain("cinc $d, $a, $c", a + zext(c, t), d=out, c=FLAGS)
     yield plain("cinv $d, $a, $c", a ^ T.sext(c, t), d=out, c=FLAGS)
     for op, form in ((sabd, SIGN32), (uabd, ZERO32)) if t.bits < 32 else ():
+        difference = f"subs $d, $a, $b, {op.name[0]}{EXTENSIONS[t.bits]}"
+        yield flagged(f"{difference}; cneg $d, $d, mi", op(a, b), d=ZERO, a=form)
         yield flagged("subs $d, $a, $b; cneg $d, $d, mi", op(a, b), d=ZERO, a=form, b=form)
+        if op is uabd:
+            yield flagged(f"{difference}; csel $d, $d, wzr, hs", T.usub_sat(a, b), d=ZERO, a=form)
     if t.bits == width(t):
         yield flagged("cmp $a, #0; cneg $d, $a, mi", T.abs_(a), d=out)
         yield flagged(f"subs $d, $a, $b; csel $d, $d, {zero}, hs", T.usub_sat(a, b), d=out)
         yield flagged("subs $d, $a, $b; cneg $d, $d, lt", sabd(a, b), d=out)
         yield flagged("subs $d, $a, $b; cneg $d, $d, lo", uabd(a, b), d=out)
         yield flagged("cmp $a, #0; cneg $d, $a, pl", -T.abs_(a), d=out)
+        for code, result in (("mi", T.abs_(a - b)), ("pl", -T.abs_(a - b))):
+            yield flagged(f"subs $d, $a, $b; cneg $d, $d, {code}", result, d=out)
         for op, order, less in ((T.scmp, "gt", "ge"), (T.ucmp, "hi", "hs")):
-            for result in WORDS:
+            for word in WORDS:
                 syntax = f"cmp $a, $b; cset $d:w, {order}; csinv $d:x, $d:x, xzr, {less}"
-                yield flagged(syntax, op(a, b, result), d=SIGN)
+                yield flagged(syntax, op(a, b, word), d=SIGN)

@@ -286,6 +286,7 @@ def bits(t: Type) -> Iterator[Instruction]:
         yield plain("rev16 $d, $a", T.bswap(a))
     if t.bits < 32:
         yield plain(f"rbit $d, $a; lsr $d, $d, #{32 - t.bits}", T.bitreverse(a), d=ZERO)
+        yield plain(f"orr $d, $a, #{1 << t.bits}; rbit $d, $d; clz $d, $d", T.cttz(a), d=ZERO)
     if t.bits >= 32:
         yield plain("clz $d, $a", T.ctlz(a), d=ZERO)
         yield plain("cls $d, $a", T.ctlz((a ^ a >> t.bits - 1) << 1 | 1), d=ZERO)
@@ -296,3 +297,5 @@ def bits(t: Type) -> Iterator[Instruction]:
         yield plain("rev16 $d, $a", lshr(a, 8) & low | a << 8 & low << 8, d=out)
     counted = f"fmov $d:{SUFFIXES[width(t)]}, $a; cnt $d:v.8b, $d:v.8b" + "; addv $d:b, $d:v.8b" * (t.bits > 8)
     yield plain(counted, T.ctpop(a), d=VEC, a=extended(t, ZERO32))
+    if t.bits > 8:
+        yield plain(counted.rpartition(SEPARATOR)[0], T.ctpop(a), d=VEC, a=extended(t, ZERO32), when=ult(a, 256))

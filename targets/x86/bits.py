@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.words.bit_maps import deposit_bits, extract_bits
-from eqsel.terms import Type, i64, lshr, ne, ult
+from eqsel.terms import Type, i64, lshr, ne, ult, var
 
 from ..forms import BELOW_WIDTH, immediate
 from ..instruction import Instruction, Output, operands
@@ -29,9 +29,12 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     period = max(w, 32)
     for name, shift, extended in (("shl", T.shl, GPR), ("shr", lshr, ZERO32), ("sar", T.ashr, SIGN32)):
         yield flagged(f"{name} $d:{w}, $n", shift(a, n), d=out, n=BELOW_WIDTH, tied="a")
-        for amount, when in ((n, ult(n, period)), (n & period - 1, None)):
+        short = [(T.zext(var("n", each), t) & period - 1, None) for each in WORDS if each.bits < w]
+        for amount, when in ((n, ult(n, period)), (n & period - 1, None), *short):
             if "bmi2" in cpu:
-                yield plain(f"{name}x $d, $a, $n", shift(a, amount), d=out, a=at_least_32(t, extended), when=when)
+                yield plain(
+                    f"{name}x $d, $a, $n:{period}", shift(a, amount), d=out, a=at_least_32(t, extended), when=when
+                )
             else:
                 yield flagged(f"{name} $d:{w}, cl", shift(a, amount), tied="a", pinned=_IN_CL, when=when)
     yield flagged(f"rol $d:{w}, cl", T.rotl(a, n), tied="a", pinned=_IN_CL)
@@ -88,9 +91,9 @@ def fields(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
     for name, op in (("pdep", deposit_bits), ("pext", extract_bits)) if "bmi2" in cpu else ():
         yield plain(f"{name} $d, $a, $b", op(a, b), d=out)
-    bit = 1 << (n & t.bits - 1)
-    for name, result in (("bts", a | bit), ("btc", a ^ bit), ("btr", a & ~bit)):
-        yield flagged(f"{name} $d, $n", result, d=out, tied="a")
+    for bit, when in ((1 << (n & t.bits - 1), None), (1 << n, ult(n, t.bits))):
+        for name, result in (("bts", a | bit), ("btc", a ^ bit), ("btr", a & ~bit)):
+            yield flagged(f"{name} $d, $n", result, d=out, tied="a", when=when)
     if t is i64:
         yield flagged("bts $d, $b", a | b, b=SINGLE_BIT, tied="a")
         yield flagged("btc $d, $b", a ^ b, b=SINGLE_BIT, tied="a")

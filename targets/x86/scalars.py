@@ -124,6 +124,8 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
         yield flagged(f"adc $d:{w}, {source}", a + b + carry, d=out, b=form, c=CARRY, tied="a", also=carries)
         yield flagged(f"sbb $d:{w}, {source}", a - b - carry, d=out, b=form, c=CARRY, tied="a")
     yield flagged(f"adc $d:{w}, 0", a + carry, d=out, c=CARRY, tied="a", also=conditions(b=T.uadd_overflow(a, carry)))
+    yield flagged(f"add $d:{w}, $b:{w}; sbb $t, $t; or $d, $t", T.uadd_sat(a, b), tied="a", also=[Output("t", t, GPR)])
+    yield flagged(f"cmp $d:{w}, 1; adc $d:{w}, -1", T.usub_sat(a, 1), d=out, tied="a")
     around = a + b + zext(T.uadd_overflow(a, b), t)
     yield flagged(f"add $d:{w}, $b:{w}; adc $d:{w}, 0", around, d=out, tied="a")
     yield flagged(f"sbb $d:{w}, 0", a - carry, d=out, c=CARRY, tied="a")
@@ -133,6 +135,7 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain("not $d", ~a, d=out, tied="a")
     if w >= 32:
         yield flagged("mov $d, $a; neg $d; cmovs $d, $a", T.abs_(a), d=out, early=True)
+        yield flagged("mov $d, $a; neg $d; cmovns $d, $a", -T.abs_(a), d=out, early=True)
     for name, result, wraps in (("add", a + b, T.uadd_overflow(a, b)), ("sub", a - b, ult(a, b))) if w >= 32 else ():
         for source, form in (("$k:64", GPR), ("$k", IMM32)):  # as in modular arithmetic; `lea` leaves the carry alone
             syntax, corrected = f"{name} $d, $b; lea $t, [$d:64 + {source}]; cmovb $d, $t", result + var("k", t)
@@ -157,6 +160,10 @@ def comparisons(_: Cpu, t: Type) -> Iterator[Instruction]:
         yield setting_flags(f"cmp {pointer(w)} $a, {source}", orders, a=MEM, b=form)
     if w >= 32:
         yield setting_flags("bt $a, $b", conditions(b=ne(a & b, 0), ae=eq(a & b, 0)), b=SINGLE_BIT)
+        bit = lshr(a, b) & 1
+        yield flagged(
+            "bt $a, $b", ne(bit, 0), d=CARRY, pinned={"d": "b"}, also=conditions(ae=eq(bit, 0)), when=ult(b, w)
+        )
         for bit in (a & 1 << (b & w - 1), lshr(a, b & w - 1) & 1):
             yield setting_flags("bt $a, $b", conditions(b=ne(bit, 0), ae=eq(bit, 0)))
 
