@@ -149,9 +149,11 @@ def test_rows_are_woven_and_fields_are_gathered_without_a_gather_from_a_group():
 
 
 def test_searches_for_a_zero_byte():
-    x, lanes = var("x", i64), var("a", vec(16, i8))
+    x, lanes = var("x", i64), var("a", vec(8, i8, scalable=True))
+    steps = t.step_vector(lanes.type.with_bits(32))
+    first = t.reduce(t.select(t.eq(lanes, 0), steps, 9999), by=t.umin)
     marks = (x - 0x0101_0101_0101_0101) & ~x & 0x8080_8080_8080_8080
-    cases = {"orc.b": t.lshr(t.cttz(marks), 3), "vfirst.m": t.cttz(t.bitcast(t.eq(lanes, 0), i16))}
+    cases = {"orc.b": t.lshr(t.cttz(marks), 3), "vfirst.m": first}
     programs = {name: optimize(term, "riscv64") for name, term in cases.items()}
     assert [name for name, each in programs.items() if name not in mnemonics(each)] == []
     assert_right(list(programs.values()))

@@ -17,12 +17,14 @@ def mnemonics(program):
 
 
 def _checksums():
-    def stepped(step, start=x ^ t.zext(byte, i32), count=8):
-        return reduce(lambda crc, _: step(crc), range(count), start)
+    mixed = x ^ t.zext(byte, i32)
+
+    def stepped(step, start=mixed):
+        return reduce(lambda crc, _: step(crc), range(8), start)
 
     yield stepped(lambda crc: lshr(crc, 1) ^ -(crc & 1) & 0xEDB8_8320)
     yield stepped(lambda crc: select(t.ne(crc & 1, 0), lshr(crc, 1) ^ 0x82F6_3B78, lshr(crc, 1)))
-    yield stepped(lambda crc: select(t.slt(crc, 0), crc << 1 ^ 0x1021, crc << 1), var("short", i16))
+    yield stepped(lambda crc: select(t.slt(crc, 0), crc << 1 ^ 0x3D65, crc << 1), var("short", i16))
 
 
 @pytest.mark.parametrize("target", CPUS)
