@@ -56,5 +56,6 @@ RULES = RuleSet.of(
         sums,
     ),
     *(whole_sums, blends, strides, reductions, splats, lane_tests, fields),
-    *(bit_tricks, cheap_tests, scalar_sums, exact_floats, bit_maps.BY_SHIFTS, linear, word_division.RULES),
+    *(bit_tricks, cheap_tests, scalar_sums, exact_floats),
+    *(bit_maps.BY_SHIFTS, bit_maps.BY_TABLES, linear, word_division.RULES),
 )

@@ -19,6 +19,7 @@ from ..lanes import assemble, join, lanes_of, moves_lanes, scalars_of, take
 from ..language import Bool, Equation, Float, Int, RuleSet, computed, equal, rule, scalars
 from ..library.shuffles import load_only_the_lanes_used
 from ..matching import View
+from .bit_maps import BY_TABLES
 
 _MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT)
 
@@ -208,5 +209,6 @@ RULES = (
     shifted_down_is_high_half,
     shifted_up_is_pair,
 )
-UNHELPFUL = RuleSet.of(load_only_the_lanes_used)
-"""One lane costs as much to load as a bundle, and once each lane has its own load no single change brings that back."""
+UNHELPFUL = RuleSet.of(load_only_the_lanes_used, BY_TABLES)
+"""One lane costs as much to load as a bundle, and once each lane has its own load no single change brings that back.
+A table is hundreds of cycles away, which the costs of issue do not show."""
