@@ -236,6 +236,8 @@ def _taken(term, forms, target, random, depth):
 
 def _first_program(results, target):
     for result in results:
+        if result.op is reinterpret and result.args[0].op in (t.fadd, t.fsub, t.fmul):
+            continue  # the bits of its NaN are open
         with contextlib.suppress(UnsupportedError):
             return compile_forced(result, target)
     return None
