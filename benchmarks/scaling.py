@@ -1,0 +1,70 @@
+"""Time and memory as functions grow, and memory over many calls. Each row is measured in a process of its own.
+
+Run it as `python benchmarks/scaling.py [PROFILE [NODES...]]`.
+"""
+
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from random import Random
+
+from eqsel import Term, i32, lshr, optimize, smin, var, vec
+
+STEPS: list[Callable[[Term, Term], Term]] = [
+    lambda a, b: a + b,
+    lambda a, b: a ^ b,
+    lambda a, b: a * b,
+    smin,
+    lambda a, b: a - b,
+    lambda a, _: lshr(a, 3),
+    lambda a, b: a | b,
+]
+CALLS = 10_000
+
+
+def grown(nodes: int, lanes: int, *, is_shared: bool) -> Term:
+    """Each step takes the last value and an input, or if shared one of the last eight values."""
+    random, inputs = Random(0), [var(name, vec(lanes, i32) if lanes else i32) for name in "abcd"]
+    values = list(inputs)
+    for _ in range(nodes):
+        values.append(random.choice(STEPS)(values[-1], random.choice(values[-8:-1] if is_shared else inputs)))
+    return values[-1]
+
+
+SHAPES: dict[str, Callable[[int], Term]] = {
+    "chain": lambda nodes: grown(nodes, 0, is_shared=False),
+    "shared DAG": lambda nodes: grown(nodes, 0, is_shared=True),
+    "shared DAG, split vectors": lambda nodes: grown(nodes // 2, 16, is_shared=True),
+}
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def row(profile: str, shape: str, nodes: int) -> str:
+    optimize(SHAPES[shape](20), profile)
+    term, started = SHAPES[shape](nodes), time.process_time()
+    optimize(term, profile).assembly()
+    seconds = time.process_time() - started
+    return f"| {shape} | {nodes:,} | {seconds:.1f} | {1e6 * seconds / nodes:.0f} | {peak_megabytes():.0f} |"
+
+
+def many_calls(profile: str) -> str:
+    peaks = []
+    for call in range(CALLS):
+        optimize(smin(var(f"x{call}", i32), call) + 3, profile).assembly()
+        peaks += [f"{peak_megabytes():.0f}"] * ((call + 1) % (CALLS // 5) == 0)
+    return f"Peak MB after each fifth of {CALLS:,} calls: {', '.join(peaks)}"
+
+
+if __name__ == "__main__":
+    name, *sizes = sys.argv[1:] or ["x86-64-v3"]
+    print("| Shape | Nodes | CPU s | µs a node | Peak MB |\n| --- | --- | --- | --- | --- |")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for each in SHAPES:
+            for size in map(int, sizes or ("500", "5000", "50000")):
+                print(pool.submit(row, name, each, size).result(), flush=True)
+        print("" if sizes else pool.submit(many_calls, name).result())
