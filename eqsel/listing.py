@@ -18,6 +18,7 @@ from eqsel.targets.reading import Reader
 from eqsel.terms import EqselError, ReadError, Term, UnsupportedError, i32, mem, ule, vscale
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
+from eqsel.terms.limits import check_size
 from eqsel.terms.llvm.module import read_marked
 from eqsel.terms.predication import LANES_WITHIN
 from eqsel.terms.term import walk
@@ -58,6 +59,7 @@ class Listing:
     def __init__(self, source: str | bytes, assembly: str | bytes, target: str | Target) -> None:
         self.target, self.functions = find_target(target), read_marked(source)
         self._reader = _reader(self.target)
+        check_size(assembly)
         try:
             self._assembly = self._reader.parsed(assembly.decode() if isinstance(assembly, bytes) else assembly)
         except UnicodeError as error:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from eqsel.rules.verify.behaviour import FALSE, TRUE
 from eqsel.terms import EqselError, Term, UnsupportedError, and_, i1, or_, xor
+from eqsel.terms.limits import check_operations
 
 from .assembly import Statement
 from .convention import Interface
@@ -73,6 +74,7 @@ class _Paths:
 
 def call(reader: Reader, name: str, interface: Interface) -> list[tuple[str, Term, Term]]:
     """Runs a function. It gives each register that must be preserved and was written, as it was and as it is."""
+    check_operations(len(reader.assembly.body(name)))
     if reader.assembly.rewriting:
         with _reading(reader.assembly.rewriting):
             raise UnknownLineError("eqsel does not expand macros")

@@ -8,6 +8,7 @@ from typing import Literal
 from .access import memory
 from .assumptions import Assumption, Dereferenceable, subject
 from .errors import TermTypeError, UnsupportedError
+from .limits import check_operations
 from .term import VAR, Term, substitute, variables, walk
 from .types import MAX_BITS, i1, mem
 
@@ -49,6 +50,7 @@ class Function:
             if not isinstance(each, Dereferenceable) and not (isinstance(each, Term) and each.type.element is i1):
                 raise TermTypeError(f"an assumption is a condition, such as in_range(x, 0, 9), and not {each!r}")
         terms, inputs = walk(self.results), {*declared, memory}
+        check_operations(sum(-(-term.type.size // 128) or 1 for term in terms if term.args))
         for term in (*terms, *walk(map(subject, self.assumptions))):
             if term.op is VAR and term not in inputs:
                 raise TermTypeError(f"{term.name} is neither a parameter nor `eqsel.memory`")

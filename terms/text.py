@@ -13,6 +13,7 @@ from typing import Any
 from . import access, converting, floating, integers, predication, vector
 from .errors import EqselError, ReadError, suggestion
 from .evaluator import lane_value
+from .limits import check_size
 from .op import LaneOp, StructuralOp
 from .term import CONST, OPERATIONS, UNDEF, VAR, Term, const, fold, from_bits, undef, var, walk
 from .types import SCALARS, vec
@@ -163,6 +164,7 @@ def _value(syntax: ast.expr, names: Mapping[str, Any]) -> Any:
 
 def from_text(text: str) -> tuple[Term, ...]:
     """The roots that `to_text` wrote. A person may also write operators, and `x: i32` for a variable."""
+    check_size(text)
     try:
         statements = ast.parse(text.removeprefix("\ufeff")).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

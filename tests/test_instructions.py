@@ -28,7 +28,8 @@ from eqsel.terms.term import CONST, UNDEF, walk
 from eqsel.terms.vector import SPLAT
 
 IS_LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
-SHARDS, TRIALS = 4 if IS_LONG else 1, 5
+LONG_TRIALS = 48
+SHARDS, TRIALS = (4, LONG_TRIALS) if IS_LONG else (1, 5)
 WIDTHS = (32, 8, 16, 64)
 UNFORCED = (
     "mvni $d:v.$k: k",  # as a mask, whose constants are all `movi`'s

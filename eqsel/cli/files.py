@@ -1,14 +1,17 @@
 """The options that name a command's input and output, where `-` is the standard stream."""
 
+import os
+import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from eqsel.terms import EqselError, Function, from_text, read_llvm
 from eqsel.terms.errors import suggestion
+from eqsel.terms.limits import MAX_FILE_BYTES
 from eqsel.terms.llvm import Module
 
 
@@ -34,7 +37,9 @@ def input_name(options: Namespace) -> str:
 
 
 def read_bytes(name: str) -> bytes:
-    return sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    """Enough to tell that it is over the limit, however long it is."""
+    with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
+        return file.read(MAX_FILE_BYTES + 1)
 
 
 def read_input(options: Namespace) -> bytes:
@@ -98,9 +103,27 @@ def read_functions(options: Namespace) -> Mapping[str, Function]:
         return only(_typed(options.expression, *options.function[:1]) if module is None else module, options.function)
 
 
+def _replace(path: Path, content: bytes) -> None:
+    """A file has all of it or stays as it was. A device or a pipe cannot be replaced, so it is written."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".eqsel-{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(content)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def write_output(options: Namespace, text: str) -> None:
     if options.output == "-":
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
     else:
-        Path(options.output).write_bytes(text.encode())
+        _replace(Path(options.output), text.encode())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE
+from eqsel.terms.errors import EvaluationError
 from eqsel.terms.evaluator import evaluate
 from eqsel.terms.meaning import scalarise
 from eqsel.terms.op import Lanes
@@ -30,8 +31,11 @@ def _failure(equation: Equation, verdict: Verdict) -> Verdict:
     if verdict.status == "refuted" and not _has_vectors(equation):
         verdict = smallest(equation, verdict)
         if verdict.reason.endswith("differs"):
-            sides = evaluate((equation.left, equation.right), **verdict.counterexample)
-            verdict = replace(verdict, reason="the left side is {} and the right is {}".format(*sides))
+            try:
+                sides = evaluate((equation.left, equation.right), **verdict.counterexample)
+                verdict = replace(verdict, reason="the left side is {} and the right is {}".format(*sides))
+            except EvaluationError:
+                verdict = replace(verdict, reason="it traps where the source does not")
     return replace(verdict, reason=f"{equation} for {types}: {verdict.reason}")
 
 

@@ -1,6 +1,8 @@
 """Asks a solver whether a query can be satisfied."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import repeat
 from typing import Literal
 
 from eqsel.terms.smt import Query
@@ -17,11 +19,21 @@ def z3(query: Query, seconds: float) -> Answer:
     solver.set("timeout", max(int(1000 * seconds), 1))
     solver.from_string(query.script)
     result = solver.check()
+    if result == z3.unknown and "keyboard" in solver.reason_unknown():  # Z3 takes Ctrl-C for itself
+        raise KeyboardInterrupt
     if result != z3.sat:
         return "unsat" if result == z3.unsat else "unknown"
     model = solver.model()
     values = {each.name(): model[each] for each in model.decls()}
     return {term: values[name].as_long() if name in values else 0 for term, name in query.names if term.type is not mem}
+
+
+def _until_interrupted() -> Iterator[bool]:
+    """Python handles Ctrl-C only when some of its own code runs, and an error may not pass through the solver."""
+    with suppress(KeyboardInterrupt):
+        while True:
+            yield False
+    yield from repeat(True)
 
 
 def bitwuzla(query: Query, seconds: float) -> Answer:
@@ -33,7 +45,11 @@ def bitwuzla(query: Query, seconds: float) -> Answer:
     parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
     parser.parse(f"(set-logic ALL)\n{query.script}", False, False)
     solver = parser.bitwuzla()
+    next(watch := _until_interrupted())
+    solver.configure_terminator(watch.__next__)
     result = solver.check_sat()
+    if next(watch):
+        raise KeyboardInterrupt
     if result != bitwuzla.Result.SAT:
         return "unsat" if result == bitwuzla.Result.UNSAT else "unknown"
     scalars = [(term, name) for term, name in query.names if term.type is not mem]

@@ -1,18 +1,40 @@
 """LLVM's types, and where their parts lie in memory on every 64-bit little-endian target."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from ..errors import UnsupportedError
+from ..limits import MAX_MEMBERS, check_nesting
 from ..types import SCALARS, Type, bf16, f16, f32, f64, power_of_two_above, vec
 from .tokens import Tokens
+
+
+class _Extent(NamedTuple):
+    alignment: int
+    stride: int
+    parts: int = 1  # of its members at every depth, itself among them
+    depth: int = 0
+    offsets: tuple[int, ...] = ()  # of a struct's fields
 
 
 @dataclass(frozen=True)
 class Struct:
     fields: tuple["IRType", ...]
     packed: bool = False
+
+    @cached_property
+    def extent(self) -> _Extent:
+        """Kept, as a named type may be a member of another many times over."""
+        offsets, end, inner = [], 0, list(map(_extent, self.fields))
+        for each in inner:
+            offsets.append(end if self.packed else end + -end % each.alignment)
+            end = offsets[-1] + each.stride
+        align = 1 if self.packed else max((each.alignment for each in inner), default=1)
+        count, depth = sum(each.parts for each in inner), max((each.depth for each in inner), default=0)
+        return _Extent(align, end + -end % align, count + 1, depth + 1, tuple(offsets))
 
 
 @dataclass(frozen=True)
@@ -27,9 +49,11 @@ _SCALARS = {**SCALARS, "half": f16, "bfloat": bf16, "float": f32, "double": f64}
 starts_type = re.compile(r"(i\d+|half|bfloat|float|double|\w*fp\d+\w*|ptr|void|metadata|target|[<\[{]|%.*)$").match
 
 
-def read_type(tokens: Tokens, named: Callable[[str], IRType]) -> IRType:
+def read_type(tokens: Tokens, named: Callable[[str, int], IRType], depth: int = 0) -> IRType:
+    check_nesting(depth)
+
     def inner() -> IRType:
-        return read_type(tokens, named)
+        return read_type(tokens, named, depth + 1)
 
     if tokens.peek() == "{":
         return Struct(tuple(tokens.items(inner)))
@@ -47,7 +71,8 @@ def read_type(tokens: Tokens, named: Callable[[str], IRType]) -> IRType:
             else Array(length, element)
         )
     if token.startswith("%"):
-        return named(token)
+        check_nesting(depth + _extent(found := named(token, depth)).depth)
+        return found
     if token == "void":
         return VOID
     if token not in _SCALARS:
@@ -58,41 +83,42 @@ def read_type(tokens: Tokens, named: Callable[[str], IRType]) -> IRType:
     return _SCALARS[token]
 
 
-def alignment(type_: IRType) -> int:
+def _extent(type_: IRType) -> _Extent:
     if isinstance(type_, Type):
-        return power_of_two_above((type_.size + 7) // 8)
-    if isinstance(type_, Array):
-        return alignment(type_.element)
-    return 1 if type_.packed else max(map(alignment, type_.fields), default=1)
+        return _Extent(size := power_of_two_above((type_.size + 7) // 8), size)
+    if isinstance(type_, Struct):
+        return type_.extent
+    one = _extent(type_.element)
+    return _Extent(one.alignment, type_.length * one.stride, type_.length * one.parts + 1, one.depth + 1)
 
 
-def _offsets(struct: Struct) -> Iterator[int]:
-    """Of each field, and then of the end."""
-    offset = 0
-    for field in struct.fields:
-        offset += 0 if struct.packed else -offset % alignment(field)
-        yield offset
-        offset += stride(field)
-    yield offset + -offset % alignment(struct)
+def alignment(type_: IRType) -> int:
+    return _extent(type_).alignment
 
 
 def stride(type_: IRType) -> int:
     """The distance between neighbours in an array, at vscale 1."""
-    if isinstance(type_, Type):
-        return alignment(type_)
-    return type_.length * stride(type_.element) if isinstance(type_, Array) else list(_offsets(type_))[-1]
+    return _extent(type_).stride
 
 
 def members(type_: Struct | Array) -> list[tuple[int, IRType]]:
     """Each member's offset and type."""
     if isinstance(type_, Struct):
-        return list(zip(_offsets(type_), type_.fields, strict=False))
+        return list(zip(type_.extent.offsets, type_.fields, strict=True))
     step = stride(type_.element)
     return [(index * step, type_.element) for index in range(type_.length)]
+
+
+def is_scalable(type_: IRType) -> bool:
+    """LLVM lets a struct hold scalable vectors only if it holds nothing else."""
+    first = type_.fields[0] if isinstance(type_, Struct) and type_.fields else type_
+    return isinstance(first, Type) and first.scalable
 
 
 def leaves(type_: IRType) -> list[tuple[int, Type]]:
     """The offset and type of every scalar and vector inside."""
     if isinstance(type_, Type):
         return [(0, type_)]
+    if _extent(type_).parts > MAX_MEMBERS + 1:
+        raise UnsupportedError(f"a struct or an array is over the limit of {MAX_MEMBERS:,} members")
     return [(offset + inner, leaf) for offset, member in members(type_) for inner, leaf in leaves(member)]

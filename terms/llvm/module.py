@@ -2,24 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
 from itertools import count
-from typing import Any
 
 from ..access import GATHER, MASKED_LOAD, memory
 from ..assumptions import Assumption
-from ..errors import EqselError, ReadError, UnsupportedError
+from ..errors import EqselError, UnsupportedError
 from ..function import Extension, Function, Linkage, Parameter
+from ..limits import check_operations
 from ..term import UNDEF, Term, fold, from_bits, var
 from ..types import Type
 from .control import read_body
 from .flags import Flags
-from .layout import IRType, Struct, leaves
+from .layout import IRType, Struct, leaves, read_type
+from .parsing import printed
 from .promises import of_parameter
 from .tokens import Tokens, name_of
 from .values import Operands, Value, assemble, flatten, image
 
-_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _DEFINITION = re.compile(rf"^(define [^@\n]*(@{_NAME})\(.*)\n((?s:.*?))^}}$", re.M)
 _GLOBAL = re.compile(rf"^([%@]{_NAME}) = (.*)", re.M)
@@ -43,38 +42,6 @@ _LINKAGES: dict[str, Linkage] = {
 _REPLACEABLE = {"weak", "linkonce", "external", "extern_weak", "externally_initialized"}
 
 
-@cache
-def _llvm() -> Any:
-    from llvmlite import binding  # type: ignore[import-untyped]
-
-    # The upgrade aborts the process on a module that has debug info and does not verify.
-    binding.set_option("eqsel", "-disable-auto-upgrade-debug-info")
-    return binding
-
-
-def _printed(source: str | bytes) -> str:
-    if not isinstance(source, str | bytes):
-        raise ReadError(f"read_llvm takes the text or bitcode of a module, not {type(source).__name__}")
-    llvm = _llvm()
-    try:
-        if isinstance(source, bytes) and source.startswith(_BITCODE):
-            module = llvm.parse_bitcode(source, llvm.create_context())
-        else:
-            text = source.decode() if isinstance(source, bytes) else source
-            if "\0" in text:
-                raise ReadError("LLVM IR is UTF-8 text or bitcode, and this has a NUL character")
-            module = llvm.parse_assembly(text.removeprefix("\ufeff"), llvm.create_context())
-        with module:
-            module.verify()
-            if re.search(r"(^|-)(E|p0?:(?!64)\d+)\b", module.data_layout):
-                raise UnsupportedError("the module is not for a little-endian machine with 64-bit pointers")
-            return str(module)
-    except UnicodeError as error:
-        raise ReadError(f"LLVM IR is UTF-8 text or bitcode: {error}") from None
-    except RuntimeError as error:
-        raise ReadError(re.sub(r"^LLVM IR parsing error\s*(<string>:)?", "line ", str(error).strip())) from None
-
-
 def _extension(words: Mapping[str, object]) -> Extension:
     return "zeroext" if "zeroext" in words else "signext" if "signext" in words else None
 
@@ -82,11 +49,12 @@ def _extension(words: Mapping[str, object]) -> Extension:
 class Module(Mapping[str, Function]):
     """The functions that a module defines. Looking up one that is out of reach raises UnsupportedError."""
 
-    def __init__(self, printed: str, *, marks: bool = False) -> None:
-        self.text, self._marks = printed, marks
-        self._globals = dict(_GLOBAL.findall(printed))
+    def __init__(self, text: str, *, marks: bool = False) -> None:
+        self.text, self._marks = text, marks
+        self._types: dict[str, IRType] = {}
+        self._globals = dict(_GLOBAL.findall(text))
         self._definitions = {
-            name_of(name).removeprefix("\1"): (header, body) for header, name, body in _DEFINITION.findall(printed)
+            name_of(name).removeprefix("\1"): (header, body) for header, name, body in _DEFINITION.findall(text)
         }
 
     def __iter__(self) -> Iterator[str]:
@@ -101,6 +69,7 @@ class Module(Mapping[str, Function]):
     def __getitem__(self, name: str) -> Function:
         header, body = self._definitions[name]
         try:
+            check_operations(body.count("\n") - body.count("\n    #dbg"))
             return self._function(name, self._operands(header), body.split("\n"))
         except EqselError as error:
             raise UnsupportedError(f"@{name}: {error}") from None
@@ -108,8 +77,10 @@ class Module(Mapping[str, Function]):
     def _operands(self, line: str, values: Mapping[str, Value] = {}) -> Operands:
         return Operands(Tokens(line), self._named_type, self._table, values, self._marks)
 
-    def _named_type(self, name: str) -> IRType:
-        return self._operands(self._globals[name].removeprefix("type ")).type()
+    def _named_type(self, name: str, depth: int) -> IRType:
+        if name not in self._types:
+            self._types[name] = read_type(Tokens(self._globals[name].removeprefix("type ")), self._named_type, depth)
+        return self._types[name]
 
     def _table(self, name: str) -> bytes:
         line = self._operands(self._globals.get(name, ""))
@@ -184,9 +155,9 @@ def _no_address(name: str) -> bytes:
 
 def read_llvm(source: str | bytes) -> Module:
     """Maps the name of each function in a module, given as text or bitcode, to the function."""
-    return Module(_printed(source))
+    return Module(printed(source))
 
 
 def read_marked(source: str | bytes) -> Module:
     """For comparing a function with another compiler's code, which may have used any freedom that it leaves."""
-    return Module(_printed(source), marks=True)
+    return Module(printed(source), marks=True)

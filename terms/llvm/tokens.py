@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
+from itertools import accumulate
 from typing import TypeVar
 
 from ..errors import UnsupportedError
+from ..limits import MAX_NESTING, check_nesting
 
 T = TypeVar("T")
 _TOKEN = re.compile(r'[%@!$c]?"[^"]*"|;.*|[-+\w.$%@!#]+|\S')
@@ -27,6 +29,8 @@ class Tokens:
 
     def __init__(self, line: str) -> None:
         self._rest: list[str] = [token for token in reversed(_TOKEN.findall(line)) if token[0] != ";"]
+        if len(self._rest) > MAX_NESTING:
+            check_nesting(max(accumulate((token in _CLOSING) - (token in ")]}>") for token in reversed(self._rest))))
 
     def peek(self, ahead: int = 0) -> str:
         return self._rest[-1 - ahead] if ahead < len(self._rest) else ""

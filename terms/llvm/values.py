@@ -14,7 +14,7 @@ from ..primitives import add, mul, select, sext
 from ..term import CONST, UNDEF, Term, const, constant_lanes, from_bits, undef
 from ..types import Type, i8, i64, ptr
 from ..vector import UNDEF_LANE, concat, shuffle, splat, vscale
-from .layout import Array, IRType, Struct, leaves, members, read_type, starts_type, stride
+from .layout import Array, IRType, Struct, is_scalable, leaves, members, read_type, starts_type, stride
 from .tokens import Tokens, unescape
 
 
@@ -77,7 +77,7 @@ def element_pointer(type_: IRType, base: Value, indices: Sequence[Term]) -> Valu
         type_ = type_.element
         wide = resize(index, i64, sext)
         wide = folded(wide.op, wide.type, wide.args, wide.attrs)
-        if any(leaf.scalable for _, leaf in (leaves(type_) if not isinstance(type_, Array) else [])):
+        if is_scalable(type_):
             wide = wide * _in_shape(vscale(), wide.type)
         step = from_bits(stride(type_), wide.type)
         address = _plus(address, wide if step.value == 1 else folded(mul, wide.type, (wide, step)))
@@ -135,7 +135,7 @@ class Operands:
     """Reads the types and values on one line."""
 
     tokens: Tokens
-    named_type: Callable[[str], IRType]
+    named_type: Callable[[str, int], IRType]
     table: Callable[[str], bytes]
     locals: Mapping[str, Value]
     marks: bool = False  # whether what is poison, or only undefined, is to be told apart

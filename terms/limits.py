@@ -1,0 +1,23 @@
+"""How large an input may be. Past one of these it is refused before any real work."""
+
+from .errors import UnsupportedError
+
+MAX_FILE_BYTES = 64 << 20
+MAX_OPERATIONS = 200_000  # in a function, where one on a vector counts once for each 128 bits
+MAX_NESTING = 64  # of types and constants
+MAX_MEMBERS = 1 << 18  # of a struct or an array that is a value or a constant, at every depth together
+
+
+def check_size(content: str | bytes) -> None:
+    if len(content) > MAX_FILE_BYTES:
+        raise UnsupportedError(f"the input is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+
+
+def check_operations(count: int) -> None:
+    if count > MAX_OPERATIONS:
+        raise UnsupportedError(f"the function is over the limit of {MAX_OPERATIONS:,} operations")
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise UnsupportedError(f"a type or a constant is nested past the limit of {MAX_NESTING} levels")
