@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import accumulate
 
-from .errors import TermTypeError
+from .errors import TermTypeError, UnsupportedError
 from .floating import bits_of, with_type
 from .integers import resize
 from .op import Lanes, StructuralOp, as_term
@@ -137,7 +137,7 @@ def storage_type(type_: Type) -> Type:
     if type_.size % 8 == 0:
         return i8.with_lanes(type_.size // 8, type_.scalable)
     if type_.scalable or type_.size > MAX_BITS:
-        raise TermTypeError(f"{type_} does not fill whole bytes of memory")
+        raise UnsupportedError(f"{type_} does not fill whole bytes of memory")
     return i8.with_bits(type_.size + -type_.size % 8)
 
 

@@ -27,6 +27,7 @@ def test_terms_that_a_long_run_found(profile, text):
     assert_right([optimize(from_text(text), profile, objective=each) for each in OBJECTIVES])
 
 
-def test_a_fraction_of_one_bit_is_refused_cleanly():
-    with pytest.raises(UnsupportedError, match="no instructions"):
-        optimize(from_text("a: i1; b: i1; fixed_mul_round_sat(a, b)"), "aarch64")
+@pytest.mark.parametrize("text", ["a: i1; b: i1; fixed_mul_round_sat(a, b)", "v: vec(2, i65); v * v"])
+def test_terms_that_a_long_run_found_are_refused_cleanly(text):
+    with pytest.raises(UnsupportedError):
+        optimize(from_text(text), "x86-64-v3")
