@@ -191,6 +191,8 @@ class Rule(Shared):
             equation = self.function(
                 *[type_ if kinds[name] == "type" else var(name, type_) for name, type_ in typed.items()]
             )
+            if not isinstance(equation, Equation | None):
+                raise RuleError(f"{self.name}: return equal(left, right), not {equation!r}")
             if equation is not None:
                 constants, varying = (
                     frozenset(var(name, typed[name]) for name in kinds if kinds[name] == kind)

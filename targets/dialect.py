@@ -51,6 +51,10 @@ class Dialect:
         """That makes an operand print as the token does. Without one, the register is not the compiler's to choose."""
         return ""
 
+    def in_llvm(self, type_: Type) -> Type:
+        """The type that an operand must have there to lie in its register as eqsel takes it to."""
+        return type_
+
     def own_constraint(self, register: Register, language: Language) -> str | None:
         """That asks for this very register."""
         return None

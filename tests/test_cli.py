@@ -31,6 +31,12 @@ def test_compile_writes_one_file_that_assembles(profile, tmp_path):
     MACHINES[profile].assemble(assembly, tmp_path / "out.o")
 
 
+def test_misspelt_option_gets_a_suggestion(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compile", "-t", "x86", "--efort", "quick", "-e", "x: i32; x"])
+    assert "did you mean --effort?" in capsys.readouterr().err
+
+
 def test_a_refusal_leaves_no_output_unless_asked_to_keep_going(tmp_path, capsys):
     source, output = tmp_path / "in.ll", tmp_path / "out.s"
     source.write_text(LOOP + EXAMPLE.read_text())

@@ -36,6 +36,12 @@ VECTORS = [
     t.truncate_ssat_s(t.sext(var("h", vec(24, i16)), i32) * 23170 + 16384 >> 15, i16),
     t.store(memory, p, t.load(memory, p, v.type, align=16) ^ v, align=16),
 ]
+_SPACED = var("s", vec(4, i16, scalable=True)), var("m", vec(4, i1, scalable=True))
+SOMETIMES = [
+    (t.select(_SPACED[1], _SPACED[0] * 3, 5), t.slt(_SPACED[0], 7)),  # with room between the lanes
+    var("r", vec(2, f32, scalable=True)) * 1.5,
+    t.fabs(var("odd", vec(3, t.f16))),
+]
 CROWDED = [
     tuple(t.select(t.ult(x, y), var(f"a{n}", i64), var(f"a{n + 1}", i64)) for n in range(18)),  # one comparison
     reduce(t.add, many := [v * (w + n) ^ n for n in range(1, 36)]) * reduce(t.xor, many),  # it spills
@@ -45,7 +51,7 @@ CROWDED = [
 @cache
 def programs(profile):
     count = settings().max_examples // 25
-    drawn = [each for kind in KINDS for each in random_terms(kind, profile, 1, count, size=4)]
+    drawn = [*SOMETIMES, *(each for kind in KINDS for each in random_terms(kind, profile, 1, count, size=4))]
     found = []
     for term in (*SCALARS, *VECTORS, *drawn, *(CROWDED if MACHINES[profile].architecture != "amdgcn" else ())):
         try:

@@ -1,24 +1,19 @@
-"""`jit`, and the callable that it gives."""
+"""The callable that `jit` gives."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from eqsel import inline
-from eqsel.extract.selection import Objective
-from eqsel.pipeline import Effort
 from eqsel.program import Program
-from eqsel.rules.language import RuleSet
-from eqsel.targets import Target, find_target
-from eqsel.terms import EvaluationError, Function, Term, UnsupportedError, mem
-from eqsel.terms.term import walk
+from eqsel.targets import Target
+from eqsel.terms import EvaluationError, Function
 
 from . import steps
-from .elements import Array, argument, checked, dtypes, result_dtypes
-from .loop import Loop, check_host, loaded
+from .elements import Array, argument, checked, result_dtypes
+from .loop import Loop, loaded
 
 Shape = tuple[int, ...]
 
@@ -123,25 +118,3 @@ def _suits(output: Array, inputs: Sequence[Array]) -> bool:
 def _loop(function: Function, target: Target, options: Mapping[str, Any], numbers: frozenset[str]) -> Loop:
     program = inline.select(steps.as_stored(function, numbers), target, invariant=numbers, **options)
     return loaded(program, numbers, steps.parts(function, numbers))
-
-
-def jit(
-    term: Term | Sequence[Term] | Function,
-    target: str | Target = "native",
-    *,
-    objective: Objective = "throughput",
-    effort: Effort = "normal",
-    rules: RuleSet | None = None,
-) -> Kernel:
-    """Compiles a term, a tuple of terms or a function, to run over NumPy arrays of any length.
-
-    One that works on each lane alone acts as a ufunc does. Any other takes blocks of its vectors' lengths.
-    """
-    function = replace(term, assumptions=(), extension=None) if isinstance(term, Function) else Function.of(term)
-    if not function.results or any(each.type is mem for each in walk(function.results)):
-        raise UnsupportedError("jit takes a term of values, and does the loads and stores itself")
-    for each in function.parameters:
-        dtypes(each.variable.type)
-    check_host(found := find_target(target))
-    is_single = len(function.results) == 1 and not isinstance(term, Sequence)
-    return Kernel(function, found, is_single, {"objective": objective, "effort": effort, "rules": rules})

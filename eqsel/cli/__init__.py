@@ -1,10 +1,12 @@
 """The `eqsel` command. Each subcommand is a module with `add_options` and `run`, imported only when it is named."""
 
 import os
+import re
 import sys
 from argparse import SUPPRESS, Action, ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import takewhile
 
 from eqsel.terms.errors import EqselError, suggestion
 
@@ -32,7 +34,15 @@ class _Version(Action):
         parser.exit()
 
 
-def _parser(named: str) -> ArgumentParser:
+def _check_spelling(command: ArgumentParser, arguments: Sequence[str]) -> None:
+    """argparse would take a misspelt option's value for the file, and complain of that."""
+    known = command._option_string_actions
+    for word in takewhile("--".__ne__, (each.partition("=")[0] for each in arguments)):
+        if re.fullmatch(r"--[a-z][\w-]*", word) and not any(each.startswith(word) for each in known):
+            command.error(f"there is no option {word}{suggestion(word, known)}")
+
+
+def _parser(named: str, arguments: Sequence[str]) -> ArgumentParser:
     parser = ArgumentParser(prog="eqsel", description="An instruction selector built on equality saturation.")
     parser.add_argument("--version", action=_Version, nargs=0, default=SUPPRESS, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -41,6 +51,7 @@ def _parser(named: str) -> ArgumentParser:
         if name == named:
             module = import_module(f"{__name__}.{name}")
             module.add_options(command)
+            _check_spelling(command, arguments)
             command.set_defaults(run=module.run)
     return parser
 
@@ -51,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if named not in COMMANDS and not named.startswith("-"):
             raise EqselError(f"there is no command {named}{suggestion(named, COMMANDS)}: see eqsel --help")
-        options = _parser(named).parse_args(arguments)
+        options = _parser(named, arguments).parse_args(arguments)
         status: int = options.run(options)
     except BrokenPipeError:  # as under `| head`; Python would complain of it again on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

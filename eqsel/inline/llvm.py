@@ -43,7 +43,8 @@ class _Writer:
         old, value = source.type, self.values[source]
         if old.is_int and to.is_int and not (old.lanes or to.lanes or offset):
             return self.cast("trunc" if to.bits < old.bits else "zext", value, old, to)
-        lane = min(old.element, to.element, key=lambda each: each.bits) if to.size >= old.size else to.element
+        is_whole_lanes = to.size < old.size and not old.size % to.bits
+        lane = to.element if is_whole_lanes else min(old.element, to.element, key=lambda each: each.bits)
         lanes = to.size // lane.bits
         placed = self._placed(source, lane, -8 * offset // lane.bits, lanes)
         if to.size > old.size:  # poison in one lane would spread to the whole operand
@@ -58,6 +59,18 @@ class _Writer:
             mask = [at if at < start else lanes + at if at < end else None for at in range(lanes)]
             whole, start = self._shuffled(lane, [whole, placed], lanes, mask) if start else placed, end
         return self.cast("bitcast", whole, lane.with_lanes(lanes), to)
+
+    def _spaced(self, value: str, old: Type, new: Type) -> str:
+        """To or from an operand's type, with each lane where it is."""
+        if old.bits == 1 and old is not new:
+            verb, mask = ("to", old) if old.lanes < new.lanes else ("from", new)
+            name = f"llvm.aarch64.sve.convert.{verb}.svbool.nxv{mask.lanes}i1"
+            return self.emit(f"call {spelled(new)} @{name}({spelled(old)} {value})")
+        start, end = (old, new) if old is new else (each.with_bits(each.bits) for each in (old, new))
+        resized = self.cast(
+            "zext" if old.bits < new.bits else "trunc", self.cast("bitcast", value, old, start), start, end
+        )
+        return self.cast("bitcast", resized, end, new)
 
     def _asm(self, statement: Statement) -> None:
         dialect, outputs = self._dialect, [each.after for each in statement.operands if each.after]
@@ -75,9 +88,11 @@ class _Writer:
         read += [(str(at), each.before) for at, each in enumerate(statement.operands) if each.before and each.after]
         clobbers = [*dialect.clobbers(statement.kept, statement.lines, "llvm"), *["memory"] * statement.reads_memory]
         constraints = ",".join([*written, *(each for each, _ in read), *(f"~{{{each}}}" for each in clobbers)])
-        arguments = ", ".join(f"{spelled(each.type)} {self.values[each]}" for _, each in read)
+        taken = ((each, dialect.in_llvm(each.type)) for _, each in read)
+        arguments = ", ".join(f"{spelled(to)} {self._spaced(self.values[each], each.type, to)}" for each, to in taken)
         memory = "" if statement.has_effects else " memory(read)" if statement.reads_memory else " memory(none)"
-        type_, text = result_type([each.type for each in outputs]), "\n\t".join(template(statement, dialect, "llvm"))
+        type_ = result_type([dialect.in_llvm(each.type) for each in outputs])
+        text = "\n\t".join(template(statement, dialect, "llvm"))
         kind = "sideeffect " * statement.has_effects + dialect.keyword
         call = f'call {type_} asm {kind}{quoted(text)}, "{constraints}"({arguments}) nounwind willreturn{memory}'
         if not outputs:
@@ -85,7 +100,8 @@ class _Writer:
             return
         value = self.emit(call)
         for at, each in enumerate(outputs):
-            self.values[each] = value if len(outputs) == 1 else self.emit(f"extractvalue {type_} {value}, {at}")
+            given = value if len(outputs) == 1 else self.emit(f"extractvalue {type_} {value}, {at}")
+            self.values[each] = self._spaced(given, dialect.in_llvm(each.type), each.type)
 
     def add(self, action: Action) -> None:
         match action:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
-from eqsel.terms import Type, i1, i64
+from eqsel.terms import Type, UnsupportedError, i1, i64
 
 from ..dialect import Dialect, Language, bytes_type, data_lines
 from ..forms import Bank, Data, Form, Register
@@ -50,6 +50,14 @@ class Inline(Dialect):
         if token[0] in "vz":
             return "" if container.scalable == (token[0] == "z") else None
         return "" if token[0] == "p" else token[0]
+
+    def in_llvm(self, type_: Type) -> Type:
+        """LLVM would move together the lanes of a scalable vector that has room between them."""
+        if not type_.scalable or type_.size == 128:
+            return type_
+        if type_.bits > 1 and type_.lanes == 1:
+            raise UnsupportedError(f"inline assembly in LLVM cannot take {type_}")
+        return type_.with_lanes(16, True) if type_.bits == 1 else type_.with_bits(128 // type_.lanes)
 
     def clobbers(self, kept: Iterable[Register], lines: Sequence[str], language: Language) -> list[str]:
         return [*(_PREFIXES[each.bank] + each.name for each in kept), "cc"]
