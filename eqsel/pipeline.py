@@ -24,6 +24,8 @@ from eqsel.terms.inexact import LIBRARY_CALLS
 from eqsel.terms.term import variables, walk
 from eqsel.terms.vector import SHUFFLE, UNDEF_LANE
 
+from .collecting import collector_paused
+
 Effort = Literal["quick", "normal", "thorough"]
 _MOST_TERMS_READ_TWICE = 60
 
@@ -37,7 +39,7 @@ class Settings(NamedTuple):
 
 
 EFFORTS: dict[Effort, Settings] = {
-    "quick": Settings(Budget(8, 100, 3), Budget(3, 50, 1), passes=1, restarts=0, layouts=1),
+    "quick": Settings(Budget(0, 0, 0), Budget(2, 30, 0.5), passes=1, restarts=0, layouts=1),
     "normal": Settings(Budget(14, 300, 6), Budget(8, 200, 2), passes=2, restarts=3, layouts=3),
     "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, restarts=6, layouts=4),
 }
@@ -104,6 +106,18 @@ def _invariant_inputs(interface: Interface, request: Request) -> frozenset[Term]
     return frozenset(variables(interface.received(list(request.invariant)))) - {memory}
 
 
+def _simplify(
+    saturation: Saturation, graph: EGraph, roots: tuple[Term, ...], interface: Interface, request: Request
+) -> tuple[Phase, tuple[Term, ...]]:
+    settings, rules = EFFORTS[request.effort], request.target.helpful(request.rules)
+    if not settings.simplifying.iterations:
+        return Phase(graph, Stop.ITERATIONS), roots
+    saturation.respell(rules)
+    phase = Phase(graph, saturation.run([rules], settings.simplifying))
+    invariant = invariant_classes(graph, _invariant_inputs(interface, request))
+    return phase, most_promising(graph, roots, request.target.planner, settings.passes, invariant)
+
+
 def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> Iterator[Code]:
     settings, forms = EFFORTS[request.effort], [port.form for port in interface.outputs]
     invariant = _invariant_inputs(interface, request)
@@ -119,9 +133,10 @@ def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
             raise UnsupportedError(f"llvm.{LIBRARY_CALLS[term.op]} needs a library call on {target.name}")
 
 
+@collector_paused()
 def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturation) -> Result:
     """The workbench gives a saturation that watches, or steers."""
-    target, settings = request.target, EFFORTS[request.effort]
+    target = request.target
     interface = target.convention.interface(request.function)
     _refuse_library_calls(interface.goals, target)
     assumed = assuming(interface.assumptions, target)
@@ -137,10 +152,7 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
         for root in roots:
             graph.add(root)
         saturation = saturating(graph)
-        saturation.respell(target.helpful(request.rules))
-        first = Phase(graph, saturation.run([target.helpful(request.rules)], settings.simplifying))
-        invariant = invariant_classes(graph, _invariant_inputs(interface, request))
-        promising = most_promising(graph, roots, target.planner, settings.passes, invariant)
+        first, promising = _simplify(saturation, graph, roots, interface, request)
         candidates = _candidates(promising, request, PlainView(assumed.facts))
         if any(each.legaliser.retyped for each in candidates):
             # What is known of the wide terms says nothing of their parts, and would only slow the search.

@@ -76,7 +76,9 @@ class EGraph:
 
     def canonical(self, term: Term) -> Term:
         """The term on its operands' leaders. Those that commute go oldest first, and constants last."""
-        classes = [self.find(arg) for arg in term.args]
+        if not term.args:
+            return term
+        classes = list(map(self.find, term.args))
         if is_commutative(term.op):
             a, b = classes[:2]
             if (a.leader.op is CONST, a.number) > (b.leader.op is CONST, b.number):

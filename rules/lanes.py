@@ -1,7 +1,8 @@
 """Where each lane of a fixed vector comes from, and the simplest term that puts given lanes together."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from functools import cache, lru_cache
+from itertools import accumulate, chain
 
 from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, from_bits, node, undef, walk
 from eqsel.terms.types import Type, integer
@@ -29,26 +30,31 @@ def moves_lanes(term: Term) -> bool:
     return term.op is SHUFFLE or (term.op is SPLAT and not term.type.scalable)
 
 
-def own_lanes(term: Term) -> list[Lane]:
+@lru_cache(maxsize=1024)
+def own_lanes(term: Term) -> tuple[Lane, ...]:
     if term.op is CONST:
-        return [(from_bits(bits, term.type.element), 0) for bits in constant_lanes(term)]
+        return tuple([(from_bits(bits, term.type.element), 0) for bits in constant_lanes(term)])
     if term.op is UNDEF:
-        return [(undef(term.type.element), 0)] * term.type.count
-    return [(term, place) for place in range(term.type.count)]
+        return ((undef(term.type.element), 0),) * term.type.count
+    return tuple([(term, place) for place in range(term.type.count)])
 
 
-def _moved(term: Term, operands: Sequence[list[Lane]]) -> list[Lane]:
-    zero: Lane = from_bits(0, term.type.element), 0
+def _moved(term: Term, operands: Sequence[Sequence[Lane]]) -> list[Lane]:
     if term.op is SPLAT:
-        return operands[0] * term.type.lanes
+        return [*operands[0]] * term.type.lanes
     if term.op is SHUFFLE:
-        lanes = [lane for operand in operands for lane in operand]
-        lanes += [zero, (undef(term.type.element), 0)]  # so that ZERO_LANE and UNDEF_LANE index from the end
+        lanes = [*chain.from_iterable(operands), *_fillers(term.type.element)]
         return [lanes[index] for index in term.attrs[0]]
     index = term.args[-1].attrs[0]
     if term.op is EXTRACT_ELEMENT:
-        return operands[0][index : index + 1] or [zero]
+        return [*operands[0][index : index + 1]] or [_fillers(term.type)[0]]
     return [operands[1][0] if place == index else lane for place, lane in enumerate(operands[0])]
+
+
+@cache
+def _fillers(element: Type) -> tuple[Lane, Lane]:
+    """In the order that lets ZERO_LANE and UNDEF_LANE index them from the end."""
+    return (from_bits(0, element), 0), (undef(element), 0)
 
 
 class _Opaque:
@@ -61,34 +67,44 @@ class _Opaque:
 
 def lanes_of(root: Term, through: Callable[[Term], bool] = lambda _: False) -> list[Lane]:
     """Looks into the root, and into such lane moves under it as `through` allows."""
+    if not moves_lanes(root):
+        return [*own_lanes(root)]
+    if not any(moves_lanes(arg) and through(arg) for arg in root.args):
+        return _moved(root, list(map(own_lanes, root.args)))
     found: dict[Term, list[Lane]] = {}
     for term in walk([root], _Opaque(lambda term: term is root or through(term))):
         found[term] = _moved(term, [found.get(arg) or own_lanes(arg) for arg in term.args])
-    return found.get(root) or own_lanes(root)
+    return found[root]
 
 
 def assemble(lanes: Sequence[Lane], type_: Type) -> Term:
     """Sources go in the order of their first use, and all the constants that are not zero make one more."""
-    sources = list(dict.fromkeys(source for source, _ in lanes if source.op not in (CONST, UNDEF)))
-    constant = from_bits([source.value or 0 for source, _ in lanes], type_)
+    distinct = dict.fromkeys([source for source, _ in lanes])
+    sources = [each for each in distinct if each.op is not CONST and each.op is not UNDEF]
+    values = [0]
+    if len(sources) < len(distinct):
+        values = [source.attrs[at % len(source.attrs)] if source.op is CONST else 0 for source, at in lanes]
     if not sources:
-        return undef(type_) if all(source.op is UNDEF for source, _ in lanes) else constant
+        return undef(type_) if all(each.op is UNDEF for each in distinct) else from_bits(values, type_)
     first = sources[0]
     if not type_.lanes:
         return extract_element(*lanes[0]) if first.type.lanes else first
-    if all(lane == (first, place) or lane[0].op is UNDEF for place, lane in enumerate(lanes)) and first.type is type_:
-        return first
-    if not first.type.lanes and all(source is first or source.op is UNDEF for source, _ in lanes):
-        return splat(first, type_)
-    sources += [constant] * (constant.value != 0)
-    starts = dict(zip(sources, accumulate((each.type.count for each in sources), initial=0), strict=False))
+    if len(sources) == 1 and not any(each.op is CONST for each in distinct):
+        if first.type is type_ and all(at == place or each is not first for place, (each, at) in enumerate(lanes)):
+            return first
+        if not first.type.lanes:
+            return splat(first, type_)
+    sources += [from_bits(values, type_)] if any(values) else []
+    starts = dict(zip(sources, accumulate([each.type.count for each in sources], initial=0), strict=False))
+    if len(values) == 1 and distinct.keys() == starts.keys():
+        return node(SHUFFLE, type_, tuple(sources), (tuple([starts[source] + at for source, at in lanes]),))
 
     def index(place: int, source: Term, at: int) -> int:
         if source.op is CONST:
-            return starts[constant] + place if source.value else ZERO_LANE
+            return starts[sources[-1]] + place if values[place] else ZERO_LANE
         return UNDEF_LANE if source.op is UNDEF else starts[source] + at
 
-    return node(SHUFFLE, type_, tuple(sources), (tuple(index(place, *lane) for place, lane in enumerate(lanes)),))
+    return node(SHUFFLE, type_, tuple(sources), (tuple([index(place, *lane) for place, lane in enumerate(lanes)]),))
 
 
 def contiguous(lanes: int) -> tuple[Sequence[int], Sequence[int]]:

@@ -59,6 +59,11 @@ def _accepts(instruction: Instruction, bound: Bindings, view: View) -> bool:
     return when is None or holds(when, tested, [bound[each] for each in tested], view)
 
 
+@lru_cache(maxsize=1024)
+def _variables(*types: Type) -> list[Term]:
+    return [var("abc"[place] if place < 3 else f"s{place}", each) for place, each in enumerate(types)]
+
+
 class Index:
     """Some of a target's instructions, by their meanings. Those about a type are indexed when it first appears."""
 
@@ -71,6 +76,7 @@ class Index:
     ) -> None:
         self._instructions, self._solvers, self._fits, self._wanted = instructions, solvers, fits, wanted
         self._patterns = lru_cache(1024)(self._index)
+        self._candidates = lru_cache(1 << 14)(self._listed)
         self._solved = lru_cache(4096)(self._solve)
 
     def _index(self, type_: Type) -> dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]]:
@@ -85,18 +91,28 @@ class Index:
     def _solve(self, shape: Term) -> _Users:
         return [(each, 0) for each in self._solvers[shape.op](shape) if self._wanted(each, 0)]
 
+    def _listed(self, op: Op, type_: Type, *operands: Type) -> Sequence[tuple[Term, frozenset[Op], _Users]]:
+        """Each pattern comes with the operations that its operands must be spelled with."""
+        return [
+            (pattern, frozenset(arg.op for arg in pattern.args if arg.op is not VAR), users)
+            for each in dict.fromkeys((type_, *operands))
+            for pattern, users in self._patterns(each).get((op, type_), {}).items()
+        ]
+
     def _matches(self, term: Term, view: View) -> Iterator[tuple[Bindings, _Users]]:
-        for variable, users in self._patterns(term.type).get((VAR, term.type), {}).items():
+        for variable, _, users in self._candidates(VAR, term.type):
             yield {variable: term}, users
-        for spelling in (each for each in view.spellings(term) if each.op is not VAR):
-            types = dict.fromkeys([spelling.type, *[arg.type for arg in spelling.args]])
-            for type_ in types:
-                for pattern, users in self._patterns(type_).get((spelling.op, spelling.type), {}).items():
+        for spelling in view.spellings(term):
+            if spelling.op is VAR:
+                continue
+            types = [arg.type for arg in spelling.args]
+            at_hand = {each.op for arg in spelling.args for each in view.spellings(arg)}
+            for pattern, needed, users in self._candidates(spelling.op, spelling.type, *types):
+                if needed <= at_hand:
                     for bound in match_node(pattern, spelling, view):
                         yield bound, users
-            if spelling.op in self._solvers and all(map(self._fits, types)):
-                names = [*"abc", *(f"s{place}" for place in range(3, len(spelling.args)))]
-                named = {var(name, arg.type): arg for name, arg in zip(names, spelling.args, strict=False)}
+            if spelling.op in self._solvers and all(map(self._fits, (spelling.type, *types))):
+                named = dict(zip(_variables(*types), spelling.args, strict=True))
                 operands = [arg if arg.op is CONST and not arg.type.lanes else name for name, arg in named.items()]
                 yield named, self._solved(spelling.with_args(operands))
 

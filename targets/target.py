@@ -107,8 +107,9 @@ class Target(Shared):
         """The same set each time, as the engine compiles each set once."""
         return lru_cache(16)(lambda rules: rules - self.unhelpful + self.idioms)
 
-    def fits(self, type_: Type) -> bool:
-        return type_ is mem or self.holds(type_)
+    @cached_property
+    def fits(self) -> Callable[[Type], bool]:
+        return lru_cache(4096)(lambda type_: type_ is mem or self.holds(type_))
 
     @cached_property
     def covers(self) -> Index:

@@ -209,15 +209,21 @@ def walk(roots: Iterable[Term], known: Container[Term] = ()) -> list[Term]:
     """Each term under the roots once, operands first. It does not enter the `known` terms."""
     seen: set[Term] = set()
     order: list[Term] = []
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        term, entered = stack.pop()
-        if entered:
-            order.append(term)
-        elif term not in seen and term not in known:
-            seen.add(term)
-            stack.append((term, True))
-            stack.extend([(arg, False) for arg in term.args[::-1]])
+    path: list[Term] = []
+    pending = [iter(roots)]  # the operands left of each term on the path
+    while pending:
+        for term in pending[-1]:
+            if term not in seen and term not in known:
+                seen.add(term)
+                if term.args:
+                    path.append(term)
+                    pending.append(iter(term.args))
+                    break
+                order.append(term)
+        else:
+            pending.pop()
+            if path:
+                order.append(path.pop())
     return order
 
 

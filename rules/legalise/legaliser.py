@@ -34,6 +34,7 @@ from .splitting import Layout, contiguous, layouts_of_a_shuffle, split, split_in
 from .widths import by_lanes
 
 _STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot go round in a circle
+_LEAST_FOR_A_LANE = 0.75  # of work done one lane at a time
 _DEEPEST = 24
 _MOST_PLANS = 50_000
 
@@ -137,7 +138,9 @@ class Planner:
         best: Plan | None = None
         for rule, replacement in self._candidates(shape):
             best = self._better(best, rule, replacement, shape, search)
-        if _has_fixed_lanes(shape.term) and (best is None or _most_lanes(shape.term) <= 4):
+        if _has_fixed_lanes(shape.term) and (
+            best is None or _most_lanes(shape.term) <= min(best.cost / _LEAST_FOR_A_LANE, 4)
+        ):
             best = self._better(best, "scalarise", by_lanes(shape.term), shape, search)
         search.open[shape], search.depth = (entered, best), search.depth - 1
         if search.circled >= entered:
@@ -204,7 +207,7 @@ class Legaliser:
         self.lowered: dict[Term, Rewrite | None] = {}  # each term that was looked at, and its lowering if it needs one
 
     def _fits(self, term: Term) -> bool:
-        return term.type is mem or self._machine.holds(term.type)
+        return self._machine.fits(term.type)
 
     def _is_glue(self, term: Term) -> bool:
         return (

@@ -26,6 +26,10 @@ class Machine(Protocol):
         """Whether a value of this type fits one register."""
 
     @property
+    def fits(self) -> Callable[[Type], bool]:
+        """As `holds`, but memory fits too."""
+
+    @property
     def only_moves(self) -> Callable[[Type], bool]:
         """Whether a vector that it holds is only ever loaded, stored, put together and taken apart."""
 

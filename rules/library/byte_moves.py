@@ -120,6 +120,9 @@ def _in_lanes(source: Term, bits: int) -> Term:
 def _chains(draw: Draws) -> Term:
     types = [each.with_lanes(128 // each.bits) for each in (T.i32, T.i16, T.i64)]
     term = var("x", types[0])
+    moved_bytes = T.shuffle(var("b", i8.with_lanes(16)), mask=[2, 1, 0, T.ZERO_LANE] * 4)
+    if draw.one_of((False, False, True)):
+        return moved_bytes | from_bits([0, 0, 0, 255] * 4, moved_bytes.type)
     term = draw.one_of((term, (term & 255) * 0x0100_0101))
     for _ in range(3):
         term = bitcast(term, type_ := draw.one_of(types))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from eqsel.terms import UNDEF_LANE as ANY
@@ -45,17 +45,20 @@ def in_units(wanted: ByteMap, size: int) -> Sequence[int] | None:
     return units
 
 
-def sources_of(wanted: Iterable[int]) -> list[int]:
-    return list(dict.fromkeys([byte // STRIDE for byte in wanted if byte >= 0]))
+@lru_cache(maxsize=4096)
+def sources_of(wanted: ByteMap) -> Sequence[int]:
+    return tuple(dict.fromkeys([byte // STRIDE for byte in wanted if byte >= 0]))
 
 
-def in_order(wanted: ByteMap) -> tuple[list[int], ByteMap]:
+@lru_cache(maxsize=4096)
+def in_order(wanted: ByteMap) -> tuple[Sequence[int], ByteMap]:
     """A map's sources, and the map with them numbered as they come, under which its solution is kept."""
     sources = sources_of(wanted)
     shifts = {source: (place - source) * STRIDE for place, source in enumerate(sources)}
     return sources, tuple([b if b < 0 else b + shifts[b // STRIDE] for b in wanted]) if any(shifts.values()) else wanted
 
 
+@lru_cache(maxsize=4096)
 def is_in_place(wanted: ByteMap) -> bool:
     """Whether it is one of its sources as that stands."""
     starts = {byte - place for place, byte in enumerate(wanted) if byte >= 0}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from eqsel.terms import Term, from_bits, i8
@@ -177,7 +177,8 @@ def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
             return
 
 
-def single_steps(cpu: Cpu, wanted: ByteMap) -> list[Step]:
+@lru_cache(maxsize=4096)
+def single_steps(cpu: Cpu, wanted: ByteMap) -> Sequence[Step]:
     if len(sources_of(wanted)) > 2:
         return []
     return [*_by_immediates(cpu, wanted), *_by_constants(cpu, wanted)]

@@ -132,7 +132,7 @@ class Search:
     def _joined(self, split: Split, effort: int, limit: float = math.inf) -> Plan | None:
         """None as soon as the parts so far show that it costs more than the limit."""
         parts = [
-            (each, *in_order(each)) if isinstance(each, tuple) else (each, [], ())
+            (each, *in_order(each)) if isinstance(each, tuple) else (each, (), ())
             for each in (split.outer, *split.inner)
         ]
         least = [_LEAST * (not is_in_place(renumbered)) for _, _, renumbered in parts]

@@ -42,10 +42,14 @@ def _only(wanted: ByteMap, sources: Sequence[int], rest: int = ANY) -> ByteMap:
 
 
 def _binary(name: str, size: int, picks: Iterable[int]) -> Step:
-    view = VIEWS[8 * size]
+    return Step(_spellings(name, VIEWS[8 * size]), tuple(picks), 1, (0, 1))
+
+
+@cache
+def _spellings(name: str, view: str) -> tuple[Spelling, ...]:
     orders = ("ab", "ba") if name.startswith("vpor") else ("ab",)
     spellings = (Spelling(f"{name} $d:{view}, ${each[0]}:{view}, ${each[1]}:{view}", folds=each[1]) for each in orders)
-    return Step(tuple(spellings), tuple(picks), 1, (0, 1))
+    return tuple(spellings)
 
 
 def by_sources(wanted: ByteMap) -> Iterator[Split]:
@@ -122,7 +126,7 @@ def by_pairs(wanted: ByteMap) -> Iterator[Split]:
     outer, inner = [], []
     for half in (0, 1):
         places = [at for at, byte in enumerate(wanted) if at // 8 % 2 == half and byte >= 0]
-        sources = sources_of(wanted[at] for at in places)
+        sources = sources_of(tuple([wanted[at] for at in places]))
         picks = {
             at: wanted[at] % STRIDE if len(sources) < 2 else at - at % BLOCK + at // 4 % 2 * 8 + at % 4 for at in places
         }
