@@ -37,9 +37,12 @@ class Assembly:
         later = (at for each, places in self.labels.items() if each[0] not in ".$0123456789" for at in places)
         return range(start, min((at for at in later if at > start), default=len(self.statements)))
 
-    def next_place(self, label: str, after: int) -> int | None:
-        places = self.labels.get(label[:-1] if re.fullmatch(r"\d+f", label) else label, ())
-        return next((at for at in places if at > after), None)
+    def place_of(self, label: str, here: int) -> int | None:
+        """`1f` is the next label `1`, and `1b` the last."""
+        if not re.fullmatch(r"\d+[fb]", label):
+            return next(iter(self.labels.get(label, ())), None)
+        places = [at for at in self.labels.get(label[:-1], ()) if (at > here) == (label[-1] == "f")]
+        return min(places, key=lambda at: abs(at - here), default=None)
 
 
 def _data(directive: str, operands: str, word: int) -> bytes | None:

@@ -1,9 +1,10 @@
-"""Follows a function in assembly to its returns. Branches may go forward, and paths join where they meet."""
+"""Follows a function in assembly to its returns. It may branch but not loop, and paths join where they meet."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
 
 from eqsel.rules.verify.behaviour import FALSE, TRUE
 from eqsel.terms import EqselError, Term, UnsupportedError, and_, i1, or_, xor
@@ -14,6 +15,8 @@ from .convention import Interface
 from .forms import MEMORY
 from .reading import Reader, Snapshot, UnknownLineError
 from .syntax import normal_line
+
+_END = -1  # the place that a return goes to
 
 
 @contextmanager
@@ -48,27 +51,58 @@ class _Paths:
                 reader.join(taken, snapshot)
             reader.side.guard(self._wholes.get(frozenset((taken, runs)), reader.simple(or_, i1, taken, runs)))
 
+    def _target(self, place: int) -> int | None:
+        """Of a branch, whose last operand is a label."""
+        label = re.split(r"[ ,]", self._reader.assembly.statements[place].text)[-1]
+        target = place + 2 if label == ".+8" else self._reader.assembly.place_of(label, place)
+        return target if target in self._body else None
+
+    def _successors(self, place: int) -> list[int]:
+        line, target = normal_line(self._reader.assembly.statements[place].text), self._target(place)
+        goes_on = not re.fullmatch(rf"{self._reader.returns}|(jmp|j|b|bra|bra\.uni) .*", line)
+        return [*[place + 1] * (goes_on and place + 1 in self._body), *([] if target is None else [target])]
+
+    def _order(self) -> Iterator[int]:
+        """Each place after all that lead to it, and otherwise as they are written."""
+        reached, sorter = {*self._body[:1]}, TopologicalSorter[int](dict.fromkeys(self._body[:1], ()))
+        for place in (pending := [*reached]):
+            for each in self._successors(place):
+                sorter.add(each, place)
+                pending += [each] * (each not in reached)
+                reached.add(each)
+        try:
+            sorter.prepare()
+        except CycleError as cycle:
+            with _reading(self._reader.assembly.statements[max(cycle.args[1])]):
+                raise UnknownLineError("this branch closes a loop") from None
+        ready: list[int] = []
+        while ready := sorted([*ready, *sorter.get_ready()], reverse=True):
+            yield (place := ready.pop())
+            sorter.done(place)
+
     def _step(self, place: int, statement: Statement) -> None:
         reader = self._reader
         reader.begin(statement)
         if re.fullmatch(reader.returns, normal_line(statement.text)):
-            return self._leave(TRUE, -1)
+            return self._leave(TRUE, _END)
         if (branch := reader.branch(statement.text)) is None:
             return reader.step(statement)
-        target = place + 2 if branch[1] == ".+8" else reader.assembly.next_place(branch[1], place)
-        if target is None or target not in self._body:
-            raise UnknownLineError("this branch closes a loop, or leaves the function")
-        return self._leave(reader.flat(branch[0])[0], target)
+        if (target := self._target(place)) is None:
+            raise UnknownLineError("this branch leaves the function")
+        return self._leave(reader.flat(branch)[0], target)
 
     def follow(self) -> None:
-        for place in self._body:
+        following = self._body.start
+        for place in (*self._order(), _END):
+            if place != following:
+                self._leave(TRUE, following)
             self._arrive(place)
-            if self._reader.side.runs is not FALSE:
+            if place != _END and self._reader.side.runs is not FALSE:
                 with _reading(statement := self._reader.assembly.statements[place]):
                     self._step(place, statement)
-        if self._reader.side.runs is not FALSE:
+            following = place + 1
+        if any(self._waiting.values()):
             raise UnsupportedError("the function has no return")
-        self._arrive(-1)
         self._reader.side.guard(TRUE)
 
 

@@ -415,8 +415,8 @@ class Reader(ABC):
             self._registers[register] = self.simple.chosen(taken, theirs, self._whole(register))
         self.flags = self.flags if self.flags is other.flags else {}
 
-    def branch(self, text: str) -> tuple[Term, str] | None:
-        """If a statement is one: when it is taken, and its label."""
+    def branch(self, text: str) -> Term | None:
+        """If a statement is one, when it is taken."""
         return None
 
     def begin(self, statement: Statement) -> None:

@@ -91,6 +91,19 @@ def test_eqsels_own_text_is_proved(profile):
     assert verdict(MIXED, optimize(read_llvm(MIXED)["f"], profile).assembly(), profile)
 
 
+@pytest.mark.parametrize("profile", ["x86-64-v2", "aarch64", "aarch64-sve2", "riscv64"])
+def test_a_masked_store_by_branches_predicates_or_swapped_addresses(profile):
+    source = function(
+        "void @f(ptr %p, <4 x i16> %x)",
+        "%on = icmp sgt <4 x i16> %x, zeroinitializer",
+        "call void @llvm.masked.store.v4i16.p0(<4 x i16> %x, ptr align 2 %p, <4 x i1> %on)",
+        "ret void",
+    )
+    for assembly in (llc(source, profile), optimize(read_llvm(source)["f"], profile).assembly()):
+        assert verdict(source, assembly, profile)
+        assert verdict(source.replace("sgt", "sge"), assembly, profile).status == "refuted"
+
+
 def test_intel_syntax_a_byte_order_mark_and_crlf_read_the_same():
     assembly = llc(MIXED, "x86-64-v3", "-x86-asm-syntax=intel")
     assert verdict(*(("\ufeff" + each.replace("\n", "\r\n")).encode() for each in (MIXED, assembly)))

@@ -11,6 +11,7 @@ from .behaviour import TRUE, Flattener
 from .fields import Fields
 from .simplifying import Simplifier
 
+_ACCESSES = LOAD, MASKED_LOAD, STORE, MASKED_STORE
 _GUESS = var("unknown", mem)
 
 
@@ -63,28 +64,40 @@ class ForeignFlattener(Flattener):
             self._flat.update((each, each) for _, each in added)
         return flat
 
-    def _guarded(self, term: Term) -> Term:
+    def _guarded(self, term: Term, runs: Term) -> Term:
         op, args = term.op, term.args
         if op in p.DIVISIONS:
-            return term.with_args(
-                [args[0], self.simple(p.select, term.type, self.runs, args[1], from_bits(1, term.type))]
-            )
+            return term.with_args([args[0], self.simple(p.select, term.type, runs, args[1], from_bits(1, term.type))])
         if op in (MASKED_LOAD, MASKED_STORE):
             at = 2 if op is MASKED_LOAD else 3
-            return term.with_args([*args[:at], self.simple(p.and_, i1, args[at], self.runs), *args[at + 1 :]])
+            return term.with_args([*args[:at], self.simple(p.and_, i1, args[at], runs), *args[at + 1 :]])
         if op is LOAD:
-            return node(MASKED_LOAD, term.type, (*args, self.runs, from_bits(0, term.type)), term.attrs)
-        return node(MASKED_STORE, term.type, (*args, self.runs), term.attrs) if op is STORE else term
+            return node(MASKED_LOAD, term.type, (*args, runs, from_bits(0, term.type)), term.attrs)
+        return node(MASKED_STORE, term.type, (*args, runs), term.attrs) if op is STORE else term
+
+    def _either_place(self, access: Term) -> Term:
+        """Code with no branches swaps the address of an access that is off for one that is harmless."""
+        (state, _, *rest), (base, offset) = access.args, base_and_offset(access.args[1])
+        on, *places = base.args
+        first, second = (self.simple.offset(each, offset) for each in places)
+        taken = self._made(self._guarded(access.with_args([state, first, *rest]), on))
+        other = access.with_args([taken if access.type is mem else state, second, *rest])
+        left = self._made(self._guarded(other, self.simple(p.xor, i1, on, TRUE)))
+        return left if access.type is mem else self.simple(p.select, access.type, on, taken, left)
 
     def _made(self, term: Term) -> Term:
         term = (
-            term if self.runs is TRUE or (term.op in p.DIVISIONS and not self._division_traps) else self._guarded(term)
+            term
+            if self.runs is TRUE or (term.op in p.DIVISIONS and not self._division_traps)
+            else self._guarded(term, self.runs)
         )
         if term.op in p.DIVISIONS and not self._division_traps:
             inputs = placeholders(term)
             (fails,) = substitute([traps([term.with_args(inputs)])], dict(zip(inputs, term.args, strict=True)))
             other = self.simple.built(self.guess(term.type.bits, "a division that is undefined in the source"))
             return self.simple(p.select, term.type, self.scalar(fails), other, self.simple.make(term))
+        if term.op in _ACCESSES and base_and_offset(term.args[1])[0].op is p.select and self._is_private(term.args[1]):
+            return self._either_place(term)
         if term.op in (LOAD, MASKED_LOAD) and self._is_private(term.args[1]):
             guard = term.args[2:]
             value = self._private_read(term.args[1], term.type, (*guard, TRUE)[0])

@@ -68,14 +68,14 @@ class Reader(reading.Reader):
     def derived(self, code: str) -> Term:
         return self.condition(_SYNONYMS[code]) if code in _SYNONYMS else super().derived(code)
 
-    def branch(self, text: str) -> tuple[Term, str] | None:
+    def branch(self, text: str) -> Term | None:
         if found := re.fullmatch(r"b(?:\.(\w\w))? ([\w.+]+)", text):
-            return self.named([self.condition(found[1])], T.i1) if found[1] else T.const(1, T.i1), found[2]
+            return self.named([self.condition(found[1])], T.i1) if found[1] else T.const(1, T.i1)
         if not (found := re.fullmatch(r"[ct]b(n?)z ([wx]\d+), ?(?:#?(\d+), ?)?([\w.+]+)", text)):
             return None
         word = self.get(found[2], i64.with_bits(_BITS[found[2][0]]))
         is_set = T.trunc(T.lshr(word, int(found[3])), T.i1) if found[3] else T.ne(word, 0)
-        return is_set if found[1] else ~is_set, found[4]
+        return is_set if found[1] else ~is_set
 
     def step(self, statement: Statement) -> None:
         """`adrp` is taken to give the whole address, so its low bits add nothing."""

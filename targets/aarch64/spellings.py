@@ -7,6 +7,7 @@ from functools import cache
 from eqsel import terms as T
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, select, sext, slt, zext
 from eqsel.terms.integers import resize
+from eqsel.terms.predication import reduce_where
 
 from ..reading import Action, Layout, Reader, UnknownLineError, spellings
 from ..syntax import normal_line
@@ -214,7 +215,7 @@ def _on_one_lane(_: Reader, name: str, to: str, sources: str) -> str:
 
 def _extended_within(m: Reader, sign: str, size: str, to: str, predicate: str, source: str) -> None:
     x = _value(m, source)
-    on = m.get(predicate, x.type.with_bits(1), Layout(x.type.bits // 8))
+    on = _active(m, predicate, x.type.bits)
     m.put(to, select(on, (zext if sign == "u" else sext)(T.trunc(x, i8.with_bits(_BITS[size])), x.type), _value(m, to)))
 
 
@@ -234,6 +235,30 @@ def _true_lanes(m: Reader, to: str, suffix: str, pattern: str | None) -> None:
     count = type_.count_at(m.vscale)
     wanted = count if pattern in (None, "all") else int(str(pattern).removeprefix("vl"))
     m.put(to, T.lanes_below(T.const(wanted if wanted <= count else 0, i64), type_), Layout(_BITS[suffix] // 8, "zeros"))
+
+
+def _active(m: Reader, predicate: str, bits: int) -> Term:
+    return m.get(predicate, i1.with_lanes(128 // bits, True), Layout(bits // 8))
+
+
+def _predicated(m: Reader, name: str, to: str, predicate: str, sources: str) -> None:
+    """It runs on every lane. Then a vector's off lanes are put back, or a predicate's are cleared."""
+    bits = max(_BITS[each] for each in re.findall(r"\.([bhsd])\b", f"{to},{sources}"))
+    on, lanes = _active(m, predicate, bits), i8.with_bits(bits).with_lanes(128 // bits, True)
+    old = m.get(to, lanes) if to[0] == "z" else None
+    m.run(f"ptrue p40.{SUFFIXES[bits]}")
+    m.by_table(f"{name} {to},p40/{'z' if old is None else 'm'},{sources}")
+    if old is not None:
+        return m.put(to, select(on, m.get(to, lanes), old))
+    m.put(to, result := _active(m, to, bits) & on, Layout(bits // 8, "zeros"))
+    return m.set_flags({"eq": ~T.reduce(result, by=T.or_)}) if name[0] != "f" else None
+
+
+def _reduced(m: Reader, name: str, to: str, predicate: str, source: str) -> None:
+    x = _value(m, source)
+    lanes = resize(x, i64, zext if name[0] == "u" else sext) if "add" in name else x
+    by = T.add if "add" in name else {**_ACROSS, "andv": T.and_, "orv": T.or_, "eorv": T.xor}[name]
+    m.put(to, reduce_where(_active(m, predicate, x.type.bits), lanes, None, by=by))
 
 
 def _float(m: Reader, to: str, number: str) -> Term:
@@ -313,6 +338,9 @@ _ON_SCALABLE: dict[str, Action] = {
     r"mov (z[\w.]+),(p\d+)/m,(z[\w.]+)": r"sel \1,\2,\3,\1",
     r"([su])xt([bhw]) @,(p\d+)/m,@": _extended_within,
     r"((?:ld|st)1\w+ .*\[z\d+\.\w)\]": r"\1,0]",
+    r"(f?cm\w+|fac\w+) (p\d+\.\w),(p\d+)/z,(.*)": _predicated,
+    r"(?!f?mov|cpy|ld|[su]div)(\w+) (z\d+\.\w),(p\d+)/m,(.*)": _predicated,
+    r"([su](?:add|max|min)v|andv|e?orv) @,(p\d+),@": _reduced,
     r"fmov (z\d+\.\w),(-?\d[^,]*)": _float,
     r"(cnt|inc|dec)([bhwd]) (x\w+)(?:,all,mul (\d+))?": _counted,
 }

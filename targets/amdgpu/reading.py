@@ -151,10 +151,10 @@ class Reader(reading.Reader):
         """A half is read only by its name, and a packed source only where each half is in its own place."""
         highs = [each.variable.name for each in instruction.operands if each.form is r.HIGH]
         highs += [each.name for each in instruction.outputs if each.form is r.HIGH]
-        if any(f"${name}:h" not in instruction.syntax for name in highs):
-            return None
         if "~" in instruction.syntax:
             return "$a" if instruction.syntax == "$a:l~$a:h" else None
+        if {*highs} != {*re.findall(r"\$(\w+):h", instruction.syntax)}:
+            return None
         return None if instruction.syntax.startswith("v_fma_mix") else instruction.syntax
 
     @classmethod

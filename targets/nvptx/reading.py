@@ -155,10 +155,10 @@ class Reader(reading.Reader):
     def preserved(self, interface: Interface) -> Iterable[str]:
         return ()
 
-    def branch(self, text: str) -> tuple[Term, str] | None:
+    def branch(self, text: str) -> Term | None:
         if not (found := re.fullmatch(r"(?:@(!?)(%p\d+) )?bra(?:\.uni)? ([\w$]+)", text)):
             return None
-        return self.get(found[2] or "1", i1) ^ len(found[1] or ""), found[3]
+        return self.get(found[2] or "1", i1) ^ len(found[1] or "")
 
     def slot(self, slot: Slot) -> Term:
         return self.simple.offset(self.side.stack, slot.offset)

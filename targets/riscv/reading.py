@@ -113,14 +113,15 @@ class Reader(reading.Reader):
         self.type, self._policies = type_ if type_ is self.type else None, policies & self._policies
         self.rounding = rounding if rounding == self.rounding else ""
 
-    def branch(self, text: str) -> tuple[Term, str] | None:
+    def branch(self, text: str) -> Term | None:
         if not (found := re.fullmatch(r"j ([\w.]+)|b(eq|ne|[lg][te]u?)z? (\w+), ?(?:(\w+), ?)?([\w.]+)", text)):
             return None
         if found[1]:
-            return T.const(1, i1), found[1]
+            return T.const(1, i1)
         name = found[2] if found[2] in ("eq", "ne") else "su"[len(found[2]) - 2] + found[2][:2]
         a, b = (self.get(each.replace("zero", "0"), i64) for each in (found[3], found[4] or "0"))
-        return getattr(T, name)(a, b), found[5]
+        taken: Term = getattr(T, name)(a, b)
+        return taken
 
     def step(self, statement: Statement) -> None:
         """The upper part of an address is taken to be all of it, so its lower part adds nothing."""

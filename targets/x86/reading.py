@@ -96,10 +96,10 @@ class Reader(reading.Reader):
             return self.simple(T.or_, i1, self.condition("b"), self.condition("e"))
         return super().derived(code)
 
-    def branch(self, text: str) -> tuple[Term, str] | None:
+    def branch(self, text: str) -> Term | None:
         if not (found := re.fullmatch(r"j([a-z]{1,3}) ([\w.]+)", text)):
             return None
-        return T.const(1, i1) if found[1] == "mp" else self.named([self.condition(found[1])], i1), found[2]
+        return T.const(1, i1) if found[1] == "mp" else self.named([self.condition(found[1])], i1)
 
     def _address(self, place: Place) -> Term:
         address = self.address_of(place.symbol) if place.symbol else T.const(0, i64)
