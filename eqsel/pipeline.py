@@ -14,6 +14,7 @@ from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Legaliser, assuming, enter, layouts, promote_odd_widths
 from eqsel.rules.legalise.demand import without_unused_lanes
 from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_whole
+from eqsel.rules.legalise.short_loads import with_loads_shortened
 from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
 from eqsel.rules.saturation import Budget, Saturation, Stop
@@ -142,7 +143,7 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     assumed = assuming(interface.assumptions, target)
     has_open_lanes = any(each.op is SHUFFLE and UNDEF_LANE in each.attrs[0] for each in request.function.results)
     source = enter(without_unused_lanes(interface.goals) if has_open_lanes else interface.goals, target, assumed)
-    roots = promote_odd_widths(source)
+    roots = with_loads_shortened(promote_odd_widths(source))
     if not target.needs_alignment:
         roots = with_pieces_stored_whole(roots)
     if target.unrolls_vectors:

@@ -82,3 +82,12 @@ def test_division_that_rounds_down_needs_no_correction(target):
     assert program.evaluate(wide=-1) == (-1, 86_399)
     assert not [each for each in mnemonics(program) if each.startswith(("cmov", "csel", "blt", "bge"))]
     assert_right([program])
+
+
+@pytest.mark.parametrize("target", [*CPUS, "gfx1100", "gfx600", "sm_90"])
+def test_only_the_field_that_is_used_is_loaded(target):
+    whole, narrow = t.load(memory, p, i64, align=8), t.load(memory, t.ptradd(p, 5), i8)
+    fields = t.trunc(lshr(whole, 40), i8), whole >> 48, whole & 0xFFFF, t.trunc(whole >> 56, i16), whole + (whole >> 32)
+    programs = [optimize(each, target) for each in fields]
+    assert mnemonics(programs[0]) == mnemonics(optimize(narrow, target))
+    assert_right(programs)
