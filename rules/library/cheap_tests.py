@@ -47,7 +47,7 @@ def _equalities(test: LaneOp) -> list[Rule]:
     def hoisted(x: Int, c: Const, amount: Varying) -> Equation:
         return equal(test(lshr(c, amount) & x, 0), test(x << amount & c, 0))
 
-    @rule(name=f"moved_bit_is_read_in_place_under_{test}", types=WORDS, on=scalars)
+    @rule(name=f"moved_bit_is_read_in_place_under_{test}", types=WORDS)
     def read(x: Int, amount: Varying) -> Equation:
         return equal(test(1 << amount & x, 0), test(lshr(x, amount) & 1, 0))
 

@@ -11,6 +11,8 @@ RESULTS = "ret # "  # and then the vector registers that hold them
 _VECTOR = re.compile(r"\bv(\d+)\b")
 _READS_A_PREFIX = re.compile(r"v([ls]s?e\d|[ls][uo]xei|f?w?red|cpop|first)")
 _READS_ITS_FIRST = re.compile(r"v(s(s?e\d|[uo]xei)|f?w?n?m(acc|sac|add|sub)|f?w?red|cpop\.m|first)")
+_COPY = re.compile(r"vmv(\d)r\.v v(\d+), v(\d+)")
+_WIDENS = re.compile(r"v[sz]ext.*|vf?w(add|sub|mul|cvt)[^w]*")
 _GIVES_A_MASK = re.compile(r"vm([sf][elng]|adc)")
 
 
@@ -86,7 +88,31 @@ def _shortened(lines: Sequence[str]) -> Iterator[str]:
         yield f"{text} # {note}" if note else text
 
 
+def _widened_in_place(lines: Sequence[str]) -> Sequence[str]:
+    """A widened result may not overlap its source. To make way for it, the source takes fewer copies than it does."""
+    copied = len(lines) > 2 and lines[-1].startswith(RESULTS) and _COPY.match(lines[-2])
+    text, _, note = lines[-3].partition(" # ") if copied else ("", "", "")
+    name, operands = text.partition(" ")[0], [int(each) for each in _VECTOR.findall(text)]
+    if not copied or not _WIDENS.fullmatch(name) or {"tu", "mu"} & {*note.split()} or operands[0] != int(copied[3]):
+        return lines
+    (bits, lmul), result, spare = vtype_of(note), int(copied[2]), operands[0]
+    in_the_way = {each for each in operands[1:] if each in range(result, result + int(copied[1]))}
+    is_whole = len(_Lanes("", _width(name, 0, spare, bits), bits / lmul).registers(spare)) == int(copied[1])
+    if in_the_way != {result} or not is_whole or f"v{spare} " in lines[-1] + " ":
+        return lines
+    size = len(_Lanes("", _width(name, 1, result, bits), bits / lmul).registers(result))
+    exchanged = {f"v{result}": f"v{spare}", f"v{spare}": f"v{result}"}
+    swapped = _VECTOR.sub(lambda found: exchanged.get(found[0], found[0]), text)
+    return [
+        *lines[:-3],
+        f"vmv{size}r.v v{spare}, v{result} # {note.split()[0]} max valid",
+        f"{swapped} # {note}",
+        lines[-1],
+    ]
+
+
 def finished(lines: Sequence[str]) -> list[str]:
+    lines = _widened_in_place(lines)
     plain = [line.partition(" # ")[0] if line.startswith(RESULTS) else line for line in lines]
     settings = configured(plain)
     if sum(line.startswith(("vset", "csrr")) for line in settings) < 2:

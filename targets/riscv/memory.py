@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from eqsel import terms as T
-from eqsel.terms import Term, Type, i1, i16, i64, load, masked_load, masked_store, memory, store, undef, var
+from eqsel.terms import Term, Type, i1, i64, load, masked_load, masked_store, memory, store, undef, var
 from eqsel.terms.converting import Access
 from eqsel.terms.term import CONST, constant_lanes
 
@@ -27,6 +27,7 @@ from .registers import (
     fills_its_group,
     group_size,
     holds,
+    multiplier,
 )
 
 p, on = var("p", i64), var("on", i1)
@@ -92,6 +93,9 @@ def vector_accesses(t: Type) -> Iterator[Instruction]:
         yield define(f"{POOL_IN_REGISTER}; {read} $d, ({SECOND_SCRATCH}){note}", k, k=_LANES)
     if t.bits == 1:
         return
+    if fills_its_group(t) and multiplier(t) >= 1:  # whole registers need no setting
+        yield define(f"vl{group_size(t)}r.v $d, ($p)", load(memory, p, t))
+        yield define(f"vs{group_size(t)}r.v $a, ($p)", store(memory, p, a))
     yield define(f"vle{t.bits}.v $d, ($p){note}", load(memory, p, t))
     yield define(f"vse{t.bits}.v $a, ($p){note}", store(memory, p, a))
     reading = Access(False, memory, p, a, always(t).on, t.element)
@@ -127,8 +131,9 @@ def packed_accesses(t: Type) -> Iterator[Instruction]:
     count, counted = f"vcpop.m {SECOND_SCRATCH}, $m{under(t, None, 'ratio')}", under(t, SECOND_SCRATCH, "ratio")
     syntax = f"vcompress.vm $t, $a, $m{under(t)}; {count}; vse{t.bits}.v $t, ($p){counted}"
     yield define(syntax, T.compress_store(memory, p, a, mask.on), also=scratch)
-    if holds(places := t.with_element(i16)):
-        spread = f"viota.m $i, $m{under(places)}; vrgatherei16.vv $d, $t, $i{mask.ending(t, merges=True)}"
+    if holds(places := t.with_bits(16 if t.bits == 8 and t.scalable else t.bits)):
+        gather = "vrgather" + "ei16" * (places.bits != t.bits)
+        spread = f"viota.m $i, $m{under(places)}; {gather}.vv $d, $t, $i{mask.ending(t, merges=True)}"
         syntax, scratch = f"{count}; vle{t.bits}.v $t, ($p){counted}; {spread}", [*scratch, Output("i", places, VEC)]
         yield define(syntax, T.expand_load(memory, p, mask.on, a), also=scratch, tied="a", **mask.operands)
 

@@ -113,6 +113,17 @@ def scalable_parts(t: Type) -> Iterator[Instruction]:
             yield define(copy(f"$d:{at * size // count}", "$b", b.type), tidied(inserted), tied="a")
 
 
+def reversals(t: Type) -> Iterator[Instruction]:
+    """Each register of a group by itself, into the opposite one."""
+    if fills_its_group(t) and (size := group_size(t)) > 1:
+        one = t.with_lanes(t.lanes // size, True)
+        places, gather = one.with_bits(max(t.bits, 16)), "vrgather" + "ei16" * (t.bits == 8)
+        lines = [_lane_count(one.lanes), f"addi {INDEX}, {INDEX}, -1", f"vid.v $i{under(places)}"]
+        lines.append(f"vrsub.vx $i, $i, {INDEX}{under(places)}")
+        lines += [f"{gather}.vv $d:{size - 1 - at}, $a:{at}, $i{under(one)}" for at in range(size)]
+        yield define(SEPARATOR.join(lines), T.reverse(var("a", t)), also=[Output("i", places, VEC)], early=True)
+
+
 def lookups(t: Type) -> Iterator[Instruction]:
     """A table that fits one register serves each register of a group in turn, for far less than the group's gather."""
     if t.element is T.i8 and t.lanes in (32, 64, 128) and not t.scalable:

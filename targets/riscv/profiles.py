@@ -80,7 +80,7 @@ def _other_lines() -> Iterator[str]:
             if t.bits >= 16 or not f
         ]
         yield from (line + under(t) for line in lines)
-        yield moves.copy("v8", "v16", t)
+        yield from (f"vmv{size}r.v v8, v16{under(t)}" for size in (1, 2, 4, 8))
         for instruction in memory.segments(t.with_lanes(3 * t.lanes)) if holds(t.with_lanes(3 * t.lanes)) else ():
             yield from instruction.sample_lines
         yield moves.copy("v8", "v16", t.with_bits(1))
@@ -109,6 +109,7 @@ FAMILIES = (
         moves.scalable_halves,
         moves.scalable_parts,
         moves.lookups,
+        moves.reversals,
     ),
 )
 SOLVERS: dict[Op, Solver] = {

@@ -5,7 +5,7 @@ from math import nan
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.conditions import is_power_of_two
+from eqsel.rules.conditions import fits, half, is_power_of_two
 from eqsel.rules.lanes import Lane, assemble, join, lanes_of, take
 from eqsel.rules.language import (
     AnyInt,
@@ -192,6 +192,23 @@ def from_a_power_leaves_something_above(x: Int, c: Const) -> Equation:
     return equal(ult(c, x), T.ne(lshr(x, T.cttz(c + 1)), 0), when=is_power_of_two(c + 1) & ult(2047, c))
 
 
+def _short_multiple(extension: LaneOp) -> Rule:
+    @rule(name=f"multiple_widens_from_{extension}_halves", types=WORDS[2:], on=vectors)
+    def widening(x: Int, c: Const) -> Equation:
+        narrow = half(x.type)
+        return equal(x * c, extension(T.trunc(x, narrow), x.type) * c, when=fits(narrow, extension, x, c))
+
+    return widening
+
+
+def _tested_at_the_top(test: LaneOp) -> Rule:
+    @rule(name=f"low_bits_{test}_zero_at_the_top", types=(i32, i64), on=scalars)
+    def at_the_top(x: Int, mask: Const) -> Equation:
+        return equal(test(x & mask, 0), test(x << T.ctlz(mask), 0), when=is_power_of_two(mask + 1) & ult(2047, mask))
+
+    return at_the_top
+
+
 @rule(types=(i32, i64), on=scalars)
 def high_bits_are_compared_lower_down(x: Int, mask: Const, c: Const) -> Equation:
     is_high = is_power_of_two(-mask) & ult(2048, -mask) & T.eq(c & ~mask, 0)
@@ -209,7 +226,8 @@ def select_on_both_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation
 
 
 RULES = RuleSet.of(
-    *(select_on_either_is_two, select_on_both_is_two),
+    *(_short_multiple(T.zext), _short_multiple(sext)),
+    *(select_on_either_is_two, select_on_both_is_two, _tested_at_the_top(T.eq), _tested_at_the_top(T.ne)),
     *(weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join, TESTS_OF_EXTREMES),
     *(_floor_first(T.ashr, lshr), _floor_first(ashr_round, lshr_round)),
     *(below_a_power_leaves_nothing_above, from_a_power_leaves_something_above, high_bits_are_compared_lower_down),

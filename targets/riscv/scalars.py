@@ -30,7 +30,7 @@ from ..instruction import Instruction, operands
 from ..widths import Extended, width_aliases
 from .constants import NOTHING
 from .operations import fill_bytes
-from .registers import BRANCH, GPR, IMM12, SIGN, WORDS, ZERO, define, whole
+from .registers import BRANCH, GPR, IMM12, SCRATCH, SIGN, WORDS, ZERO, define, whole
 
 c = var("c", i1)
 SMALL = immediate("0..2047", lambda bits, _: bits if bits < 2048 else None)
@@ -114,9 +114,9 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
         yield define(f"addi{w} $d, $a, $b/2; addi{w} $d, $d, $b-($b/2)", a + b, d=out, b=_TWO_ADDENDS)
     yield define(f"neg{w} $d, $a", -a, d=out)
     if t.bits < 64:
-        yield define("neg $d, $a; max $d, $d, $a", T.abs_(a), d=ZERO, a=SIGN, early=True)
+        yield define(f"neg {SCRATCH}, $a; max $d, {SCRATCH}, $a", T.abs_(a), d=ZERO, a=SIGN)
     if t is i32:
-        yield define("negw $d, $a; max $d, $d, $a", T.abs_(a), d=SIGN, a=SIGN, early=True)
+        yield define(f"negw {SCRATCH}, $a; max $d, {SCRATCH}, $a", T.abs_(a), d=SIGN, a=SIGN)
     yield from (define(f"sh{by}add $d, $a, $b", (a << by) + b) for by in (1, 2, 3))
     signed = whole(t, SIGN)
     for name, result in (("min", T.smin(a, b)), ("max", T.smax(a, b))):
@@ -231,8 +231,6 @@ def comparisons(t: Type) -> Iterator[Instruction]:
         yield define(f"{name} $a, $b", test, d=BRANCH, a=signed, b=signed)
     for name, test in (("bltz", slt(a, 0)), ("bgez", slt(-1, a)), ("bgtz", slt(0, a)), ("blez", slt(a, 1))):
         yield define(f"{name} $a", test, d=BRANCH, a=signed)
-    for name, op in (("eq", eq), ("ne", ne)):
-        yield define(f"slli $d, $a, $b; s{name}z $d, $d", op(a & b, 0), d=ZERO, b=LOW_BITS)
     for form in _extended(t):
         small = SMALL if form is ZERO else IMM12
         yield define("sltu $d, $a, $b", ult(a, b), d=ZERO, a=form, b=form)

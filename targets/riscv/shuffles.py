@@ -202,7 +202,7 @@ def shuffles(term: Term) -> Iterator[Instruction]:
     )
     lanes = [own[index] if index >= 0 else None for index in mask]
     yield from _single(term, mask)
-    for sequence in (*_slides(lanes, size, upwards=False), *_slides(lanes, size, upwards=True), *_gathers(lanes, size)):
+    for sequence in (*_slides(lanes, size, upwards=True), *_slides(lanes, size, upwards=False), *_gathers(lanes, size)):
         instruction = _instruction(sequence, term, size)
         scratch = [each.type for each in instruction.outputs[1:]]
         if sum(map(group_size, (*types, *scratch))) <= _MOST_REGISTERS:

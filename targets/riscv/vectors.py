@@ -197,7 +197,8 @@ def float_arithmetic(t: Type) -> Iterator[Instruction]:
 
 
 def rounding_as(mode: int, syntax: str) -> str:
-    return f"fsrmi {SECOND_SCRATCH}, {mode}; {syntax}; fsrm {SECOND_SCRATCH}"
+    """The first mode is the one that all arithmetic takes for granted."""
+    return syntax if not mode else f"fsrmi {SECOND_SCRATCH}, {mode}; {syntax}; fsrm {SECOND_SCRATCH}"
 
 
 def roundings(t: Type) -> Iterator[Instruction]:

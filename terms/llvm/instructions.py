@@ -100,7 +100,11 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
     arguments = [value for values in tokens.items(argument) for value in values]
     if name == "llvm.assume":
         return _assume(as_term(arguments[0]), line, block)
-    if name.startswith(("llvm.ctlz.", "llvm.cttz.")) and as_term(arguments[1]).value:
+    if (
+        name.startswith(("llvm.ctlz.", "llvm.cttz.", "llvm.vp.ctlz.", "llvm.vp.cttz."))
+        and ".elts" not in name
+        and as_term(arguments[1]).value
+    ):
         flags.append(ZERO_IS_POISON)
     value = intrinsic(name, Call(arguments, result, align, predicate, block, spelled_out(flags)))
     return marked_call(stem_of(name), value, arguments) if line.marks else value
