@@ -132,10 +132,10 @@ def _groups(block: Block, members: Container[str]) -> Iterator[tuple[list[Instru
 
 
 def _carried(block: Block) -> set[str]:
-    """The vectors that come from a phi."""
+    """The values that come from a phi, other than as an address."""
     found: set[str] = set()
     for each in block.instructions:
-        if "<" in each.type and (each.opcode == "phi" or not found.isdisjoint(each.operands)):
+        if each.name and each.type != "ptr" and (each.opcode == "phi" or not found.isdisjoint(each.operands)):
             found.add(each.name)
     return found
 

@@ -19,6 +19,7 @@ from .regions import Region, Shape
 from .source import LOCAL, Body
 
 _OWN = "own."
+_SOONER = 0.85  # where a chain sets the pace, fewer instructions gain nothing unless it is clearly shorter
 
 
 class Candidate(NamedTuple):
@@ -47,7 +48,8 @@ def candidate(select: Callable[..., Program], dialect: Dialect, shape: Shape) ->
         program = select(function, loop=shape.invariant is not None, invariant=invariant)
         theirs = longest_path(blocks(dialect, compiled(shape.text, dialect.target.toolchain, ["region"])["region"]))
         usage, rival = _usage(program, dialect), Load.of(each.usage for each in theirs).cycles
-        waits_longer = shape.is_recurrent and program.cost.latency > least_latency(dialect, theirs)
+        latency = least_latency(dialect, theirs)
+        waits_longer = shape.is_recurrent and program.cost.latency > latency * (_SOONER if latency > rival else 1)
         if waits_longer or Load.of([usage]).cycles >= rival:
             return None
         arguments = [f"%input.{at}" for at in range(len(function.parameters))]
