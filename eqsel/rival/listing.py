@@ -9,6 +9,7 @@ from typing import NamedTuple
 from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, CostTable, Usage, total
 from eqsel.targets.dialect import Dialect
+from eqsel.targets.forms import Register
 
 _LABEL = re.compile(r"\S*BB\d+_\d+:|\S+ %bb\.\d+:")
 _CALL = re.compile(r"(call|bl|blr|jalr?|tail|s_swappc)\b|(jmp|b) [^.]")
@@ -99,11 +100,15 @@ def calls(lines: Iterable[Line]) -> bool:
 
 def least_latency(dialect: Dialect, lines: Iterable[Line]) -> float:
     """Of the longest chain that the text shows. One through flags, memory or an accumulator may be longer."""
-    ready: dict[object, float] = {}
+    ready: dict[Register, float] = {}
+    longest = 0.0
     for text, usage, _ in lines:
         registers = [each for found in dialect.tokens.finditer(text) for each in dialect.registers(found[1])]
         is_tied = dialect.cuts == "always" and text.count(",") < 2 and not _WRITES_ONLY.match(text)
-        if (sources := registers[not is_tied :]) and not _STORE.match(text):
-            ready[registers[0]] = max(ready.get(each, 0) for each in sources) + usage.latency
-            ready[None] = max(ready.get(None, 0), ready[registers[0]])
-    return ready.get(None, 0)
+        if registers and not _STORE.match(text):
+            waits = [ready.get(each, 0) for each in registers[not is_tied :]]
+            # A constant is fetched ahead of the chain that needs it.
+            latency = min(usage.latency, bool(max(waits, default=0))) if "LCPI" in text else usage.latency
+            ready[registers[0]] = max(waits) + latency if waits else 0
+            longest = max(longest, ready[registers[0]])
+    return longest
