@@ -31,10 +31,15 @@ _KINDS = {
 _OPERAND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _POOL = re.compile(r"\[rip[^]]*\]")
 
+_ZEROING = re.compile(
+    r"(?:xor (e\w\w|r\d+d)|v?pxor (xmm\d+))(?:, (?:\1|\2))+"
+)  # which needs no port, unlike another xor
+
 
 @lru_cache(maxsize=1 << 14)
 def _signature(line: str) -> str:
-    return _OPERAND.sub(lambda found: str(found.lastgroup), _POOL.sub("[]", line.partition(COMMENT)[0]))
+    line = _POOL.sub("[]", line.partition(COMMENT)[0])
+    return _OPERAND.sub(lambda found: str(found.lastgroup), line) + " to zero" * bool(_ZEROING.fullmatch(line))
 
 
 def _solved(cpu: Cpu) -> Iterator[Instruction]:
