@@ -85,7 +85,7 @@ def _candidates(roots: Sequence[Term], request: Request, view: PlainView) -> lis
     found: dict[tuple[Term, ...], Legaliser] = {}
     for layout in layouts(roots, request.target)[: EFFORTS[request.effort].layouts]:
         legaliser = Legaliser(request.target.planner, view, layout)
-        if (goals := tuple(map(legaliser.retype, roots))) not in found:
+        if (goals := legaliser.retype_all(roots)) not in found:
             legaliser.lower(goals)
             found[goals] = legaliser
     return [_Candidate(*each) for each in found.items()]

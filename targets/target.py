@@ -97,7 +97,7 @@ class Target(Shared):
         def price(instruction: Instruction) -> float:
             pressure = dict(self.usage(instruction).pressure)
             nudge = 0.05 * bool(instruction.tied) + 0.002 * len(instruction.immediates) * bool(pressure)
-            nudge += 0.2 * len(instruction.folded_loads)  # which take a port of their own
+            nudge += 0.08 * len(instruction.folded_loads)  # so that a value which two use is loaded once
             return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
 
         return lru_cache(1 << 15)(price)

@@ -155,3 +155,11 @@ def test_masks_in_mask_registers_are_cut_joined_and_combined():
 def test_a_shuffled_scalar_that_turns_out_constant():
     x, v = var("x", i32), var("v", vec(4, i32))
     assert_right([optimize(e.shuffle(v, x - x + 5, x, mask=[4, 0, 5, 4]), "x86-64-v3")])
+
+
+@pytest.mark.parametrize("profile", ["x86-64-v2", "x86-64-v3"])
+def test_later_float_results_travel_on_the_x87_stack(profile):
+    x, n = var("x", f64), var("n", i64)
+    floats = (x + 1, e.sitofp(n, f32), x * x, e.uitofp(n, f32), x - 2)
+    shorts = [convert(n, e.bf16) for convert in (e.sitofp, e.uitofp)]
+    assert_right([optimize(each, profile) for each in (floats[:3], floats[:4], floats, *shorts)])

@@ -74,6 +74,15 @@ def _has_fixed_lanes(term: Term) -> bool:
     return any(each.lanes for each in types) and not any(each.scalable for each in types) and not moves_lanes(term)
 
 
+def _made_anyway(roots: Sequence[Term]) -> list[Term]:
+    """The shuffles that are both computed with and shuffled again. Merging the two moves may then cost more."""
+    terms = walk(roots)
+    moved, used = (
+        {arg for term in terms if moves_lanes(term) == moves for arg in term.args} for moves in (True, False)
+    )
+    return [each for each in terms if each.op is SHUFFLE and each.type.bits > 1 and each in moved and each in used]
+
+
 def _is_half(term: Term) -> bool:
     lanes = term.type.lanes
     halves = [(tuple(range(start, start + lanes)),) for start in (0, lanes)]
@@ -202,6 +211,7 @@ class Legaliser:
         self._search = search or _Search()
         self._masks = None if self._machine.has_mask_registers else MaskWidths(self._machine)
         self._legal: dict[Term, Term] = {}
+        self._kept: set[Term] = set()  # shuffles that others take as they are
         self.retyped: list[Rewrite] = []
         self.alternatives: list[Rewrite] = []
         self.lowered: dict[Term, Rewrite | None] = {}  # each term that was looked at, and its lowering if it needs one
@@ -217,6 +227,13 @@ class Legaliser:
         )
 
     # Types
+
+    def retype_all(self, roots: Sequence[Term]) -> tuple[Term, ...]:
+        for term in _made_anyway(roots) if self._layout is contiguous else ():
+            whole = self._in_parts(self.retype(term))
+            self._legal[term] = self._legal[whole] = whole
+            self._kept.update([whole] if self._fits(whole) else whole.args)
+        return tuple(map(self.retype, roots))
 
     def retype(self, root: Term, *, compose: bool = True) -> Term:
         """An equal term in which only glue is too wide for a register."""
@@ -234,7 +251,7 @@ class Legaliser:
             return self.retype(tidied)
         fits = self._fits(term) and all(map(self._fits, term.args))
         if moves_lanes(term) and (compose or not fits):
-            operands = set(term.args)
+            operands = set(term.args) - self._kept
             # Where instructions take half of a register, what fills the register is worth keeping whole.
             opens = compose and not (self._machine.fuses_casts and _is_half(term))
             lanes = lanes_of(term, lambda each: each in operands and (opens or not self._fits(each)))
@@ -348,7 +365,8 @@ class Legaliser:
     def _in_parts(self, glue: Term) -> Term:
         if self._fits(glue) or glue.type.lanes < 2:
             return glue
-        return join([self._in_parts(self.retype(take(glue, half))) for half in self._layout(glue.type.lanes)])
+        whole = join([self._in_parts(self.retype(take(glue, half))) for half in self._layout(glue.type.lanes)])
+        return assemble(lanes_of(whole, lambda each: not self._fits(each)), whole.type)
 
     def _cheapest(self, root: Term, best: dict[Term, tuple[float, Offer]]) -> None:
         for term in walk([root], best):

@@ -61,7 +61,19 @@ def _promoted_from_integer(convert: LaneOp) -> Rule:
     return promoted
 
 
+def _through_an_odd_double(convert: LaneOp) -> Rule:
+    @rule(name=f"{convert}_to_bf16_by_rounding_to_odd", types=[i64])
+    def sticky(x: Int) -> Equation:
+        is_exact = t.ult(x, 1 << 53) if convert is uitofp else t.ult(x + (1 << 53), 1 << 54)
+        return equal(
+            convert(x, bf16), fptrunc(convert(select(is_exact, x, (x | (x & 0x7FF) + 0x7FF) & ~0x7FF), f64), bf16)
+        )
+
+    return sticky
+
+
 PROMOTIONS = [
+    *map(_through_an_odd_double, (sitofp, uitofp)),
     *map(_promoted, (t.fadd, t.fsub, t.sqrt, t.floor, t.ceil, t.ftrunc, t.roundeven)),
     *map(_promoted, (t.feq, t.flt, t.fle, t.fne, t.unordered)),
     *map(_promoted_to_integer, (t.fptosi_sat, t.fptoui_sat)),

@@ -8,6 +8,7 @@ from eqsel.rules.access_rules import any_access, colliding
 from eqsel.rules.lanes import scalars_of, viewed
 from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, computed, equal, rule, vectors
 from eqsel.rules.lowering.masks import mask_bits
+from eqsel.rules.lowering.quotients import by_floats
 from eqsel.rules.matching import View
 from eqsel.terms import Term, ashr, f16, f32, f64, fptosi_sat, fptoui_sat, i8, i16, i32, lshr, shl, ule, umin
 from eqsel.terms.access import GATHER, MASKED_LOAD, MASKED_STORE, SCATTER
@@ -163,6 +164,7 @@ LOWERINGS = RuleSet.of(
     *(_skipping_nans(T.minimumnum, fminnm), _skipping_nans(T.maximumnum, fmaxnm)),
     *(_to_integer(fptosi_sat, T.truncate_ssat_s), _to_integer(fptoui_sat, T.truncate_usat_u)),
     *(_bytes_to_halves(T.sitofp, T.sext), _bytes_to_halves(T.uitofp, T.zext)),
+    by_floats("neon", fptosi_sat),
     *(count_ones_by_halves, cross_products_by_halves, reduce_skipping_every_nan),
     *(mask_to_integer_by_pairs, reduce_logic_in_a_word, access_lanes_by_mask_bits),
 )

@@ -85,13 +85,15 @@ def _arguments(cpu: Cpu, parameters: Sequence[Parameter]) -> Iterator[list[Carri
 def _results(cpu: Cpu, function: Function) -> list[list[Carrier]] | None:
     """None if they do not all fit the registers."""
     general, vector, groups = list(_RESULTS), list(VECTOR.registers[:4]), []
-    on_x87 = 0  # it has room for two
+    on_x87 = [Slot("x87", 0), Slot("x87", 8)]  # the top of its stack, and the next
     for result in (each for each in function.results if each.type is not mem):
         carriers = []
         for part in _parts(cpu, result.type):
             free = general if is_general(part) else vector
             if part.is_float and not part.lanes and part.bits > 16 and len(vector) <= 2:
-                on_x87 += 1
+                if not on_x87:
+                    return None
+                carriers.append(Carrier(part, VEC, on_x87.pop(0)))
                 continue
             if not free:
                 return None
@@ -100,9 +102,7 @@ def _results(cpu: Cpu, function: Function) -> list[list[Carrier]] | None:
                 Carrier(i8 if part is i1 and function.extension else part, GPR if free is general else VEC, register)
             )
         groups.append(carriers)
-    if 0 < on_x87 <= 2:
-        raise UnsupportedError("a third float result would travel on the x87 stack")
-    return None if on_x87 else groups
+    return groups
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,8 @@ class SystemV:
         return connect(function, list(_arguments(self.cpu, function.parameters)), results)
 
     def _address(self, slot: Slot, frame: Frame) -> str:
+        if slot.area == "x87":  # it waits in the red zone until the function leaves
+            return f"[rsp - {16 - slot.offset}]"
         above = frame.spill_bytes + 8 * len(frame.saved) + 8 if slot.area == "argument" else 0
         return f"[rsp + {above + slot.offset}]"
 
@@ -160,7 +162,9 @@ class SystemV:
         ]
 
     def leave(self, frame: Frame) -> Sequence[str]:
+        slots = [(each.variable.type, each.location) for each in frame.ports if isinstance(each.location, Slot)]
         return [
+            *(f"fld {pointer(t.bits)} {self._address(slot, frame)}" for t, slot in slots[::-1] if slot.area == "x87"),
             *[f"add rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes),
             *(f"pop {each.name}" for each in reversed(frame.saved)),
             "ret",
@@ -188,6 +192,7 @@ def sample_lines(cpu: Cpu) -> Iterator[str]:
     """What the convention may write, for the cost table."""
     convention, frame, slot = SystemV(cpu), Frame((Register(GENERAL, "rbx"),), 8), Slot("spill", 0)
     yield from (*convention.enter(frame), *convention.leave(frame)[:-1])
+    yield "fld qword ptr [rsp - 8]"
     kinds = [(GENERAL, i64), (VECTOR, f64), *[(MASK, i1)] * ("avx512" in cpu)]
     for bank, type_ in (*kinds, *((VECTOR, i8.with_lanes(bits // 8)) for bits in VIEWS if bits <= cpu.vector_bits)):
         first, second = (Register(bank, name) for name in bank.registers[:2])

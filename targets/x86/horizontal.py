@@ -82,6 +82,12 @@ def register_tests(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield setting_flags("vptest $a, $b", conditions(b=eq(_any_bit(~a & b), 0), ae=ne(_any_bit(~a & b), 0)))
 
 
+def _is_one_bit(x: Term, view: View) -> bool:
+    shifts = (each.args for each in view.spellings(x) if each.op is T.shl)
+    is_shifted = any(one.value == 1 and view.facts(amount).umax < x.type.bits for one, amount in shifts)
+    return is_shifted or (x.value or 0).bit_count() == 1
+
+
 def _witness(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None:
     """A vector that has a bit set in just those lanes where the mask has this truth."""
     for each in view.spellings(mask) if depth else ():
@@ -95,8 +101,9 @@ def _witness(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None
             return (first if truth else ~first) & 1
         if each.op is (eq if truth else ne) and last.value == 0:
             for inner in (inner for inner in view.spellings(first) if inner.op is T.and_):
-                if (inner.args[1].value or 0).bit_count() == 1:
-                    return ~inner.args[0] & inner.args[1]
+                for other, bit in (inner.args, inner.args[::-1]):
+                    if _is_one_bit(bit, view):
+                        return ~other & bit
         if each.op is T.xor and last.value == 1:
             return _witness(first, not truth, view, depth - 1)
         if each.op is (T.or_ if truth else T.and_):
@@ -110,7 +117,7 @@ def _questions(draw: Draws) -> Term:
     a, b = operands(i32.with_lanes(4), "ab")
     of_pairs = (eq(a & 1, b & 1), ne(a & 4, 0), eq(a & 6, 6), T.trunc(a, i1), ~eq(a & b & 1, 0), eq(b & 2, 0))
     words = operands(i16.with_lanes(4), "xy")
-    masks = [*of_pairs, T.ult(*words), T.ule(*words)]
+    masks = [*of_pairs, T.ult(*words), T.ule(*words), ne(a & 1 << (b & 31), 0)]
     mask = draw.one_of((draw.one_of(masks), draw.one_of((T.and_, T.or_))(draw.one_of(masks), draw.one_of(masks))))
     return draw.one_of((T.reduce(mask, by=draw.one_of((T.or_, T.and_))), eq(T.reduce(a | -2, by=T.and_), -1)))
 

@@ -56,6 +56,19 @@ def distances_are_summed_as_they_are_found(term: Term, view: View) -> Iterator[T
                 yield byte_distance(*[viewed(arg, term.type.bits) for arg in each.args])
 
 
+def _byte_quotients(draw: Draws) -> Term:
+    return T.udiv(var("x", i8.with_lanes(4)), draw.one_of(range(3, 256)))
+
+
+@computed(T.udiv, samples=_byte_quotients)
+def bytes_are_divided_in_their_words(term: Term, _: View) -> Iterator[Term]:
+    """Sixteen bits of a reciprocal are enough for eight of a quotient, in either half of a word."""
+    (x, divisor), lanes = term.args, term.type.lanes
+    if lanes and lanes % 2 == 0 and term.type.bits == 8 and (divisor.value or 0).bit_count() > 1:
+        words, reciprocal = viewed(x, 16), (1 << 16) // divisor.attrs[0] + 1
+        yield viewed(T.umulh(words & 0xFF, reciprocal) | T.umulh(words & 0xFF00, reciprocal) & 0xFF00, 8)
+
+
 @rule(types=[i32], on=vectors)
 def product_of_words_is_half_a_dot(x: Int, y: Int) -> Equation:
     return equal(x * y, word_dot(x, y & 0xFFFF), when=fits(i16, sext, x, y))
@@ -101,6 +114,6 @@ def idioms(cpu: Cpu) -> RuleSet:
         *(_dots(vnni="avx512vnni" in cpu), _tables(vbmi="avx512vbmi" in cpu, gfni="gfni" in cpu)),
         *(distances_are_summed_as_they_are_found, product_of_words_is_half_a_dot, half_a_dot_ignores_the_other_half),
         *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
-        *(product_with_a_sign_applies_it, each_block_comes_from_one_load),
+        *(product_with_a_sign_applies_it, each_block_comes_from_one_load, bytes_are_divided_in_their_words),
         *(SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu)),
     )

@@ -9,6 +9,7 @@ from eqsel.rules.lanes import moves_lanes, take
 from eqsel.rules.language import AnyInt, Computed, Equation, Float, computed, equal, rule
 from eqsel.rules.lowering import indexing
 from eqsel.rules.lowering.moves import MOVES, move_mask_as_integers
+from eqsel.rules.lowering.quotients import by_floats
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var
@@ -170,3 +171,6 @@ def towards_hardware(op: Op) -> Computed:
         ).term
 
     return Computed(f"reshape_{op}", (op,), reshaped, sample)
+
+
+DIVISION = by_floats("x86", fptosi_or_least)

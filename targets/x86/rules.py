@@ -9,6 +9,7 @@ from eqsel.rules.lanes import assemble, lanes_of, take, viewed
 from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars, vectors
 from eqsel.rules.library import windows
 from eqsel.rules.library.byte_moves import bytes_move_in_one_shuffle
+from eqsel.rules.library.quarters import truncate_quarters_in_pairs
 from eqsel.rules.lowering.casts import low_bit_by_sign
 from eqsel.rules.lowering.compares import ule_by_umin
 from eqsel.rules.lowering.masked import access_runs_of_known_lanes
@@ -133,6 +134,20 @@ def mix_within_blocks_first(term: Term, _: View) -> Iterator[Term]:
             for each in (mask[:half], mask[half:])
         ]
         yield shuffle(*mixed, mask=[side + start + at for side in (0, lanes) for at in range(half)])
+
+
+def _zips(draw: Draws) -> Term:
+    return T.interleave(*[var(name, type_) for type_ in [draw.one_of((i8, i16)).with_lanes(4)] for name in "ab"])
+
+
+@computed(SHUFFLE, samples=_zips)
+def zip_by_extending(term: Term, _: View) -> Iterator[Term]:
+    """It crosses blocks with two shuffles, where unpacking takes three."""
+    if term.type.is_int and term.type.bits in (8, 16, 32) and len(term.args) == 2 and term.args[0].type.lanes:
+        low, high = term.args
+        if low.type is high.type and term is T.interleave(low, high):
+            wide = low.type.with_bits(2 * low.type.bits)
+            yield viewed(zext(low, wide) | zext(high, wide) << low.type.bits, low.type.bits)
 
 
 def _halvings(draw: Draws) -> Term:
@@ -268,7 +283,7 @@ def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
 RULES = RuleSet.of(
     *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
     *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
-    *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first),
+    *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),
     *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign),
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
     *(access_runs_of_known_lanes, shift_by_one_count, bytes_move_in_one_shuffle),

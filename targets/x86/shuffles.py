@@ -16,6 +16,7 @@ from eqsel.terms.op import Lanes, StructuralOp
 from eqsel.terms.term import CONST, UNDEF, node, substitute
 from eqsel.terms.vector import SHUFFLE
 
+from ..forms import Data
 from ..instruction import Instruction
 from .bytemaps import ANY, STRIDE, ZERO, ByteMap, Plan, Spelling, Step, in_bytes, in_units, origin, trimmed
 from .decoding import describe
@@ -58,9 +59,13 @@ def _built(plan: Step, sources: Sequence[Term], type_: Type) -> Term:
             continue
         operands = tuple([terms[each] for each in part.operands])
         picks = _within(part.picks[: type_.size // 8] if part is plan else part.picks, operands)
-        terms[part] = node(
-            STEP, type_ if part is plan else i8.with_lanes(len(picks)), operands, (picks, part.unit, part.spellings)
-        )
+        made = type_ if part is plan else i8.with_lanes(len(picks))
+        terms[part] = node(STEP, made, operands, (picks, part.unit, part.spellings))
+        if part is not plan and all(each.op is CONST for each in operands):
+            contents = [Data.of(each, STRIDE).content for each in operands]
+            terms[part] = from_bits(
+                [contents[pick // STRIDE][pick % STRIDE] if pick >= 0 else 0 for pick in picks], made
+            )
     return terms[plan]
 
 

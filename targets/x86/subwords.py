@@ -167,9 +167,11 @@ def map_halves_apart(term: Term, _: View) -> Iterator[Term]:
         yield T.concat(*[node(AFFINE_MAP, each.type, (each,), term.attrs) for each in halves])
 
 
-@computed(shl, samples=_shifts(i16, shl, by_constant=False))
+@computed(shl, samples=lambda draw: _shifts(draw.one_of((i16, i8)), shl, by_constant=False)(draw))
 def shl_by_table_of_powers(term: Term, view: View) -> Iterator[Term]:
     x, amount = term.args
+    if x.type.lanes and x.type.bits == 8 and amount.op is not CONST and view.facts(amount).umax < 16:
+        yield x * _by_table(lambda nibble: 1 << nibble, amount)
     if x.type.lanes and x.type.bits == 16 and amount.op is not CONST and view.facts(amount).umax < 16:
         both_bytes = viewed(amount * 0x0101 ^ 0x0800, 8)
         yield x * viewed(_by_table(lambda nibble: 1 << nibble, both_bytes), 16)
