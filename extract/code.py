@@ -75,11 +75,15 @@ class Code:
         if target.pairs_accesses and invariant is None:
             orders.append(tuple(in_pairs(orders[0])))
         codes = [allocated(order) for order in dict.fromkeys(orders)]
-        if (
-            any(isinstance(step, Move) for step in codes[0].steps)
-            and (other := tuple(schedule(goals, tied_last=True))) != orders[0]
-        ):
-            codes.append(allocated(other))
+        for others, tied_last in ((goals, True), (goals[::-1], False)):
+            has_copies = all(any(isinstance(step, Move) for step in code.steps) for code in codes)
+            if (
+                has_copies
+                and (tied_last or len(goals) > 1)
+                and (order := tuple(schedule(others, tied_last=tied_last))) not in orders
+            ):
+                orders.append(order)
+                codes.append(allocated(order))
         return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
 
     def _text(self, step: Step, pool: Callable[[Data], str]) -> list[str]:

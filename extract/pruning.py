@@ -6,7 +6,7 @@ from operator import add, mul
 
 from eqsel.rules.egraph import EGraph
 from eqsel.rules.legalise import Planner
-from eqsel.rules.legalise.masks import is_mask
+from eqsel.rules.legalise.masks import is_mask, natural_width
 from eqsel.terms import sext, var
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
@@ -33,11 +33,13 @@ def _resizings(problem: Problem[Term, Tile], choice: Choice, planner: Planner) -
     for item in pending:
         for option in problem.options[item]:
             term = problem.works[option.work].term
-            compared = term.args[-1].type if isinstance(term.op, LaneOp) else term.type
+            compared = (
+                term.args[-1].type if isinstance(term.op, LaneOp) else term.type.with_bits(natural_width(term.type))
+            )
             if is_mask(compared):
                 pending += [need for need in option.needs if need not in widths]
                 widths.update({need: widths[item] for need in option.needs if need not in widths})
-            elif compared.bits != widths[item] and max(compared.bits, widths[item]) <= 64:
+            elif term.args and compared.bits != widths[item] and max(compared.bits, widths[item]) <= 64:
                 resized = resize(var("mask", compared.with_bits(compared.bits)), compared.with_bits(widths[item]), sext)
                 extra[option.work] = round(_UNIT * min(planner.price(resized), _HOPELESS))
     return extra

@@ -35,6 +35,7 @@ from .widths import by_lanes
 
 _STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot go round in a circle
 _LEAST_FOR_A_LANE = 0.75  # of work done one lane at a time
+_CROSSINGS = 1.2  # moves between lanes and scalars crowd one port, which their prices do not show
 _DEEPEST = 24
 _MOST_PLANS = 50_000
 
@@ -159,7 +160,8 @@ class Planner:
 
     def _better(self, best: Plan | None, rule: str, replacement: Term, shape: Shape, search: _Search) -> Plan | None:
         cost = self._cost(replacement, shape, search) + _STEP
-        return Plan(cost, rule, replacement) if cost < (best.cost if best else math.inf) else best
+        handicap = _CROSSINGS if rule == "scalarise" and _most_lanes(shape.term) % 2 == 0 else 1
+        return Plan(cost, rule, replacement) if handicap * cost < (best.cost if best else math.inf) else best
 
     def _candidates(self, shape: Shape) -> Iterator[tuple[str, Term]]:
         term, lowerings = shape.term, self.machine.lowerings

@@ -7,6 +7,7 @@ from eqsel.terms.converting import CONVERTING
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, walk
+from eqsel.terms.types import power_of_two_above
 
 from .machine import Machine
 
@@ -16,6 +17,11 @@ _WIDTHS = (8, 16, 32, 64)
 def is_mask(type_: Type) -> bool:
     """Scalable vectors come with mask registers on every machine that has them."""
     return type_.lanes > 0 and type_.element is i1 and not type_.scalable
+
+
+def natural_width(mask: Type) -> int:
+    """Of one that no comparison made: its lanes fill a short register."""
+    return min(max(128 // power_of_two_above(mask.lanes), 8), 64)
 
 
 class MaskWidths:
@@ -32,7 +38,7 @@ class MaskWidths:
             elif isinstance(term.op, LaneOp) and term.args[-1].type.bits > 1:
                 self._widths[term] = term.args[-1].type.bits
             else:
-                self._widths[term] = min(sources, default=min(max(128 // term.type.lanes, 8), 64))
+                self._widths[term] = min(sources, default=natural_width(term.type))
         return self._widths[mask]
 
     def width(self, mask: Term) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from eqsel import terms as t
 from eqsel.terms import Term, bitcast, eq, extract_element, i1, i16, ne, var
+from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
 from eqsel.terms.term import CONST, Op, constant_lanes, from_bits, node
@@ -53,6 +54,40 @@ def scalars_are_computed_as_lanes(term: Term, view: View) -> Iterator[Term]:
         [(node(found[at][0], term.type, operands), at) if at in found else lane for at, lane in enumerate(lanes)],
         term.type,
     )
+
+
+def _as_one_vector(scalars: Sequence[Term], view: View, depth: int = 4) -> Term | None:
+    """If each is the same lane-wise work on constants and on lanes of vectors."""
+    spellings, type_ = [view.spellings(each)[0] for each in scalars], scalars[0].type.with_lanes(len(scalars))
+    if all(each.op is CONST or (each.op is EXTRACT_ELEMENT and moves_lanes(each)) for each in spellings):
+        return assemble([lanes_of(each)[0] for each in spellings], type_)
+    op, kinds = spellings[0].op, {(each.op, *(arg.type for arg in each.args)) for each in spellings}
+    if not depth or len(kinds) > 1 or not isinstance(op, LaneOp) or op in DIVISIONS:
+        return None
+    operands = [
+        _as_one_vector(column, view, depth - 1) for column in zip(*[each.args for each in spellings], strict=True)
+    ]
+    found = tuple(each for each in operands if each is not None)
+    return node(op, type_, found) if len(found) == len(operands) else None
+
+
+def _looked_up_lanes(draw: Draws) -> Term:
+    table, indices = var("a", i16.with_lanes(4)), var("i", draw.one_of((i16, t.i8)).with_lanes(4))
+    kept = draw.one_of((3, 7, -1))
+    return t.concat(*[extract_element(table, extract_element(indices, lane) & kept) for lane in range(4)])
+
+
+@computed(SHUFFLE, samples=_looked_up_lanes)
+def lanes_at_variable_indices_are_a_permutation(term: Term, view: View) -> Iterator[Term]:
+    if term.type.bits not in (8, 16, 32, 64) or any(arg.type.lanes for arg in term.args) or min(term.attrs[0]) < 0:
+        return
+    picks = [view.spellings(source)[0] for source, _ in lanes_of(term)]
+    if not all(each.op is EXTRACT_ELEMENT and not moves_lanes(each) for each in picks):
+        return
+    (table, *others), indices = {each.args[0] for each in picks}, [each.args[1] for each in picks]
+    if not others and not table.type.scalable and (index := _as_one_vector(indices, view)) is not None:
+        is_small = max(view.facts(each).umax for each in indices) < 1 << term.type.bits
+        yield t.permute(table, resize(index, index.type.with_bits(term.type.bits)) if is_small else index)
 
 
 @computed(SHUFFLE, samples=_built_vectors)

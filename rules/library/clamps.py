@@ -210,3 +210,13 @@ def clamp_to_a_moved_range_is_saturation(x: Int, low: Const, high: Const, narrow
 @rule
 def ones_above_a_bound_is_saturating_add(x: Int, bound: Const, c: Const) -> Equation:
     return equal(select(ult(bound, x), -1, x + c), uadd_sat(x, c), when=eq(bound, ~c) | eq(bound + 1, ~c) & ne(c, -1))
+
+
+@rule
+def room_is_left_for_a_constant_by_saturating(x: Int, bound: Const, c: Const) -> Equation:
+    return equal(umin(x, bound) + c, uadd_sat(x, c), when=eq(bound, ~c))
+
+
+@rule
+def ones_stay_is_saturating_increment(x: Int) -> Equation:
+    return equal(select(eq(x, -1), -1, x + 1), uadd_sat(x, 1))

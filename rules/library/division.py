@@ -7,6 +7,8 @@ from eqsel.terms import (
     cttz,
     eq,
     from_bits,
+    i8,
+    i16,
     lshr,
     ne,
     rotl,
@@ -21,6 +23,7 @@ from eqsel.terms import (
     ult,
     umulh,
     urem,
+    var,
     zext,
 )
 from eqsel.terms.integers import doubled, sign_of
@@ -160,3 +163,19 @@ def divisibility_by_multiplying(term: Term, view: View) -> Iterator[Term]:
         scaled = x * pow(divisor >> zeros, -1, 1 << type_.bits) + from_bits(-least << zeros, type_)
         divides = ule(rotl(scaled, -zeros % type_.bits), most - least)
         yield divides if term.op is eq else ~divides
+
+
+def _residues(draw: samples.Draws) -> Term:
+    x = var("x", draw.one_of((i8, i16)).with_lanes(draw.one_of((0, 2))))
+    return draw.one_of((eq, ne))(urem(x, draw.one_of((5, 6, 7, 100))), draw.one_of((1, 3, 4, 99)))
+
+
+@computed(eq, ne, samples=_residues)
+def residue_by_multiplying(term: Term, view: View) -> Iterator[Term]:
+    """As for divisibility, once the residue is taken away. What wraps round in that gives too large a quotient."""
+    for remainder in view.spellings(term.args[0]) if (residue := term.args[1].value) else ():
+        if remainder.op is urem and residue and residue < (divisor := _lanes_alike(remainder) or 0):
+            x, zeros = remainder.args[0], (divisor & -divisor).bit_length() - 1
+            scaled = (x - residue) * pow(divisor >> zeros, -1, 1 << x.type.bits)
+            is_so = ule(rotl(scaled, -zeros % x.type.bits), (x.type.max_unsigned - residue) // divisor)
+            yield is_so if term.op is eq else ~is_so

@@ -1,9 +1,10 @@
 """Float rules that are exact for every input, signed zeros included."""
 
-from eqsel.terms import fabs, feq, fne, fneg
+from eqsel.terms import const, copysign, fabs, feq, fne, fneg, select, sitofp, uitofp, zext
 from eqsel.terms.floating import bits_of
+from eqsel.terms.op import LaneOp
 
-from ..language import Equation, Float, equal, rule
+from ..language import AnyFloat, Bool, Equation, Float, Rule, Wider, equal, rule, vectors
 
 
 @rule
@@ -44,3 +45,19 @@ def bits_of_fneg(x: Float) -> Equation:
 @rule
 def bits_of_fabs(x: Float) -> Equation:
     return equal(bits_of(fabs(x)), bits_of(x) & x.type.max_signed)
+
+
+@rule
+def fabs_of_copysign(x: Float, y: Float) -> Equation:
+    return equal(fabs(copysign(x, y)), fabs(x))
+
+
+def _of_a_truth(convert: LaneOp) -> Rule:
+    @rule(name=f"{convert}_of_a_truth_is_a_choice", on=vectors)
+    def chosen(on: Bool, wide: Wider, to: AnyFloat) -> Equation | None:
+        return equal(convert(zext(on, wide), to), select(on, const(1, to), 0)) if wide.bits == to.bits else None
+
+    return chosen
+
+
+OF_TRUTHS = [_of_a_truth(sitofp), _of_a_truth(uitofp)]

@@ -10,7 +10,7 @@ from eqsel.terms.types import INTEGERS, i1, power_of_two_above
 from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE, REDUCE, SHUFFLE, SPLAT
 
 from .. import samples
-from ..lanes import assemble, lanes_of, take
+from ..lanes import assemble, lanes_of, take, viewed
 from ..language import computed
 from ..matching import View
 
@@ -134,3 +134,23 @@ def permute_at_one_length(term: Term, _: View) -> Iterator[Term]:
         entries = from_bits([*constant_lanes(table), *[0] * (lanes - table.type.lanes)], table.type.with_lanes(lanes))
         padded = take(indices, [place % term.type.lanes for place in range(lanes)])
         yield take(t.permute(entries, padded), range(term.type.lanes))
+
+
+def _permutations(draw: samples.Draws) -> Term:
+    type_ = draw.one_of((t.i16, t.i8, t.i32)).with_lanes(4)
+    return t.permute(t.var("a", type_), t.var("i", type_) & draw.one_of((3, -1)))
+
+
+@computed(PERMUTE, samples=_permutations)
+def permute_bytes_within_range(term: Term, view: View) -> Iterator[Term]:
+    (table, index), lanes, size = term.args, term.args[0].type.lanes, term.type.bits // 8
+    if index.type is not table.type or term.type.scalable or not size or lanes.bit_count() > 1 or lanes * size > 128:
+        return
+    if view.facts(index).umax >= lanes:
+        yield t.select(t.ult(index, lanes), t.permute(table, index & lanes - 1), 0)
+    elif size > 1:
+        firsts = take(viewed(index << size.bit_length() - 1, 8), [at - at % size for at in range(lanes * size)])
+        yield viewed(
+            t.permute(viewed(table, 8), firsts + from_bits([*range(size)] * lanes, firsts.type) & lanes * size - 1),
+            8 * size,
+        )

@@ -12,7 +12,8 @@ from ..samples import Draws
 
 def _divisions(draw: Draws) -> Term:
     x, y = (var(name, type_) for type_ in [draw.one_of((i8, i16, i32)).with_lanes(2)] for name in "xy")
-    return draw.one_of((udiv, sdiv))(x & draw.one_of((-1, x.type.max_signed)), y & x.type.max_signed | 1)
+    kept = draw.one_of((7, 15, 3, x.type.max_signed))  # solvers prove only the smallest
+    return draw.one_of((udiv, sdiv))(x & draw.one_of((kept, kept | x.type.min_signed)), y & kept | 1)
 
 
 def by_floats(name: str, truncate: Callable[[Term, Type], Term]) -> Computed:

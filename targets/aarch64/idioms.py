@@ -7,6 +7,7 @@ from eqsel.rules.idioms.runs import Dot
 from eqsel.rules.idioms.tables import table_lookups
 from eqsel.rules.lanes import viewed
 from eqsel.rules.language import RuleSet, computed
+from eqsel.rules.library.mask_bits import each_lane_tests_its_bit
 from eqsel.rules.library.windows import each_block_comes_from_one_load
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
@@ -41,5 +42,5 @@ def lane_is_found_in_a_narrowed_mask(term: Term, view: View) -> Iterator[Term]:
 
 IDIOMS = RuleSet.of(
     *(dot_products("neon", _DOTS, apart=False), table_lookups("neon", 64)),
-    *(lane_is_found_in_a_narrowed_mask, each_block_comes_from_one_load, SCALAR_IDIOMS),
+    *(lane_is_found_in_a_narrowed_mask, each_block_comes_from_one_load, each_lane_tests_its_bit, SCALAR_IDIOMS),
 )

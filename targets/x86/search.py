@@ -217,9 +217,15 @@ class Search:
         yield plugged(self._best(tuple(outer), 1), blocks)
 
     def _plans_of(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...] = ()) -> list[Plan]:
-        """The best among other code, and the best alone. `generals` has the size of each source in such a register."""
+        """The best among other code, the best alone, and single steps that are as good on other ports.
+
+        `generals` has the size of each source in such a register.
+        """
         effort = _EFFORT if len(sources_of(wanted)) <= 8 else 1
         found = (
             list(self._with_generals(wanted, dict(generals))) if generals else self._candidates(wanted, effort, _SLACK)
         )
-        return list(dict.fromkeys([min(found, key=self.price), min(found, key=self.alone)]))
+        best = min(found, key=self.price)
+        ties = [each for each in found if len(self._lines(each)) == 1 and self.price(each) <= self.price(best)]
+        on_each_port = {self._usage(self._lines(each)[0]).pressure: each for each in reversed(ties)}
+        return list(dict.fromkeys([best, min(found, key=self.alone), *on_each_port.values()]))
