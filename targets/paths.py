@@ -13,7 +13,8 @@ from eqsel.terms.limits import check_operations
 from .assembly import Statement
 from .convention import Interface
 from .forms import MEMORY
-from .reading import Reader, Snapshot, UnknownLineError
+from .processor import Snapshot, UnknownLineError
+from .reading import Reader
 from .syntax import normal_line
 
 _END = -1  # the place that a return goes to

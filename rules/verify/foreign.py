@@ -1,5 +1,8 @@
 """One side of a comparison, for code that anyone wrote. It has a stack and constants, and is known only in part."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from eqsel.terms import UnsupportedError, lookup
 from eqsel.terms import primitives as p
 from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, base_and_offset
@@ -106,6 +109,15 @@ class ForeignFlattener(Flattener):
             self.push(*term.args[1:])
             return term.args[0]
         return super()._made(term)
+
+    @contextmanager
+    def perhaps_reading(self, what: str) -> Iterator[None]:
+        """The reads within give their values, but it is not known which of them could fault."""
+        reads, known = self.behaviour.reads, len(self.behaviour.reads)
+        yield
+        for read in list(reads)[known:]:
+            del reads[read]
+            reads[read._replace(on=self.simple(p.and_, i1, read.on, self.simple.built(self.guess(1, what))))] = None
 
     def _on_stack(self, address: Term) -> int:
         base, offset = base_and_offset(address)

@@ -10,7 +10,7 @@ from .. import reading
 from ..assembly import SYMBOL, Statement
 from ..convention import Interface
 from ..forms import Bank, Form, Register
-from ..reading import Layout, View
+from ..processor import Layout, View
 from . import registers as r
 from .spellings import SPELLINGS
 

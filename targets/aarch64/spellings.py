@@ -9,7 +9,8 @@ from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, select, sext, slt, ze
 from eqsel.terms.integers import resize
 from eqsel.terms.predication import reduce_where
 
-from ..reading import Action, Layout, Reader, UnknownLineError, spellings
+from ..processor import Layout, UnknownLineError
+from ..reading import Action, Reader, spellings
 from ..syntax import normal_line
 from .byte_maps import permutations
 from .operations import sshl, ushl

@@ -17,7 +17,8 @@ from ..assembly import Statement
 from ..convention import Interface
 from ..forms import Bank, Register
 from ..instruction import Instruction
-from ..reading import Action, Layout, UnknownLineError, View, spellings
+from ..processor import Layout, UnknownLineError, View
+from ..reading import Action, spellings
 from ..syntax import normal_line
 from . import registers as r
 from .generations import GENERATIONS
@@ -113,6 +114,7 @@ _SPELLINGS: dict[str, Action] = {
     r"v_(lshl|lshr|ashr)rev_[bi](16|32|64) @,@,@": _shifted,
     rf"({'|'.join(_WITH_AMOUNT)}) (.*)": _with_amount,
     r"v_bfe_([iu])32 @,@,@,@": _field,
+    r"v_cndmask_b16 @,@,@,@": lambda m, _, a, b, on: select(m.get(on, i1), m.get(b, i16), m.get(a, i16)),
     r"v_not_b32 @,@": lambda m, _, source: ~m.get(source, i32),
     r"v_subrev_(\w+) @,@,@": r"v_sub_\1 \2,\4,\3",
     r"v_fmac_(f16|f32) @,@,@": r"v_fma_\1 \2,\3,\4,\2",

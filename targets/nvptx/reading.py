@@ -12,7 +12,8 @@ from .. import reading
 from ..assembly import Assembly, parse
 from ..convention import Interface, Port
 from ..forms import Bank, Register, Slot
-from ..reading import Action, Layout, UnknownLineError, View, spellings
+from ..processor import Layout, UnknownLineError, View
+from ..reading import Action, spellings
 from . import registers as r
 
 _SPACING = 1 << 20  # of the parameters in the frame, where the result comes first

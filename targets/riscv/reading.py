@@ -16,7 +16,7 @@ from ..assembly import SYMBOL, Statement
 from ..convention import Interface
 from ..forms import Bank, Register
 from ..instruction import Instruction
-from ..reading import Layout, Snapshot, UnknownLineError, View
+from ..processor import Layout, Snapshot, UnknownLineError, View
 from ..syntax import normal_line
 from ..target import Target
 from . import registers as r

@@ -12,7 +12,8 @@ from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 from eqsel.terms.predication import reduce_where
 
-from ..reading import Action, UnknownLineError, spellings
+from ..processor import UnknownLineError
+from ..reading import Action, spellings
 from .reductions import ON_INTEGERS
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..assembly import SYMBOL
 from ..forms import Register
-from ..reading import UnknownLineError, View
+from ..processor import UnknownLineError, View
 from .registers import GENERAL, MASK, SUFFIXES, VECTOR, VIEWS, pointer
 
 BITS = {suffix: bits for bits, suffix in SUFFIXES.items()}

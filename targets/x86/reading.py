@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import nullcontext
 
 from eqsel import terms as T
 from eqsel.rules.verify.fields import replaced
@@ -14,7 +15,7 @@ from ..assembly import Assembly, Statement, parse
 from ..convention import Interface
 from ..forms import Bank, Slot
 from ..instruction import Instruction
-from ..reading import Layout, UnknownLineError, View
+from ..processor import Layout, UnknownLineError, View
 from ..target import Target
 from . import registers as r
 from .encodings import COMMENT
@@ -26,6 +27,8 @@ _ONLY_WRITES = re.compile(r"mov|set|kmov|vmov(?![lh]p)|vpextr|vextract|vpmov|vcv
 _ONLY_READS = re.compile(r"cmp$|test$|bt$|push$|i?mul$|i?div$")
 _ON_GENERAL = re.compile(r"[^v]|vp(insr|extr)[bwdq]|vextractps|vcvtu?si2")
 _MUST_ALIGN = re.compile(r"vmov(ap|dqa|nt)")
+_UNALIGNED = re.compile(r"vmov(up|dqu)|vlddqu")
+_MASKED_MOVE = re.compile(r"vmov(dq[au]\d+|[au]p[sd]|s[sd])")
 _NAMES_ITS_LANES = re.compile(r"(\d+)x\d$|dq[au](\d+)$")
 _OWN_MASK = re.compile(r"vp?blendm|vpmaskmov")
 _SYNONYMS = {"z": "e", "c": "b", "nae": "b", "nb": "ae", "na": "be", "nbe": "a", "nge": "l", "nl": "ge", "ng": "le"}
@@ -134,15 +137,10 @@ class Reader(reading.Reader):
         widest = max((each.bits for each in others if each), default=0)
         bits = place.bits or (widest // place.copies if place.copies else _access_bits(line))
         size = bits * (place.copies or 1)
-        is_general = _ON_GENERAL.match(name) or (name in ("vmovd", "vmovq") and widest < 128)
-        spare = (
-            r.GENERAL.spell("r16", i1, str(size if name[0] not in "vk" else max(size, 32)))
-            if is_general
-            else f"{r.VIEWS[max(size, 128)]}mm32"
-        )
-        is_aligned = _MUST_ALIGN.match(name) or (
-            line.is_legacy and size == 128 and not re.match("vmov(up|dqu)|vlddqu", name)
-        )
+        spare = f"{r.VIEWS[max(size, 128)]}mm32"
+        if _ON_GENERAL.match(name) or (name in ("vmovd", "vmovq") and widest < 128):
+            spare = r.GENERAL.spell("r16", i1, str(max(size, 32) if name[0] in "vk" else size))
+        is_aligned = _MUST_ALIGN.match(name) or (line.is_legacy and size == 128 and not _UNALIGNED.match(name))
         align, writes = size // 8 if is_aligned else 1, at == 0 and not _ONLY_READS.match(name)
         operands = [spare if each is place else str(each) for each in line.operands]
         if found := re.fullmatch(r"vmov(s[sd]|[lh]p[sd])", name):
@@ -150,7 +148,9 @@ class Reader(reading.Reader):
         if name == "vinsertps":
             operands[-1] = str(int(operands[-1]) % 64)
         if not (writes and (_ONLY_WRITES.match(line.mnemonic) or line.mnemonic[0] == "v")):
-            self.put(spare, self._loaded(line, address, bits, align), Layout(zeros_to=512))
+            is_unsure = line.mask and not _MASKED_MOVE.fullmatch(line.mnemonic)
+            with self.side.perhaps_reading("which lanes a mask keeps from faulting") if is_unsure else nullcontext():
+                self.put(spare, self._loaded(line, address, bits, align), Layout(zeros_to=512))
         self._with_registers(name, operands, line._replace(mask="") if writes else line)
         if writes:
             lane = self._lane_bits(line.mnemonic) if line.mask else 8
@@ -170,7 +170,7 @@ class Reader(reading.Reader):
     def _loaded(self, line: Line, address: Term, bits: int, align: int) -> Term:
         """A mask keeps the lanes that are off from faulting, which is followed for moves alone."""
         place = next(each for each in line.operands if isinstance(each, Place))
-        if line.mask and re.fullmatch(r"vmov(dq[au]\d+|[au]p[sd]|s[sd])", line.mnemonic):
+        if line.mask and _MASKED_MOVE.fullmatch(line.mnemonic):
             lane = self._lane_bits(line.mnemonic)
             type_ = i8.with_bits(lane).with_lanes(bits // lane)
             return T.masked_load(self.state(), address, self.get(line.mask, type_.with_bits(1)), T.const(0, type_))
@@ -230,16 +230,12 @@ class Reader(reading.Reader):
             return self.put(to, self.get(spare, i64) & self.get(line.mask, i64))
         lane = self._lane_bits(name)
         type_: Type = i8.with_bits(lane).with_lanes(size // lane)
-        is_scalar = re.fullmatch(r"v(?!p|broadcast).*s[sd]", name)
-        count = (
-            1
-            if is_scalar
-            else type_.lanes
-            if _NAMES_ITS_LANES.search(name) or is_blend or self.last_type.bits != lane
-            else self.last_type.count
-        )
-        on = self.get(line.mask, type_.with_bits(1)) | T.const(
-            [int(at >= count) for at in range(type_.lanes)], type_.with_bits(1)
-        )
+        count = type_.lanes  # that the mask guards
+        if re.fullmatch(r"v(?!p|broadcast).*s[sd]", name):
+            count = 1
+        elif self.last_type.bits == lane and not (_NAMES_ITS_LANES.search(name) or is_blend):
+            count = self.last_type.count
+        unguarded = T.const([int(at >= count) for at in range(type_.lanes)], type_.with_bits(1))
+        on = self.get(line.mask, unguarded.type) | unguarded
         otherwise = self.get("0" if line.zeroes else operands[1] if is_blend else to, type_)
         return self.put(to, select(on, bits_of(self.get(spare, type_)), otherwise))

@@ -9,7 +9,8 @@ from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, select, slt
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 
-from ..reading import Action, Layout, Reader, UnknownLineError, spellings
+from ..processor import Layout, UnknownLineError
+from ..reading import Action, Reader, spellings
 from .decoders import DECODERS, Decoder
 from .operands import BITS, view
 from .operations import ternary_logic
