@@ -1,6 +1,7 @@
 """Changes rules and instructions' meanings in small ways, and counts which changes the checks catch.
 
-`python tests/mutation.py` does so for every rule, and for some instructions of each profile that runs here.
+`python tests/mutation.py [COUNT [0]]` does so for that many instructions of each profile that runs here, and unless
+the 0 is given for every rule.
 """
 
 import sys
@@ -95,13 +96,13 @@ def fate_of_instruction(profile, instruction, mutant):
         assert_right(programs, LONG_TRIALS)
     except AssertionError:
         return "caught"
-    results = (each[0].function.results for each in (originals, programs))
+    results = (each[0].function.results for each in (programs, originals))
     return "equivalent" if prove_equivalent(*results, vscale=MACHINES[profile].runners[0][0]) else "SURVIVED"
 
 
-def main(each_profile=100):
+def main(each_profile=100, rules=1):
     fates = Counter()
-    for rule, equation in mutated_equations(every_rule()):
+    for rule, equation in mutated_equations(every_rule() if rules else ()):
         fates[fate := fate_of_equation(equation)] += 1
         print(f"{fate}: {rule.name}: {equation}\n" * (fate in ("SURVIVED", "not proved")), end="", flush=True)
     print("rules:", dict(fates), flush=True)
