@@ -166,8 +166,11 @@ class Engine:
                 query, *classes = row.inputs
                 for each in classes:
                     if each not in numbers:
-                        numbers[each] = as_int(egraph.lookup_function("Oldest", [each]))  # type: ignore[arg-type]
-                matches.append((self._queries[as_int(query)], [numbers[each] for each in classes]))
+                        if (oldest := egraph.lookup_function("Oldest", [each])) is None:
+                            break  # egglog can match a row that the last wipe deleted
+                        numbers[each] = as_int(oldest)
+                else:
+                    matches.append((self._queries[as_int(query)], [numbers[each] for each in classes]))
         merged = [(as_int(a), as_int(b)) for a, b in (row.inputs for row in tables["Merged"].rows)]
         return sorted(merged), sorted(matches, key=lambda match: (match[1], match[0].rule.name))
 

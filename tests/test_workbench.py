@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 from tools import tool
 
+import eqsel
 from eqsel import Function, draw, i8, i32, in_range, lshr, optimize, smax, smin, udiv, ult, urem, var, vec
 from eqsel.rules import RULES, Const, Float, Int, RuleError, computed, equal, prove, rule
 from eqsel.rules.proof import admission
@@ -178,3 +179,8 @@ def test_jupyter_shows_terms_and_programs():
     shown = DisplayFormatter().format
     assert "smin(·, 255)" in texts(shown(CLAMP)[0]["image/svg+xml"])
     assert "<code>cvt.sat.u8.s32" in shown(optimize(CLAMP, "sm_80"))[0]["text/html"]
+
+
+def test_selecting_again_and_again_meets_nothing_of_the_last_time():
+    module = eqsel.read_llvm((Path(__file__).parents[1] / "benchmarks" / "kernels" / "gpu" / "random.ll").read_text())
+    assert "runner-up" in optimize(module["md5_step_pair"], "sm_90").explain()
