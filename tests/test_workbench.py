@@ -37,7 +37,9 @@ def test_outside_package_changes_the_code_when_right_and_is_refused_when_wrong(t
     why = json.loads(run(*explain).stdout)["f"]["why"]
     assert [each["rule"] for each in why["steps"]] == ["carries_are_the_common_bits"]
     assert [each["text"].split()[0] for each in why["instructions"]] == ["add"]
-    assert why["runner_up"]["cost"]["ops"] > why["cost"]["ops"]
+    assert (
+        json.loads(run(*explain, "--without", "carries_are_*").stdout)["f"]["why"]["cost"]["ops"] > why["cost"]["ops"]
+    )
     shutil.copy(PACKAGE / "test_carry_rules.py", tmp_path)
     assert "2 passed" in run("pytest", "-q", "test_carry_rules.py").stdout
 
