@@ -12,7 +12,7 @@ BITS = {suffix: bits for bits, suffix in SUFFIXES.items()}
 _ATT_BITS = {**BITS, "l": 32, "x": 128, "y": 256, "z": 512}
 _INTEGER = (
     "ad[dc]|sub|sbb|andn?|x?or|not|neg|inc|dec|cmp|test|lea|mov(?:abs|be)?|i?mulx?|i?div|push|pop|xchg|bswap|bt[crs]?"
-    "|s[ah][lr]x?|sh[lr]d|ro[lr]x?|[lt]zcnt|popcnt|bs[fr]|bls(?:r|i|msk)|bzhi|bextr|pdep|pext|cmov(?:n?(?:[abgl]e?|[eopszc]))"
+    "|s[ah][lr]x?|sh[lr]d|ro[lr]x?|[lt]zcnt|popcnt|bs[fr]|repbsf|bls(?:r|i|msk)|bzhi|bextr|pdep|pext|cmov(?:n?(?:[abgl]e?|[eopszc]))"
 )
 _SUFFIXED = re.compile(rf"({_INTEGER})([bwlq])|(v?cvtu?si2s[sd])([lq])|(v?cvtt?(?:pd|u?qq)2(?:ps|u?dq))([xy])")
 _RENAMED = {"cltq": "cdqe", "cwtl": "cwde", "cltd": "cdq", "cqto": "cqo", "cbtw": "cbw", "cwtd": "cwd"}
@@ -95,7 +95,7 @@ def _unsuffixed(mnemonic: str, rest: str) -> tuple[str, int]:
 
 
 def taken_apart(text: str, *, is_intel: bool) -> Line:
-    mnemonic, _, rest = re.sub(r"^\{e?vex\} ", "", text).partition(" ")
+    mnemonic, _, rest = re.sub(r"^\{e?vex\} |(?<=^rep) (?=bsf)", "", text).partition(" ")
     mnemonic, bits = (mnemonic.lower(), 0) if is_intel else _unsuffixed(mnemonic.lower(), rest)
     mask, copies = re.search(r"\{%?(k[1-7])\}", rest), re.search(r"\{1to(\d+)\}", rest)
     words = re.findall(r'(?:"[^"]*"|\([^)]*\)|[^,])+', re.sub(r"\{(%?k[1-7]|z|1to\d+)\}", "", rest))

@@ -73,7 +73,8 @@ class Reader(reading.Reader):
 
     @classmethod
     def instructions(cls, target: Target) -> Iterable[Instruction]:
-        return (target if target.made_by else profile("icelake-server")).all_instructions()
+        yield from (target if target.made_by else profile("icelake-server")).all_instructions()
+        yield from (each for each in profile("x86-64-v3").all_instructions() if "maskmov" in each.syntax)
 
     @classmethod
     def template(cls, instruction: Instruction) -> str | None:

@@ -73,7 +73,7 @@ def _in(name: str, like: str) -> str:
 
 
 def _tests(result: Term) -> dict[str, Term]:
-    return {"e": eq(result, 0), "s": slt(result, 0)}
+    return {"e": eq(result, 0), "s": slt(result, 0), "p": ~trunc(T.ctpop(resize(result, i8)), i1)}
 
 
 def _flags(result: Term, carry: Term, overflow: Term) -> dict[str, Term]:
@@ -265,9 +265,22 @@ def _by_the_first_and_last(_: Reader, name: str, kind: str, to: str, addend: str
     return f"vmovaps {spare},{addend};v{name}231{kind} {spare},{to},{factor};vmovaps {to},{spare}"
 
 
+def _trailing_zeros(m: Reader, to: str, source: str) -> Term:
+    """It is `tzcnt` on some processors and `bsf` on others."""
+    x = _word(m, source)
+    m.set_flags({})
+    return select(eq(x, 0), m.simple.built(m.guess(x.type.bits)), T.cttz(x))
+
+
+def _narrowed(m: Reader, line: str, to: str) -> None:
+    """The rest of the register is cleared."""
+    m.by_table(line)
+    m.put(to, m.get(to, m.last_type), _CLEARED)
+
+
 def _low_bits(m: Reader, to: str, source: str, count: str) -> None:
     m.put(to, result := _word(m, source) & ~(-1 << (_word(m, count) & 255)))
-    m.set_flags(_tests(result))
+    m.set_flags({"e": eq(result, 0)})
 
 
 def _float_comparison(_: Reader, test: str, kind: str, to: str, a: str, b: str) -> str:
@@ -349,6 +362,7 @@ _ON_GENERAL_REGISTERS: dict[str, Action] = {
     r"mulx (\w+),\1,@": lambda m, to, source: f"mulx {to},{_in('r17', to)},{source}",
     r"(pdep|pext) @,@,@": _deposited,
     r"bsf @,@": lambda m, to, source: _scanned(m, T.cttz(_word(m, source)), to, source),
+    r"repbsf @,@": _trailing_zeros,
     r"bsr @,@": lambda m, to, source: _scanned(m, T.ctlz(_word(m, source)) ^ _size(to) - 1, to, source),
     r"bextr @,@,@": _field,
     r"push @": _pushed,
@@ -366,6 +380,7 @@ _ON_VECTORS: dict[str, Action] = {
     ),
     **_decodings(),
     r"vperm(|t2|i2|il)([bwdq]|p[sd]) @,@,@": _permuted,
+    r"(vpmov(?:u?s)?[wdq][bwd] @,.*)": _narrowed,
     r"vpinsr([bwdq]) @,@,@,@": _inserted,
     r"vpbroadcast([bwdq]) @,@": lambda m, suffix, *names: _repeated(m, BITS[suffix], BITS[suffix], *names),
     r"vbroadcast[if]128 @,@": lambda m, *names: _repeated(m, 128, 64, *names),
