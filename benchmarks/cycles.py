@@ -1,45 +1,40 @@
-"""Compares eqsel's code with that of `llc -O3`, by the cycles that llvm-mca gives each when many runs overlap.
+"""Compares eqsel's code with LLVM's on each suite, as `eqsel compare` does, and lists every loss.
 
-Run it as `python benchmarks/cycles.py [PROFILE...]`.
+Run it as `python benchmarks/cycles.py [--effort EFFORT] [PROFILE...]`.
 """
 
 import json
-import re
+import subprocess
 import sys
-from contextlib import suppress
+from argparse import ArgumentParser
+from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
-from suites import PROFILES, Profile, modules, output
-
-from eqsel import UnsupportedError, optimize, read_llvm
-
-
-def cycles(profile: Profile, assembly: str) -> float:
-    """Of every instruction but the return, so both arms of a branch count."""
-    command = ["llvm-mca-22", f"-mtriple={profile.triple}", f"-mcpu={profile.model}", "--iterations=1", "--json"]
-    report = json.loads(output(command, re.sub(r"(?m)^\s*(ret|vzeroupper).*", "", assembly)))
-    return float(report["CodeRegions"][0]["SummaryView"]["BlockRThroughput"])
+from suites import PROFILES, files
 
 
-def ratio(name: str, module: str) -> tuple[float, str]:
-    (function,), profile = read_llvm(module).values(), PROFILES[name]
-    ours, theirs = optimize(function, name).assembly(), profile.llc(module)
-    return cycles(profile, ours) / cycles(profile, theirs), function.name
+def compared(path: Path, profile: str, effort: str) -> Any:
+    command = [sys.executable, "-m", "eqsel", "compare", str(path), "--target", profile, "--effort", effort, "--json"]
+    return json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
 
 
-def report(name: str, suite: str) -> None:
-    kernels, rows = list(modules(suite)), []
-    for module in kernels:
-        with suppress(UnsupportedError):
-            rows.append(ratio(name, module))
-    rows.sort(reverse=True)
-    mean, losses = geometric_mean(each for each, _ in rows), [row for row in rows if row[0] > 1.05]
-    listed = ", ".join(f"{function} {each:.2f}" for each, function in losses)
-    print(f"| `{name}` | {suite} | {len(rows)} of {len(kernels)} | {mean:.2f} | {listed} |", flush=True)
+def row(profile: str, suite: str, effort: str) -> str:
+    reports = [compared(path, profile, effort) for path in files(suite, profile)]
+    ratios = {each["function"]: 1 / each["gain"] for report in reports for each in report["functions"]}
+    count = len(ratios) + sum(len(report["refused"]) for report in reports)
+    losses = sorted(((ratio, name) for name, ratio in ratios.items() if ratio > 1.01), reverse=True)
+    listed = ", ".join(f"{name} {ratio:.2f}" for ratio, name in losses)
+    return f"| `{profile}` | {suite} | {len(ratios)} of {count} | {geometric_mean(ratios.values()):.2f} | {listed} |"
 
 
 if __name__ == "__main__":
-    print("| Profile | Kernels | Compiled | Cycles over LLVM's | Over 1.05 |\n| --- | --- | --- | --- | --- |")
-    for name in sys.argv[1:] or [name for name, profile in PROFILES.items() if profile.model]:
-        for suite in PROFILES[name].suites:
-            report(name, suite)
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("profiles", nargs="*", default=list(PROFILES))
+    parser.add_argument("--effort", default="normal")
+    options = parser.parse_args()
+    print("| Profile | Suite | Compiled | Cycles over LLVM's | Losses |\n| --- | --- | --- | --- | --- |")
+    for name in options.profiles:
+        for each in (*PROFILES[name].suites, "experts", "reports"):
+            if files(each, name):
+                print(row(name, each, options.effort), flush=True)

@@ -1,22 +1,23 @@
 """Times `optimize` and `assembly` on functions that the process has not seen, beside one `llc -O3` process on each.
 
-Run it as `python benchmarks/speed.py [PROFILE...]`.
+Run it as `python benchmarks/speed.py [--effort EFFORT] [--folder FOLDER] [PROFILE...]`.
 """
 
-import sys
+import resource
 import time
-from collections.abc import Callable, Iterator
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from statistics import median
+from subprocess import CalledProcessError
+from typing import get_args
 
-from suites import PROFILES, modules
+from suites import PROFILES, modules, modules_in
 
-from eqsel import optimize, read_llvm
-
-CLAMP = """define i32 @clamp(i32 %x{0}) {{
-  %floor = call i32 @llvm.smax.i32(i32 %x{0}, i32 0)
-  %both = call i32 @llvm.smin.i32(i32 %floor, i32 255)
-  ret i32 %both
-}}"""
+from eqsel import EqselError, i32, optimize, read_llvm, smax, smin, var
+from eqsel.pipeline import Effort
 
 
 def milliseconds(action: Callable[[], object]) -> float:
@@ -25,25 +26,35 @@ def milliseconds(action: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def timings(profile: str, module: str) -> tuple[float, float]:
+def timings(profile: str, module: str, effort: Effort) -> tuple[float, float]:
     (function,) = read_llvm(module).values()
-    ours = milliseconds(lambda: optimize(function, profile).assembly())
-    return ours, milliseconds(lambda: PROFILES[profile].llc(module))
+    ours = milliseconds(lambda: optimize(function, profile, effort=effort).assembly())
+    return ours, milliseconds(partial(PROFILES[profile].llc, module))
 
 
-def report(profile: str, name: str, texts: Iterator[str]) -> None:
-    rows = [timings(profile, text) for text in texts]
-    ours, theirs = zip(*rows, strict=True)
-    ratios = [a / b for a, b in rows]
-    figures = f"{median(ours):.1f} | {median(theirs):.1f} | {median(ratios):.2f} | {max(ratios):.1f}"
-    print(f"| `{profile}` | {name} | {len(rows)} | {figures} |", flush=True)
+def row(profile: str, texts: Iterable[str], effort: Effort) -> str:
+    optimize(smin(smax(var("x", i32), 0), 255), profile)  # loads egglog and the target
+    rows = []
+    for text in texts:
+        with suppress(EqselError, CalledProcessError):
+            rows.append(timings(profile, text, effort))
+    (ours, theirs), ratios = zip(*rows, strict=True), [a / b for a, b in rows]
+    figures = f"{median(ours):.1f} | {median(theirs):.1f} | {median(ratios):.2f} | {max(ratios):.0f}"
+    return f"| `{profile}` | {effort} | {len(rows)} | {figures} |"
 
 
 if __name__ == "__main__":
-    print("| Profile | Functions | Count | eqsel, ms | llc, ms | Median ratio | Worst ratio |")
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("profiles", nargs="*", default=list(PROFILES))
+    parser.add_argument("--effort", choices=get_args(Effort), default="normal")
+    parser.add_argument("--folder", type=Path, help="of IR files to take in place of the kernels")
+    options = parser.parse_args()
+    print("| Profile | Effort | Functions | eqsel, ms | llc, ms | Median ratio | Worst ratio |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    for each in sys.argv[1:] or PROFILES:
-        timings(each, CLAMP.format(""))  # loads egglog and the target
-        report(each, "the clamp", (CLAMP.format(count) for count in range(30)))
-        for suite in PROFILES[each].suites:
-            report(each, suite, modules(suite))
+    for name in options.profiles:
+        kernels = (each for suite in PROFILES[name].suites for each in modules(suite))
+        print(
+            row(name, modules_in(sorted(options.folder.glob("*.ll"))) if options.folder else kernels, options.effort),
+            flush=True,
+        )
+    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")

@@ -1,7 +1,7 @@
 """The kernels, the profiles that each suits, and how LLVM is told to compile for those."""
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,10 +36,19 @@ PROFILES = {
 }
 
 
-def modules(suite: str) -> Iterator[str]:
+def files(suite: str, profile: str = "") -> list[Path]:
+    """Of a suite of kernels, or of one that has a folder for each profile."""
+    return sorted([*(KERNELS / suite).glob("*.ll"), *(KERNELS.with_name(suite) / profile).glob("*.ll")])
+
+
+def modules_in(paths: Iterable[Path]) -> Iterator[str]:
     """One for each function."""
-    for path in sorted((KERNELS / suite).glob("*.ll")):
+    for path in paths:
         yield from ("define " + each.partition("\n}")[0] + "\n}" for each in path.read_text().split("define ")[1:])
+
+
+def modules(suite: str) -> Iterator[str]:
+    return modules_in(files(suite))
 
 
 def output(command: list[str], text: str) -> str:

@@ -56,7 +56,7 @@ def rule_entries(rules: RuleSet, targets: Sequence[Target], own: Mapping[AnyRule
     general = set(RULES)
     users: dict[AnyRule, dict[str, str]] = {}
     for target in targets:
-        for kind, listed in (("rule", target.rules), ("lowering", target.lowerings)):
+        for kind, listed in (("rule", target.idioms), ("rule", target.rules), ("lowering", target.lowerings)):
             for each in listed:
                 users.setdefault(each, {}).setdefault(PROFILES.get(target.name, target.name), kind)
 
