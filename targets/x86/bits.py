@@ -6,7 +6,7 @@ from eqsel import terms as T
 from eqsel.rules.words.bit_maps import deposit_bits, extract_bits
 from eqsel.terms import Type, i64, lshr, ne, ult, var
 
-from ..forms import BELOW_WIDTH, immediate
+from ..forms import BELOW_WIDTH, immediate, signed_between
 from ..instruction import Instruction, Output, operands
 from .features import Cpu
 from .registers import GPR, SIGN32, VEC, ZERO, ZERO32, flagged, plain, written_form
@@ -37,6 +37,9 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
                 )
             else:
                 yield flagged(f"{name} $d:{w}, cl", shift(a, amount), tied="a", pinned=_IN_CL, when=when)
+    for narrow in (each for each in WORDS if each.bits < w >= 32):  # the junk above it is shifted out
+        far = signed_between(w - narrow.bits, w - 1)
+        yield flagged("shl $d, $n", T.zext(var("a", narrow), t) << n, d=out, n=far, tied="a")
     yield flagged(f"rol $d:{w}, cl", T.rotl(a, n), tied="a", pinned=_IN_CL)
     yield flagged(f"ror $d:{w}, cl", T.rotl(a, -n), tied="a", pinned=_IN_CL)
     if w >= 32 and "bmi2" in cpu:
