@@ -178,6 +178,8 @@ def from_text(text: str) -> tuple[Term, ...]:
                     names[name] = _value(value, names)
                 case ast.AnnAssign(ast.Name(name), type_, None):
                     names[name] = var(name, _value(type_, names))
+                case ast.Expr(ast.Tuple()):
+                    raise ReadError("put `;` between several terms")
                 case ast.Expr(value) if isinstance(root := _value(value, names), Term):
                     roots.append(root)
                 case _:
