@@ -20,6 +20,7 @@ from .tables import columns
 
 _LONGEST_LISTING = 16
 _TRIALS = 3  # of doing without a rule, and of doing without an instruction
+_LONGEST_TRIED_OFTEN = 64  # instructions: each trial is a whole selection, so longer code gets one of each kind
 
 
 class Priced(NamedTuple):
@@ -91,8 +92,9 @@ def _alternatives(request: Request, result: Result, steps: Iterable[Step]) -> It
     optional = {each.name: each for each in request.rules}
     rules = [name for name in dict.fromkeys(each.rule for each in steps) if name in optional][::-1]
     dearest = sorted(result.code.lines, key=lambda each: -request.target.costs(each.text).latency)
-    trials = {name: replace(request, rules=request.rules - optional[name]) for name in rules[:_TRIALS]}
-    for name in list(dict.fromkeys(each.mnemonic for each in dearest))[:_TRIALS]:
+    count = _TRIALS if len(dearest) <= _LONGEST_TRIED_OFTEN else 1
+    trials = {name: replace(request, rules=request.rules - optional[name]) for name in rules[:count]}
+    for name in list(dict.fromkeys(each.mnemonic for each in dearest))[:count]:
         trials[name] = replace(request, target=extend(request.target, request.target.name, without=[name]))
     for name, trial in trials.items():
         with suppress(UnsupportedError):
