@@ -17,7 +17,7 @@ from .allocation import Move, Placed, Step, allocate
 from .invariance import as_loop
 from .operation import Operation, Value
 from .pairing import in_pairs
-from .scheduling import grouped_by_setting, schedule
+from .scheduling import freeing_first, grouped_by_setting, schedule
 from .selection import Objective
 
 
@@ -84,6 +84,8 @@ class Code:
             ):
                 orders.append(order)
                 codes.append(allocated(order))
+        if codes[0].frame.spill_bytes:
+            codes.append(allocated(freeing_first(orders[bool(target.next_setting)])))
         return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
 
     def _text(self, step: Step, pool: Callable[[Data], str]) -> list[str]:

@@ -140,6 +140,35 @@ def schedule(goals: Sequence[Value], *, tied_last: bool = False) -> list[Operati
     return scheduler.order
 
 
+def freeing_first(order: Sequence[Operation]) -> list[Operation]:
+    """Pulls forward what is last to read some value, and so takes no more registers than it gives back."""
+    readers: dict[Value, list[Operation]] = defaultdict(list)
+    for operation in order:
+        for read in operation.reads:
+            readers[read.value].append(operation)
+    done: set[Operation] = set()
+    pulled: list[Operation] = []
+
+    def frees(operation: Operation) -> bool:
+        if operation.writes_memory or operation.flags_source or operation.instruction.clobbers:
+            return False
+        values = (read.value for read in operation.reads if read.form is not MEMORY)
+        return done.issuperset(_sources(operation)) and any({*readers[each]} - done == {operation} for each in values)
+
+    for operation in order:
+        pending = [operation] if operation not in done or operation.instruction.clobbers else []
+        while pending:
+            pulled.append(last := pending.pop())
+            done.add(last)
+            touched = (
+                *(read.value for read in last.reads),
+                *(Value(last, at) for at in range(len(last.instruction.outputs))),
+            )
+            near = dict.fromkeys(each for value in touched if len(readers[value]) < 8 for each in readers[value])
+            pending += [each for each in near if each not in done and each not in pending and frees(each)]
+    return pulled
+
+
 def grouped_by_setting(order: Sequence[Operation], next_setting: Setting) -> list[Operation]:
     """Pulls forward what can run in the machine's present mode. Stores keep their places, and there are no flags."""
     waiting, grouped = list(order), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from eqsel.terms import UnsupportedError, fneg, fsub, i64, maxnum, minnum, reinterpret, shift_amount
+from eqsel.terms import UnsupportedError, fneg, fsub, i64, maxnum, minnum, reinterpret, select, shift_amount, srem, urem
 from eqsel.terms.access import ACCESSES, GATHER, LOAD, MASKED_LOAD, accessed_type
 from eqsel.terms.assumptions import Assumption, by_kind, restated
 from eqsel.terms.converting import CONVERTING, Access
@@ -84,6 +84,8 @@ def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -
         is_open_read = term.op in (MASKED_LOAD, GATHER) and term.args[-1].op is UNDEF
         if is_open_read and machine.leaves_off_lanes_open and machine.holds(term.type):
             args[-1] = term.args[-1]
+        if term.op is select and term.args[2].op is UNDEF and args[1].op in (srem, urem):
+            return select(*args[:2], args[1].args[0]) if machine.leaves_off_lanes_open else args[1]
         is_open_shift = any(arg.op is shift_amount for arg in term.args[1:]) and term.op in machine.commitments
         term = term.with_args(args)
         if is_open_shift and view.facts(args[1]).umax >= term.type.bits:

@@ -92,6 +92,12 @@ def extension_folds_into_load(access: Access) -> Iterator[Equation]:
         yield Equation(extend(whole, wide), _unmasked(extended).term)
 
 
+@access_rule(*INDEXED)
+def no_lane_is_accessed(access: Access) -> Iterator[Equation]:
+    never = access.but(mask=from_bits(0, access.mask.type))
+    yield Equation(never.term, access.state if access.writes else access.value)
+
+
 # The value
 
 

@@ -215,6 +215,11 @@ def high_bits_are_compared_lower_down(x: Int, mask: Const, c: Const) -> Equation
     return equal(T.eq(x & mask, c), T.eq(x >> T.cttz(mask), c >> T.cttz(mask)), when=is_high)
 
 
+@rule(types=(i32, i64), on=scalars)
+def long_constant_is_subtracted(x: Int, c: Const) -> Equation:
+    return equal(x + c, x - -c, when=slt(c, -2048))
+
+
 @rule(types=WORDS, on=scalars)
 def select_on_either_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation:
     return equal(select(first | second, x, y), select(first, x, select(second, x, y)))
@@ -226,7 +231,7 @@ def select_on_both_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation
 
 
 RULES = RuleSet.of(
-    *(_short_multiple(T.zext), _short_multiple(sext)),
+    *(_short_multiple(T.zext), _short_multiple(sext), long_constant_is_subtracted),
     *(select_on_either_is_two, select_on_both_is_two, _tested_at_the_top(T.eq), _tested_at_the_top(T.ne)),
     *(weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join, TESTS_OF_EXTREMES),
     *(_floor_first(T.ashr, lshr), _floor_first(ashr_round, lshr_round)),
@@ -258,7 +263,8 @@ def _nan_first(extreme: LaneOp, of_numbers: LaneOp) -> Rule:
 def _nan_in_both(extreme: LaneOp, of_numbers: LaneOp) -> Rule:
     @rule(name=f"{extreme}_by_{of_numbers}_of_a_shared_nan", types=(T.f16, *FLOATS), on=vectors)
     def shared(x: Float, y: Float) -> Equation:
-        return equal(extreme(x, y), of_numbers(select(T.feq(x, x), y, x), select(T.feq(y, y), x, y)))
+        other = select(T.feq(y, y), x, y)
+        return equal(extreme(x, y), select(T.feq(other, other), of_numbers(other, y), other))
 
     return shared
 

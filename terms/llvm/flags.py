@@ -119,6 +119,8 @@ def _funnel(term: Term, flagged: _Flagged) -> Term:
 
 def _loosened(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
     """Only what is never dearer."""
+    if term.op is p.select and term.args[2].op is UNDEF and term.args[1].op in (p.srem, p.urem):
+        return term  # its off lanes come to zero, which some targets would have to clear them for
     if term.op is p.select and (term.args[1].op is UNDEF or term.args[2].op is UNDEF):
         return term.args[2 if term.args[1].op is UNDEF else 1]
     if term.type.is_float:
@@ -161,6 +163,8 @@ def _compared(term: Term, flagged: _Flagged) -> Term:
 
 def _gambled(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
     """What may be cheaper or dearer, so that only compiling both ways can tell."""
+    if term.op in (n.ctlz, n.cttz) and ZERO_IS_POISON in flags:
+        return (loose.ctlz_of_nonzero if term.op is n.ctlz else loose.cttz_of_nonzero)(*term.args)
     if term.type.lanes or not term.type.is_int:
         return term
     if term.op in (p.sext, p.zext) and term.type.bits <= 64:
@@ -171,8 +175,6 @@ def _gambled(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
         return _compared(term, flagged)
     if term.op is n.abs_ and term.args[0].op is p.sub and "nsw" in flagged(term.args[0]):
         return sabd(*term.args[0].args)
-    if term.op in (n.ctlz, n.cttz) and ZERO_IS_POISON in flags:
-        return (loose.ctlz_of_nonzero if term.op is n.ctlz else loose.cttz_of_nonzero)(*term.args)
     return term
 
 

@@ -215,6 +215,8 @@ def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
             return compare(call.predicate, *operands)
         case "fneg":
             return f.fneg(*operands)
+        case "srem" | "urem" as stem:
+            return p.select(on, call.block.apply(ARITHMETIC[stem], operands[0], operands[1], on), undef(call.type))
         case stem if stem in ARITHMETIC:
             return call.block.apply(ARITHMETIC[stem], operands[0], operands[1], on)
         case stem if stem in SHIFTS:
