@@ -54,6 +54,13 @@ def _longest(costs: Iterable[int]) -> int:
     return max(costs, default=0)
 
 
+def _changes_width(instruction: Instruction | None) -> bool:
+    if instruction is None or not instruction.syntax:
+        return False
+    types = [instruction.outputs[0].type, *(each.variable.type for each in instruction.operands)]
+    return mem not in types and len({each.bits for each in types if each.lanes} - {1}) > 1
+
+
 class Selector:
     """The ways to cover some goals, each a term and the form that it is wanted in."""
 
@@ -244,10 +251,23 @@ class Selector:
         if restarts and objective != "latency" and any(copies):
             prices = [price + round(1.5 * _UNIT * extra) for price, extra in zip(prices, copies, strict=True)]
             choice = improved(options, roots, prices, choice, passes).choice
-        yield from map(
-            self._values,
-            self._balanced(choice, prices, copies, passes, restarts) if objective == "throughput" else [choice],
-        )
+        finalists = self._balanced(choice, prices, copies, passes, restarts) if objective == "throughput" else [choice]
+        if self._target.next_setting and restarts and objective != "latency":
+            finalists += self._with_fewer_settings(finalists, passes)
+        yield from map(self._values, finalists)
+
+    def _with_fewer_settings(self, finalists: Sequence[Choice], passes: int) -> list[Choice]:
+        """A machine with modes needs another for each change of lane width, which no instruction's own cost shows."""
+        roots, instructions = self._problem.roots, list(self._instructions())
+        chosen = (option for item in needed(finalists[0], roots) or () if (option := finalists[0][item]))
+        if not any(_changes_width(instructions[each.work]) for each in chosen):
+            return []
+        prices = [
+            price + 4 * _UNIT * (len(each.sample_lines) + _changes_width(each)) if each else price
+            for price, each in zip(self._prices, instructions, strict=True)
+        ]
+        start = self._start(self._feasible, prices, sharing=True)
+        return [improved(self._feasible, roots, prices, start, passes).choice]
 
     def _values(self, choice: Choice) -> tuple[Value, ...]:
         order = needed(choice, self._problem.roots) or []
