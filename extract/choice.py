@@ -83,19 +83,19 @@ def cheapest_alone(
                     waiting[0] += 1
                     users[need].append(waiting)
             if not waiting[0]:
-                ready.append((prices[option.work], index, item))
+                ready.append((prices[option.work] // sharers.get(item, 1), index, item))
     heapify(ready)
     while ready:
         cost, index, item = heappop(ready)
         if settled[item]:
             continue
-        settled[item], costs[item], choice[item] = True, cost // sharers.get(item, 1), options[item][index]
+        settled[item], costs[item], choice[item] = True, cost, options[item][index]
         for waiting in users[item]:
             waiting[0] -= 1
             if not waiting[0] and not settled[waiting[1]]:
                 option = options[waiting[1]][waiting[2]]
                 cost = prices[option.work] + combine([costs[need] for need in option.needs])
-                heappush(ready, (cost, waiting[2], waiting[1]))
+                heappush(ready, (cost // sharers.get(waiting[1], 1), waiting[2], waiting[1]))
     return choice, costs
 
 
