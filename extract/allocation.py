@@ -46,10 +46,15 @@ def _fixed_outputs(operation: Operation) -> list[Register]:
 
 class _Allocator:
     def __init__(
-        self, operations: Sequence[Operation], interface: Interface, goals: Sequence[Value], kept: Sequence[Value]
+        self,
+        operations: Sequence[Operation],
+        interface: Interface,
+        goals: Sequence[Value],
+        kept: Sequence[Value],
+        resting: int,
     ) -> None:
         self.steps: list[Step] = []
-        self.file = file = RegisterFile()
+        self.file = file = RegisterFile(resting)
         self._cells = Cells()
         for operation in operations:  # in order, so that a long chain of aliases needs no deep recursion
             self._cells[Value(operation)]
@@ -226,16 +231,20 @@ def allocate(
     goals: Sequence[Value],
     kept: Sequence[Value] = (),
     crowded: frozenset[int] = frozenset(),
+    resting: int = 0,
 ) -> tuple[tuple[Step, ...], Frame]:
-    """The `kept` values live to the end. `crowded` has the positions where an earlier attempt ran out of groups."""
-    allocator, placed = _Allocator(operations, interface, goals, kept), set()
+    """The `kept` values live to the end. `crowded` has the positions where an earlier attempt ran out of groups.
+
+    So many registers are `resting` after their last use, which lets instructions be reordered afterwards.
+    """
+    allocator, placed = _Allocator(operations, interface, goals, kept, resting), set()
     for position, operation in enumerate(operations):
         try:
             allocator.place(operation, position, operation in placed, position in crowded)
         except CrowdedError:
             if position in crowded:
                 raise UnsupportedError(f"there are too few registers for {operation.instruction.syntax}") from None
-            return allocate(operations, interface, goals, kept, crowded | {position})
+            return allocate(operations, interface, goals, kept, crowded | {position}, resting)
         placed.add(operation)
     allocator.finish()
     ends = [

@@ -20,6 +20,8 @@ from .pairing import in_pairs
 from .scheduling import freeing_first, grouped_by_setting, schedule
 from .selection import Objective
 
+_RESTING = 4  # registers
+
 
 class Line(NamedTuple):
     """One machine instruction."""
@@ -84,6 +86,8 @@ class Code:
             ):
                 orders.append(order)
                 codes.append(allocated(order))
+        if target.issues_pairs and invariant is None and len(orders[0]) > 2:
+            codes.append(Code(target, interface, *allocate(orders[0], interface, goals, resting=_RESTING)))
         if codes[0].frame.spill_bytes:
             codes.append(allocated(freeing_first(orders[bool(target.next_setting)])))
         return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]

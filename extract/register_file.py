@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -31,7 +31,8 @@ class CrowdedError(Exception):
 
 
 class RegisterFile:
-    def __init__(self) -> None:
+    def __init__(self, resting: int = 0) -> None:
+        self._recent: deque[Register] = deque(maxlen=resting)  # the last that were freed, which are not taken at once
         self.packs = False  # whether to take registers from the far end, whatever they hold, so as to leave no gaps
         self.moves: list[Move] = []  # that the caller has yet to collect
         self.written: dict[Register, None] = {}
@@ -57,6 +58,8 @@ class RegisterFile:
     def release(self, cell: Cell) -> None:
         for register in cell.at(self.home.pop(cell)) if cell in self.home else ():
             del self._occupant[register]
+            if register.bank.is_divisible:
+                self._recent.append(register)
 
     def retire(self, cell: Cell) -> None:
         self.release(cell)
@@ -116,7 +119,7 @@ class RegisterFile:
             if self._is_free(first, span, locked):
                 registers = first.run(span)
                 must_save = any(each.name in bank.callee_saved and each not in self.written for each in registers)
-                drawbacks = must_save, not self.wanted.isdisjoint(registers)
+                drawbacks = must_save, not self.wanted.isdisjoint(registers) or first in self._recent
                 if not any(drawbacks):
                     return first
                 best = (drawbacks, first) if best is None or drawbacks < best[0] else best

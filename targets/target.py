@@ -49,6 +49,7 @@ class Target(Shared):
     fuses_casts: bool = False
     unrolls_vectors: bool = False
     pairs_accesses: bool = False
+    issues_pairs: bool = False  # its last pass joins instructions, if their registers allow
     only_moves: Callable[[Type], bool] = lambda _: False
     next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
     finish: Callable[[Sequence[str]], Sequence[str]] = tuple  # a last pass over a function's lines, such as for waits

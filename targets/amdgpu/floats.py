@@ -10,8 +10,8 @@ from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i1, i8, i16, i
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import FLOAT_BINARY, FLOAT_TERNARY, FLOAT_UNARY, composite
 
-from ..forms import Form, immediate
-from ..instruction import Instruction, operands
+from ..forms import Form, Immediate, immediate
+from ..instruction import Instruction, Output, operands
 from .generations import Generation
 from .registers import HIGH, MIXED, MODIFIED, NEGATED, VGPR
 
@@ -96,9 +96,27 @@ def negations(gpu: Generation, t: Type) -> Iterator[tuple[str, Term, dict[str, F
         yield f"{_MIRRORED.get(name, name)}_# $a", -rounding(a), {"a": NEGATED}
 
 
-def _exponent(bits: int, t: Type) -> int | None:
-    fraction, exponent = math.frexp(T.ieee.decode(t, bits))
-    return exponent - 1 if fraction == 0.5 and -16 < exponent <= 65 else None
+def _exponent(name: str, sign: int, allowed: range) -> Immediate:
+    def encode(bits: int, t: Type) -> int | None:
+        fraction, exponent = math.frexp(T.ieee.decode(t, bits))
+        return exponent - 1 if fraction == sign / 2 and exponent - 1 in allowed else None
+
+    return immediate(name, encode)
+
+
+_EXPONENTS = {sign: _exponent(f"exponent of {sign}", sign, range(-16, 65)) for sign in (1, -1)}
+_LONG_EXPONENTS = {sign: _exponent(f"literal exponent of {sign}", sign, range(-126, 128)) for sign in (1, -1)}
+
+
+def _selected_scales(gpu: Generation, t: Type) -> Iterator[Instruction]:
+    """Of two powers of two, the exponents are shorter."""
+    (a, x, y), scratch = operands(t, "axy"), [Output("t", i32, VGPR)]
+    for sign, source in ((1, MODIFIED), (-1, NEGATED)):
+        short, long = _EXPONENTS[sign], (_LONG_EXPONENTS if gpu.is_rdna else _EXPONENTS)[sign]
+        for first, second in dict.fromkeys(((short, long), (long, short))):
+            syntax = f"v_cndmask_b32 $t, $y, $x, $on; v_ldexp_{t} $d, $a, $t"
+            scaled = a * select(var("on", i1), x, y)
+            yield gpu.define(syntax, scaled, {"a": source, "x": first, "y": second}, also=scratch)
 
 
 def arithmetic(gpu: Generation, t: Type) -> Iterator[Instruction]:
@@ -109,6 +127,7 @@ def arithmetic(gpu: Generation, t: Type) -> Iterator[Instruction]:
         yield from gpu.alu("v_" + syntax.replace("#", f"{t} $d,"), result)
     for syntax, result, forms in negations(gpu, t):
         yield from gpu.alu("v_" + syntax.replace("#", f"{t} $d,"), result, forms)
+    yield from _selected_scales(gpu, t)
     if t is f64:
         yield from gpu.alu("v_add_f64 $d, $a, $b", a - b, {"b": NEGATED})
         return
@@ -118,7 +137,7 @@ def arithmetic(gpu: Generation, t: Type) -> Iterator[Instruction]:
     if not gpu.is_rdna:
         # Below a bound of zero, it would not tell one zero from the other.
         yield from gpu.alu("v_med3_f32 $d, $a, $b, $c", ieee_min(ieee_max(a, b), c), when=flt(b, c) & T.fne(c, 0))
-        yield gpu.define("v_ldexp_f32 $d, $a, $b", a * b, {"a": MODIFIED, "b": immediate("exponent", _exponent)})
+        yield gpu.define("v_ldexp_f32 $d, $a, $b", a * b, {"a": MODIFIED, "b": _EXPONENTS[1]})
         yield from gpu.alu("v_min_legacy_f32 $d, $a, $b", select(flt(a, b), a, b))
         yield from gpu.alu("v_max_legacy_f32 $d, $a, $b", select(flt(b, a), a, b))
         return

@@ -13,7 +13,7 @@ from . import floats
 from .generations import Generation
 from .integers import EXTREMES, SHIFTS, medians
 from .moves import on
-from .registers import LOW, MIXED, PACKED, SELECTED, VGPR
+from .registers import ANY_WORD, LOW, MIXED, PACKED, SELECTED, VGPR
 
 _SATURATING = {"add_u": T.uadd_sat, "sub_u": T.usub_sat, "add_i": T.sadd_sat, "sub_i": T.ssub_sat}
 _LOW_NIBBLES = immediate("low nibbles", lambda bits, _: 0 if bits == 15 else None)
@@ -55,7 +55,8 @@ def _integers(gpu: Generation) -> Iterator[Instruction]:
             yield from _into_either_half(gpu, f"v_{name}_{sign}16", "$a, $b, $c", result, when=when)
     whole = dict.fromkeys("abc", VGPR)
     for name, result in {"add3_u": a + b + c, "or3_b": a | b | c, "xor3_b": a ^ b ^ c, "and_or_b": a & b | c}.items():
-        yield gpu.define(f"v_{name}32 $d, $a, $b, $c", result, whole)
+        for literal in ({}, {"b": ANY_WORD}, {"c": ANY_WORD}):
+            yield gpu.define(f"v_{name}32 $d, $a, $b, $c", result, whole | literal)
     low, high = operands(i8, "ab")
     yield gpu.define("v_perm_b32 $d, $b, $a, 0x400", pair(low, high, i16))
     word = var("a", i32)

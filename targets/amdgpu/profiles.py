@@ -65,6 +65,7 @@ def profile(name: str) -> Target:
         commitments=pmap(rules.COMMITMENTS | estimates.COMMITMENTS | (rules.RDNA_COMMITMENTS if gpu.is_rdna else {})),
         needs_alignment=not gpu.is_rdna,
         unrolls_vectors=True,
+        issues_pairs=gpu.is_rdna,
         only_moves=packing.is_bundle,
         finish=partial(listing.finished, gpu),
         toolchain=Toolchain("amdgcn-amd-amdhsa" if gpu.is_rdna else "amdgcn-amd-amdpal", name),

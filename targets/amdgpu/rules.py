@@ -1,7 +1,7 @@
 """AMDGPU's own rules and lowerings, and the values that it gives to open results."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
@@ -70,6 +70,28 @@ def word_to_float_is_quiet(x: Int, to: AnyFloat) -> Equation:
     return equal(quieted(T.sitofp(x, to)), T.sitofp(x, to))
 
 
+@rule(types=[i64], on=scalars)
+def usub_sat_by_its_borrow(x: Int, y: Int) -> Equation:
+    return equal(T.usub_sat(x, y), select(T.ult(x, y), 0, x - y))
+
+
+def _either_compares(less: LaneOp) -> Iterator[Rule]:
+    """The hardware's extremes skip a NaN, which fails a comparison just the same."""
+
+    def merged(name: str, test: Callable[[Term, Term], Term], extreme: LaneOp) -> Iterator[Rule]:
+        @rule(name=f"either_{name}_{less}", types=_FLOATS, on=scalars)
+        def either(x: Float, y: Float, bound: Float) -> Equation:
+            return equal(test(x, bound) | test(y, bound), test(extreme(quieted(x), quieted(y)), bound))
+
+        @rule(name=f"neither_{name}_{less}", types=_FLOATS, on=scalars)
+        def neither(x: Float, y: Float, bound: Float) -> Equation:
+            return equal(~test(x, bound) & ~test(y, bound), ~test(extreme(quieted(x), quieted(y)), bound))
+
+        yield from (either, neither)
+
+    yield from (*merged("below", less, ieee_min), *merged("above", lambda x, bound: less(bound, x), ieee_max))
+
+
 _QUIET = (T.fadd, T.fsub, T.fmul, T.fdiv, T.fma, T.sqrt, *ROUNDINGS.values(), ieee_min, ieee_max, quieted)
 _IN_WORDS = RuleSet.of(pairs, _wide_product(zext, T.umulh), _wide_product(T.sext, T.smulh))
 
@@ -81,6 +103,7 @@ LOWERINGS = RuleSet.of(
 RULES = RuleSet.of(
     *(_IN_WORDS, packing.RULES, spellings.RULES, reciprocals.divide_small_by_float, word_to_float_is_quiet),
     *(list(map(_already_quiet, _QUIET)), counts.RULES, counts.zeros_after_the_sign_are_its_copies),
+    *(usub_sat_by_its_borrow, *_either_compares(T.flt), *_either_compares(T.fle)),
 )
 RDNA_RULES = RuleSet.of(permutes, dots)
 
