@@ -8,6 +8,7 @@ from eqsel.terms import Term, const, f16, f32, f64, i8, i16, i32, ieee, var
 from eqsel.terms.integers import resize
 
 from ..idioms.idiom import idiom
+from ..language import Equation, Float, equal, rule
 from ..matching import View
 from ..samples import Draws
 
@@ -39,3 +40,8 @@ def short_integer_comes_back_from_float(term: Term, view: View) -> Iterator[Term
         floor, ceiling = (to.min_signed, to.max_signed) if term.op is t.fptosi_sat else (0, to.max_unsigned)
         if floor <= least and most <= ceiling and max(-least, most) <= 1 << number.type.precision:
             yield resize(number.args[0], to, t.sext if is_signed else t.zext)
+
+
+@rule
+def positive_part_is_a_maximum(x: Float) -> Equation:
+    return equal(t.select(t.flt(0.0, x), x, 0.0), t.maximumnum(x, 0.0))

@@ -152,3 +152,13 @@ def add_after_shifting_up(x: Int, c: Const, d: Const) -> Equation:
 @rule(types=WORDS)
 def disjoint_sum_of_shifts_is_an_or(x: Int, y: Int, c: Const) -> Equation:
     return equal((x << c) + y, x << c | y, when=disjoint(x << c, y))
+
+
+@rule
+def fshl_by_whole_words(x: Int, y: Int, c: Const) -> Equation:
+    return equal(fshl(x, y, c), x, when=eq(c & x.type.bits - 1, 0))
+
+
+@rule
+def fshr_by_whole_words(x: Int, y: Int, c: Const) -> Equation:
+    return equal(fshr(x, y, c), y, when=eq(c & x.type.bits - 1, 0))

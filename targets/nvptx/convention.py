@@ -1,6 +1,7 @@
 """Device functions, with parameters laid out as LLVM and nvcc lay them out."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -115,3 +116,20 @@ class DeviceFunctions:
 
     def file(self, functions: Sequence[str]) -> str:
         return "\n".join([f".version 8.0\n.target {self.architecture}\n.address_size 64\n", *functions])
+
+
+def with_halves_returned_apart(lines: Sequence[str]) -> list[str]:
+    """Two halves that are joined only to be returned are stored as a pair."""
+    mentions = defaultdict(list)
+    for place, line in enumerate(lines):
+        for register in re.findall(r"%rs?\d+", line):
+            mentions[register].append(place)
+    result = list(lines)
+    for place, line in enumerate(lines):
+        if joined := re.fullmatch(r"mov\.b32 (%r\d+), ({(%rs\d+), (%rs\d+)})", line):
+            whole, both, low, high = joined.groups()
+            last = mentions[whole][-1]
+            is_final = len(mentions[whole]) == 2 and mentions[low][-1] == mentions[high][-1] == place
+            if is_final and lines[last].startswith("st.param.b32"):
+                result[place], result[last] = "", lines[last].replace(".b32", ".v2.b16").replace(whole, both)
+    return list(filter(None, result))

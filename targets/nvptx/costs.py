@@ -18,7 +18,7 @@ _TEXT = "text", 0.5  # of two choices that ptxas makes equally long, take the on
 _CLAMP = re.compile(r"cvt\.sat\.[su]\d+\.[su]\d+")
 _NOT_MEASURED = {
     r"(neg|abs)\.b?f|not\.pred|cvt\.u32\.u64|mov\.b64|ld\.param\.b(32|64)": 0,  # these fold into their users
-    r"cvt\.u16\.u32|mov\.b32$": 0.5,  # and these often do
+    r"cvt\.u16\.u32|ld\.param\.b16|mov\.b32$": 0.5,  # and these often do
     r"ld\.param\.v2|mov\.b32\.splat": 0.2,
     r"(div|rem)\.[su]64": 80,  # a call, to about this much
     r"ld|st|mov|@": 1,

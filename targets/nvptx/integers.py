@@ -66,7 +66,8 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             form = source(t, sign)
             yield define(f"{name}.{sign}{w} $d, $a, $b", op(a, b), a=form, b=form, d=extended(t, sign))
     for name, sign in product(("div", "rem"), "us") if t is i16 else ():
-        yield define(f"{name}.{sign}16 $d, $a, $b", _BY_SIGN[name][sign == "s"](a, b), a=HALF, b=HALF, d=HALF)
+        for dividend in (HALF, LITERAL):
+            yield define(f"{name}.{sign}16 $d, $a, $b", _BY_SIGN[name][sign == "s"](a, b), a=dividend, b=HALF, d=HALF)
     for name, op in _LOGIC.items() if t is i16 else ():
         yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=HALF, d=HALF)
         yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=LITERAL, d=HALF)
@@ -166,6 +167,7 @@ def shifts(t: Type) -> Iterator[Instruction]:
         yield define("shf.l.wrap.b32 $d, $a, $a, $n", T.rotl(a, n), n=source(t))
         yield define("shf.r.wrap.b32 $d, $a, $a, $n", T.rotl(a, -n))
         yield define("prmt.b32.f4e $d, $b, $a, $n", T.fshr(a, b, n << 3))
+        yield define("prmt.b32 $d, $a, 0, $n", T.trunc(lshr(a, n << 3), i8), when=ult(n, 4))
         for narrow in (i8, i16):  # the junk above is shifted out
             raised, far = zext(var("a", narrow), t) << n, ule(32 - narrow.bits, n)
             yield define("shl.b32 $d, $a, $n", raised, n=BELOW_WIDTH, when=far)

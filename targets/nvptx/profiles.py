@@ -15,7 +15,7 @@ from eqsel.terms.term import CONST, Op
 from ..target import Solver, Target
 from ..toolchain import Toolchain
 from . import costs, floats, integers, memory, moves, rules
-from .convention import DeviceFunctions
+from .convention import DeviceFunctions, with_halves_returned_apart
 from .registers import holds
 
 FAMILIES = (
@@ -44,5 +44,6 @@ def profile(name: str) -> Target:
         needs_alignment=True,
         unrolls_vectors=True,
         only_moves=packing.is_bundle,
+        finish=with_halves_returned_apart,
         toolchain=Toolchain("nvptx64-nvidia-cuda", name, ("+ptx80",)),
     )
