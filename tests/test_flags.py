@@ -75,7 +75,7 @@ def test_a_frozen_undef_is_one_value():
     assert evaluate(read("i8 @f(i8 %a, i1 %on)", *lines).results, a=5, on=0) == (0,)
 
 
-@pytest.mark.parametrize(("first", "second"), product(("", "contract"), repeat=2))
+@pytest.mark.parametrize(("first", "second"), [*product(("", "contract"), repeat=2)])
 def test_a_product_is_fused_only_if_both_sides_allow(first, second):
     lines = f"%x = fmul {first} float %a, %b", f"%r = fsub {second} float %c, %x"
     wanted = ["fmsub"] if first and second else ["fmul", "fsub"]

@@ -47,6 +47,8 @@ def att(line: str) -> str:
     places = [each for each in operands if "[" in each]
     if name in ("movzx", "movsx", "movsxd"):
         name = f"{name[:4]}{_size(operands[1])}{_size(operands[0])}"
+    elif name == "fld":
+        name += "s" if "dword" in rest else "l"
     elif places and _SIZED_BY_MEMORY.fullmatch(name):
         name += _size(places[0]) if "mm" not in operands[0][1:] or operands[0][0] == "x" else ""
     elif places and not name.startswith(("set", "k")) and (name in _SHIFTS or not any(map(_REGISTER.match, operands))):
