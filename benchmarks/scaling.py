@@ -8,9 +8,10 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from random import Random
 
-from eqsel import Term, i32, lshr, optimize, smin, var, vec
+from eqsel import Term, i32, lshr, optimize, rotl, smin, var
 
 STEPS: list[Callable[[Term, Term], Term]] = [
     lambda a, b: a + b,
@@ -21,23 +22,21 @@ STEPS: list[Callable[[Term, Term], Term]] = [
     lambda a, _: lshr(a, 3),
     lambda a, b: a | b,
 ]
+INVERTIBLE = [*STEPS[:2], STEPS[4], lambda a, _: rotl(a, 7)]  # with the others, a long DAG is soon a constant
 CALLS = 10_000
 
 
-def grown(nodes: int, lanes: int, *, is_shared: bool) -> Term:
+def grown(nodes: int, *, is_shared: bool) -> Term:
     """Each step takes the last value and an input, or if shared one of the last eight values."""
-    random, inputs = Random(0), [var(name, vec(lanes, i32) if lanes else i32) for name in "abcd"]
+    random, inputs = Random(0), [var(name, i32) for name in "abcd"]
     values = list(inputs)
     for _ in range(nodes):
-        values.append(random.choice(STEPS)(values[-1], random.choice(values[-8:-1] if is_shared else inputs)))
+        step = random.choice(INVERTIBLE if is_shared else STEPS)
+        values.append(step(values[-1], random.choice(values[-8:-1] if is_shared else inputs)))
     return values[-1]
 
 
-SHAPES: dict[str, Callable[[int], Term]] = {
-    "chain": lambda nodes: grown(nodes, 0, is_shared=False),
-    "shared DAG": lambda nodes: grown(nodes, 0, is_shared=True),
-    "shared DAG, split vectors": lambda nodes: grown(nodes // 2, 16, is_shared=True),
-}
+SHAPES = {"chain": partial(grown, is_shared=False), "shared DAG": partial(grown, is_shared=True)}
 
 
 def peak_megabytes() -> float:
@@ -47,9 +46,9 @@ def peak_megabytes() -> float:
 def row(profile: str, shape: str, nodes: int) -> str:
     optimize(SHAPES[shape](20), profile)
     term, started = SHAPES[shape](nodes), time.process_time()
-    optimize(term, profile).assembly()
+    count = len(optimize(term, profile).instructions)
     seconds = time.process_time() - started
-    return f"| {shape} | {nodes:,} | {seconds:.1f} | {1e6 * seconds / nodes:.0f} | {peak_megabytes():.0f} |"
+    return f"| {shape} | {nodes:,} | {count:,} | {seconds:.1f} | {1e6 * seconds / nodes:.0f} | {peak_megabytes():.0f} |"
 
 
 def many_calls(profile: str) -> str:
@@ -62,7 +61,7 @@ def many_calls(profile: str) -> str:
 
 if __name__ == "__main__":
     name, *sizes = sys.argv[1:] or ["x86-64-v3"]
-    print("| Shape | Nodes | CPU s | µs a node | Peak MB |\n| --- | --- | --- | --- | --- |")
+    print("| Shape | Nodes | Instructions | CPU s | µs a node | Peak MB |\n| --- | --- | --- | --- | --- | --- |")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for each in SHAPES:
             for size in map(int, sizes or ("500", "5000", "50000")):

@@ -61,9 +61,10 @@ class Listing:
         self._reader = _reader(self.target)
         check_size(assembly)
         try:
-            self._assembly = self._reader.parsed(assembly.decode() if isinstance(assembly, bytes) else assembly)
+            text = assembly.decode() if isinstance(assembly, bytes) else assembly
         except UnicodeError as error:
             raise ReadError(f"assembly is UTF-8 text: {error}") from None
+        self._assembly = self._reader.parsed(re.sub(r"\r\n?", "\n", text))
 
     def _check(self, name: str, interface: Interface, scale: int, seconds: float) -> Verdict:
         simple = Simplifier()
