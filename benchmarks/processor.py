@@ -185,4 +185,4 @@ def report(profile: str, names: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    report(sys.argv[1] if sys.argv[1:] else "x86-64-v3", sys.argv[2:])
+    report(sys.argv[1] if sys.argv[1:] else "native", sys.argv[2:])

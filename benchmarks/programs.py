@@ -46,4 +46,4 @@ if __name__ == "__main__":
     print("| --- | --- | --- | --- | --- | --- | --- |")
     with TemporaryDirectory() as scratch:
         for path in list(map(Path, sys.argv[2:])) or sorted(PROGRAMS.iterdir()):
-            report(sys.argv[1] if sys.argv[1:] else "x86-64-v3", path, Path(scratch))
+            report(sys.argv[1] if sys.argv[1:] else "native", path, Path(scratch))

@@ -1,12 +1,14 @@
 """`eqsel opt`: what it cuts out, what it leaves, and that whole programs print the same."""
 
 import json
+import re
+import sys
 from pathlib import Path
 
 import pytest
 from embedding import OPTIONS
 from machines import MACHINES
-from tools import tool
+from tools import need, tool
 
 from eqsel import read_llvm
 from eqsel.cli import main
@@ -158,3 +160,10 @@ never:
   %own = add <4 x i32> %own, %own
   br label %never
 }""")[-1] == (["%y"], ["%k", "%x"], ["%y"])
+
+
+def test_benchmark_compares_results_and_times_kernels():
+    need("clang-22")
+    script = PROGRAMS.parents[1] / "benchmarks" / "processor.py"
+    table = tool(sys.executable, script, "x86-64-v2", "mix3_saturate", "transpose4x4_f32").decode()
+    assert re.search(r"`mix3_saturate`( \| \d+\.\d\d){4}", table) and "Geometric mean of 2" in table
