@@ -104,6 +104,8 @@ def _kernel(name, program, inputs, wanted):
     body = program.definition().partition("{")[2]
     whole = r"{ .reg .b32 %r999; ld.param.b32 %r999, \2; mov.b32 \1, %r999; }"
     body = re.sub(r"ld\.param\.v2\.b16 (\{.*\}), (\[.*\]);", whole, body)
+    joined = r"{ .reg .b32 %r999; mov.b32 %r999, \2; st.param.b32 \1, %r999; }"
+    body = re.sub(r"st\.param\.v2\.b16 (\[.*\]), (\{.*\});", joined, body)
     body = re.sub(r"ld\.param\.(\w)(\d+) %([a-z]+)(\d+), \[param_(\d+)\+0\]", constant, body)
     body = re.sub(r"st\.param\.\w+ \[func_retval0\+0\], (%([a-z]+)\d+)", test, body)
     return f".visible .entry {name}() {{ .reg .pred %wrong; {body}"
