@@ -77,7 +77,15 @@ class _Scheduler:
         )
         if any((bank := each.instruction.outputs[0].form.bank) and bank.is_flags for each in others):
             return []  # it would only have to run again
-        return others if all(self._is_ready(each) and not self._must_overwrite(each, value) for each in others) else []
+        can_go = (self._is_nearly_ready(each, operation) and not self._must_overwrite(each, value) for each in others)
+        return others if all(can_go) else []
+
+    def _is_nearly_ready(self, operation: Operation, without: Operation) -> bool:
+        sources = (underlying(read.value).source for read in operation.reads)
+        missing = [each for each in sources if isinstance(each, Operation) and each not in self._done]
+        if not missing or operation.writes_memory or operation.flags_source:
+            return self._is_ready(operation)
+        return all(each is not without and each not in self._waiting and self._is_ready(each) for each in missing)
 
     def _must_overwrite(self, operation: Operation, value: Value) -> bool:
         spellings = (operation, *operation.variants)

@@ -172,3 +172,15 @@ def lane_of_a_mask_is_one_of_its_bits(term: Term, _: View) -> Iterator[Term]:
         yield t.trunc(lshr(bits, resize(index, wide)), t.i1) & t.ule(
             index, min(mask.type.lanes - 1, index.type.max_unsigned)
         )
+
+
+def _ordered_key(setting: LaneOp) -> Rule:
+    @rule(name=f"sign_flips_all_or_only_itself_by_{setting}", types=WORDS)
+    def key(x: Int) -> Equation:
+        """As in the keys that sort floats."""
+        return equal(select(slt(x, 0), ~x, setting(x, x.type.min_signed)), x ^ (sign_of(x) | x.type.min_signed))
+
+    return key
+
+
+ORDERED_KEYS = [_ordered_key(t.or_), _ordered_key(t.xor)]

@@ -29,6 +29,8 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     period = max(w, 32)
     for name, shift, extended in (("shl", T.shl, GPR), ("shr", lshr, ZERO32), ("sar", T.ashr, SIGN32)):
         yield flagged(f"{name} $d:{w}, $n", shift(a, n), d=out, n=BELOW_WIDTH, tied="a")
+        if w < 32:  # which leaves the rest of the register alone
+            yield flagged(f"{name} $d:{w}, $n", shift(a, n), d=ZERO, a=ZERO, n=BELOW_WIDTH, tied="a")
         short = [(T.zext(var("n", each), t) & period - 1, None) for each in WORDS if each.bits < w]
         for amount, when in ((n, ult(n, period)), (n & period - 1, None), *short):
             if "bmi2" in cpu:

@@ -34,6 +34,17 @@ def above_constant_is_at_least(x: Int, c: Const) -> Equation:
     return equal(ult(c, x), ule(c + 1, x), when=ne(c, -1))
 
 
+@rule(on=scalars, types=(i32, T.i64))
+def zeros_from_a_constant_are_a_place(x: Int, c: Const) -> Equation:
+    return equal(c - T.ctlz(x), (T.ctlz(x) ^ x.type.bits - 1) + (c - (x.type.bits - 1)), when=ne(x, 0))
+
+
+@rule(on=scalars, types=[i32])
+def long_zeros_from_a_constant_are_a_place(c: Const) -> Equation:
+    x = var("x", T.i64)
+    return equal(c - T.trunc(T.ctlz(x), i32), T.trunc(T.ctlz(x) ^ 63, i32) + (c - 63), when=ne(x, 0))
+
+
 @rule(on=vectors, types=(i8, i16, i32))
 def ult_by_umin(x: Int, y: Int) -> Equation:
     return equal(ult(x, y), ~T.eq(T.umin(x, y), y))
@@ -284,6 +295,7 @@ RULES = RuleSet.of(
     *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
     *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
     *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),
+    *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place),
     *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign),
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
     *(access_runs_of_known_lanes, shift_by_one_count, bytes_move_in_one_shuffle),

@@ -113,7 +113,10 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
         "or": (a | b, []),
         "xor": (a ^ b, []),
     }
+    yield plain("not $d", ~a, d=out, tied="a")  # first, so that it wins a tie with `xor`
     for name, (result, flags) in binary.items():
+        if w < 32 and name in ("or", "xor"):
+            yield flagged(f"{name} $d, $b", result, d=ZERO, a=ZERO32, b=ZERO32, tied="a")
         for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
             if w < 32:
                 yield flagged(f"{name} $d, $b", result, b=form, tied="a")
@@ -132,7 +135,6 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
     yield flagged("and $d:32, $b", a & b, d=ZERO, b=UNSIGNED32, tied="a")
     yield plain("lea $d, [$a]", a, d=out, a=ADDRESS)
     yield flagged("neg $d", -a, d=out, tied="a")
-    yield plain("not $d", ~a, d=out, tied="a")
     if w >= 32:
         yield flagged("mov $d, $a; neg $d; cmovs $d, $a", T.abs_(a), d=out, early=True)
         yield flagged("mov $d, $a; neg $d; cmovns $d, $a", -T.abs_(a), d=out, early=True)
