@@ -32,6 +32,7 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         if w < 32:  # which leaves the rest of the register alone
             yield flagged(f"{name} $d:{w}, $n", shift(a, n), d=ZERO, a=ZERO, n=BELOW_WIDTH, tied="a")
         short = [(T.zext(var("n", each), t) & period - 1, None) for each in WORDS if each.bits < w]
+        short += [(T.zext(var("n", T.i32) & 63, t), None)] if w == 64 else []
         for amount, when in ((n, ult(n, period)), (n & period - 1, None), *short):
             if "bmi2" in cpu:
                 yield plain(

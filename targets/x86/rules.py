@@ -45,6 +45,21 @@ def long_zeros_from_a_constant_are_a_place(c: Const) -> Equation:
     return equal(c - T.trunc(T.ctlz(x), i32), T.trunc(T.ctlz(x) ^ 63, i32) + (c - 63), when=ne(x, 0))
 
 
+def _failures(draw: Draws) -> Term:
+    x, on = var("x", i32), var("on", T.i1)
+    return T.select(draw.one_of((T.or_, T.and_))(on, draw.one_of((ult(x, 9), ule(9, x)))), x, var("y", i32))
+
+
+@computed(T.select, samples=_failures)
+def bound_takes_a_select_of_its_own(term: Term, _: View) -> Iterator[Term]:
+    """Other conditions stay joined, as what sets their flags may be dear to run again."""
+    on, a, b = term.args
+    for bound, rest in (on.args, on.args[::-1]) if on.op in (T.or_, T.and_) and not term.type.lanes else ():
+        if bound.op in (ult, ule) and any(each.op is CONST for each in bound.args):
+            other = T.select(rest, a, b)
+            yield T.select(bound, a, other) if on.op is T.or_ else T.select(bound, other, b)
+
+
 @rule(on=vectors, types=(i8, i16, i32))
 def ult_by_umin(x: Int, y: Int) -> Equation:
     return equal(ult(x, y), ~T.eq(T.umin(x, y), y))
@@ -295,7 +310,7 @@ RULES = RuleSet.of(
     *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
     *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
     *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),
-    *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place),
+    *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place, bound_takes_a_select_of_its_own),
     *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign),
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
     *(access_runs_of_known_lanes, shift_by_one_count, bytes_move_in_one_shuffle),
