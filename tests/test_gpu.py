@@ -191,3 +191,20 @@ def test_verify_copes_with_a_shift_by_a_floats_exponent():
 def test_ptx_stores_a_byte_result_as_a_byte():
     assembly = optimize(t.bitcast(var("x", t.i16), vec(2, i8)), "sm_90").assembly()
     assert assembly.count("st.param.b8") == 2
+
+
+def test_both_words_of_a_product_come_from_one_instruction():
+    program = optimize(var("x", i64) * var("y", i64), "gfx1100")
+    assert not [each for each in program.instructions if each.mnemonic == "v_mul_hi_u32"]
+    assert_right([program])
+
+
+@pytest.mark.parametrize("profile", ["gfx1100", "gfx600", "sm_90"])
+@pytest.mark.parametrize("type_", [f32, f64], ids=str)
+def test_chosen_scales_shared_bounds_and_positive_parts(profile, type_):
+    x, y, z, on = var("x", type_), var("y", type_), var("z", type_), var("on", t.i1)
+    scaled = [
+        x * t.select(on, t.const(a, type_), b) for a, b in ((0.5, 1.0), (-1.0, -64.0), (2.0**59, 2.0**92), (8.0, -8.0))
+    ]
+    tests = [t.flt(x, z) | t.flt(y, z), ~t.fle(z, x + 1) & ~t.fle(z, y + 2)]
+    assert_right([optimize(each, profile) for each in (*scaled, *tests, t.select(t.flt(0.0, x), x, 0.0))])

@@ -157,3 +157,27 @@ def test_searches_for_a_zero_byte():
     programs = {name: optimize(term, "riscv64") for name, term in cases.items()}
     assert [name for name, each in programs.items() if name not in mnemonics(each)] == []
     assert_right(list(programs.values()))
+
+
+@pytest.mark.parametrize("profile", ["riscv64", "aarch64-sve2"])
+def test_a_predicated_remainder_leaves_its_off_lanes_open(profile):
+    lanes, mask = "<vscale x 4 x i32>", "<vscale x 4 x i1>"
+    module = read_llvm(f"""define {lanes} @f({lanes} %a, {lanes} %b, {mask} %m, i32 zeroext %n) {{
+      %r = call {lanes} @llvm.vp.urem({lanes} %a, {lanes} %b, {mask} %m, i32 %n)
+      ret {lanes} %r
+    }}""")
+    program = optimize(module["f"], profile)
+    assert profile != "riscv64" or mnemonics(program) == ["vsetvli", "vremu.vv"]
+    assert_right([program])
+
+
+def test_a_sorting_network_is_ordered_so_as_not_to_spill():
+    def ordered(a, b, c):
+        low, high = t.umin(a, b), t.umax(a, b)
+        return t.umin(low, t.umin(high, c)), t.umax(low, t.umin(high, c)), t.umax(high, c)
+
+    rows = [[t.load(memory, t.ptradd(p, 64 * row + at), vec(32, i8)) for row in range(3)] for at in range(3)]
+    lows, middles, highs = zip(*(ordered(*each) for each in rows), strict=True)
+    program = optimize(ordered(ordered(*lows)[2], ordered(*middles)[1], ordered(*highs)[0])[1], "riscv64")
+    assert "vs2r.v" not in mnemonics(program)
+    assert_right([program])

@@ -91,3 +91,12 @@ def test_only_the_field_that_is_used_is_loaded(target):
     programs = [optimize(each, target) for each in fields]
     assert mnemonics(programs[0]) == mnemonics(optimize(narrow, target))
     assert_right(programs)
+
+
+@pytest.mark.parametrize("target", CPUS)
+def test_a_sort_key_needs_no_select(target):
+    programs = [optimize(select(t.slt(x, 0), ~x, op(x, x.type.min_signed)), target) for op in (t.or_, t.xor)]
+    assert not [
+        each for program in programs for each in mnemonics(program) if each.startswith(("cmov", "cs", "bl", "bg"))
+    ]
+    assert_right(programs)

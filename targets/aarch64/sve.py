@@ -133,6 +133,9 @@ def _ternary(t: Type) -> Iterator[Instruction]:
 
 def beyond_neon(t: Type) -> Iterator[Instruction]:
     """These serve NEON-sized vectors too, which are the low lanes of the same registers."""
+    if t in WORDS[2:]:
+        syntax = f"fmov $d:{SUFFIXES[t.bits]}, $a; cnt {z(t.bits, 'd')}, $g/m, {z(t.bits, 'd')}"
+        yield plain(syntax, T.ctpop(var("a", t)), d=VEC, given=ALL)
     if not is_integers(t):
         return
     a, b, c = operands(t, "abc")
