@@ -128,7 +128,7 @@ from eqsel.terms import *
 from eqsel.terms import smt
 from eqsel.rules.proof import solvers
 x, y = var("x", i64), var("y", i64)
-factors = smt.encode([eq(zext(x, i128) * zext(y, i128), (2**61 - 1) * (2**62 - 57))])
+factors = smt.encode([eq(zext(x, i128) * zext(y, i128), 9095800298306556209 * 7913585401713767563)])
 print(flush=True)
 solvers.{solver}(factors, 600)
 """
