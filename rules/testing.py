@@ -18,6 +18,7 @@ from .proof import prove
 from .samples import MAPPED, Draws
 
 _TRIES = 400  # at meeting a condition
+_PERSISTENCE = 10  # times the examples, for a rule that applied to none of the first
 
 
 def _settings(examples: int) -> settings:
@@ -59,7 +60,8 @@ def _meeting_the_condition(equation: Equation, lanes: list[int], random: Random)
         type_, other = equation.inputs[place].type, random.choice(lanes)
         small = random.getrandbits(random.randint(0, type_.bits))
         choices = (small, ~small, other + random.randint(-1, 1), type_.bits - other, 1 << (other - 1) % type_.bits)
-        lanes[place] = random.choice((*choices, random.randint(0, type_.bits))) & type_.max_unsigned
+        a_range_above = other + (1 << random.choice((8, 16, 32))) - 1
+        lanes[place] = random.choice((*choices, a_range_above, random.randint(0, type_.bits))) & type_.max_unsigned
     return None
 
 
@@ -109,8 +111,10 @@ def _check_computed(rule: Computed, examples: int) -> int:
 
 def check(rule: AnyRule, *, examples: int = 100) -> None:
     """Raises RuleError, with a small counterexample, if the sides differ; also if no example made the rule apply."""
-    if not (_check_computed(rule, examples) if isinstance(rule, Computed) else _check_equations(rule, examples)):
-        raise RuleError(f"{rule.name}: it applied to none of {examples} examples")
+    for count in (examples, _PERSISTENCE * examples):
+        if _check_computed(rule, count) if isinstance(rule, Computed) else _check_equations(rule, count):
+            return
+    raise RuleError(f"{rule.name}: it applied to none of {count} examples")
 
 
 def rule_tests(*sources: object) -> Callable[..., None]:
@@ -139,7 +143,7 @@ def uses(rule: Computed, count: int) -> list[tuple[Term, Term]]:
     def collect(term: Term) -> None:
         found.update(dict.fromkeys((term, result) for result in _results(rule, term)))
 
-    for examples in (8 * count, 80 * count):  # some rules apply to few of their samples
+    for examples in (8 * count, 8 * _PERSISTENCE * count):
         if not found:
             settings(_settings(examples), phases=[Phase.generate])(given(_samples(rule))(collect))()
     return list(found)[:: len(found) // count + 1]

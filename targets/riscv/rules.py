@@ -260,15 +260,6 @@ def _nan_first(extreme: LaneOp, of_numbers: LaneOp) -> Rule:
     return tested
 
 
-def _nan_in_both(extreme: LaneOp, of_numbers: LaneOp) -> Rule:
-    @rule(name=f"{extreme}_by_{of_numbers}_of_a_shared_nan", types=(T.f16, *FLOATS), on=vectors)
-    def shared(x: Float, y: Float) -> Equation:
-        other = select(T.feq(y, y), x, y)
-        return equal(extreme(x, y), select(T.feq(other, other), of_numbers(other, y), other))
-
-    return shared
-
-
 def _merged_for_nan(saturating: LaneOp) -> Rule:
     @rule(name=f"{saturating}_by_vfcvt", types=FLOATS, on=vectors)
     def by_vfcvt(x: Float, to: AnyInt) -> Equation | None:
@@ -407,7 +398,7 @@ def reduce_with_nan_first(term: Term, _: View) -> Iterator[Term]:
 
 LOWERINGS = RuleSet.of(
     [*map(_zero_for_nan, _CONVERSIONS), _nan_first(T.minimum, T.minimumnum), _nan_first(T.maximum, T.maximumnum)],
-    [*map(_merged_for_nan, _CONVERSIONS), _nan_in_both(T.minimum, T.minimumnum), _nan_in_both(T.maximum, T.maximumnum)],
+    map(_merged_for_nan, _CONVERSIONS),
     *(uadd_sat_by_minu, weave_two_at_a_time),
     [_high_half(T.umulh, T.zext), _high_half(T.smulh, sext)],
     *(saturation_to_unsigned_from_zero_up, shuffle_by_merging, slide_scalars_in, check_the_index_first),
