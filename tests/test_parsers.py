@@ -122,6 +122,21 @@ def test_assembly(profile):
     assert "unknown" in verdicts
 
 
+@pytest.mark.parametrize(
+    ("profile", "line"),
+    [
+        ("sm_90", "ld.b32 %q1, [%rd1]"),
+        ("sm_90", "ld.b99999999999 %r1, [%rd1]"),
+        ("aarch64", "bfi x0, x1, #1, #99999999999"),
+        ("aarch64", "mov v0.99999999999b, v1.99999999999b"),
+        ("x86-64-v4", "vpaddd (%rdi){1to99999999999}, %zmm0, %zmm0"),
+    ],
+)
+def test_lines_that_no_assembler_takes_are_unknown(profile, line):
+    assembly = f".func f() {{ {line}; ret; }}" if profile == "sm_90" else f"f: {line}; ret"
+    assert line in Listing("define void @f() { ret void }", assembly, profile).verify("f").reason
+
+
 def test_target_names():
     random = Random(0)
     for name in ("x86-64-v3+gfni-bmi2", "riscv64+zvbb", "x86_64-unknown-linux-gnu", "sm_90") * (ROUNDS // 4):

@@ -14,7 +14,7 @@ from ..processor import Layout, View
 from . import registers as r
 from .spellings import SPELLINGS
 
-_NAME = re.compile(r"([wx])(\d+|zr|sp)|([bhsdqvzp])(\d+)(?:\.(\d*)([bhsdq]))?")
+_NAME = re.compile(r"([wx])(\d+|zr|sp)|([bhsdqvzp])(\d+)(?:\.(\d?\d?)([bhsdq]))?")
 _BITS = {"w": 32, "x": 64, **{suffix: bits for bits, suffix in r.SUFFIXES.items()}}
 _LAYOUTS = {
     **dict.fromkeys((r.GPR, r.VEC, r.REPEATED, r.UNIFORM, r.PADDED), Layout()),

@@ -36,7 +36,7 @@ _ACROSS = {"addv": T.add, "smaxv": T.smax, "sminv": T.smin, "umaxv": T.umax, "um
 
 def _type(name: str) -> Type:
     """Of a register, as integers."""
-    if not (found := re.fullmatch(r"([vz])\d+\.(\d*)([bhsdq])", name)):
+    if not (found := re.fullmatch(r"([vz])\d+\.(\d?\d?)([bhsdq])", name)):
         return i8.with_bits(_BITS[name[0]])
     bits = _BITS[found[3]]
     return i8.with_bits(bits).with_lanes(int(found[2] or 128 // bits), found[1] == "z")
@@ -278,7 +278,7 @@ _ON_SCALARS: dict[str, Action] = {
     r"mov ([wx]\w+),(-?\w+)": lambda m, to, source: _value(m, source, to),
     r"movz @,@(?:,lsl (\d+))?": lambda m, to, number, shift: _value(m, number, to) << int(shift or 0),
     r"movk @,@(?:,lsl (\d+))?": lambda _, to, number, shift: f"mov x40,{number};bfi {to},x40,{shift or 0},16",
-    r"([su]bfx|[su]bfiz|bfi|bfxil) @,@,(\d+),(\d+)": _field,
+    r"([su]bfx|[su]bfiz|bfi|bfxil) @,@,(\d\d?),(\d\d?)": _field,
     r"([su])xt([bhw]) ([wx]\w+),@": lambda _, sign, size, to, source: f"{sign}bfx {to},{source},0,{_BITS[size]}",
     r"lsr ([wx]\w+),@,(\d+)": lambda m, _, source, amount: lshr(_value(m, source), int(amount)),
     r"neg(s?) ([wx])(\w+),(.*)": r"sub\1 \2\3,\2zr,\4",
@@ -309,7 +309,7 @@ _ON_VECTORS: dict[str, Action] = {
     r"(?:u?mov|dup) ([wxbhsd]\w+),(v\d+)\.(\w)\[(\d+)\]": lambda m, to, *lane: resize(_lane(m, *lane), _type(to)),
     r"smov @,(v\d+)\.(\w)\[(\d+)\]": lambda m, to, *lane: sext(_lane(m, *lane), _type(to)),
     r"dup (v[\w.]+),([wx]\w+)": lambda m, to, source: T.splat(m.get(source, _type(to).element), _type(to)),
-    r"(movi|mvni|bic|orr) ([vd][\w.]+),(\d+)(?:,([lm]sl) (\d+))?": _modified_immediate,
+    r"(movi|mvni|bic|orr) ([vd][\w.]+),(\d+)(?:,([lm]sl) (\d\d?))?": _modified_immediate,
     r"(and|orr|eor|bic|orn|bsl|bit|bif) (v[\w.]+),@,@": _bit_select,
     r"((?:dup|zip\d|uzp\d|trn\d|rev\d+|ext) v.*)": _permuted,
     r"(tb[lx]) (v[\w.]+),\{(.*)\},@": _looked_up,

@@ -25,11 +25,11 @@ _SWAPPED = {"gt": "lt", "ge": "le", "hi": "lt", "hs": "le", "ltu": "gtu", "leu":
 
 
 def _type(bits: str) -> Type:
-    return i8.with_bits(int(bits))
+    return T.integer(int(bits))
 
 
 def _extended(m: reading.Reader, name: str, sign: str, value: Term) -> None:
-    m.put(name, resize(value, i8.with_bits(m.width(m.view(name).register.bank)), sext if sign == "s" else zext))  # type: ignore[union-attr]
+    m.put(name, resize(value, T.integer(m.view_of(name).bits), sext if sign == "s" else zext))
 
 
 def _accessed(m: reading.Reader, way: str, sign: str, bits: str, names: str, base: str, offset: str | None) -> None:
@@ -55,7 +55,7 @@ def _split(m: reading.Reader, bits: str, names: str, source: str) -> None:
 
 
 def _joined(m: reading.Reader, bits: str, to: str, names: str) -> None:
-    m.put(to, T.concat(*(m.get(each, i8.with_bits(int(bits) // len(names.split(",")))) for each in names.split(","))))
+    m.put(to, T.concat(*(m.get(each, T.integer(int(bits) // len(names.split(",")))) for each in names.split(","))))
 
 
 def _on_words(m: reading.Reader, name: str, sign: str, to: str, sources: str) -> None:

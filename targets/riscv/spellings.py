@@ -186,7 +186,7 @@ _WHOLE: dict[str, Action] = {
     ),
 }
 _VECTOR: dict[str, Action] = {
-    r"v([ls])(|s|[ou]x)(?:seg(\d))?ei?(\d+)\.v @,0?\((\w+)\)(?:,@)?": _accessed,
+    r"v([ls])(|s|[ou]x)(?:seg(\d))?ei?(8|16|32|64)\.v @,0?\((\w+)\)(?:,@)?": _accessed,
     r"v([ls])m\.v @,\((\w+)\)": _mask_accessed,
     r"vmv\.v\.v @,@": lambda m, _, source: m.get(source, _type(m)),
     r"vmmv\.m @,@": r"vmand.mm \1,\2,\2",

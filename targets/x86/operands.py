@@ -97,8 +97,8 @@ def _unsuffixed(mnemonic: str, rest: str) -> tuple[str, int]:
 def taken_apart(text: str, *, is_intel: bool) -> Line:
     mnemonic, _, rest = re.sub(r"^\{e?vex\} |(?<=^rep) (?=bsf)", "", text).partition(" ")
     mnemonic, bits = (mnemonic.lower(), 0) if is_intel else _unsuffixed(mnemonic.lower(), rest)
-    mask, copies = re.search(r"\{%?(k[1-7])\}", rest), re.search(r"\{1to(\d+)\}", rest)
-    words = re.findall(r'(?:"[^"]*"|\([^)]*\)|[^,])+', re.sub(r"\{(%?k[1-7]|z|1to\d+)\}", "", rest))
+    mask, copies = re.search(r"\{%?(k[1-7])\}", rest), re.search(r"\{1to(\d\d?)\}", rest)
+    words = re.findall(r'(?:"[^"]*"|\([^)]*\)|[^,])+', re.sub(r"\{(%?k[1-7]|z|1to\d\d?)\}", "", rest))
     count = int(copies[1]) if copies else 0
     operands = [_intel(each.strip(), count) if is_intel else _att(each.strip(), bits, count) for each in words]
     operands = operands if is_intel else operands[::-1]

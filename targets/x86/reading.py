@@ -28,8 +28,8 @@ _ONLY_READS = re.compile(r"cmp$|test$|bt$|push$|i?mul$|i?div$")
 _ON_GENERAL = re.compile(r"[^v]|vp(insr|extr)[bwdq]|vextractps|vcvtu?si2")
 _MUST_ALIGN = re.compile(r"vmov(ap|dqa|nt)")
 _UNALIGNED = re.compile(r"vmov(up|dqu)|vlddqu")
-_MASKED_MOVE = re.compile(r"vmov(dq[au]\d+|[au]p[sd]|s[sd])")
-_NAMES_ITS_LANES = re.compile(r"(\d+)x\d$|dq[au](\d+)$")
+_MASKED_MOVE = re.compile(r"vmov(dq[au]\d\d?|[au]p[sd]|s[sd])")
+_NAMES_ITS_LANES = re.compile(r"(32|64)x\d$|dq[au](\d\d?)$")
 _OWN_MASK = re.compile(r"vp?blendm|vpmaskmov")
 _SYNONYMS = {"z": "e", "c": "b", "nae": "b", "nb": "ae", "na": "be", "nbe": "a", "nge": "l", "nl": "ge", "ng": "le"}
 _SYNONYMS |= {"nz": "ne", "nc": "ae", "nle": "g", "pe": "p", "po": "np"}
@@ -42,7 +42,7 @@ def _access_bits(line: Line) -> int:
     if found := re.fullmatch(r"vpmov(?:[sz]x|u?s)?([bwdq])([bwdq])", name):
         narrow, wide = sorted(BITS[each] for each in found.groups())
         return widths[0] * narrow // wide
-    if found := re.fullmatch(r"v(?:broadcast|insert|extract)[if](\d+)x?(\d?)", name):
+    if found := re.fullmatch(r"v(?:broadcast|insert|extract)[if](\d{2,3})x?(\d?)", name):
         return int(found[1]) * int(found[2] or 1)
     if found := re.fullmatch(r"(?:kmov|vmov|vpbroadcast|vpinsr|vpextr)([bwdq])", name):
         return BITS[found[1]]

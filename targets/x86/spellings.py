@@ -370,7 +370,7 @@ _ON_GENERAL_REGISTERS: dict[str, Action] = {
 }
 _ON_VECTORS: dict[str, Action] = {
     r"vzeroupper": _clear_upper_halves,
-    r"v(?:mov(?:[au]p[sd]|dq[au]\d*|ntdq|ntp[sd])|lddqu) @,@": lambda m, _, source: _vector(m, source),
+    r"v(?:mov(?:[au]p[sd]|dq[au]\d?\d?|ntdq|ntp[sd])|lddqu) @,@": lambda m, _, source: _vector(m, source),
     r"[kv]mov([bwdq]) @,@": _moved,
     r"vp?(andn?|x?or)(?:p[sd]|[dq])? @,@,@": lambda m, name, to, a, b: m.put(
         to, LOGIC[name](_vector(m, a), _vector(m, b))
@@ -384,7 +384,7 @@ _ON_VECTORS: dict[str, Action] = {
     r"vpinsr([bwdq]) @,@,@,@": _inserted,
     r"vpbroadcast([bwdq]) @,@": lambda m, suffix, *names: _repeated(m, BITS[suffix], BITS[suffix], *names),
     r"vbroadcast[if]128 @,@": lambda m, *names: _repeated(m, 128, 64, *names),
-    r"vbroadcast[if](\d+)x(\d) @,@": lambda m, lane, count, *names: _repeated(
+    r"vbroadcast[if](32|64)x([248]) @,@": lambda m, lane, count, *names: _repeated(
         m, int(lane) * int(count), int(lane), *names
     ),
     r"vgf2p8affineqb @,@,@,@": _affine,
