@@ -86,11 +86,13 @@ def _prove(equation: Equation, seconds: float) -> Verdict:
     return prove_equivalent(sides[:1], sides[1:], given=equation.when, seconds=seconds)
 
 
-def _prove_uses(rule: Computed) -> Verdict:
+def _prove_uses(rule: Computed, seconds: float) -> Verdict:
     """A function cannot be proved for every input, so some of its uses are, and the verdict says only that."""
     from ..testing import uses
 
     verdicts = [(use, prove_equivalent(use[:1], use[1:], seconds=2)) for use in uses(rule, _SAMPLED_USES)]
+    if all(verdict.status == "unknown" for _, verdict in verdicts):
+        verdicts[:1] = [(use, prove_equivalent(use[:1], use[1:], seconds=seconds)) for use, _ in verdicts[:1]]
     for (before, after), verdict in verdicts:
         if verdict.status == "refuted":
             return replace(verdict, reason=f"{before} = {after}: {verdict.reason}")
@@ -104,7 +106,7 @@ def _prove_uses(rule: Computed) -> Verdict:
 def prove(rule: AnyRule, *, seconds: float = 120) -> Verdict:
     """The time is for each type. Types go narrowest first, so a counterexample is at the smallest that has one."""
     if isinstance(rule, Computed) and not isinstance(rule, AccessRule):
-        return _prove_uses(rule)
+        return _prove_uses(rule, seconds)
     equations = rule.equations
     for equation in equations:
         verdict = _prove(equation, seconds)
