@@ -27,12 +27,11 @@ CALLS = 10_000
 
 
 def grown(nodes: int, *, is_shared: bool) -> Term:
-    """Each step takes the last value and an input, or if shared one of the last eight values."""
-    random, inputs = Random(0), [var(name, i32) for name in "abcd"]
-    values = list(inputs)
+    """Each step takes the last value and an input. If shared, it takes the eighth from last and a later one."""
+    random, values = Random(0), [var(name, i32) for name in "abcd" + "efgh" * is_shared]
     for _ in range(nodes):
-        step = random.choice(INVERTIBLE if is_shared else STEPS)
-        values.append(step(values[-1], random.choice(values[-8:-1] if is_shared else inputs)))
+        first, others = (values[-8], values[-7:]) if is_shared else (values[-1], values[:4])
+        values.append(random.choice(INVERTIBLE if is_shared else STEPS)(first, random.choice(others)))
     return values[-1]
 
 
