@@ -37,7 +37,7 @@ _STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot 
 _LEAST_FOR_A_LANE = 0.75  # of work done one lane at a time
 _CROSSINGS = 1.2  # moves between lanes and scalars crowd one port, which their prices do not show
 _DEEPEST = 24
-_MOST_PLANS = 50_000
+_MOST_PLANS = 12_000
 
 
 class Shape(NamedTuple):
