@@ -14,15 +14,18 @@ from .encodings import with_memory
 from .features import Cpu
 from .masks import has_vector_mask
 from .registers import (
+    ADDRESS,
     ALL_ONES,
     GPR,
     K_ZERO,
     MASKS,
+    MEM,
     NOTHING,
     SUFFIXES,
     ZERO,
     K,
     plain,
+    pointer,
     view_of,
 )
 from .scalars import WORDS, conditions, setting_flags
@@ -120,7 +123,15 @@ def conversions(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if t.lanes in SUFFIXES:
         suffix, bits_of_a = SUFFIXES[t.lanes], mask_bits(a)
         yield plain(f"kmov{suffix} $d, $a", bits_of_a, d=ZERO, a=K)
-        yield plain(f"kmov{suffix} $d, $a", bitcast(var("a", bits_of_a.type), t), d=K_ZERO)
+        from_bits, size = bitcast(var("a", bits_of_a.type), t), pointer(t.lanes)
+        yield plain(f"kmov{suffix} $d, $a", from_bits, d=K_ZERO)
+        yield plain(f"kmov{suffix} $d, {size} $a", from_bits, d=K_ZERO, a=MEM)
+
+
+def stores(cpu: Cpu, t: Type) -> Iterator[Instruction]:
+    if "avx512" in cpu and t.is_int and not t.lanes and t.bits in SUFFIXES:
+        stored = T.store(T.memory, var("p", i64), mask_bits(var("a", i1.with_lanes(t.bits))))
+        yield plain(f"kmov{SUFFIXES[t.bits]} {pointer(t.bits)} [$p], $a", stored, p=ADDRESS, a=K)
 
 
 def tests(cpu: Cpu, t: Type) -> Iterator[Instruction]:

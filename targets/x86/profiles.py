@@ -62,7 +62,7 @@ FAMILIES = (
     *(vectors.constants, vectors.arithmetic, vectors.products, vectors.shifts, vectors.bytewise, vectors.permutes),
     *(casts.extensions, casts.packs, casts.narrowings),
     *(masks.comparisons, masks.selects, masks.logic, masks.to_integers),
-    *(opmasks.comparisons, opmasks.selects, opmasks.logic, opmasks.conversions, opmasks.tests),
+    *(opmasks.comparisons, opmasks.selects, opmasks.logic, opmasks.conversions, opmasks.stores, opmasks.tests),
     *(
         lanes.extractions,
         lanes.broadcasts,

@@ -48,7 +48,7 @@ def _work(signature: str, intel: Usage) -> dict[str, float]:
         work = work | {"Store": 1}
     elif re.search(r"\bm\b", operands) and name != "lea":
         work = work | {"Load": 1}
-    turns = 2 if "zmm" in operands else 1
+    turns = 2 if "zmm" in operands and not ("broadcast" in name and operands.endswith(", m")) else 1
     whole = {DISPATCH: max(work.get("Integer", 1), 1), "Masks": _MASK * operands.startswith("k")}
     return {unit: count * turns for unit, count in work.items()} | whole
 
