@@ -16,9 +16,10 @@ from differential import assert_right
 from machines import MACHINES
 from test_verify_assembly import CLAMP, function
 
-from eqsel import UnsupportedError, i32, i64, lshr, optimize, read_llvm, smin, var, vec
+from eqsel import UnsupportedError, i32, i64, lshr, ne, optimize, read_llvm, smin, var, vec
 from eqsel.cli import main
 from eqsel.rules import RULES, Int, equal, rule
+from eqsel.rules.proof.decide import by_normal_form
 from eqsel.targets import find_target
 
 x, y = var("x", i32), var("y", i32)
@@ -179,3 +180,10 @@ def test_any_name_stays_a_name_or_is_refused(profile, tmp_path):
         find_target(profile).convention.file([each for _, each in definitions]), tmp_path / "f.o"
     )
     assert all(name.encode() + b"\0" in code.read_bytes() for name, _ in definitions)
+
+
+def test_a_long_chain_of_products_is_reasoned_about_over_the_integers():
+    x = y = var("x", i32)
+    for _ in range(24):
+        y = y * (y + x)
+    assert by_normal_form(ne(y * 2, y + y), seconds=60).answer == "unsat"

@@ -22,6 +22,7 @@ from eqsel.terms.types import mem
 from .polynomial import Polynomial, lift
 
 _MOST_TERMS = 500  # a larger product is not multiplied out, as a chain of them grows exponentially
+_HUGE = 1 << 1024  # a chain of products doubles the digits of its bounds at each step
 _EXTREMES = {n.smin: (min, True), n.smax: (max, True), n.umin: (min, False), n.umax: (max, False)}  # and if signed
 _SATURATING = {
     n.sadd_sat: (operator.add, True),
@@ -104,6 +105,12 @@ class _Encoder:
             return value
         value = value.modulo(1 << bits)
         return self.within(value - self.floor(value - least, 1 << bits) * (1 << bits), least, least + (1 << bits) - 1)
+
+    def modest(self, value: Polynomial, bits: int) -> Polynomial:
+        """A congruent value whose bounds are not huge."""
+        if max(map(abs, self.bounds(value))) < _HUGE:
+            return value
+        return self.atom(("mod", value, bits), 0, (1 << bits) - 1, f"(= {{0}} (mod {{1}} {1 << bits}))", value)
 
     def unsigned(self, term: Term) -> Polynomial:
         return self.wrap(self.values[term], term.type.bits)
@@ -189,7 +196,7 @@ class _Encoder:
         if _is_bounded(term):
             return self.bounded(term)
         if op in (p.add, p.sub, p.mul):
-            return self.combine(getattr(operator, op.name), *values)
+            return self.modest(self.combine(getattr(operator, op.name), *values), type_.bits)
         if op in (p.and_, p.or_, p.xor):
             both = self.conjunction(*args)
             return both if op is p.and_ else values[0] + values[1] - both * (1 if op is p.or_ else 2)
