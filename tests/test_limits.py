@@ -124,11 +124,12 @@ def test_output_goes_through_a_link_and_keeps_the_files_mode(tmp_path):
 @pytest.mark.parametrize("solver", ["bitwuzla", "z3"])
 def test_ctrl_c_stops_a_solver(solver):
     script = f"""
-import {solver}
+import signal, {solver}
 from eqsel.terms import *
 from eqsel.terms import smt
 from eqsel.rules.proof import solvers
 x, y = var("x", i64), var("y", i64)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits that it is ignored
 factors = smt.encode([eq(zext(x, i128) * zext(y, i128), 9095800298306556209 * 7913585401713767563)])
 print(flush=True)
 solvers.{solver}(factors, 600)

@@ -13,7 +13,7 @@ from eqsel.terms.integers import resize
 from eqsel.terms.numbers import function_of
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
-from eqsel.terms.term import CONST, OPERATIONS, fold, walk
+from eqsel.terms.term import CONST, fold, walk
 from eqsel.terms.types import power_of_two_above
 from eqsel.terms.vector import PERMUTE
 
@@ -27,7 +27,9 @@ Table = Mapping[int, int]  # from each byte that the operand can be
 Spelling = Callable[[Table, Term], Iterator[Term]]
 _NIBBLE = 16
 _LARGEST = 64  # operations in one function
-_ON_INTEGERS = [op for op in OPERATIONS.values() if isinstance(op, LaneOp) and op.signature.kind in (None, i8.kind)]
+# Only the public operations: which others exist yet depends on the order of imports.
+_PUBLIC = dict.fromkeys(each for each in vars(t).values() if isinstance(each, LaneOp))
+_ON_INTEGERS = [op for op in _PUBLIC if op.signature.kind in (None, i8.kind)]
 
 
 def look_up(entries: Table, index: Term) -> Term:
