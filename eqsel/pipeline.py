@@ -1,18 +1,18 @@
 """The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from eqsel.extract.code import Code
+from eqsel.extract.code import Code, Objective
 from eqsel.extract.invariance import invariant_classes
 from eqsel.extract.pruning import most_promising
-from eqsel.extract.selection import Objective, Selector
+from eqsel.extract.selection import Selector
 from eqsel.rules.egraph import EGraph, Rewrite
 from eqsel.rules.engine import borrow_engine
 from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Legaliser, assuming, enter, layouts, promote_odd_widths
-from eqsel.rules.legalise.demand import without_unused_lanes
+from eqsel.rules.legalise.demand import is_all_open, without_unused_lanes
 from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_whole
 from eqsel.rules.legalise.short_loads import with_loads_shortened
 from eqsel.rules.legalise.unrolling import unrolled
@@ -119,13 +119,21 @@ def _simplify(
     return phase, most_promising(graph, roots, request.target.planner, settings.passes, invariant)
 
 
-def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> Iterator[Code]:
-    settings, forms = EFFORTS[request.effort], [port.form for port in interface.outputs]
-    invariant = _invariant_inputs(interface, request)
-    wanted = list(zip(goals, forms, strict=True))
-    selector = Selector(graph, request.target, interface.inputs, wanted, invariant_classes(graph, invariant))
-    for values in selector.selections(request.objective, settings.passes, settings.restarts):
-        yield Code.of(request.target, interface, values, invariant)
+def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> list[Code]:
+    settings = EFFORTS[request.effort]
+    selector = Selector(graph, request.target, interface, goals, _invariant_inputs(interface, request))
+    return selector.codes(request.objective, settings.passes, settings.restarts)
+
+
+def _open_goals(interface: Interface) -> tuple[Term, ...]:
+    """A register whose lanes are all open may keep what it came with."""
+    arrived = {(port.location, port.variable.type): port.variable for port in interface.inputs}
+    return without_unused_lanes(
+        [
+            arrived.get((port.location, goal.type), goal) if is_all_open(goal) else goal
+            for goal, port in zip(interface.goals, interface.outputs, strict=True)
+        ]
+    )
 
 
 def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
@@ -142,7 +150,7 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     _refuse_library_calls(interface.goals, target)
     assumed = assuming(interface.assumptions, target)
     has_open_lanes = any(each.op is SHUFFLE and UNDEF_LANE in each.attrs[0] for each in request.function.results)
-    source = enter(without_unused_lanes(interface.goals) if has_open_lanes else interface.goals, target, assumed)
+    source = enter(_open_goals(interface) if has_open_lanes else interface.goals, target, assumed)
     roots = with_loads_shortened(promote_odd_widths(source))
     if not target.needs_alignment:
         roots = with_pieces_stored_whole(roots)

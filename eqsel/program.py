@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, get_args
 
 from pyrsistent import pmap
 
-from eqsel.extract.code import Code, Cost, Line
+from eqsel.extract.code import Code, Cost, Line, Objective
 from eqsel.extract.execution import execute
-from eqsel.extract.selection import Objective
 from eqsel.rules.language import RuleSet
 from eqsel.rules.proof import Verdict
 from eqsel.targets import Target, find_target
@@ -36,6 +35,7 @@ from eqsel.terms.loose import fadd_in_any_order
 from eqsel.terms.term import substitute, walk
 
 from .catalogue import admitted, default_rules
+from .collecting import collector_paused
 from .pipeline import Effort, Request, Result, best_run, run
 from .verification import verify
 
@@ -188,6 +188,7 @@ class _Unpickled(Program):
         return self._result.source
 
 
+@collector_paused()
 def optimize(
     term: Term | Sequence[Term] | Function,
     target: str | Target,

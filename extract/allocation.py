@@ -11,6 +11,7 @@ from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.types import Type
 
 from .cells import Cell, Cells, own_cells
+from .hints import hints
 from .operation import Operation, Value
 from .register_file import CrowdedError, Move, RegisterFile, Run, covered
 
@@ -63,17 +64,16 @@ class _Allocator:
             for goal, port in zip(goals, interface.outputs, strict=True)
             for each in (_spread(port.location, self._cells[goal]) if port.location else ())
         ]
-        for cell, location in self._results:
-            file.uses[cell][:] = [len(operations)]
-            if isinstance(location, Register):
-                file.hints.setdefault(cell, location)
-        for cell in (cell for value in kept for cell in self._cells[value]):
+        for cell in (*(cell for cell, _ in self._results), *(cell for value in kept for cell in self._cells[value])):
             file.uses[cell][:] = [len(operations)]
         for position in reversed(range(len(operations))):
             self._note_uses(operations[position], position)
-        file.wanted.update(register for cell, first in file.hints.items() for register in cell.at(first))
         for port in interface.inputs:
             self._receive(port)
+        results = {cell: to for cell, to in reversed(self._results) if isinstance(to, Register)}
+        self._hints = hints(operations, file.home, results, self._cells, file.uses)
+        file.hints.update({cell: hint.register for cell, hint in self._hints.items()})
+        file.wanted.update(register for cell, first in file.hints.items() for register in cell.at(first))
 
     def _receive(self, port: Port) -> None:
         for cell, location in _spread(port.location, self._cells[Value(port)]) if port.location else ():
@@ -86,18 +86,11 @@ class _Allocator:
         file = self.file
         for read in () if operation.is_alias else operation.reads:
             run = self._cells[read.value]
-            for place, cell in enumerate(run):
+            for cell in run:
                 if file.uses[cell][-1:] != [position]:
                     file.uses[cell].append(position)
-                if read.register:
-                    file.hints[cell] = Register(cell.bank, read.register).beyond(place)
                 if len(run) > 1:
                     file.runs[cell] = run
-        if operation.tied is not None:
-            tied = self._cells[operation.reads[operation.tied].value]
-            for cell, result in zip(tied, self._cells[Value(operation)], strict=False):
-                if result in file.hints and len(file.uses[cell]) == 1:
-                    file.hints.setdefault(cell, file.hints[result])
 
     def _best_variant(self, operation: Operation, dying: Collection[Cell]) -> Operation:
         hint = next((self.file.hints.get(cell) for cell in self._cells[Value(operation)]), None)
@@ -200,7 +193,11 @@ class _Allocator:
                 assert first is not None
                 is_shared = instruction.early and sum(not {*run}.isdisjoint(runs[tied]) for run in runs) > 1
                 is_needed = any(cell not in dying for cell in file.occupants(covered(first, runs[tied])))
-                if is_needed or is_shared or operation.reads[tied].register:
+                is_fixed = is_shared or bool(operation.reads[tied].register)
+                if is_needed and not is_fixed and self._has_moved_aside(result, first, read | locked):
+                    pass
+                elif is_needed or is_fixed:
+                    self._clear_the_way(result, read | locked)
                     sources[tied] = first = file.take(result, read | locked)
                     for place, cell in enumerate(runs[tied]):
                         file.copy(cell, first.beyond(place))
@@ -211,10 +208,34 @@ class _Allocator:
                     if file.home.get(cell) in read:
                         read -= {*cell.at(file.home[cell])}
                         file.release(cell)
+                self._clear_the_way(result, all_read | locked)
                 first = file.take(result, read | locked)
             destinations.append(first)
             locked.update(covered(first, result))
         return destinations
+
+    def _has_moved_aside(self, result: Run, overwritten: Register, locked: Collection[Register]) -> bool:
+        """If the result is wanted just where its tied read is, then it is the read that goes elsewhere."""
+        hint, (occupant, *_) = self._hints.get(result[0]), self.file.occupants([overwritten]) or [None]
+        if occupant and hint and hint.register == overwritten and self._is_simple(result, occupant):
+            self.file.rehome(occupant, locked)
+            return True
+        return False
+
+    def _clear_the_way(self, result: Run, locked: Collection[Register]) -> None:
+        """What would have to leave the result's register later anyway leaves now, so that the result need not move."""
+        hint = self._hints.get(result[0])
+        for occupant in self.file.occupants([hint.register]) if hint and hint.register not in locked else ():
+            if hint and self._is_simple(result, occupant) and self.file.uses[occupant][0] >= hint.deadline:
+                self.file.rehome(occupant, locked)
+
+    def _is_simple(self, result: Run, occupant: Cell) -> bool:
+        is_single = len(result) == result[0].span == occupant.span == 1 and occupant not in self.file.runs
+        return (
+            is_single
+            and self.file.hints.get(occupant) != self.file.home[occupant]
+            and self.file.has_room(occupant.bank)
+        )
 
     def finish(self) -> None:
         for cell, location in self._results:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from eqsel.targets.convention import Frame, Interface
 from eqsel.targets.costs import total
@@ -18,8 +18,8 @@ from .invariance import as_loop
 from .operation import Operation, Value
 from .pairing import in_pairs
 from .scheduling import freeing_first, grouped_by_setting, schedule
-from .selection import Objective
 
+Objective = Literal["throughput", "latency", "size"]
 _RESTING = 4  # registers
 
 

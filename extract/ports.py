@@ -29,6 +29,10 @@ class Ports:
         busiest: float = sum([each**_SHARPNESS for each in self._unpacked(load)]) ** (1 / _SHARPNESS)
         return busiest + _PRICE_WEIGHT * (load & (1 << _FIELD) - 1)
 
+    def cycles_and_price(self, load: int) -> tuple[int, int]:
+        """The cycles are in hundredths, as shares of a port are rounded."""
+        return round(100 * max(self._unpacked(load), default=0) / _UNIT), load & (1 << _FIELD) - 1
+
     def prices_at(self, load: int) -> list[int]:
         """What each instruction would add to the strain of this load."""
         cycles = self._unpacked(load)

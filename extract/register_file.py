@@ -66,6 +66,10 @@ class RegisterFile:
         if (slot := self.slot.pop(cell, None)) and slot.area == "spill":
             self._free_slots[cell.bank.spill_bytes * cell.span].append(slot)
 
+    def has_room(self, bank: Bank) -> bool:
+        """Whether a few registers are free that need not be saved."""
+        return sum(each not in self._occupant and each.name not in bank.callee_saved for each in bank.all) > 3
+
     def where(self, cell: Cell) -> Location | None:
         return self.home.get(cell) or self.slot.get(cell)
 

@@ -1,47 +1,31 @@
-"""Covers an e-graph with instructions: one cover for each class and form that is needed."""
+"""Chooses one cover for each class and form that is needed, for the objective, and finishes the few best choices."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import replace
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
+from functools import cached_property
 
-from eqsel.rules.egraph import EClass, EGraph
+from eqsel.rules.egraph import EGraph
 from eqsel.rules.legalise.legaliser import refusal
-from eqsel.targets.convention import Port
+from eqsel.targets.convention import Interface, Port
 from eqsel.targets.costs import DISPATCH
-from eqsel.targets.covers import Cover
-from eqsel.targets.forms import MEMORY, Form, Immediate
 from eqsel.targets.instruction import Instruction
 from eqsel.targets.target import Target
 from eqsel.terms import UnsupportedError, high_half, mem, mul
-from eqsel.terms.term import CONST, VAR, Term, walk
+from eqsel.terms.term import CONST, Term, walk
 
-from .choice import Choice, Goal, Option, Problem, cheapest_alone, feasible, improved, needed, sharers_of
-from .invariance import hoisted_price
-from .operation import Applied, Operation, Read, Value
+from .building import Builder
+from .choice import Choice, Goal, Option, cheapest_alone, feasible, improved, needed, sharers_of
+from .code import Code, Objective
+from .invariance import hoisted_price, invariant_classes
+from .options import Work, covering
 from .ports import Ports
-from .rows import Rows
+from .register_file import Move
 
-Objective = Literal["throughput", "latency", "size"]
-_Item = tuple[Term, Form]
-_Work = Port | tuple[Instruction, tuple[Term, ...]]
 _UNIT = 1000
 _FINALISTS = 2  # that are allocated, as only then are their copies known
-
-
-def _ages(graph: EGraph) -> dict[EClass, int]:
-    """How many stores must come before each class's value. Empty if there are none."""
-    ages: dict[EClass, int] = {}
-    settled = not any(term.type is mem and term.args for term in graph.terms)
-    while not settled:
-        settled = True
-        for term in graph.terms:
-            age = max([ages[graph.find(arg)] + (term.type is arg.type is mem) for arg in term.args], default=0)
-            if age < ages.get(graph.find(term), age + 1):
-                ages[graph.find(term)], settled = age, False
-    return ages
+_MOST_STEPS_RETRIED = 16  # in longer code one copy matters little
 
 
 def _split_products(graph: EGraph) -> dict[Term, int]:
@@ -62,78 +46,37 @@ def _changes_width(instruction: Instruction | None) -> bool:
 
 
 class Selector:
-    """The ways to cover some goals, each a term and the form that it is wanted in."""
+    """For the interface's outputs. A loop's body comes with the inputs that are the same in each iteration."""
 
     def __init__(
-        self,
-        graph: EGraph,
-        target: Target,
-        inputs: Sequence[Port],
-        goals: Sequence[tuple[Term, Form]],
-        invariant: Set[Term] | None,
+        self, graph: EGraph, target: Target, interface: Interface, goals: Sequence[Term], unchanging: Set[Term] | None
     ) -> None:
-        self._invariant = invariant
-        self._graph, self._target, self._ages = graph, target, _ages(graph)
-        self._stores = max(self._ages.values(), default=0)
-        self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
-        sharers = _split_products(graph) | sharers_of([term for term, _ in goals], graph.leader)
-        self._covers: dict[Term, dict[Form, list[tuple[_Work, Sequence[_Item], int]]]] = {}
-        self._problem = Problem.explore([(graph.leader(term), form) for term, form in goals], self._options)
+        self._target, self._interface, self._unchanging = target, interface, unchanging
+        self._invariant = invariant_classes(graph, unchanging)
+        self._inputs = [port for port in interface.inputs if port.variable in graph]
+        wanted = [(goal, port.form) for goal, port in zip(goals, interface.outputs, strict=True)]
+        self._problem = problem = covering(graph, target, self._inputs, wanted)
+        sharers = _split_products(graph) | sharers_of(goals, graph.leader)
         self._sharers = {
-            at: sharers[term] for at, (term, form) in enumerate(self._problem.items) if form.bank and term in sharers
+            at: sharers[term] for at, (term, form) in enumerate(problem.items) if form.bank and term in sharers
         }
-        self._prices = [self._price(work) for work in self._problem.works]
-        reachable, _ = cheapest_alone(self._problem.options, self._prices)
-        self._feasible = feasible(self._problem.options, reachable)
-        if any(reachable[root] is None for root in self._problem.roots):
-            raise self._refusal([term for term, _ in goals], reachable)
+        self._prices = list(map(self._price, problem.works))
+        reachable, _ = cheapest_alone(problem.options, self._prices)
+        self._feasible = feasible(problem.options, reachable) if None in reachable else problem.options
+        if any(reachable[root] is None for root in problem.roots):
+            raise self._refusal(graph, goals, reachable)
 
-    def _options(self, item: _Item) -> Sequence[tuple[_Work, Sequence[_Item], int]]:
-        term, form = item
-        if term not in self._covers:
-            table = self._covers[term] = {}
-            for each in self._inputs[term].form.satisfies if term in self._inputs else ():
-                table[each] = [(self._inputs[term], (), 0)]
-            for cover in dict.fromkeys(self._target.covers(term, self._graph)):
-                instruction, output, operands = cover
-                needs = [(operands[place], taken) for place, taken in instruction.computed]
-                if not self._ages or self._is_timely(term, cover):
-                    for each in instruction.outputs[output].form.satisfies:
-                        table.setdefault(each, []).append(((instruction, operands), needs, output))
-        return self._covers[term].get(form, ())
-
-    def _is_timely(self, term: Term, cover: Cover) -> bool:
-        """No value may wait for a store that it need not, nor may a load inside an instruction wait with it."""
-        ages = [0 if each.op is CONST else self._ages[self._graph.find(each)] for each in (term, *cover.operands)]
-        if term.type is mem and self._skips_a_read(cover, ages[0]):
-            return False
-        folded = [
-            ages[1 + place]
-            for place, form in cover.instruction.computed
-            if form.reads_memory and cover.operands[place].op is not CONST
-        ]
-        bank = cover.instruction.outputs[cover.output].form.bank
-        states = [age for age, each in zip(ages[1:], cover.operands, strict=True) if each.type is mem]
-        if bank and bank.is_flags and any(age < self._stores for age in (*folded, *states)):
-            return False  # lost flags are set again, and by then a store may have changed what was read
-        return all(age >= max(ages[1:], default=0) for age in (*folded, *ages[: term.type is not mem]))
-
-    def _skips_a_read(self, cover: Cover, age: int) -> bool:
-        """Whether one instruction does several stores, though something reads memory between them."""
-        meaning = cover.instruction.outputs[cover.output].meaning
-        if not isinstance(meaning, Term) or not meaning.args or meaning.args[0].op is VAR:
-            return False
-        start = min(self._ages[self._graph.find(each)] for each in cover.operands if each.type is mem)
-        reads = (each for each in self._graph.terms if each.type is not mem and each.args and each.args[0].type is mem)
-        return any(start < self._ages[self._graph.find(each.args[0])] < age for each in reads)
-
-    def _refusal(self, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
+    def _refusal(self, graph: EGraph, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
         covered = {term for (term, _), option in zip(self._problem.items, reachable, strict=True) if option}
-        lacking = [term for term in walk(goals) if self._graph.leader(term) not in covered]
-        explored = [term for term in lacking if self._graph.leader(term) in self._covers]
-        return refusal((explored or lacking or goals)[0], self._target)
+        lacking, explored = (
+            [term for term in walk(goals) if graph.leader(term) not in covered],
+            dict(self._problem.items),
+        )
+        return refusal(
+            ([term for term in lacking if graph.leader(term) in explored] or lacking or goals)[0], self._target
+        )
 
-    def _price(self, work: _Work) -> int:
+    def _price(self, work: Work) -> int:
         if isinstance(work, Port):
             return 0
         price = round(_UNIT * self._target.price(work[0])) + 1
@@ -144,37 +87,43 @@ class Selector:
             return False
         return all(each.op is CONST or each in self._invariant for each in operands)
 
-    def _recurring(self, work: _Work) -> Instruction | None:
-        return None if isinstance(work, Port) or self._is_hoisted(*work) else work[0]
+    @cached_property
+    def _instructions(self) -> list[Instruction | None]:
+        """Of each work that recurs."""
+        return [None if isinstance(work, Port) or self._is_hoisted(*work) else work[0] for work in self._problem.works]
 
-    def _instructions(self) -> Iterator[Instruction | None]:
-        return map(self._recurring, self._problem.works)
+    @cached_property
+    def _discounts(self) -> tuple[dict[int, int], list[int]]:
+        """The works that load a constant, with how many classes could use it; and those that fill several banks."""
+        items, options = self._problem.items, self._feasible
+        users: dict[int, set[Term]] = {
+            at: set() for at, (term, form) in enumerate(items) if term.op is CONST and form.bank
+        }
+        banks: dict[int, object] = {}
+        several = []
+        for (term, form), row in zip(items, options, strict=True):
+            for work, needs, _ in row:
+                if form.bank and banks.setdefault(work, form.bank) is not form.bank:
+                    several.append(work)
+                for need in needs:
+                    if need in users:
+                        users[need].add(term)
+        return {option.work: len(terms) for item, terms in users.items() if terms for option in options[item]}, several
 
     def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int], *, sharing: bool) -> Choice:
         """A constant in a register is priced as shared by all who could use it, or no one would be the first to.
 
         An instruction that gives both a wanted value and wanted flags wins ties, so that the two can share it.
         """
-        items = self._problem.items
-        users: dict[int, set[Term]] = {
-            item: set() for item, (term, form) in enumerate(items) if term.op is CONST and form.bank
-        }
-        for (term, _), row in zip(items, options, strict=True):
-            for need in (need for option in row for need in option.needs if need in users):
-                users[need].add(term)
-        shared, banks = list(prices), defaultdict(set)
-        for (_, form), row in zip(items, options, strict=True):
-            for option in row if form.bank else ():
-                banks[option.work].add(form.bank)
-        for work in (work for work, wanted in banks.items() if len(wanted) > 1):
-            shared[work] -= 1
-        for item, terms in users.items():
-            for option in options[item] if terms else ():
-                shared[option.work] = prices[option.work] // len(terms)
+        shared, (constants, several) = list(prices), self._discounts
+        for work in several:
+            shared[work] = prices[work] - 1
+        for work, users in constants.items():
+            shared[work] = prices[work] // users
         return cheapest_alone(options, shared, sharers=self._sharers if sharing else {})[0]
 
     def _fastest_options(self) -> list[list[Option]]:
-        latencies = [round(self._target.usage(each).latency) if each else 0 for each in self._instructions()]
+        latencies = [round(self._target.usage(each).latency) if each else 0 for each in self._instructions]
         for item, (term, _) in enumerate(self._problem.items):
             for option in self._feasible[item] if term.op is CONST else ():
                 latencies[option.work] = 0  # a constant waits for nothing
@@ -197,7 +146,7 @@ class Selector:
                 if self._problem.items[need][0] is not term:
                     users[self._problem.items[need][0]].add(term)
 
-        def extra(work: _Work) -> float:
+        def extra(work: Work) -> float:
             if isinstance(work, Port) or not work[0].tied or self._is_hoisted(*work):
                 return 0
             (instruction, operands), usage = work, self._target.usage(work[0])
@@ -217,7 +166,7 @@ class Selector:
     ) -> list[Choice]:
         """The least strain on the ports that is found from this choice, and afresh at the prices that it sets."""
         options, roots = self._feasible, self._problem.roots
-        pressures = [dict(self._target.usage(each).pressure) if each else {} for each in self._instructions()]
+        pressures = [dict(self._target.usage(each).pressure) if each else {} for each in self._instructions]
         for pressure, extra in zip(pressures, copies, strict=True):
             if extra:
                 pressure[DISPATCH] += extra
@@ -228,39 +177,57 @@ class Selector:
             guide = ports.prices_at(sum(each.load for each in found))
             start = self._start(options, guide, sharing=attempt % 2 == 1) if attempt else first
             found.append(improved(options, roots, guide, start, passes, goal))
-        return [
-            each.choice
-            for each in sorted({each.load: each for each in found}.values(), key=lambda each: each.strain)[:_FINALISTS]
-        ]
+        ranked = sorted({each.load: each for each in found}.values(), key=lambda each: each.strain)
+        fastest = min(ranked, key=lambda each: ports.cycles_and_price(each.load))
+        return [each.choice for place, each in enumerate(ranked) if place < _FINALISTS or each is fastest]
 
-    def selections(self, objective: Objective, passes: int, restarts: int) -> Iterator[tuple[Value, ...]]:
-        """The goals' values under a few good choices."""
+    def codes(self, objective: Objective, passes: int, restarts: int) -> list[Code]:
+        """Those of a few good choices."""
         roots, prices = self._problem.roots, self._prices
         options = self._fastest_options() if objective == "latency" else self._feasible
         if objective == "size":
             prices = [
                 price + 100 * _UNIT * len(each.sample_lines) if each else price
-                for price, each in zip(prices, self._instructions(), strict=True)
+                for price, each in zip(prices, self._instructions, strict=True)
             ]
         starts = [self._start(options, prices, sharing=each) for each in (False, True)[: 1 + bool(self._sharers)]]
         distinct = [each for place, each in enumerate(starts) if each not in starts[:place]]
         choice = min(
             (improved(options, roots, prices, each, passes) for each in distinct), key=lambda each: each.strain
         ).choice
-        copies = self._copies(choice)
-        if restarts and objective != "latency" and any(copies):
+        if not restarts or objective == "latency":
+            return [self._code(choice)]
+        if any(copies := self._copies(choice)):
             prices = [price + round(1.5 * _UNIT * extra) for price, extra in zip(prices, copies, strict=True)]
             choice = improved(options, roots, prices, choice, passes).choice
         finalists = self._balanced(choice, prices, copies, passes, restarts) if objective == "throughput" else [choice]
-        if self._target.next_setting and restarts and objective != "latency":
-            finalists += self._with_fewer_settings(finalists, passes)
-        yield from map(self._values, finalists)
+        finalists += self._with_fewer_settings(finalists, passes) if self._target.next_setting else []
+        codes = list(map(self._code, finalists))
+        best = min(range(len(codes)), key=lambda at: codes[at].rank(objective))
+        if len(codes[best].steps) <= _MOST_STEPS_RETRIED and any(isinstance(each, Move) for each in codes[best].steps):
+            codes += map(self._code, self._with_other_ties(finalists[best], prices, passes))
+        return codes
+
+    def _code(self, choice: Choice) -> Code:
+        builder = Builder(self._target, self._problem, self._feasible, choice, is_loop=self._invariant is not None)
+        return Code.of(self._target, self._interface, builder.goals(self._inputs), self._unchanging)
+
+    def _chosen(self, choice: Choice) -> list[int]:
+        return [option.work for item in needed(choice, self._problem.roots) or () if (option := choice[item])]
+
+    def _with_other_ties(self, choice: Choice, prices: Sequence[int], passes: int) -> list[Choice]:
+        """A copy that allocation has shown to be needed is blamed on the instructions that overwrite an operand."""
+        blamed = {work for work in self._chosen(choice) if (each := self._instructions[work]) and each.tied}
+        prices = [price + _UNIT // 2 * (work in blamed) for work, price in enumerate(prices)]
+        starts = (choice, self._start(self._feasible, prices, sharing=True)) if blamed else ()
+        others = [improved(self._feasible, self._problem.roots, prices, each, passes).choice for each in starts]
+        distinct = {tuple(self._chosen(each)): each for each in (choice, *others)}
+        return list(distinct.values())[1:]
 
     def _with_fewer_settings(self, finalists: Sequence[Choice], passes: int) -> list[Choice]:
         """A machine with modes needs another for each change of lane width, which no instruction's own cost shows."""
-        roots, instructions = self._problem.roots, list(self._instructions())
-        chosen = (option for item in needed(finalists[0], roots) or () if (option := finalists[0][item]))
-        if not any(_changes_width(instructions[each.work]) for each in chosen):
+        roots, instructions = self._problem.roots, self._instructions
+        if not any(_changes_width(instructions[work]) for work in self._chosen(finalists[0])):
             return []
         prices = [
             price + 4 * _UNIT * (len(each.sample_lines) + _changes_width(each)) if each else price
@@ -268,98 +235,3 @@ class Selector:
         ]
         start = self._start(self._feasible, prices, sharing=True)
         return [improved(self._feasible, roots, prices, start, passes).choice]
-
-    def _values(self, choice: Choice) -> tuple[Value, ...]:
-        order = needed(choice, self._problem.roots) or []
-        used = {(option.work, option.tag) for item in order if (option := choice[item])}
-        outputs_used = Counter(work for work, _ in used)
-        values: dict[int, Value] = {}
-        made: dict[int, Operation] = {}
-        rows = Rows(list(self._inputs.values()))
-        for item in order:
-            option, form = choice[item], self._problem.items[item][1]
-            assert option is not None
-            work = self._problem.works[option.work]
-            if isinstance(work, Port):
-                values[item] = Value(work)
-            elif form.bank or form is MEMORY:
-                if option.work not in made:
-                    operation = self._operation(option, choice, values)
-                    assert operation is not None
-                    if operation.tied is not None and not option.tag and outputs_used[option.work] == 1:
-                        operation = replace(operation, variants=tuple(self._variants(item, operation, choice, values)))
-                    if spare := operation.instruction.rows:
-                        operation = replace(operation, reads=rows.placed(operation.reads, spare))
-                    made[option.work] = operation if self._invariant is not None else self._with_own_constant(operation)
-                values[item] = Value(made[option.work], option.tag)
-        return tuple(values[root] for root in self._problem.roots)
-
-    def _with_own_constant(self, operation: Operation) -> Operation:
-        """Making a constant again, to be overwritten, costs no more than copying it."""
-        if operation.tied is None or any(each.tied is None for each in operation.variants):
-            return operation
-        read = operation.reads[operation.tied]
-        source = read.value.source
-        is_constant = isinstance(source, Operation) and not source.reads and not source.instruction.clobbers
-        if not isinstance(source, Operation) or not is_constant or self._target.usage(source.instruction).ops > 1:
-            return operation
-        own = read._replace(value=Value(replace(source), read.value.output))
-        is_shared = any(each.reads[each.tied or 0].value != read.value for each in operation.variants)
-        return (
-            operation
-            if is_shared
-            else Operation(operation.applied, tuple(own if each is read else each for each in operation.reads))
-        )
-
-    def _variants(self, item: int, chosen: Operation, choice: Choice, values: dict[int, Value]) -> Iterator[Operation]:
-        first, usage = chosen.instruction, self._target.usage
-        for option in self._feasible[item]:
-            work = self._problem.works[option.work]
-            if isinstance(work, Port) or option.tag or option is choice[item] or not work[0].syntax:
-                continue
-            other = work[0]
-            is_no_worse = usage(other).ops <= usage(first).ops and usage(other).latency <= usage(first).latency
-            if (
-                is_no_worse
-                and first.outputs[0].form in other.outputs[0].form.satisfies
-                and {*other.clobbers} <= {*first.clobbers}
-            ):
-                for variant in self._spellings(option, choice, values):
-                    if {read.value for read in variant.reads} == {read.value for read in chosen.reads}:
-                        yield variant
-
-    def _spellings(self, option: Option, choice: Choice, values: dict[int, Value]) -> Iterator[Operation]:
-        """An option as it stands, or with each option for its one piece of syntax."""
-        pieces = [need for need in option.needs if not self._problem.items[need][1].bank and need not in values]
-        trials = [{pieces[0]: each} for each in self._feasible[pieces[0]]] if len(pieces) == 1 else [{}]
-        for trial in trials:
-            if (operation := self._operation(option, choice, values, trial)) is not None:
-                yield operation
-
-    def _operation(
-        self, option: Option, choice: Choice, values: dict[int, Value], instead: Mapping[int, Option] = {}
-    ) -> Operation | None:
-        """None if it reads a value that is not among those computed so far."""
-        reads: list[Read] = []
-
-        def apply(option: Option | None) -> Applied:
-            assert option is not None
-            work, needs = self._problem.works[option.work], iter(option.needs)
-            assert not isinstance(work, Port)
-            arguments: list[Term | Applied | int] = []
-            for operand, term in zip(work[0].operands, work[1], strict=True):
-                if isinstance(operand.form, Immediate):
-                    arguments.append(term)
-                elif operand.form.bank or operand.form is MEMORY:
-                    arguments.append(len(reads))
-                    reads.append(Read(values[next(needs)], operand.form, term.type, operand.register))
-                else:
-                    piece = next(needs)
-                    arguments.append(apply(instead.get(piece) or choice[piece]))
-            return Applied(work[0], tuple(arguments))
-
-        try:
-            applied = apply(option)
-        except KeyError:
-            return None
-        return Operation(applied, tuple(reads))

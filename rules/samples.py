@@ -57,10 +57,6 @@ def by_constant(op: LaneOp) -> Samples:
     return sample
 
 
-def remainder_tests(draw: Draws) -> Term:
-    return draw.one_of((t.eq, t.ne))(by_constant(draw.one_of((t.urem, t.srem)))(draw), 0)
-
-
 def lanewise(draw: Draws) -> Term:
     return draw.term()
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from eqsel.extract.selection import Objective
+from eqsel.extract.code import Objective
 from eqsel.pipeline import Effort
 from eqsel.rules.language import RuleSet
 from eqsel.targets import Target, find_target

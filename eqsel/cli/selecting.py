@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from eqsel.catalogue import admitted
-from eqsel.extract.selection import Objective
+from eqsel.extract.code import Objective
 from eqsel.pipeline import Effort
 from eqsel.program import Program, optimize
 from eqsel.rules import RULES, RuleSet

@@ -13,7 +13,7 @@ from eqsel.terms.integers import resize
 from eqsel.terms.numbers import function_of
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
-from eqsel.terms.term import CONST, fold, walk
+from eqsel.terms.term import CONST, constant_lanes, fold, walk
 from eqsel.terms.types import power_of_two_above
 from eqsel.terms.vector import PERMUTE
 
@@ -145,7 +145,8 @@ def _evaluated(root: Term, x: Term, values: Sequence[int]) -> Sequence[int]:
         if term.op is CONST:
             return term.attrs * len(values) if term.value is not None else term.attrs
         if term.op is PERMUTE:
-            return [args[0][index] if index < term.args[0].type.lanes else 0 for index in args[1]]
+            table = constant_lanes(term.args[0])
+            return [table[index] if index < len(table) else 0 for index in args[1]]
         return list(map(function_of(term), *args))
 
     return fold([root], step, {x: values})[0]

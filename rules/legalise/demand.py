@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
-from eqsel.terms.term import CONST, Term, constant_lanes, fold, from_bits, undef, walk
+from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, fold, from_bits, undef, walk
 
 from ..lanes import assemble, lanes_of, moves_lanes
 
@@ -17,6 +17,10 @@ def _needs(term: Term, wanted: set[int]) -> Iterator[tuple[Term, Sequence[int] |
     else:
         is_harmless = isinstance(term.op, LaneOp) and term.op not in DIVISIONS and not term.type.scalable
         yield from ((arg, wanted if is_harmless else range(arg.type.count)) for arg in term.args)
+
+
+def is_all_open(term: Term) -> bool:
+    return moves_lanes(term) and all(source.op is UNDEF for source, _ in lanes_of(term, lambda _: True))
 
 
 def without_unused_lanes(roots: Sequence[Term]) -> tuple[Term, ...]:

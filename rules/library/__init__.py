@@ -21,15 +21,19 @@ from . import (
     fixed_point,
     floats,
     indexing,
+    known_offsets,
     lane_divisors,
     lane_tests,
+    lane_trees,
     lengths,
     logic,
     multiplication,
     narrowing,
     provenance,
+    questions,
     ranges,
     reductions,
+    residues,
     scalar_sums,
     selects,
     shifts,
@@ -37,6 +41,8 @@ from . import (
     splats,
     strides,
     sums,
+    truths,
+    unused_bits,
 )
 
 RULES = RuleSet.of(
@@ -56,6 +62,7 @@ RULES = RuleSet.of(
         sums,
     ),
     *(whole_sums, blends, strides, reductions, splats, lane_tests, fields),
+    *(unused_bits, truths, questions, lane_trees, known_offsets, residues),
     *(bit_tricks, cheap_tests, scalar_sums, exact_floats),
     *(bit_maps.BY_SHIFTS, bit_maps.BY_TABLES, linear, word_division.RULES),
 )

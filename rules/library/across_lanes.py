@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from eqsel import terms as t
-from eqsel.terms import Term, bitcast, eq, extract_element, i1, i16, ne, var
+from eqsel.terms import Term, eq, extract_element, i1, i16, ne, var
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
@@ -11,12 +11,12 @@ from eqsel.terms.term import CONST, Op, constant_lanes, from_bits, node
 from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, SHUFFLE, SPLAT
 
 from ..lanes import Lane, assemble, join, lanes_of, moves_lanes
-from ..language import computed
+from ..language import WORDS, computed
 from ..lowering.masks import mask_bits, padded
 from ..matching import View
 from ..samples import Draws
 
-_PAIRED = (t.add, t.sub, t.mul, t.fadd, t.fsub, t.fmul)
+PAIRED = (t.add, t.sub, t.mul, t.fadd, t.fsub, t.fmul)
 
 
 def _built_vectors(draw: Draws) -> Term:
@@ -31,10 +31,10 @@ def _built_vectors(draw: Draws) -> Term:
     )
 
 
-def _on_extracted_lanes(scalar: Term, view: View) -> tuple[Op, Sequence[Lane]] | None:
+def on_extracted_lanes(scalar: Term, view: View) -> tuple[Op, Sequence[Lane]] | None:
     spelling = view.spellings(scalar)[0]
     operands = [view.spellings(arg)[0] for arg in spelling.args]
-    if spelling.op in _PAIRED and all(each.op is EXTRACT_ELEMENT and moves_lanes(each) for each in operands):
+    if spelling.op in PAIRED and all(each.op is EXTRACT_ELEMENT and moves_lanes(each) for each in operands):
         return spelling.op, [lanes_of(each)[0] for each in operands]
     return None
 
@@ -44,7 +44,7 @@ def scalars_are_computed_as_lanes(term: Term, view: View) -> Iterator[Term]:
     """A vector that is built from arithmetic on other vectors' lanes. Each operation is done once, on every lane."""
     lanes = lanes_of(term) if moves_lanes(term) and term.type.bits > 1 else []
     scalars = {at: each for at, (each, _) in enumerate(lanes) if each.op is not CONST and not each.type.lanes}
-    found = {at: work for at, each in scalars.items() if (work := _on_extracted_lanes(each, view))}
+    found = {at: work for at, each in scalars.items() if (work := on_extracted_lanes(each, view))}
     if not found or len(found) < len(scalars):
         return
     spare = next(iter(found.values()))[1]
@@ -114,13 +114,18 @@ def _mask_tests(draw: Draws) -> Term:
     return draw.one_of((bits, draw.one_of((eq, ne))(bits, draw.one_of((0, (1 << a.type.lanes) - 1)))))
 
 
+def _unpadded(mask: Term, view: View) -> Term:
+    """With any off lanes that only fill an integer left out."""
+    whole = view.spellings(mask)[0]
+    is_padded = whole.op is SHUFFLE and whole.args[0].type.lanes and whole is padded(whole.args[0])
+    return whole.args[0] if is_padded else mask
+
+
 def _masks_in(bits: Term, view: View) -> Iterator[Term]:
-    """The masks whose lanes are an integer's bits, with any off lanes that only fill it left out."""
+    """The masks whose lanes are an integer's bits."""
     for cast in view.spellings(bits):
         if cast.op is BITCAST and cast.args[0].type.element is i1 and not bits.type.lanes:
-            whole = view.spellings(cast.args[0])[0]
-            is_padded = whole.op is SHUFFLE and whole.args[0].type.lanes and whole is padded(whole.args[0])
-            yield whole.args[0] if is_padded else cast.args[0]
+            yield _unpadded(cast.args[0], view)
 
 
 @computed(eq, ne, samples=_mask_tests)
@@ -134,12 +139,13 @@ def comparison_of_mask_bits_is_a_reduction(term: Term, view: View) -> Iterator[T
 
 @computed(BITCAST, samples=_mask_tests)
 def logic_on_mask_bits(term: Term, view: View) -> Iterator[Term]:
-    for logic in view.spellings(term.args[0])[:1] if term.args[0].type.element is i1 and not term.type.lanes else ():
+    is_of_a_mask = term.args[0].type.element is i1 and term.type in WORDS
+    for logic in view.spellings(_unpadded(term.args[0], view))[:1] if is_of_a_mask else ():
         if logic.op in (t.and_, t.or_, t.xor):
             as_bits = [
                 from_bits(sum(on << at for at, on in enumerate(constant_lanes(each))), term.type)
                 if each.op is CONST
-                else bitcast(each, term.type)
+                else mask_bits(each)
                 for each in logic.args
             ]
             yield node(logic.op, term.type, tuple(as_bits))

@@ -5,13 +5,7 @@ from collections.abc import Iterator
 from eqsel.terms import (
     Term,
     cttz,
-    eq,
-    from_bits,
-    i8,
-    i16,
     lshr,
-    ne,
-    rotl,
     sdiv,
     sext,
     smulh,
@@ -21,9 +15,9 @@ from eqsel.terms import (
     udiv,
     ule,
     ult,
+    umin,
     umulh,
     urem,
-    var,
     zext,
 )
 from eqsel.terms.integers import doubled, sign_of
@@ -47,6 +41,11 @@ def urem_by_power_of_two(x: Int, c: Const) -> Equation:
 @rule
 def urem_of_smaller(x: Int, y: Int) -> Equation:
     return equal(urem(x, y), x, when=ult(x, y))
+
+
+@rule
+def urem_of_under_twice(x: Int, c: Const) -> Equation:
+    return equal(urem(x, c), umin(x, x - c), when=ult(lshr(x, 1), c))
 
 
 @rule
@@ -146,36 +145,3 @@ def sdiv_by_multiplying(term: Term, view: View) -> Iterator[Term]:
         divisor = x.type.signed(bits)
         for quotient in _signed_quotients(x, abs(divisor), max(-facts.smin, facts.smax)):
             yield quotient if divisor > 0 else -quotient
-
-
-@computed(eq, ne, samples=samples.remainder_tests)
-def divisibility_by_multiplying(term: Term, view: View) -> Iterator[Term]:
-    """Multiplying by an odd divisor's inverse maps its multiples, and only those, to their quotients."""
-    for remainder in view.spellings(term.args[0]) if term.args[1].value == 0 else ():
-        bits = _lanes_alike(remainder) if remainder.op in (urem, srem) else None
-        if not bits:
-            continue
-        x, type_, signed = remainder.args[0], remainder.type, remainder.op is srem
-        divisor = abs(type_.signed(bits)) if signed else bits
-        zeros = (divisor & -divisor).bit_length() - 1
-        least = -(-type_.min_signed // divisor) if signed else 0
-        most = (type_.max_signed if signed else type_.max_unsigned) // divisor
-        scaled = x * pow(divisor >> zeros, -1, 1 << type_.bits) + from_bits(-least << zeros, type_)
-        divides = ule(rotl(scaled, -zeros % type_.bits), most - least)
-        yield divides if term.op is eq else ~divides
-
-
-def _residues(draw: samples.Draws) -> Term:
-    x = var("x", draw.one_of((i8, i16)).with_lanes(draw.one_of((0, 2))))
-    return draw.one_of((eq, ne))(urem(x, draw.one_of((5, 6, 7, 100))), draw.one_of((1, 3, 4, 99)))
-
-
-@computed(eq, ne, samples=_residues)
-def residue_by_multiplying(term: Term, view: View) -> Iterator[Term]:
-    """As for divisibility, once the residue is taken away. What wraps round in that gives too large a quotient."""
-    for remainder in view.spellings(term.args[0]) if (residue := term.args[1].value) else ():
-        if remainder.op is urem and residue and residue < (divisor := _lanes_alike(remainder) or 0):
-            x, zeros = remainder.args[0], (divisor & -divisor).bit_length() - 1
-            scaled = (x - residue) * pow(divisor >> zeros, -1, 1 << x.type.bits)
-            is_so = ule(rotl(scaled, -zeros % x.type.bits), (x.type.max_unsigned - residue) // divisor)
-            yield is_so if term.op is eq else ~is_so

@@ -1,6 +1,6 @@
 """Float rules that are exact for every input, signed zeros included."""
 
-from eqsel.terms import const, copysign, fabs, feq, fne, fneg, select, sitofp, uitofp, zext
+from eqsel.terms import const, copysign, fabs, feq, fma, fne, fneg, select, sitofp, uitofp, zext
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import LaneOp
 
@@ -61,3 +61,23 @@ def _of_a_truth(convert: LaneOp) -> Rule:
 
 
 OF_TRUTHS = [_of_a_truth(sitofp), _of_a_truth(uitofp)]
+
+
+@rule
+def minus_zero_adds_nothing_to_a_sum(x: Float, y: Float) -> Equation:
+    return equal(x + -0.0 + y, x + y)
+
+
+@rule
+def twice_is_a_sum(x: Float) -> Equation:
+    return equal(x * 2.0, x + x)
+
+
+@rule
+def minus_twice_is_subtracted(x: Float, y: Float) -> Equation:
+    return equal(y + x * -2.0, y - (x + x))
+
+
+@rule
+def signs_of_fused_factors_cancel(x: Float, y: Float, z: Float) -> Equation:
+    return equal(fma(fneg(x), fneg(y), z), fma(x, y, z))

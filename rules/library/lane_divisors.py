@@ -4,21 +4,15 @@ from collections.abc import Callable, Iterator
 
 from eqsel.terms import (
     Term,
-    eq,
     from_bits,
     i8,
     i16,
     i32,
     lshr,
-    ne,
-    rotl,
     sdiv,
     smulh,
-    srem,
     udiv,
-    ule,
     umulh,
-    urem,
     var,
 )
 from eqsel.terms.integers import sign_of
@@ -35,7 +29,7 @@ def _divisions(draw: Draws) -> Term:
         [draw.one_of((7, 1, 2, 6, 100, -1, -5, type_.min_signed)), draw.constant(type_.element).attrs[0]], type_
     )
     x = var("x", type_)
-    return draw.one_of((udiv(x, divisors), sdiv(x, divisors), eq(urem(x, divisors), 0), ne(srem(x, divisors), 0)))
+    return draw.one_of((udiv, sdiv))(x, divisors)
 
 
 def _is_uneven(term: Term) -> bool:
@@ -45,7 +39,7 @@ def _is_uneven(term: Term) -> bool:
 
 def _for_each(term: Term) -> Callable[[Callable[[int], int]], Term]:
     """Makes a constant of a function of each lane's divisor."""
-    read = term.type.signed if term.op in (sdiv, srem) else int
+    read = term.type.signed if term.op is sdiv else int
     return lambda function: from_bits([function(read(lane)) for lane in term.args[1].attrs], term.type)
 
 
@@ -67,25 +61,3 @@ def divide_by_each_lanes_constant(term: Term, _: View) -> Iterator[Term]:
         shift, is_negative = each(lambda d: max(_log(d) - 1, 0)), each(lambda d: -(d < 0))
         high = smulh(x, each(lambda d: (1 << bits + max(_log(d) - 1, 0)) // abs(d) + 1))
         yield ((x + high >> shift) - sign_of(x) ^ is_negative) - is_negative
-
-
-@computed(eq, ne, samples=_divisions)
-def divisibility_by_each_lanes_constant(term: Term, view: View) -> Iterator[Term]:
-    for remainder in view.spellings(term.args[0]) if term.args[1].value == 0 else ():
-        if remainder.op in (urem, srem) and _is_uneven(remainder):
-            divides = _divides(remainder)
-            yield divides if term.op is eq else ~divides
-
-
-def _divides(remainder: Term) -> Term:
-    """Multiplying by an odd divisor's inverse maps its multiples, and only those, to their quotients."""
-    x, type_, each = remainder.args[0], remainder.type, _for_each(remainder)
-    below, above = (-type_.min_signed, type_.max_signed) if remainder.op is srem else (0, type_.max_unsigned)
-
-    def zeros(divisor: int) -> int:
-        return (divisor & -divisor).bit_length() - 1
-
-    scaled = x * each(lambda d: pow(abs(d) >> zeros(d), -1, 1 << type_.bits)) + each(
-        lambda d: below // abs(d) << zeros(d)
-    )
-    return ule(rotl(scaled, each(lambda d: -zeros(d) % type_.bits)), each(lambda d: below // abs(d) + above // abs(d)))

@@ -1,11 +1,14 @@
-"""For a machine whose masks are vectors: an integer's bits become a mask at whichever lane width will use it."""
+"""An integer's bits as a mask. Where masks are vectors, it is made at whichever lane width will use it."""
 
 from collections.abc import Iterator
 
-from eqsel.terms import Term, bitcast, eq, from_bits, i1, i8, i16, shuffle, splat, var
+from eqsel.terms import Term, and_, bitcast, eq, from_bits, i1, i8, i16, ne, shuffle, splat, var
 from eqsel.terms.integers import resize
-from eqsel.terms.vector import BITCAST, SHUFFLE
+from eqsel.terms.term import CONST, constant_lanes
+from eqsel.terms.vector import BITCAST, SHUFFLE, SPLAT
 
+from ..idioms.idiom import idiom
+from ..lanes import take
 from ..language import WORDS, computed
 from ..matching import View
 from ..samples import Draws
@@ -30,3 +33,23 @@ def each_lane_tests_its_bit(term: Term, view: View) -> Iterator[Term]:
         for word in (each for each in WORDS if max(places) < each.bits and each.bits * len(places) <= 512):
             weights = from_bits([1 << place for place in places], word.with_lanes(len(places)))
             yield eq(splat(resize(bits, word), weights.type) & weights, weights)
+
+
+def _bit_tests(draw: Draws) -> Term:
+    type_ = draw.one_of((i8, i16)).with_lanes(4)
+    weights = from_bits([1 << draw.one_of(range(type_.bits)) for _ in range(4)], type_)
+    return draw.one_of((eq, ne))(splat(var("x", type_.element), type_) & weights, draw.one_of((0, weights)))
+
+
+@idiom(eq, ne, samples=_bit_tests)
+def lanes_that_test_bits_are_those_bits(term: Term, view: View) -> Iterator[Term]:
+    masked, bound = view.spellings(term.args[0])[0], term.args[1]
+    if masked.op is not and_ or not term.type.lanes or term.type.scalable or masked.type.element not in WORDS:
+        return
+    copies, weights = (view.spellings(each)[0] for each in masked.args)
+    if copies.op is SPLAT and weights.op is CONST and (bound is weights or bound.value == 0):
+        places = [each.bit_length() - 1 for each in constant_lanes(weights) if each.bit_count() == 1]
+        if len(places) == term.type.lanes:
+            word = next(each for each in WORDS if max(places) < each.bits)
+            mask = take(bitcast(resize(copies.args[0], word), i1.with_lanes(word.bits)), places)
+            yield mask if (term.op is eq) == (bound is weights) else ~mask

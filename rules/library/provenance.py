@@ -147,6 +147,6 @@ def move_bits_in_one_step(term: Term, view: View) -> Iterator[Term]:
         and len(sources) == 1
         and tracer.steps > 2
         and (source := sources.pop()) is not term
-        and source.type.bits > 1
+        and source.type.bits in STANDARD_WIDTHS
     ):
         yield from _spelled(bits, source, term.type)

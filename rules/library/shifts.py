@@ -1,5 +1,7 @@
 """Shifts and rotations."""
 
+from itertools import product
+
 from eqsel.terms import (
     and_,
     ashr,
@@ -23,7 +25,7 @@ from eqsel.terms import (
 from eqsel.terms.op import LaneOp
 
 from ..conditions import disjoint, not_negative
-from ..language import WORDS, Const, Equation, Int, Narrower, Rule, equal, rule
+from ..language import WORDS, Const, Equation, Int, Narrower, Rule, Varying, equal, rule
 
 
 def _by_zero(shift: LaneOp) -> Rule:
@@ -115,18 +117,24 @@ def right_funnel_of_one_value(x: Int, amount: Int) -> Equation:
 
 @rule
 def right_funnel_by_constant(x: Int, y: Int, c: Const) -> Equation:
-    return equal(fshr(x, y, c), fshl(x, y, -c), when=ule(1, c & x.type.bits - 1))
+    return equal(fshr(x, y, c), fshl(x, y, -c & x.type.bits - 1), when=ule(1, c & x.type.bits - 1))
 
 
-def _common_shift(shift: LaneOp, logic: LaneOp) -> Rule:
-    @rule(name=f"factor_{shift}_out_of_{logic.name.rstrip('_')}", types=WORDS)
+def _common_shift(shift: LaneOp, logic: LaneOp) -> list[Rule]:
+    name = f"factor_{shift}_out_of_{logic.name.rstrip('_')}"
+
+    @rule(name=name, types=WORDS)
     def common(x: Int, y: Int, amount: Int) -> Equation:
         return equal(logic(shift(x, amount), shift(y, amount)), shift(logic(x, y), amount))
 
-    return common
+    @rule(name=f"{name}_of_three", types=WORDS)
+    def apart(x: Int, y: Int, z: Int, amount: Varying) -> Equation:
+        return equal(logic(logic(shift(x, amount), z), shift(y, amount)), logic(shift(logic(x, y), amount), z))
+
+    return [common, apart]
 
 
-COMMON_SHIFTS = [_common_shift(shift, logic) for shift in (shl, lshr, ashr) for logic in (and_, or_, xor)]
+COMMON_SHIFTS = [each for pair in product((shl, lshr, ashr), (and_, or_, xor)) for each in _common_shift(*pair)]
 
 
 @rule(types=WORDS)
@@ -162,3 +170,8 @@ def fshl_by_whole_words(x: Int, y: Int, c: Const) -> Equation:
 @rule
 def fshr_by_whole_words(x: Int, y: Int, c: Const) -> Equation:
     return equal(fshr(x, y, c), y, when=eq(c & x.type.bits - 1, 0))
+
+
+@rule(types=WORDS)
+def rotation_is_modulo_the_width(x: Int, c: Const) -> Equation:
+    return equal(rotl(x, c), rotl(x, c & x.type.bits - 1), when=ule(x.type.bits, c))

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import product
+from operator import is_
 
+from eqsel import terms as t
 from eqsel.terms import (
     ZERO_LANE,
     Term,
@@ -40,6 +42,9 @@ from ..lanes import assemble, lanes_of, moves_lanes, own_lanes
 from ..language import computed
 from ..matching import View
 from ..samples import Draws
+from .clamps import SATURATIONS
+
+_BY_A_CONSTANT = (add, and_, or_, xor, t.shl, t.lshr, t.ashr, t.smin, t.smax, t.umin, t.umax)
 
 
 def _undoes_a_stage(term: Term, composed: Term) -> bool:
@@ -92,9 +97,9 @@ def shuffle_after_arithmetic(term: Term, view: View) -> Iterator[Term]:
     """Where both operands are shuffled alike."""
     left, right = (_spelled_as(SHUFFLE, arg, view) for arg in term.args) if term.type.lanes else ((), ())
     for a, b in product(left, right):
-        is_alike = a.attrs == b.attrs and [arg.type for arg in a.args] == [arg.type for arg in b.args] == [term.type]
-        if is_alike and min(a.attrs[0]) >= 0:
-            yield a.with_args([term.with_args((a.args[0], b.args[0]))])
+        is_alike = a.attrs == b.attrs and {arg.type for arg in (*a.args, *b.args)} == {term.type}
+        if is_alike and len(a.args) == len(b.args) == 1 + sum(map(is_, a.args, b.args)) and min(a.attrs[0]) >= 0:
+            yield a.with_args(map(term.with_args, zip(a.args, b.args, strict=True)))
 
 
 def _spelled_as(op: Op, term: Term, view: View) -> list[Term]:
@@ -156,3 +161,32 @@ def constant_lanes_are_set_last(term: Term, _: View) -> Iterator[Term]:
     constants = from_bits([source.value or 0 for source, _ in lanes], term.type)
     if term.type.is_int and term.type.bits > 1 and constants.value != 0 and len(term.args) == 2:
         yield assemble([zero if lane[0].op is CONST else lane for lane in lanes], term.type) | constants
+
+
+def _alike_sources(draw: Draws) -> Term:
+    work = draw.one_of((t.ashr, t.xor, t.umin))
+    sources = [work(var(name, i16.with_lanes(4)), draw.one_of((3, 3, 5))) for name in "ab"]
+    return shuffle(*sources, mask=draw.mask(draw.one_of((4, 8)), sources))
+
+
+@computed(SHUFFLE, samples=_alike_sources)
+def work_on_both_sources_is_done_after_shuffling(term: Term, view: View) -> Iterator[Term]:
+    if len(term.args) != 2 or term.args[0].type is not term.args[1].type or min(term.attrs[0]) < 0:
+        return
+    a, b = (view.spellings(arg)[0] for arg in term.args)
+    is_alike = a.op is b.op and a.op in _BY_A_CONSTANT and a.args[1] is b.args[1] and a.type.lanes
+    if is_alike and (constant := a.args[1].value) is not None and term.type.bits > 1:
+        yield node(a.op, term.type, (term.with_args((a.args[0], b.args[0])), from_bits(constant, term.type)))
+
+
+def _narrowed_shuffles(draw: Draws) -> Term:
+    sources = [var(name, i16.with_lanes(4)) for name in "ab"]
+    return draw.one_of(list(SATURATIONS))(shuffle(*sources, mask=draw.mask(8, sources)), i8)
+
+
+@computed(*SATURATIONS, samples=_narrowed_shuffles)
+def sources_are_narrowed_before_shuffling(term: Term, view: View) -> Iterator[Term]:
+    moved = view.spellings(term.args[0])[0]
+    if moved.op is SHUFFLE and len(moved.args) == 2 and sum(arg.type.lanes for arg in moved.args) == term.type.lanes:
+        narrowed = [node(term.op, arg.type.with_element(term.type), (arg,)) for arg in moved.args]
+        yield node(SHUFFLE, term.type, tuple(narrowed), moved.attrs)

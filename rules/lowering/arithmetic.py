@@ -13,11 +13,13 @@ from eqsel.terms import (
     f32,
     f64,
     fshl,
+    fshr,
     i64,
     lshr,
     rotl,
     sadd_sat,
     sdiv,
+    select,
     sext,
     slt,
     smax,
@@ -34,9 +36,10 @@ from eqsel.terms import (
     umin,
     umulh,
     urem,
+    usub_sat,
 )
 from eqsel.terms.floating import bits_of
-from eqsel.terms.integers import reverse_fields, sign_of
+from eqsel.terms.integers import reverse_fields, sadd_overflow, sign_of, ssub_overflow
 from eqsel.terms.op import LaneOp
 from eqsel.terms.types import INTEGERS
 
@@ -169,3 +172,23 @@ def ctpop_by_multiplying(x: Int) -> Equation:
     nibbles = (pairs & 0x33 * ones) + (lshr(pairs, 2) & 0x33 * ones)
     bytes_ = nibbles + lshr(nibbles, 4) & 0x0F * ones
     return equal(ctpop(x), lshr(bytes_ * ones, x.type.bits - 8) if ones > 1 else bytes_)
+
+
+@rule
+def right_funnel_by_constant_shifts(x: Int, y: Int, c: Const) -> Equation:
+    return equal(fshr(x, y, c), x << x.type.bits - c | lshr(y, c), when=within(c, 1, x.type.bits - 1))
+
+
+@rule(on=scalars)
+def usub_sat_by_borrow(x: Int, y: Int) -> Equation:
+    return equal(usub_sat(x, y), select(ult(x, y), 0, x - y))
+
+
+@rule(on=vectors)
+def sadd_overflow_by_order(x: Int, y: Int) -> Equation:
+    return equal(sadd_overflow(x, y), slt(x + y, x) ^ slt(y, 0))
+
+
+@rule(on=vectors)
+def ssub_overflow_by_order(x: Int, y: Int) -> Equation:
+    return equal(ssub_overflow(x, y), slt(x - y, x) ^ slt(0, y))

@@ -1,11 +1,11 @@
 """Means and rounding shifts, by the few that a target has."""
 
-from eqsel.terms import const, fixed_mul_round, i16, lshr, sext, sle, slt, uavg_round, ule, ult
+from eqsel.terms import const, fixed_mul_round, i16, lshr, select, sext, sle, slt, uavg_round, ule, ult
 from eqsel.terms.fixed_point import ashr_round, lshr_round, sabd, savg, savg_round, uabd, uavg, uhalf_difference
 from eqsel.terms.op import LaneOp
 
 from ..conditions import not_negative, within
-from ..language import WORDS, Const, Equation, Int, Rule, equal, rule, vectors
+from ..language import WORDS, Const, Equation, Int, Rule, equal, rule, scalars, vectors
 
 on_vectors = rule(types=WORDS, on=vectors)
 
@@ -26,16 +26,20 @@ def _signed_mean(signed: LaneOp, unsigned: LaneOp) -> Rule:
 SIGNED_MEANS = [_signed_mean(savg, uavg), _signed_mean(savg_round, uavg_round)]
 
 
-def _distance(distance: LaneOp, less: LaneOp) -> Rule:
-    @rule(name=f"{distance}_by_its_sign", types=WORDS, on=vectors)
+def _distance(distance: LaneOp, less: LaneOp) -> list[Rule]:
+    @rule(name=f"{distance}_by_its_sign")
     def by_sign(x: Int, y: Int) -> Equation:
         is_less = sext(less(x, y), x.type)
         return equal(distance(x, y), (x - y ^ is_less) - is_less)
 
-    return by_sign
+    @rule(name=f"{distance}_by_both_differences", on=scalars)
+    def by_select(x: Int, y: Int) -> Equation:
+        return equal(distance(x, y), select(less(x, y), y - x, x - y))
+
+    return [by_sign, by_select]
 
 
-DISTANCES = [_distance(sabd, slt), _distance(uabd, ult)]
+DISTANCES = [*_distance(sabd, slt), *_distance(uabd, ult)]
 
 
 @on_vectors

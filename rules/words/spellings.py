@@ -206,11 +206,6 @@ def ctlz_at_the_top(x: Int) -> Equation:
     return equal(t.ctlz(x), t.trunc(t.ctlz(t.zext(x, i32) << gap | 1 << gap - 1), x.type))
 
 
-@rule(types=[i64], on=scalars)
-def usub_sat_by_borrow(x: Int, y: Int) -> Equation:
-    return equal(t.usub_sat(x, y), select(t.ult(x, y), 0, x - y))
-
-
 def _saturating_by_order(op: LaneOp, plain: LaneOp) -> Rule:
     @rule(name=f"{op}_by_the_order_of_its_result", types=[i64], on=scalars)
     def by_order(x: Int, y: Int) -> Equation:
@@ -238,7 +233,6 @@ TESTS_OF_EXTREMES = (
 LOWERINGS = (
     *(
         ctlz_at_the_top,
-        usub_sat_by_borrow,
         _saturating_by_order(t.sadd_sat, t.add),
         _saturating_by_order(t.ssub_sat, t.sub),
     ),

@@ -10,7 +10,7 @@ from ..forms import BELOW_WIDTH, immediate, signed_between
 from ..instruction import Instruction, Output, operands
 from .features import Cpu
 from .registers import GPR, SIGN32, VEC, ZERO, ZERO32, flagged, plain, written_form
-from .scalars import SINGLE_BIT, WORDS, at_least_32
+from .scalars import SINGLE_BIT, WORDS, at_least_32, tests_of
 from .vectors import bit_matrix
 
 RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
@@ -84,9 +84,8 @@ def fields(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         return
     (a, b, n), out = operands(t, "abn"), written_form(t)
     if "bmi" in cpu:
-        yield flagged("andn $d, $a, $b", ~a & b, d=out)
-        yield flagged("blsr $d, $a", a & a + -1, d=out)
-        yield flagged("blsi $d, $a", a & -a, d=out)
+        for syntax, result in (("andn $d, $a, $b", ~a & b), ("blsr $d, $a", a & a + -1), ("blsi $d, $a", a & -a)):
+            yield flagged(syntax, result, d=out, also=tests_of(result) if t.bits >= 32 else ())
         yield flagged("blsmsk $d, $a", a ^ a + -1, d=out)
     if t.bits == 16:
         yield flagged("rol $d:16, 8", T.bswap(a), tied="a")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from eqsel.rules.legalise.widths import container
-from eqsel.terms import Function, Parameter, Type, UnsupportedError, bf16, f16, f64, i1, i8, i64, mem
+from eqsel.terms import Function, Parameter, Type, UnsupportedError, bf16, f16, f64, i1, i8, i64, i128, mem
 from eqsel.terms.function import Extension
 from eqsel.terms.types import Kind, power_of_two_above
 
@@ -67,7 +67,7 @@ def _arguments(cpu: Cpu, parameters: Sequence[Parameter]) -> Iterator[list[Carri
         type_ = parameter.variable.type
         carriers: list[Carrier] = []
         parts = _parts(cpu, type_)
-        in_one_place = type_.bits > 64 and not type_.lanes  # an i128 is never half in a register
+        in_one_place = type_ is i128  # it is never half in a register, though other long integers may be
         for index, part in enumerate(parts):
             free = general if is_general(part) else vector
             if len(free) >= (len(parts) - index if in_one_place else 1) and not (

@@ -35,21 +35,25 @@ def with_memory(
     yield plain(folded, meaning, **{**options, last.name: form})
 
 
+def _maskings(cpu: Cpu, syntax: str, meaning: Term, options: dict[str, Any]) -> Iterator[tuple[str, Term, Any]]:
+    if "avx512" in cpu and meaning.type.lanes:
+        on, old = var("on", meaning.type.with_bits(1)), var(options.get("tied", "old"), meaning.type)
+        guarded = re.sub(r"\$d\b(:\w+)?", r"\g<0> {$on}", syntax, count=1)
+        yield guarded.replace("}", "} {z}", 1), select(on, meaning, 0), {**options, "on": K}
+        yield guarded, select(on, meaning, old), {**options, "on": K, "tied": old.name}
+
+
 def with_masking(cpu: Cpu, syntax: str, meaning: Term, **options: Any) -> Iterator[Instruction]:
     """The twins whose off lanes keep an old value, or become zero."""
-    if "avx512" in cpu and meaning.type.lanes:
-        on, old = var("on", meaning.type.with_bits(1)), var("old", meaning.type)
-        guarded = re.sub(r"\$d\b(:\w+)?", r"\g<0> {$on}", syntax, count=1)
-        yield plain(guarded.replace("}", "} {z}", 1), select(on, meaning, 0), on=K, **options)
-        if "tied" in options:
-            old = var(options["tied"], meaning.type)
-        yield plain(guarded, select(on, meaning, old), on=K, **{**options, "tied": old.name})
+    return (plain(text, result, **more) for text, result, more in _maskings(cpu, syntax, meaning, options))
 
 
-def every_encoding(cpu: Cpu, syntax: str, meaning: Term, last: Term, **options: Any) -> Iterator[Instruction]:
+def every_encoding(
+    cpu: Cpu, syntax: str, meaning: Term, last: Term, *, broadcasts: bool = True, **options: Any
+) -> Iterator[Instruction]:
     """For an instruction that AVX-512 can mask, and feed from a broadcast."""
-    yield from with_memory(cpu, syntax, meaning, last, evex=True, **options)
-    yield from with_masking(cpu, syntax, meaning, **options)
+    for text, result, more in ((syntax, meaning, options), *_maskings(cpu, syntax, meaning, options)):
+        yield from with_memory(cpu, text, result, last, evex=broadcasts, **more)
 
 
 def legacy_line(line: str) -> tuple[str, str]:

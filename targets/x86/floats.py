@@ -55,6 +55,7 @@ def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     yield from with_masking(cpu, f"vsqrt{suffix} $d, $a", T.sqrt(a))
     for rounding, mode in _ROUNDINGS.items():
         yield plain(f"{'vrndscale' if t.size > 256 else 'vround'}{suffix} {_unary(t)}, {mode}", rounding(a))
+        yield from with_masking(cpu, f"vrndscale{suffix} $d, $a, {mode}", rounding(a))
     fused = {"madd": (a, c), "msub": (a, fneg(c)), "nmadd": (fneg(a), c), "nmsub": (fneg(a), fneg(c))}
     for name, (factor, addend) in fused.items() if "fma" in cpu else ():
         yield from every_encoding(cpu, f"vf{name}213{suffix} $d, $b, $c", T.fma(factor, b, addend), c, tied="a")
@@ -145,8 +146,10 @@ def conversions(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     for whole in (t.with_element(each) for each in (i32, i64) if t.element in NATIVE):
         a, n, suffix = var("a", t), var("a", whole), _suffix(t)
         for sign, to_float, to_integer in kinds if cpu.holds(whole) else ():
-            if not t.lanes:  # clearing the register ends the wait for its old contents
-                yield plain(f"vpxor $d, $d, $d; vcvt{sign}si2{suffix} $d, $d, $a", to_float(n, t))
+            if not t.lanes:  # it waits for the register that fills its other lanes: the last one taken, or a clear one
+                name = f"vcvt{sign}si2{suffix}"
+                syntax = f"{name} $d, xmm15, $a" if "avx2" in cpu else f"vpxor $d, $d, $d; {name} $d, $d, $a"
+                yield plain(syntax, to_float(n, t))
                 yield plain(f"vcvtt{suffix}2{sign}si $d, $a", to_integer(a, whole), d=written_form(whole))
             elif whole.bits == 32 or "avx512" in cpu:
                 lanes = f"{sign}{SUFFIXES[whole.bits]}q"

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules.lanes import assemble, lanes_of
 from eqsel.rules.language import computed
+from eqsel.rules.library.questions import questions, witness_of
+from eqsel.rules.lowering.masks import mask_bits
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, Type, eq, i1, i16, i32, ne, shuffle
@@ -13,8 +15,9 @@ from eqsel.terms.vector import REDUCE, SHUFFLE
 
 from ..instruction import Instruction, operands
 from .features import Cpu
+from .masks import masks_in_vectors
 from .memory import vectors_of
-from .registers import SUFFIXES, is_general, plain
+from .registers import SUFFIXES, is_general, plain, view_of
 from .scalars import conditions, setting_flags
 
 _ON_NEIGHBOURS = {T.add: "vphadd", T.sub: "vphsub", T.fadd: "vhadd", T.fsub: "vhsub"}
@@ -80,55 +83,21 @@ def register_tests(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield setting_flags("vptest $a, $a", conditions(e=eq(_any_bit(a), 0), ne=ne(_any_bit(a), 0)))
         yield setting_flags("vptest $a, $b", conditions(e=eq(_any_bit(a & b), 0), ne=ne(_any_bit(a & b), 0)))
         yield setting_flags("vptest $a, $b", conditions(b=eq(_any_bit(~a & b), 0), ae=ne(_any_bit(~a & b), 0)))
+        ones, lacking = {"k": T.const(-1, vector)}, _any_bit(~a)
+        yield setting_flags("vptest $a, $k", conditions(b=eq(lacking, 0), ae=ne(lacking, 0)), given=ones)
+    for vector in vectors_of(cpu, i32) + vectors_of(cpu, T.i64) if t is T.i8 and "avx2" in cpu else ():
+        syntax = f"vtest{'ps' if vector.bits == 32 else 'pd'} $a:{view_of(vector)}, $a:{view_of(vector)}"
+        for mask, form in masks_in_vectors(vector) if vector.size in (128, 256) else ():
+            yield setting_flags(syntax, conditions(e=eq(mask_bits(mask), 0), ne=ne(mask_bits(mask), 0)), a=form)
 
 
-def _is_one_bit(x: Term, view: View) -> bool:
-    shifts = (each.args for each in view.spellings(x) if each.op is T.shl)
-    is_shifted = any(one.value == 1 and view.facts(amount).umax < x.type.bits for one, amount in shifts)
-    return is_shifted or (x.value or 0).bit_count() == 1
-
-
-def _witness(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None:
-    """A vector that has a bit set in just those lanes where the mask has this truth."""
-    for each in view.spellings(mask) if depth else ():
-        first, last = (each.args[0], each.args[-1]) if each.args else (each, each)
-        if each.op is (ne if truth else eq) and first.type.bits > 1:
-            masked = [inner.args[0] for inner in view.spellings(first) if inner.op is T.and_ and inner.args[1] is last]
-            return first if last.value == 0 else ~masked[0] & last if masked else first ^ last
-        if each.op is (T.ult if truth else T.ule) and first.type.bits in (8, 16):
-            return T.usub_sat(last, first) if truth else T.usub_sat(first, last)
-        if each.op is T.trunc:
-            return (first if truth else ~first) & 1
-        if each.op is (eq if truth else ne) and last.value == 0:
-            for inner in (inner for inner in view.spellings(first) if inner.op is T.and_):
-                for other, bit in (inner.args, inner.args[::-1]):
-                    if _is_one_bit(bit, view):
-                        return ~other & bit
-        if each.op is T.xor and last.value == 1:
-            return _witness(first, not truth, view, depth - 1)
-        if each.op is (T.or_ if truth else T.and_):
-            a, b = (_witness(arg, truth, view, depth - 1) for arg in each.args)
-            if a is not None and b is not None and a.type is b.type:
-                return a | b
-    return None
-
-
-def _questions(draw: Draws) -> Term:
-    a, b = operands(i32.with_lanes(4), "ab")
-    of_pairs = (eq(a & 1, b & 1), ne(a & 4, 0), eq(a & 6, 6), T.trunc(a, i1), ~eq(a & b & 1, 0), eq(b & 2, 0))
-    words = operands(i16.with_lanes(4), "xy")
-    masks = [*of_pairs, T.ult(*words), T.ule(*words), ne(a & 1 << (b & 31), 0)]
-    mask = draw.one_of((draw.one_of(masks), draw.one_of((T.and_, T.or_))(draw.one_of(masks), draw.one_of(masks))))
-    return draw.one_of((T.reduce(mask, by=draw.one_of((T.or_, T.and_))), eq(T.reduce(a | -2, by=T.and_), -1)))
-
-
-@computed(REDUCE, eq, ne, samples=_questions)
+@computed(REDUCE, eq, ne, samples=questions)
 def ask_a_whole_register(term: Term, view: View) -> Iterator[Term]:
     if term.op is not REDUCE:
         for inner in view.spellings(term.args[0]) if term.args[1].value == term.args[1].type.max_unsigned else ():
             if inner.op is REDUCE and inner.attrs == (T.and_,) and len(inner.args) == 1 and inner.type is not i1:
-                yield term.with_args((_any_bit(~inner.args[0] & -1), T.const(0, inner.type)))
+                yield term.with_args((_any_bit(~inner.args[0]), T.const(0, inner.type)))
     elif term.type is i1 and len(term.args) == 1 and term.attrs[0] in (T.or_, T.and_):
         is_any = term.attrs[0] is T.or_
-        if (witness := _witness(term.args[0], is_any, view)) is not None:
+        if (witness := witness_of(term.args[0], is_any, view)) is not None:
             yield (ne if is_any else eq)(_any_bit(witness), 0)

@@ -10,7 +10,7 @@ from eqsel.rules.idioms.runs import Dot
 from eqsel.rules.idioms.tables import Table, table_lookups
 from eqsel.rules.lanes import viewed
 from eqsel.rules.language import Equation, Int, RuleSet, computed, equal, rule, vectors
-from eqsel.rules.library.mask_bits import each_lane_tests_its_bit
+from eqsel.rules.library.mask_bits import each_lane_tests_its_bit, lanes_that_test_bits_are_those_bits
 from eqsel.rules.library.windows import each_block_comes_from_one_load
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
@@ -117,4 +117,5 @@ def idioms(cpu: Cpu) -> RuleSet:
         *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
         *(product_with_a_sign_applies_it, each_block_comes_from_one_load, bytes_are_divided_in_their_words),
         *(SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu), [each_lane_tests_its_bit] * ("avx512" not in cpu)),
+        lanes_that_test_bits_are_those_bits,
     )

@@ -1,21 +1,21 @@
 """x86's own lowerings of lane moves and conversions."""
 
-import math
 from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.lanes import moves_lanes, take
-from eqsel.rules.language import AnyInt, Computed, Equation, Float, computed, equal, rule
+from eqsel.rules.language import AnyInt, Computed, Equation, Float, Rule, computed, equal, rule
 from eqsel.rules.lowering import indexing
 from eqsel.rules.lowering.moves import MOVES, move_mask_as_integers
 from eqsel.rules.lowering.quotients import by_floats
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
-from eqsel.terms import Term, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var
+from eqsel.terms import Term, Type, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var
 from eqsel.terms.converting import INDEXED_SCATTER, Access
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
+from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
 from eqsel.terms.vector import EXTRACT_ELEMENT, INSERT_ELEMENT, REDUCE
 
@@ -39,8 +39,9 @@ def extract_from_the_low_block(term: Term, _: View) -> Iterator[Term]:
     vector, index = term.args[0], term.args[1].value
     if moves_lanes(term) and index and index < vector.type.lanes and term.type.bits > 1:
         start = index - index % (128 // term.type.bits)
-        if start and term.type.is_int:
-            yield extract_element(take(vector, range(start, index + 1)), index - start)
+        if start:
+            end = min(start + 128 // term.type.bits, vector.type.lanes)
+            yield extract_element(take(vector, range(start, end)), index - start)
         yield extract_element(take(vector, [index]), 0)
 
 
@@ -136,22 +137,48 @@ def fptoui_sat_by_clamping(x: Float, to: AnyInt) -> Equation | None:
     return equal(T.fptoui_sat(x, to), trunc(fptosi_or_least(clamped, i32), to))
 
 
+def _ordered(x: Term, y: Term, *, is_least: bool) -> Term:
+    """As the hardware has it: the second operand on a tie, and where either is a NaN."""
+    return select(flt(x, y) if is_least else flt(y, x), x, y)
+
+
 def _either_way(x: Term, y: Term, *, is_least: bool) -> Term:
-    """The hardware gives its second operand on a tie, so both orders differ only between zeros of unlike sign."""
-    first, second = (bits_of(select(flt(a, b) if is_least else flt(b, a), a, b)) for a, b in ((x, y), (y, x)))
-    return with_type(first | second if is_least else first & second, x.type)
+    """The bits of both orders, which differ only between zeros of unlike sign and where there is a NaN."""
+    first, second = (bits_of(_ordered(a, b, is_least=is_least)) for a, b in ((x, y), (y, x)))
+    return first | second if is_least else first & second
 
 
-@rule(types=NATIVE)
-def minimum_in_both_orders(x: Float, y: Float) -> Equation:
-    return equal(T.minimum(x, y), select(unordered(x, y), math.nan, _either_way(x, y, is_least=True)))
+def _quieted(bits: Term, type_: Type) -> Term:
+    """Adding -0 changes no number, and makes a NaN of arithmetic from any other."""
+    return with_type(bits, type_) + -0.0
 
 
-@rule(types=NATIVE)
-def maximum_in_both_orders(x: Float, y: Float) -> Equation:
-    return equal(T.maximum(x, y), select(unordered(x, y), math.nan, _either_way(x, y, is_least=False)))
+def _extremes(of_all: LaneOp, of_numbers: LaneOp, *, is_least: bool) -> list[Rule]:
+    def is_plain(c: Term) -> Term:
+        return flt(c, 0) | flt(0, c)
+
+    @rule(name=f"{of_all}_in_both_orders", types=NATIVE)
+    def both(x: Float, y: Float) -> Equation:
+        bits = _either_way(x, y, is_least=is_least)
+        return equal(of_all(x, y), _quieted(bits if is_least else bits | T.sext(unordered(x, y), bits.type), x.type))
+
+    @rule(name=f"{of_numbers}_in_both_orders", types=NATIVE)
+    def numbers(x: Float, y: Float) -> Equation:
+        a, b = select(unordered(x, x), y, x), select(unordered(y, y), x, y)
+        return equal(of_numbers(x, y), _quieted(_either_way(a, b, is_least=is_least), x.type))
+
+    @rule(name=f"{of_all}_with_a_plain_number", types=NATIVE)
+    def with_constant(x: Float, y: Float) -> Equation:
+        return equal(of_all(x, y), _ordered(y, x, is_least=is_least) + -0.0, when=is_plain(y))
+
+    @rule(name=f"{of_numbers}_with_a_plain_number", types=NATIVE)
+    def numbers_with_constant(x: Float, y: Float) -> Equation:
+        return equal(of_numbers(x, y), _ordered(x, y, is_least=is_least), when=is_plain(y))
+
+    return [both, numbers, with_constant, numbers_with_constant]
 
 
+EXTREMES = [*_extremes(T.minimum, T.minimumnum, is_least=True), *_extremes(T.maximum, T.maximumnum, is_least=False)]
 _RESHAPINGS = (indexing.promote_index, indexing.scale_unfolds, indexing.split_access)
 
 

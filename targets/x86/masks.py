@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from eqsel.rules.lowering.masks import mask_bits
+from eqsel.targets.forms import Form
 from eqsel.terms import Term, Type, eq, from_bits, i1, select, sext, slt, ult, var
 from eqsel.terms.term import constant_lanes
 
@@ -16,6 +17,7 @@ from .registers import (
     GPR,
     MASKS,
     NOTHING,
+    POOLED,
     SUFFIXES,
     VEC,
     ZERO,
@@ -53,6 +55,8 @@ def selects(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain(f"{name} $d, $b, $a, $c:{v}", select(c, a, b), c=mask)
     yield plain(f"vpand $d, $a, $c:{v}", select(c, a, 0), c=mask)
     yield plain(f"vpandn $d, $c:{v}, $b", select(c, 0, b), c=mask)
+    for logic, result in (("vpand", select(c, a, 0)), ("vpandn", select(c, 0, a))) if t.lanes else ():
+        yield plain(f"{logic} $d, $c:{v}, {pointer(register_bits(t))} $a", result, c=mask, a=POOLED)
     if t.lanes and t.bits != 16:
         s = var("s", t.with_bits(t.bits))
         yield plain(f"{name} $d, $b, $a, $s", select(slt(s, 0), a, b))
@@ -86,6 +90,11 @@ def _sign_bits(wide: Type) -> tuple[str, int]:
     return "vmovaps $t, $a:x; vpacksswb $t, $t, $t; vpmovmskb $d:32, $t", 16
 
 
+def masks_in_vectors(wide: Type) -> list[tuple[Term, Form]]:
+    """For an instruction that reads only each lane's top bit: a mask named a, or the signs of a vector named a."""
+    return [(var("a", wide.with_bits(1)), MASKS[wide.bits]), (slt(var("a", wide), 0), VEC)]
+
+
 def to_integers(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     """A mask that is shorter than the integer is padded with off lanes."""
     if t.element is not i1 or t.lanes not in (8, 16, 32):
@@ -99,5 +108,5 @@ def to_integers(cpu: Cpu, t: Type) -> Iterator[Instruction]:
             if lanes < min(given, t.lanes):
                 define, syntax, out = flagged, f"{syntax}; and $d:32, {(1 << lanes) - 1}", ZERO
             scratch = [Output("t", wide.with_lanes(1), VEC)] * ("$t" in syntax)
-            for mask, form in ((var("a", wide.with_bits(1)), MASKS[wide.bits]), (slt(var("a", wide), 0), VEC)):
+            for mask, form in masks_in_vectors(wide):
                 yield define(syntax, mask_bits(mask), d=out, a=form, also=scratch, early=bool(scratch))

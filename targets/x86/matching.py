@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import permutations
 from typing import NamedTuple
 
 from eqsel.terms import Term, from_bits, i8
@@ -170,10 +171,11 @@ def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
         name = f"vperm{'t2' * (len(sources) - 1)}{suffix}"
         widths = next(each.widths for each in DECODERS if each.by_vector and each.mnemonic == name)
         if units is not None and widths.get(8 * size, "none") in cpu:
-            control = [0 if u < 0 else (sources.index(u // STRIDE) * size + u % STRIDE) // unit for u in units]
             of_two = Spelling(f"{name} {d}, {c}, {b}", "a", "b"), Spelling(f"vpermi2{suffix} {d}, {a}, {b}", "c", "b")
             of_one = (Spelling(f"{name} {d}, {b}, {a}", folds="a"),)
-            yield _controlled(name, control, size, sources, *(of_two if len(sources) == 2 else of_one))
+            for order in permutations(sources):  # either may be the one that is overwritten
+                control = [0 if u < 0 else (order.index(u // STRIDE) * size + u % STRIDE) // unit for u in units]
+                yield _controlled(name, control, size, order, *(of_two if len(sources) == 2 else of_one))
             return
 
 

@@ -91,6 +91,7 @@ _OUTDONE = RuleSet.of(
 """The shuffle search and the packs do better, and these would lead the planner round in circles."""
 
 _OF_INDEXED_READS = RuleSet.of(indexing.conversion_unfolds, indexing.pass_through_by_select)
+_OWN_RULES = {"": rules.RULES, "avx2": rules.AVX2_RULES, "avx512": rules.AVX512_RULES}
 _TO_HARDWARE = {
     "avx2": lowerings.towards_hardware(INDEXED_GATHER),
     "avx512": lowerings.towards_hardware(INDEXED_SCATTER),
@@ -138,7 +139,7 @@ def profile(name: str) -> Target:
         lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS)
         - _OUTDONE
         - RuleSet.of([moves.permute_at_one_length] * ("avx512vbmi" not in cpu)),
-        rules=RuleSet.of(rules.RULES, horizontal, searching, [rules.logic_by_truth_table] * ("avx512" in cpu)),
+        rules=RuleSet.of(horizontal, searching, *(each for feature, each in _OWN_RULES.items() if feature in cpu)),
         idioms=idioms(cpu),
         solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
         commitments=pmap(commitments(search)),

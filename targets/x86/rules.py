@@ -6,7 +6,20 @@ from itertools import islice, product
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.lanes import assemble, lanes_of, take, viewed
-from eqsel.rules.language import Const, Equation, Int, RuleSet, computed, equal, rule, scalars, vectors
+from eqsel.rules.language import (
+    Const,
+    Equation,
+    Float,
+    Int,
+    Rule,
+    RuleSet,
+    Varying,
+    computed,
+    equal,
+    rule,
+    scalars,
+    vectors,
+)
 from eqsel.rules.library import windows
 from eqsel.rules.library.byte_moves import bytes_move_in_one_shuffle
 from eqsel.rules.library.quarters import truncate_quarters_in_pairs
@@ -16,12 +29,16 @@ from eqsel.rules.lowering.masked import access_runs_of_known_lanes
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, lshr, ne, sext, shl, shuffle, splat, ule, ult, var, zext
+from eqsel.terms.access import LOAD
+from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, node, walk
 from eqsel.terms.vector import SHUFFLE, SPLAT
 
 from .casts import pack_order
+from .lowerings import extract_from_the_low_block
 from .operations import TRUTH_COLUMNS, by_one_count, ternary_logic
+from .scalars import WORDS
 from .subwords import SHIFTS
 
 _NARROWINGS = (T.truncate_ssat_s, T.truncate_ssat_u, T.trunc)
@@ -306,7 +323,60 @@ def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
             yield ternary_logic(*(order + order[:1] * 2)[:3], table=_truth_table(logic, order))
 
 
+def _loaded_lanes(draw: Draws) -> Term:
+    loads = [T.load(T.memory, zext(var(name, i8), T.i64) + samples.MAPPED.start, i32) for name in "pq"]
+    sources = [*loads, var("a", i32.with_lanes(4))]
+    return shuffle(*sources, mask=draw.mask(4, sources))
+
+
+@computed(SHUFFLE, samples=_loaded_lanes)
+def loaded_lanes_are_broadcast_and_blended(term: Term, view: View) -> Iterator[Term]:
+    """Neither takes the shuffle port."""
+
+    def is_loaded(source: Term) -> bool:
+        return not source.type.lanes and any(each.op is LOAD for each in view.spellings(source))
+
+    if term.type.bits in (32, 64) and 1 < len(term.args) <= 4 and (loads := {*filter(is_loaded, term.args)}):
+        lanes = enumerate(lanes_of(term))
+        yield assemble([(splat(lane[0], term.type), at) if lane[0] in loads else lane for at, lane in lanes], term.type)
+
+
+def _from_the_other(greater: LaneOp, lesser: LaneOp) -> Rule:
+    @rule(name=f"{greater}_is_what_{lesser}_leaves", types=WORDS, on=vectors)
+    def other(x: Varying, y: Varying) -> Equation:
+        """One instruction of logic, for which there are more ports."""
+        return equal(greater(x, y), x ^ y ^ lesser(x, y))
+
+    return other
+
+
+@rule(types=(i32, T.i64), on=vectors)
+def shifted_one_is_rotated(amount: Varying) -> Equation:
+    return equal(1 << (amount & amount.type.bits - 1), T.rotl(1, amount))
+
+
+@rule(types=WORDS, on=scalars)
+def nonzero_is_added_as_no_borrow(x: Int, y: Int) -> Equation:
+    return equal(x + zext(ne(y, 0), x.type), x - -1 - zext(ult(y, 1), x.type))
+
+
+@rule(on=vectors)
+def fneg_by_logic(x: Float) -> Equation:
+    """Several can then share the constant."""
+    return equal(T.fneg(x), with_type(bits_of(x) ^ x.type.min_signed, x.type))
+
+
+@rule(on=vectors)
+def fabs_by_logic(x: Float) -> Equation:
+    return equal(T.fabs(x), with_type(bits_of(x) & x.type.max_signed, x.type))
+
+
+AVX2_RULES = RuleSet.of(loaded_lanes_are_broadcast_and_blended)
+AVX512_RULES = RuleSet.of(
+    logic_by_truth_table, shifted_one_is_rotated, _from_the_other(T.umax, T.umin), _from_the_other(T.smax, T.smin)
+)
 RULES = RuleSet.of(
+    *(nonzero_is_added_as_no_borrow, fneg_by_logic, fabs_by_logic, extract_from_the_low_block),
     *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
     *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
     *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),

@@ -1,6 +1,8 @@
 """Integer instructions on general registers."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
@@ -41,14 +43,14 @@ def conditions(**meanings: Term) -> list[Output]:
     return [Output(f"if_{code}", meaning, CARRY if code == "b" else FLAGS, code) for code, meaning in meanings.items()]
 
 
-def setting_flags(syntax: str, outputs: Sequence[Output], **forms: Form) -> Instruction:
+def setting_flags(syntax: str, outputs: Sequence[Output], **options: Any) -> Instruction:
     """An instruction whose only results are conditions."""
     first, *rest = outputs
     assert isinstance(first.meaning, Term)
-    return flagged(syntax, first.meaning, d=first.form, pinned={"d": first.register}, also=rest, **forms)  # type: ignore[arg-type]
+    return flagged(syntax, first.meaning, d=first.form, pinned={"d": first.register}, also=rest, **options)
 
 
-def _tests(result: Term) -> list[Output]:
+def tests_of(result: Term) -> list[Output]:
     return conditions(e=eq(result, 0), ne=ne(result, 0), s=slt(result, 0), ns=slt(-1, result))
 
 
@@ -74,6 +76,9 @@ def casts(_: Cpu, t: Type) -> Iterator[Instruction]:
     if t is i1:
         yield plain("set$a $d:8", a, d=ZERO8, a=FLAGS)
         yield plain("movzx $d, $a:8", a, d=ZERO, a=ZERO8)
+        cleared = partial(plain, d=ZERO, a=FLAGS, z=ZERO, given={"z": T.const(0, T.i32)}, tied="z")
+        yield cleared("set$a $d:8", a)
+        yield cleared("set$a:not $d:8", ~a)
         yield flagged("and $d, 1", a, d=ZERO, tied="a")
         yield flagged("neg $d:64", a, d=SIGN, a=ZERO, tied="a")
         yield flagged("sbb $d:64, $d:64", a, d=SIGN, a=CARRY)
@@ -120,7 +125,7 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
         for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
             if w < 32:
                 yield flagged(f"{name} $d, $b", result, b=form, tied="a")
-            yield flagged(f"{name} $d:{w}, {source}", result, d=out, b=form, tied="a", also=[*flags, *_tests(result)])
+            yield flagged(f"{name} $d:{w}, {source}", result, d=out, b=form, tied="a", also=[*flags, *tests_of(result)])
         yield flagged(f"{name} $d:{w}, {size} $b", result, d=out, b=MEM, tied="a")
     for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
         carries = conditions(b=T.carry_out(a, b, carry))
@@ -155,10 +160,10 @@ def comparisons(_: Cpu, t: Type) -> Iterator[Instruction]:
     orders = conditions(
         e=eq(a, b), ne=ne(a, b), b=ult(a, b), ae=ule(b, a), l=slt(a, b), ge=sle(b, a), g=slt(b, a), le=sle(a, b)
     )
-    yield setting_flags(f"test $a:{w}, $a:{w}", [*_tests(a), *conditions(g=slt(0, a), le=slt(a, 1))])
+    yield setting_flags(f"test $a:{w}, $a:{w}", [*tests_of(a), *conditions(g=slt(0, a), le=slt(a, 1))])
     for source, form in ((f"$b:{w}", GPR), ("$b", IMM32)):
         yield setting_flags(f"cmp $a:{w}, {source}", orders, b=form)
-        yield setting_flags(f"test $a:{w}, {source}", _tests(a & b), b=form)
+        yield setting_flags(f"test $a:{w}, {source}", tests_of(a & b), b=form)
         yield setting_flags(f"cmp {pointer(w)} $a, {source}", orders, a=MEM, b=form)
     if w >= 32:
         yield setting_flags("bt $a, $b", conditions(b=ne(a & b, 0), ae=eq(a & b, 0)), b=SINGLE_BIT)

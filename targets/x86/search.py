@@ -82,6 +82,16 @@ def every_kind_of_step(cpu: Cpu) -> Iterator[Step]:
         yield from (each for each in outers if isinstance(each, Step))
 
 
+def _is_mirror_image(a: Plan, b: Plan) -> bool:
+    """The same instruction on two sources in the other order, which overwrites the other one."""
+    return (
+        isinstance(a, Step)
+        and isinstance(b, Step)
+        and a.spellings == b.spellings
+        and a.operands[:2] == b.operands[1::-1]
+    )
+
+
 class Search:
     def __init__(self, cpu: Cpu, costs: Callable[[str], Usage]) -> None:
         self.cpu, self._costs = cpu, costs
@@ -228,4 +238,5 @@ class Search:
         best = min(found, key=self.price)
         ties = [each for each in found if len(self._lines(each)) == 1 and self.price(each) <= self.price(best)]
         on_each_port = {self._usage(self._lines(each)[0]).pressure: each for each in reversed(ties)}
-        return list(dict.fromkeys([best, min(found, key=self.alone), *on_each_port.values()]))
+        mirrored = [each for each in found if _is_mirror_image(each, best)]
+        return list(dict.fromkeys([best, min(found, key=self.alone), *on_each_port.values(), *mirrored]))

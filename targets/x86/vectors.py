@@ -30,6 +30,7 @@ from .registers import (
     NOTHING,
     POOL,
     SUFFIXES,
+    VIEWS,
     in_pool,
     is_integers,
     plain,
@@ -83,6 +84,11 @@ def repeated(bits: int, constant: Term) -> Data | None:
     return None if constant.value is None else Data((Data.of(constant).content * 4)[: bits // 8])
 
 
+def _low_part(bits: int, constant: Term) -> Data | None:
+    content = Data.of(constant).content
+    return None if any(content[bits // 8 :]) else Data(content[: bits // 8])
+
+
 def all_ones(bits: int, view: str = "") -> str:
     d = f"$d:{view}" if view else "$d"
     return f"vpternlogd {d}, {d}, {d}, 255" if bits == 512 else f"vpcmpeqd {d}, {d}, {d}"
@@ -98,6 +104,8 @@ def constants(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield plain(
             f"vpbroadcast{SUFFIXES[unit]} $d, {pointer(unit)} [rip + $k]", k, k=in_pool(partial(repeated, unit))
         )
+    for low in (each for each in VIEWS if each < bits):  # a shorter load clears the rest
+        yield plain(f"vmovaps $d:{VIEWS[low]}, {pointer(low)} [rip + $k]", k, k=in_pool(partial(_low_part, low)))
     yield plain(f"vmovaps $d, {pointer(bits)} [rip + $k]", k, k=POOL)
 
 
@@ -109,9 +117,10 @@ def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         for name, op, widths, feature in table:
             if suffix in widths and feature in cpu:
                 line, result = f"{name.format(suffix)} {syntax}", op(*sources)
-                if op is not apply_sign or t.size <= 256:
-                    yield from with_memory(cpu, line, result, sources[-1], evex=op not in (word_dot, apply_sign))
-                yield from with_masking(cpu, line, result) if op is not apply_sign else ()
+                if op is not apply_sign:
+                    yield from every_encoding(cpu, line, result, sources[-1], broadcasts=op is not word_dot)
+                elif t.size <= 256:
+                    yield from with_memory(cpu, line, result, b)
     for name, op in LOGIC.items():
         if "avx512" in cpu and t.bits >= 32:
             yield from every_encoding(cpu, f"vp{name}{suffix} $d, $a, $b", op(a, b), b)

@@ -10,6 +10,7 @@ from .. import floating as f
 from .. import ieee, loose
 from .. import integers as n
 from .. import primitives as p
+from .. import vector as v
 from ..fixed_point import sabd
 from ..inexact import APPROXIMATE
 from ..numbers import folded
@@ -161,10 +162,24 @@ def _compared(term: Term, flagged: _Flagged) -> Term:
     return term
 
 
+def _extreme_of_numbers(term: Term) -> Term:
+    vector, (by,) = term.args[0], term.attrs
+    if by in (f.minimum, f.maximum):
+        return v.reduce(vector, by=f.minimumnum if by is f.minimum else f.maximumnum)
+    if by not in (f.minnum, f.maxnum) or vector.type.scalable or vector.type.lanes.bit_count() > 1:
+        return term
+    while half := vector.type.lanes // 2:
+        halves = (v.shuffle(vector, mask=range(start, start + half)) for start in (0, half))
+        vector = (f.either_min if by is f.minnum else f.either_max)(*halves)
+    return v.extract_element(vector, 0)
+
+
 def _gambled(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
     """What may be cheaper or dearer, so that only compiling both ways can tell."""
     if term.op in (n.ctlz, n.cttz) and ZERO_IS_POISON in flags:
         return (loose.ctlz_of_nonzero if term.op is n.ctlz else loose.cttz_of_nonzero)(*term.args)
+    if term.op is v.REDUCE and "nnan" in flags and len(term.args) == 1:
+        return _extreme_of_numbers(term)
     if term.type.lanes or not term.type.is_int:
         return term
     if term.op in (p.sext, p.zext) and term.type.bits <= 64:
