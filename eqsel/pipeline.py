@@ -1,6 +1,7 @@
 """The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -11,8 +12,9 @@ from eqsel.extract.selection import Selector
 from eqsel.rules.egraph import EGraph, Rewrite
 from eqsel.rules.engine import borrow_engine
 from eqsel.rules.language import RuleSet
-from eqsel.rules.legalise import Legaliser, assuming, enter, layouts, promote_odd_widths
+from eqsel.rules.legalise import Legaliser, assuming, contiguous, enter, layouts, promote_odd_widths
 from eqsel.rules.legalise.demand import is_all_open, without_unused_lanes
+from eqsel.rules.legalise.joint_reductions import with_reductions_joined
 from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_whole
 from eqsel.rules.legalise.short_loads import with_loads_shortened
 from eqsel.rules.legalise.unrolling import unrolled
@@ -81,13 +83,18 @@ def _fits(root: Term, target: Target, known: EGraph) -> bool:
     return all(target.fits(term.type) for term in walk([root], known))
 
 
-def _candidates(roots: Sequence[Term], request: Request, view: PlainView) -> list[_Candidate]:
-    found: dict[tuple[Term, ...], Legaliser] = {}
-    for layout in layouts(roots, request.target)[: EFFORTS[request.effort].layouts]:
+def _candidates(forms: Sequence[tuple[Term, ...]], request: Request, view: PlainView) -> list[_Candidate]:
+    """The most promising form in each layout, and the others in the plain one."""
+    settings, found = EFFORTS[request.effort], dict[tuple[Term, ...], Legaliser]()
+    ways = [(forms[0], layout) for layout in layouts(forms[0], request.target)[: settings.layouts]]
+    for roots, layout in (*ways, *((each, contiguous) for each in forms[1:] if each != forms[0])):
         legaliser = Legaliser(request.target.planner, view, layout)
-        if (goals := legaliser.retype_all(roots)) not in found:
-            legaliser.lower(goals)
-            found[goals] = legaliser
+        with suppress(*[UnsupportedError] * bool(found)):
+            if (goals := legaliser.retype_all(roots)) not in found:
+                legaliser.lower(goals)
+                if settings.restarts:
+                    legaliser.lower_otherwise()
+                found[goals] = legaliser
     return [_Candidate(*each) for each in found.items()]
 
 
@@ -109,10 +116,10 @@ def _invariant_inputs(interface: Interface, request: Request) -> frozenset[Term]
 
 def _simplify(
     saturation: Saturation, graph: EGraph, roots: tuple[Term, ...], interface: Interface, request: Request
-) -> tuple[Phase, tuple[Term, ...]]:
+) -> tuple[Phase, list[tuple[Term, ...]]]:
     settings, rules = EFFORTS[request.effort], request.target.helpful(request.rules)
     if not settings.simplifying.iterations:
-        return Phase(graph, Stop.ITERATIONS), roots
+        return Phase(graph, Stop.SKIPPED), [roots]
     saturation.respell(rules)
     phase = Phase(graph, saturation.run([rules], settings.simplifying))
     invariant = invariant_classes(graph, _invariant_inputs(interface, request))
@@ -151,7 +158,7 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     assumed = assuming(interface.assumptions, target)
     has_open_lanes = any(each.op is SHUFFLE and UNDEF_LANE in each.attrs[0] for each in request.function.results)
     source = enter(_open_goals(interface) if has_open_lanes else interface.goals, target, assumed)
-    roots = with_loads_shortened(promote_odd_widths(source))
+    roots = with_reductions_joined(with_loads_shortened(promote_odd_widths(source)))
     if not target.needs_alignment:
         roots = with_pieces_stored_whole(roots)
     if target.unrolls_vectors:
@@ -163,16 +170,22 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
         saturation = saturating(graph)
         first, promising = _simplify(saturation, graph, roots, interface, request)
         candidates = _candidates(promising, request, PlainView(assumed.facts))
-        if any(each.legaliser.retyped for each in candidates):
+        if candidates[0].legaliser.retyped:
             # What is known of the wide terms says nothing of their parts, and would only slow the search.
             engine.wipe()
             graph = EGraph(engine, assumed.facts)
             saturation = saturating(graph)
         second = _refine(saturation, graph, candidates, request)
-    codes = [(code, each) for each in candidates for code in _codes(graph, each.goals, interface, request)]
+    distinct = {tuple(map(graph.leader, each.goals)): each for each in reversed(candidates)}
+    codes = [
+        (code, each)
+        for each in candidates
+        if each in distinct.values()
+        for code in _codes(graph, each.goals, interface, request)
+    ]
     code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
     rivals = tuple(each for each, _ in codes if each is not code)
-    return Result(code, source, roots, promising, winner.goals, winner.legaliser.retyped, (first, second), rivals)
+    return Result(code, source, roots, promising[0], winner.goals, winner.legaliser.retyped, (first, second), rivals)
 
 
 def best_run(request: Request) -> tuple[Request, Result]:

@@ -10,13 +10,14 @@ from eqsel.rules.legalise.masks import is_mask, natural_width
 from eqsel.terms import sext, var
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, VAR, Term
+from eqsel.terms.term import CONST, VAR, Term, walk
 
 from .choice import Choice, Problem, cheapest_alone, feasible, improved, needed, sharers_of
 from .invariance import hoisted_price
 from .tiles import Tile, tiles
 
 _UNIT = 1000
+_DOUBT = 1.3  # how far estimates may be out
 _HOPELESS = 10**9  # still an option, so that the refusal comes from legalisation, with its reason
 
 
@@ -57,7 +58,9 @@ def _best(problem: Problem[Term, Tile], prices: Sequence[int], shared: Mapping[i
 
 def most_promising(
     graph: EGraph, roots: Sequence[Term], planner: Planner, passes: int, invariant: Set[Term] | None
-) -> tuple[Term, ...]:
+) -> list[tuple[Term, ...]]:
+    """And then the roots as they are, unless that promises far less."""
+
     def options(leader: Term) -> Iterator[tuple[Tile, Sequence[Term], int]]:
         for each in graph.spellings(leader):
             yield Tile(each), each.args, 0
@@ -83,4 +86,6 @@ def most_promising(
         option = choice[item]
         assert option is not None
         built[item] = problem.works[option.work].on([built[need] for need in option.needs])
-    return tuple(built[root] for root in problem.roots)
+    chosen = sum(prices[option.work] for item in built if (option := choice[item]))
+    as_given = sum(price(Tile(each)) for each in dict.fromkeys(map(graph.canonical, walk(roots))))
+    return [tuple(built[root] for root in problem.roots), *[tuple(roots)] * (as_given < _DOUBT * chosen)]

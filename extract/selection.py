@@ -138,7 +138,7 @@ class Selector:
         ]
 
     def _copies(self, choice: Choice) -> list[float]:
-        """In cycles of dispatch. An instruction that overwrites a value needs a copy, unless it is the last user."""
+        """In cycles of dispatch. What overwrites a value, or needs it in a row, may have to copy it for others."""
         users: dict[Term, set[Term]] = defaultdict(set)
         for item in needed(choice, self._problem.roots) or ():
             term, option = self._problem.items[item][0], choice[item]
@@ -147,17 +147,19 @@ class Selector:
                     users[self._problem.items[need][0]].add(term)
 
         def extra(work: Work) -> float:
-            if isinstance(work, Port) or not work[0].tied or self._is_hoisted(*work):
+            if isinstance(work, Port) or not (work[0].tied or work[0].rows) or self._is_hoisted(*work):
                 return 0
             (instruction, operands), usage = work, self._target.usage(work[0])
-            tied = next(
+            bound = [
                 term
                 for term, each in zip(operands, instruction.operands, strict=True)
-                if each.variable.name == instruction.tied
-            )
-            one_move = dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
-            is_kept = self._invariant is not None and (tied.op is CONST or tied in self._invariant)
-            return one_move * (1 if is_kept else 1 - 1 / (len(users[tied]) or 1))
+                if each.variable.name == instruction.tied or (instruction.rows and each.register)
+            ]
+            return sum(map(chance, bound)) * dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
+
+        def chance(term: Term) -> float:
+            is_kept = self._invariant is not None and (term.op is CONST or term in self._invariant)
+            return 1 if is_kept else 1 - 1 / (len(users[term]) or 1)
 
         return list(map(extra, self._problem.works))
 

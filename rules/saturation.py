@@ -29,6 +29,7 @@ class Budget:
 class Stop(Enum):
     SATURATED = "no rule had anything to add"
     ITERATIONS = "the budget of iterations was spent"
+    SKIPPED = "this effort leaves it out"
     NODES = "the budget of nodes was spent"
 
 

@@ -5,9 +5,9 @@ from functools import reduce as reduce_left
 
 from .errors import TermTypeError
 from .floating import bits_of, with_type
-from .integers import resize
+from .integers import resize, smax, smin, umax, umin
 from .op import LaneOp, Lanes, StructuralOp, as_term
-from .primitives import eq, lshr, or_, select, ult
+from .primitives import add, and_, eq, lshr, mul, or_, select, ult, xor
 from .term import Op, Operand, Term, from_bits, node
 from .types import Type, i64, mem, vec
 
@@ -244,6 +244,8 @@ def bitcast(x: Term, type_: Type) -> Term:
     return with_type(bits if bits.type is regrouped else node(BITCAST, regrouped, (bits,)), type_)
 
 
+REORDERABLE = (add, mul, and_, or_, xor, smin, smax, umin, umax)
+"""What a reduction may apply to its lanes in any order, with the same result."""
 REDUCE = StructuralOp(
     "reduce",
     lambda term, args, _: [reduce_left(term.attrs[0], [lane for arg in reversed(args) for lane in arg])],

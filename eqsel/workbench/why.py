@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from eqsel.extract.code import Code, Cost, Line
 from eqsel.pipeline import Request, Result, run
+from eqsel.rules.saturation import Stop
 from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, total
 from eqsel.targets.extending import extend
@@ -110,5 +111,10 @@ def explanation(request: Request, result: Result) -> Explanation:
         runner_up = RunnerUp(origin, tuple(each.text for each in second.lines), second.cost)
     bottleneck, instructions = priced(request.target, code.lines)
     return Explanation(
-        steps, instructions, code.cost, bottleneck, runner_up, tuple(each.stop.value for each in result.phases)
+        steps,
+        instructions,
+        code.cost,
+        bottleneck,
+        runner_up,
+        tuple(each.stop.value for each in result.phases if each.stop is not Stop.SKIPPED),
     )

@@ -135,7 +135,7 @@ def _loss(request: Request, result: Result, at: str, term: Term) -> Finding:
 def _held_back(rule: AnyRule, request: Request, result: Result) -> str:
     if rule.name not in (each.name for each in (*request.rules, *request.target.rules)):
         return "it matches, but it is a lowering, and an instruction or a cheaper lowering does this"
-    if stop := next((each.stop for each in result.phases if each.stop is not Stop.SATURATED), None):
+    if stop := next((each.stop for each in result.phases if each.stop in (Stop.ITERATIONS, Stop.NODES)), None):
         return f"it matches, but {stop.value}: a higher effort has more"
     return "it matches, but its result does not fit the registers, or the class has too many forms already"
 

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from eqsel.terms import Term, Type, UnsupportedError, high_half, mem, pair, slt, trunc, var
@@ -36,6 +38,7 @@ from .widths import by_lanes
 _STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot go round in a circle
 _LEAST_FOR_A_LANE = 0.75  # of work done one lane at a time
 _CROSSINGS = 1.2  # moves between lanes and scalars crowd one port, which their prices do not show
+_RIVALRY = 1.4
 _DEEPEST = 24
 _MOST_PLANS = 12_000
 
@@ -51,6 +54,7 @@ class Plan(NamedTuple):
     cost: float
     rule: str
     replacement: Term
+    rivals: tuple[Plan, ...] = ()  # nearly as cheap by themselves, and so perhaps cheaper among other code
 
 
 @lru_cache(maxsize=4096)
@@ -89,6 +93,13 @@ def _is_half(term: Term) -> bool:
     halves = [(tuple(range(start, start + lanes)),) for start in (0, lanes)]
     is_of_one = term.op is SHUFFLE and [arg.type.lanes for arg in term.args] == [2 * lanes]
     return is_of_one and term.type.bits > 1 and term.attrs in halves
+
+
+def _best(plans: Sequence[Plan]) -> Plan | None:
+    best, *others = sorted([each for each in plans if each.cost < math.inf], key=lambda each: each.cost) or [None]
+    return best and best._replace(
+        rivals=tuple(each for each in others[:2] if each and each.cost <= _RIVALRY * best.cost)
+    )
 
 
 @dataclass
@@ -145,23 +156,22 @@ class Planner:
             return known[0]
         entered, outer, search.circled = len(search.open), search.circled, math.inf
         search.open[shape], search.depth = (entered, None), search.depth + 1
-        best: Plan | None = None
-        for rule, replacement in self._candidates(shape):
-            best = self._better(best, rule, replacement, shape, search)
+        plans = [self._priced(rule, replacement, shape, search) for rule, replacement in self._candidates(shape)]
+        least = min([each.cost for each in plans], default=math.inf)
         if _has_fixed_lanes(shape.term) and (
-            best is None or _most_lanes(shape.term) <= min(best.cost / _LEAST_FOR_A_LANE, 4)
+            least == math.inf or _most_lanes(shape.term) <= min(least / _LEAST_FOR_A_LANE, 4)
         ):
-            best = self._better(best, "scalarise", by_lanes(shape.term), shape, search)
+            by_scalars = self._priced("scalarise", by_lanes(shape.term), shape, search)
+            plans += [by_scalars] * (by_scalars.cost * (1 if _most_lanes(shape.term) % 2 else _CROSSINGS) < least)
+        best = _best(plans)
         search.open[shape], search.depth = (entered, best), search.depth - 1
         if search.circled >= entered:
             self._plans[shape] = best, frozenset(search.open.popitem()[0] for _ in range(len(search.open) - entered))
         search.circled = min(outer, search.circled if search.circled < entered else math.inf)
         return best
 
-    def _better(self, best: Plan | None, rule: str, replacement: Term, shape: Shape, search: _Search) -> Plan | None:
-        cost = self._cost(replacement, shape, search) + _STEP
-        handicap = _CROSSINGS if rule == "scalarise" and _most_lanes(shape.term) % 2 == 0 else 1
-        return Plan(cost, rule, replacement) if handicap * cost < (best.cost if best else math.inf) else best
+    def _priced(self, rule: str, replacement: Term, shape: Shape, search: _Search) -> Plan:
+        return Plan(self._cost(replacement, shape, search) + _STEP, rule, replacement)
 
     def _candidates(self, shape: Shape) -> Iterator[tuple[str, Term]]:
         term, lowerings = shape.term, self.machine.lowerings
@@ -303,18 +313,20 @@ class Legaliser:
                 return "split", split(term, self._layout)
         elif isinstance(term.op, LaneOp) and term.type.lanes > 1 and term.op.signature.converts is None:
             return "split", split(term, self._layout)
-        if (choice := self._choose(term)) is None:
+        if (choice := next(self._ways(term), None)) is None:
             raise refusal(term, self._machine)
         return ("split", split(term, self._layout)) if choice[0] == "split" else choice
 
-    def _choose(self, term: Term) -> tuple[str, Term] | None:
+    def _ways(self, term: Term) -> Iterator[tuple[str, Term]]:
+        """The best lowering, and then its rivals."""
         if self._masks and is_mask(term.type) and moves_lanes(term):
-            return "move_mask_as_integers", move_mask_at(term, self._masks.width(term))
+            yield "move_mask_as_integers", move_mask_at(term, self._masks.width(term))
+            return
         shape = self._planner.shape(term, self._view, self._masks)
-        if (plan := self._planner.plan(shape, self._search)) is None:
-            return None
-        operands = dict(zip(shape.term.args, term.args, strict=True))
-        return plan.rule, fold([plan.replacement], Term.with_args, operands)[0]
+        if best := self._planner.plan(shape, self._search):
+            operands = dict(zip(shape.term.args, term.args, strict=True))
+            for plan in (best, *best.rivals):
+                yield plan.rule, fold([plan.replacement], Term.with_args, operands)[0]
 
     # Operations
 
@@ -324,10 +336,19 @@ class Legaliser:
             if term in self.lowered:
                 continue
             self.lowered[term] = None
-            if term.args and self._fits(term) and not self._is_offered(term) and (choice := self._choose(term)):
-                replacement = self._in_place_of(term, choice[1])
-                self.lowered[term] = Rewrite(choice[0], term, replacement)
-                self.lower([replacement])
+            if term.args and self._fits(term) and not self._is_offered(term):
+                for rule, replacement in islice(self._ways(term), 1):
+                    self.lowered[term] = rewrite = Rewrite(rule, term, self._in_place_of(term, replacement))
+                    self.lower([rewrite.after])
+
+    def lower_otherwise(self) -> None:
+        """Adds the rivals of the lowerings so far to the alternatives."""
+        for term in [each for each, rewrite in self.lowered.items() if rewrite and not moves_lanes(each)]:
+            for rule, replacement in islice(self._ways(term), 1, None):
+                with suppress(UnsupportedError):
+                    rival = self._in_place_of(term, replacement)
+                    self.lower([rival])
+                    self.alternatives.append(Rewrite(rule, term, rival))
 
     def _is_offered(self, term: Term) -> bool:
         offers = self._machine.offers(term, self._view)

@@ -49,7 +49,7 @@ def _halved_in_each_arm(shift: LaneOp) -> Rule:
 
 
 MASKED_OPERANDS = [each for op in (add, sub, or_, xor) for each in _masked_operand(op)]
-DONE_ONCE = [_done_once(op) for op in (add, mul, udiv, shl, lshr, ashr)]
+DONE_ONCE = [_done_once(op) for op in (add, mul, udiv, xor, shl, lshr, ashr)]
 SHARED_BOUNDS = [_shared_bound(op) for op in (smin, smax, umin, umax)]
 HALVED = [_halved_in_each_arm(shift) for shift in (lshr, ashr, lshr_round, ashr_round)]
 

@@ -118,7 +118,7 @@ def _both_zero(compare: LaneOp, logic: LaneOp) -> Rule:
     return merged
 
 
-COMPLEMENTS = [_complements(ult), _complements(slt)]
+COMPLEMENTS = [_complements(less) for less in (ult, slt, ule, sle)]
 BOTH_ZERO = [_both_zero(eq, and_), _both_zero(ne, or_)]
 
 

@@ -1,10 +1,17 @@
 """Vectors that are put together from fields. Choosing bits by a mask is one instruction on most machines."""
 
-from eqsel.terms import const, ult, zext
+from collections.abc import Iterator
+
+from eqsel.terms import Term, and_, const, i16, i32, lshr, mul, ult, var, zext
 from eqsel.terms.fixed_point import uadd_halves
+from eqsel.terms.integers import sign_of
 
 from ..conditions import disjoint, half
+from ..idioms.idiom import idiom
+from ..lanes import viewed
 from ..language import WORDS, Const, Equation, Int, Varying, Wider, equal, rule, vectors
+from ..matching import View
+from ..samples import Draws
 
 on_vectors = rule(types=WORDS, on=vectors)
 
@@ -30,3 +37,18 @@ def halves_are_added_last(x: Int, y: Int) -> Equation:
     bits = half(x.type).bits
     tops = const(1 << bits - 1 | 1 << 2 * bits - 1, x.type)
     return equal(uadd_halves(x) + uadd_halves(y), uadd_halves(x + y), when=disjoint(x | y, tops))
+
+
+def _smeared_signs(draw: Draws) -> Term:
+    x, bits = var("x", draw.one_of((i16, i32)).with_lanes(2)), draw.one_of((8, 16))
+    field = (1 << min(bits, x.type.bits)) - 1
+    return (lshr(x, field.bit_length() - 1) & x.type.max_unsigned // field) * field
+
+
+@idiom(mul, samples=_smeared_signs)
+def signs_of_fields_are_smeared_as_lanes(term: Term, _: View) -> Iterator[Term]:
+    tops, field = term.args[0], term.args[1].value or 0
+    if field in (0xFF, 0xFFFF, 0xFFFF_FFFF) and term.type.lanes and term.type.element in WORDS and tops.op is and_:
+        (shifted, ones), bits = tops.args, field.bit_length()
+        if shifted.op is lshr and shifted.args[1].value == bits - 1 and ones.value == term.type.max_unsigned // field:
+            yield viewed(sign_of(viewed(shifted.args[0], bits)), term.type.bits)

@@ -6,7 +6,7 @@ from eqsel import terms as t
 from eqsel.terms import Term, i8, i16, var
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op, node
-from eqsel.terms.vector import EXTRACT_ELEMENT
+from eqsel.terms.vector import EXTRACT_ELEMENT, REORDERABLE
 
 from ..lanes import Lane, assemble, lanes_of, moves_lanes, take
 from ..language import computed
@@ -15,7 +15,6 @@ from ..samples import Draws
 from .across_lanes import PAIRED, on_extracted_lanes
 
 _IDEMPOTENT = (t.and_, t.or_, t.smin, t.smax, t.umin, t.umax)
-_REORDERABLE = (t.add, t.mul, t.xor, *_IDEMPOTENT)
 _MOST_STEPS = 256
 
 
@@ -39,20 +38,20 @@ def _leaves(root: Lane, by: Op, view: View) -> list[Lane] | None:
 
 
 def _trees(draw: Draws) -> Term:
-    by, x = draw.one_of(_REORDERABLE), var("x", i8.with_lanes(8))
+    by, x = draw.one_of(REORDERABLE), var("x", i8.with_lanes(8))
     lanes = [t.extract_element(x, at) for at in draw.one_of(((0, 1, 2, 3), (5, 4, 7, 6), (0, 1, 1, 0), (1, 2, 3, 4)))]
     for distance in draw.one_of(((4, 2, 1), (1, 2), (2, 1), (2, 2, 1))):
         x = by(x, t.shuffle(x, mask=[at ^ distance for at in range(8)]))
     return draw.one_of((t.extract_element(x, draw.one_of((0, 5))), by(by(*lanes[:2]), by(*lanes[2:]))))
 
 
-@computed(EXTRACT_ELEMENT, *_REORDERABLE, samples=_trees)
+@computed(EXTRACT_ELEMENT, *REORDERABLE, samples=_trees)
 def tree_of_lanes_is_a_reduction(term: Term, view: View) -> Iterator[Term]:
     if term.type.lanes or not term.type.is_int:
         return
     if term.op is EXTRACT_ELEMENT:
         starts = lanes_of(term) if moves_lanes(term) else []
-        by = next((each.op for whole, _ in starts for each in view.spellings(whole) if each.op in _REORDERABLE), None)
+        by = next((each.op for whole, _ in starts for each in view.spellings(whole) if each.op in REORDERABLE), None)
     else:
         is_of_lanes = any(view.spellings(arg)[0].op in (EXTRACT_ELEMENT, term.op) for arg in term.args)
         by, starts = term.op if is_of_lanes else None, [(arg, 0) for arg in term.args]

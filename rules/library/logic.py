@@ -120,3 +120,13 @@ def xor_with_common_bits(x: Bits, y: Bits) -> Equation:
 @rule
 def complement_moves_out_of_xor(x: Bits, y: Varying) -> Equation:
     return equal(~x ^ y, ~(x ^ y))
+
+
+@rule
+def or_needs_no_guard(x: Bits, y: Bits) -> Equation:
+    return equal(x | ~x & y, x | y)
+
+
+@rule
+def and_needs_no_guard(x: Bits, y: Bits) -> Equation:
+    return equal(x & (~x | y), x & y)

@@ -9,7 +9,7 @@ from eqsel.terms.fixed_point import uadd_halves
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import from_bits, node
-from eqsel.terms.vector import BITCAST, REDUCE
+from eqsel.terms.vector import BITCAST, REDUCE, REORDERABLE
 
 from ..lanes import viewed
 from ..language import computed
@@ -17,11 +17,9 @@ from ..lowering.masks import mask_bits
 from ..matching import View
 from ..samples import Draws
 
-_REORDERABLE = (t.add, t.mul, t.and_, t.or_, t.xor, t.smin, t.smax, t.umin, t.umax)
-
 
 def _two_reductions(draw: Draws) -> Term:
-    by, scalable = draw.one_of(_REORDERABLE), draw.one_of((False, True))
+    by, scalable = draw.one_of(REORDERABLE), draw.one_of((False, True))
     a, b = var("a", i8.with_lanes(2, scalable)), var("b", i8.with_lanes(draw.one_of((2, 4)), scalable))
     return by(reduce(a, by=by), reduce(b, by=by))
 
@@ -53,7 +51,7 @@ def _reduced(term: Term, by: object, view: View) -> list[Term]:
     ]
 
 
-@computed(*_REORDERABLE, samples=_two_reductions)
+@computed(*REORDERABLE, samples=_two_reductions)
 def two_reductions_are_one(term: Term, view: View) -> Iterator[Term]:
     by = term.op
     assert isinstance(by, LaneOp)
@@ -117,7 +115,10 @@ def sum_of_truths_is_a_count(term: Term, view: View) -> Iterator[Term]:
     for mask, is_negated in islice(_counted(vector, view), 1) if is_short_sum and term.type.bits >= 8 else ():
         count = resize(t.ctpop(mask_bits(mask)), term.type)
         yield -count if is_negated else count
-        yield from [] if is_negated else [-reduce(t.sext(mask, vector.type), by=t.add)]
+        compared = view.spellings(mask)[0].args[-1:]
+        for bits in {term.type.bits, *(each.type.bits for each in compared)} & {8, 16, 32, 64}:
+            negated = reduce(t.sext(mask, t.integer(bits)), by=t.add)
+            yield resize(negated, term.type, t.sext) if is_negated else resize(-negated, term.type)
 
 
 def _bounded_extremes(draw: Draws) -> Term:

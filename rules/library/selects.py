@@ -194,7 +194,11 @@ def _extremes(less: LaneOp, at_most: LaneOp, lesser: LaneOp, greater: LaneOp) ->
         def decided(x: Int, y: Int) -> Equation:
             return equal(extreme(x, y), x, when=~beyond(x, y))
 
-        return [plain, below, above, clamp, clamp_reversed, decided]
+        @rule(name=f"{extreme}_of_complements")
+        def complements(x: Int, y: Int) -> Equation:
+            return equal(extreme(~x, ~y), ~other(x, y))
+
+        return [complements, plain, below, above, clamp, clamp_reversed, decided]
 
     @rule(name=f"{lesser}_is_outermost")
     def nesting(x: Int, low: Const, high: Const) -> Equation:

@@ -94,6 +94,11 @@ def sign_bit_of_ashr(x: Int, amount: Int) -> Equation:
     return equal(lshr(x >> amount, x.type.bits - 1), lshr(x, x.type.bits - 1))
 
 
+@rule(types=WORDS)
+def ashr_keeps_the_sign(x: Int, amount: Int) -> Equation:
+    return equal(slt(x >> amount, 0), slt(x, 0))
+
+
 @rule
 def two_shifts_are_a_funnel(x: Int, y: Int, c: Const, d: Const) -> Equation:
     return equal(x << c | lshr(y, d), fshl(x, y, c), when=eq(c + d, x.type.bits) & ult(c, x.type.bits))

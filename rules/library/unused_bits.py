@@ -15,7 +15,7 @@ from ..lowering.moves import moved_operands
 from ..matching import View
 from ..samples import Draws
 
-_DEPTH = 4
+_DEPTH = 6
 _BITWISE = (t.and_, t.or_, t.xor)
 _CARRYING = (t.add, t.sub, t.mul)
 
@@ -36,6 +36,8 @@ def _needed(term: Term, wanted: int) -> int | None:
         return _union(wanted & (each if op is t.and_ else ~each) for each in last.attrs)
     if op in (*_BITWISE, t.trunc, t.select) or moves_lanes(term):
         return wanted
+    if op is t.add and last is term.args[0]:
+        return wanted >> 1
     if op in _CARRYING:
         return _up_to_the_top(wanted)
     if op in (t.zext, t.sext):

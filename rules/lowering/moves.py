@@ -7,7 +7,7 @@ from eqsel.terms import Term, Type, bitcast, concat, extract_element, high_half,
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.term import CONST, constant_lanes, from_bits, node
 from eqsel.terms.types import INTEGERS, i1, power_of_two_above
-from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE, REDUCE, SHUFFLE, SPLAT
+from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE, REDUCE, REORDERABLE, SHUFFLE, SPLAT
 
 from .. import samples
 from ..lanes import assemble, lanes_of, take, viewed
@@ -15,8 +15,7 @@ from ..language import computed
 from ..matching import View
 
 MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE)
-ASSOCIATIVE: tuple[object, ...] = (t.add, t.mul, t.and_, t.or_, t.xor, t.smin, t.smax, t.umin, t.umax)
-ASSOCIATIVE += (t.minimum, t.maximum, t.minimumnum, t.maximumnum)
+ASSOCIATIVE = (*REORDERABLE, t.minimum, t.maximum, t.minimumnum, t.maximumnum)
 
 
 def moved_operands(term: Term) -> int:

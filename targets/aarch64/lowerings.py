@@ -19,7 +19,7 @@ from eqsel.terms.meaning import lanes_from
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST
-from eqsel.terms.vector import BITCAST, REDUCE
+from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, REDUCE
 
 from .conditions import FLOATS
 from .operations import by_low_byte, fmaxnm, fminnm
@@ -159,7 +159,26 @@ def access_lanes_by_mask_bits(term: Term, _: View) -> Iterator[Term]:
         yield lanes[0] if term.type is T.mem else T.concat(*lanes)
 
 
+def _variable_lanes(draw: samples.Draws) -> Term:
+    element = draw.one_of(WORDS)
+    return T.extract_element(
+        T.var("a", element.with_lanes(128 // element.bits)), T.var("k", i8) & 128 // element.bits - 1
+    )
+
+
+@computed(EXTRACT_ELEMENT, samples=_variable_lanes)
+def variable_lane_by_table(term: Term, view: View) -> Iterator[Term]:
+    (vector, index), size = term.args, term.type.bits // 8
+    is_inside = view.facts(index).umax < vector.type.lanes and not vector.type.scalable
+    if index.op is not CONST and is_inside and term.type in WORDS and vector.type.size in (64, 128):
+        table = viewed(vector if vector.type.size == 128 else T.concat(vector, vector), 8)
+        first = resize(index, term.type) * (term.type.max_unsigned // 0xFF * size)
+        places = T.splat(first + int.from_bytes(bytes(range(size)), "little"), term.type.with_lanes(8 // size))
+        yield T.extract_element(viewed(T.permute(table, viewed(places, 8)), term.type.bits), 0)
+
+
 LOWERINGS = RuleSet.of(
+    variable_lane_by_table,
     *(_neon_shift(shift) for shift in (shl, lshr, ashr)),
     *(_skipping_nans(T.minimumnum, fminnm), _skipping_nans(T.maximumnum, fmaxnm)),
     *(_to_integer(fptosi_sat, T.truncate_ssat_s), _to_integer(fptoui_sat, T.truncate_usat_u)),

@@ -132,7 +132,6 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
         yield flagged(f"adc $d:{w}, {source}", a + b + carry, d=out, b=form, c=CARRY, tied="a", also=carries)
         yield flagged(f"sbb $d:{w}, {source}", a - b - carry, d=out, b=form, c=CARRY, tied="a")
     yield flagged(f"adc $d:{w}, 0", a + carry, d=out, c=CARRY, tied="a", also=conditions(b=T.uadd_overflow(a, carry)))
-    yield flagged(f"add $d:{w}, $b:{w}; sbb $t, $t; or $d, $t", T.uadd_sat(a, b), tied="a", also=[Output("t", t, GPR)])
     yield flagged(f"cmp $d:{w}, 1; adc $d:{w}, -1", T.usub_sat(a, 1), d=out, tied="a")
     around = a + b + zext(T.uadd_overflow(a, b), t)
     yield flagged(f"add $d:{w}, $b:{w}; adc $d:{w}, 0", around, d=out, tied="a")
