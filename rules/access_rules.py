@@ -17,7 +17,7 @@ from eqsel.terms.numbers import folded
 from eqsel.terms.term import Op, fold, node, substitute, variables
 from eqsel.terms.vector import EXTRACT_ELEMENT
 
-from .language import Computed, Equation
+from .language import Equation, Listed
 from .matching import View, holds, match_node
 from .samples import MAPPED, Draws
 
@@ -99,7 +99,7 @@ def _essence(equation: Equation) -> Equation:
 
 
 @dataclass(frozen=True, eq=False)
-class AccessRule(Computed):
+class AccessRule(Listed):
     """It runs as a computed rule does, since an access has more operands and attributes than a query can match."""
 
     about: tuple[Op, ...] = ()

@@ -278,6 +278,14 @@ def computed(*ops: Op, samples: Samples) -> Callable[[Callable[[Term, View], Ite
     return lambda function: Computed(function.__name__, ops, function, samples)
 
 
+class Listed(Computed):
+    """A computed rule that only applies equations which can be listed, and so proved."""
+
+    @property
+    def equations(self) -> Sequence[Equation]:
+        raise NotImplementedError
+
+
 AnyRule = Rule | Computed
 
 

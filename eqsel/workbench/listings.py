@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from eqsel.rules import RULES, Rule, RuleSet
 from eqsel.rules.access_rules import AccessRule
-from eqsel.rules.language import AnyRule
+from eqsel.rules.language import AnyRule, Listed
 from eqsel.targets import ALIASES, PROFILES, Target, find_target
 from eqsel.terms import Term, i32
 
@@ -44,8 +44,8 @@ def _equation(rule: AnyRule) -> str:
 
 def _checked(rule: AnyRule) -> str:
     """What `eqsel prove` does to it."""
-    if isinstance(rule, AccessRule):
-        return "proved for every access"
+    if isinstance(rule, Listed):
+        return "proved for every access" if isinstance(rule, AccessRule) else "each row proved at every width"
     if isinstance(rule, Rule):
         return f"proved at {', '.join(str(base) for base in rule.bases if rule.equations_at(base)) or 'its one type'}"
     return "tested, and sample uses proved"

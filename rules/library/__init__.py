@@ -20,6 +20,7 @@ from . import (
     fields,
     fixed_point,
     floats,
+    found,
     indexing,
     known_offsets,
     lane_divisors,
@@ -62,7 +63,7 @@ RULES = RuleSet.of(
         sums,
     ),
     *(whole_sums, blends, strides, reductions, splats, lane_tests, fields),
-    *(unused_bits, truths, questions, lane_trees, known_offsets, residues),
+    *(unused_bits, truths, questions, lane_trees, known_offsets, residues, found),
     *(bit_tricks, cheap_tests, scalar_sums, exact_floats),
     *(bit_maps.BY_SHIFTS, bit_maps.BY_TABLES, linear, word_division.RULES),
 )

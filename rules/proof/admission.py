@@ -13,9 +13,8 @@ from eqsel.terms import Term, and_, const, eq, i1, sle, to_text, ule
 from eqsel.terms.meaning import expand, scalarise
 from eqsel.terms.term import CONST, walk
 
-from ..access_rules import AccessRule
 from ..facts import unknown
-from ..language import AnyRule, Computed, Rule, RuleError, RuleSet
+from ..language import AnyRule, Computed, Listed, Rule, RuleError, RuleSet
 from ..matching import View
 from .decide import Verdict
 from .equivalence import prove_equivalent
@@ -32,7 +31,7 @@ def _prover() -> bytes:
     return b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
 
 
-def _record(rule: Rule | AccessRule) -> Path:
+def _record(rule: Rule | Listed) -> Path:
     """Operations are spelled out, as a user may define their own."""
     from platformdirs import user_cache_dir
 
@@ -47,7 +46,7 @@ def _record(rule: Rule | AccessRule) -> Path:
 def verdict_on(rule: AnyRule, seconds: float = SECONDS) -> Verdict:
     """`prove`, unless the same equations have been proved before. Nothing but a proof is kept on disk."""
     try:
-        record = _record(rule) if isinstance(rule, Rule | AccessRule) else None
+        record = _record(rule) if isinstance(rule, Rule | Listed) else None
     except RuleError:
         raise
     except Exception as error:  # the user's function raised it

@@ -12,9 +12,8 @@ from eqsel.terms.primitives import DIVISIONS, mul, sext, trunc, zext
 from eqsel.terms.term import Term, fold, substitute, walk
 from eqsel.terms.types import mem
 
-from ..access_rules import AccessRule
 from ..conditions import half
-from ..language import AnyRule, Computed, Equation
+from ..language import AnyRule, Computed, Equation, Listed
 from .decide import Verdict
 from .equivalence import prove_equivalent
 from .shrinking import smallest
@@ -105,7 +104,7 @@ def _prove_uses(rule: Computed, seconds: float) -> Verdict:
 
 def prove(rule: AnyRule, *, seconds: float = 120) -> Verdict:
     """The time is for each type. Types go narrowest first, so a counterexample is at the smallest that has one."""
-    if isinstance(rule, Computed) and not isinstance(rule, AccessRule):
+    if isinstance(rule, Computed) and not isinstance(rule, Listed):
         return _prove_uses(rule, seconds)
     equations = rule.equations
     for equation in equations:
