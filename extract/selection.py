@@ -179,6 +179,8 @@ class Selector:
             guide = ports.prices_at(sum(each.load for each in found))
             start = self._start(options, guide, sharing=attempt % 2 == 1) if attempt else first
             found.append(improved(options, roots, guide, start, passes, goal))
+            if attempt and len({each.load for each in found}) == 1:  # the prices would only come out the same again
+                break
         ranked = sorted({each.load: each for each in found}.values(), key=lambda each: each.strain)
         fastest = min(ranked, key=lambda each: ports.cycles_and_price(each.load))
         return [each.choice for place, each in enumerate(ranked) if place < _FINALISTS or each is fastest]

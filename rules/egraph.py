@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.op import is_commutative
-from eqsel.terms.term import CONST, Term, from_bits, walk
+from eqsel.terms.term import CONST, Op, Term, from_bits, walk
 from eqsel.terms.types import mem
 
 from .analysis import transfer
@@ -16,6 +17,7 @@ from .engine import Engine
 from .facts import Facts, meet
 from .language import Equation
 from .matching import Bindings
+from .query import Link
 
 
 @dataclass(slots=True, eq=False)
@@ -24,6 +26,7 @@ class EClass:
     leader: Term  # stands for the class as an operand: its constant if it has one, or else its oldest term
     facts: Facts
     members: list[Term]
+    ops: set[Op]  # of the members
     users: list[Term] = field(default_factory=list)
     merged_into: EClass | None = None
 
@@ -54,6 +57,8 @@ class EGraph:
         self.terms: list[Term] = []  # one for each e-node, by number
         self.rewrites: list[Rewrite] = []
         self.changed: dict[EClass, bool] = {}  # since `propagate`, with whether the class's facts grew
+        self.links: set[Link] = set()
+        self.touched: set[Op] = set()  # whose e-nodes are new or have new operands, since a saturation last looked
         self._classes: dict[Term, EClass] = {}
         self._spellings: dict[EClass, Sequence[Term]] = {}
 
@@ -116,12 +121,15 @@ class EGraph:
 
     def _insert(self, term: Term) -> EClass:
         operands = [self.find(arg) for arg in term.args]
-        new = EClass(len(self.terms), term, transfer(term, [each.facts for each in operands]), [term])
+        new = EClass(len(self.terms), term, transfer(term, [each.facts for each in operands]), [term], {term.op})
         self._classes[term] = new
         self.terms.append(term)
         self.engine.insert(new.number, term, [each.number for each in operands])
+        self.touched.add(op := term.op)
+        self.links.add((op, None))
         for operand in operands:
             operand.users.append(term)
+            self.links.update([(op, each) for each in operand.ops])
         self._fold(new)
         return new
 
@@ -146,6 +154,7 @@ class EGraph:
         facts = kept.facts if kept.facts == gone.facts else _both(kept, gone.facts)
         grew = facts != kept.facts or (facts != gone.facts and bool(gone.users))
         self.changed[kept] = self.changed.get(kept, False) | self.changed.pop(gone, False) | grew
+        self._link(kept, gone)
         gone.merged_into, kept.facts = kept, facts
         kept.members += gone.members
         kept.users += gone.users
@@ -155,6 +164,14 @@ class EGraph:
             self._spellings = {}
         self._fold(kept)
         return True
+
+    def _link(self, kept: EClass, gone: EClass) -> None:
+        """Each one's users now have the other's members for operands."""
+        for users, ops in ((kept.users, gone.ops), (gone.users, kept.ops)):
+            using = {each.op for each in users}
+            self.links.update(product(using, ops))
+            self.touched |= using
+        kept.ops |= gone.ops
 
     def propagate(self, rounds: int = 64) -> dict[EClass, bool]:
         """Passes new facts up to their users, and gives the classes that changed. A cycle could creep on for ever."""

@@ -1,7 +1,7 @@
 """The egglog e-graph: it holds the e-nodes, keeps them congruent, and finds each new match of each rule.
 
 Starting an e-graph and loading rules cost far more than a small term does, so each thread keeps one, loads a rule
-when its operations first appear, and empties the tables after each use. Classes go in and out as numbers.
+when it first could match, and empties the tables after each use. Classes go in and out as numbers.
 """
 
 import os
@@ -10,22 +10,23 @@ import tempfile
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 from eqsel.terms.op import is_commutative
 from eqsel.terms.term import CONST, Op, Term
 
 from .language import Rule, RuleSet
-from .query import Query, compile_rule, constant_class
+from .query import Link, Query, compile_rule, constant_class
 
 _MOST_OPERANDS = 4  # a node with more is matched by no rule, and egglog sees it as a leaf
 _USES_BEFORE_RESTART = 300  # emptied tables keep some memory, and grow slower
 _LEAF, _CONSTANT, _UNION, _COMMUTED = 0, 5, 6, 10  # kinds of input row, beside the numbers of operands
 _ROW = "(Input kind i op t a b c d)"
+_ROW_TEXT = "\t".join(["%d"] * 8) + "\n"
 
 
 def _load(kind: int, action: str) -> str:
@@ -60,17 +61,23 @@ _SCHEMA = (
 )
 
 
-@lru_cache(maxsize=64)
-def _groups(rules: RuleSet) -> dict[frozenset[Op], tuple[Query, ...]]:
-    """The queries of a rule set, by the operations that they need."""
+class _Group(NamedTuple):
+    ops: frozenset[Op]
+    links: frozenset[Link]
+    queries: tuple[Query, ...]
+
+
+@lru_cache(maxsize=4096)
+def _groups(rules: RuleSet, root: Op) -> list[_Group]:
+    """The queries for one operation, by the links that they need."""
     groups = defaultdict(list)
-    for query in (compile_rule(each) for each in rules if isinstance(each, Rule)):
-        groups[query.ops].append(query)
-    return {ops: tuple(queries) for ops, queries in groups.items()}
+    for query in (compile_rule(each) for each in rules.by_op.get(root, ()) if isinstance(each, Rule)):
+        groups[query.ops, query.links].append(query)
+    return [_Group(*needs, tuple(queries)) for needs, queries in groups.items()]
 
 
-def _remove(descriptor: int, path: str, owner: int) -> None:
-    os.close(descriptor)
+def _remove(file: BinaryIO, path: str, owner: int) -> None:
+    file.close()
     if os.getpid() == owner:
         os.unlink(path)
 
@@ -81,8 +88,9 @@ class Engine:
 
         self.uses, self.process = 0, os.getpid()
         self._egraph = EGraph()
-        self._descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
-        weakref.finalize(self, _remove, self._descriptor, path, self.process)
+        descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
+        self._file = os.fdopen(descriptor, "wb", buffering=0)
+        weakref.finalize(self, _remove, self._file, path, self.process)
         self._run(*_SCHEMA)
         quoted = path.replace("\\", "\\\\").replace('"', '\\"')
         self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
@@ -94,7 +102,8 @@ class Engine:
         self._match_tables: list[str] = []
         self._rows: list[str] = []
         self._shapes: dict[Hashable, int] = {}
-        self._present: set[Op] = set()
+        self._roots: dict[Op, None] = {}
+        self._has_unions = self._has_rows = False
         self._last_search: Any = None
 
     def _run(self, *commands: str) -> None:
@@ -102,14 +111,14 @@ class Engine:
             self._egraph.run_program(*self._egraph.parse_program(command))
 
     def _row(self, kind: int, number: int, opcode: int = 0, shape: int = 0, operands: Sequence[int] = ()) -> None:
-        self._rows.append("\t".join(map(str, (kind, number, opcode, shape, *operands, 0, 0, 0, 0)[:8])) + "\n")
+        self._rows.append(_ROW_TEXT % (kind, number, opcode, shape, *operands, 0, 0, 0, 0)[:8])
 
     def insert(self, number: int, term: Term, operands: Sequence[int]) -> None:
         """Adds a term's root as an e-node in a new class."""
         if term.op is CONST:
             self._row(_CONSTANT, number, 0, constant_class(term))
         elif 0 < len(operands) <= _MOST_OPERANDS:
-            self._present.add(term.op)
+            self._roots[term.op] = None
             shape = self._shapes.setdefault((term.type, term.attrs), len(self._shapes))
             self._row(len(operands), number, self._opcodes[term.op], shape, operands)
             if is_commutative(term.op):  # holding both orders spares every rule its commuted variants
@@ -119,6 +128,7 @@ class Engine:
 
     def union(self, a: int, b: int) -> None:
         self._row(_UNION, a, operands=[b])
+        self._has_unions = True
 
     def _ruleset(self, queries: tuple[Query, ...]) -> str:
         if queries not in self._rulesets:
@@ -140,24 +150,33 @@ class Engine:
             self._run(*(f"(rule ({row}) ((delete {row})) :ruleset {name})" for name in ("load", "wipe")))
         return table
 
-    def _search(self, rule_sets: Sequence[RuleSet]) -> Any:
-        groups = [queries for rules in rule_sets for ops, queries in _groups(rules).items() if ops <= self._present]
-        names = tuple(dict.fromkeys(map(self._ruleset, groups)))
+    def _search(self, groups: Sequence[_Group]) -> Any:
+        names = tuple(dict.fromkeys(self._ruleset(each.queries) for each in groups))
         if names not in self._searches:
             combined = f"search{len(self._searches)}"
             self._run(f"(unstable-combined-ruleset {combined} report {' '.join(names)})")
             self._searches[names] = self._egraph.parse_program(f"(run {combined} 1)")
         return self._searches[names]
 
-    def step(self, rule_sets: Sequence[RuleSet]) -> tuple[list[tuple[int, int]], list[tuple[Query, Sequence[int]]]]:
-        """Takes in what was added. Gives the classes found equal and the matches found since, in a fixed order."""
-        os.lseek(self._descriptor, 0, os.SEEK_SET)
-        with open(self._descriptor, "w", closefd=False, newline="") as file:
-            file.write("".join(self._rows))
-            file.truncate()
-        self._rows.clear()
+    def step(
+        self, rule_sets: Sequence[RuleSet], links: Set[Link], touched: Set[Op]
+    ) -> tuple[list[tuple[int, int]], list[tuple[Query, Sequence[int]]]]:
+        """Takes in what was added. Gives the classes found equal and the matches found since, in a fixed order.
+
+        A rule costs time even where it finds nothing, so it runs only if the graph has all its `links`, and if an
+        e-node of one of its operations has been `touched`.
+        """
+        every = (each for rules in rule_sets for root in self._roots for each in _groups(rules, root))
+        groups = [each for each in every if each.links <= links and not each.ops.isdisjoint(touched)]
+        self._last_search = None
+        if not groups and not self._has_unions:
+            return [], []
+        self._file.seek(0)
+        self._file.write("".join(self._rows).encode())
+        self._file.truncate()
+        self._rows, self._has_unions, self._has_rows = [], False, True
         egraph = self._egraph
-        *_, self._last_search = egraph.run_program(*self._loading, *self._search(rule_sets))
+        *_, self._last_search = egraph.run_program(*self._loading, *self._search(groups))
         tables, as_int = egraph.freeze().functions, egraph.value_to_i64
         numbers: dict[Any, int] = {}
         matches: list[tuple[Query, Sequence[int]]] = []
@@ -176,14 +195,16 @@ class Engine:
 
     def search_times(self) -> Iterator[tuple[Rule, float]]:
         """The seconds that egglog took to match each rule in the last step."""
-        for text, time in self._last_search.report.search_and_apply_time_per_rule.items():
+        for text, time in self._last_search.report.search_and_apply_time_per_rule.items() if self._last_search else ():
             if found := re.search(r"\(Match\d+ (\d+)", text):
                 yield self._queries[int(found[1])].rule, time.total_seconds()
 
     def wipe(self) -> None:
-        self._egraph.run_program(*self._wiping)
-        self._rows, self._shapes, self._present = [], {}, set()
-        self.uses += 1
+        if self._has_rows:
+            self._egraph.run_program(*self._wiping)
+            self.uses += 1
+        self._rows, self._shapes, self._roots = [], {}, {}
+        self._has_unions = self._has_rows = False
 
 
 _idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use or drop it

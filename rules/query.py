@@ -17,6 +17,8 @@ from .language import Equation, Rule, RuleError
 from .matching import Bindings
 
 ZERO, ALL_ONES, OTHER = range(3)
+Link = tuple[Op, Op | None]
+"""An operation, and one that spells an operand of it. None is for any."""
 
 
 def constant_class(constant: Term) -> int:
@@ -51,6 +53,7 @@ class Query:
     columns: tuple[int, ...]  # the places in the tree that a match reports; the root is first
     base_column: int
     ops: frozenset[Op]
+    links: frozenset[Link]
     _instances: dict[Type, dict[tuple[Type, ...], list[_Instance]]] = field(default_factory=dict)
 
     def text(self, opcode: dict[Op, int]) -> tuple[str, str]:
@@ -106,6 +109,11 @@ def compile_rule(rule: Rule) -> Query:
             return tree.index(term) == place
         return place == 0 or not isinstance(term.op, LaneOp) or term.op.signature.converts is not None
 
+    def spelling(term: Term) -> Op | None:
+        return CONST if term in rule.example.constants else None if term.op is VAR else term.op
+
     columns = tuple(place for place, term in enumerate(tree) if is_reported(place, term))
     base_column = _outline([tree[place] for place in columns]).index(rule.base_variable)
-    return Query(rule, tuple(tree), columns, base_column, frozenset(term.op for term in tree if term.args))
+    links = frozenset((term.op, spelling(arg)) for term in tree for arg in term.args)
+    ops = frozenset(term.op for term in tree if term.args)
+    return Query(rule, tuple(tree), columns, base_column, ops, links)

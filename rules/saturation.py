@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 
-from eqsel.terms.term import CONST, Term
+from eqsel.terms.term import CONST, Op, Term
 
 from .egraph import EClass, EGraph, Rewrite
 from .idioms.idiom import Idiom
@@ -37,6 +38,11 @@ _MOST_SPELLINGS = 48  # of one class: matching takes their square, and a class t
 _Match = tuple[Query, Sequence[int]]
 
 
+@lru_cache(maxsize=4096)
+def _computed_from(rules: RuleSet, op: Op) -> list[Computed]:
+    return [each for each in rules.by_op.get(op, ()) if isinstance(each, Computed) and not isinstance(each, Idiom)]
+
+
 class Saturation:
     """Rules at work on one e-graph. More terms and rules may be added between runs."""
 
@@ -61,10 +67,12 @@ class Saturation:
         self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
     ) -> Stop:
         graph, self._admits, self._visited = self._graph, admits, 0
+        graph.touched = {op for op, _ in graph.links}  # these rules may be new to it
         limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
         for _ in range(budget.iterations):
             size, rewrites = len(graph.terms), len(graph.rewrites)
-            merged, matches = graph.engine.step(rule_sets)
+            merged, matches = graph.engine.step(rule_sets, graph.links, graph.touched)
+            graph.touched = set()
             for a, b in merged:
                 graph.merge(graph.terms[a], graph.terms[b])
             changed = graph.propagate()
@@ -75,7 +83,7 @@ class Saturation:
                 if len(graph.terms) > limit:
                     return Stop.NODES
                 self._apply(*match)
-            if (size, rewrites) == (len(graph.terms), len(graph.rewrites)):
+            if (size, rewrites) == (len(graph.terms), len(graph.rewrites)) and not graph.touched:
                 return Stop.SATURATED
         return Stop.ITERATIONS
 
@@ -85,8 +93,8 @@ class Saturation:
         self._visited = len(graph.terms)
         found = []
         for term in dict.fromkeys(terms):
-            for rule in (each for rules in rule_sets for each in rules.by_op.get(term.op, ())):
-                if isinstance(rule, Computed) and not isinstance(rule, Idiom) and graph.leader(term).op is not CONST:
+            for rules in rule_sets if graph.leader(term).op is not CONST else ():
+                for rule in _computed_from(rules, term.op):
                     found += self._compute(rule, term)
         return found
 
