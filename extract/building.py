@@ -94,25 +94,25 @@ class Builder:
     def _operation(self, option: Option, instead: Mapping[int, Option] = {}) -> Operation | None:
         """None if it reads a value that is not among those computed so far."""
         reads: list[Read] = []
-
-        def apply(option: Option | None) -> Applied:
-            assert option is not None
-            work, needs = self.problem.works[option.work], iter(option.needs)
-            assert not isinstance(work, Port)
-            arguments: list[Term | Applied | int] = []
-            for operand, term in zip(work[0].operands, work[1], strict=True):
-                if isinstance(operand.form, Immediate):
-                    arguments.append(term)
-                elif operand.form.bank or operand.form is MEMORY:
-                    arguments.append(len(reads))
-                    reads.append(Read(self._values[next(needs)], operand.form, term.type, operand.register))
-                else:
-                    piece = next(needs)
-                    arguments.append(apply(instead.get(piece) or self.choice[piece]))
-            return Applied(work[0], tuple(arguments))
-
         try:
-            applied = apply(option)
+            applied = self._applied(option, instead, reads)
         except KeyError:
             return None
         return Operation(applied, tuple(reads))
+
+    def _applied(self, option: Option | None, instead: Mapping[int, Option], reads: list[Read]) -> Applied:
+        """Its reads are added to those given."""
+        assert option is not None
+        work, needs = self.problem.works[option.work], iter(option.needs)
+        assert not isinstance(work, Port)
+        arguments: list[Term | Applied | int] = []
+        for operand, term in zip(work[0].operands, work[1], strict=True):
+            if isinstance(operand.form, Immediate):
+                arguments.append(term)
+            elif operand.form.bank or operand.form is MEMORY:
+                arguments.append(len(reads))
+                reads.append(Read(self._values[next(needs)], operand.form, term.type, operand.register))
+            else:
+                piece = next(needs)
+                arguments.append(self._applied(instead.get(piece) or self.choice[piece], instead, reads))
+        return Applied(work[0], tuple(arguments))

@@ -10,16 +10,16 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from eqsel.terms import Term, Type, UnsupportedError, high_half, mem, pair, slt, trunc, var
+from eqsel.terms import Term, Type, UnsupportedError, high_half, i32, mem, pair, slt, trunc, var
 from eqsel.terms.access import LOAD, STORE
 from eqsel.terms.integers import resize
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, VAR, fold, part_of, substitute, walk
+from eqsel.terms.term import CONST, VAR, fold, part_of, walk
 from eqsel.terms.vector import PERMUTE, SHUFFLE
 
 from .. import pieces
@@ -32,6 +32,7 @@ from ..matching import PlainView, View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask
 from .networks import in_stages
+from .shapes import Shape, like, shape_of
 from .splitting import Layout, contiguous, layouts_of_a_shuffle, split, split_indices, split_regrouping
 from .widths import by_lanes
 
@@ -39,15 +40,9 @@ _STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot 
 _LEAST_FOR_A_LANE = 0.75  # of work done one lane at a time
 _CROSSINGS = 1.2  # moves between lanes and scalars crowd one port, which their prices do not show
 _RIVALRY = 1.4
+_FUSING = 0.8
 _DEEPEST = 24
 _MOST_PLANS = 12_000
-
-
-class Shape(NamedTuple):
-    term: Term
-    operands: tuple[Term, ...]  # placeholders and constants
-    facts: tuple[Facts | None, ...]  # of each operand that is a placeholder, rounded so that shapes recur
-    mask_widths: tuple[int, ...]
 
 
 class Plan(NamedTuple):
@@ -55,19 +50,6 @@ class Plan(NamedTuple):
     rule: str
     replacement: Term
     rivals: tuple[Plan, ...] = ()  # nearly as cheap by themselves, and so perhaps cheaper among other code
-
-
-@lru_cache(maxsize=4096)
-def _rounded(facts: Facts, type_: Type) -> Facts:
-    def width(needed: int) -> int:
-        return min(
-            bits for bits in (1, 3, 4, 5, 6, 7, 8, 15, 16, 23, 24, 31, 32, 63, 64, needed + 128) if bits >= needed
-        )
-
-    signed = 1 << width(max(~facts.smin, facts.smax, 0).bit_length())
-    return meet(
-        type_, between(0, (1 << width(facts.umax.bit_length())) - 1, type_), between(-signed, signed - 1, type_)
-    )
 
 
 def _most_lanes(term: Term) -> int:
@@ -95,6 +77,14 @@ def _is_half(term: Term) -> bool:
     return is_of_one and term.type.bits > 1 and term.attrs in halves
 
 
+def _is_work(term: Term) -> bool:
+    """Whether it is lane-wise, and no mere change of type that may take no instruction."""
+    if not isinstance(term.op, LaneOp):
+        return False
+    is_resized = term.type.lanes and 1 != term.args[0].type.bits != term.type.bits
+    return not term.op.signature.converts or bool(is_resized)
+
+
 def _best(plans: Sequence[Plan]) -> Plan | None:
     best, *others = sorted([each for each in plans if each.cost < math.inf], key=lambda each: each.cost) or [None]
     return best and best._replace(
@@ -119,22 +109,18 @@ class Planner:
         self._plans: dict[Shape, tuple[Plan | None, frozenset[Shape]]] = {}  # each with the rest of its group
         self._estimates: dict[Shape, float] = {}
 
-    def shape(self, term: Term, view: View, masks: MaskWidths | None = None, leaves: Sequence[Term] = ()) -> Shape:
-        """Of the term's own operation, or of all those down to some `leaves`."""
-        given = leaves or term.args
-        operands = tuple([arg if arg.op is CONST else var(str(place), arg.type) for place, arg in enumerate(given)])
-        facts = [
-            _rounded(view.facts(arg), arg.type.element) if arg.op is not CONST and arg.type.is_int else None
-            for arg in given
-        ]
-        natural = max(8, *(each.type.bits for each in (term, *given)))
-        widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in given]
-        whole = substitute([term], dict(zip(leaves, operands, strict=True)))[0] if leaves else term.with_args(operands)
-        return Shape(whole, operands, tuple(facts), tuple(widths))
-
     def estimate(self, term: Term, view: View, leaves: Sequence[Term] = ()) -> float:
         """Roughly what a term's shape costs, whatever its types. Infinite if the machine cannot do it."""
-        shape = self.shape(term, view, leaves=leaves)
+        shape = shape_of(term, view, leaves=leaves)
+        return self._estimate(shape) if term.type.lanes < 2 else self._estimate_by_likeness(shape)
+
+    def _estimate_by_likeness(self, shape: Shape) -> float:
+        if (cost := self._estimates.get(shape)) is None:
+            typical, copies = like(shape, self.machine)
+            cost = self._estimates[shape] = copies * self._estimate(typical)
+        return cost
+
+    def _estimate(self, shape: Shape) -> float:
         if (cost := self._estimates.get(shape)) is None:
             if len(self._estimates) + len(self._plans) > _MOST_PLANS:
                 self._estimates, self._plans = {}, {}
@@ -156,8 +142,11 @@ class Planner:
             return known[0]
         entered, outer, search.circled = len(search.open), search.circled, math.inf
         search.open[shape], search.depth = (entered, None), search.depth + 1
-        plans = [self._priced(rule, replacement, shape, search) for rule, replacement in self._candidates(shape)]
-        least = min([each.cost for each in plans], default=math.inf)
+        plans, least = list[Plan](), math.inf
+        for floor, rule, replacement in sorted(self._with_floors(shape), key=lambda each: each[0]):
+            if floor <= _RIVALRY * least:
+                plans.append(self._priced(rule, replacement, shape, search))
+                least = min(least, plans[-1].cost)
         if _has_fixed_lanes(shape.term) and (
             least == math.inf or _most_lanes(shape.term) <= min(least / _LEAST_FOR_A_LANE, 4)
         ):
@@ -172,6 +161,24 @@ class Planner:
 
     def _priced(self, rule: str, replacement: Term, shape: Shape, search: _Search) -> Plan:
         return Plan(self._cost(replacement, shape, search) + _STEP, rule, replacement)
+
+    def _with_floors(self, shape: Shape) -> Iterator[tuple[float, str, Term]]:
+        """Each lowering, with a cost that it hardly gets below. Pricing those that cannot win takes the most time."""
+        for rule, replacement in self._candidates(shape):
+            working = (each for each in walk([replacement]) if _is_work(each))
+            yield self._least_price * sum(self._registers(each.args[-1].type) for each in working), rule, replacement
+
+    @cached_property
+    def _least_price(self) -> float:
+        """Of an operation, when one instruction may do two."""
+        x, y = var("x", i32), var("y", i32)
+        return min((each.price for each in self.machine.offers(x ^ y, PlainView())), default=0) * _FUSING
+
+    def _registers(self, type_: Type) -> int:
+        count = 1
+        while type_.lanes > count and not self.machine.holds(type_.with_lanes(type_.lanes // count, type_.scalable)):
+            count *= 2
+        return count
 
     def _candidates(self, shape: Shape) -> Iterator[tuple[str, Term]]:
         term, lowerings = shape.term, self.machine.lowerings
@@ -224,6 +231,7 @@ class Legaliser:
         self._masks = None if self._machine.has_mask_registers else MaskWidths(self._machine)
         self._legal: dict[Term, Term] = {}
         self._kept: set[Term] = set()  # shuffles that others take as they are
+        self._offers: dict[Term, list[Offer]] | None = {} if search else None  # kept for a costing
         self.retyped: list[Rewrite] = []
         self.alternatives: list[Rewrite] = []
         self.lowered: dict[Term, Rewrite | None] = {}  # each term that was looked at, and its lowering if it needs one
@@ -322,7 +330,7 @@ class Legaliser:
         if self._masks and is_mask(term.type) and moves_lanes(term):
             yield "move_mask_as_integers", move_mask_at(term, self._masks.width(term))
             return
-        shape = self._planner.shape(term, self._view, self._masks)
+        shape = shape_of(term, self._view, self._masks)
         if best := self._planner.plan(shape, self._search):
             operands = dict(zip(shape.term.args, term.args, strict=True))
             for plan in (best, *best.rivals):
@@ -343,7 +351,7 @@ class Legaliser:
 
     def lower_otherwise(self) -> None:
         """Adds the rivals of the lowerings so far to the alternatives."""
-        for term in [each for each, rewrite in self.lowered.items() if rewrite and not moves_lanes(each)]:
+        for term in [each for each, rewrite in self.lowered.items() if rewrite]:
             for rule, replacement in islice(self._ways(term), 1, None):
                 with suppress(UnsupportedError):
                     rival = self._in_place_of(term, replacement)
@@ -352,6 +360,8 @@ class Legaliser:
 
     def _is_offered(self, term: Term) -> bool:
         offers = self._machine.offers(term, self._view)
+        if self._offers is not None:
+            offers = self._offers[term] = list(offers)
         return any(all(each in term.args or each.op is CONST for each in offer.operands) for offer in offers)
 
     def _in_place_of(self, term: Term, replacement: Term) -> Term:
@@ -396,7 +406,8 @@ class Legaliser:
             if term in best:
                 continue
             best[term] = math.inf, Offer(0, ())
-            offers = list(self._machine.offers(term, self._view)) if self._fits(term) else [Offer(0, term.args)]
+            if (offers := (self._offers or {}).pop(term, None)) is None:
+                offers = list(self._machine.offers(term, self._view)) if self._fits(term) else [Offer(0, term.args)]
             if rewrite := self.lowered.get(term):
                 self._cheapest(rewrite.after, best)
                 offers.append(Offer(_STEP, [rewrite.after]))

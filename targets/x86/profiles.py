@@ -118,15 +118,19 @@ def _search(name: str) -> Search:
     return Search(cpu_named(name), costs(name, cpu_named(name)))
 
 
+def _searching(name: str, effort: int) -> Computed:
+    """The shuffles that rules add are many, and get less effort than those that must be done."""
+    return Computed(
+        f"shuffle_in_{'steps' if effort == shuffles.FULL_EFFORT else 'few_steps'}_on_{name}",
+        (SHUFFLE, SPLAT, INSERT_ELEMENT),
+        lambda term, _: shuffles.in_steps(_search(name), effort, term),
+        shuffles.random_shuffles,
+    )
+
+
 @cache
 def profile(name: str) -> Target:
     cpu, search = cpu_named(name), _search(name)
-    searching = Computed(
-        f"shuffle_in_steps_on_{name}",
-        (SHUFFLE, SPLAT, INSERT_ELEMENT),
-        lambda term, _: shuffles.in_steps(_search(name), term),
-        shuffles.random_shuffles,
-    )
     solvers: dict[Op, Solver] = {op: partial(solver, cpu) for op, solver in _SOLVERS.items()}
     solvers[SHUFFLE] = partial(shuffles.shuffles, search)
     by_index = RuleSet.of(_OF_INDEXED_READS, [each for feature, each in _TO_HARDWARE.items() if feature in cpu])
@@ -136,10 +140,12 @@ def profile(name: str) -> Target:
         [_encoded(cpu, partial(family, cpu)) for family in FAMILIES],
         SystemV(cpu),
         costs(name, cpu),
-        lowerings=RuleSet.of(searching, lowerings, subwords, by_index, LOWERINGS)
+        lowerings=RuleSet.of(_searching(name, shuffles.FULL_EFFORT), lowerings, subwords, by_index, LOWERINGS)
         - _OUTDONE
         - RuleSet.of([moves.permute_at_one_length] * ("avx512vbmi" not in cpu)),
-        rules=RuleSet.of(horizontal, searching, *(each for feature, each in _OWN_RULES.items() if feature in cpu)),
+        rules=RuleSet.of(
+            horizontal, _searching(name, 1), *(each for feature, each in _OWN_RULES.items() if feature in cpu)
+        ),
         idioms=idioms(cpu),
         solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
         commitments=pmap(commitments(search)),

@@ -36,7 +36,6 @@ from .splits import Split
 _GOOD_ENOUGH = 1.3  # about one shuffle and the load of its control, which no two steps beat by much
 _COPY = 0.1  # overwriting a source may cost one
 _ACROSS = 0.01  # AMD's processors take longer over a permute than over a move of a whole block
-_EFFORT = 2
 _LEAST = 0.4  # that any step costs
 _SHARED = 0.7  # of its price, for a part that is like another and so uses the same constants
 _SLACK = 1.2  # a dearer plan may still load the busiest port less
@@ -226,12 +225,12 @@ class Search:
                 outer[start : start + len(block)] = range(number * STRIDE, number * STRIDE + len(block))
         yield plugged(self._best(tuple(outer), 1), blocks)
 
-    def _plans_of(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...] = ()) -> list[Plan]:
+    def _plans_of(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...], effort: int) -> list[Plan]:
         """The best among other code, the best alone, and single steps that are as good on other ports.
 
         `generals` has the size of each source in such a register.
         """
-        effort = _EFFORT if len(sources_of(wanted)) <= 8 else 1
+        effort = effort if len(sources_of(wanted)) <= 8 else min(effort, 1)
         found = (
             list(self._with_generals(wanted, dict(generals))) if generals else self._candidates(wanted, effort, _SLACK)
         )

@@ -26,6 +26,8 @@ from .opmasks import mask_shuffles
 from .registers import GPR, LOOSE, MEM, SUFFIXES, VEC, VIEWS, is_general, plain, pointer, register_bits
 from .search import Search, every_kind_of_step
 
+FULL_EFFORT = 2  # how deep the search splits a shuffle
+
 
 def _picked(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
     names = [var(str(place), arg.type) for place, arg in enumerate(term.args)]
@@ -82,9 +84,9 @@ def _problem(term: Term) -> tuple[list[Term], ByteMap]:
     return sources, trimmed(in_bytes(mask, size, count))
 
 
-def _plans(search: Search, sources: Sequence[Term], wanted: ByteMap) -> list[Plan]:
+def _plans(search: Search, sources: Sequence[Term], wanted: ByteMap, effort: int = FULL_EFFORT) -> list[Plan]:
     return search.plans(
-        wanted, tuple((at, each.type.bits // 8) for at, each in enumerate(sources) if is_general(each.type))
+        wanted, tuple((at, each.type.bits // 8) for at, each in enumerate(sources) if is_general(each.type)), effort
     )
 
 
@@ -93,10 +95,10 @@ def _is_searchable(cpu: Cpu, term: Term) -> bool:
     return moves_lanes(term) and term.type.lanes > 0 and term.type.bits > 1 and all(map(cpu.holds, types))
 
 
-def in_steps(search: Search, term: Term) -> Iterator[Term]:
+def in_steps(search: Search, effort: int, term: Term) -> Iterator[Term]:
     if _is_searchable(search.cpu, term):
         sources, wanted = _problem(term)
-        for plan in _plans(search, sources, wanted):
+        for plan in _plans(search, sources, wanted, effort):
             if not isinstance(plan, Step):
                 yield assemble(lanes_of(term), term.type)
             elif not _is_direct(term, sources, plan):
@@ -169,7 +171,7 @@ def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
     sources, wanted = _problem(term)
     if tuple(sources) == term.args[:1] == term.args:
         yield from _loads(search.cpu, term, sources[0], wanted)
-    for plan in _plans(search, sources, wanted):
+    for plan in _plans(search, sources, wanted, 0) if len(sources) <= 2 else ():
         if isinstance(plan, int) and tuple(sources) == term.args:
             yield plain("", term)
         elif isinstance(plan, Step) and _is_direct(term, sources, plan):

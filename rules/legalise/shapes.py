@@ -1,0 +1,89 @@
+"""A term's shape is all that its cost depends on. The coarser shapes are, the more often they recur."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from eqsel import terms as t
+from eqsel.terms import Term, Type, from_bits, var
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, fold, node, substitute, walk
+
+from ..facts import Facts, between, meet
+from ..matching import View
+from .machine import Machine
+from .masks import MaskWidths, is_mask
+
+_WIDTHS = (1, 3, 4, 5, 6, 7, 8, 15, 16, 23, 24, 31, 32, 63, 64)
+_BLIND = (t.add, t.sub, t.and_, t.or_, t.xor, t.eq, t.ne, t.select)  # whose cost no range of the operands changes
+_BY_ANY_CONSTANT = (*_BLIND, t.mul, t.smin, t.smax, t.umin, t.umax, t.slt, t.sle, t.ult, t.ule)
+
+
+class Shape(NamedTuple):
+    term: Term
+    operands: tuple[Term, ...]  # placeholders and constants
+    facts: tuple[Facts | None, ...]  # of each operand that is a placeholder, rounded so that shapes recur
+    mask_widths: tuple[int, ...]
+
+
+def _width(needed: int) -> int:
+    return next((bits for bits in _WIDTHS if bits >= needed), needed + 128)
+
+
+@lru_cache(maxsize=4096)
+def _rounded(facts: Facts, type_: Type) -> Facts:
+    signed = 1 << _width(max(~facts.smin, facts.smax, 0).bit_length())
+    return meet(
+        type_, between(0, (1 << _width(facts.umax.bit_length())) - 1, type_), between(-signed, signed - 1, type_)
+    )
+
+
+def shape_of(term: Term, view: View, masks: MaskWidths | None = None, leaves: Sequence[Term] = ()) -> Shape:
+    """Of the term's own operation, or of all those down to some `leaves`."""
+    given = leaves or term.args
+    operands = tuple([arg if arg.op is CONST else var(str(place), arg.type) for place, arg in enumerate(given)])
+    facts = [
+        _rounded(view.facts(arg), arg.type.element) if arg.op is not CONST and arg.type.is_int else None
+        for arg in given
+    ]
+    natural = max(8, *(each.type.bits for each in (term, *given)))
+    widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in given]
+    whole = substitute([term], dict(zip(leaves, operands, strict=True)))[0] if leaves else term.with_args(operands)
+    return Shape(whole, operands, tuple(facts), tuple(widths))
+
+
+@lru_cache(maxsize=4096)
+def _typical(constant: Term) -> Term:
+    """One of the same sign and about the same size, that is as plain as can be. The special ones stay."""
+    type_ = constant.type
+    if not type_.is_int or constant.value in (0, 1, type_.max_unsigned, -type_.min_signed):
+        return constant
+    numbers = list(map(type_.signed, constant.attrs))
+    size = (1 << min(_width(max(max(numbers), ~min(numbers), 8).bit_length()), type_.bits - 1)) - 3
+    return from_bits(-size if min(numbers) < 0 else size, type_)
+
+
+def like(shape: Shape, machine: Machine) -> tuple[Shape, int]:
+    """A commoner shape, and how many of those cost about as much. Only lane-wise work on vectors has one."""
+    terms = walk([shape.term])
+    if not all(isinstance(each.op, LaneOp) for each in terms if each.args):
+        return shape, 1
+    lanes, copies = shape.term.type.lanes, 1
+    bits = min((each.type.bits for each in terms if each.type.bits > 1), default=0)
+    narrowest = shape.term.type.with_bits(bits)
+    while bits and lanes % 2 == 0 and machine.holds(narrowest.with_lanes(2, narrowest.scalable)):
+        if machine.holds(narrowest.with_lanes(lanes, narrowest.scalable)):
+            break
+        lanes, copies = lanes // 2, copies * 2
+    is_single = shape.term.args == shape.operands
+
+    def shortened(term: Term, args: list[Term]) -> Term:
+        type_ = term.type.with_lanes(lanes, term.type.scalable)
+        if term.op is not CONST:
+            return node(term.op, type_, tuple(args), term.attrs)
+        constant = from_bits(term.attrs[:lanes], type_)
+        return _typical(constant) if is_single and shape.term.op in _BY_ANY_CONSTANT else constant
+
+    term, *operands = fold([shape.term, *shape.operands], shortened)
+    facts = (None,) * len(operands) if is_single and term.op in _BLIND else shape.facts
+    return Shape(term, tuple(operands), facts, shape.mask_widths), copies
