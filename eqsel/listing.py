@@ -15,13 +15,16 @@ from eqsel.targets import Target, find_target
 from eqsel.targets.convention import Interface
 from eqsel.targets.paths import call
 from eqsel.targets.reading import Reader
-from eqsel.terms import EqselError, ReadError, Term, UnsupportedError, i32, mem, ule, vscale
+from eqsel.terms import EqselError, Function, ReadError, Term, UnsupportedError, i32, mem, ptr, ule, vscale
+from eqsel.terms.access import LOAD, STORE, accessed_type
+from eqsel.terms.assumptions import aligned
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 from eqsel.terms.limits import check_size
 from eqsel.terms.llvm.module import read_marked
 from eqsel.terms.predication import LANES_WITHIN
-from eqsel.terms.term import walk
+from eqsel.terms.term import variables, walk
+from eqsel.terms.types import power_of_two_above
 
 from .verification import assuming, at_each_length, final_memory, is_scalable, judged
 
@@ -51,6 +54,28 @@ def _lengths_fit(roots: Sequence[Term]) -> Iterator[Term]:
     """An explicit vector length past the number of lanes is undefined."""
     for term in (each for each in walk(roots) if each.op is LANES_WITHIN):
         yield ule(term.args[0], resize(vscale(), i32) * term.type.lanes if term.type.scalable else term.type.lanes)
+
+
+def _kept_apart(function: Function) -> Iterator[Term]:
+    """A byte that is written is not reached both through a `noalias` pointer and through another."""
+    unaliased = {each.variable for each in function.parameters if each.is_unaliased}
+    accesses = [each for each in walk(function.results) if each.op in (LOAD, STORE) and unaliased]
+    bases = {each: [x for x in variables([each.args[1]]) if x.type in (ptr, mem)] for each in accesses}
+    known = [each for each in accesses if [x.type for x in bases[each]] == [ptr] and not accessed_type(each).scalable]
+    for a, b in combinations(known, 2):
+        if bases[a] != bases[b] and unaliased & {*bases[a], *bases[b]} and STORE in (a.op, b.op):
+            yield from (ule(accessed_type(x).size // 8, y.args[1] - x.args[1]) for x, y in ((a, b), (b, a)))
+
+
+def _promised(function: Function, interface: Interface) -> tuple[Term, ...]:
+    """By the caller. Other compilers rely on this, though eqsel's own code does not."""
+    sizes = [each.type.size // 8 for each in function.results if not each.type.scalable]
+    room = (
+        [aligned(interface.result_address, power_of_two_above(max(1, *sizes)))]
+        if interface.result_address is not None
+        else []
+    )
+    return interface.received([*_kept_apart(function), *room])
 
 
 class Listing:
@@ -92,7 +117,9 @@ class Listing:
             excuse=free.excuse,
             assumed=[source.scalar(~free.is_undefined)],
         )
-        both = assuming(both, [*interface.assumptions, *_lengths_fit(roots)])
+        both = assuming(
+            both, [*interface.assumptions, *_lengths_fit(roots), *_promised(self.functions[name], interface)]
+        )
         return judged(replace(both, readable=[*both.readable, *gaps(both)]), interface, seconds)
 
     def verify(self, name: str, *, seconds: float = 10) -> Verdict:

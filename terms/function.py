@@ -22,6 +22,7 @@ class Parameter:
     extension: Extension = None  # without one, the bits above a narrow integer are junk
     is_result_address: bool = False  # LLVM's sret
     in_aggregate: bool = False  # one of the members of a struct or array that is passed by value
+    is_unaliased: bool = False  # LLVM's noalias
 
 
 @dataclass(frozen=True)

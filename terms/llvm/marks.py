@@ -74,6 +74,9 @@ def marked_call(name: str, value: Value, arguments: Sequence[Value]) -> Value:
     stem = name.removeprefix("vp.")
     if stem in ("abs", "ctlz", "cttz") and terms[1].value:
         conditions.append(p.eq(terms[0], terms[0].type.min_signed if stem == "abs" else 0))
+    if stem in ("vector.insert", "vector.extract") and terms[0].type.scalable:
+        part = terms[1].type if stem == "vector.insert" else value.type
+        conditions += [] if part.scalable else [_is_outside(terms[-1] + (part.lanes - 1), terms[0])]
     if stem.endswith("cttz.elts") and terms[1].value:
         return loose(value)
     if (row := PREDICATED.get(f"llvm.{name}")) and value.type.lanes and stem != "merge":

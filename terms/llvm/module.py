@@ -118,7 +118,7 @@ class Module(Mapping[str, Function]):
             inputs = [
                 var(fresh(f"{stem}_{at}" if len(parts) > 1 else stem), leaf) for at, (_, leaf) in enumerate(parts)
             ]
-            passing = _extension(attributes), "sret" in attributes, not isinstance(type_, Type)
+            passing = _extension(attributes), "sret" in attributes, not isinstance(type_, Type), "noalias" in attributes
             parameters.extend(Parameter(each, *passing) for each in inputs)
             promised.extend(each for variable in inputs for each in of_parameter(variable, attributes))
             arguments[local] = assemble(type_, iter(inputs))
