@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import combinations
 
 from eqsel.rules.proof import Verdict
 from eqsel.rules.verify import Comparison, Flattener, Pair, Simplifier

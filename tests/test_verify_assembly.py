@@ -182,3 +182,10 @@ def test_the_commands(tmp_path, capsys):
     assembly.write_bytes(b"\x7fELF\xff")
     assert main(["verify", str(source), str(assembly), "-t", "sm_90"]) == 2
     assert "UTF-8" in capsys.readouterr().err
+
+
+def test_other_code_may_rely_on_noalias():
+    body = "store i32 1, ptr %p", "%r = load i32, ptr %q", "ret i32 %r"
+    reordered = "f: movl (%rsi), %eax; movl $1, (%rdi); ret"
+    assert verdict(function("i32 @f(ptr %p, ptr %q)", *body), reordered).status == "refuted"
+    assert verdict(function("i32 @f(ptr noalias %p, ptr %q)", *body), reordered).status == "proved"

@@ -34,6 +34,7 @@ from . import (
     questions,
     ranges,
     reductions,
+    reordering,
     residues,
     scalar_sums,
     selects,
@@ -63,7 +64,7 @@ RULES = RuleSet.of(
         sums,
     ),
     *(whole_sums, blends, strides, reductions, splats, lane_tests, fields),
-    *(unused_bits, truths, questions, lane_trees, known_offsets, residues, found),
+    *(unused_bits, truths, questions, lane_trees, known_offsets, residues, reordering, found),
     *(bit_tricks, cheap_tests, scalar_sums, exact_floats),
     *(bit_maps.BY_SHIFTS, bit_maps.BY_TABLES, linear, word_division.RULES),
 )

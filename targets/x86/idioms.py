@@ -6,6 +6,7 @@ from functools import cache, reduce
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
 from eqsel.rules.idioms.dots import dot_products
+from eqsel.rules.idioms.idiom import idiom
 from eqsel.rules.idioms.runs import Dot
 from eqsel.rules.idioms.tables import Table, table_lookups
 from eqsel.rules.lanes import viewed
@@ -18,10 +19,10 @@ from eqsel.rules.words.bit_maps import BY_DEPOSITING
 from eqsel.rules.words.processors import SCALAR_IDIOMS
 from eqsel.terms import Term, eq, i8, i16, i32, select, sext, slt, var
 from eqsel.terms.fixed_point import uabd
-from eqsel.terms.vector import BITCAST
+from eqsel.terms.vector import BITCAST, REDUCE
 
 from .features import Cpu
-from .operations import affine_map, apply_sign, byte_distance, byte_dot, byte_dot_sat, word_dot
+from .operations import affine_map, apply_sign, byte_distance, byte_dot, byte_dot_sat, least_word, word_dot
 
 _DOTS = (
     Dot(lambda a: byte_distance(a, 0), 8, 8, (False,)),
@@ -100,6 +101,29 @@ def product_with_a_sign_applies_it(x: Int, y: Int) -> Equation:
     return equal(x * y, apply_sign(x, y), when=T.ult(y + 1, 3))
 
 
+def _keys(draw: Draws) -> Term:
+    keys = T.zext(var("x", i16.with_lanes(8)), i32) << draw.one_of((16, 3, 8))
+    return T.reduce(draw.one_of((T.or_, T.add))(keys, T.step_vector(keys.type)), by=T.umin)
+
+
+@idiom(REDUCE, samples=_keys)
+def least_of_numbered_words_is_one_search(term: Term, view: View) -> Iterator[Term]:
+    """A lane's number below its value is how a search for the least keeps the place."""
+    keys = term.args[0]
+    if (
+        term.attrs != (T.umin,)
+        or len(term.args) > 1
+        or keys.op not in (T.or_, T.add)
+        or keys.type is not i32.with_lanes(8)
+    ):
+        return
+    raised, numbers = keys.args
+    is_numbered = raised.op is T.shl and numbers is T.step_vector(keys.type)
+    if is_numbered and (gap := raised.args[1].value or 0) in range(3, 17) and view.facts(raised.args[0]).umax <= 0xFFFF:
+        found = least_word(T.trunc(raised.args[0], i16))
+        yield (found & 0xFFFF) << gap | T.lshr(found, 16)
+
+
 @cache
 def _dots(*, vnni: bool) -> RuleSet:
     return dot_products("vnni" if vnni else "x86", (_DOTS[0], *[_VNNI] * vnni, *_DOTS[1:]), apart=True)
@@ -117,5 +141,5 @@ def idioms(cpu: Cpu) -> RuleSet:
         *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
         *(product_with_a_sign_applies_it, each_block_comes_from_one_load, bytes_are_divided_in_their_words),
         *(SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu), [each_lane_tests_its_bit] * ("avx512" not in cpu)),
-        lanes_that_test_bits_are_those_bits,
+        *(lanes_that_test_bits_are_those_bits, least_of_numbered_words_is_one_search),
     )

@@ -9,6 +9,7 @@ from ..instruction import Instruction, Output
 from .encodings import with_masking
 from .features import Cpu
 from .memory import in_low_block
+from .operations import least_word
 from .registers import (
     COUNT,
     MEM,
@@ -74,10 +75,11 @@ def single_lanes(_: Cpu, t: Type) -> Iterator[Instruction]:
         yield plain("" if t.bits == 64 else f"vpmovzx{SUFFIXES[t.bits]}q $d, $a", a, d=COUNT)
 
 
-def least_word(_: Cpu, t: Type) -> Iterator[Instruction]:
+def least_words(_: Cpu, t: Type) -> Iterator[Instruction]:
     if t is i16.with_lanes(8):
         scratch = [Output("t", t, VEC)]
         yield plain("vphminposuw $t, $a; vmovd $d, $t", T.reduce(var("a", t), by=T.umin), also=scratch)
+        yield plain("vphminposuw $t, $a; vmovd $d, $t", least_word(var("a", t)), d=ZERO, also=scratch)
 
 
 def bitcasts(_: Cpu, term: Term) -> Iterator[Instruction]:

@@ -119,3 +119,16 @@ AFFINE_MAP = StructuralOp("affine_map", _mapped, attributes=("images", "offset")
 def affine_map(x: Term, *, images: tuple[int, ...], offset: int) -> Term:
     """In each byte, the offset with the bits flipped that are in the image of each bit that is set."""
     return node(AFFINE_MAP, x.type, (x,), (tuple(images), offset))
+
+
+def _least_key(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
+    keys = [T.zext(word, term.type) << 16 | place for place, word in enumerate(args[0])]
+    return [T.rotl(reduce(T.umin, keys), 16)]
+
+
+LEAST_WORD = StructuralOp("least_word", _least_key)
+
+
+def least_word(words: Term) -> Term:
+    """The least of eight words, and above it the first place that has it."""
+    return node(LEAST_WORD, T.i32, (words,))

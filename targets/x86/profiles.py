@@ -67,7 +67,7 @@ FAMILIES = (
         lanes.extractions,
         lanes.broadcasts,
         lanes.single_lanes,
-        lanes.least_word,
+        lanes.least_words,
         horizontal.neighbours,
         horizontal.register_tests,
     ),

@@ -34,7 +34,7 @@ _MOST_AMOUNTS = 4
 
 def _binary(draw: Draws) -> Term:
     type_ = draw.one_of((i8, i16, i32)).with_lanes(draw.one_of((4, 2, 16)))
-    x, y, op = var("x", type_), var("y", type_), draw.one_of((*SHIFTS, T.mul, T.umulh, T.smulh))
+    x, y, op = var("x", type_), var("y", type_), draw.one_of((*SHIFTS, T.mul, T.umulh, T.smulh, T.fixed_mul_round))
     amounts = const([draw.one_of((0, 1, 5, 7)) for _ in range(type_.lanes)], type_)
     return op(x, draw.one_of((y, y & 7, amounts, const(draw.one_of((1, 3, 7, 9)), type_))))
 
@@ -74,7 +74,7 @@ def shift_bytes_as_words(term: Term, _: View) -> Iterator[Term]:
         yield viewed(term.op(viewed(x, 16), amount), 8) & kept
 
 
-@computed(*SHIFTS, T.mul, T.umulh, T.smulh, samples=_binary)
+@computed(*SHIFTS, T.mul, T.umulh, T.smulh, T.fixed_mul_round, samples=_binary)
 def by_even_and_odd_lanes(term: Term, _: View) -> Iterator[Term]:
     """Each lane is worked on inside one that is twice as wide, so nothing has to be unpacked."""
     op, bits, lanes = term.op, term.type.bits, term.type.lanes
@@ -82,11 +82,14 @@ def by_even_and_odd_lanes(term: Term, _: View) -> Iterator[Term]:
         return
     (x, y), low = (viewed(arg, 2 * bits) for arg in term.args), term.type.max_unsigned
     high = low << bits
-    if op in (T.umulh, T.smulh):
+    if op in (T.umulh, T.smulh, T.fixed_mul_round):
         xs, ys = (
-            [*fields(each, bits, signed=True)] if op is T.smulh else [each & low, lshr(each, bits)] for each in (x, y)
+            [*fields(each, bits, signed=True)] if op is not T.umulh else [each & low, lshr(each, bits)]
+            for each in (x, y)
         )
         even, odd, even_half = xs[0] * ys[0], xs[1] * ys[1], 1
+        if op is T.fixed_mul_round:
+            even, odd, even_half = lshr(even + (1 << bits - 2), bits - 1), odd + (1 << bits - 2) << 1, 0
     elif op is T.mul:
         even, odd, even_half = x * y, lshr(x, bits) * (y & high), 0
     elif op is ashr:
