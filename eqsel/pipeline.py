@@ -15,7 +15,7 @@ from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Legaliser, assuming, contiguous, enter, layouts, promote_odd_widths
 from eqsel.rules.legalise.demand import is_all_open, without_unused_lanes
 from eqsel.rules.legalise.joint_reductions import with_reductions_joined
-from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_whole
+from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_whole, with_vectors_stored_in_pairs
 from eqsel.rules.legalise.short_loads import with_loads_shortened
 from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
@@ -87,7 +87,7 @@ def _candidates(forms: Sequence[tuple[Term, ...]], request: Request, view: Plain
     """The most promising form in each layout, and the others in the plain one."""
     settings, found = EFFORTS[request.effort], dict[tuple[Term, ...], Legaliser]()
     ways = [(forms[0], layout) for layout in layouts(forms[0], request.target)[: settings.layouts]]
-    for roots, layout in (*ways, *((each, contiguous) for each in forms[1:] if each != forms[0])):
+    for roots, layout in (*ways, *((each, contiguous) for each in list(dict.fromkeys(forms))[1:])):
         legaliser = Legaliser(request.target.planner, view, layout)
         with suppress(*[UnsupportedError] * bool(found)):
             if (goals := legaliser.retype_all(roots)) not in found:
@@ -123,7 +123,11 @@ def _simplify(
     saturation.respell(rules)
     phase = Phase(graph, saturation.run([rules], settings.simplifying))
     invariant = invariant_classes(graph, _invariant_inputs(interface, request))
-    return phase, most_promising(graph, roots, request.target.planner, settings.passes, invariant)
+    forms = most_promising(graph, roots, request.target.planner, settings.passes, invariant)
+    return phase, forms if request.target.needs_alignment else [
+        *forms,
+        with_vectors_stored_in_pairs(forms[0], request.target),
+    ]
 
 
 def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> list[Code]:

@@ -18,6 +18,7 @@ from .tiles import Tile, tiles
 
 _UNIT = 1000
 _DOUBT = 1.3  # how far estimates may be out
+_CLOSE = 1.15
 _HOPELESS = 10**9  # still an option, so that the refusal comes from legalisation, with its reason
 
 
@@ -46,14 +47,25 @@ def _resizings(problem: Problem[Term, Tile], choice: Choice, planner: Planner) -
     return extra
 
 
-def _best(problem: Problem[Term, Tile], prices: Sequence[int], shared: Mapping[int, int], passes: int) -> Choice:
+def _best(problem: Problem[Term, Tile], prices: Sequence[int], shared: Mapping[int, int], passes: int) -> list[Choice]:
+    """The best, and then another that comes close."""
     starts = [cheapest_alone(problem.options, prices, sharers=each)[0] for each in ({}, shared)[: 1 + bool(shared)]]
     widths = [each.term.type.bits if each.term.type.lanes else 8 for each in problem.works]
     if shared and max(widths) > 8:  # narrow forms pay only once the last wide user of each value has gone
         starts.append(cheapest_alone(problem.options, list(map(mul, prices, widths)), sharers=shared)[0])
     possible, distinct = feasible(problem.options, starts[0]), dict.fromkeys(map(tuple, starts))
     outcomes = (improved(possible, problem.roots, prices, list(each), passes) for each in distinct)
-    return min(outcomes, key=lambda each: each.strain).choice
+    best, *others = sorted(outcomes, key=lambda each: each.strain)
+    return [best.choice, *[each.choice for each in others if best.strain < each.strain < _CLOSE * best.strain][:1]]
+
+
+def _terms(problem: Problem[Term, Tile], choice: Choice) -> tuple[Term, ...]:
+    built: dict[int, Term] = {}
+    for item in needed(choice, problem.roots) or ():
+        option = choice[item]
+        assert option is not None
+        built[item] = problem.works[option.work].on([built[need] for need in option.needs])
+    return tuple(built[root] for root in problem.roots)
 
 
 def most_promising(
@@ -78,14 +90,11 @@ def most_promising(
     prices = [price(each) for each in problem.works]
     sharers = sharers_of(roots, graph.leader)
     shared = {item: sharers[each] for item, each in enumerate(problem.items) if each in sharers}
-    choice = _best(problem, prices, shared, passes)
-    if not planner.machine.has_mask_registers and any(resizings := _resizings(problem, choice, planner)):
-        choice = _best(problem, list(map(add, prices, resizings)), shared, passes)
-    built: dict[int, Term] = {}
-    for item in needed(choice, problem.roots) or ():
-        option = choice[item]
-        assert option is not None
-        built[item] = problem.works[option.work].on([built[need] for need in option.needs])
-    chosen = sum(prices[option.work] for item in built if (option := choice[item]))
+    choices = _best(problem, prices, shared, passes)
+    if not planner.machine.has_mask_registers and any(resizings := _resizings(problem, choices[0], planner)):
+        choices = _best(problem, list(map(add, prices, resizings)), shared, passes)
+    chosen = sum(
+        prices[option.work] for item in needed(choices[0], problem.roots) or () if (option := choices[0][item])
+    )
     as_given = sum(price(Tile(each)) for each in dict.fromkeys(map(graph.canonical, walk(roots))))
-    return [tuple(built[root] for root in problem.roots), *[tuple(roots)] * (as_given < _DOUBT * chosen)]
+    return [*(_terms(problem, each) for each in choices), *[tuple(roots)] * (as_given < _DOUBT * chosen)]

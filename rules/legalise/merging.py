@@ -1,15 +1,17 @@
 """Neighbouring loads and stores become one access, on a machine that needs no alignment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from eqsel.terms import Term, Type, bswap, concat, extract_element, from_bits, integer, lshr, mem
 from eqsel.terms.access import LOAD, STORE, accessed_type, base_and_offset
 from eqsel.terms.integers import resize
 from eqsel.terms.term import CONST, fold, node, walk
 
+from ..language import Suits
 from ..matching import PlainView
 from ..words.fields import Field, Tracer
+from .machine import Machine
 
 _WIDEST = 128
 
@@ -18,38 +20,66 @@ def _place(access: Term) -> tuple[Term, int]:
     return base_and_offset(access.args[1])
 
 
-def _kind(access: Term, widths: Container[int] = (32, 64)) -> tuple[Term, Type] | None:
+def _scalars_of(*widths: int) -> Suits:
+    return lambda type_: type_.bits in widths and not type_.lanes
+
+
+_WORDS = _scalars_of(32, 64)
+
+
+def _kind(access: Term, suits: Suits = _WORDS) -> tuple[Term, Type] | None:
     """Accesses of one kind may be merged."""
-    type_ = accessed_type(access) if access.op in (LOAD, STORE) else mem
-    return (_place(access)[0], type_) if type_.bits in widths and not type_.lanes else None
+    return (_place(access)[0], type_) if access.op in (LOAD, STORE) and suits(type_ := accessed_type(access)) else None
 
 
 def _runs(accesses: Sequence[Term], widest: int = _WIDEST) -> Iterator[list[Term]]:
     run: list[Term] = []
     for access in sorted(accesses, key=lambda each: _place(each)[1]):
-        bits = accessed_type(access).bits
-        if run and (_place(access)[1] != _place(run[-1])[1] + bits // 8 or len(run) * bits == widest):
+        bits = accessed_type(access).size
+        if run and (_place(access)[1] != _place(run[-1])[1] + bits // 8 or len(run) * bits >= widest):
             yield run
             run = []
         run.append(access)
     yield run
 
 
-def _chains(terms: Sequence[Term], widths: Container[int] = (32, 64)) -> list[list[Term]]:
-    """Stores that follow one another to separate places, with nothing that reads memory in between."""
+def _chains(terms: Sequence[Term], suits: Suits) -> dict[Term, list[Term]]:
+    """Stores that follow one another to separate places, with nothing that reads memory in between. By their last."""
     users, chains = Counter(arg for term in terms for arg in term.args), list[list[Term]]()
-    for store in (each for each in terms if each.op is STORE and _kind(each, widths)):
-        last, size = chains[-1] if chains else [], accessed_type(store).bits // 8
+    for store in (each for each in terms if each.op is STORE and _kind(each, suits)):
+        last, size = chains[-1] if chains else [], accessed_type(store).size // 8
         follows = (
-            last[-1:] == [store.args[0]]
-            and users[store.args[0]] == 1
-            and _kind(last[0], widths) == _kind(store, widths)
+            last[-1:] == [store.args[0]] and users[store.args[0]] == 1 and _kind(last[0], suits) == _kind(store, suits)
         )
         if follows and all(abs(_place(each)[1] - _place(store)[1]) >= size for each in last):
             last.append(store)
         else:
             chains.append([store])
-    return chains
+    return {chain[-1]: chain for chain in chains if len(chain) > 1}
+
+
+def _stored_in_runs(chain: Sequence[Term], new: Mapping[Term, Term], widest: int) -> Term:
+    state = new[chain[0].args[0]]
+    for run in _runs(chain, widest):
+        value = concat(*[new[each.args[2]] for each in run]) if len(run) > 1 else new[run[0].args[2]]
+        state = node(STORE, mem, (state, new[run[0].args[1]], value), (1,))
+    return state
+
+
+def with_vectors_stored_in_pairs(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
+    """That takes a shuffle for each pair, so it pays only where stores are scarce, or the shuffle packs them too."""
+
+    def is_half_a_register(type_: Type) -> bool:
+        return type_.bits > 1 < type_.lanes and not type_.scalable and machine.holds(type_.with_lanes(2 * type_.lanes))
+
+    chains, new = _chains(walk(roots), is_half_a_register), dict[Term, Term]()
+
+    def step(term: Term, args: list[Term]) -> Term:
+        chain = chains.get(term)
+        new[term] = _stored_in_runs(chain, new, 2 * accessed_type(term).size) if chain else term.with_args(args)
+        return new[term]
+
+    return fold(roots, step) if chains else tuple(roots)
 
 
 def merged_accesses(roots: Sequence[Term]) -> tuple[Term, ...]:
@@ -57,7 +87,7 @@ def merged_accesses(roots: Sequence[Term]) -> tuple[Term, ...]:
     for load in (each for each in terms if each.op is LOAD and _kind(each)):
         loads[load.args[0], _kind(load)].append(load)
     load_runs = {load: run for group in loads.values() for run in _runs(group) if len(run) > 1 for load in run}
-    chains = {chain[-1]: chain for chain in _chains(terms) if len(chain) > 1}
+    chains = _chains(terms, _WORDS)
     new: dict[Term, Term] = {}
 
     def step(term: Term, args: list[Term]) -> Term:
@@ -69,10 +99,7 @@ def merged_accesses(roots: Sequence[Term]) -> tuple[Term, ...]:
                 node(LOAD, term.type.with_lanes(len(run)), (args[0], address), (1,)), run.index(term)
             )
         elif chain := chains.get(term):
-            new[term] = new[chain[0].args[0]]
-            for run in _runs(chain):
-                value = concat(*[new[each.args[2]] for each in run]) if len(run) > 1 else new[run[0].args[2]]
-                new[term] = node(STORE, mem, (new[term], new[run[0].args[1]], value), (1,))
+            new[term] = _stored_in_runs(chain, new, _WIDEST)
         return new[term]
 
     return fold(roots, step)
@@ -95,7 +122,7 @@ def _whole(parts: Sequence[Term]) -> Term | None:
 
 
 def with_pieces_stored_whole(roots: Sequence[Term]) -> tuple[Term, ...]:
-    chains = {chain[-1]: chain for chain in _chains(walk(roots), (8, 16, 32)) if len(chain) > 1}
+    chains = _chains(walk(roots), _scalars_of(8, 16, 32))
     new: dict[Term, Term] = {}
 
     def step(term: Term, args: list[Term]) -> Term:

@@ -220,13 +220,3 @@ def room_is_left_for_a_constant_by_saturating(x: Int, bound: Const, c: Const) ->
 @rule
 def ones_stay_is_saturating_increment(x: Int) -> Equation:
     return equal(select(eq(x, -1), -1, x + 1), uadd_sat(x, 1))
-
-
-@rule(types=HALVABLE[:2], on=vectors)
-def saturated_sum_of_three_adds_the_extremes_first(x: Int, y: Int, z: Int) -> Equation:
-    """If those overflow, the one between has their sign."""
-    narrow = half(x.type)
-    a, b, c = (trunc(each, narrow) for each in (x, y, z))
-    low, high = smin(a, b), smax(a, b)
-    total = sadd_sat(sadd_sat(smin(low, c), smax(high, c)), smax(low, smin(high, c)))
-    return equal(truncate_ssat_s(x + y + z, narrow), total, when=fits(narrow, sext, x, y, z))

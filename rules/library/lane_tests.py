@@ -10,11 +10,15 @@ from eqsel.terms import (
     select,
     sle,
     slt,
+    smax,
+    smin,
     trunc,
     truncate_ssat_u,
     truncate_usat_u,
     ule,
     ult,
+    umax,
+    umin,
     unordered,
     xor,
     zext,
@@ -83,3 +87,19 @@ def negatives_cleared_after_saturating(x: Int, narrow: Narrower) -> Equation:
 @rule
 def bit_above_bounds_the_trailing_zeros(x: Int, wide: Wider) -> Equation:
     return equal(cttz(zext(x, wide) | 1 << x.type.bits), zext(cttz(x), wide))
+
+
+def _two_bounds(less: LaneOp, lesser: LaneOp, greater: LaneOp) -> list[Rule]:
+    @rule(name=f"{less}_of_both_is_of_the_lesser", types=WORDS, on=vectors)
+    def below(x: Int, y: Varying, z: Varying) -> Equation:
+        return equal(less(x, y) & less(x, z), less(x, lesser(y, z)))
+
+    @rule(name=f"both_{less}_is_the_greater", types=WORDS, on=vectors)
+    def above(x: Int, y: Varying, z: Varying) -> Equation:
+        return equal(less(y, x) & less(z, x), less(greater(y, z), x))
+
+    return [below, above]
+
+
+_ORDERS = (slt, smin, smax), (sle, smin, smax), (ult, umin, umax), (ule, umin, umax)
+TWO_BOUNDS = [each for order in _ORDERS for each in _two_bounds(*order)]

@@ -3,7 +3,7 @@
 from eqsel.rules.conditions import fits
 from eqsel.rules.language import Const, Equation, Int, Rule, RuleSet, equal, rule, vectors
 from eqsel.rules.library.byte_moves import bytes_move_in_one_shuffle
-from eqsel.rules.library.quarters import truncate_quarters_in_pairs
+from eqsel.rules.library.quarters import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
 from eqsel.terms import i32, i64, sext, sle, slt, trunc, ule, ult, zext
 from eqsel.terms.op import LaneOp
 
@@ -32,7 +32,7 @@ def _widening_product(extension: LaneOp) -> Rule:
 
 
 RULES = RuleSet.of(
-    *(bytes_move_in_one_shuffle, truncate_quarters_in_pairs),
+    *(bytes_move_in_one_shuffle, truncate_quarters_in_pairs, halves_are_joined_before_a_blend),
     _loosened(ult, ule),
     _loosened(slt, sle),
     *map(_widening_product, (zext, sext)),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache, reduce
 
 from eqsel import terms as T
-from eqsel.rules.conditions import fits
+from eqsel.rules.conditions import fits, half
 from eqsel.rules.idioms.dots import dot_products
 from eqsel.rules.idioms.idiom import idiom
 from eqsel.rules.idioms.runs import Dot
@@ -101,6 +101,16 @@ def product_with_a_sign_applies_it(x: Int, y: Int) -> Equation:
     return equal(x * y, apply_sign(x, y), when=T.ult(y + 1, 3))
 
 
+@rule(types=(i16, i32), on=vectors)
+def saturated_sum_of_three_adds_the_extremes_first(x: Int, y: Int, z: Int) -> Equation:
+    """If those overflow, the one between has their sign."""
+    narrow = half(x.type)
+    a, b, c = (T.trunc(each, narrow) for each in (x, y, z))
+    low, high = T.smin(a, b), T.smax(a, b)
+    total = T.sadd_sat(T.sadd_sat(T.smin(low, c), T.smax(high, c)), T.smax(low, T.smin(high, c)))
+    return equal(T.truncate_ssat_s(x + y + z, narrow), total, when=fits(narrow, sext, x, y, z))
+
+
 def _keys(draw: Draws) -> Term:
     keys = T.zext(var("x", i16.with_lanes(8)), i32) << draw.one_of((16, 3, 8))
     return T.reduce(draw.one_of((T.or_, T.add))(keys, T.step_vector(keys.type)), by=T.umin)
@@ -142,4 +152,5 @@ def idioms(cpu: Cpu) -> RuleSet:
         *(product_with_a_sign_applies_it, each_block_comes_from_one_load, bytes_are_divided_in_their_words),
         *(SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu), [each_lane_tests_its_bit] * ("avx512" not in cpu)),
         *(lanes_that_test_bits_are_those_bits, least_of_numbered_words_is_one_search),
+        saturated_sum_of_three_adds_the_extremes_first,
     )

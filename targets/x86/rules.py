@@ -22,7 +22,7 @@ from eqsel.rules.language import (
 )
 from eqsel.rules.library import windows
 from eqsel.rules.library.byte_moves import bytes_move_in_one_shuffle
-from eqsel.rules.library.quarters import truncate_quarters_in_pairs
+from eqsel.rules.library.quarters import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
 from eqsel.rules.lowering.casts import low_bit_by_sign, zext_of_truth_by_mask
 from eqsel.rules.lowering.compares import ule_by_umin
 from eqsel.rules.lowering.masked import access_runs_of_known_lanes
@@ -380,6 +380,7 @@ RULES = RuleSet.of(
     *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
     *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
     *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),
+    halves_are_joined_before_a_blend,
     *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place, bound_takes_a_select_of_its_own),
     *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign, zext_of_truth_by_mask),
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
