@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from eqsel.terms.access import LOAD, base_and_offset
 from eqsel.terms.term import Term, var
@@ -11,7 +10,7 @@ from .operation import Operation
 
 
 def _load_pairs(order: Sequence[Operation]) -> Iterator[tuple[Operation, Operation]]:
-    """Those that read the same state through the same registers, at offsets one size apart."""
+    """Those that read the same state through the same registers, at two neighbouring multiples of their size."""
     groups: dict[object, dict[int, Operation]] = defaultdict(dict)
     loaded: dict[Operation, Term] = {}
     for operation in order:
@@ -22,11 +21,10 @@ def _load_pairs(order: Sequence[Operation]) -> Iterator[tuple[Operation, Operati
             base, offset = base_and_offset(load.args[1])
             groups[base, load.type.size, *(read.value for read in operation.reads)][offset] = operation
     for group in groups.values():
-        paired = None
-        for low, high in pairwise(sorted(group)):
-            if low != paired and high - low == loaded[group[low]].type.size // 8:
-                paired = high
-                yield group[low], group[high]
+        for low, operation in sorted(group.items()):
+            size = loaded[operation].type.size // 8
+            if low in group and low + size in group and low % size == 0:
+                yield operation, group.pop(low + size)
 
 
 def in_pairs(order: Sequence[Operation]) -> list[Operation]:

@@ -76,6 +76,11 @@ def unsigned_saturation_of_non_negative(x: Int, narrow: Narrower) -> Equation:
 
 
 @rule
+def saturation_to_unsigned_needs_no_floor(x: Int, narrow: Narrower) -> Equation:
+    return equal(truncate_ssat_u(smax(x, 0), narrow), truncate_ssat_u(x, narrow))
+
+
+@rule
 def one_range_test_is_a_clamp(x: Int, c: Const, high: Const) -> Equation:
     outside = select(slt(x, 0), 0, high)
     return equal(select(ult(x, c), x, outside), smin(smax(x, 0), high), when=eq(c, high + 1) & slt(0, c))

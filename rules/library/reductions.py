@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from eqsel import terms as t
-from eqsel.terms import Term, bitcast, i1, i8, i16, reduce, var
+from eqsel.terms import Term, Type, bitcast, i1, i8, i16, reduce, var
 from eqsel.terms.fixed_point import uadd_halves
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
@@ -85,11 +85,20 @@ def small_sums_are_added_before_extension(term: Term, view: View) -> Iterator[Te
         yield t.zext(a + b, term.type)
 
 
+def compared_lanes(mask: Term, view: View) -> Type:
+    """Integers as wide as the lanes that a mask came from, in which it is cheapest to add up."""
+    bits = max((each.type.bits for each in view.spellings(mask)[0].args), default=8)
+    return t.integer(bits) if bits in (16, 32, 64) else i8
+
+
 @computed(t.ctpop, samples=_counts)
 def count_of_mask_bits_is_a_sum(term: Term, view: View) -> Iterator[Term]:
     for cast in view.spellings(term.args[0]) if not term.type.lanes else ():
         if cast.op is BITCAST and (mask := cast.args[0]).type.element is i1:
-            yield resize(reduce(t.zext(mask, i8), by=t.add), term.type)
+            if (lanes := compared_lanes(mask, view)) is i8:
+                yield resize(reduce(t.zext(mask, i8), by=t.add), term.type)
+            else:
+                yield resize(-reduce(t.sext(mask, lanes), by=t.add), term.type)
 
 
 def _tallies(draw: Draws) -> Term:
@@ -115,10 +124,8 @@ def sum_of_truths_is_a_count(term: Term, view: View) -> Iterator[Term]:
     for mask, is_negated in islice(_counted(vector, view), 1) if is_short_sum and term.type.bits >= 8 else ():
         count = resize(t.ctpop(mask_bits(mask)), term.type)
         yield -count if is_negated else count
-        compared = view.spellings(mask)[0].args[-1:]
-        for bits in {term.type.bits, *(each.type.bits for each in compared)} & {8, 16, 32, 64}:
-            negated = reduce(t.sext(mask, t.integer(bits)), by=t.add)
-            yield resize(negated, term.type, t.sext) if is_negated else resize(-negated, term.type)
+        negated = reduce(t.sext(mask, compared_lanes(mask, view)), by=t.add)
+        yield resize(negated, term.type, t.sext) if is_negated else resize(-negated, term.type)
 
 
 def _bounded_extremes(draw: Draws) -> Term:

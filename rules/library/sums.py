@@ -26,6 +26,7 @@ from ..analysis import MAX_VSCALE
 from ..language import computed
 from ..matching import View
 from ..samples import Draws
+from .reductions import compared_lanes
 
 _UNSIGNED = {smin: umin, smax: umax, umin: umin, umax: umax}
 
@@ -58,7 +59,9 @@ def start_is_added_last(term: Term, _: View) -> Iterator[Term]:
 @computed(REDUCE, samples=_sums)
 def small_sum_is_narrow(term: Term, view: View) -> Iterator[Term]:
     x = term.args[0]
-    for extension in (zext, sext) if _is_plain_sum(term) else ():
+    masks = (each.args[0] for each in view.spellings(x) if each.op is sext and each.args[0].type.bits == 1)
+    is_as_compared = any(compared_lanes(mask, view) is term.type for mask in masks)  # narrowing it takes as long
+    for extension in (zext, sext) if _is_plain_sum(term) and not is_as_compared else ():
         narrow = term.type.with_bits(term.type.bits // 2)
         if _fits(x, narrow.bits, extension, view, x.type.count_at(MAX_VSCALE)):
             yield extension(reduce(resize(x, narrow), by=add), term.type)

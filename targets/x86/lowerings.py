@@ -164,7 +164,8 @@ def _extremes(of_all: LaneOp, of_numbers: LaneOp, *, is_least: bool) -> list[Rul
 
     @rule(name=f"{of_numbers}_in_both_orders", types=NATIVE)
     def numbers(x: Float, y: Float) -> Equation:
-        a, b = select(unordered(x, x), y, x), select(unordered(y, y), x, y)
+        a = select(unordered(x, x), y, x)
+        b = select(unordered(y, y), a, y)  # two NaNs are then the same, and so are their common bits
         return equal(of_numbers(x, y), _quieted(_either_way(a, b, is_least=is_least), x.type))
 
     @rule(name=f"{of_all}_with_a_plain_number", types=NATIVE)

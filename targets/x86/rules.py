@@ -41,7 +41,8 @@ from .operations import TRUTH_COLUMNS, by_one_count, ternary_logic
 from .scalars import WORDS
 from .subwords import SHIFTS
 
-_NARROWINGS = (T.truncate_ssat_s, T.truncate_ssat_u, T.trunc)
+_SATURATIONS = (T.truncate_ssat_s, T.truncate_ssat_u)
+_NARROWINGS = (*_SATURATIONS, T.trunc)
 _LOGIC = {T.and_: int.__and__, T.or_: int.__or__, T.xor: int.__xor__}
 _MOST_CUTS = 8
 
@@ -148,6 +149,37 @@ def pack_then_permute(term: Term, view: View) -> Iterator[Term]:
         places = [order.index(index) if index >= 0 else index for index in term.attrs[0]]
         if places != list(range(len(order))):
             yield shuffle(shuffle(*term.args, mask=order), mask=places)
+
+
+def _saturated_quarters(draw: Draws) -> Term:
+    saturate, lanes = draw.one_of((T.truncate_ssat_u, T.truncate_ssat_s)), draw.one_of((4, 8))
+    sources = [saturate(var(name, i32.with_lanes(lanes)), i8) for name in "abc"]
+    sources.append(draw.one_of((draw.constant(sources[0].type), saturate(var("d", i32.with_lanes(lanes)), i8))))
+    return shuffle(*sources, mask=[at % 4 * lanes + at // 4 for at in range(4 * lanes)])
+
+
+@computed(SHUFFLE, samples=_saturated_quarters)
+def pack_quarters_then_permute(term: Term, view: View) -> Iterator[Term]:
+    """Three or four registers of doublewords, as for the channels of a pixel, are packed into one."""
+    if term.type.bits != 8 or term.type.size not in (128, 256, 512):
+        return
+    count, lanes = term.type.lanes // 4, lanes_of(term, lambda each: each.type.lanes > term.type.lanes // 4)
+    sources = list(dict.fromkeys(source for source, _ in lanes if source.op is not CONST))
+    for saturate in _SATURATIONS if len(sources) in (3, 4) and {each.type.lanes for each in sources} == {count} else ():
+        found = [
+            [each.args[0] for each in view.spellings(source) if each.op is saturate and each.args[0].type.bits == 32]
+            for source in sources
+        ]
+        if all(found):
+            words = [T.truncate_ssat_s(each[-1], i16) for each in (*found, found[-1])]
+            first = pack_order(i16.with_lanes(term.type.lanes // 2))
+            halves = [saturate(shuffle(*words[at : at + 2], mask=first), i8) for at in (0, 2)]
+            packed = shuffle(*halves, mask=pack_order(term.type))
+            held = [(each // (2 * count)) * 2 * count + first[each % (2 * count)] for each in pack_order(term.type)]
+            places = {x: sources.index(x) * count for x in sources}
+            yield assemble(
+                [(packed, held.index(places[x] + at)) if x in places else (x, at) for x, at in lanes], term.type
+            )
 
 
 def _interleavings(draw: Draws) -> Term:
@@ -380,7 +412,7 @@ RULES = RuleSet.of(
     *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
     *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
     *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),
-    halves_are_joined_before_a_blend,
+    *(halves_are_joined_before_a_blend, pack_quarters_then_permute),
     *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place, bound_takes_a_select_of_its_own),
     *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign, zext_of_truth_by_mask),
     *(above_constant_is_at_least, pack_then_permute, narrow_by_packing_halves, extend_by_interleaving_zeros),
