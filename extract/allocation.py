@@ -216,7 +216,7 @@ class _Allocator:
 
     def _has_moved_aside(self, result: Run, overwritten: Register, locked: Collection[Register]) -> bool:
         """If the result is wanted just where its tied read is, then it is the read that goes elsewhere."""
-        hint, (occupant, *_) = self._hints.get(result[0]), self.file.occupants([overwritten]) or [None]
+        hint, occupant = self._hints.get(result[0]), next(iter(self.file.occupants([overwritten])), None)
         if occupant and hint and hint.register == overwritten and self._is_simple(result, occupant):
             self.file.rehome(occupant, locked)
             return True

@@ -7,12 +7,14 @@ from eqsel import (
     ZERO_LANE,
     concat,
     const,
+    extract_element,
     i8,
     i16,
     i32,
     load,
     lshr,
     memory,
+    ne,
     optimize,
     ptr,
     ptradd,
@@ -20,6 +22,7 @@ from eqsel import (
     select,
     sext,
     shuffle,
+    sle,
     slt,
     smax,
     smin,
@@ -93,8 +96,22 @@ def _weighted_pairs():
             yield from (each if wide is i16 else trunc(each, i16) for each in totals)
 
 
+def _totals():
+    x = var("x", vec(4, i32))
+    halves = x + shuffle(x, mask=[2, 3, 0, 1])
+    a, b, c, d = (extract_element(x, place) for place in range(4))
+    yield extract_element(halves + shuffle(halves, mask=[1, 0, 3, 2]), 0)
+    yield from (a + b + c + d, (d + a) + (b + c))
+
+
+def _orders():
+    x, y = (var(name, vec(4, i32)) for name in "xy")
+    tests = (slt(x, y), ne(smin(x, y), y), ne(smax(x, y), x), slt(smin(x, y), y), ~sle(y, x))
+    yield from (sext(each, i32) for each in tests)
+
+
 @pytest.mark.parametrize("profile", ["x86-64-v3", "aarch64"])
-@pytest.mark.parametrize("spellings", [_means, _saturations, _weighted_pairs])
+@pytest.mark.parametrize("spellings", [_means, _saturations, _weighted_pairs, _totals, _orders])
 def test_cost_does_not_depend_on_the_spelling(spellings, profile):
     cycles = [optimize(each, profile).cost.cycles for each in spellings()]
     assert len(set(cycles)) == 1, cycles

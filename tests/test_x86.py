@@ -163,3 +163,10 @@ def test_later_float_results_travel_on_the_x87_stack(profile):
     floats = (x + 1, e.sitofp(n, f32), x * x, e.uitofp(n, f32), x - 2)
     shorts = [convert(n, e.bf16) for convert in (e.sitofp, e.uitofp)]
     assert_right([optimize(each, profile) for each in (floats[:3], floats[:4], floats, *shorts)])
+
+
+@pytest.mark.parametrize("op", [e.maximumnum, e.minimumnum])
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_extreme_of_two_nans_is_a_nan(profile, op):
+    x, y = (var(name, vec(4, f32)) for name in "xy")
+    assert optimize(op(x, y), profile).verify(seconds=60).status == "proved"

@@ -86,10 +86,10 @@ def _is_work(term: Term) -> bool:
 
 
 def _best(plans: Sequence[Plan]) -> Plan | None:
-    best, *others = sorted([each for each in plans if each.cost < math.inf], key=lambda each: each.cost) or [None]
-    return best and best._replace(
-        rivals=tuple(each for each in others[:2] if each and each.cost <= _RIVALRY * best.cost)
-    )
+    if not (possible := [each for each in plans if each.cost < math.inf]):
+        return None
+    best, *others = sorted(possible, key=lambda each: each.cost)
+    return best._replace(rivals=tuple(each for each in others[:2] if each.cost <= _RIVALRY * best.cost))
 
 
 @dataclass

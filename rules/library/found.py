@@ -34,7 +34,8 @@ def constants(type_: Type) -> dict[str, int]:
 @cache
 def equation(row: _Row, type_: Type) -> Equation:
     named = (f"{name} = const({value}, T)" for name, value in constants(type_).items())
-    return Equation(*from_text("; ".join([f"T = {type_}", "x: T", "y: T", *named, *row]))[:2])
+    left, right = from_text("; ".join([f"T = {type_}", "x: T", "y: T", *named, *row]))
+    return Equation(left, right)
 
 
 @cache

@@ -49,6 +49,7 @@ def _trees(draw: Draws) -> Term:
 def tree_of_lanes_is_a_reduction(term: Term, view: View) -> Iterator[Term]:
     if term.type.lanes or not term.type.is_int:
         return
+    by: Op | None
     if term.op is EXTRACT_ELEMENT:
         starts = lanes_of(term) if moves_lanes(term) else []
         by = next((each.op for whole, _ in starts for each in view.spellings(whole) if each.op in REORDERABLE), None)

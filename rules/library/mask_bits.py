@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from eqsel.terms import Term, and_, bitcast, eq, from_bits, i1, i8, i16, ne, shuffle, splat, var
+from eqsel.terms import Term, and_, bitcast, const, eq, from_bits, i1, i8, i16, ne, shuffle, splat, var
 from eqsel.terms.integers import resize
 from eqsel.terms.term import CONST, constant_lanes
 from eqsel.terms.vector import BITCAST, SHUFFLE, SPLAT
@@ -38,7 +38,9 @@ def each_lane_tests_its_bit(term: Term, view: View) -> Iterator[Term]:
 def _bit_tests(draw: Draws) -> Term:
     type_ = draw.one_of((i8, i16)).with_lanes(4)
     weights = from_bits([1 << draw.one_of(range(type_.bits)) for _ in range(4)], type_)
-    return draw.one_of((eq, ne))(splat(var("x", type_.element), type_) & weights, draw.one_of((0, weights)))
+    return draw.one_of((eq, ne))(
+        splat(var("x", type_.element), type_) & weights, draw.one_of((const(0, type_), weights))
+    )
 
 
 @idiom(eq, ne, samples=_bit_tests)
