@@ -23,7 +23,7 @@ class Shared:
             return _fetch, place
         if (recipe := self.recipe()) is None:
             return super().__reduce_ex__(protocol)
-        import cloudpickle  # type: ignore[import-untyped]
+        import cloudpickle
 
         return _follow, (cloudpickle.dumps(recipe),)
 

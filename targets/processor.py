@@ -29,11 +29,14 @@ class View(NamedTuple):
     low: int = 0
 
 
+Fill = Literal["junk", "zeros", "signs"]
+
+
 class Layout(NamedTuple):
     """How a form lays a value out in a register."""
 
     lane: int = 0  # the bits that each lane has, if they are more than its own
-    fill: Literal["junk", "zeros", "signs"] = "junk"
+    fill: Fill = "junk"
     zeros_to: int = 0  # from the last lane up to this bit
     is_splat: bool = False  # the register holds one lane, which stands for all
 

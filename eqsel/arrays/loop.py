@@ -87,7 +87,7 @@ def _module(program: Program, numbers: Container[str], parts: int) -> str:
 
 
 def check_host(target: Target) -> None:
-    from llvmlite import binding  # type: ignore[import-untyped]
+    from llvmlite import binding
 
     dialect, triple = dialect_of(target), binding.get_process_triple()
     assert target.toolchain

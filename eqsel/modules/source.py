@@ -109,7 +109,7 @@ def _body(name: str, header: str, text: str, function: Any) -> Body:
 
 
 def bodies(module: str, names: Container[str]) -> list[Body]:
-    from llvmlite import binding  # type: ignore[import-untyped]
+    from llvmlite import binding
 
     with binding.parse_assembly(module, binding.create_context()) as parsed:
         defined = (each for each in parsed.functions if not each.is_declaration)

@@ -17,7 +17,7 @@ from .editing import with_only
 
 
 def machine(toolchain: Toolchain, **options: object) -> Any:
-    from llvmlite import binding  # type: ignore[import-untyped]
+    from llvmlite import binding
 
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()

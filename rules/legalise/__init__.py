@@ -1,8 +1,9 @@
 """Brings terms down to the types and operations that a machine has."""
 
 from .entry import assuming, enter
-from .legaliser import Legaliser, Planner
+from .legaliser import Legaliser
 from .machine import Machine, Offer
+from .planner import Planner
 from .splitting import Layout, contiguous, layouts
 from .widths import promote_odd_widths
 

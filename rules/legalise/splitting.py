@@ -19,7 +19,8 @@ def _alternating(runs: int, most: int, lanes: int) -> tuple[Sequence[int], Seque
     """Deals `runs` runs of lanes to the halves in turn. More than `most` lanes span registers, and split there."""
     if lanes > most or lanes % runs:
         return contiguous(lanes)
-    return tuple([lane for lane in range(lanes) if lane * runs // lanes % 2 == half] for half in (0, 1))  # type: ignore[return-value]
+    low, high = ([lane for lane in range(lanes) if lane * runs // lanes % 2 == half] for half in (0, 1))
+    return low, high
 
 
 def _even_and_odd(most: int, lanes: int) -> tuple[Sequence[int], Sequence[int]]:

@@ -125,8 +125,9 @@ def _spelled(bits: Sequence[Bit], source: Term, type_: Type) -> Iterator[Term]:
 def _moved_bits(draw: Draws) -> Term:
     address = zext(t.var("p", i8), i64) + MAPPED.start
     x, order = t.var("x", i32), draw.one_of(([0, 1, 2, 3], [3, 2, 1, 0], [1, 2, 3, 0], [2, 0, 1, 3]))
-    field = draw.one_of((lambda at: lshr(x, 8 * at) & 255, lambda at: zext(load(t.memory, address + at, i8), i32)))
-    parts = [field(at) << 8 * place for place, at in enumerate(order)]  # type: ignore[no-untyped-call]
+    loaded = [zext(load(t.memory, address + at, i8), i32) for at in range(4)]
+    fields = draw.one_of(([lshr(x, 8 * at) & 255 for at in range(4)], loaded))
+    parts = [fields[at] << 8 * place for place, at in enumerate(order)]
     return draw.one_of((parts[0] | parts[1], parts[0] + parts[1] | parts[2] ^ parts[3], bswap(lshr(bswap(x), 8))))
 
 

@@ -13,7 +13,7 @@ Answer = Mapping[Term, int] | Literal["unsat", "unknown"]  # a model gives each 
 
 
 def z3(query: Query, seconds: float) -> Answer:
-    import z3  # type: ignore[import-untyped]
+    import z3
 
     solver = z3.Solver(ctx=z3.Context())
     solver.set("timeout", max(int(1000 * seconds), 1))
@@ -37,7 +37,7 @@ def _until_interrupted() -> Iterator[bool]:
 
 
 def bitwuzla(query: Query, seconds: float) -> Answer:
-    import bitwuzla  # type: ignore[import-not-found]
+    import bitwuzla
 
     options = bitwuzla.Options()
     options.set(bitwuzla.Option.PRODUCE_MODELS, True)

@@ -88,7 +88,8 @@ class _Leaves:
 
     def __contains__(self, term: object) -> bool:
         self._left -= 1
-        return term is self._cut or self._left < -_MOST_TERMS or not is_affine(term, self._view)  # type: ignore[arg-type]
+        is_open = term is not self._cut and self._left >= -_MOST_TERMS
+        return not (is_open and isinstance(term, Term) and is_affine(term, self._view))
 
 
 def operations(root: Term, view: View, cut: Term | None = None) -> list[Term]:

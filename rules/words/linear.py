@@ -7,7 +7,7 @@ from functools import reduce
 from eqsel import terms as t
 from eqsel.terms import Term, from_bits, i16, i32, udiv, urem, var
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST
+from eqsel.terms.term import CONST, Op
 
 from ..idioms.idiom import idiom
 from ..language import WORDS, Equation, Int, Rule, Varying, equal, rule, scalars
@@ -15,12 +15,12 @@ from ..matching import View
 from ..samples import Draws
 
 _MOST_OPERATIONS = 48
-_QUOTIENTS = {urem: udiv, t.srem: t.sdiv}
+_QUOTIENTS: dict[Op, LaneOp] = {urem: udiv, t.srem: t.sdiv}
 _Weights = list[tuple[Term, int]]
 
 
 def _quotient(remainder: Term) -> Term:
-    return _in_one_division(_QUOTIENTS[remainder.op](*remainder.args))  # type: ignore[index]
+    return _in_one_division(_QUOTIENTS[remainder.op](*remainder.args))
 
 
 def _in_one_division(term: Term) -> Term:

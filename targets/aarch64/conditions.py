@@ -1,6 +1,7 @@
 """Instructions that set the flags, and those that read them."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, eq, f16, f32, f64, feq, fle, flt, i1, ne, select, sle, slt, ule, ult, var, zext
@@ -43,12 +44,12 @@ def outputs(*groups: Conditions) -> list[Output]:
     ]
 
 
-def setting_flags(syntax: str, *groups: Conditions, given: Mapping[str, Term] = {}, **forms: Form) -> Instruction:
+def setting_flags(syntax: str, *groups: Conditions, given: Mapping[str, Term] = {}, **forms: Any) -> Instruction:
     """An instruction whose only results are conditions."""
     first, *rest = outputs(*groups)
     assert isinstance(first.meaning, Term)
     pinned = {"d": first.register}
-    return flagged(syntax, first.meaning, d=first.form, pinned=pinned, also=rest, given=given, **forms)  # type: ignore[arg-type]
+    return flagged(syntax, first.meaning, d=first.form, pinned=pinned, also=rest, given=given, **forms)
 
 
 def _unsigned(a: Term, b: Term) -> dict[str, Term]:

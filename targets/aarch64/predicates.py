@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.terms import (
@@ -105,12 +106,13 @@ def forms(t: Type) -> Iterator[Instruction]:
 
 def logic(t: Type) -> Iterator[Instruction]:
     for form in (PRED, QUADS)[: 1 + (t.lanes == 1)] if is_predicate(t) else ():
-        (a, b, c), alike = operands(t, "abc"), dict.fromkeys("abcd", form)
+        a, b, c = operands(t, "abc")
+        alike: dict[str, Any] = dict.fromkeys("abcd", form)
         results = {"and": a & b, "bic": a & ~b, "eor": a ^ b, "orr": a | b, "orn": a | ~b}
         for name, result in (results | {"nand": ~(a & b), "nor": ~(a | b)}).items():
-            yield plain(f"{name} $d.b, $g/z, $a.b, $b.b", result, given=ALL, **alike)  # type: ignore[arg-type]
-            yield plain(f"{name} $d.b, $c/z, $a.b, $b.b", c & result, **alike)  # type: ignore[arg-type]
-        yield plain("not $d.b, $g/z, $a.b", ~a, given=ALL, **alike)  # type: ignore[arg-type]
+            yield plain(f"{name} $d.b, $g/z, $a.b, $b.b", result, given=ALL, **alike)
+            yield plain(f"{name} $d.b, $c/z, $a.b, $b.b", c & result, **alike)
+        yield plain("not $d.b, $g/z, $a.b", ~a, given=ALL, **alike)
         for syntax, result in (
             ("and $d.b, $a/z, $a.b, $b.b", a & b),
             ("bic $d.b, $a/z, $a.b, $b.b", a & ~b),
@@ -118,7 +120,7 @@ def logic(t: Type) -> Iterator[Instruction]:
             ("sel $d.b, $c, $a.b, $b.b", T.select(c, a, b)),
             ("sel $d.b, $c, $a.b, $b.b", c & a | ~c & b),
         ):
-            yield plain(syntax, result, **alike)  # type: ignore[arg-type]
+            yield plain(syntax, result, **alike)
     if is_predicate(t):
         yield plain("and $d.b, $a/z, $a.b, $b.b", T.and_(*operands(t, "ab")), d=CLEAN, a=CLEAN)
 
@@ -152,10 +154,11 @@ _FLOAT_ZERO = immediate("0.0", lambda bits, _: None if bits else "0.0", "0.0")
 
 def comparisons(t: Type) -> Iterator[Instruction]:
     for name, test, constant in _tests(t) if t.scalable else ():
-        define, second = flagged if t.is_int else plain, {"b": constant} if constant else {}
+        define = flagged if t.is_int else plain
+        second: dict[str, Any] = {"b": constant} if constant else {}
         syntax = f"{name} $d.{SUFFIXES[t.bits]}, $g/z, $a, {'#' * bool(constant)}$b"
-        yield define(syntax, test, given=ALL, **second)  # type: ignore[arg-type]
-        yield define(syntax, test, d=CLEAN, g=CLEAN, given=every_lane(t), **second)  # type: ignore[arg-type]
+        yield define(syntax, test, given=ALL, **second)
+        yield define(syntax, test, d=CLEAN, g=CLEAN, given=every_lane(t), **second)
 
 
 def governed_comparisons(t: Type) -> Iterator[Instruction]:

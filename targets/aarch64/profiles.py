@@ -140,7 +140,7 @@ def _constants(term: Term) -> Iterator[Instruction]:
 
 
 def _bitcasts(term: Term) -> Iterator[Instruction]:
-    return (sve_lanes if term.type.scalable else shuffles).bitcasts(term)  # type: ignore[no-any-return]
+    return (sve_lanes.bitcasts if term.type.scalable else shuffles.bitcasts)(term)
 
 
 SOLVERS: dict[Op, Solver] = {

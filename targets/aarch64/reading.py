@@ -10,7 +10,7 @@ from .. import reading
 from ..assembly import SYMBOL, Statement
 from ..convention import Interface
 from ..forms import Bank, Form, Register
-from ..processor import Layout, View
+from ..processor import Fill, Layout, View
 from . import registers as r
 from .spellings import SPELLINGS
 
@@ -61,9 +61,15 @@ class Reader(reading.Reader):
             return Layout(16)
         if not type_.scalable or form is r.PADDED:
             return _LAYOUTS.get(form)
-        fills = {r.VEC: "junk", r.PRED: "junk", r.LANES_ZERO: "zeros", r.CLEAN: "zeros", r.LANES_SIGN: "signs"}
+        fills: dict[Form, Fill] = {
+            r.VEC: "junk",
+            r.PRED: "junk",
+            r.LANES_ZERO: "zeros",
+            r.CLEAN: "zeros",
+            r.LANES_SIGN: "signs",
+        }
         lane = r.container(type_) // (8 if form.bank is r.PREDICATE else 1)
-        return Layout(lane, fills[form]) if form in fills and type_.lanes > 1 else None  # type: ignore[arg-type]
+        return Layout(lane, fills[form]) if form in fills and type_.lanes > 1 else None
 
     def derived(self, code: str) -> Term:
         return self.condition(_SYNONYMS[code]) if code in _SYNONYMS else super().derived(code)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
@@ -251,11 +252,11 @@ def bitfields(t: Type) -> Iterator[Instruction]:
     yield plain("ubfiz $d, $a, #$n, #$m", (a & m) << n, d=ZERO, n=BELOW_WIDTH, m=_LOW_FIELD, when=inside)
     yield plain("ubfiz $d, $a, #$m", a << n & m, d=ZERO, n=_ANY, m=_FIELD, when=starts)
     hole_is = T.eq(k, ~m)
-    insert = {"tied": "a", "d": out}
-    yield plain("bfi $d, $b, #$m", a & k | b << n & m, n=_ANY, k=_ANY, m=_FIELD, when=starts & hole_is, **insert)  # type: ignore[arg-type]
+    insert: dict[str, Any] = {"tied": "a", "d": out}
+    yield plain("bfi $d, $b, #$m", a & k | b << n & m, n=_ANY, k=_ANY, m=_FIELD, when=starts & hole_is, **insert)
     yield plain("bfxil $d, $b, #0, #$m", a & k | b & m, d=out, k=_ANY, m=_LOW_FIELD, when=hole_is, tied="a")
     low_field = {"n": BELOW_WIDTH, "k": _ANY, "m": _LOW_FIELD, **insert}
-    yield plain("bfxil $d, $b, #$n, #$m", a & k | lshr(b, n) & m, when=hole_is & inside, **low_field)  # type: ignore[arg-type]
+    yield plain("bfxil $d, $b, #$n, #$m", a & k | lshr(b, n) & m, when=hole_is & inside, **low_field)
     yield plain("bfxil $d, $b, #0, #$k", a & k | b, d=out, k=_LOW_HOLE, when=T.eq(b & k, 0), tied="a")
     fills_hole = T.eq(T.cttz(~k), n) & T.eq(b << n & k, 0)
     yield plain("bfi $d, $b, #$k", a & k | b << n, d=out, n=_ANY, k=_HOLE, when=fills_hole, tied="a")

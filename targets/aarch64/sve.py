@@ -5,6 +5,7 @@ as it is, since the junk above a lane is then just more lanes. So a change of wi
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, half
@@ -71,12 +72,12 @@ def mask_for(t: Type) -> Term:
     return var("m", t.with_bits(1))
 
 
-def destructive(name: str, meaning: Term, source: str, tied: str = "a", **forms: Form) -> Iterator[Instruction]:
+def destructive(name: str, meaning: Term, source: str, tied: str = "a", **forms: Any) -> Iterator[Instruction]:
     """An instruction that overwrites its first operand, in all lanes or in those that a mask has on."""
     t, d = meaning.type, z(meaning.type.bits, "d")
-    yield plain(f"{name} {d}, $g/m, {source}", meaning, tied=tied, given=ALL, **forms)  # type: ignore[arg-type]
+    yield plain(f"{name} {d}, $g/m, {source}", meaning, tied=tied, given=ALL, **forms)
     if t.scalable:
-        yield plain(f"{name} {d}, $m/m, {source}", select(mask_for(t), meaning, var(tied, t)), tied=tied, **forms)  # type: ignore[arg-type]
+        yield plain(f"{name} {d}, $m/m, {source}", select(mask_for(t), meaning, var(tied, t)), tied=tied, **forms)
 
 
 def predicated_binary(name: str, op: Binary, t: Type) -> Iterator[Instruction]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.rules.pieces import every_other, halves
@@ -203,9 +204,9 @@ def reductions(t: Type) -> Iterator[Instruction]:
     (a,), x, m = operands(t, "a"), var("x", t.element), mask_for(t)
 
     def governed(syntax: str, by: LaneOp, neutral: float, *start: Term, **options: object) -> Iterator[Instruction]:
-        forms: dict[str, object] = {"d": VEC, "g": CLEAN, **options}
-        yield plain(syntax, reduce(a, *start, by=by), given=every_lane(t), **forms)  # type: ignore[arg-type]
-        yield plain(syntax, reduce(T.select(var("g", m.type), a, neutral), *start, by=by), **forms)  # type: ignore[arg-type]
+        forms: dict[str, Any] = {"d": VEC, "g": CLEAN, **options}
+        yield plain(syntax, reduce(a, *start, by=by), given=every_lane(t), **forms)
+        yield plain(syntax, reduce(T.select(var("g", m.type), a, neutral), *start, by=by), **forms)
 
     if t.is_float:
         yield from governed("fadda $d, $g, $d, $a", T.fadd, -0.0, x, tied="x")

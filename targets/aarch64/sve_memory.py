@@ -1,6 +1,7 @@
 """SVE loads, stores, gathers and scatters. Each fills or reads whole containers, and so converts for free."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.rules.access_rules import generic
@@ -79,7 +80,8 @@ def _instruction(variant: _Variant, meaning: Term, address: str, **forms: Form) 
         f"{name} {{$%s:z.{'bhsd'[_lane_size(t).bit_length() - 4]}}}, $mask{'/z' * (not access.writes)}, [{address}]"
     )
     given = {} if access.mask in variables([meaning]) else {"mask": const(1, access.mask.type)}
-    return plain(syntax % register, meaning, given=given, mask=_mask_form(t), **{register: form}, **forms)  # type: ignore[arg-type]
+    every_form: dict[str, Any] = {"mask": _mask_form(t), register: form, **forms}
+    return plain(syntax % register, meaning, given=given, **every_form)
 
 
 def _can_mask(t: Type) -> bool:

@@ -15,6 +15,7 @@ from ..instruction import Instruction, Output, operands
 from .generations import Generation
 from .registers import HIGH, MIXED, MODIFIED, NEGATED, VGPR
 
+FLOATS = (f16, f32, f64)
 ROUNDINGS = {"rndne": T.roundeven, "floor": T.floor, "ceil": T.ceil, "trunc": T.ftrunc}
 _MIRRORED = {"floor": "ceil", "ceil": "floor"}
 

@@ -15,7 +15,7 @@ from eqsel.terms.term import CONST, Op
 from ..costs import DISPATCH, Usage
 from ..target import Solver, Target
 from ..toolchain import Toolchain
-from . import estimates, floats, halves, integers, listing, memory, moves, rules, sequences
+from . import commitments, estimates, floats, halves, integers, listing, lowerings, memory, moves, rules, sequences
 from .convention import DeviceFunctions
 from .dual_issue import can_pair
 from .generations import GENERATIONS
@@ -58,11 +58,13 @@ def profile(name: str) -> Target:
         [partial(family, gpu) for family in FAMILIES],
         DeviceFunctions(gpu),
         lambda line: _opcode_usage(line.partition(" ")[0]),
-        lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes - umulh_by_halves,
+        lowerings=lowerings.LOWERINGS + LOWERINGS - widen_with_off_lanes - umulh_by_halves,
         rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
         unhelpful=packing.UNHELPFUL,
         solvers=pmap(solvers),
-        commitments=pmap(rules.COMMITMENTS | estimates.COMMITMENTS | (rules.RDNA_COMMITMENTS if gpu.is_rdna else {})),
+        commitments=pmap(
+            commitments.COMMITMENTS | estimates.COMMITMENTS | (commitments.RDNA_COMMITMENTS if gpu.is_rdna else {})
+        ),
         needs_alignment=not gpu.is_rdna,
         unrolls_vectors=True,
         issues_pairs=gpu.is_rdna,

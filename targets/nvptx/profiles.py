@@ -14,7 +14,7 @@ from eqsel.terms.term import CONST, Op
 
 from ..target import Solver, Target
 from ..toolchain import Toolchain
-from . import costs, floats, integers, memory, moves, rules
+from . import commitments, costs, floats, integers, lowerings, memory, moves, rules
 from .convention import DeviceFunctions, with_halves_returned_apart
 from .registers import holds
 
@@ -36,11 +36,11 @@ def profile(name: str) -> Target:
         [*FAMILIES, *(partial(family, capability) for family in BY_CAPABILITY)],
         DeviceFunctions(name),
         costs.usage,
-        lowerings=rules.LOWERINGS + LOWERINGS - widen_with_off_lanes,
+        lowerings=lowerings.LOWERINGS + LOWERINGS - widen_with_off_lanes,
         rules=rules.RULES,
         unhelpful=packing.UNHELPFUL + RuleSet.of(NEUTRAL_ARMS).named("add_*"),  # ptxas fuses a chosen addend into a sum
         solvers=pmap(SOLVERS),
-        commitments=pmap(rules.COMMITMENTS),
+        commitments=pmap(commitments.COMMITMENTS),
         needs_alignment=True,
         unrolls_vectors=True,
         only_moves=packing.is_bundle,

@@ -140,7 +140,7 @@ class Reader(reading.Reader):
         for result, name, parameters, body in zip(*(pieces[start::4] for start in range(1, 5)), strict=True):
             declared = (_DECLARED.search(each) for each in (result or "", *parameters.split(",")))
             numbers = {each[1]: f"${at}" for at, each in enumerate(declared) if each}
-            body = re.sub(r"(?<=\[)[\w$]+", lambda found, known=numbers: known.get(found[0], found[0]), body)  # type: ignore[misc]
+            body = "".join(numbers.get(each, each) for each in re.split(r"(?<=\[)([\w$]+)", body))
             body = re.sub(r"%f(d?)(?=\d)", r"%r\g<1>9000", re.sub(r"\b(0x[\dA-Fa-f]+|\d+)U\b", r"\1", body))
             functions.append(f'"{name}":' + "\n" * parameters.count("\n") + body)
         return parse("".join(functions), comment=cls.comment)

@@ -25,6 +25,9 @@ def fptoui_nan_is_most(x: Term, to: Type) -> Term:
     return select(unordered(x, x), -1, T.fptoui_sat(x, to))
 
 
+SATURATING = {T.fptosi_sat: fptosi_nan_is_most, T.fptoui_sat: fptoui_nan_is_most}
+
+
 def fused(a: Term, b: Term, c: Term) -> dict[str, Term]:
     """By the signs of the product and of the addend."""
     return {

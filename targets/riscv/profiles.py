@@ -20,9 +20,11 @@ from ..costs import CostTable, Usage, total
 from ..target import Solver, Target
 from ..toolchain import Toolchain
 from . import (
+    commitments,
     constants,
     extensions,
     floats,
+    lowerings,
     memory,
     moves,
     operations,
@@ -134,12 +136,12 @@ def profile(name: str) -> Target:
         (*FAMILIES, *(family for each in switched_on for family in extensions.FAMILIES[each])),
         LP64D(held, switched_on),
         P670,
-        lowerings=rules.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
+        lowerings=lowerings.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
         rules=rules.RULES,
         idioms=RuleSet.of(SCALAR_IDIOMS, operations.IDIOMS, table_lookups("rvv", 16)),
         fuses_casts=True,
         solvers=pmap(SOLVERS),
-        commitments=pmap(rules.COMMITMENTS | ({} if "zvbb" in switched_on else rules.COUNTS_BY_EXPONENT)),
+        commitments=pmap(commitments.COMMITMENTS | ({} if "zvbb" in switched_on else commitments.COUNTS_BY_EXPONENT)),
         leaves_off_lanes_open=True,
         next_setting=next_setting,
         finish=finished,

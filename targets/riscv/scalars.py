@@ -104,10 +104,11 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     if t not in WORDS:
         return
     (a, b, k), (w, out) = operands(t, "abk"), _word(t)
-    for name, result in (("add", a + b), ("sub", a - b), ("mul", a * b)):
+    for op in (T.add, T.sub, T.mul):
+        name, result = op.name, op(a, b)
         yield define(f"{name}{w} $d, $a, $b", result, d=out)
         for form, extension in ((SIGN, sext), (ZERO, zext)) if t is not i64 else ():
-            exact = result.op(*[extension(each, i64) for each in (a, b)])  # type: ignore[operator]
+            exact = op(*[extension(each, i64) for each in (a, b)])
             yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form, when=fits(t, extension, exact))
     yield define(f"addi{w} $d, $a, $b", a + b, d=out, b=IMM12)
     if t is not i8:

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from eqsel.terms import i1
+
 from ..assembly import SYMBOL
 from ..forms import Register
 from ..processor import UnknownLineError, View
@@ -21,7 +23,7 @@ _NO_SECOND_SOURCE = re.compile(
     r"|cvtt?(dq|p[sd]|s[sd]2si)"
 )
 _NAMES = {
-    GENERAL.spell(name, None, str(bits)): View(Register(GENERAL, name), bits, keeps=bits < 32)  # type: ignore[arg-type]
+    GENERAL.spell(name, i1, str(bits)): View(Register(GENERAL, name), bits, keeps=bits < 32)
     for name in (*GENERAL.registers, "r16", "r17", "r18")  # the last are the reader's own
     for bits in SUFFIXES
 }

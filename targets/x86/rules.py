@@ -1,7 +1,6 @@
 """x86's optional rules, which run once types are legal."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
@@ -28,23 +27,25 @@ from eqsel.rules.lowering.compares import ule_by_umin
 from eqsel.rules.lowering.masked import access_runs_of_known_lanes
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
-from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, lshr, ne, sext, shl, shuffle, splat, ule, ult, var, zext
+from eqsel.terms import Term, from_bits, i8, i16, i32, lshr, ne, shuffle, splat, ule, ult, var, zext
 from eqsel.terms.access import LOAD
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, node, walk
-from eqsel.terms.vector import SHUFFLE, SPLAT
+from eqsel.terms.term import CONST
+from eqsel.terms.vector import SHUFFLE
 
-from .casts import pack_order
 from .lowerings import extract_from_the_low_block
-from .operations import TRUTH_COLUMNS, by_one_count, ternary_logic
+from .packs import (
+    extend_by_interleaving_zeros,
+    mix_within_blocks_first,
+    narrow_by_packing_halves,
+    pack_quarters_then_permute,
+    pack_then_permute,
+    zip_by_extending,
+)
 from .scalars import WORDS
-from .subwords import SHIFTS
-
-_SATURATIONS = (T.truncate_ssat_s, T.truncate_ssat_u)
-_NARROWINGS = (*_SATURATIONS, T.trunc)
-_LOGIC = {T.and_: int.__and__, T.or_: int.__or__, T.xor: int.__xor__}
-_MOST_CUTS = 8
+from .truth_tables import logic_by_truth_table
+from .uniform_shifts import shift_by_one_count
 
 
 @rule(on=scalars)
@@ -137,222 +138,6 @@ def high_halves_are_shuffled_down(term: Term, view: View) -> Iterator[Term]:
 @rule(on=vectors)
 def not_below_is_above(x: Int, c: Const) -> Equation:
     return equal(~T.slt(x, c), T.slt(c - 1, x), when=T.slt(c - 1, c))
-
-
-@computed(SHUFFLE, samples=samples.joined_saturations)
-def pack_then_permute(term: Term, view: View) -> Iterator[Term]:
-    """Two narrowed halves are packed in one step, whatever order their lanes are wanted in."""
-    narrowed = (any(each.op in _NARROWINGS for each in view.spellings(arg)) for arg in term.args)
-    sizes = [arg.type.size for arg in term.args]
-    if term.type.bits in (8, 16) and sizes in ([64] * 2, [128] * 2, [256] * 2) and all(narrowed):
-        order = pack_order(term.type.with_lanes(2 * term.args[0].type.lanes))
-        places = [order.index(index) if index >= 0 else index for index in term.attrs[0]]
-        if places != list(range(len(order))):
-            yield shuffle(shuffle(*term.args, mask=order), mask=places)
-
-
-def _saturated_quarters(draw: Draws) -> Term:
-    saturate, lanes = draw.one_of((T.truncate_ssat_u, T.truncate_ssat_s)), draw.one_of((4, 8))
-    sources = [saturate(var(name, i32.with_lanes(lanes)), i8) for name in "abc"]
-    sources.append(draw.one_of((draw.constant(sources[0].type), saturate(var("d", i32.with_lanes(lanes)), i8))))
-    return shuffle(*sources, mask=[at % 4 * lanes + at // 4 for at in range(4 * lanes)])
-
-
-@computed(SHUFFLE, samples=_saturated_quarters)
-def pack_quarters_then_permute(term: Term, view: View) -> Iterator[Term]:
-    """Three or four registers of doublewords, as for the channels of a pixel, are packed into one."""
-    if term.type.bits != 8 or term.type.size not in (128, 256, 512):
-        return
-    count, lanes = term.type.lanes // 4, lanes_of(term, lambda each: each.type.lanes > term.type.lanes // 4)
-    sources = list(dict.fromkeys(source for source, _ in lanes if source.op is not CONST))
-    for saturate in _SATURATIONS if len(sources) in (3, 4) and {each.type.lanes for each in sources} == {count} else ():
-        found = [
-            [each.args[0] for each in view.spellings(source) if each.op is saturate and each.args[0].type.bits == 32]
-            for source in sources
-        ]
-        if all(found):
-            words = [T.truncate_ssat_s(each[-1], i16) for each in (*found, found[-1])]
-            first = pack_order(i16.with_lanes(term.type.lanes // 2))
-            halves = [saturate(shuffle(*words[at : at + 2], mask=first), i8) for at in (0, 2)]
-            packed = shuffle(*halves, mask=pack_order(term.type))
-            held = [(each // (2 * count)) * 2 * count + first[each % (2 * count)] for each in pack_order(term.type)]
-            places = {x: sources.index(x) * count for x in sources}
-            yield assemble(
-                [(packed, held.index(places[x] + at)) if x in places else (x, at) for x, at in lanes], term.type
-            )
-
-
-def _interleavings(draw: Draws) -> Term:
-    a, b = (var(name, i32.with_lanes(8)) for name in "ab")
-    start = draw.one_of((0, 4))
-    return shuffle(a, b, mask=[draw.one_of((0, 8)) + start + draw.one_of(range(4)) for _ in range(8)])
-
-
-@computed(SHUFFLE, samples=_interleavings)
-def mix_within_blocks_first(term: Term, _: View) -> Iterator[Term]:
-    """Every block is mixed alike, so the shuffle that wants the other blocks can share the work."""
-    lanes, (mask,) = term.type.lanes, term.attrs
-    if (
-        term.type.size != 256
-        or term.type.bits < 8
-        or [arg.type for arg in term.args] != [term.type] * 2
-        or min(mask) < 0
-    ):
-        return
-    half = lanes // 2
-    if len(blocks := {index % lanes // half for index in mask}) == 1 and all(
-        min(each) < lanes <= max(each) for each in (mask[:half], mask[half:])
-    ):
-        start = blocks.pop() * half
-        mixed = [
-            shuffle(*term.args, mask=[index - start + at for at in (0, half) for index in each])
-            for each in (mask[:half], mask[half:])
-        ]
-        yield shuffle(*mixed, mask=[side + start + at for side in (0, lanes) for at in range(half)])
-
-
-def _zips(draw: Draws) -> Term:
-    return T.interleave(*[var(name, type_) for type_ in [draw.one_of((i8, i16)).with_lanes(4)] for name in "ab"])
-
-
-@computed(SHUFFLE, samples=_zips)
-def zip_by_extending(term: Term, _: View) -> Iterator[Term]:
-    """It crosses blocks with two shuffles, where unpacking takes three."""
-    if term.type.is_int and term.type.bits in (8, 16, 32) and len(term.args) == 2 and term.args[0].type.lanes:
-        low, high = term.args
-        if low.type is high.type and term is T.interleave(low, high):
-            wide = low.type.with_bits(2 * low.type.bits)
-            yield viewed(zext(low, wide) | zext(high, wide) << low.type.bits, low.type.bits)
-
-
-def _halvings(draw: Draws) -> Term:
-    wide = draw.one_of((i16, i32))
-    return draw.one_of(_NARROWINGS)(var("a", wide.with_lanes(256 // wide.bits)), wide.with_bits(wide.bits // 2))
-
-
-@computed(*_NARROWINGS, samples=_halvings)
-def narrow_by_packing_halves(term: Term, _: View) -> Iterator[Term]:
-    (wide,), op, lanes = term.args, term.op, term.type.lanes
-    if wide.type.size == 256 and wide.type.bits == 2 * term.type.bits <= 32 and isinstance(op, LaneOp):
-        yield T.concat(*[op(take(wide, range(at, at + lanes // 2)), term.type.element) for at in (0, lanes // 2)])
-
-
-@computed(zext, sext, samples=samples.extended_shuffles)
-def extend_by_interleaving_zeros(term: Term, view: View) -> Iterator[Term]:
-    """A signed lane goes to the top of the wide one, and is shifted down."""
-    (narrow,), zero = term.args, from_bits(0, term.args[0].type.element)
-    for picked in view.spellings(narrow) if narrow.type.lanes and narrow.type.bits > 1 else ():
-        if picked.op is SHUFFLE and len(picked.args) == 1 and picked.args[0].type.lanes:
-            padding = [(zero, 0)] * (term.type.bits // narrow.type.bits - 1)
-            lanes = [
-                each
-                for lane in lanes_of(picked)
-                for each in ((lane, *padding) if term.op is zext else (*padding, lane))
-            ]
-            wide = bitcast(assemble(lanes, narrow.type.with_lanes(len(lanes))), term.type)
-            if term.op is zext or term.type.bits < 64:
-                yield wide if term.op is zext else wide >> term.type.bits - narrow.type.bits
-
-
-# Shifts of every lane by the same amount
-
-
-def _uniform_shifts(draw: Draws) -> Term:
-    type_ = draw.one_of((i8, i16, T.i64)).with_lanes(draw.one_of((4, 16)))
-    same = draw.one_of((splat(var("n", type_.element), type_), shuffle(var("v", type_), mask=[1] * type_.lanes)))
-    return draw.one_of((*SHIFTS, T.rotl))(var("x", type_), draw.one_of((same, same & 7, 7 - same & 7)))
-
-
-def _only_lane(term: Term, view: View, depth: int = 4) -> Term | None:
-    """A vector of one lane, if every lane of the term is seen to hold it."""
-    single = term.type.with_lanes(1)
-    for each in view.spellings(term) if depth else ():
-        if each.value is not None:
-            return from_bits(each.value, single)
-        if each.op is SPLAT:
-            return splat(each.args[0], single)
-        if each.op is SHUFFLE and len(set(each.attrs[0])) == 1:
-            return assemble(lanes_of(each)[:1], single)
-        if each.op in (T.and_, T.xor, T.add, T.sub, zext):
-            lanes = [found for arg in each.args if (found := _only_lane(arg, view, depth - 1)) is not None]
-            if len(lanes) == len(each.args):
-                return node(each.op, single, tuple(lanes))
-    return None
-
-
-def _shifted_bytes(shift: LaneOp, x: Term, count: Term) -> Term:
-    """Words are shifted, and the same shift of a constant says which bits to keep."""
-    words, count = viewed(x, 16), zext(count, i16)
-
-    def moved(value: Term) -> Term:
-        return viewed(by_one_count(shl if shift is shl else lshr, value, count), 8)
-
-    ones = moved(from_bits(-1, i16.with_lanes(min(words.type.lanes, 8))))
-    result = moved(words) & take(ones, [int(shift is not shl)] * x.type.lanes)
-    sign = moved(from_bits(0x8080, words.type))
-    return (result ^ sign) - sign if shift is T.ashr else result
-
-
-def _uniformly(shift: LaneOp, x: Term, count: Term) -> Term:
-    if x.type.bits == 8:
-        return _shifted_bytes(shift, x, count)
-    if shift is T.ashr and x.type.bits == 64:  # which only AVX-512 has
-        sign = by_one_count(lshr, from_bits(x.type.min_signed, x.type), count)
-        return (by_one_count(lshr, x, count) ^ sign) - sign
-    return by_one_count(shift, x, count)
-
-
-@computed(*SHIFTS, T.rotl, samples=_uniform_shifts)
-def shift_by_one_count(term: Term, view: View) -> Iterator[Term]:
-    (x, amount), shift, last = term.args, term.op, term.type.bits - 1
-    if x.type.lanes < 2 or x.type.lanes % 2 or not last or amount.op is CONST or not isinstance(shift, LaneOp):
-        return
-    if (count := _only_lane(amount, view)) is None:
-        return
-    if shift is T.rotl:
-        yield _uniformly(shl, x, count & last) | _uniformly(lshr, x, -count & last)
-        return
-    if last > 7:
-        yield by_one_count(shift, x, count)
-    if view.facts(amount).umax <= last:
-        yield _uniformly(shift, x, count)
-
-
-# Any logic on three operands
-
-
-def _logic(draw: Draws) -> Term:
-    terms = [var(name, i32.with_lanes(2)) for name in "abc"]
-    for _ in range(3):
-        terms.append(draw.one_of(list(_LOGIC))(terms[-1], draw.one_of((*terms, from_bits(-1, terms[0].type)))))
-    return terms[-1]
-
-
-def _cuts(logic: Term, view: View, depth: int) -> Iterator[tuple[frozenset[Term], Term]]:
-    """The same as logic on at most three terms, with those."""
-
-    def of_operand(term: Term) -> Iterator[tuple[frozenset[Term], Term]]:
-        for inner in islice((each for each in view.spellings(term) if each.op in _LOGIC and depth), 1):
-            yield from islice(_cuts(inner, view, depth - 1), _MOST_CUTS)
-        yield frozenset() if term.value == term.type.max_unsigned else frozenset([term]), term
-
-    for (left, a), (right, b) in product(*map(of_operand, logic.args)):
-        if len(left | right) <= 3:
-            yield left | right, logic.with_args((a, b))
-
-
-def _truth_table(logic: Term, leaves: Sequence[Term]) -> int:
-    if logic in leaves:
-        return TRUTH_COLUMNS[leaves.index(logic)]
-    return 0xFF if logic.op is CONST else _LOGIC[logic.op](*[_truth_table(arg, leaves) for arg in logic.args])  # type: ignore[index]
-
-
-@computed(*_LOGIC, samples=_logic)
-def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
-    for leaves, logic in islice(_cuts(term, view, 2), 3) if term.type.lanes and term.type.bits > 1 else ():
-        if leaves and leaves != set(logic.args):
-            order = [each for each in walk([logic]) if each in leaves]
-            yield ternary_logic(*(order + order[:1] * 2)[:3], table=_truth_table(logic, order))
 
 
 def _loaded_lanes(draw: Draws) -> Term:

@@ -155,7 +155,7 @@ def blocks_first(wanted: ByteMap) -> Iterator[Split]:
     count = max(map(len, needs))
     # A block that is already in place goes first, so that its source may serve as it is.
     for place, blocks in enumerate(needs):
-        blocks.sort(key=lambda block, place=place: block % (STRIDE // BLOCK) != place)  # type: ignore[misc]
+        blocks.sort(key={block: block % (STRIDE // BLOCK) != place for block in blocks}.__getitem__)
     orders = [list(dict.fromkeys(islice(permutations([*each, *[ANY] * (count - len(each))]), 6))) for each in needs]
     for placement in islice(product(orders[0][:1], *orders[1:]), _PLACEMENTS):
         outer = [

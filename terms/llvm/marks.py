@@ -6,14 +6,15 @@ from functools import reduce
 from .. import floating as f
 from .. import integers as n
 from .. import primitives as p
+from ..op import LaneOp
 from ..poison import frozen, loose, poison_if
 from ..predication import lanes_within
-from ..term import Term
+from ..term import Op, Term
 from ..vector import EXTRACT_ELEMENT, INSERT_ELEMENT, splat, vscale
 from .predicated import PREDICATED
 from .values import Value, as_term
 
-_WRAPS = {
+_WRAPS: dict[str, dict[Op, LaneOp]] = {
     "nsw": {p.add: n.sadd_overflow, p.sub: n.ssub_overflow, p.mul: n.smul_overflow},
     "nuw": {p.add: n.uadd_overflow, p.sub: p.ult, p.mul: n.umul_overflow},
 }
@@ -24,7 +25,7 @@ def _broken(flag: str, term: Term, operands: Sequence[Term]) -> Iterator[Term]:
     """Where a flag's promise does not hold."""
     op, a, b = term.op, operands[0], operands[-1]
     if op in _WRAPS.get(flag, ()):
-        yield _WRAPS[flag][op](a, b)  # type: ignore[index]
+        yield _WRAPS[flag][op](a, b)
     elif flag in _WRAPS and op is p.shl:
         yield n.ne((p.ashr if flag == "nsw" else p.lshr)(term, b), a)
     elif flag in _WRAPS and op is p.trunc:

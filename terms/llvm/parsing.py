@@ -21,7 +21,7 @@ _SECONDS_A_BYTE, _BYTES_A_BYTE = 1e-6, 100  # ...so much more for its size
 
 @cache
 def _llvm() -> Any:
-    from llvmlite import binding  # type: ignore[import-untyped]
+    from llvmlite import binding
 
     # The upgrade aborts on a module that has debug info and does not verify, where the verifier would say why.
     binding.set_option("eqsel", "-disable-auto-upgrade-debug-info")
