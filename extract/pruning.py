@@ -59,6 +59,16 @@ def _best(problem: Problem[Term, Tile], prices: Sequence[int], shared: Mapping[i
     return [best.choice, *[each.choice for each in others if best.strain < each.strain < _CLOSE * best.strain][:1]]
 
 
+def _forced(problem: Problem[Term, Tile]) -> set[Tile]:
+    """Some of the tiles that every choice has. Their prices decide nothing, and take the longest to find."""
+    items, seen = list(problem.roots), set(problem.roots)
+    for item in items:
+        for need in set.intersection(*({*each.needs} for each in problem.options[item])) - seen:
+            seen.add(need)
+            items.append(need)
+    return {problem.works[row[0].work] for item in items if len(row := problem.options[item]) == 1}
+
+
 def _terms(problem: Problem[Term, Tile], choice: Choice) -> tuple[Term, ...]:
     built: dict[int, Term] = {}
     for item in needed(choice, problem.roots) or ():
@@ -80,13 +90,14 @@ def most_promising(
 
     def price(tile: Tile) -> int:
         term, leaves = tile
-        estimate = 0 if term.op in (VAR, CONST) else planner.estimate(term, graph, leaves)
+        estimate = 0 if term.op in (VAR, CONST) else 1 if tile in forced else planner.estimate(term, graph, leaves)
         if estimate == math.inf:
             return _HOPELESS
         full = round(_UNIT * estimate) + 1
         return hoisted_price(full) if invariant and invariant >= set(leaves or term.args) else full
 
     problem = Problem.explore([graph.leader(root) for root in roots], options)
+    forced = _forced(problem)
     prices = [price(each) for each in problem.works]
     sharers = sharers_of(roots, graph.leader)
     shared = {item: sharers[each] for item, each in enumerate(problem.items) if each in sharers}
