@@ -124,10 +124,8 @@ def _simplify(
     phase = Phase(graph, saturation.run([rules], settings.simplifying))
     invariant = invariant_classes(graph, _invariant_inputs(interface, request))
     forms = most_promising(graph, roots, request.target.planner, settings.passes, invariant)
-    return phase, forms if request.target.needs_alignment else [
-        *forms,
-        with_vectors_stored_in_pairs(forms[0], request.target),
-    ]
+    paired = [] if request.target.needs_alignment else [with_vectors_stored_in_pairs(forms[0], request.target)]
+    return phase, forms[:1] if saturation.is_steered else [*forms, *paired]
 
 
 def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> list[Code]:

@@ -100,7 +100,8 @@ class EGraph:
         if found not in self._spellings:
             distinct = dict.fromkeys(map(self.canonical, found.members))
             self._spellings[found] = [each for each in distinct if found.leader not in each.args]
-            self._classes.update(dict.fromkeys(self._spellings[found], found))
+            for each in self._spellings[found]:
+                self._classes.setdefault(each, found)  # a congruent class, not yet merged, keeps its own
         return self._spellings[found]
 
     def pin(self, spellings: Iterable[Term]) -> None:

@@ -46,6 +46,8 @@ def _computed_from(rules: RuleSet, op: Op) -> list[Computed]:
 class Saturation:
     """Rules at work on one e-graph. More terms and rules may be added between runs."""
 
+    is_steered = False
+
     def __init__(self, graph: EGraph) -> None:
         self._graph = graph
         self._waiting: dict[EClass, list[_Match]] = defaultdict(list)  # for better facts about this class

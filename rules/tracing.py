@@ -108,6 +108,8 @@ def _can_be_built(graph: EGraph, term: Term) -> bool:
 class Steered(Saturation):
     """After each of the first few runs, leaves extraction no way round one term. `roots` are led to it, too."""
 
+    is_steered = True
+
     def __init__(self, graph: EGraph, term: Term, roots: Sequence[Term], runs: Iterator[object]) -> None:
         super().__init__(graph)
         self._term, self._roots, self._runs = term, roots, runs

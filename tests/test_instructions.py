@@ -130,7 +130,7 @@ def _safe_divisors(meaning, sources):
 def _as_an_address(instruction, output):
     """A pointer, moved by so little that it stays in the arena."""
     made = instruction.outputs[output]
-    if not made.form.name.startswith("address") and made.meaning.op is not global_address:
+    if made.type is not t.i64 or not (made.form.name.startswith("address") or made.meaning.op is global_address):
         return {}
     pointer, *offsets = (each.variable for each in instruction.operands)
     encoders, near = dict(instruction.immediates), [16, 32, 8, 0]

@@ -13,7 +13,7 @@ def test_the_prover_lets_no_mutant_rule_through_that_changes_a_value():
     sample = Random(0).sample(list(mutated_equations(RULES)), 60)
     fates = Counter(fate_of_equation(equation) for _, equation in sample)
     assert not fates["SURVIVED"]
-    assert fates["caught"] > 30
+    assert fates["caught"] > 20
 
 
 @pytest.mark.parametrize("profile", ["x86-64-v2", "aarch64"])

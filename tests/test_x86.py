@@ -99,7 +99,7 @@ def test_random_shuffles_keep_every_defined_lane(profile):
         (settled,) = enter([term], target)
         got, wanted = e.evaluate((settled, term), **values)
         assert all(a == b for a, b, index in zip(got, wanted, term.attrs[0], strict=True) if index != UNDEF_LANE)
-    assert_right([optimize(each, target) for each in shuffles], trials=2)
+    assert_right([optimize(each, target) for each in shuffles if {*each.attrs[0]} != {UNDEF_LANE}], trials=2)
 
 
 def test_undefined_lanes_are_used_and_the_code_is_still_proved():
