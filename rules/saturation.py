@@ -4,6 +4,7 @@ egglog finds the matches. Conditions and right sides are computed here, by the e
 proofs and tests cover, so wide and per-lane constants need no second arithmetic and growth stops at the budget.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ class Budget:
     iterations: int
     nodes: int  # that rules may add, and then...
     growth: float  # ...this many more for each node that was there
+    most_revisited: float = math.inf  # a graph with more nodes gets no further iteration
 
 
 class Stop(Enum):
@@ -35,12 +37,13 @@ class Stop(Enum):
 
 
 _MOST_SPELLINGS = 48  # of one class: matching takes their square, and a class that has more is going round in circles
-_Match = tuple[Query, Sequence[int]]
+Match = tuple[Query, Sequence[int]]
 
 
 @lru_cache(maxsize=4096)
-def _computed_from(rules: RuleSet, op: Op) -> list[Computed]:
-    return [each for each in rules.by_op.get(op, ()) if isinstance(each, Computed) and not isinstance(each, Idiom)]
+def _computed_from(rule_sets: tuple[RuleSet, ...], op: Op) -> list[Computed]:
+    every = (each for rules in rule_sets for each in rules.by_op.get(op, ()))
+    return [each for each in every if isinstance(each, Computed) and not isinstance(each, Idiom)]
 
 
 class Saturation:
@@ -50,7 +53,7 @@ class Saturation:
 
     def __init__(self, graph: EGraph) -> None:
         self._graph = graph
-        self._waiting: dict[EClass, list[_Match]] = defaultdict(list)  # for better facts about this class
+        self._waiting: dict[EClass, list[Match]] = defaultdict(list)  # for better facts about this class
         self._visited = 0
         self._admits: Callable[[Term], bool] = lambda _: True
 
@@ -61,7 +64,7 @@ class Saturation:
             for rule in rules.by_op.get(term.op, ()):
                 users = graph.find(term).users
                 if isinstance(rule, Idiom) and not (users and all(rule.opens(each, graph) for each in users)):
-                    found += self._compute(rule, term)
+                    found += self._compute([rule], term)
         for rewrite in found:
             self._equate(rewrite)
 
@@ -71,37 +74,45 @@ class Saturation:
         graph, self._admits, self._visited = self._graph, admits, 0
         graph.touched = {op for op, _ in graph.links}  # these rules may be new to it
         limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
+        changed: dict[EClass, bool] = {}
         for _ in range(budget.iterations):
             size, rewrites = len(graph.terms), len(graph.rewrites)
-            merged, matches = graph.engine.step(rule_sets, graph.links, graph.touched)
-            graph.touched = set()
-            for a, b in merged:
-                graph.merge(graph.terms[a], graph.terms[b])
-            changed = graph.propagate()
-            matches += [match for each, grew in changed.items() if grew for match in self._waiting.pop(each, ())]
             for rewrite in self._computed(rule_sets, changed):
                 self._equate(rewrite)
+            matches = self._search(rule_sets)
+            changed = graph.propagate()
+            matches += [match for each, grew in changed.items() if grew for match in self._waiting.pop(each, ())]
             for match in matches:
                 if len(graph.terms) > limit:
                     return Stop.NODES
                 self._apply(*match)
-            if (size, rewrites) == (len(graph.terms), len(graph.rewrites)) and not graph.touched:
+            if (size, rewrites) == (len(graph.terms), len(graph.rewrites)) and not graph.touched and not changed:
                 return Stop.SATURATED
+            if len(graph.terms) > budget.most_revisited:
+                break
         return Stop.ITERATIONS
+
+    def _search(self, rule_sets: Sequence[RuleSet]) -> list[Match]:
+        graph = self._graph
+        merged, matches = graph.engine.step(rule_sets, graph.links, graph.touched)
+        graph.touched = set()
+        for a, b in merged:
+            graph.merge(graph.terms[a], graph.terms[b])
+        return matches
 
     def _computed(self, rule_sets: Sequence[RuleSet], changed: Iterable[EClass]) -> list[Rewrite]:
         graph = self._graph
         terms = [*graph.terms[self._visited :], *(user for each in changed for user in each.users)]
         self._visited = len(graph.terms)
-        found = []
+        found, sets = [], tuple(rule_sets)
         for term in dict.fromkeys(terms):
-            for rules in rule_sets if graph.leader(term).op is not CONST else ():
-                for rule in _computed_from(rules, term.op):
-                    found += self._compute(rule, term)
+            if (rules := _computed_from(sets, term.op)) and graph.leader(term).op is not CONST:
+                found += self._compute(rules, term)
         return found
 
-    def _compute(self, rule: Computed, term: Term) -> list[Rewrite]:
-        return [Rewrite(rule.name, term, result) for result in rule.rewrite(self._graph.canonical(term), self._graph)]
+    def _compute(self, rules: Sequence[Computed], term: Term) -> list[Rewrite]:
+        graph, canonical = self._graph, self._graph.canonical(term)
+        return [Rewrite(rule.name, term, result) for rule in rules for result in rule.rewrite(canonical, graph)]
 
     def _apply(self, query: Query, numbers: Sequence[int]) -> None:
         graph = self._graph

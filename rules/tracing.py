@@ -11,7 +11,7 @@ from eqsel.terms.term import Term
 from .egraph import EClass, EGraph, Rewrite
 from .language import Computed, RuleSet
 from .query import Query
-from .saturation import Budget, Saturation, Stop
+from .saturation import Budget, Match, Saturation, Stop
 
 
 class RuleWork(NamedTuple):
@@ -64,15 +64,19 @@ class Traced(Saturation):
         self._seconds[name] += time.perf_counter() - start
         self._counts[name]["matches"] += 1
 
-    def _computed(self, rule_sets: Sequence[RuleSet], changed: Iterable[EClass]) -> list[Rewrite]:
+    def _search(self, rule_sets: Sequence[RuleSet]) -> list[Match]:
         self._iterations += 1
+        matches = super()._search(rule_sets)
         for rule, seconds in self._graph.engine.search_times():
             self._seconds[rule.name] += seconds
-        return super()._computed(rule_sets, changed)
+        return matches
 
-    def _compute(self, rule: Computed, term: Term) -> list[Rewrite]:
-        with self._trying(rule.name):
-            return super()._compute(rule, term)
+    def _compute(self, rules: Sequence[Computed], term: Term) -> list[Rewrite]:
+        found = []
+        for rule in rules:
+            with self._trying(rule.name):
+                found += super()._compute([rule], term)
+        return found
 
     def _apply(self, query: Query, numbers: Sequence[int]) -> None:
         with self._trying(query.rule.name):

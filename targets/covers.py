@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from eqsel.rules.matching import Bindings, View, holds, match_node
+from eqsel.rules.matching import Bindings, PlainView, View, holds, match_node
 from eqsel.terms.primitives import reinterpret
 from eqsel.terms.term import CONST, VAR, Op, Term, var
 from eqsel.terms.types import Type
@@ -48,12 +48,14 @@ def _may_be_in_memory(term: Term, view: View) -> bool:
     return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in (*spellings, *inner))
 
 
-def _accepts(instruction: Instruction, bound: Bindings, view: View) -> bool:
+def _accepts(instruction: Instruction, bound: Bindings, view: View, in_memory: dict[Term, bool]) -> bool:
     for variable, form in instruction.immediates:
         if bound[variable].op is not CONST or form.encode(bound[variable]) is None:
             return False
     for variable in instruction.folded_loads:
-        if not _may_be_in_memory(bound[variable], view):
+        if (operand := bound[variable]) not in in_memory:
+            in_memory[operand] = _may_be_in_memory(operand, view)
+        if not in_memory[operand]:
             return False
     when, tested = instruction.when, instruction.tested
     return when is None or holds(when, tested, [bound[each] for each in tested], view)
@@ -78,6 +80,7 @@ class Index:
         self._patterns = lru_cache(1024)(self._index)
         self._candidates = lru_cache(1 << 14)(self._listed)
         self._solved = lru_cache(4096)(self._solve)
+        self._of_constant = lru_cache(4096)(lambda constant: list(self._covers(constant, PlainView())))
 
     def _index(self, type_: Type) -> dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]]:
         table: dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]] = {}
@@ -116,17 +119,15 @@ class Index:
                 operands = [arg if arg.op is CONST and not arg.type.lanes else name for name, arg in named.items()]
                 yield named, self._solved(spelling.with_args(operands))
 
-    def __call__(self, term: Term, view: View) -> Iterator[Cover]:
+    def _covers(self, term: Term, view: View) -> Iterator[Cover]:
+        in_memory: dict[Term, bool] = {}
         for bound, users in self._matches(term, view):
             for instruction, output in users:
-                if _accepts(instruction, bound, view):
-                    yield Cover(
-                        instruction,
-                        output,
-                        tuple(
-                            [
-                                bound[each.variable] if each.given is None else each.given
-                                for each in instruction.operands
-                            ]
-                        ),
-                    )
+                if _accepts(instruction, bound, view, in_memory):
+                    given = [
+                        bound[each.variable] if each.given is None else each.given for each in instruction.operands
+                    ]
+                    yield Cover(instruction, output, tuple(given))
+
+    def __call__(self, term: Term, view: View) -> Iterable[Cover]:
+        return self._of_constant(term) if term.op is CONST else self._covers(term, view)

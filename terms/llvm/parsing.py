@@ -1,18 +1,13 @@
 """Has LLVM parse, upgrade, verify and print a module. It crashes on some input, so it does so in a child process."""
 
-import faulthandler
 import os
-import pickle
 import re
-import signal
-import warnings
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any
 
-from ..errors import EqselError, ReadError, UnsupportedError
+from ..errors import ReadError, UnsupportedError
 from ..limits import check_size
+from .sandbox import Allowance, CrashError, Sandbox
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SECONDS, _BYTES = 3, 512 << 20  # for any module, and then...
@@ -49,32 +44,12 @@ def _printed(source: str | bytes) -> str:
         raise ReadError(re.sub(r"^LLVM IR parsing error\s*(<string>:)?", "line ", str(error).strip())[:2000]) from None
 
 
-def _limit(size: int) -> None:
-    """Where the system does not say how much memory is in use, only time is limited."""
-    import resource  # which only systems that can fork have
-
-    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_CPU: _SECONDS + int(_SECONDS_A_BYTE * size)}
-    with suppress(OSError):
-        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        limits[resource.RLIMIT_AS] = used + _BYTES + _BYTES_A_BYTE * size
-    for kind, most in limits.items():
-        with suppress(ValueError):  # it is lower already
-            resource.setrlimit(kind, (most, most))
+def _printed_in_a_fork(source: str | bytes) -> str:
+    _llvm().ffi.lib._lock.__init__()  # another thread of the parent may have held it
+    return _printed(source)
 
 
-def _answer(source: str | bytes, pipe: BinaryIO) -> NoReturn:
-    try:
-        faulthandler.disable()
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        _limit(len(source))
-        _llvm().ffi.lib._lock.__init__()  # another thread of the parent may have held it
-        try:
-            pickle.dump(_printed(source), pipe)
-        except EqselError as error:
-            pickle.dump(error, pipe)
-        pipe.flush()
-    finally:
-        os._exit(0)
+_SANDBOX = Sandbox(_printed_in_a_fork)
 
 
 def printed(source: str | bytes) -> str:
@@ -84,19 +59,8 @@ def printed(source: str | bytes) -> str:
     if not hasattr(os, "fork"):
         return _printed(source)
     _llvm()
-    reading, writing = os.pipe()
-    with open(reading, "rb") as answers:
-        with open(writing, "wb") as pipe, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            if not (child := os.fork()):
-                _answer(source, pipe)
-        try:
-            answer: str | EqselError = pickle.load(answers)
-        except (EOFError, pickle.UnpicklingError):
-            answer = ReadError("LLVM's reader gave up: the module is damaged, nested too deeply, or holds too much")
-        finally:
-            with suppress(ProcessLookupError, ChildProcessError):  # the program may reap its children itself
-                os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
-    if isinstance(answer, EqselError):
-        raise answer
-    return answer
+    allowance = Allowance(_SECONDS + _SECONDS_A_BYTE * len(source), _BYTES + _BYTES_A_BYTE * len(source))
+    try:
+        return _SANDBOX.call(source, allowance)
+    except CrashError:
+        raise ReadError("LLVM's reader gave up: the module is damaged, nested too deeply, or holds too much") from None
