@@ -6,7 +6,7 @@ Run it as `python benchmarks/speed.py [--effort EFFORT] [--folder FOLDER] [PROFI
 import resource
 import time
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,6 @@ from suites import PROFILES, modules, modules_in
 from eqsel import EqselError, i32, optimize, read_llvm, smax, smin, var
 from eqsel.pipeline import Effort
 
-_TURN = 20
-
 
 def milliseconds(action: Callable[[], object]) -> float:
     started = time.perf_counter()
@@ -28,24 +26,18 @@ def milliseconds(action: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def _ours(profile: str, module: str, effort: Effort) -> float | None:
-    with suppress(EqselError):
-        (function,) = read_llvm(module).values()
-        return milliseconds(lambda: optimize(function, profile, effort=effort).assembly())
-    return None
-
-
-def timings(profile: str, texts: Sequence[str], effort: Effort) -> Iterator[tuple[float, float]]:
-    """The two take turns, so that both meet the same load, and each turn is long enough to warm the caches."""
-    for start in range(0, len(texts), _TURN):
-        for module, ours in [(each, _ours(profile, each, effort)) for each in texts[start : start + _TURN]]:
-            with suppress(CalledProcessError):
-                yield from [] if ours is None else [(ours, milliseconds(partial(PROFILES[profile].llc, module)))]
+def timings(profile: str, module: str, effort: Effort) -> tuple[float, float]:
+    (function,) = read_llvm(module).values()
+    ours = milliseconds(lambda: optimize(function, profile, effort=effort).assembly())
+    return ours, milliseconds(partial(PROFILES[profile].llc, module))
 
 
 def row(profile: str, texts: Iterable[str], effort: Effort) -> str:
     optimize(smin(smax(var("x", i32), 0), 255), profile)  # loads egglog and the target
-    rows = list(timings(profile, list(texts), effort))
+    rows = []
+    for text in texts:
+        with suppress(EqselError, CalledProcessError):
+            rows.append(timings(profile, text, effort))
     (ours, theirs), ratios = zip(*rows, strict=True), [a / b for a, b in rows]
     figures = f"{median(ours):.1f} | {median(theirs):.1f} | {median(ratios):.2f} | {max(ratios):.0f}"
     return f"| `{profile}` | {effort} | {len(rows)} | {figures} |"
