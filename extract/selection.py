@@ -194,7 +194,8 @@ class Selector:
                 price + 100 * _UNIT * len(each.sample_lines) if each else price
                 for price, each in zip(prices, self._instructions, strict=True)
             ]
-        starts = [self._start(options, prices, sharing=each) for each in (False, True)[: 1 + bool(self._sharers)]]
+        sharings = (False, True) if restarts and self._sharers else (True,)
+        starts = [self._start(options, prices, sharing=each) for each in sharings]
         distinct = [each for place, each in enumerate(starts) if each not in starts[:place]]
         choice = min(
             (improved(options, roots, prices, each, passes) for each in distinct), key=lambda each: each.strain

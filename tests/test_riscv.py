@@ -181,3 +181,10 @@ def test_a_sorting_network_is_ordered_so_as_not_to_spill():
     program = optimize(ordered(ordered(*lows)[2], ordered(*middles)[1], ordered(*highs)[0])[1], "riscv64")
     assert "vs2r.v" not in mnemonics(program)
     assert_right([program])
+
+
+def test_a_long_length_shares_the_register_of_an_equal_constant():
+    x = var("x", vec(32, i8))
+    program = optimize(x + 32, "riscv64")
+    assert [each.mnemonic for each in program.instructions] == ["li", "vsetvli", "vadd.vx"]
+    assert_right([program, optimize(x * x + 32, "riscv64")])

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from .configuration import LANE_WISE, LONGEST, ON_MASKS, TIMES_VSCALE, configured, destination, is_register, vtype_of
+from .registers import SCRATCH
 
 RESULTS = "ret # "  # and then the vector registers that hold them
 _VECTOR = re.compile(r"\bv(\d+)\b")
@@ -28,6 +30,8 @@ class _Lanes(NamedTuple):
 
 
 _Demands = dict[int, _Lanes | None]  # of each live register; None is all of it
+_LABEL_OR_BRANCH = re.compile(r"\S+:|b(eq|ne|[lg][et])|j")
+_FURTHEST = 64
 
 
 def _width(name: str, place: int, register: int, bits: int) -> int:
@@ -111,10 +115,36 @@ def _widened_in_place(lines: Sequence[str]) -> Sequence[str]:
     ]
 
 
+def _is_straight(line: str) -> bool:
+    return not _LABEL_OR_BRANCH.match(line)
+
+
+def _holder(lines: Sequence[str], place: int, length: str) -> int | None:
+    """A line that loads the same number: before, into a register that keeps it, or after, into one that is free."""
+    for way in (range(place - 1, -1, -1), range(place + 2, len(lines))):
+        barred = set() if way.step < 0 else {SCRATCH}
+        for at in takewhile(lambda at: _is_straight(lines[at]), way[:_FURTHEST]):
+            if lines[at] == f"li {destination(lines[at])}, {length}" and destination(lines[at]) not in barred:
+                return at
+            barred.update([destination(lines[at])] if way.step < 0 else re.findall(r"\w+", lines[at]))
+    return None
+
+
+def _with_lengths_shared(configured_lines: Sequence[str]) -> list[str]:
+    """A length too long for an immediate is loaded only if no other register has that number."""
+    lines = list(configured_lines)
+    for place, (line, setting) in enumerate(pairwise(configured_lines)):
+        is_length = line.startswith(f"li {SCRATCH}, ") and setting.startswith(f"vsetvli zero, {SCRATCH},")
+        if is_length and (at := _holder(lines, place, line.rpartition(" ")[2])) is not None:
+            lines[place + 1] = setting.replace(SCRATCH, destination(lines[at]))
+            lines[place], lines[at] = (lines[at], "") if at > place else ("", lines[at])
+    return list(filter(None, lines))
+
+
 def finished(lines: Sequence[str]) -> list[str]:
     lines = _widened_in_place(lines)
     plain = [line.partition(" # ")[0] if line.startswith(RESULTS) else line for line in lines]
     settings = configured(plain)
-    if sum(line.startswith(("vset", "csrr")) for line in settings) < 2:
-        return settings
-    return min(settings, configured([*_shortened(lines)][::-1]), key=len)
+    if sum(line.startswith(("vset", "csrr")) for line in settings) > 1:
+        settings = min(settings, configured([*_shortened(lines)][::-1]), key=len)
+    return _with_lengths_shared(settings)
