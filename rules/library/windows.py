@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from eqsel.terms import Term, from_bits, i8, i16, i32, i64, load, memory, shuffle, var, zext
+from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, i64, load, memory, shuffle, var, zext
 from eqsel.terms.access import LOAD, advance, base_and_offset
 from eqsel.terms.term import CONST, node
 from eqsel.terms.vector import BITCAST, SHUFFLE
@@ -24,7 +24,8 @@ def _loads(draw: Draws) -> Term:
     filled = shuffle(
         long, from_bits(7, element), mask=[at - at // 4 if at % 4 < 3 else 3 * lanes for at in range(2 * lanes)]
     )
-    return draw.one_of((zipped, filled, viewed(a, 32), viewed(load(memory, base, i32.with_lanes(2)), 8)))
+    pair = load(memory, base, i32.with_lanes(2))
+    return draw.one_of((zipped, filled, viewed(a, 32), viewed(pair, 8), bitcast(pair, i64)))
 
 
 def _as_load(term: Term, view: View) -> Term | None:
@@ -33,7 +34,7 @@ def _as_load(term: Term, view: View) -> Term | None:
 
 @computed(BITCAST, samples=_loads)
 def load_at_the_type_that_is_wanted(term: Term, view: View) -> Iterator[Term]:
-    if term.type.lanes and term.type.bits > 1 and (loaded := _as_load(term.args[0], view)) is not None:
+    if term.type.bits >= 8 and (loaded := _as_load(term.args[0], view)) is not None:
         yield node(LOAD, term.type, loaded.args, loaded.attrs)
 
 
