@@ -1,7 +1,7 @@
 """Counts the verdicts of `verify`: on eqsel's code, on llc's, or on the assembly that lies beside each file of IR.
 
-Run it as `python benchmarks/proofs.py [--of llc] [--every N] [-t PROFILE] [FOLDER...]`. A file suits the profiles that
-its folder names: one profile, `x86`, `any`, or a suite such as `simd`. It prints each function that is not proved.
+Run it as `python benchmarks/proofs.py [--of llc] [--every N] [-t PROFILE] [FOLDER...]`.
+It prints each function that is not proved.
 """
 
 import time
@@ -12,18 +12,13 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from subprocess import CalledProcessError
 
-from suites import KERNELS, PROFILES
+from suites import KERNELS, PROFILES, files_for
 
 from eqsel import Function, UnsupportedError, optimize, read_llvm
 from eqsel.listing import Listing
 from eqsel.rules import Verdict
 
 STATUSES = "proved", "unknown", "approximate", "refuted"
-
-
-def suits(path: Path, profile: str) -> bool:
-    family = ["x86"] * PROFILES[profile].triple.startswith("x86")
-    return not {"any", profile, *family, *PROFILES[profile].suites}.isdisjoint(path.parts)
 
 
 @cache
@@ -41,7 +36,7 @@ def listing(author: str, profile: str, path: Path) -> Listing:
 
 def cases(folders: list[Path], profiles: list[str]) -> Iterator[tuple[str, Path, str]]:
     for profile in profiles:
-        for path in (path for folder in folders for path in sorted(folder.rglob("*.ll")) if suits(path, profile)):
+        for path in files_for(profile, folders):
             yield from ((profile, path, name) for name in module(path))
 
 

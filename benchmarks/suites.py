@@ -53,3 +53,13 @@ def modules(suite: str) -> Iterator[str]:
 
 def output(command: list[str], text: str) -> str:
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+
+
+def suits(path: Path, profile: str) -> bool:
+    """A file suits the profiles that its folder names: one profile, `x86`, `any`, or a suite such as `simd`."""
+    family = ["x86"] * PROFILES[profile].triple.startswith("x86")
+    return not {"any", profile, *family, *PROFILES[profile].suites}.isdisjoint(path.parts)
+
+
+def files_for(profile: str, folders: Iterable[Path]) -> list[Path]:
+    return [path for folder in folders for path in sorted(folder.rglob("*.ll")) if suits(path, profile)]

@@ -189,19 +189,19 @@ class _Search:
             self.rank = {item: rank for rank, item in enumerate(order)}
         return order
 
-    def _is_acyclic(self, item: int, reached: Sequence[int], fresh: Sequence[int]) -> bool:
-        if all(self.rank.get(each, math.inf) < self.rank[item] for each in reached if each not in fresh):
-            self.rank.update(dict.fromkeys(fresh, self.rank[item]))
-            return True
-        return len(self.rank) <= _MOST_ITEMS_REORDERED and self.order() is not None
-
     def _try(self, item: int, option: Option, reached: Sequence[int]) -> bool:
         current, fresh = self.choice[item], [each for each in reached if not self.item_uses[each]]
         assert current is not None
+        rank = self.rank.get(item, 0)
+        is_in_order = all(self.rank.get(each, math.inf) < rank for each in reached if self.item_uses[each])
+        if not is_in_order and len(self.rank) > _MOST_ITEMS_REORDERED:
+            return False
         total = self.total + self._count(option, 1) - self._count(current, -1)
         if total != self.total and (strain := self.strain(total)) < self.best:
             self.choice[item] = option
-            if self._is_acyclic(item, reached, fresh):
+            if is_in_order:
+                self.rank.update(dict.fromkeys(fresh, rank))
+            if is_in_order or self.order() is not None:
                 self.total, self.best = total, strain
                 return True
             self.choice[item] = current

@@ -25,6 +25,7 @@ from .register_file import Move
 
 _UNIT = 1000
 _FINALISTS = 2  # that are allocated, as only then are their copies known
+_MOST_WORKS_RESTARTED = 5000  # in longer code the ports are balanced from the first choice alone
 _MOST_STEPS_RETRIED = 16  # in longer code one copy matters little
 
 
@@ -202,6 +203,8 @@ class Selector:
         ).choice
         if not restarts or objective == "latency":
             return [self._code(choice)]
+        if len(self._chosen(choice)) > _MOST_WORKS_RESTARTED:
+            restarts = 0
         if any(copies := self._copies(choice)):
             prices = [price + round(1.5 * _UNIT * extra) for price, extra in zip(prices, copies, strict=True)]
             choice = improved(options, roots, prices, choice, passes).choice
