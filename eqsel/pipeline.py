@@ -22,6 +22,7 @@ from eqsel.rules.matching import PlainView
 from eqsel.rules.saturation import Budget, Saturation, Stop
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
+from eqsel.targets.forgetting import note_use
 from eqsel.terms import Function, Term, UnsupportedError, memory
 from eqsel.terms.inexact import LIBRARY_CALLS
 from eqsel.terms.term import variables, walk
@@ -154,7 +155,7 @@ def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
 @collector_paused()
 def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturation) -> Result:
     """The workbench gives a saturation that watches, or steers."""
-    target = request.target
+    note_use(target := request.target)
     interface = target.convention.interface(request.function)
     _refuse_library_calls(interface.goals, target)
     assumed = assuming(interface.assumptions, target)

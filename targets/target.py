@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
@@ -64,6 +65,12 @@ class Target(Shared):
 
     def __repr__(self) -> str:
         return f"<target {self.name}>"
+
+    def forget(self) -> None:
+        """Frees what it has worked out. That changes no answer."""
+        for name in ("planner", "instructions", "usage", "price", "covers", "_computing", "_pieces"):
+            vars(self).pop(name, None)
+        gc.collect()  # they refer to one another
 
     @cached_property
     def planner(self) -> Planner:

@@ -188,3 +188,13 @@ def test_a_long_chain_of_products_is_reasoned_about_over_the_integers():
     for _ in range(24):
         y = y * (y + x)
     assert by_normal_form(ne(y * 2, y + y), seconds=60).answer == "unsat"
+
+
+def test_a_target_that_has_gone_out_of_use_forgets_and_answers_the_same():
+    term, target = smin(var("x", i32), 77) + 3, find_target("riscv64")
+    answers = {optimize(term, target).assembly() for _ in range(100)}
+    planner = target.planner
+    for _ in range(30):
+        optimize(term, "aarch64")
+    assert target.planner is not planner
+    assert answers == {optimize(term, target).assembly()}

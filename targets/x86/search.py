@@ -94,11 +94,8 @@ def _is_mirror_image(a: Plan, b: Plan) -> bool:
 class Search:
     def __init__(self, cpu: Cpu, costs: Callable[[str], Usage]) -> None:
         self.cpu, self._costs = cpu, costs
-        self._usage = lru_cache(1 << 12)(self._usage_of)
-        self._price = lru_cache(1 << 12)(self._price_of)
-        self._solved = lru_cache(1 << 14)(self._solve)
-        self.price = lru_cache(1 << 14)(self._price_of_plan)
-        self.plans = lru_cache(1 << 12)(self._plans_of)
+        self._usage, self._price = partial(_usage, self), partial(_price, self)
+        self._solved, self.price, self.plans = partial(_solved, self), partial(_plan_price, self), partial(_plans, self)
 
     # Costs
 
@@ -239,3 +236,11 @@ class Search:
         on_each_port = {self._usage(self._lines(each)[0]).pressure: each for each in reversed(ties)}
         mirrored = [each for each in found if _is_mirror_image(each, best)]
         return list(dict.fromkeys([best, min(found, key=self.alone), *on_each_port.values(), *mirrored]))
+
+
+# All profiles share the room for answers.
+_usage = lru_cache(1 << 12)(Search._usage_of)
+_price = lru_cache(1 << 12)(Search._price_of)
+_solved = lru_cache(1 << 13)(Search._solve)
+_plan_price = lru_cache(1 << 13)(Search._price_of_plan)
+_plans = lru_cache(1 << 11)(Search._plans_of)
