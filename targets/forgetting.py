@@ -22,5 +22,7 @@ def note_use(target: Target) -> None:
     now = next(_CLOCK)
     _USES[target] = _Uses(_USES.get(target, _Uses(0, now)).number + 1, now)
     for other, uses in _USES.copy().items():
-        if now - uses.last > _LONGEST_REST and _USES.pop(other, None) and uses.number >= _MUCH:
-            other.forget()
+        if now - uses.last > _LONGEST_REST:
+            _USES.pop(other, None)
+            if uses.number >= _MUCH:
+                other.forget()
