@@ -92,7 +92,7 @@ class Code:
             codes.append(allocated(freeing_first(orders[bool(target.next_setting)])))
         return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
 
-    def _text(self, step: Step, pool: Callable[[Data], str]) -> list[str]:
+    def lines_of(self, step: Step, pool: Callable[[Data], str]) -> list[str]:
         if isinstance(step, Move):
             return self.target.convention.move(step.type, step.to, step.source, self.frame).split(SEPARATOR)
         operation = step.operation
@@ -107,7 +107,7 @@ class Code:
     def _listing(self, name: str) -> tuple[list[list[str]], dict[str, Data]]:
         labels: dict[Data, str] = {}
         texts = [
-            self._text(step, lambda data: labels.setdefault(data, self.target.convention.label(name, len(labels))))
+            self.lines_of(step, lambda data: labels.setdefault(data, self.target.convention.label(name, len(labels))))
             for step in self.steps
         ]
         return texts, {label: data for data, label in labels.items()}
@@ -163,7 +163,7 @@ class Code:
             )  # a constant waits for nothing
             ready.update(dict.fromkeys(destinations, done))
             latency = max(latency, done)
-        return Cost(whole.ops, round(max((cycles for _, cycles in whole.pressure), default=0), 2), latency)
+        return Cost(whole.ops, whole.cycles, latency)
 
     def rank(self, objective: Objective) -> tuple[float, ...]:
         """Lower is better."""

@@ -15,6 +15,11 @@ class Usage(NamedTuple):
     latency: float
     pressure: tuple[tuple[str, float], ...]  # the cycles that it adds to each set of ports, and to dispatch
 
+    @property
+    def cycles(self) -> float:
+        """Of the busiest."""
+        return round(max((cycles for _, cycles in self.pressure), default=0), 2)
+
 
 def total(usages: Iterable[Usage]) -> Usage:
     """Of lines that run one after another."""

@@ -71,19 +71,19 @@ def as_stored(function: Function, numbers: Container[str]) -> Function:
     return _with(function, inputs, [zext(each, i8) if each.type.bits == 1 else each for each in results])
 
 
+def _arrays(function: Function, numbers: Container[str]) -> list[Term]:
+    return [each.variable for each in function.parameters if each.variable.name not in numbers]
+
+
 def parts(function: Function, numbers: Container[str]) -> int:
     """Into how many a step divides, with a whole number of each array's elements in each."""
-    arrays = (each.variable for each in function.parameters if each.variable.name not in numbers)
-    return gcd(*(each.type.count for each in (*arrays, *function.results)))
+    return gcd(*(each.type.count for each in (*_arrays(function, numbers), *function.results)))
 
 
 @lru_cache(maxsize=1 << 10)
 def can_stop(function: Function, numbers: frozenset[str], done: int) -> bool:
     """Whether the results of so many parts of a step need nothing from the later parts."""
-    whole, arrays = (
-        parts(function, numbers),
-        [e.variable for e in function.parameters if e.variable.name not in numbers],
-    )
+    whole, arrays = parts(function, numbers), _arrays(function, numbers)
     wanted = (lane for lanes in scalarise(function.results) for lane in lanes[: len(lanes) * done // whole])
     absent = {lane for lanes in scalarise(arrays) for lane in lanes[len(lanes) * done // whole :]}
     return absent.isdisjoint(variables(wanted))

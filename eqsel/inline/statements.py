@@ -73,7 +73,7 @@ class _Maker:
         def label(data: Data) -> str:
             return self.pool.setdefault(data, f"{POOL}{len(self.pool)}")
 
-        lines = self._dialect.finish([line for step in steps for line in self._code._text(step, label)])
+        lines = self._dialect.finish([line for step in steps for line in self._code.lines_of(step, label)])
         for token in (found[1] for line in lines for found in self._dialect.tokens.finditer(line)):
             for register in self._dialect.registers(token):
                 self.tokens[register].append(token)

@@ -36,7 +36,7 @@ def _usage(program: Program, dialect: Dialect) -> Usage:
     if dialect.cuts != "always":
         return total(code.target.costs(each.text) for each in program.instructions if not each.is_invariant)
     steps = (each for each in code.steps[code.hoisted :] if isinstance(each, Placed))
-    return total(code.target.costs(line) for step in steps for line in code._text(step, lambda _: ""))
+    return total(code.target.costs(line) for step in steps for line in code.lines_of(step, lambda _: ""))
 
 
 def candidate(select: Callable[..., Program], dialect: Dialect, shape: Shape) -> Candidate | None:

@@ -39,7 +39,7 @@ class Load(NamedTuple):
     @staticmethod
     def of(usages: Iterable[Usage]) -> "Load":
         whole = total(usages)
-        return Load(whole.ops, round(max((cycles for _, cycles in whole.pressure), default=0), 2))
+        return Load(whole.ops, whole.cycles)
 
     def __str__(self) -> str:
         return f"ops {self.ops:g}, cycles {self.cycles:g}"
@@ -50,9 +50,9 @@ def _costed(target: Target, line: str) -> tuple[Usage, bool]:
     try:
         return target.costs(line), False
     except (KeyError, ValueError):
-        return target.costs.nearest(line) if isinstance(target.costs, CostTable) and not _CALL.match(
-            line
-        ) else _PLAIN, True
+        if isinstance(target.costs, CostTable) and not _CALL.match(line):
+            return target.costs.nearest(line), True
+        return _PLAIN, True
 
 
 def _lines(dialect: Dialect, texts: Sequence[str]) -> Iterable[Line]:

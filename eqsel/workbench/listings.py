@@ -109,8 +109,8 @@ def rules_page(entries: Sequence[RuleEntry]) -> str:
 def targets_page() -> str:
     text = (
         "# Every target\n\n`eqsel targets --markdown` writes this page. `eqsel targets NAME` gives each instruction's"
+        " syntax, meaning and cost.\nA name takes `+feature`, and on x86 `-feature` too.\n\n"
     )
-    text += " syntax, meaning and cost.\nA name takes `+feature`, and on x86 `-feature` too.\n\n"
     targets = [find_target(name) for name in PROFILES]
     rows = (
         [f"`{each.name}`", ", ".join(each.aliases), each.llvm, switches(each)] for each in map(target_entry, targets)

@@ -124,7 +124,7 @@ class Search:
     def alone(self, plan: Plan) -> tuple[float, float, float]:
         """Cycles and micro-operations, were it the whole function; then its price."""
         usage = total(map(self._usage, self._lines(plan)))
-        return round(max((cycles for _, cycles in usage.pressure), default=0), 2), usage.ops, self.price(plan)
+        return usage.cycles, usage.ops, self.price(plan)
 
     # Vectors
 
