@@ -158,9 +158,8 @@ class Code:
                 (step.sources, step.destinations) if isinstance(step, Placed) else ([step.source], [step.to])
             )
             done = max([ready.get(each, 0) for each in sources], default=0)
-            done += (
-                sum(usage(line).latency for line in text if not is_free(line)) if sources else 0
-            )  # a constant waits for nothing
+            # A constant waits for nothing.
+            done += sum(usage(line).latency for line in text if not is_free(line)) if sources else 0
             ready.update(dict.fromkeys(destinations, done))
             latency = max(latency, done)
         return Cost(whole.ops, whole.cycles, latency)

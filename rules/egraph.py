@@ -43,9 +43,8 @@ class Rewrite(NamedTuple):
 def _both(found: EClass, more: Facts) -> Facts:
     facts = meet(found.leader.type.element, found.facts, more)
     if facts.is_impossible:
-        raise UnsupportedError(
-            "it traps, or breaks an assumption, on every input"
-        )  # rules may differ only on such inputs
+        # Rules may differ only on such inputs.
+        raise UnsupportedError("it traps, or breaks an assumption, on every input")
     return facts
 
 

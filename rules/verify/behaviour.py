@@ -36,9 +36,8 @@ class ByteWrite(NamedTuple):
 class Behaviour:
     reads: dict[Access, None] = field(default_factory=dict)
     traps: dict[Term, None] = field(default_factory=dict)
-    writes: dict[Term, tuple[Term, Access]] = field(
-        default_factory=dict
-    )  # from each state, the one before and the step
+    # From each state, the one before and the step.
+    writes: dict[Term, tuple[Term, Access]] = field(default_factory=dict)
 
     def leading_to(self, state: Term) -> list[Access]:
         found = []

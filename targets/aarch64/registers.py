@@ -73,9 +73,8 @@ CARRY = Form("carry", STATUS, (FLAGS,), sample="hs")
 BORROW = Form("borrow", STATUS, (FLAGS,), sample="lo")
 
 LOW_VEC = Form("vec in one of the first 16 registers", VECTOR, only=_numbers(range(16)))
-VEC = Form(
-    "vec", VECTOR, (LOW_VEC,)
-)  # with junk past the value, which may be a scalar, and above the lanes of an unpacked vector
+# With junk past the value, which may be a scalar, and above the lanes of an unpacked vector.
+VEC = Form("vec", VECTOR, (LOW_VEC,))
 REPEATED = Form("repeated in both halves", VECTOR, (VEC,))
 CLEARED = Form("with zeros past it", VECTOR, (VEC,))
 SPREAD = Form("spread over 64 bits", VECTOR)  # how a shorter vector of integers is passed

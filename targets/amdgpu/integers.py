@@ -21,6 +21,7 @@ SIGNS = {"u": zext, "i": sext}
 EXTREMES = {"u": (T.umin, T.umax), "i": (T.smin, T.smax)}
 SHIFTS = {"lshlrev_b": T.shl, "lshrrev_b": lshr, "ashrrev_i": T.ashr}
 _TESTS = {"eq_u": eq, "ne_u": T.ne, "lt_u": ult, "le_u": ule, "lt_i": T.slt, "le_i": T.sle}
+_ANY = immediate("implied", lambda *_: 0)
 _FROM_THE_LEFT = immediate("amount from the left", lambda bits, _: 32 - bits if 0 < bits < 32 else None)
 
 
@@ -61,9 +62,6 @@ def wrapping(gpu: Generation, t: Type) -> Iterator[Instruction]:
         fused = {"add3_u": a + b + c, "or3_b": a | b | c, "xor3_b": a ^ b ^ c, "and_or_b": a & b | c}
         for name, result in (fused | {"xad_u": (a ^ b) + c}).items():
             yield from gpu.alu(f"v_{name}32 $d, $a, $b, $c", result)
-
-
-_ANY = immediate("implied", lambda *_: 0)
 
 
 def carries(gpu: Generation, t: Type) -> Iterator[Instruction]:

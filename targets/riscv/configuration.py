@@ -26,9 +26,8 @@ LANE_WISE = re.compile(
 )
 _CHANGES_WIDTH = re.compile(r"vf?(w|n(sr|clip|cvt))")
 ON_MASKS = re.compile(r"vm(n?and|x?n?or|not|clr|set)|vcpop\.m|vfirst|vlm")
-_MOVES_WITHIN = re.compile(
-    r"v(slide(up|down)\.vi|f?slide1up|rgather\.v[iv])"
-)  # what they read never hangs on the length
+# What these read never hangs on the length.
+_MOVES_WITHIN = re.compile(r"v(slide(up|down)\.vi|f?slide1up|rgather\.v[iv])")
 _COUNTS_LANES = re.compile(r"v([ls]e\d|f?w?red|f?slide1down)")
 _SLOW = re.compile(r"vf?r?div|vrem|vfsqrt")
 

@@ -32,9 +32,8 @@ from .registers import (
 
 p, on = var("p", i64), var("on", i1)
 _SIZES = {8: "b", 16: "h", 32: "w", 64: "d"}
-POOL_IN_REGISTER = (
-    f"{POOL_ADDRESS}; addi {SECOND_SCRATCH}, {SCRATCH}, %pcrel_lo(1b)"  # setting a length may use the first
-)
+# In the second scratch register, as setting a length may use the first.
+POOL_IN_REGISTER = f"{POOL_ADDRESS}; addi {SECOND_SCRATCH}, {SCRATCH}, %pcrel_lo(1b)"
 
 
 def packed(mask: Term) -> Data:

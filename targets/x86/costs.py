@@ -31,9 +31,8 @@ _KINDS = {
 _OPERAND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _POOL = re.compile(r"\[rip[^]]*\]")
 
-_ZEROING = re.compile(
-    r"(?:xor (e\w\w|r\d+d)|v?pxor (xmm\d+))(?:, (?:\1|\2))+"
-)  # which needs no port, unlike another xor
+# This needs no port, unlike another xor.
+_ZEROING = re.compile(r"(?:xor (e\w\w|r\d+d)|v?pxor (xmm\d+))(?:, (?:\1|\2))+")
 
 
 @lru_cache(maxsize=1 << 14)

@@ -162,9 +162,8 @@ def _reverse_within(x: Term, length: Term) -> Term:
     needed = (x.type.count_at(MAX_VSCALE) - 1).bit_length()
     index = i32.with_bits(next(bits for bits in (8, 16, 32, 64) if bits >= max(needed, min(x.type.bits, 64))))
     places = _spread(n.resize(length - 1, index), x.type) - _steps(x.type, index)
-    can_wrap = (
-        not x.type.scalable and x.type.lanes.bit_count() == 1
-    )  # which spares the off lanes a check of their range
+    # This spares the off lanes a check of their range.
+    can_wrap = not x.type.scalable and x.type.lanes.bit_count() == 1
     return v.permute(x, places & x.type.lanes - 1 if can_wrap else places)
 
 
