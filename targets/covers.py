@@ -80,7 +80,7 @@ class Index:
         self._patterns = lru_cache(1024)(self._index)
         self._candidates = lru_cache(1 << 14)(self._listed)
         self._solved = lru_cache(4096)(self._solve)
-        self._of_constant = lru_cache(4096)(lambda constant: list(self._covers(constant, PlainView())))
+        self._of_constant = lru_cache(1024)(lambda constant: list(self._covers(constant, PlainView())))
 
     def _index(self, type_: Type) -> dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]]:
         table: dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]] = {}

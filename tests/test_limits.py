@@ -198,3 +198,10 @@ def test_a_target_that_has_gone_out_of_use_forgets_and_answers_the_same():
         optimize(term, "aarch64")
     assert target.planner is not planner
     assert answers == {optimize(term, target).assembly()}
+
+
+def test_plans_are_bounded_where_no_form_is_priced(monkeypatch):
+    monkeypatch.setattr("eqsel.rules.legalise.planner._MOST_PLANS", 20)
+    for bound in range(1000, 1100):
+        optimize(smin(var("x", i32), bound), "x86-64-v3", effort="quick")
+    assert len(find_target("x86-64-v3").planner._plans) < 50

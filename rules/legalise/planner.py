@@ -31,7 +31,7 @@ _CROSSINGS = 1.2  # moves between lanes and scalars crowd one port, which their 
 _RIVALRY = 1.4
 _FUSING = 0.8
 _DEEPEST = 24
-_MOST_PLANS = 12_000
+_MOST_PLANS = 8000
 
 
 class Plan(NamedTuple):
@@ -95,11 +95,16 @@ class Planner:
 
     def _estimate(self, shape: Shape) -> float:
         if (cost := self._estimates.get(shape)) is None:
-            if len(self._estimates) + len(self._plans) > _MOST_PLANS:
-                self._estimates, self._plans = {}, {}
             ways = layouts_of_a_shuffle(shape.term, self.machine) if shape.term.op is SHUFFLE else [contiguous]
-            cost = self._estimates[shape] = min(self._cost(shape.term, shape, Search(), each) for each in ways)
+            cost = self._estimates[shape] = min(
+                self._cost(shape.term, shape, self._new_search(), each) for each in ways
+            )
         return cost
+
+    def _new_search(self) -> Search:
+        if len(self._estimates) + len(self._plans) > _MOST_PLANS:
+            self._estimates, self._plans = {}, {}
+        return Search()
 
     def price(self, term: Term) -> float:
         """Of one operation on variables."""
@@ -107,7 +112,7 @@ class Planner:
 
     def plan(self, shape: Shape, search: Search | None) -> Plan | None:
         """A plan is kept only if its search started the group, and used only from outside the group."""
-        search = search or Search()
+        search = search or self._new_search()
         if shape in search.open or search.depth > _DEEPEST:
             entered, plan = search.open.get(shape, (0, None))
             search.circled = min(search.circled, entered)
