@@ -63,6 +63,6 @@ if __name__ == "__main__":
     print("| Shape | Nodes | Instructions | CPU s | µs a node | Peak MB |\n| --- | --- | --- | --- | --- | --- |")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for each in SHAPES:
-            for size in map(int, sizes or ("500", "5000", "50000")):
+            for size in map(int, sizes or ("200", "2000", "20000", "50000")):
                 print(pool.submit(row, name, each, size).result(), flush=True)
         print("" if sizes else pool.submit(many_calls, name).result())
