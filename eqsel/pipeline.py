@@ -1,7 +1,6 @@
 """The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -90,12 +89,15 @@ def _candidates(forms: Sequence[tuple[Term, ...]], request: Request, view: Plain
     ways = [(forms[0], layout) for layout in layouts(forms[0], request.target)[: settings.layouts]]
     for roots, layout in (*ways, *((each, contiguous) for each in list(dict.fromkeys(forms))[1:])):
         legaliser = Legaliser(request.target.planner, view, layout)
-        with suppress(*[UnsupportedError] * bool(found)):
+        try:
             if (goals := legaliser.retype_all(roots)) not in found:
                 legaliser.lower(goals)
                 if settings.restarts:
                     legaliser.lower_otherwise()
                 found[goals] = legaliser
+        except UnsupportedError:
+            if not found:  # only the first way must succeed
+                raise
     return [_Candidate(*each) for each in found.items()]
 
 
@@ -179,13 +181,10 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
             graph = EGraph(engine, assumed.facts)
             saturation = saturating(graph)
         second = _refine(saturation, graph, candidates, request)
-    distinct = {tuple(map(graph.leader, each.goals)): each for each in reversed(candidates)}
-    codes = [
-        (code, each)
-        for each in candidates
-        if each in distinct.values()
-        for code in _codes(graph, each.goals, interface, request)
-    ]
+    distinct: dict[tuple[Term, ...], _Candidate] = {}
+    for candidate in candidates:
+        distinct.setdefault(tuple(map(graph.leader, candidate.goals)), candidate)
+    codes = [(code, each) for each in distinct.values() for code in _codes(graph, each.goals, interface, request)]
     code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
     rivals = tuple(each for each, _ in codes if each is not code)
     return Result(code, source, roots, promising[0], winner.goals, winner.legaliser.retyped, (first, second), rivals)

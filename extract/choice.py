@@ -118,6 +118,11 @@ def needed(choice: Choice, roots: Sequence[int]) -> list[int] | None:
     return order
 
 
+def chosen_works(choice: Choice, roots: Sequence[int]) -> list[int]:
+    """One for each needed item."""
+    return [option.work for item in needed(choice, roots) or () if (option := choice[item])]
+
+
 class Goal(NamedTuple):
     """Each work has a load, and it is the strain of their sum that should be low."""
 

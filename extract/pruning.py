@@ -12,7 +12,7 @@ from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Term, walk
 
-from .choice import Choice, Problem, cheapest_alone, feasible, improved, needed, sharers_of
+from .choice import Choice, Problem, cheapest_alone, chosen_works, feasible, improved, needed, sharers_of
 from .invariance import hoisted_price
 from .tiles import Tile, tiles
 
@@ -104,8 +104,6 @@ def most_promising(
     choices = _best(problem, prices, shared, passes)
     if not planner.machine.has_mask_registers and any(resizings := _resizings(problem, choices[0], planner)):
         choices = _best(problem, list(map(add, prices, resizings)), shared, passes)
-    chosen = sum(
-        prices[option.work] for item in needed(choices[0], problem.roots) or () if (option := choices[0][item])
-    )
+    chosen = sum(prices[work] for work in chosen_works(choices[0], problem.roots))
     as_given = sum(price(Tile(each)) for each in dict.fromkeys(map(graph.canonical, walk(roots))))
     return [*(_terms(problem, each) for each in choices), *[tuple(roots)] * (as_given < _DOUBT * chosen)]

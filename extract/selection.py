@@ -16,7 +16,7 @@ from eqsel.terms import UnsupportedError, high_half, mem, mul
 from eqsel.terms.term import CONST, Term, walk
 
 from .building import Builder
-from .choice import Choice, Goal, Option, cheapest_alone, feasible, improved, needed, sharers_of
+from .choice import Choice, Goal, Option, cheapest_alone, chosen_works, feasible, improved, needed, sharers_of
 from .code import Code, Objective
 from .invariance import hoisted_price, invariant_classes
 from .options import Work, covering
@@ -221,7 +221,7 @@ class Selector:
         return Code.of(self._target, self._interface, builder.goals(self._inputs), self._unchanging)
 
     def _chosen(self, choice: Choice) -> list[int]:
-        return [option.work for item in needed(choice, self._problem.roots) or () if (option := choice[item])]
+        return chosen_works(choice, self._problem.roots)
 
     def _with_other_ties(self, choice: Choice, prices: Sequence[int], passes: int) -> list[Choice]:
         """A copy that allocation has shown to be needed is blamed on the instructions that overwrite an operand."""
