@@ -17,8 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from suites import modules, output
 
-from eqsel import Function, Term, UnsupportedError, evaluate, inline, mem, ptr, read_llvm
-from eqsel.rival.listing import Load, blocks
+from eqsel import Function, Term, UnsupportedError, evaluate, mem, ptr, read_llvm
+from eqsel.integrate import inline_asm as inline
+from eqsel.integrate.llvm_baseline.listing import Load, blocks
 from eqsel.targets import Target, find_target
 from eqsel.targets.dialect import dialect_of
 from eqsel.terms.llvm.printing import spelled

@@ -10,7 +10,7 @@ __all__ = ["Program", "draw", "jit", "optimize", "verify_assembly"]
 __all__ += terms.__all__
 
 if TYPE_CHECKING:
-    from .arrays import jit
+    from .integrate.jit import jit
     from .listing import verify_assembly
     from .program import Program, optimize
     from .terms.pictures import draw
@@ -19,7 +19,7 @@ else:
         "Program": "program",
         "optimize": "program",
         "draw": "terms.pictures",
-        "jit": "arrays",
+        "jit": "integrate.jit",
         "verify_assembly": "listing",
     }
 

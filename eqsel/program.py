@@ -30,8 +30,8 @@ from eqsel.terms import (
 )
 from eqsel.terms.assumptions import Assumption, subject
 from eqsel.terms.evaluator import Value, to_bits
+from eqsel.terms.flags import fadd_in_any_order
 from eqsel.terms.inexact import INEXACT
-from eqsel.terms.loose import fadd_in_any_order
 from eqsel.terms.term import substitute, walk
 
 from .catalogue import admitted, default_rules

@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from .flags import second_product
 from .floating import bits_of, with_type
-from .loose import second_product
 from .op import FLOAT_UNARY, LaneOp
 from .primitives import fdiv, feq, flt, fpext, fptosi_sat, fptrunc, frem, roundeven, select, sitofp, sqrt
 from .term import Op, Term, const

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
 
 from .access import LOOKUP
+from .flags import LOOSE
 from .floating import either_max, either_min, fmuladd, fptosi, fptoui, max_of_numbers, maxnum, min_of_numbers, minnum
 from .inexact import INEXACT
 from .integers import shift_amount, ule
-from .loose import LOOSE
 from .op import LaneOp, Lanes, StructuralOp
 from .predication import LANES_WITHIN, SPLICE_WITHIN
 from .primitives import DIVISIONS, READ_BYTE, WRITE_BYTE, eq, or_, sdiv, srem

@@ -11,7 +11,7 @@ from . import floating as f
 from . import integers as n
 from . import primitives as p
 from .errors import TermTypeError
-from .loose import fadd_in_any_order, fmul_in_any_order
+from .flags import fadd_in_any_order, fmul_in_any_order
 from .op import LaneOp, Lanes, StructuralOp, as_term
 from .term import Operand, Term, node
 from .types import Type, i32

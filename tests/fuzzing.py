@@ -10,13 +10,13 @@ from collections import Counter
 from itertools import count, cycle
 from random import Random
 
-from differential import assert_right
-from machines import MACHINES
-
 from eqsel import UnsupportedError, f16, f32, f64, i1, i8, i16, i32, i64, i128, integer, optimize, to_text, var
 from eqsel.targets import PROFILES, find_target
 from eqsel.terms.strategies import random_term
 from eqsel.terms.term import substitute, walk
+
+from support.differential import assert_right
+from support.machines import MACHINES
 
 INTEGERS = (i1, i8, i16, i32, i64)
 KINDS = {  # the element types, and the most lanes

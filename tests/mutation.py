@@ -9,9 +9,7 @@ from collections import Counter
 from dataclasses import replace
 from random import Random
 
-from differential import assert_right, has_input, random_lane
-from machines import MACHINES
-from test_instructions import LONG_TRIALS, _new_in, _one_of_each_kind, _programs
+from execution.test_instructions import LONG_TRIALS, _new_in, _one_of_each_kind, _programs
 
 from eqsel import EvaluationError, Term, from_bits
 from eqsel import terms as t
@@ -23,6 +21,9 @@ from eqsel.targets import PROFILES, find_target
 from eqsel.terms import fixed_point as f
 from eqsel.terms.evaluator import evaluate_bits
 from eqsel.terms.term import node, substitute, walk
+
+from support.differential import assert_right, has_input, random_lane
+from support.machines import MACHINES
 
 _PAIRS = [
     *((t.smin, t.umin), (t.smax, t.umax), (t.slt, t.ult), (t.sle, t.ule), (t.sext, t.zext), (t.ashr, t.lshr)),

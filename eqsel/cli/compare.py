@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from statistics import geometric_mean
 
-from eqsel.rival.comparison import Comparison, Side, best_of_llvm, for_target
-from eqsel.rival.listing import Load
+from eqsel.integrate.llvm_baseline.comparison import Comparison, Side, best_of_llvm, for_target
+from eqsel.integrate.llvm_baseline.listing import Load
 from eqsel.targets.dialect import dialect_of
 from eqsel.terms import Function, UnsupportedError
 

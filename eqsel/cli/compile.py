@@ -38,7 +38,7 @@ def _writing(options: Namespace) -> _Writing:
     if options.emit == "asm":
         optimize = optimizer(options)
         return _Writing(optimize, Program.definition, partial(_assembly, optimize))
-    from eqsel import inline
+    from eqsel.integrate import inline_asm as inline
 
     optimize = replace(optimizer(Namespace(**vars(options) | {"loop": True})), select=inline.select)
     return _Writing(

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from functools import partial
 
-from eqsel import inline
-from eqsel.modules.improving import improved
-from eqsel.modules.regions import Shape
-from eqsel.modules.replacing import Candidate, candidate
+from eqsel.integrate import inline_asm as inline
+from eqsel.integrate.opt.improving import improved
+from eqsel.integrate.opt.regions import Shape
+from eqsel.integrate.opt.replacing import Candidate, candidate
 from eqsel.targets.dialect import dialect_of
 
 from .console import DONE, add_json, as_json, progress

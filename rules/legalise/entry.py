@@ -6,7 +6,7 @@ from eqsel.terms import UnsupportedError, fneg, fsub, i64, maxnum, minnum, reint
 from eqsel.terms.access import ACCESSES, GATHER, LOAD, MASKED_LOAD, accessed_type
 from eqsel.terms.assumptions import Assumption, by_kind, restated
 from eqsel.terms.converting import CONVERTING, Access
-from eqsel.terms.loose import IN_ANY_ORDER
+from eqsel.terms.flags import IN_ANY_ORDER
 from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import UNDEF, Term, fold, from_bits, node

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from eqsel.terms import Term, Type, const, extract_element, fadd, fmul, reduce
-from eqsel.terms.loose import fadd_in_any_order
+from eqsel.terms.flags import fadd_in_any_order
 from eqsel.terms.predication import NEUTRAL
 
 from ..lanes import take

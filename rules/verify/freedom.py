@@ -8,9 +8,9 @@ from eqsel.terms import floating as f
 from eqsel.terms import primitives as p
 from eqsel.terms import uge
 from eqsel.terms.access import LOAD, LOOKUP, MASKED_LOAD, MASKED_STORE, STORE
+from eqsel.terms.flags import IN_ANY_ORDER, ctlz_of_nonzero, cttz_of_nonzero, either_median, second_product
 from eqsel.terms.inexact import INEXACT
 from eqsel.terms.integers import shift_amount
-from eqsel.terms.loose import IN_ANY_ORDER, ctlz_of_nonzero, cttz_of_nonzero, either_median, second_product
 from eqsel.terms.meaning import lanes_from
 from eqsel.terms.op import Lanes
 from eqsel.terms.poison import frozen, loose, poison_if

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from eqsel import terms as t
 from eqsel.terms import Term, ctlz, cttz, eq, i32, i64, select, umin
+from eqsel.terms.flags import ctlz_of_nonzero, cttz_of_nonzero
 from eqsel.terms.integers import resize
-from eqsel.terms.loose import ctlz_of_nonzero, cttz_of_nonzero
 from eqsel.terms.op import UNARY, LaneOp, composite
 from eqsel.terms.term import Op
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from eqsel import terms as T
 from eqsel.rules.legalise.regrouping import by_halves
 from eqsel.terms import Term, Type, ashr, fptosi_sat, fptoui_sat, lshr, shl
+from eqsel.terms.flags import fadd_in_any_order
 from eqsel.terms.integers import resize
-from eqsel.terms.loose import fadd_in_any_order
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
 from eqsel.terms.vector import SHUFFLE

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from eqsel import terms as T
 from eqsel.rules.words import conversions, counts, packing
 from eqsel.terms import Term, f16, f32, i32, zext
+from eqsel.terms.flags import either_median, global_address, second_product
 from eqsel.terms.floating import bits_of, either_max, either_min, max_of_numbers, min_of_numbers, with_type
 from eqsel.terms.integers import resize
-from eqsel.terms.loose import either_median, global_address, second_product
 from eqsel.terms.term import Op
 from eqsel.terms.vector import EXTRACT_ELEMENT
 

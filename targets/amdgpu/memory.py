@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel.terms import Term, Type, eq, i1, i64, load, masked_load, masked_store, memory, store, var
-from eqsel.terms.loose import global_address
+from eqsel.terms.flags import global_address
 
 from ..forms import Data, Form, signed_between
 from ..instruction import Definer, Instruction, Output, operands

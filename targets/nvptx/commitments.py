@@ -19,9 +19,9 @@ from eqsel.terms import (
     trunc,
     zext,
 )
+from eqsel.terms.flags import global_address
 from eqsel.terms.floating import either_max, either_min, max_of_numbers, min_of_numbers
 from eqsel.terms.integers import resize
-from eqsel.terms.loose import global_address
 from eqsel.terms.term import Op
 
 from .floats import converted

@@ -10,8 +10,8 @@ from eqsel.terms import (
     Type,
     reduce,
 )
+from eqsel.terms.flags import ctlz_of_nonzero, cttz_of_nonzero, fadd_in_any_order
 from eqsel.terms.integers import resize
-from eqsel.terms.loose import ctlz_of_nonzero, cttz_of_nonzero, fadd_in_any_order
 from eqsel.terms.meaning import definition
 from eqsel.terms.predication import LANES_WITHIN, SPLICE_WITHIN
 from eqsel.terms.term import Op

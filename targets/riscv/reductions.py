@@ -5,7 +5,7 @@ from itertools import product
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, i1, reduce, select, sext, var, zext
-from eqsel.terms.loose import fadd_in_any_order
+from eqsel.terms.flags import fadd_in_any_order
 from eqsel.terms.op import LaneOp
 from eqsel.terms.predication import reduce_where
 

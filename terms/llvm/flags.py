@@ -6,8 +6,9 @@ Each function here gives a term that is right wherever the flags do not make the
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from .. import flags as loose
 from .. import floating as f
-from .. import ieee, loose
+from .. import ieee
 from .. import integers as n
 from .. import primitives as p
 from .. import vector as v

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from .. import vector as v
 from ..errors import UnsupportedError
+from ..flags import global_address
 from ..floating import bits_of, fneg, with_type
-from ..loose import global_address
 from ..term import UNDEF, Term, from_bits
 from ..types import Type
 from .block import Block

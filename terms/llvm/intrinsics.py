@@ -12,8 +12,8 @@ from .. import integers as n
 from .. import primitives as p
 from .. import vector as v
 from ..errors import UnsupportedError
+from ..flags import fadd_in_any_order, fmul_in_any_order
 from ..inexact import TRANSCENDENTAL
-from ..loose import fadd_in_any_order, fmul_in_any_order
 from ..op import LaneOp
 from ..predication import lanes_within, reduce_where, splice_within
 from ..term import Term, const, undef

@@ -1,0 +1,1 @@
+"""Hands selected code to other compilers and to NumPy, and compares it with LLVM's."""

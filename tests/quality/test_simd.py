@@ -1,0 +1,118 @@
+"""The mechanisms for fixed vectors: their code is right, and its cost does not depend on the spelling."""
+
+import pytest
+
+from eqsel import (
+    ZERO_LANE,
+    concat,
+    const,
+    extract_element,
+    i8,
+    i16,
+    i32,
+    load,
+    lshr,
+    memory,
+    ne,
+    optimize,
+    ptr,
+    ptradd,
+    sdiv,
+    select,
+    sext,
+    shuffle,
+    sle,
+    slt,
+    smax,
+    smin,
+    store,
+    trunc,
+    udiv,
+    ult,
+    umin,
+    var,
+    vec,
+    zext,
+)
+
+from support.differential import assert_right
+
+PROFILES = ("x86-64-v2", "x86-64-v3", "icelake-server", "aarch64")
+p, q = var("p", ptr), var("q", ptr)
+
+
+def transposed(element, rows, columns):
+    whole = concat(*[var(f"r{at}", vec(columns, element)) for at in range(rows)])
+    return shuffle(whole, mask=[row * columns + column for column in range(columns) for row in range(rows)])
+
+
+def with_alpha():
+    pixels = load(memory, p, vec(48, i8))
+    return shuffle(pixels, const(255, i8), mask=[at // 4 * 3 + 2 - at % 4 if at % 4 < 3 else 48 for at in range(64)])
+
+
+def taps():
+    a, b, c = (zext(load(memory, ptradd(p, at), vec(16, i8)), i16) for at in range(3))
+    return trunc(lshr(a * 3 + b * 10 + c * 3 + 8, 4), i8)
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_moves_of_many_registers_and_of_overlapping_loads_are_right(profile):
+    set_bytes = shuffle(var("x", vec(16, i8)), mask=[2, 1, 0, ZERO_LANE] * 4) | const([0, 0, 0, 255] * 4, vec(16, i8))
+    shapes = ((i16, 8, 8), (i8, 4, 16), (i32, 4, 4), (i8, 4, 8))
+    stored = [store(memory, q, each) for each in (*(transposed(*shape) for shape in shapes), with_alpha(), taps())]
+    assert_right([optimize(each, profile) for each in (*stored, set_bytes)], 8)
+
+
+def test_a_transpose_shares_its_stages():
+    program = optimize(store(memory, q, transposed(i16, 8, 8)), "aarch64")
+    assert sum(each.mnemonic[:3] in ("zip", "uzp", "trn") for each in program.instructions) == 24
+
+
+def _means():
+    a, b = (var(name, vec(16, i8)) for name in "ab")
+    for wide in (i16, i32):
+        x, y = zext(a, wide), zext(b, wide)
+        yield from (trunc(each, i8) for each in (lshr(x + y + 1, 1), udiv(y + (x + 1), 2), sdiv(1 + y + x, 2)))
+    yield (a | b) - lshr(a ^ b, 1)
+
+
+def _saturations():
+    x = var("x", vec(8, i16))
+    for y in (x, sext(x, i32)):
+        by_selects = select(slt(y, 0), 0, select(slt(255, y), 255, y))
+        by_one_test = select(ult(y, 256), y, select(slt(y, 0), const(0, y.type), 255))
+        yield from (trunc(each, i8) for each in (smin(smax(y, 0), 255), smax(smin(y, 255), 0), by_selects, by_one_test))
+        yield trunc(umin(smax(y, 0), 255), i8)
+
+
+def _weighted_pairs():
+    x = var("x", vec(16, i8))
+    for wide in (i16, i32):
+        for even, odd in (
+            [shuffle(zext(x, wide), mask=range(at, 16, 2)) for at in (0, 1)],
+            [zext(shuffle(x, mask=range(at, 16, 2)), wide) for at in (0, 1)],
+        ):
+            totals = (even * 16 + odd * 3, (odd + odd + odd) + (even << 4))
+            yield from (each if wide is i16 else trunc(each, i16) for each in totals)
+
+
+def _totals():
+    x = var("x", vec(4, i32))
+    halves = x + shuffle(x, mask=[2, 3, 0, 1])
+    a, b, c, d = (extract_element(x, place) for place in range(4))
+    yield extract_element(halves + shuffle(halves, mask=[1, 0, 3, 2]), 0)
+    yield from (a + b + c + d, (d + a) + (b + c))
+
+
+def _orders():
+    x, y = (var(name, vec(4, i32)) for name in "xy")
+    tests = (slt(x, y), ne(smin(x, y), y), ne(smax(x, y), x), slt(smin(x, y), y), ~sle(y, x))
+    yield from (sext(each, i32) for each in tests)
+
+
+@pytest.mark.parametrize("profile", ["x86-64-v3", "aarch64"])
+@pytest.mark.parametrize("spellings", [_means, _saturations, _weighted_pairs, _totals, _orders])
+def test_cost_does_not_depend_on_the_spelling(spellings, profile):
+    cycles = [optimize(each, profile).cost.cycles for each in spellings()]
+    assert len(set(cycles)) == 1, cycles

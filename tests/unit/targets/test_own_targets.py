@@ -1,0 +1,126 @@
+"""Targets that a user extends or defines, and the names of those that are shipped."""
+
+import runpy
+from functools import reduce
+
+import pytest
+
+from eqsel import EqselError, add, bswap, f32, i8, i32, i64, i128, optimize, slt, smax, smin, udiv, var, vec, xor
+from eqsel.rules import Int, RuleError, equal, rule
+from eqsel.targets import find_target
+from eqsel.targets.custom import Timing, extend
+from eqsel.targets.riscv.registers import define
+
+from support.paths import ROOT
+from support.tools import tool
+
+EXAMPLES = ROOT / "examples"
+a, b = var("a", i64), var("b", i64)
+
+
+def example(name, **options):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"), **options)["TARGET"]
+
+
+def mnemonics(term, target):
+    return [each.mnemonic for each in optimize(term, target).instructions]
+
+
+@pytest.mark.parametrize(("name", "printed"), [("own_instruction", "pack a0"), ("own_target", "proved")])
+def test_examples_run(name, printed, capsys):
+    example(name, run_name="__main__")
+    assert printed in capsys.readouterr().out
+
+
+def test_added_instruction_is_selected_verified_and_assembled(tmp_path):
+    program = optimize(b << 32 | a & 0xFFFFFFFF, example("own_instruction"))
+    assert [each.mnemonic for each in program.instructions] == ["pack"]
+    assert program.verify()
+    tool("llvm-mc-22", "-triple=riscv64", stdin=program.assembly().encode())
+
+
+def test_other_costs_change_the_choice():
+    assert "mul" not in mnemonics(a * 100, "riscv64")
+    assert "mul" in mnemonics(a * 100, example("own_instruction"))
+
+
+def test_instruction_that_is_taken_away_is_worked_around():
+    lesser = extend("riscv64", "lesser", without=["min*", "max*"])
+    assert mnemonics(smin(a, b), "riscv64") == ["min"]
+    assert "min" not in mnemonics(smin(a, b), lesser)
+    assert optimize(smin(a, b), lesser).verify()
+
+
+_MANY = [a * (b + each) ^ each for each in range(1, 14)]
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        *(smin(smax(a, 0), 255), udiv(a, 10), bswap(a), var("v", vec(2, i64)) + 1),
+        *(slt(var("x", i128), var("y", i128)), var("x", i128) * var("y", i128)),
+        reduce(add, _MANY) * reduce(xor, _MANY),  # it spills
+    ],
+    ids=lambda term: term.op.name,
+)
+def test_small_target_builds_what_it_lacks(term):
+    assert optimize(term, example("own_target")).verify()
+
+
+@rule
+def doubling_is_squaring(x: Int):
+    return equal(x + x, x * x)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda: extend("riscv64", "x", instructions=[define("new $d, $a", -a)]), "no cost for `new"),
+        (lambda: extend("riscv64", "x", instructions=[define("neg $d, $z", -a)]), "z is neither"),
+        (lambda: extend("riscv64", "x", instructions=["neg"]), "expected an instruction"),
+        (
+            lambda: extend("riscv64", "x", instructions=[define("n $d", -var("a", i128))], costs={"n": Timing()}),
+            "holds i128",
+        ),
+        (lambda: optimize(var("x", i8) + 1, example("own_target")), "gives i8"),
+        (lambda: optimize(var("x", f32) + 1, example("own_target")), "gives f32"),
+        (lambda: optimize(udiv(a, b), example("own_target")), "no instructions for udiv"),
+    ],
+)
+def test_slips_are_named(slip, message):
+    with pytest.raises(EqselError, match=message):
+        slip()
+
+
+def test_own_lowerings_are_proved():
+    with pytest.raises(RuleError, match="refuted"):
+        extend("riscv64", "x", lowerings=[doubling_is_squaring])
+
+
+@pytest.mark.parametrize(
+    ("name", "profile"),
+    {
+        "X86": "x86-64-v2",
+        "x86_64-unknown-linux-gnu": "x86-64-v2",
+        "x86+GFNI": "x86-64-v2+gfni",
+        "X86-64-V3-fma": "x86-64-v3-fma",
+        "aarch64-none-elf": "aarch64",
+        "SVE": "aarch64-sve2",
+        "riscv": "riscv64",
+        "riscv64-linux-gnu+zvbb": "riscv64+zvbb",
+        "NVPTX": "sm_75",
+        "nvptx64-nvidia-cuda": "sm_75",
+        "amdgcn-amd-amdhsa": "gfx1100",
+        "AMDGPU": "gfx1100",
+    }.items(),
+)
+def test_aliases(name, profile):
+    assert find_target(name) is find_target(profile)
+
+
+@pytest.mark.parametrize(
+    "name", ["arm64-apple-darwin", "x86_64-pc-windows-msvc", "x86_64-linux-gnux32", "i686-linux-gnu", "x86-64-v5"]
+)
+def test_name_of_another_machine_or_convention_is_refused(name):
+    with pytest.raises(EqselError):
+        optimize(var("x", i32), name)
