@@ -15,8 +15,8 @@ from subprocess import CalledProcessError
 from suites import KERNELS, PROFILES, files_for
 
 from eqsel import Function, UnsupportedError, optimize, read_llvm
-from eqsel.listing import Listing
 from eqsel.rules import Verdict
+from eqsel.verify.listing import Listing
 
 STATUSES = "proved", "unknown", "approximate", "refuted"
 

@@ -11,16 +11,16 @@ __all__ += terms.__all__
 
 if TYPE_CHECKING:
     from .integrate.jit import jit
-    from .listing import verify_assembly
     from .program import Program, optimize
     from .terms.pictures import draw
+    from .verify.listing import verify_assembly
 else:
     _HOMES = {
         "Program": "program",
         "optimize": "program",
         "draw": "terms.pictures",
         "jit": "integrate.jit",
-        "verify_assembly": "listing",
+        "verify_assembly": "verify.listing",
     }
 
     def __getattr__(name: str) -> object:

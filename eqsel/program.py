@@ -37,7 +37,7 @@ from eqsel.terms.term import substitute, walk
 from .catalogue import admitted, default_rules
 from .collecting import collector_paused
 from .pipeline import Effort, Request, Result, best_run, run
-from .verification import verify
+from .verify.selection import verify
 
 if TYPE_CHECKING:
     from .workbench import Workbench

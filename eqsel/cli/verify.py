@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from eqsel.listing import Listing
 from eqsel.rules import Verdict
 from eqsel.terms import EqselError
+from eqsel.verify.listing import Listing
 
 from .console import DONE, REFUSED, add_json, progress, show, show_json
 from .files import only, read_bytes

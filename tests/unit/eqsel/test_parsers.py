@@ -10,8 +10,8 @@ from hypothesis import settings
 from test_verify_assembly import MIXED, READABLE
 
 from eqsel import EqselError, from_text, optimize, read_llvm, to_text
-from eqsel.listing import Listing
 from eqsel.targets import find_target
+from eqsel.verify.listing import Listing
 
 from support.paths import ROOT
 from support.tools import tool

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import Literal, NamedTuple
 
+from eqsel.rules.proof.decide import Outcome, by_normal_form, decide
+from eqsel.rules.proof.equivalence import up_to_renaming
 from eqsel.terms import primitives as p
 from eqsel.terms.access import memory
 from eqsel.terms.term import CONST, VAR, Term, fold, part_of, var, variables, walk
 from eqsel.terms.types import mem
 
-from ..proof.decide import Outcome, by_normal_form, decide
-from ..proof.equivalence import up_to_renaming
 from .behaviour import FALSE, TRUE
 from .fields import sliced
 from .simplifying import Simplifier

@@ -7,21 +7,20 @@ from typing import Any
 
 from eqsel import terms as T
 from eqsel.rules.words.dots import U8
+from eqsel.targets.amdgpu import registers as r
+from eqsel.targets.amdgpu.generations import GENERATIONS
+from eqsel.targets.convention import Interface
+from eqsel.targets.forms import Bank, Register
+from eqsel.targets.instruction import Instruction
 from eqsel.terms import Term, i1, i8, i16, i32, i64, lshr, select, zext
 from eqsel.terms.fixed_point import uavg
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 
-from .. import reading
 from ..assembly import Statement
-from ..convention import Interface
-from ..forms import Bank, Register
-from ..instruction import Instruction
 from ..processor import Layout, UnknownLineError, View
-from ..reading import Action, spellings
+from ..reader import Action, Reader, handlers
 from ..syntax import normal_line
-from . import registers as r
-from .generations import GENERATIONS
 
 _SPARE = 300  # the reader's own vector registers start here
 _SHIFTS = {"lshl": T.shl, "lshr": lshr, "ashr": T.ashr}
@@ -29,31 +28,31 @@ _SWAPPED = {"gt": "lt", "ge": "le", "ngt": "nlt", "nge": "nle"}
 _WITH_AMOUNT = {"v_lshl_add_u32": 2, "v_lshl_or_b32": 2, "v_add_lshl_u32": 3}  # and its place
 
 
-def _shifted(m: reading.Reader, name: str, bits: str, to: str, amount: str, source: str) -> None:
+def _shifted(m: Reader, name: str, bits: str, to: str, amount: str, source: str) -> None:
     type_ = i8.with_bits(int(bits))
     by = resize(m.get(amount, i16), type_) & int(bits) - 1
     m.put(to, _SHIFTS[name](m.get(source, type_), by))
 
 
-def _with_amount(m: reading.Reader, name: str, rest: str) -> None:
+def _with_amount(m: Reader, name: str, rest: str) -> None:
     operands = rest.split(",")
     m.put(spare := f"v{_SPARE}", m.get(operands[_WITH_AMOUNT[name]], i32) & 31)
     operands[_WITH_AMOUNT[name]] = spare
     m.by_table(f"{name} {','.join(operands)}")
 
 
-def _field(m: reading.Reader, sign: str, to: str, source: str, low: str, width: str) -> None:
+def _field(m: Reader, sign: str, to: str, source: str, low: str, width: str) -> None:
     shift, count = T.ashr if sign == "i" else lshr, m.get(width, i32) & 31
     m.put(
         to, select(T.eq(count, 0), 0, shift(shift(m.get(source, i32), m.get(low, i32) & 31) << 32 - count, 32 - count))
     )
 
 
-def _bytes(m: reading.Reader, operand: str) -> Term:
+def _bytes(m: Reader, operand: str) -> Term:
     return T.bitcast(m.get(operand, i32), i8.with_lanes(4))
 
 
-def _permuted(m: reading.Reader, _: str, high: str, low: str, control: str) -> Term:
+def _permuted(m: Reader, _: str, high: str, low: str, control: str) -> Term:
     """Selectors 8 to 11 give the sign of a half, 12 zeros, and the rest ones."""
     both, selectors = T.concat(_bytes(m, low), _bytes(m, high)), _bytes(m, control)
     signs = T.permute(both, (selectors & 3) * 2 + 1) >> 7
@@ -64,17 +63,17 @@ def _permuted(m: reading.Reader, _: str, high: str, low: str, control: str) -> T
     )
 
 
-def _interpolated(m: reading.Reader, _: str, a: str, b: str, rounding: str) -> Term:
+def _interpolated(m: Reader, _: str, a: str, b: str, rounding: str) -> Term:
     x, y = _bytes(m, a), _bytes(m, b)
     return select(T.trunc(_bytes(m, rounding), i1), T.uavg_round(x, y), uavg(x, y))
 
 
-def _clamped_dot(m: reading.Reader, _: str, a: str, b: str, total: str) -> Term:
+def _clamped_dot(m: Reader, _: str, a: str, b: str, total: str) -> Term:
     products = [U8.of(m.get(a, i32), at) * U8.of(m.get(b, i32), at) for at in range(4)]
     return T.uadd_sat(reduce(T.add, products), m.get(total, i32))
 
 
-def _packed(m: reading.Reader, name: str, rest: str) -> None:
+def _packed(m: Reader, name: str, rest: str) -> None:
     """Each source's halves are first picked and negated as the lists at the end say."""
     to, *sources = re.split(r" ", rest)[0].split(",")
     lists = {key: bits.split(",") for key, bits in re.findall(r"(\w+):\[([\d,]+)\]", rest)}
@@ -95,7 +94,7 @@ def _packed(m: reading.Reader, name: str, rest: str) -> None:
     )
 
 
-def _product_24(m: reading.Reader, high: str, sign: str, to: str, a: str, b: str, addend: str | None = None) -> None:
+def _product_24(m: Reader, high: str, sign: str, to: str, a: str, b: str, addend: str | None = None) -> None:
     x, y = (
         (T.sext if sign == "i" else zext)(T.trunc(m.get(each, i32), i8.with_bits(24)), i64 if high else i32)
         for each in (a, b)
@@ -103,7 +102,7 @@ def _product_24(m: reading.Reader, high: str, sign: str, to: str, a: str, b: str
     m.put(to, T.high_half(x * y, i32) if high else x * y + m.get(addend or "0", i32))
 
 
-_SPELLINGS: dict[str, Action] = {
+_HANDLERS: dict[str, Action] = {
     r"s_(?:waitcnt\w*|delay_alu|nop|clause)(?: .*)?": "",
     r"v_mov_b(16|32) @,([\w.]+|-\d+)": lambda m, bits, to, source: m.put(
         to,
@@ -136,8 +135,8 @@ _SPELLINGS: dict[str, Action] = {
 }
 
 
-class Reader(reading.Reader):
-    comment, returns, own = ";", r"s_setpc_b64 s\[30:31\]", spellings(_SPELLINGS)
+class AmdgpuReader(Reader):
+    comment, returns, line_handlers = ";", r"s_setpc_b64 s\[30:31\]", handlers(_HANDLERS)
     layouts = {  # noqa: RUF012
         **dict.fromkeys((r.VGPR, r.HIGH, *(each.mask for each in GENERATIONS.values())), Layout()),
         r.ZERO: Layout(32, "zeros"),

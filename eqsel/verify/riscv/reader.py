@@ -6,22 +6,22 @@ from fractions import Fraction
 from typing import Any
 
 from eqsel import terms as T
+from eqsel.targets.convention import Interface
+from eqsel.targets.forms import Bank, Register
+from eqsel.targets.instruction import Instruction
+from eqsel.targets.riscv import registers as r
+from eqsel.targets.riscv.profiles import profile
+from eqsel.targets.target import Target
 from eqsel.terms import Term, Type, i1, i8, i64, select, ule, ult
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import Lanes
 from eqsel.terms.types import FLOATS
 
-from .. import reading
 from ..assembly import SYMBOL, Statement
-from ..convention import Interface
-from ..forms import Bank, Register
-from ..instruction import Instruction
 from ..processor import Layout, Snapshot, UnknownLineError, View
+from ..reader import Reader
 from ..syntax import normal_line
-from ..target import Target
-from . import registers as r
-from .profiles import profile
-from .spellings import SCALAR_SPELLINGS, VECTOR_SPELLINGS, WHOLE_SPELLINGS
+from .semantics import SCALAR_HANDLERS, VECTOR_HANDLERS, WHOLE_HANDLERS
 
 # The last is the reader's own.
 _GENERAL = "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6 t7"
@@ -29,10 +29,10 @@ _ROUNDINGS = "rnu", "rne", "rdn", "rod"
 _NOTE = " under "
 
 
-class Reader(reading.Reader):
+class RiscvReader(Reader):
     comment, returns, stack_pointer, vscales = "#", "ret|jr ra", "sp", (2, 4)
     scalable = r"(?i)^v|vlenb"
-    own = (*SCALAR_SPELLINGS, *VECTOR_SPELLINGS)
+    line_handlers = (*SCALAR_HANDLERS, *VECTOR_HANDLERS)
     layouts = {  # noqa: RUF012
         **dict.fromkeys((r.GPR, r.FPR, r.VEC), Layout()),
         **dict.fromkeys((r.X_SPLAT, r.F_SPLAT), Layout(is_splat=True)),
@@ -135,7 +135,7 @@ class Reader(reading.Reader):
             return self._set(*found.groups())
         if found := re.fullmatch(r"csrwi vxrm,([0-3])", line):
             self.rounding = _ROUNDINGS[int(found[1])]
-        elif line[0] != "v" or any(each.pattern.fullmatch(line) for each in WHOLE_SPELLINGS):
+        elif line[0] != "v" or any(each.pattern.fullmatch(line) for each in WHOLE_HANDLERS):
             self.run(line)
         elif self.type is None:
             raise UnknownLineError("the vector unit has not been set up")

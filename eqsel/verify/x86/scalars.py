@@ -3,14 +3,14 @@
 from functools import reduce
 
 from eqsel import terms as T
+from eqsel.targets.x86.registers import GENERAL
+from eqsel.targets.x86.vectors import LOGIC
 from eqsel.terms import Term, eq, i1, i8, i32, i64, lshr, select, slt, trunc, ult, zext
 from eqsel.terms.integers import resize
 
 from ..processor import UnknownLineError
-from ..reading import Action, Reader
+from ..reader import Action, Reader
 from .operands import view
-from .registers import GENERAL
-from .vectors import LOGIC
 
 _SHIFTS = {"shl": T.shl, "sal": T.shl, "shr": lshr, "sar": T.ashr}
 

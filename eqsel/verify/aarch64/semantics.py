@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from eqsel import terms as T
+from eqsel.targets.aarch64.byte_maps import permutations
+from eqsel.targets.aarch64.operations import sshl, ushl
+from eqsel.targets.aarch64.registers import SUFFIXES
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, select, sext, slt, zext
 from eqsel.terms.integers import resize
 from eqsel.terms.predication import reduce_where
 
 from ..processor import Layout, UnknownLineError
-from ..reading import Action, Reader, spellings
+from ..reader import Action, Reader, handlers
 from ..syntax import normal_line
-from .byte_maps import permutations
-from .operations import sshl, ushl
-from .registers import SUFFIXES
 
 _BITS = {"w": 32, "x": 64, **{suffix: bits for bits, suffix in SUFFIXES.items()}}
 _CLEARED = Layout(zeros_to=128)
@@ -345,4 +345,4 @@ _ON_SCALABLE: dict[str, Action] = {
     r"fmov (z\d+\.\w),(-?\d[^,]*)": _float,
     r"(cnt|inc|dec)([bhwd]) (x\w+)(?:,all,mul (\d+))?": _counted,
 }
-SPELLINGS = spellings({**_ON_SCALARS, **_ON_VECTORS, **_ON_SCALABLE})
+HANDLERS = handlers({**_ON_SCALARS, **_ON_VECTORS, **_ON_SCALABLE})

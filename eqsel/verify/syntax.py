@@ -1,4 +1,4 @@
-"""Finds the instructions of a table that are spelled as a line is: the inverse of printing one."""
+"""Finds the instructions of a table that are printed as a line is: the inverse of printing one."""
 
 import re
 from collections import defaultdict
@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from eqsel.targets.forms import MEMORY, Form, Immediate, Register
+from eqsel.targets.instruction import PLACEHOLDER, SEPARATOR, Instruction
 from eqsel.terms import Term, Type, const, f32, from_bits
-
-from .forms import MEMORY, Form, Immediate, Register
-from .instruction import PLACEHOLDER, SEPARATOR, Instruction
 
 _NUMBER = re.compile(r"(?<![\w.$%])(?:0x([\da-f]+)|0[fd]([\da-f]{8,16})|(\d+\.\d+(?:e[-+]?\d+)?))(?![\w.])")
 _DEEPEST = 3  # of pieces of syntax within pieces
@@ -42,7 +41,7 @@ class _Template(NamedTuple):
 
 
 def _candidates(text: str, type_: Type) -> Iterator[Term]:
-    """Constants that an immediate might spell so. Any will do that it does, as the instruction is right for each."""
+    """Constants that an immediate might print so. Any will do that it does, as the instruction is right for each."""
     if re.fullmatch(r"-?\d+\.[\de+-]+", text):
         yield from [const(sign * float(text), type_) for sign in (1, -1) if type_.is_float]
         yield from_bits(const(float(text), f32).attrs[0], type_)
@@ -56,16 +55,16 @@ def _candidates(text: str, type_: Type) -> Iterator[Term]:
         yield from (from_bits(each, type_) for each in (0, -1))
 
 
-def constant_spelled(text: str, form: Immediate, type_: Type) -> Term | None:
+def parse_immediate(text: str, form: Immediate, type_: Type) -> Term | None:
     """An immediate that the syntax leaves out has no text."""
     for each in _candidates(text, type_):
-        spelled = form.encode(each)
-        if not isinstance(spelled, str):
+        printed = form.encode(each)
+        if not isinstance(printed, str):
             continue
-        if not text or (spelled := normal(spelled)) == text:
+        if not text or (printed := normal(printed)) == text:
             return each
-        are_words = type_.bits >= 32 and re.fullmatch(r"-?\d+ -?\d+", f"{spelled} {text}")
-        if are_words and abs(int(spelled) - int(text)) == 1 << type_.bits:
+        are_words = type_.bits >= 32 and re.fullmatch(r"-?\d+ -?\d+", f"{printed} {text}")
+        if are_words and abs(int(printed) - int(text)) == 1 << type_.bits:
             return each
     return None
 
@@ -77,7 +76,7 @@ class Table:
         template: Callable[[Instruction], str | None],
         register: Callable[[str], Register | None],
     ) -> None:
-        """`template` gives an instruction's syntax as lines will spell it, or None to leave it out."""
+        """`template` gives an instruction's syntax as lines will write it, or None to leave it out."""
         self._register = register
         self._by_stem: dict[str, list[_Template]] = defaultdict(list)
         self._pieces: dict[tuple[Form, Type], list[_Template]] = defaultdict(list)
@@ -103,13 +102,13 @@ class Table:
         if not (text.startswith(parts[0]) and text.endswith(parts[-1])):
             return
         for names in self._rest(instruction, parts[1:], text[len(parts[0]) :], {}, depth):
-            unspelled = {
-                each.name: constant_spelled("", form, each.type)
+            implicit = {
+                each.name: parse_immediate("", form, each.type)
                 for each, form in instruction.immediates
                 if each.name not in names
             }
-            if None not in unspelled.values():
-                yield Match(instruction, {**names, **{name: k for name, k in unspelled.items() if k is not None}})
+            if None not in implicit.values():
+                yield Match(instruction, {**names, **{name: k for name, k in implicit.items() if k is not None}})
 
     def _rest(
         self,
@@ -138,7 +137,7 @@ class Table:
         named = [(each.form, each.variable.type) for each in instruction.operands if each.variable.name == name]
         form, type_ = (named or [(each.form, each.type) for each in instruction.outputs if each.name == name])[0]
         if isinstance(form, Immediate):
-            yield from [k] if (k := constant_spelled(text, form, type_)) is not None else []
+            yield from [k] if (k := parse_immediate(text, form, type_)) is not None else []
         elif form.bank is None:
             pieces = self._pieces.get((form, type_), ()) if depth < _DEEPEST else ()
             yield from (match for piece in pieces for match in self._whole(piece, text, depth + 1))

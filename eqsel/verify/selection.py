@@ -8,16 +8,17 @@ from eqsel.extract.code import Code
 from eqsel.extract.execution import Effect, StaleReadError, execute
 from eqsel.rules.legalise.entry import entered
 from eqsel.rules.proof import Verdict
-from eqsel.rules.verify import Comparison, Flattener, Pair, Simplifier, refines
-from eqsel.rules.verify.behaviour import TRUE, Access
-from eqsel.rules.verify.claims import Freedom
-from eqsel.rules.verify.freedom import chosen, freedoms
 from eqsel.targets.convention import Interface
 from eqsel.terms import Term, mem, memory
 from eqsel.terms.assumptions import Assumption, by_kind
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import walk
 from eqsel.terms.vector import VSCALE
+
+from .equivalence import Comparison, Flattener, Pair, Simplifier, refines
+from .equivalence.behaviour import TRUE, Access
+from .equivalence.claims import Freedom
+from .equivalence.freedom import chosen, freedoms
 
 VSCALES = (1, 2, 4)
 

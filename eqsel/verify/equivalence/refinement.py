@@ -6,13 +6,13 @@ from itertools import chain, count
 
 from pyrsistent import pmap
 
+from eqsel.rules.proof.decide import Verdict, decide
 from eqsel.terms import primitives as p
 from eqsel.terms.access import base_and_offset, memory
 from eqsel.terms.evaluator import Value, from_exact, lane_value
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import Term, from_bits, substitute, variables
 
-from ..proof.decide import Verdict, decide
 from .behaviour import FALSE
 from .claims import Comparison, claims
 from .cutting import Claim, Prover

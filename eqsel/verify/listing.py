@@ -4,18 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from itertools import combinations
 
 from eqsel.rules.proof import Verdict
-from eqsel.rules.verify import Comparison, Flattener, Pair, Simplifier
-from eqsel.rules.verify.claims import gaps
-from eqsel.rules.verify.freedom import freedoms
 from eqsel.targets import Target, find_target
 from eqsel.targets.convention import Interface
-from eqsel.targets.paths import call
-from eqsel.targets.reading import Reader
 from eqsel.terms import EqselError, Function, ReadError, Term, UnsupportedError, i32, mem, ptr, ule, vscale
 from eqsel.terms.access import LOAD, STORE, accessed_type
 from eqsel.terms.assumptions import aligned
@@ -27,15 +20,30 @@ from eqsel.terms.predication import LANES_WITHIN
 from eqsel.terms.term import variables, walk
 from eqsel.terms.types import power_of_two_above
 
-from .verification import assuming, at_each_length, final_memory, is_scalable, judged
+from .aarch64.reader import AArch64Reader
+from .amdgpu.reader import AmdgpuReader
+from .equivalence import Comparison, Flattener, Pair, Simplifier
+from .equivalence.claims import gaps
+from .equivalence.freedom import freedoms
+from .nvptx.reader import PtxReader
+from .paths import call
+from .reader import Reader
+from .riscv.reader import RiscvReader
+from .selection import assuming, at_each_length, final_memory, is_scalable, judged
+from .x86.reader import X86Reader
+
+_READERS: dict[str, type[Reader]] = {
+    "eqsel.targets.aarch64": AArch64Reader,
+    "eqsel.targets.amdgpu": AmdgpuReader,
+    "eqsel.targets.nvptx": PtxReader,
+    "eqsel.targets.riscv": RiscvReader,
+    "eqsel.targets.x86": X86Reader,
+}
 
 
-def _reader(target: Target) -> type[Reader]:
-    name = f"{type(target.convention).__module__.rpartition('.')[0]}.reading"
-    if not name.startswith("eqsel.targets.") or name == Reader.__module__ or not find_spec(name):
-        raise EqselError(f"eqsel cannot read assembly for {target.name}")
-    reader: type[Reader] = import_module(name).Reader
-    return reader
+def reader_for(target: Target) -> type[Reader] | None:
+    """A target is read as the instruction set whose calling convention it has."""
+    return _READERS.get(type(target.convention).__module__.rpartition(".")[0])
 
 
 def _results(interface: Interface) -> Iterator[tuple[str, Term, Term]]:
@@ -84,7 +92,9 @@ class Listing:
 
     def __init__(self, source: str | bytes, assembly: str | bytes, target: str | Target) -> None:
         self.target, self.functions = find_target(target), read_marked(source)
-        self._reader = _reader(self.target)
+        if (reader := reader_for(self.target)) is None:
+            raise EqselError(f"eqsel cannot read assembly for {self.target.name}")
+        self._reader = reader
         check_size(assembly)
         try:
             text = assembly.decode() if isinstance(assembly, bytes) else assembly

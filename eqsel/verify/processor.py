@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from eqsel.rules.verify.behaviour import TRUE
-from eqsel.rules.verify.fields import Fields, joined, replaced, sign_of, sliced, width_of, zeros
-from eqsel.rules.verify.foreign import ForeignFlattener
-from eqsel.rules.verify.simplifying import Simplifier
+from eqsel.targets.forms import Bank, Register
 from eqsel.terms import Term, Type, UnsupportedError, eq, from_bits, i1, memory, var, xor
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import part_of
 
 from .assembly import Statement
-from .forms import Bank, Register
+from .equivalence.behaviour import TRUE
+from .equivalence.fields import Fields, joined, replaced, sign_of, sliced, width_of, zeros
+from .equivalence.foreign import ForeignFlattener
+from .equivalence.simplifying import Simplifier
 
 
 class View(NamedTuple):

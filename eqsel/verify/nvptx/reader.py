@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterable
 
 from eqsel import terms as T
+from eqsel.targets.convention import Interface, Port
+from eqsel.targets.forms import Bank, Register, Slot
+from eqsel.targets.nvptx import registers as r
 from eqsel.terms import Term, Type, i1, i8, i32, i64, select, sext, zext
 from eqsel.terms.integers import resize
 from eqsel.terms.op import Lanes
 
-from .. import reading
 from ..assembly import Assembly, parse
-from ..convention import Interface, Port
-from ..forms import Bank, Register, Slot
 from ..processor import Layout, UnknownLineError, View
-from ..reading import Action, spellings
-from . import registers as r
+from ..reader import Action, Reader, handlers
 
 _SPACING = 1 << 20  # of the parameters in the frame, where the result comes first
 _HEADER = re.compile(r"(?:\.\w+\s+)*\.func\s*(?:\(([^()]*)\))?\s*([\w$]+)\s*\(([^()]*)\)\s*\{")
@@ -28,11 +27,11 @@ def _type(bits: str) -> Type:
     return T.integer(int(bits))
 
 
-def _extended(m: reading.Reader, name: str, sign: str, value: Term) -> None:
+def _extended(m: Reader, name: str, sign: str, value: Term) -> None:
     m.put(name, resize(value, T.integer(m.view_of(name).bits), sext if sign == "s" else zext))
 
 
-def _accessed(m: reading.Reader, way: str, sign: str, bits: str, names: str, base: str, offset: str | None) -> None:
+def _accessed(m: Reader, way: str, sign: str, bits: str, names: str, base: str, offset: str | None) -> None:
     start = m.side.stack + _SPACING * int(base[1:]) if base[0] == "$" else m.get(base, i64)
     registers = names.strip("{}").split(",")
     for at, name in enumerate(registers):
@@ -43,22 +42,22 @@ def _accessed(m: reading.Reader, way: str, sign: str, bits: str, names: str, bas
             m.store(T.store(m.state(), address, m.get(name, _type(bits)), align=align))
 
 
-def _converted(m: reading.Reader, to_sign: str, to_bits: str, sign: str, bits: str, to: str, source: str) -> None:
+def _converted(m: Reader, to_sign: str, to_bits: str, sign: str, bits: str, to: str, source: str) -> None:
     _extended(m, to, to_sign, resize(m.get(source, _type(bits)), _type(to_bits), sext if sign == "s" else zext))
 
 
-def _split(m: reading.Reader, bits: str, names: str, source: str) -> None:
+def _split(m: Reader, bits: str, names: str, source: str) -> None:
     parts = m.get(source, _type(bits).with_bits(int(bits) // len(names.split(","))).with_lanes(len(names.split(","))))
     for at, name in enumerate(names.split(",")):
         if name != "_":
             m.put(name, T.extract_element(parts, at))
 
 
-def _joined(m: reading.Reader, bits: str, to: str, names: str) -> None:
+def _joined(m: Reader, bits: str, to: str, names: str) -> None:
     m.put(to, T.concat(*(m.get(each, T.integer(int(bits) // len(names.split(",")))) for each in names.split(","))))
 
 
-def _on_words(m: reading.Reader, name: str, sign: str, to: str, sources: str) -> None:
+def _on_words(m: Reader, name: str, sign: str, to: str, sources: str) -> None:
     operands = sources.split(",")
     for at, each in enumerate(operands):
         if not each.startswith("%p"):
@@ -73,7 +72,7 @@ def _on_words(m: reading.Reader, name: str, sign: str, to: str, sources: str) ->
     m.put(to, T.lshr(m.get(word, i32), 16) if name == "mul.hi" else m.get(word, i1 if word == to else i32))
 
 
-def _permuted(m: reading.Reader, _: str, low: str, high: str, control: str) -> Term:
+def _permuted(m: Reader, _: str, low: str, high: str, control: str) -> Term:
     selectors = (
         zext(m.get(control, i8.with_bits(4).with_lanes(4)), i8)
         if "%" in control
@@ -83,12 +82,12 @@ def _permuted(m: reading.Reader, _: str, low: str, high: str, control: str) -> T
     return select(T.ult(selectors, 8), picked, picked >> 7)
 
 
-def _shifted(m: reading.Reader, name: str, sign: str, bits: str, to: str, source: str, amount: str) -> None:
+def _shifted(m: Reader, name: str, sign: str, bits: str, to: str, source: str, amount: str) -> None:
     shift = T.shl if name == "shl" else T.ashr if sign == "s" else T.lshr
     m.put(to, shift(m.get(source, _type(bits)), resize(m.get(amount, i32), _type(bits))))
 
 
-def _field(m: reading.Reader, sign: str, bits: str, to: str, source: str, low: str, width: str) -> None:
+def _field(m: Reader, sign: str, bits: str, to: str, source: str, low: str, width: str) -> None:
     if not 0 < int(width) <= int(bits) - int(low):
         raise UnknownLineError
     raised = m.get(source, _type(bits)) << int(bits) - int(low) - int(width)
@@ -97,7 +96,7 @@ def _field(m: reading.Reader, sign: str, bits: str, to: str, source: str, low: s
 
 _ADDRESS = r"\[([%$]\w+)(?:\+(-?\d+))?\]"
 _ACCESS = r"(?:\.param|\.global|\.nc)*(?:\.v[24])?\.([bsuf])(\d+)"
-_SPELLINGS: dict[str, Action] = {
+_HANDLERS: dict[str, Action] = {
     rf"(ld){_ACCESS} (\{{.*\}}|[%\w]+),{_ADDRESS}": _accessed,
     rf"(st){_ACCESS} {_ADDRESS},(.*)": lambda m, way, sign, bits, base, offset, names: _accessed(
         m, way, sign, bits, names, base, offset
@@ -122,8 +121,8 @@ _SPELLINGS: dict[str, Action] = {
 }
 
 
-class Reader(reading.Reader):
-    comment, returns, own = "//", r"ret(\.uni)?", spellings(_SPELLINGS)
+class PtxReader(Reader):
+    comment, returns, line_handlers = "//", r"ret(\.uni)?", handlers(_HANDLERS)
     layouts = {  # noqa: RUF012
         **dict.fromkeys(
             (r.PREDICATE, r.HALF, r.WORD, r.LONG, *r.LOOSE.values(), r.PARAMETER, r.WORD_PARAMETER), Layout()

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 
-from eqsel.rules.verify.behaviour import FALSE, TRUE
+from eqsel.targets.convention import Interface
+from eqsel.targets.forms import MEMORY
 from eqsel.terms import EqselError, Term, UnsupportedError, and_, i1, or_, xor
 from eqsel.terms.limits import check_operations
 
 from .assembly import Statement
-from .convention import Interface
-from .forms import MEMORY
+from .equivalence.behaviour import FALSE, TRUE
 from .processor import Snapshot, UnknownLineError
-from .reading import Reader
+from .reader import Reader
 from .syntax import normal_line
 
 _END = -1  # the place that a return goes to

@@ -23,7 +23,7 @@ from .fields import Field, Fields, joined, masked, overlaid, sign_of, sliced, wi
 _BITWISE = (p.and_, p.or_, p.xor, p.select)
 _MOVING, _ROTATING = (n.bswap, n.pair), (n.fshl, n.fshr, n.rotl)
 _DEEPEST = 24  # of the logic that a slice is pushed through
-_SHORT = 3  # operations in a definition that is always spelled out
+_SHORT = 3  # operations in a definition that is always expanded
 
 
 @lru_cache(maxsize=4096)
@@ -163,7 +163,7 @@ class Simplifier:
     def offset(self, x: Term, distance: int) -> Term:
         return self(p.add, x.type, x, from_bits(distance, x.type))
 
-    def _spelled_out(self, term: Term) -> Term | None:
+    def _expanded(self, term: Term) -> Term | None:
         inputs = placeholders(term)
         steps = _steps(term.with_args(inputs))
         is_short = sum(bool(each.args) for each in steps) <= _SHORT and all(each.op is not p.select for each in steps)
@@ -185,7 +185,7 @@ class Simplifier:
             args = (b, a, *rest[:-1]) if is_commutative(term.op) and ages[0] > ages[1] else term.args
             made = folded(term.op, term.type, args, term.attrs)
             if made.op is not CONST:
-                simpler = self._spelled_out(made) if term.op.definition else self._reduced(made)
+                simpler = self._expanded(made) if term.op.definition else self._reduced(made)
                 made = self._plumbed(made) if simpler is None else simpler
             self._made[term] = made
         return made

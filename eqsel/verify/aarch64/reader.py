@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 
 from eqsel import terms as T
+from eqsel.targets.aarch64 import registers as r
+from eqsel.targets.convention import Interface
+from eqsel.targets.forms import Bank, Form, Register
 from eqsel.terms import Term, Type, i64
 
-from .. import reading
 from ..assembly import SYMBOL, Statement
-from ..convention import Interface
-from ..forms import Bank, Form, Register
 from ..processor import Fill, Layout, View
-from . import registers as r
-from .spellings import SPELLINGS
+from ..reader import Reader
+from .semantics import HANDLERS
 
 _NAME = re.compile(r"([wx])(\d+|zr|sp)|([bhsdqvzp])(\d+)(?:\.(\d?\d?)([bhsdq]))?")
 _BITS = {"w": 32, "x": 64, **{suffix: bits for bits, suffix in r.SUFFIXES.items()}}
@@ -25,10 +25,10 @@ _LAYOUTS = {
 _SYNONYMS = {"cs": "hs", "cc": "lo"}
 
 
-class Reader(reading.Reader):
+class AArch64Reader(Reader):
     comment, returns, stack_pointer, vscales = "//", "ret( x30)?", "xsp", (1, 2, 4)
     scalable = r"(?i)\b[zp]\d|^(cnt|inc|dec)[bhwd]|vl "
-    own, opposites, layouts = SPELLINGS, r.OPPOSITES, _LAYOUTS
+    line_handlers, opposites, layouts = HANDLERS, r.OPPOSITES, _LAYOUTS
 
     @classmethod
     def view(cls, name: str) -> View | None:

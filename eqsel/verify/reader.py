@@ -1,8 +1,8 @@
 """Runs lines of assembly on a symbolic processor.
 
 An instruction of the table says: if the operands' registers are in these forms, the results' are in those. Of the
-instructions that a line spells, the one that says most is taken, and each bit that it leaves unsaid is a guess. An
-instruction set's `Reader` adds its registers' names, and a `Spelling` for each line that selection never writes.
+instructions that a line names, the one that says most is taken, and each bit that it leaves unsaid is a guess. An
+instruction set's `Reader` adds its registers' names, and a `Handler` for each line that selection never writes.
 """
 
 from __future__ import annotations
@@ -13,26 +13,26 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any, ClassVar, NamedTuple
 
-from eqsel.rules.verify.behaviour import TRUE
-from eqsel.rules.verify.fields import Fields, width_of
-from eqsel.rules.verify.simplifying import Simplifier
+from eqsel.targets.convention import Interface, Port
+from eqsel.targets.forms import MEMORY, Form, Register, Slot
+from eqsel.targets.instruction import Instruction, Operand, Output
+from eqsel.targets.target import Target
 from eqsel.terms import Term, Type, UnsupportedError, and_, eq, i1, select
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import part_of, substitute
 
 from .assembly import Assembly, Statement, parse
-from .convention import Interface, Port
-from .forms import MEMORY, Form, Register, Slot
-from .instruction import Instruction, Operand, Output
+from .equivalence.behaviour import TRUE
+from .equivalence.fields import Fields, width_of
+from .equivalence.simplifying import Simplifier
 from .processor import Layout, Processor, UnknownLineError, View
 from .syntax import Match, Table, normal_line
-from .target import Target
 
 Action = str | Callable[..., str | Term | None]
 
 
-class Spelling(NamedTuple):
+class Handler(NamedTuple):
     """A line's meaning: other lines, or a function of the reader and the pattern's groups.
 
     The function may give lines too, or a term for the register that the first group names.
@@ -42,15 +42,15 @@ class Spelling(NamedTuple):
     action: Action
 
 
-def spellings(table: Mapping[str, Action]) -> list[Spelling]:
+def handlers(table: Mapping[str, Action]) -> list[Handler]:
     """In a pattern, `@` is an operand."""
-    return [Spelling(re.compile(each.replace("@", r"([^, ]+)")), action) for each, action in table.items()]
+    return [Handler(re.compile(each.replace("@", r"([^, ]+)")), action) for each, action in table.items()]
 
 
 class Reader(Processor):
     comment: ClassVar[str]
     returns: ClassVar[str]
-    own: ClassVar[Sequence[Spelling]]  # tried in order, before the table
+    line_handlers: ClassVar[Sequence[Handler]]  # tried in order, before the table
     layouts: ClassVar[Mapping[Form, Layout]]
     stack_pointer: ClassVar[str] = ""
     vscales: ClassVar[tuple[int, ...]] = (1,)
@@ -98,7 +98,7 @@ class Reader(Processor):
 
     def run(self, lines: str) -> None:
         for line in map(normal_line, filter(None, lines.split(";"))):
-            for pattern, action in self.own:
+            for pattern, action in self.line_handlers:
                 if found := pattern.fullmatch(line):
                     result = found.expand(action) if isinstance(action, str) else action(self, *found.groups())
                     if isinstance(result, Term):

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from eqsel import terms as T
+from eqsel.targets.x86.decoders import DECODERS, Decoder
+from eqsel.targets.x86.operations import ternary_logic
+from eqsel.targets.x86.registers import VECTOR
+from eqsel.targets.x86.vectors import LOGIC
 from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, select, slt, trunc, zext
 from eqsel.terms.op import LaneOp
 
 from ..processor import Layout, UnknownLineError
-from ..reading import Action, Reader, spellings
-from .decoders import DECODERS, Decoder
+from ..reader import Action, Reader, handlers
 from .operands import BITS, view
-from .operations import ternary_logic
-from .registers import VECTOR
-from .scalar_spellings import ON_GENERAL_REGISTERS, size_of, word_in
-from .vectors import LOGIC
+from .scalars import ON_GENERAL_REGISTERS, size_of, word_in
 
 _CLEARED = Layout(zeros_to=512)
 _FLOATS = {"s": T.f32, "d": T.f64}
@@ -243,6 +243,6 @@ def _renamed(pattern: str, new: str) -> Action:
     return lambda _, line, *__: re.sub(f"^{pattern}", new, line)
 
 
-SPELLINGS = spellings(
+HANDLERS = handlers(
     {**{f"({each} .*)": _renamed(each, new) for each, new in _LIKE.items()}, **ON_GENERAL_REGISTERS, **_ON_VECTORS}
 )

@@ -5,23 +5,23 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 
 from eqsel import terms as T
-from eqsel.rules.verify.fields import replaced
+from eqsel.targets.convention import Interface
+from eqsel.targets.forms import Bank, Slot
+from eqsel.targets.instruction import Instruction
+from eqsel.targets.target import Target
+from eqsel.targets.x86 import registers as r
+from eqsel.targets.x86.encodings import COMMENT
+from eqsel.targets.x86.profiles import profile
 from eqsel.terms import Term, Type, i1, i8, i64, select
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 
-from .. import reading
 from ..assembly import Assembly, Statement, parse
-from ..convention import Interface
-from ..forms import Bank, Slot
-from ..instruction import Instruction
+from ..equivalence.fields import replaced
 from ..processor import Layout, UnknownLineError, View
-from ..target import Target
-from . import registers as r
-from .encodings import COMMENT
+from ..reader import Reader
 from .operands import BITS, Line, Place, taken_apart, view
-from .profiles import profile
-from .spellings import SPELLINGS
+from .vectors import HANDLERS
 
 _ONLY_WRITES = re.compile(r"mov|set|kmov|vmov(?![lh]p)|vpextr|vextract|vpmov|vcvtps2ph|pop$")
 _ONLY_READS = re.compile(r"cmp$|test$|bt$|push$|i?mul$|i?div$")
@@ -57,9 +57,9 @@ def _access_bits(line: Line) -> int:
     return 512 if re.fullmatch(r"vcvtt?(pd|u?qq)2(ps|u?dq)", name) else max(widths)
 
 
-class Reader(reading.Reader):
+class X86Reader(Reader):
     comment, returns, stack_pointer, division_traps = "#", "retq?", "rsp", True
-    own, opposites = SPELLINGS, r.OPPOSITES
+    line_handlers, opposites = HANDLERS, r.OPPOSITES
     layouts = {  # noqa: RUF012
         **dict.fromkeys((r.GPR, r.VEC, r.K), Layout()),
         **{form: Layout(bits, "zeros") for form, bits in ((r.ZERO8, 8), (r.ZERO32, 32), (r.ZERO, 64), (r.COUNT, 64))},

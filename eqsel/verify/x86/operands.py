@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
+from eqsel.targets.forms import Register
+from eqsel.targets.x86.registers import GENERAL, MASK, SUFFIXES, VECTOR, VIEWS, pointer
 from eqsel.terms import i1
 
 from ..assembly import SYMBOL
-from ..forms import Register
 from ..processor import UnknownLineError, View
-from .registers import GENERAL, MASK, SUFFIXES, VECTOR, VIEWS, pointer
 
 BITS = {suffix: bits for bits, suffix in SUFFIXES.items()}
 _ATT_BITS = {**BITS, "l": 32, "x": 128, "y": 256, "z": 512}

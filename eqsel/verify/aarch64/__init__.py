@@ -1,0 +1,1 @@
+"""Reads AArch64 assembly."""

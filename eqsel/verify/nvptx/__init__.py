@@ -1,0 +1,1 @@
+"""Reads PTX assembly."""

@@ -1,0 +1,1 @@
+"""Reads RISC-V assembly."""

@@ -1,0 +1,1 @@
+"""Reads x86 assembly."""
