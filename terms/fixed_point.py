@@ -3,59 +3,59 @@
 from functools import reduce
 
 from .integers import fixed_mul_round, resize, smax, smin, umax, umin
-from .op import BINARY, UNARY, composite
+from .op import BINARY, SIGNED, SIGNED_SHIFT, UNARY, UNSIGNED, composite
 from .primitives import add, eq, lshr, sext
 from .term import Term
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=UNSIGNED)
 def uabd(a: Term, b: Term) -> Term:
     """The distance between two unsigned numbers."""
     return umax(a, b) - umin(a, b)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def sabd(a: Term, b: Term) -> Term:
     """The distance between two signed numbers. It is itself unsigned."""
     return smax(a, b) - smin(a, b)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=UNSIGNED)
 def uavg(a: Term, b: Term) -> Term:
     """The unsigned mean, rounded down."""
     return (a & b) + lshr(a ^ b, 1)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def savg(a: Term, b: Term) -> Term:
     """The signed mean, rounded down."""
     return (a & b) + ((a ^ b) >> 1)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def savg_round(a: Term, b: Term) -> Term:
     """The signed mean, rounded up."""
     return (a | b) - ((a ^ b) >> 1)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=UNSIGNED)
 def uhalf_difference(a: Term, b: Term) -> Term:
     """Half the difference of two unsigned numbers, rounded down. It is itself signed."""
     return lshr(a ^ b, 1) - (~a & b)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=SIGNED)
 def shalf_difference(a: Term, b: Term) -> Term:
     return ((a ^ b) >> 1) - (~a & b)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=UNSIGNED)
 def lshr_round(x: Term, amount: Term) -> Term:
     """The last bit that is shifted out is added back, so halves round up."""
     return lshr(x, amount) + (lshr(x, amount - 1) & 1)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=SIGNED_SHIFT)
 def ashr_round(x: Term, amount: Term) -> Term:
     return (x >> amount) + (lshr(x, amount - 1) & 1)
 
@@ -95,7 +95,7 @@ def sdot_quarters(a: Term, b: Term) -> Term:
     return _dot(a, b, signed=True)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def fixed_mul_round_sat(a: Term, b: Term) -> Term:
     """As `fixed_mul_round`, but -1 times -1 gives the greatest fraction."""
     product = fixed_mul_round(a, b)

@@ -2,7 +2,19 @@
 
 from functools import reduce
 
-from .op import BINARY, COMPARISON, NARROWING, TERNARY, UNARY, LaneOp, Signature, composite
+from .op import (
+    BINARY,
+    COMPARISON,
+    NARROWING,
+    SIGNED,
+    SIGNED_SHIFT,
+    TERNARY,
+    UNARY,
+    UNSIGNED,
+    LaneOp,
+    Signature,
+    composite,
+)
 from .primitives import ashr, eq, lshr, or_, select, sext, slt, trunc, ult, urem, zext
 from .term import Operand, Term, const, from_bits
 from .types import Kind, Type
@@ -25,12 +37,12 @@ def ne(a: Term, b: Term) -> Term:
     return ~eq(a, b)
 
 
-@composite(COMPARISON)
+@composite(COMPARISON, reads=UNSIGNED)
 def ule(a: Term, b: Term) -> Term:
     return ~ult(b, a)
 
 
-@composite(COMPARISON)
+@composite(COMPARISON, reads=SIGNED)
 def sle(a: Term, b: Term) -> Term:
     return ~slt(b, a)
 
@@ -54,32 +66,32 @@ def sge(a: Operand, b: Operand) -> Term:
 _THREE_WAY = Signature(2, Kind.INT, converts=lambda _, new: new.is_int and new.bits > 1)
 
 
-@composite(_THREE_WAY)
+@composite(_THREE_WAY, reads=SIGNED)
 def scmp(a: Term, b: Term, to: Type) -> Term:
     return zext(slt(b, a), to) - zext(slt(a, b), to)
 
 
-@composite(_THREE_WAY)
+@composite(_THREE_WAY, reads=UNSIGNED)
 def ucmp(a: Term, b: Term, to: Type) -> Term:
     return zext(ult(b, a), to) - zext(ult(a, b), to)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def smin(a: Term, b: Term) -> Term:
     return select(slt(a, b), a, b)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def smax(a: Term, b: Term) -> Term:
     return select(slt(a, b), b, a)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=UNSIGNED)
 def umin(a: Term, b: Term) -> Term:
     return select(ult(a, b), a, b)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=UNSIGNED)
 def umax(a: Term, b: Term) -> Term:
     return select(ult(a, b), b, a)
 
@@ -110,27 +122,27 @@ def truncate_usat_u(x: Term, to: Type) -> Term:
     return trunc(umin(x, to.max_unsigned), to)
 
 
-@composite(COMPARISON, commutative=True)
+@composite(COMPARISON, commutative=True, reads=UNSIGNED)
 def uadd_overflow(a: Term, b: Term) -> Term:
     return ult(a + b, a)
 
 
-@composite(COMPARISON, commutative=True)
+@composite(COMPARISON, commutative=True, reads=SIGNED)
 def sadd_overflow(a: Term, b: Term) -> Term:
     return slt((a + b ^ a) & (a + b ^ b), 0)
 
 
-@composite(COMPARISON)
+@composite(COMPARISON, reads=SIGNED)
 def ssub_overflow(a: Term, b: Term) -> Term:
     return slt((a ^ b) & (a - b ^ a), 0)
 
 
-@composite(COMPARISON, commutative=True)
+@composite(COMPARISON, commutative=True, reads=UNSIGNED)
 def umul_overflow(a: Term, b: Term) -> Term:
     return ne(umulh(a, b), 0)
 
 
-@composite(COMPARISON, commutative=True)
+@composite(COMPARISON, commutative=True, reads=SIGNED)
 def smul_overflow(a: Term, b: Term) -> Term:
     return ne(smulh(a, b), sign_of(a * b))
 
@@ -150,32 +162,32 @@ def _limit_towards(x: Term) -> Term:
     return sign_of(x) ^ x.type.max_signed
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=UNSIGNED)
 def uadd_sat(a: Term, b: Term) -> Term:
     return select(uadd_overflow(a, b), -1, a + b)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=UNSIGNED)
 def usub_sat(a: Term, b: Term) -> Term:
     return umax(a, b) - b
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def sadd_sat(a: Term, b: Term) -> Term:
     return select(sadd_overflow(a, b), _limit_towards(a), a + b)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=SIGNED)
 def ssub_sat(a: Term, b: Term) -> Term:
     return select(ssub_overflow(a, b), _limit_towards(a), a - b)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=UNSIGNED)
 def ushl_sat(x: Term, amount: Term) -> Term:
     return select(eq(lshr(x << amount, amount), x), x << amount, -1)
 
 
-@composite(BINARY)
+@composite(BINARY, reads=SIGNED_SHIFT)
 def sshl_sat(x: Term, amount: Term) -> Term:
     return select(eq(x << amount >> amount, x), x << amount, _limit_towards(x))
 
@@ -193,24 +205,24 @@ def pair(low: Term, high: Term, to: Type) -> Term:
     return zext(low, to) | zext(high, to) << low.type.bits
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=UNSIGNED)
 def umulh(a: Term, b: Term) -> Term:
     return high_half(doubled(a, zext) * doubled(b, zext), a.type)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def smulh(a: Term, b: Term) -> Term:
     return high_half(doubled(a, sext) * doubled(b, sext), a.type)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=SIGNED)
 def fixed_mul_round(a: Term, b: Term) -> Term:
     """The product of two signed fractions (Q15 at 16 bits), rounded half up. -1 times -1 wraps."""
     point = a.type.bits - 1
     return trunc(doubled(a, sext) * doubled(b, sext) + (1 << point >> 1) >> point, a.type)
 
 
-@composite(BINARY, commutative=True)
+@composite(BINARY, commutative=True, reads=UNSIGNED)
 def uavg_round(a: Term, b: Term) -> Term:
     """The unsigned mean, rounded up."""
     return (a | b) - lshr(a ^ b, 1)

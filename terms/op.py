@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from .errors import TermTypeError
 from .term import Op, Operand, Term, const, node
 from .types import Kind, Type, i1, mem
 
 Lanes = Sequence[Term]
+Sign = Literal["signed", "unsigned", "either"]
+Signs = tuple[Sign, ...]
+SIGNED: Signs = ("signed", "signed")
+UNSIGNED: Signs = ("unsigned", "unsigned")
+SIGNED_SHIFT: Signs = ("signed", "unsigned")
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class LaneOp(Op):
     signature: Signature
     commutative: bool = False
     definition: Callable[..., Term] | None = None  # a primitive has none
+    reads: Signs = ()  # These say how the first operands are read as numbers, where that matters.
 
     def __call__(self, *operands: Operand | Type) -> Term:
         signature = self.signature
@@ -58,7 +65,20 @@ class LaneOp(Op):
                 raise TermTypeError(f"{self} takes operands of one type, not {type_} and {other}")
         if type_ is mem or kind not in (None, type_.kind):
             raise TermTypeError(f"{self} takes {kind.value if kind else 'a value'}, not {type_}")
-        return tuple([as_term(self, each, type_) for each in operands])
+        values = tuple([as_term(self, operand, type_) for operand in operands])
+        for operand, sign in zip(operands, self.reads, strict=False):
+            if isinstance(operand, int) and type_.bits > 1:
+                self._check_range(operand, sign, type_.element)
+        return values
+
+    def _check_range(self, number: int, sign: Sign, type_: Type) -> None:
+        least = 0 if sign == "unsigned" else type_.min_signed
+        most = type_.max_signed if sign == "signed" else type_.max_unsigned
+        if not least <= number <= most:
+            raise TermTypeError(
+                f"{self} reads {type_} as {sign}, from {least} to {most}, and {number} is outside that: "
+                f"use a wider type, or const({number}, {type_}) for those bits"
+            )
 
     def _condition(self, condition: object, type_: Type) -> Term:
         if isinstance(condition, Term) and condition.type is i1 and type_.lanes:
@@ -90,6 +110,11 @@ def as_term(op: Op, operand: object, type_: Type) -> Term:
         if operand.type is not type_:
             raise TermTypeError(f"{op} needs {type_} here, not {operand.type}")
         return operand
+    if isinstance(operand, bool):
+        raise TermTypeError(
+            f"{op} was given Python's {operand}: `==` and `!=` only say whether two terms are the same term, "
+            "so compare values with eq or ne, and write a constant condition as 1 or 0"
+        )
     if not isinstance(operand, int | float):
         raise TermTypeError(f"{op} takes terms and numbers, not {operand!r}")
     try:
@@ -98,11 +123,13 @@ def as_term(op: Op, operand: object, type_: Type) -> Term:
         raise TermTypeError(f"{op}: {error}") from None
 
 
-def composite(signature: Signature, *, commutative: bool = False) -> Callable[[Callable[..., Term]], LaneOp]:
+def composite(
+    signature: Signature, *, commutative: bool = False, reads: Signs = ()
+) -> Callable[[Callable[..., Term]], LaneOp]:
     """Makes an operation of its definition."""
 
     def operation(definition: Callable[..., Term]) -> LaneOp:
-        return LaneOp(definition.__name__, signature, commutative, definition)
+        return LaneOp(definition.__name__, signature, commutative, definition, reads)
 
     return operation
 

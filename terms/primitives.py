@@ -14,6 +14,9 @@ from .op import (
     FLOAT_UNARY,
     INT_TO_FLOAT,
     NARROWING,
+    SIGNED,
+    SIGNED_SHIFT,
+    UNSIGNED,
     WIDENING,
     LaneOp,
     Signature,
@@ -23,10 +26,14 @@ from .op import (
 from .types import Kind
 
 add, mul, and_, or_, xor = (LaneOp(name, BINARY, commutative=True) for name in ("add", "mul", "and_", "or_", "xor"))
-sub, shl, lshr, ashr = (LaneOp(name, BINARY) for name in ("sub", "shl", "lshr", "ashr"))
-udiv, urem, sdiv, srem = DIVISIONS = tuple(LaneOp(name, BINARY) for name in ("udiv", "urem", "sdiv", "srem"))
+sub = LaneOp("sub", BINARY)
+shl = LaneOp("shl", BINARY, reads=("either", "unsigned"))
+lshr, udiv, urem = (LaneOp(name, BINARY, reads=UNSIGNED) for name in ("lshr", "udiv", "urem"))
+ashr = LaneOp("ashr", BINARY, reads=SIGNED_SHIFT)
+sdiv, srem = (LaneOp(name, BINARY, reads=SIGNED) for name in ("sdiv", "srem"))
+DIVISIONS = (udiv, urem, sdiv, srem)
 eq = LaneOp("eq", COMPARISON, commutative=True)
-ult, slt = LaneOp("ult", COMPARISON), LaneOp("slt", COMPARISON)
+ult, slt = LaneOp("ult", COMPARISON, reads=UNSIGNED), LaneOp("slt", COMPARISON, reads=SIGNED)
 select = LaneOp("select", Signature(3, None, conditional=True))
 zext, sext, trunc = LaneOp("zext", WIDENING), LaneOp("sext", WIDENING), LaneOp("trunc", NARROWING)
 reinterpret = LaneOp(

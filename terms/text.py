@@ -14,7 +14,7 @@ from . import access, converting, floating, integers, predication, vector
 from .errors import EqselError, ReadError, suggestion
 from .evaluator import lane_value
 from .limits import check_size
-from .op import LaneOp, StructuralOp
+from .op import LaneOp, Sign, StructuralOp
 from .term import CONST, OPERATIONS, UNDEF, VAR, Term, const, fold, from_bits, undef, var, walk
 from .types import SCALARS, vec
 
@@ -51,8 +51,8 @@ def _builder(name: str) -> Any:
     return op if isinstance(op, LaneOp) else _builders().get(name)
 
 
-def _numbers(constant: Term) -> str | None:
-    values = [lane_value(bits, constant.type) for bits in constant.attrs]
+def _numbers(constant: Term, sign: Sign = "either") -> str | None:
+    values = [bits if sign == "unsigned" else lane_value(bits, constant.type) for bits in constant.attrs]
     return repr(values if len(values) > 1 else values[0]) if all(map(math.isfinite, values)) else None
 
 
@@ -69,7 +69,9 @@ def _call(term: Term, text: Mapping[Term, str]) -> str:
     if isinstance(op, LaneOp):
         first = op.signature.conditional
         if any(arg.value is None for arg in term.args[first:]):
-            words[first:] = [(arg.value is not None and _numbers(arg)) or text[arg] for arg in term.args[first:]]
+            for place, arg in enumerate(term.args):
+                if place >= first and arg.value is not None:
+                    words[place] = _numbers(arg, *op.reads[place : place + 1]) or text[arg]
         words += [repr(term.type.element)] * (op.signature.converts is not None)
     elif op is UNDEF or (isinstance(op, StructuralOp) and op.takes_type):
         words.append(repr(term.type))
@@ -142,6 +144,14 @@ def _operated(symbol: ast.AST, *operands: Any) -> Any:
     return _OPERATORS[type(symbol)](*operands)
 
 
+def _called(builder: Any, operands: list[Any], options: Mapping[str, Any]) -> Any:
+    """Version 1 of the text form writes every integer as signed, even one that its operation reads as unsigned."""
+    typed = [operand for operand in operands if isinstance(operand, Term)]
+    if isinstance(builder, LaneOp) and builder.reads and typed:
+        operands = [const(x, typed[0].type) if isinstance(x, int) and x < 0 else x for x in operands]
+    return builder(*operands, **options)
+
+
 def _value(syntax: ast.expr, names: Mapping[str, Any]) -> Any:
     match syntax:
         case ast.Name(name):
@@ -150,7 +160,7 @@ def _value(syntax: ast.expr, names: Mapping[str, Any]) -> Any:
             return names[name] if name in names else _builder(name)
         case ast.Call(ast.Name(name), args, keywords) if name not in names and callable(_builder(name)):
             options = {str(each.arg): _value(each.value, names) for each in keywords}
-            return _builder(name)(*[_value(arg, names) for arg in args], **options)
+            return _called(_builder(name), [_value(arg, names) for arg in args], options)
         case ast.Call(function):
             raise ReadError(f"{ast.unparse(function)} is not an operation{_guess(ast.unparse(function), {})}")
         case ast.BinOp(left, symbol, right):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from eqsel.terms import (
     Term,
     cttz,
+    from_bits,
     lshr,
     sdiv,
     sext,
@@ -134,7 +135,7 @@ def _signed_quotients(x: Term, divisor: int, largest: int) -> Iterator[Term]:
     elif bits <= 32 and not type_.lanes:
         yield trunc(_down(doubled(x, sext) * multiplier, shift, signed=True), type_) - sign_of(x)
     multiplier, shift = _magic(divisor, largest, bits)
-    high = smulh(x, multiplier)
+    high = smulh(x, from_bits(multiplier, type_))
     yield _down(high + x if multiplier > type_.max_signed else high, shift - bits, signed=True) - sign_of(x)
 
 

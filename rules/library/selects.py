@@ -146,7 +146,7 @@ def zero_or_difference(x: Int, y: Int) -> Equation:
 
 @rule
 def constant_difference_or_zero(x: Int, c: Const, below: Const) -> Equation:
-    is_at_the_bound = ult(below, -1) & eq(below + 1, -c) | eq(below, -c)
+    is_at_the_bound = ne(below, -1) & eq(below + 1, -c) | eq(below, -c)
     return equal(select(ult(below, x), x + c, 0), usub_sat(x, -c), when=is_at_the_bound)
 
 

@@ -110,7 +110,11 @@ def zero_bytes_are_found_by_filling(term: Term, _: View) -> Iterator[Term]:
         if term.op is T.cttz:
             yield T.umin(T.cttz(~fill_bytes(x)) + 7, 64)
         elif term.op is not BITCAST and term.args[1].value == 0:
-            yield T.ule(-1, fill_bytes(x)) if term.op is eq else T.ult(fill_bytes(x), -1)
+            yield (
+                T.ule(x.type.max_unsigned, fill_bytes(x))
+                if term.op is eq
+                else T.ult(fill_bytes(x), x.type.max_unsigned)
+            )
 
 
 IDIOMS = RuleSet.of(search_is_for_the_first_lane, zero_bytes_are_found_by_filling)
