@@ -2,8 +2,8 @@
 
 from functools import cache
 
+from eqsel.rules.combine import RULES
 from eqsel.rules.language import RuleError, RuleSet
-from eqsel.rules.library import RULES
 from eqsel.rules.proof import admission
 from eqsel.targets import PROFILES, find_target
 

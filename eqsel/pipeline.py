@@ -8,8 +8,9 @@ from eqsel.extract.code import Code, Objective
 from eqsel.extract.invariance import invariant_classes
 from eqsel.extract.pruning import most_promising
 from eqsel.extract.selection import Selector
-from eqsel.rules.egraph import EGraph, Rewrite
-from eqsel.rules.engine import borrow_engine
+from eqsel.rules.egraph.engine import borrow_engine
+from eqsel.rules.egraph.graph import EGraph, Rewrite
+from eqsel.rules.egraph.saturation import Budget, Saturation, Stop
 from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Legaliser, assuming, contiguous, enter, layouts, promote_odd_widths
 from eqsel.rules.legalise.demand import is_all_open, without_unused_lanes
@@ -18,7 +19,6 @@ from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_who
 from eqsel.rules.legalise.short_loads import with_loads_shortened
 from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
-from eqsel.rules.saturation import Budget, Saturation, Stop
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
 from eqsel.targets.forgetting import note_use
@@ -183,7 +183,7 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
         second = _refine(saturation, graph, candidates, request)
     distinct: dict[tuple[Term, ...], _Candidate] = {}
     for candidate in candidates:
-        distinct.setdefault(tuple(map(graph.leader, candidate.goals)), candidate)
+        distinct.setdefault(tuple(map(graph.representative, candidate.goals)), candidate)
     codes = [(code, each) for each in distinct.values() for code in _codes(graph, each.goals, interface, request)]
     code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
     rivals = tuple(each for each, _ in codes if each is not code)

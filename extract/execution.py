@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, TypeGuard
 
-from eqsel.rules.lanes import scalars_of
+from eqsel.rules.analysis.lanes import scalars_of
 from eqsel.targets.forms import Form, Location, Register
 from eqsel.terms import EqselError, bitcast, concat, integer, vec
 from eqsel.terms.integers import resize

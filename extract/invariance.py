@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence, Set
 from typing import NamedTuple
 
-from eqsel.rules.egraph import EGraph
+from eqsel.rules.egraph.graph import EGraph
 from eqsel.targets.convention import Port
 from eqsel.terms.term import VAR, Term
 
@@ -11,14 +11,16 @@ from .operation import Operation, Value
 
 
 def invariant_classes(graph: EGraph, variables: Collection[Term] | None) -> Set[Term] | None:
-    """The leaders of those that need only constants and these variables, never memory. None outside a loop."""
+    """The representatives of those that need only constants and these variables, never memory. None outside a loop."""
     if variables is None:
         return None
     pending = [each for each in graph.terms if not each.args and (each.op is not VAR or each in variables)]
     found: set[Term] = set()
     for term in pending:
-        if (leader := graph.leader(term)) not in found and found.issuperset(map(graph.leader, term.args)):
-            found.add(leader)
+        if (representative := graph.representative(term)) not in found and found.issuperset(
+            map(graph.representative, term.args)
+        ):
+            found.add(representative)
             pending += graph.find(term).users
     return found
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from eqsel.rules.egraph import EClass, EGraph
+from eqsel.rules.egraph.graph import EClass, EGraph
 from eqsel.targets.convention import Port
 from eqsel.targets.covers import Cover
 from eqsel.targets.forms import Form
@@ -36,7 +36,7 @@ class _Options:
     def __init__(self, graph: EGraph, target: Target, inputs: Sequence[Port]) -> None:
         self._graph, self._target, self._ages = graph, target, _ages(graph)
         self._stores = max(self._ages.values(), default=0)
-        self._inputs = {graph.leader(port.variable): port for port in inputs if port.variable in graph}
+        self._inputs = {graph.representative(port.variable): port for port in inputs if port.variable in graph}
         self._covers: dict[Term, dict[Form, list[_Option]]] = {}
 
     def __call__(self, item: Item) -> Sequence[_Option]:
@@ -80,4 +80,6 @@ class _Options:
 
 
 def covering(graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[Item]) -> Covering:
-    return Problem.explore([(graph.leader(term), form) for term, form in goals], _Options(graph, target, inputs))
+    return Problem.explore(
+        [(graph.representative(term), form) for term, form in goals], _Options(graph, target, inputs)
+    )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from operator import add, mul
 
-from eqsel.rules.egraph import EGraph
+from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.legalise import Planner
 from eqsel.rules.legalise.masks import is_mask, natural_width
 from eqsel.terms import sext, var
@@ -83,8 +83,8 @@ def most_promising(
 ) -> list[tuple[Term, ...]]:
     """And then the roots as they are, unless that promises far less."""
 
-    def options(leader: Term) -> Iterator[tuple[Tile, Sequence[Term], int]]:
-        for each in graph.spellings(leader):
+    def options(representative: Term) -> Iterator[tuple[Tile, Sequence[Term], int]]:
+        for each in graph.nodes(representative):
             yield Tile(each), each.args, 0
             yield from ((tile, tile.leaves, 0) for tile in (tiles(each, graph) if planner.machine.fuses_casts else ()))
 
@@ -96,10 +96,10 @@ def most_promising(
         full = round(_UNIT * estimate) + 1
         return hoisted_price(full) if invariant and invariant >= set(leaves or term.args) else full
 
-    problem = Problem.explore([graph.leader(root) for root in roots], options)
+    problem = Problem.explore([graph.representative(root) for root in roots], options)
     forced = _forced(problem)
     prices = [price(each) for each in problem.works]
-    sharers = sharers_of(roots, graph.leader)
+    sharers = sharers_of(roots, graph.representative)
     shared = {item: sharers[each] for item, each in enumerate(problem.items) if each in sharers}
     choices = _best(problem, prices, shared, passes)
     if not planner.machine.has_mask_registers and any(resizings := _resizings(problem, choices[0], planner)):

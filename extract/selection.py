@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
 
-from eqsel.rules.egraph import EGraph
+from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.legalise.legaliser import refusal
 from eqsel.targets.convention import Interface, Port
 from eqsel.targets.costs import DISPATCH
@@ -31,8 +31,8 @@ _MOST_STEPS_RETRIED = 16  # in longer code one copy matters little
 
 def _split_products(graph: EGraph) -> dict[Term, int]:
     """Each half of one is as cheap by itself, so neither would be the first to take it from the whole."""
-    wholes = (graph.leader(each.args[0]) for each in graph.terms if each.op is high_half)
-    return {each: 2 for each in wholes if any(spelling.op is mul for spelling in graph.spellings(each))}
+    wholes = (graph.representative(each.args[0]) for each in graph.terms if each.op is high_half)
+    return {each: 2 for each in wholes if any(spelling.op is mul for spelling in graph.nodes(each))}
 
 
 def _longest(costs: Iterable[int]) -> int:
@@ -57,7 +57,7 @@ class Selector:
         self._inputs = [port for port in interface.inputs if port.variable in graph]
         wanted = [(goal, port.form) for goal, port in zip(goals, interface.outputs, strict=True)]
         self._problem = problem = covering(graph, target, self._inputs, wanted)
-        sharers = _split_products(graph) | sharers_of(goals, graph.leader)
+        sharers = _split_products(graph) | sharers_of(goals, graph.representative)
         self._sharers = {
             at: sharers[term] for at, (term, form) in enumerate(problem.items) if form.bank and term in sharers
         }
@@ -70,11 +70,11 @@ class Selector:
     def _refusal(self, graph: EGraph, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
         covered = {term for (term, _), option in zip(self._problem.items, reachable, strict=True) if option}
         lacking, explored = (
-            [term for term in walk(goals) if graph.leader(term) not in covered],
+            [term for term in walk(goals) if graph.representative(term) not in covered],
             dict(self._problem.items),
         )
         return refusal(
-            ([term for term in lacking if graph.leader(term) in explored] or lacking or goals)[0], self._target
+            ([term for term in lacking if graph.representative(term) in explored] or lacking or goals)[0], self._target
         )
 
     def _price(self, work: Work) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from eqsel.rules.library.clamps import SATURATIONS
+from eqsel.rules.combine.clamps import SATURATIONS
 from eqsel.rules.matching import View
 from eqsel.terms import Term, add, ashr, lshr, mul, sext, shl, sub, trunc, zext
 from eqsel.terms.fixed_point import (
@@ -45,7 +45,7 @@ def _operands(term: Term, operand: Term, view: View) -> Iterator[Tile]:
     """The operand as a leaf, and then the first spelling of each kind that the term may take in."""
     yield Tile(operand, (operand,))
     taken: set[Op] = set()
-    for inner in view.spellings(operand) if operand.op is not CONST else ():
+    for inner in view.nodes(operand) if operand.op is not CONST else ():
         is_one_step = inner.op not in _EXTENSIONS or 2 * inner.args[0].type.bits == inner.type.bits
         if inner.op in _FUSED[term.op] and inner.op not in taken and is_one_step:
             taken.add(inner.op)

@@ -1,5 +1,6 @@
 """Rewrite rules: the language, the library, the prover, and saturation."""
 
+from .combine import RULES
 from .language import (
     AnyFloat,
     AnyInt,
@@ -22,7 +23,6 @@ from .language import (
     scalars,
     vectors,
 )
-from .library import RULES
 from .proof import Verdict, prove
 
 __all__ = [

@@ -8,8 +8,8 @@ from eqsel.terms.op import is_commutative
 from eqsel.terms.term import CONST, VAR, Term, constant_lanes, from_bits, walk
 from eqsel.terms.types import Type
 
-from .analysis import analyser, transfer
-from .facts import Facts, exactly
+from .analysis.facts import Facts, exactly
+from .analysis.transfer import analyser, transfer
 
 Bindings = Mapping[Term, Term]
 
@@ -17,7 +17,7 @@ Bindings = Mapping[Term, Term]
 class View(Protocol):
     """What is known of terms. In an e-graph, one term stands for each class, and is its constant if it has one."""
 
-    def spellings(self, term: Term) -> Sequence[Term]: ...
+    def nodes(self, term: Term) -> Sequence[Term]: ...
 
     def facts(self, term: Term) -> Facts: ...
 
@@ -28,7 +28,7 @@ class PlainView:
     def __init__(self, assumed: Mapping[Term, Facts] = {}) -> None:
         self._facts = dict(assumed)
 
-    def spellings(self, term: Term) -> Sequence[Term]:
+    def nodes(self, term: Term) -> Sequence[Term]:
         return (term,)
 
     def facts(self, term: Term) -> Facts:
@@ -61,10 +61,7 @@ def _match(pattern: Term, term: Term, view: View, bound: Bindings, shape: Type |
     if pattern.op is CONST:
         return (bound,) if term.op is CONST and term.attrs == pattern.attrs else ()
     return [
-        more
-        for each in view.spellings(term)
-        if each.op is pattern.op
-        for more in match_node(pattern, each, view, bound)
+        more for each in view.nodes(term) if each.op is pattern.op for more in match_node(pattern, each, view, bound)
     ]
 
 

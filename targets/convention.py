@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
-from eqsel.rules.lanes import join, scalars_of, take
+from eqsel.rules.analysis.lanes import join, scalars_of, take
 from eqsel.terms import (
     Function,
     Parameter,

@@ -43,8 +43,8 @@ def is_partial_piece(instruction: Instruction, output: int) -> bool:
 
 def _may_be_in_memory(term: Term, view: View) -> bool:
     """A constant or a load, which an instruction may also broadcast, or read as floats."""
-    spellings = view.spellings(term)
-    inner = [found for each in spellings if each.op in (SPLAT, reinterpret) for found in view.spellings(each.args[0])]
+    spellings = view.nodes(term)
+    inner = [found for each in spellings if each.op in (SPLAT, reinterpret) for found in view.nodes(each.args[0])]
     return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in (*spellings, *inner))
 
 
@@ -105,11 +105,11 @@ class Index:
     def _matches(self, term: Term, view: View) -> Iterator[tuple[Bindings, _Users]]:
         for variable, _, users in self._candidates(VAR, term.type):
             yield {variable: term}, users
-        for spelling in view.spellings(term):
+        for spelling in view.nodes(term):
             if spelling.op is VAR:
                 continue
             types = [arg.type for arg in spelling.args]
-            at_hand = {each.op for arg in spelling.args for each in view.spellings(arg)}
+            at_hand = {each.op for arg in spelling.args for each in view.nodes(arg)}
             for pattern, needed, users in self._candidates(spelling.op, spelling.type, *types):
                 if needed <= at_hand:
                     for bound in match_node(pattern, spelling, view):

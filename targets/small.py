@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from string import Template
 
 from eqsel.rules.language import RuleSet
-from eqsel.rules.lowering import LOWERINGS
+from eqsel.rules.lower import LOWERINGS
 from eqsel.rules.proof.admission import admitted
 from eqsel.terms import EqselError, Function, Type, UnsupportedError, mem
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from eqsel import terms as t
 from eqsel.program import optimize
+from eqsel.rules.combine import RULES
+from eqsel.rules.combine.found import TABLE, equation, found_by_search, rewritten
 from eqsel.rules.language import WORDS
-from eqsel.rules.library import RULES
-from eqsel.rules.library.found import TABLE, equation, found_by_search, rewritten
 from eqsel.rules.matching import PlainView, instantiate
 from eqsel.rules.proof import prove_equivalent
 from eqsel.targets import find_target

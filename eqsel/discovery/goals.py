@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
 from eqsel import terms as t
-from eqsel.rules.library.found import ARITHMETIC, SATURATING, SHIFTS, TESTS
+from eqsel.rules.combine.found import ARITHMETIC, SATURATING, SHIFTS, TESTS
 from eqsel.terms import Term, i1, i8
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, variables

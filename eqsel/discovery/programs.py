@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eqsel import terms as t
-from eqsel.rules.library.found import SHIFTS, TESTS
+from eqsel.rules.combine.found import SHIFTS, TESTS
 from eqsel.targets import Target
 from eqsel.terms import Term, Type, from_bits, i1, i8
 from eqsel.terms.op import LaneOp

@@ -5,8 +5,8 @@ from functools import partial
 from eqsel.catalogue import every_rule
 from eqsel.extract.execution import execute
 from eqsel.pipeline import Request, run
+from eqsel.rules.egraph.tracing import Run, Traced
 from eqsel.rules.language import AnyRule, RuleError
-from eqsel.rules.tracing import Run, Traced
 from eqsel.terms.errors import suggestion
 from eqsel.terms.pictures import Picture, draw
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from eqsel.extract.execution import execute
 from eqsel.pipeline import Result
-from eqsel.rules.egraph import Rewrite
-from eqsel.rules.history import rewrites_behind
+from eqsel.rules.egraph.graph import Rewrite
+from eqsel.rules.egraph.history import rewrites_behind
 from eqsel.terms.pictures import caption
 from eqsel.terms.term import CONST, VAR, Term, substitute, var, walk
 from eqsel.terms.text import inline

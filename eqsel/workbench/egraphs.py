@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence, Set
 
-from eqsel.rules.egraph import EClass, EGraph
-from eqsel.rules.history import spellings_used
+from eqsel.rules.egraph.graph import EClass, EGraph
+from eqsel.rules.egraph.history import nodes_used
 from eqsel.terms.pictures import Picture, caption, label
 from eqsel.terms.term import CONST, VAR, Term
 
@@ -12,7 +12,7 @@ _MOST_CLASSES, _MOST_ROWS = 80, 8  # beside those that are chosen
 
 
 def _rows(graph: EGraph, found: EClass, chosen: Set[Term], source: Set[Term]) -> list[Term]:
-    return sorted(graph.spellings(found.leader), key=lambda each: (each not in chosen, each not in source))
+    return sorted(graph.nodes(found.representative), key=lambda each: (each not in chosen, each not in source))
 
 
 def _nearest(graph: EGraph, roots: Sequence[Term], chosen: Set[Term], source: Set[Term]) -> dict[EClass, int]:
@@ -30,7 +30,7 @@ def _nearest(graph: EGraph, roots: Sequence[Term], chosen: Set[Term], source: Se
 
 
 def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term], roots: Sequence[Term]) -> Picture:
-    chosen, given = spellings_used(graph, extraction), spellings_used(graph, source)
+    chosen, given = nodes_used(graph, extraction), nodes_used(graph, source)
     numbers = _nearest(graph, roots, chosen, given)
 
     def name(term: Term) -> str:
@@ -40,7 +40,7 @@ def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term
 
     def box(found: EClass) -> Iterator[str]:
         rows, number = _rows(graph, found, chosen, given), numbers[found]
-        cells = [f'<td bgcolor="#eeeeee"><b>#{number}</b>  {label(str(found.leader.type))}</td>']
+        cells = [f'<td bgcolor="#eeeeee"><b>#{number}</b>  {label(str(found.representative.type))}</td>']
         for term in rows[:_MOST_ROWS]:
             colour = CHOSEN if term in chosen else SOURCE if term in given else "white"
             cells.append(f'<td bgcolor="{colour}" align="left">{label(caption(term, name))}</td>')
@@ -52,10 +52,10 @@ def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term
         yield f'c{number} [shape=plain, style="", margin=0, class="{kind}", label=<{table}>];'
         edges = {graph.find(arg): term in chosen for term in reversed(rows[:_MOST_ROWS]) for arg in term.args}
         for operand, is_chosen in edges.items():
-            if operand in numbers and (is_chosen or operand.leader.op is not VAR):
+            if operand in numbers and (is_chosen or operand.representative.op is not VAR):
                 style = 'color="#d97a00", penwidth=2, weight=8' if is_chosen else 'color="#bbbbbb", class="other"'
                 yield f"c{number} -> c{numbers[operand]} [{style}];"
 
-    classes = {each for each in map(graph.find, graph.terms) if each.leader.op is not CONST or each in numbers}
+    classes = {each for each in map(graph.find, graph.terms) if each.representative.op is not CONST or each in numbers}
     note = f'label="{len(numbers)} of {len(classes)} classes"; fontname="Helvetica"; fontsize=10;'
     return Picture.of([note, *(line for found in numbers for line in box(found))])

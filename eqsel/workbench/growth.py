@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from eqsel.rules.tracing import Run
+from eqsel.rules.egraph.tracing import Run
 
 from .tables import columns
 

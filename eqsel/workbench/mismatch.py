@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from eqsel.rules.egraph import EGraph
+from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.matching import Bindings
 from eqsel.terms.op import is_commutative
 from eqsel.terms.term import CONST, VAR, Term
@@ -50,7 +50,7 @@ class Matcher(NamedTuple):
             return [so_far.further() if term.value == pattern.value else so_far.failing(top(pattern, 1), term)]
         if pattern.op is VAR:
             return [self._variable(pattern, term, so_far)]
-        spellings = [each for each in self.graph.spellings(term) if each.op is pattern.op]
+        spellings = [each for each in self.graph.nodes(term) if each.op is pattern.op]
         attempts = [attempt for each in spellings for attempt in self.at_node(pattern, each, so_far)]
         return attempts or [so_far.failing(top(pattern, 3), term)]
 

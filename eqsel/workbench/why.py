@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from eqsel.extract.code import Code, Cost, Line
 from eqsel.pipeline import Request, Result, run
-from eqsel.rules.saturation import Stop
+from eqsel.rules.egraph.saturation import Stop
 from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, total
 from eqsel.targets.extending import extend

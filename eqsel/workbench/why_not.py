@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 from eqsel.extract.code import Code, Cost
 from eqsel.pipeline import Request, Result, run
-from eqsel.rules.egraph import EGraph, Rewrite
+from eqsel.rules.egraph.graph import EGraph, Rewrite
+from eqsel.rules.egraph.saturation import Stop
+from eqsel.rules.egraph.tracing import Steered
 from eqsel.rules.language import AnyRule, Computed, Equation, Rule
 from eqsel.rules.matching import Bindings
-from eqsel.rules.saturation import Stop
-from eqsel.rules.tracing import Steered
 from eqsel.terms import Term, UnsupportedError
 from eqsel.terms.term import CONST
 from eqsel.terms.text import inline
@@ -96,7 +96,7 @@ def _matched(rule: Rule, equation: Equation, bound: Bindings, graph: EGraph, ter
 
 def _places(rule: AnyRule, graph: EGraph) -> Iterator[_Place]:
     nodes = dict.fromkeys(
-        each for term in graph.terms if not rule.ops or term.op in rule.ops for each in graph.spellings(term)
+        each for term in graph.terms if not rule.ops or term.op in rule.ops for each in graph.nodes(term)
     )
     for term in (each for each in nodes if each.args and (not rule.ops or each.op in rule.ops)):
         if isinstance(rule, Computed):

@@ -9,10 +9,10 @@ from eqsel.terms import Term, Type, add, from_bits, i8, i16, i32, i64, sext, var
 from eqsel.terms.term import CONST
 from eqsel.terms.vector import REDUCE, SPLAT
 
-from ..lanes import assemble, lanes_of, take, viewed
+from ..analysis.lanes import assemble, bitcast_lanes, lanes_of, take
+from ..analysis.polynomial import Monomial, Polynomial
 from ..language import RuleSet
 from ..matching import View
-from ..proof.polynomial import Monomial, Polynomial
 from ..samples import Draws
 from .idiom import idiom
 from .normal_form import SUMS, NormalForms, Number, holding, is_linear
@@ -41,7 +41,7 @@ def _side_by_side(numbers: Sequence[Number]) -> Number:
         fields = [
             zext(each._replace(term=each.term.args[0]).at(bits), word) << at * bits for at, each in enumerate(numbers)
         ]
-        return Number(viewed(t.splat(reduce(t.or_, fields), shape.with_element(word)), bits), least, most)
+        return Number(bitcast_lanes(t.splat(reduce(t.or_, fields), shape.with_element(word)), bits), least, most)
     is_alike = all(each.term.type is shape for each in numbers) and shape.bits >= bits
     columns = [
         lanes_of(each.term if is_alike and _source(each)[0] is not each.term else each.at(bits)) for each in numbers

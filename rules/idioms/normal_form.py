@@ -13,9 +13,9 @@ from eqsel.terms.term import CONST, constant_lanes
 from eqsel.terms.types import STANDARD_WIDTHS
 from eqsel.terms.vector import SHUFFLE, SPLAT
 
-from ..lanes import take, viewed
+from ..analysis.lanes import bitcast_lanes, take
+from ..analysis.polynomial import Monomial, Polynomial, lift
 from ..matching import View
-from ..proof.polynomial import Monomial, Polynomial, lift
 
 SUMS = (add, sub, or_, xor, mul, shl, trunc, zext, sext)
 _DEEPEST = 48
@@ -86,7 +86,7 @@ def _field(term: Term) -> Term | None:
     size = min(size, term.type.bits - start)
     if size not in (8, 16) or size == term.type.bits or start % size or term.type.bits not in STANDARD_WIDTHS:
         return None
-    fields = viewed(whole, size)
+    fields = bitcast_lanes(whole, size)
     return take(fields, range(start // size, fields.type.lanes, term.type.bits // size))
 
 

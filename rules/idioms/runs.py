@@ -13,7 +13,7 @@ from eqsel.terms import Term, add, lshr
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import CONST
 
-from ..lanes import viewed
+from ..analysis.lanes import bitcast_lanes
 from .normal_form import Number, holding, product_bounds
 
 
@@ -47,7 +47,9 @@ def _applied(dot: Dot, a: Number, b: Number) -> Number | None:
     if not all(each.fits(dot.bits, signed=signed) for each, signed in zip(operands, dot.signed, strict=True)):
         return None
     wide = dot.bits * dot.fields
-    result = Number(dot.apply(*[viewed(each.at(dot.bits), wide) for each in operands]), *_run_bounds(a, b, dot.fields))
+    result = Number(
+        dot.apply(*[bitcast_lanes(each.at(dot.bits), wide) for each in operands]), *_run_bounds(a, b, dot.fields)
+    )
     return result if result.fits(wide, signed=any(dot.signed)) or wide >= 32 else None
 
 
@@ -80,7 +82,7 @@ def _field(x: Number, odd: int) -> Number:
     bits = x.term.type.bits
     if is_constant(x):
         return Number.constant(x.values[odd::2], x.term.type.with_lanes(x.term.type.lanes // 2, x.term.type.scalable))
-    pairs = viewed(x.term, 2 * bits)
+    pairs = bitcast_lanes(x.term, 2 * bits)
     if x.least < 0:
         return x._replace(term=(pairs if odd else pairs << bits) >> bits)
     return x._replace(term=lshr(pairs, bits) if odd else pairs & x.term.type.max_unsigned)

@@ -6,8 +6,8 @@ from eqsel import terms as t
 from eqsel.terms import Term, add, ashr, i8, i16, i32, lshr, sext, sub, var, zext
 from eqsel.terms.fixed_point import savg, uavg
 
+from ..analysis.polynomial import Polynomial
 from ..matching import View
-from ..proof.polynomial import Polynomial
 from ..samples import Draws
 from .idiom import idiom
 from .normal_form import SUMS, NormalForms, Number, holding, is_linear

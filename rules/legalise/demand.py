@@ -7,7 +7,7 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
 from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, fold, from_bits, undef, walk
 
-from ..lanes import assemble, lanes_of, moves_lanes
+from ..analysis.lanes import assemble, lanes_of, moves_lanes
 
 
 def _needs(term: Term, wanted: set[int]) -> Iterator[tuple[Term, Sequence[int] | set[int]]]:

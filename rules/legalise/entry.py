@@ -13,8 +13,8 @@ from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
 from eqsel.terms.types import Kind, Type, power_of_two_above
 from eqsel.terms.vector import INSERT_ELEMENT, REDUCE, SHUFFLE, UNDEF_LANE, ZERO_LANE
 
-from ..assumed import NOTHING, Assumed, learned
-from ..lanes import assemble, lanes_of, moves_lanes, take
+from ..analysis.assumptions import NOTHING, Assumed, learned
+from ..analysis.lanes import assemble, lanes_of, moves_lanes, take
 from ..matching import PlainView
 from .machine import Machine
 from .regrouping import by_halves

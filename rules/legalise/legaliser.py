@@ -19,10 +19,10 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, fold, walk
 from eqsel.terms.vector import PERMUTE, SHUFFLE
 
-from .. import pieces
-from ..egraph import Rewrite
-from ..lanes import assemble, join, lanes_of, moves_lanes, take
-from ..lowering.moves import move_mask_at
+from ..analysis import scalable
+from ..analysis.lanes import assemble, join, lanes_of, moves_lanes, take
+from ..egraph.graph import Rewrite
+from ..lower.moves import move_mask_at
 from ..matching import View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask
@@ -71,7 +71,7 @@ class Legaliser:
     def _is_glue(self, term: Term) -> bool:
         return (
             not self._fits(term)
-            and (term.op in (CONST, pair) or moves_lanes(term) or (term.type.scalable and term.op in pieces.GLUE))
+            and (term.op in (CONST, pair) or moves_lanes(term) or (term.type.scalable and term.op in scalable.GLUE))
             and (term.op is not pair or not term.type.lanes)
         )
 
@@ -96,7 +96,7 @@ class Legaliser:
     def _step(self, term: Term, compose: bool) -> Term:
         if term.op is CONST or term in self._legal:
             return self._legal.get(term, term)
-        if term.type.scalable and (tidied := pieces.tidied(term)) is not term:
+        if term.type.scalable and (tidied := scalable.tidied(term)) is not term:
             return self.retype(tidied)
         fits = self._fits(term) and all(map(self._fits, term.args))
         if moves_lanes(term) and (compose or not fits):

@@ -13,7 +13,7 @@ from eqsel.terms.access import LOAD
 from eqsel.terms.term import CONST
 from eqsel.terms.vector import SHUFFLE
 
-from ..lanes import Lane, lanes_of
+from ..analysis.lanes import Lane, lanes_of
 
 Order = tuple[int, ...]  # for each bit of a lane's place, from the lowest, the bit of its first index that it is
 Price = Callable[[Term], float]

@@ -16,9 +16,9 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.term import VAR, part_of, walk
 from eqsel.terms.vector import SHUFFLE
 
+from ..analysis.facts import Facts, between, meet
+from ..analysis.lanes import join, moves_lanes
 from ..conditions import half
-from ..facts import Facts, between, meet
-from ..lanes import join, moves_lanes
 from ..matching import PlainView, View
 from .legaliser import STEP, Legaliser
 from .machine import Machine

@@ -6,7 +6,7 @@ from eqsel.terms import Term, Type, const, extract_element, fadd, fmul, reduce
 from eqsel.terms.flags import fadd_in_any_order
 from eqsel.terms.predication import NEUTRAL
 
-from ..lanes import take
+from ..analysis.lanes import take
 
 
 def by_halves(

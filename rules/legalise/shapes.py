@@ -9,7 +9,7 @@ from eqsel.terms import Term, Type, from_bits, var
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, fold, node, substitute, walk
 
-from ..facts import Facts, between, meet
+from ..analysis.facts import Facts, between, meet
 from ..matching import View
 from .machine import Machine
 from .masks import MaskWidths, is_mask

@@ -7,7 +7,7 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Term, node, walk
 from eqsel.terms.vector import BITCAST, SHUFFLE, permute
 
-from ..lanes import contiguous, join, take, viewed
+from ..analysis.lanes import bitcast_lanes, contiguous, join, take
 from .machine import Machine
 
 __all__ = ["Layout", "contiguous", "layouts", "split"]
@@ -50,7 +50,7 @@ def split_regrouping(term: Term, layout: Layout) -> Term | None:
         return [place * lanes // fewest + part for place in places for part in range(lanes // fewest)]
 
     halves = layout(fewest)
-    parts = [viewed(take(term.args[0], spread(half, source.lanes)), to.bits) for half in halves]
+    parts = [bitcast_lanes(take(term.args[0], spread(half, source.lanes)), to.bits) for half in halves]
     return join(parts, [spread(half, to.lanes) for half in halves])
 
 

@@ -7,7 +7,7 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.term import fold
 from eqsel.terms.vector import REDUCE
 
-from ..lanes import assemble, lanes_of, moves_lanes
+from ..analysis.lanes import assemble, lanes_of, moves_lanes
 from .machine import Machine
 from .widths import by_lanes
 

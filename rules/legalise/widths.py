@@ -28,10 +28,10 @@ from eqsel.terms.term import CONST, from_bits, node, walk
 from eqsel.terms.types import STANDARD_WIDTHS, power_of_two_above
 from eqsel.terms.vector import BITCAST, REDUCE
 
-from ..lanes import join, scalars_of, take
-from ..lowering.accesses import CONTIGUOUS, in_two
-from ..lowering.moves import MOVES, moved_operands
-from ..lowering.promotion import EXTENSIONS
+from ..analysis.lanes import join, scalars_of, take
+from ..lower.accesses import CONTIGUOUS, in_two
+from ..lower.moves import MOVES, moved_operands
+from ..lower.promotion import EXTENSIONS
 
 
 def is_odd(type_: Type) -> bool:

@@ -13,7 +13,7 @@ from eqsel.terms import Term, and_, const, eq, i1, sle, to_text, ule
 from eqsel.terms.meaning import expand, scalarise
 from eqsel.terms.term import CONST, walk
 
-from ..facts import unknown
+from ..analysis.facts import unknown
 from ..language import AnyRule, Computed, Listed, Rule, RuleError, RuleSet
 from ..matching import View
 from .decide import Verdict

@@ -19,7 +19,7 @@ from eqsel.terms.smt import Query
 from eqsel.terms.term import CONST, VAR, Term, walk
 from eqsel.terms.types import mem
 
-from .polynomial import Polynomial, lift
+from ..analysis.polynomial import Polynomial, lift
 
 _MOST_TERMS = 500  # a larger product is not multiplied out, as a chain of them grows exponentially
 _HUGE = 1 << 1024  # a chain of products doubles the digits of its bounds at each step

@@ -7,7 +7,7 @@ from eqsel.terms.integers import resize, sign_of
 from eqsel.terms.op import LaneOp
 
 from ..language import AnyFloat, AnyInt, Equation, Float, Int, Rule, equal, rule
-from ..lowering.halves import high, joined, low
+from ..lower.halves import high, joined, low
 
 
 def power_of_two(exponent: Term) -> Term:

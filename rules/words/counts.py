@@ -10,7 +10,7 @@ from eqsel.terms.op import UNARY, LaneOp, composite
 from eqsel.terms.term import Op
 
 from ..language import Equation, Int, Rule, equal, rule
-from ..lowering.halves import high, joined, low
+from ..lower.halves import high, joined, low
 
 
 @composite(UNARY)

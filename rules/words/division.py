@@ -35,9 +35,7 @@ def _floored(x: Term, divisor: Term) -> Term:
 
 def _remainders(term: Term, view: View) -> Iterator[Term]:
     return (
-        each
-        for each in view.spellings(term)
-        if each.op is srem and 1 < (each.args[1].value or 0) <= term.type.max_signed
+        each for each in view.nodes(term) if each.op is srem and 1 < (each.args[1].value or 0) <= term.type.max_signed
     )
 
 
@@ -50,7 +48,7 @@ def _roundings(draw: Draws) -> Term:
 @computed(t.add, select, samples=_roundings)
 def corrected_division_rounds_down(term: Term, view: View) -> Iterator[Term]:
     def is_spelled(operand: Term, op: object, *args: Term) -> bool:
-        return any(each.op is op and each.args == args for each in view.spellings(operand))
+        return any(each.op is op and each.args == args for each in view.nodes(operand))
 
     if not term.type.is_int or term.type.bits < 8:
         return
@@ -61,7 +59,7 @@ def corrected_division_rounds_down(term: Term, view: View) -> Iterator[Term]:
                 yield x - _floored(x, divisor) * divisor
         return
     for quotient, sign in (term.args, term.args[::-1]):
-        for shift in (each for each in view.spellings(sign) if each.op is t.ashr and each is sign_of(each.args[0])):
+        for shift in (each for each in view.nodes(sign) if each.op is t.ashr and each is sign_of(each.args[0])):
             for x, divisor in (each.args for each in _remainders(shift.args[0], view)):
                 yield from [_floored(x, divisor)] * is_spelled(quotient, sdiv, x, divisor)
 

@@ -69,7 +69,7 @@ def _addends(term: Term, view: View) -> list[Term]:
     found, pending = list[Term](), list(term.args)
     while pending and len(found) + len(pending) < _MOST_ADDENDS:
         part = pending.pop()
-        first = view.spellings(part)[0]
+        first = view.nodes(part)[0]
         if first.op is t.add and part not in first.args:
             pending += first.args
         else:
@@ -98,11 +98,11 @@ def _distances(term: Term, view: View) -> Iterator[Sequence[Term]]:
     if term.op in (uabd, sabd):
         yield term.args
     elif term.op is t.abs_:
-        yield from (each.args for each in view.spellings(term.args[0]) if each.op is t.sub)
+        yield from (each.args for each in view.nodes(term.args[0]) if each.op is t.sub)
 
 
 def _products(addend: Term, view: View, trace: Tracer, lanes: Sequence[Lane]) -> Iterator[_Product]:
-    for term in view.spellings(addend):
+    for term in view.nodes(addend):
         for a, b in (term.args, term.args[::-1]) if term.op is t.mul else ():
             for left, right in product(_factors(a, view, trace, lanes), _factors(b, view, trace, lanes)):
                 if (left.lane, right.lane) in DOTS:

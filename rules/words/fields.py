@@ -51,7 +51,7 @@ class Tracer:
         if term not in self._known:
             live = self._live(term)
             self._known[term] = [Field(term, index) if each else None for index, each in enumerate(live)]
-            for spelling in self._view.spellings(term)[:_MOST_SPELLINGS] if depth < _DEEPEST else ():
+            for spelling in self._view.nodes(term)[:_MOST_SPELLINGS] if depth < _DEEPEST else ():
                 found = self.through(spelling, depth + 1)
                 if found is not None and all(each is None or each.source is not term for each in found):
                     self._known[term] = [field if each else None for field, each in zip(found, live, strict=True)]

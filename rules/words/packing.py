@@ -14,10 +14,10 @@ from eqsel.terms.term import constant_lanes, node
 from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE, SPLAT
 
 from .. import samples
+from ..analysis.lanes import assemble, join, lanes_of, moves_lanes, scalars_of, take
+from ..combine.shuffles import load_only_the_lanes_used
 from ..conditions import half
-from ..lanes import assemble, join, lanes_of, moves_lanes, scalars_of, take
 from ..language import Bool, Equation, Float, Int, RuleSet, computed, equal, rule, scalars
-from ..library.shuffles import load_only_the_lanes_used
 from ..matching import View
 from .bit_maps import BY_TABLES
 
@@ -83,7 +83,7 @@ def lanes_as_fields(term: Term, _: View) -> Iterator[Term]:
 @computed(EXTRACT_ELEMENT, samples=_lane_moves)
 def lane_of_a_move(term: Term, view: View) -> Iterator[Term]:
     if (place := term.args[1].value) is not None and place < term.args[0].type.lanes:
-        for move in filter(moves_lanes, view.spellings(term.args[0])):
+        for move in filter(moves_lanes, view.nodes(term.args[0])):
             yield assemble([lanes_of(move)[place]], term.type)
 
 

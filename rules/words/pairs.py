@@ -8,8 +8,8 @@ from eqsel.terms.types import Kind
 
 from ..conditions import fits, within
 from ..language import Bool, Const, Equation, Int, Narrower, Rule, RuleSet, equal, rule, scalars
-from ..lowering import halves
-from ..lowering.halves import high, joined, low
+from ..lower import halves
+from ..lower.halves import high, joined, low
 
 of_words = rule(types=[i32], on=scalars)
 of_pairs = rule(types=[i64], on=scalars)

@@ -11,7 +11,7 @@ from eqsel.terms.integers import resize, sign_of
 from eqsel.terms.op import FLOAT_UNARY, composite
 
 from ..language import computed
-from ..lowering.halves import high, joined, low
+from ..lower.halves import high, joined, low
 from ..matching import View
 from ..samples import Draws
 

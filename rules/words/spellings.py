@@ -12,7 +12,7 @@ from eqsel.terms.term import CONST, Op
 
 from ..conditions import disjoint
 from ..language import Bool, Const, Equation, Float, Int, Rule, Varying, Wider, computed, equal, rule, scalars, vectors
-from ..lowering.halves import high, joined, low
+from ..lower.halves import high, joined, low
 from ..matching import View
 from ..samples import Draws
 from .packing import is_packed, word_of
@@ -184,7 +184,7 @@ def _of_two_constants(draw: Draws) -> Term:
 @computed(*_FOLDING, *_CASTS, samples=_of_two_constants)
 def fold_into_a_choice_of_constants(term: Term, view: View) -> Iterator[Term]:
     unknown = [arg for arg in term.args if arg.op is not CONST]
-    for choice in view.spellings(unknown[0]) if len(unknown) == 1 else ():
+    for choice in view.nodes(unknown[0]) if len(unknown) == 1 else ():
         if choice.op is select and all(arm.op is CONST for arm in choice.args[1:]):
             arms = [tuple(arm if arg is unknown[0] else arg for arg in term.args) for arm in choice.args[1:]]
             yield select(choice.args[0], *[folded(term.op, term.type, args) for args in arms])

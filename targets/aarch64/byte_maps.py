@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 
-from eqsel.rules.lanes import Lane, assemble, lanes_of
+from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of
 from eqsel.terms import ZERO_LANE, Term, Type
 from eqsel.terms.term import CONST, UNDEF
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from eqsel.rules.analysis.lanes import bitcast_lanes
+from eqsel.rules.combine.mask_bits import each_lane_tests_its_bit
+from eqsel.rules.combine.windows import each_block_comes_from_one_load
 from eqsel.rules.idioms.dots import dot_products
 from eqsel.rules.idioms.runs import Dot
 from eqsel.rules.idioms.tables import table_lookups
-from eqsel.rules.lanes import viewed
 from eqsel.rules.language import RuleSet, computed
-from eqsel.rules.library.mask_bits import each_lane_tests_its_bit
-from eqsel.rules.library.windows import each_block_comes_from_one_load
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.rules.words.processors import SCALAR_IDIOMS
@@ -33,10 +33,10 @@ def _searches(draw: Draws) -> Term:
 @computed(cttz, ctlz, samples=_searches)
 def lane_is_found_in_a_narrowed_mask(term: Term, view: View) -> Iterator[Term]:
     """No instruction gathers one bit from each lane, but one narrows a register to a word with several of each."""
-    for cast in view.spellings(term.args[0]) if term.type in (i8, i16) and isinstance(term.op, LaneOp) else ():
+    for cast in view.nodes(term.args[0]) if term.type in (i8, i16) and isinstance(term.op, LaneOp) else ():
         if cast.op is BITCAST and cast.args[0].type.element is i1:
             spread = sext(cast.args[0], i8)
-            word = bitcast(spread if term.type is i8 else trunc(lshr(viewed(spread, 16), 4), i8), i64)
+            word = bitcast(spread if term.type is i8 else trunc(lshr(bitcast_lanes(spread, 16), 4), i8), i64)
             yield trunc(lshr(node(term.op, i64, (word,)), 3 if term.type is i8 else 2), term.type)
 
 

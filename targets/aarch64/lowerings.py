@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.access_rules import any_access, colliding
-from eqsel.rules.lanes import scalars_of, viewed
+from eqsel.rules.analysis.lanes import bitcast_lanes, scalars_of
 from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, computed, equal, rule, vectors
-from eqsel.rules.lowering.masks import mask_bits
-from eqsel.rules.lowering.quotients import by_floats
+from eqsel.rules.lower.masks import mask_bits
+from eqsel.rules.lower.quotients import by_floats
 from eqsel.rules.matching import View
 from eqsel.terms import Term, ashr, f16, f32, f64, fptosi_sat, fptoui_sat, i8, i16, i32, lshr, shl, ule, umin
 from eqsel.terms.access import GATHER, MASKED_LOAD, MASKED_STORE, SCATTER
@@ -95,7 +95,7 @@ def cross_products_by_halves(term: Term, view: View) -> Iterator[Term]:
         ]
         is_small = view.facts(y).umax <= i32.max_unsigned
         swapped = folded(shl if is_small else T.rotl, y.type, (y, T.from_bits(32, y.type)))
-        crossed = viewed(viewed(x, 32) * viewed(swapped, 32), 64)
+        crossed = bitcast_lanes(bitcast_lanes(x, 32) * bitcast_lanes(swapped, 32), 64)
         yield (crossed if is_small else uadd_halves(crossed) << 32) + lows[0] * lows[1]
 
 
@@ -171,10 +171,10 @@ def variable_lane_by_table(term: Term, view: View) -> Iterator[Term]:
     (vector, index), size = term.args, term.type.bits // 8
     is_inside = view.facts(index).umax < vector.type.lanes and not vector.type.scalable
     if index.op is not CONST and is_inside and term.type in WORDS and vector.type.size in (64, 128):
-        table = viewed(vector if vector.type.size == 128 else T.concat(vector, vector), 8)
+        table = bitcast_lanes(vector if vector.type.size == 128 else T.concat(vector, vector), 8)
         first = resize(index, term.type) * (term.type.max_unsigned // 0xFF * size)
         places = T.splat(first + int.from_bytes(bytes(range(size)), "little"), term.type.with_lanes(8 // size))
-        yield T.extract_element(viewed(T.permute(table, viewed(places, 8)), term.type.bits), 0)
+        yield T.extract_element(bitcast_lanes(T.permute(table, bitcast_lanes(places, 8)), term.type.bits), 0)
 
 
 LOWERINGS = RuleSet.of(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules.lanes import assemble
+from eqsel.rules.analysis.lanes import assemble
 from eqsel.terms import Term, Type, i1, i32, i64, load, masked_load, masked_store, memory, store, var
 from eqsel.terms.access import advance
 

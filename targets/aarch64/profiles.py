@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 
 from pyrsistent import pmap
 
-from eqsel.rules.lowering import LOWERINGS
-from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS, conversion_folds_into_whole_access, unfold_access
+from eqsel.rules.lower import LOWERINGS
+from eqsel.rules.lower.indexing import TO_INSTRUCTIONS, conversion_folds_into_whole_access, unfold_access
 from eqsel.terms import Term
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from eqsel import terms as T
-from eqsel.rules.pieces import every_other, halves
+from eqsel.rules.analysis.scalable import every_other, halves
 from eqsel.terms import Term, Type, extract_element, i1, i64, insert_element, reduce, splat, var
 from eqsel.terms import fixed_point as F
 from eqsel.terms.integers import resize

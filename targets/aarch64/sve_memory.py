@@ -5,7 +5,7 @@ from typing import Any
 
 from eqsel import terms as T
 from eqsel.rules.access_rules import generic
-from eqsel.rules.pieces import every_other, halves, length
+from eqsel.rules.analysis.scalable import every_other, halves, length
 from eqsel.terms import Term, Type, const, from_bits, i8, i32, i64, load, memory, store, var
 from eqsel.terms.converting import Access, unfolded
 from eqsel.terms.term import variables

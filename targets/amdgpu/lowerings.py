@@ -5,7 +5,7 @@ import math
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
 from eqsel.rules.language import Equation, Float, Int, Rule, RuleSet, equal, rule, scalars
-from eqsel.rules.lowering.halves import joined, low
+from eqsel.rules.lower.halves import joined, low
 from eqsel.rules.words import conversions, counts, packing, pairs, reciprocals, spellings
 from eqsel.terms import i32, i64, select, unordered, zext
 from eqsel.terms.op import LaneOp

@@ -5,9 +5,9 @@ from functools import cache, lru_cache, partial
 
 from pyrsistent import pmap
 
-from eqsel.rules.lowering import LOWERINGS
-from eqsel.rules.lowering.arithmetic import umulh_by_halves
-from eqsel.rules.lowering.masked import widen_with_off_lanes
+from eqsel.rules.lower import LOWERINGS
+from eqsel.rules.lower.arithmetic import umulh_by_halves
+from eqsel.rules.lower.masked import widen_with_off_lanes
 from eqsel.rules.words import packing
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op

@@ -4,10 +4,10 @@ from functools import cache, partial
 
 from pyrsistent import pmap
 
+from eqsel.rules.combine.selects import NEUTRAL_ARMS
 from eqsel.rules.language import RuleSet
-from eqsel.rules.library.selects import NEUTRAL_ARMS
-from eqsel.rules.lowering import LOWERINGS
-from eqsel.rules.lowering.masked import widen_with_off_lanes
+from eqsel.rules.lower import LOWERINGS
+from eqsel.rules.lower.masked import widen_with_off_lanes
 from eqsel.rules.words import packing
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
+from eqsel.rules.analysis.scalable import length
 from eqsel.rules.legalise.widths import container
-from eqsel.rules.pieces import length
 from eqsel.terms import Function, Type, UnsupportedError, i64, load, mem, memory, ptr, store, var
 from eqsel.terms.floating import bits_of
 from eqsel.terms.function import Extension

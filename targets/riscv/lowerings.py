@@ -5,7 +5,8 @@ from math import nan
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.lanes import Lane, assemble, lanes_of
+from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of
+from eqsel.rules.analysis.scalable import length
 from eqsel.rules.language import (
     AnyInt,
     Equation,
@@ -21,7 +22,6 @@ from eqsel.rules.language import (
     vectors,
 )
 from eqsel.rules.matching import View
-from eqsel.rules.pieces import length
 from eqsel.rules.samples import Draws
 from eqsel.terms import (
     Term,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules.pieces import tidied
+from eqsel.rules.analysis.scalable import tidied
 from eqsel.terms import Term, Type, extract_element, i16, i32, i64, insert_element, ult, var
 from eqsel.terms.predication import splice_within
 from eqsel.terms.term import CONST

@@ -9,8 +9,8 @@ from pyrsistent import pmap
 
 from eqsel.rules.idioms.tables import table_lookups
 from eqsel.rules.language import RuleSet
-from eqsel.rules.lowering import LOWERINGS
-from eqsel.rules.lowering.indexing import TO_INSTRUCTIONS
+from eqsel.rules.lower import LOWERINGS
+from eqsel.rules.lower.indexing import TO_INSTRUCTIONS
 from eqsel.rules.words.processors import SCALAR_IDIOMS
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op

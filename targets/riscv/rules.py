@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
+from eqsel.rules.analysis.lanes import Lane, assemble, join, lanes_of, take
 from eqsel.rules.conditions import fits, half, is_power_of_two
-from eqsel.rules.lanes import Lane, assemble, join, lanes_of, take
 from eqsel.rules.language import (
     Bool,
     Const,
@@ -74,7 +74,7 @@ def stride_is_a_narrowing(term: Term, _: View) -> Iterator[Term]:
 
 @computed(SHUFFLE, samples=_strides)
 def shuffle_before_extending(term: Term, view: View) -> Iterator[Term]:
-    for each in view.spellings(term.args[0]) if len(term.args) == 1 and min(term.attrs[0]) >= 0 else ():
+    for each in view.nodes(term.args[0]) if len(term.args) == 1 and min(term.attrs[0]) >= 0 else ():
         if each.op in (T.zext, sext) and each.type.lanes and each.args[0].type.bits > 1:
             yield node(each.op, term.type, (T.shuffle(each.args[0], mask=term.attrs[0]),))
 
@@ -112,7 +112,7 @@ def _stored_joins(draw: Draws) -> Term:
 @computed(STORE, samples=_stored_joins)
 def store_the_parts_of_a_join(term: Term, view: View) -> Iterator[Term]:
     state, address, value = term.args
-    for each in view.spellings(value) if value.type.bits >= 8 else ():
+    for each in view.nodes(value) if value.type.bits >= 8 else ():
         if each.op is SHUFFLE and 1 < len(each.args) <= 4 and each is join(each.args):
             stored, offset = state, 0
             for part in each.args:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from eqsel import terms as T
-from eqsel.rules.lanes import take
+from eqsel.rules.analysis.lanes import take
 from eqsel.terms import Term, flt, fptosi, fptoui, i32, i64, maxnum, minnum, select, unordered
 from eqsel.terms.integers import resize
 from eqsel.terms.term import CONST, Op

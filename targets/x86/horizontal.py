@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules.lanes import assemble, lanes_of
+from eqsel.rules.analysis.lanes import assemble, lanes_of
+from eqsel.rules.combine.questions import questions, witness_of
 from eqsel.rules.language import computed
-from eqsel.rules.library.questions import questions, witness_of
-from eqsel.rules.lowering.masks import mask_bits
+from eqsel.rules.lower.masks import mask_bits
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, Type, eq, i1, i16, i32, ne, shuffle
@@ -56,7 +56,7 @@ def _pairs(draw: Draws) -> Term:
 
 @computed(*_ON_NEIGHBOURS, samples=_pairs)
 def neighbours_first_then_permute(term: Term, view: View) -> Iterator[Term]:
-    left, right = (view.spellings(arg)[0] for arg in term.args)
+    left, right = (view.nodes(arg)[0] for arg in term.args)
     if left.op is not SHUFFLE or right.op is not SHUFFLE or not isinstance(op := term.op, LaneOp):
         return
     pairs = [
@@ -94,7 +94,7 @@ def register_tests(cpu: Cpu, t: Type) -> Iterator[Instruction]:
 @computed(REDUCE, eq, ne, samples=questions)
 def ask_a_whole_register(term: Term, view: View) -> Iterator[Term]:
     if term.op is not REDUCE:
-        for inner in view.spellings(term.args[0]) if term.args[1].value == term.args[1].type.max_unsigned else ():
+        for inner in view.nodes(term.args[0]) if term.args[1].value == term.args[1].type.max_unsigned else ():
             if inner.op is REDUCE and inner.attrs == (T.and_,) and len(inner.args) == 1 and inner.type is not i1:
                 yield term.with_args((_any_bit(~inner.args[0]), T.const(0, inner.type)))
     elif term.type is i1 and len(term.args) == 1 and term.attrs[0] in (T.or_, T.and_):

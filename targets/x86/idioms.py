@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import cache, reduce
 
 from eqsel import terms as T
+from eqsel.rules.analysis.lanes import bitcast_lanes
+from eqsel.rules.combine.mask_bits import each_lane_tests_its_bit, lanes_that_test_bits_are_those_bits
+from eqsel.rules.combine.windows import each_block_comes_from_one_load
 from eqsel.rules.conditions import fits, half
 from eqsel.rules.idioms.dots import dot_products
 from eqsel.rules.idioms.idiom import idiom
 from eqsel.rules.idioms.runs import Dot
 from eqsel.rules.idioms.tables import Table, table_lookups
-from eqsel.rules.lanes import viewed
 from eqsel.rules.language import Equation, Int, RuleSet, computed, equal, rule, vectors
-from eqsel.rules.library.mask_bits import each_lane_tests_its_bit, lanes_that_test_bits_are_those_bits
-from eqsel.rules.library.windows import each_block_comes_from_one_load
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.rules.words.bit_maps import BY_DEPOSITING
@@ -47,15 +47,15 @@ def _affine(table: Table, x: Term) -> Iterator[Term]:
 
 def _distances(draw: Draws) -> Term:
     a, b = (var(name, i8.with_lanes(8)) for name in "ab")
-    return byte_distance(viewed(uabd(a, draw.one_of((b, b & 15))), 64), 0)
+    return byte_distance(bitcast_lanes(uabd(a, draw.one_of((b, b & 15))), 64), 0)
 
 
 @computed(byte_distance, samples=_distances)
 def distances_are_summed_as_they_are_found(term: Term, view: View) -> Iterator[Term]:
-    for cast in view.spellings(term.args[0]) if term.args[1].value == 0 else ():
-        for each in view.spellings(cast.args[0]) if cast.op is BITCAST and cast.args[0].type.element is i8 else ():
+    for cast in view.nodes(term.args[0]) if term.args[1].value == 0 else ():
+        for each in view.nodes(cast.args[0]) if cast.op is BITCAST and cast.args[0].type.element is i8 else ():
             if each.op is uabd:
-                yield byte_distance(*[viewed(arg, term.type.bits) for arg in each.args])
+                yield byte_distance(*[bitcast_lanes(arg, term.type.bits) for arg in each.args])
 
 
 def _byte_quotients(draw: Draws) -> Term:
@@ -67,8 +67,8 @@ def bytes_are_divided_in_their_words(term: Term, _: View) -> Iterator[Term]:
     """Sixteen bits of a reciprocal are enough for eight of a quotient, in either half of a word."""
     (x, divisor), lanes = term.args, term.type.lanes
     if lanes and lanes % 2 == 0 and term.type.bits == 8 and (divisor.value or 0).bit_count() > 1:
-        words, reciprocal = viewed(x, 16), (1 << 16) // divisor.attrs[0] + 1
-        yield viewed(T.umulh(words & 0xFF, reciprocal) | T.umulh(words & 0xFF00, reciprocal) & 0xFF00, 8)
+        words, reciprocal = bitcast_lanes(x, 16), (1 << 16) // divisor.attrs[0] + 1
+        yield bitcast_lanes(T.umulh(words & 0xFF, reciprocal) | T.umulh(words & 0xFF00, reciprocal) & 0xFF00, 8)
 
 
 @rule(types=[i32], on=vectors)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.lanes import moves_lanes, take
+from eqsel.rules.analysis.lanes import moves_lanes, take
 from eqsel.rules.language import AnyInt, Computed, Equation, Float, Rule, computed, equal, rule
-from eqsel.rules.lowering import indexing
-from eqsel.rules.lowering.moves import MOVES, move_mask_as_integers
-from eqsel.rules.lowering.quotients import by_floats
+from eqsel.rules.lower import indexing
+from eqsel.rules.lower.moves import MOVES, move_mask_as_integers
+from eqsel.rules.lower.quotients import by_floats
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, Type, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.lanes import assemble, lanes_of, take, viewed
+from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
 from eqsel.rules.language import (
     computed,
 )
@@ -24,7 +24,7 @@ _NARROWINGS = (*_SATURATIONS, T.trunc)
 @computed(SHUFFLE, samples=samples.joined_saturations)
 def pack_then_permute(term: Term, view: View) -> Iterator[Term]:
     """Two narrowed halves are packed in one step, whatever order their lanes are wanted in."""
-    narrowed = (any(each.op in _NARROWINGS for each in view.spellings(arg)) for arg in term.args)
+    narrowed = (any(each.op in _NARROWINGS for each in view.nodes(arg)) for arg in term.args)
     sizes = [arg.type.size for arg in term.args]
     if term.type.bits in (8, 16) and sizes in ([64] * 2, [128] * 2, [256] * 2) and all(narrowed):
         order = pack_order(term.type.with_lanes(2 * term.args[0].type.lanes))
@@ -49,7 +49,7 @@ def pack_quarters_then_permute(term: Term, view: View) -> Iterator[Term]:
     sources = list(dict.fromkeys(source for source, _ in lanes if source.op is not CONST))
     for saturate in _SATURATIONS if len(sources) in (3, 4) and {each.type.lanes for each in sources} == {count} else ():
         found = [
-            [each.args[0] for each in view.spellings(source) if each.op is saturate and each.args[0].type.bits == 32]
+            [each.args[0] for each in view.nodes(source) if each.op is saturate and each.args[0].type.bits == 32]
             for source in sources
         ]
         if all(found):
@@ -104,7 +104,7 @@ def zip_by_extending(term: Term, _: View) -> Iterator[Term]:
         low, high = term.args
         if low.type is high.type and term is T.interleave(low, high):
             wide = low.type.with_bits(2 * low.type.bits)
-            yield viewed(zext(low, wide) | zext(high, wide) << low.type.bits, low.type.bits)
+            yield bitcast_lanes(zext(low, wide) | zext(high, wide) << low.type.bits, low.type.bits)
 
 
 def _halvings(draw: Draws) -> Term:
@@ -123,7 +123,7 @@ def narrow_by_packing_halves(term: Term, _: View) -> Iterator[Term]:
 def extend_by_interleaving_zeros(term: Term, view: View) -> Iterator[Term]:
     """A signed lane goes to the top of the wide one, and is shifted down."""
     (narrow,), zero = term.args, from_bits(0, term.args[0].type.element)
-    for picked in view.spellings(narrow) if narrow.type.lanes and narrow.type.bits > 1 else ():
+    for picked in view.nodes(narrow) if narrow.type.lanes and narrow.type.bits > 1 else ():
         if picked.op is SHUFFLE and len(picked.args) == 1 and picked.args[0].type.lanes:
             padding = [(zero, 0)] * (term.type.bits // narrow.type.bits - 1)
             lanes = [

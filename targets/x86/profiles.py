@@ -7,8 +7,8 @@ from typing import TypeVar
 from pyrsistent import pmap
 
 from eqsel.rules.language import Computed, RuleSet
-from eqsel.rules.lowering import LOWERINGS, indexing, moves
-from eqsel.rules.lowering import casts as generic_casts
+from eqsel.rules.lower import LOWERINGS, indexing, moves
+from eqsel.rules.lower import casts as generic_casts
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.term import Op

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.lanes import assemble, lanes_of, take, viewed
+from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
+from eqsel.rules.combine import windows
+from eqsel.rules.combine.byte_moves import bytes_move_in_one_shuffle
+from eqsel.rules.combine.quarters import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
 from eqsel.rules.language import (
     Const,
     Equation,
@@ -19,12 +22,9 @@ from eqsel.rules.language import (
     scalars,
     vectors,
 )
-from eqsel.rules.library import windows
-from eqsel.rules.library.byte_moves import bytes_move_in_one_shuffle
-from eqsel.rules.library.quarters import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
-from eqsel.rules.lowering.casts import low_bit_by_sign, zext_of_truth_by_mask
-from eqsel.rules.lowering.compares import ule_by_umin
-from eqsel.rules.lowering.masked import access_runs_of_known_lanes
+from eqsel.rules.lower.casts import low_bit_by_sign, zext_of_truth_by_mask
+from eqsel.rules.lower.compares import ule_by_umin
+from eqsel.rules.lower.masked import access_runs_of_known_lanes
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, from_bits, i8, i16, i32, lshr, ne, shuffle, splat, ule, ult, var, zext
@@ -124,10 +124,10 @@ def high_halves_are_shuffled_down(term: Term, view: View) -> Iterator[Term]:
     """A product of 32-bit halves ignores the rest of each lane, and a shuffle may take another port than a shift."""
 
     def shuffled(factor: Term) -> Term:
-        for each in view.spellings(factor):
+        for each in view.nodes(factor):
             if each.op in (lshr, T.ashr) and each.args[1].value == 32:
-                halves = viewed(each.args[0], 32)
-                moved = viewed(take(halves, [at | 1 for at in range(halves.type.lanes)]), 64)
+                halves = bitcast_lanes(each.args[0], 32)
+                moved = bitcast_lanes(take(halves, [at | 1 for at in range(halves.type.lanes)]), 64)
                 return moved & i32.max_unsigned if each.op is lshr else moved << 32 >> 32
         return factor
 
@@ -151,7 +151,7 @@ def loaded_lanes_are_broadcast_and_blended(term: Term, view: View) -> Iterator[T
     """Neither takes the shuffle port."""
 
     def is_loaded(source: Term) -> bool:
-        return not source.type.lanes and any(each.op is LOAD for each in view.spellings(source))
+        return not source.type.lanes and any(each.op is LOAD for each in view.nodes(source))
 
     if term.type.bits in (32, 64) and 1 < len(term.args) <= 4 and (loads := {*filter(is_loaded, term.args)}):
         lanes = enumerate(lanes_of(term))

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from eqsel import terms as T
-from eqsel.rules.lanes import assemble, lanes_of, moves_lanes
+from eqsel.rules.analysis.lanes import assemble, lanes_of, moves_lanes
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, Type, bitcast, from_bits, i8, var
 from eqsel.terms.meaning import scalarise

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from eqsel import terms as T
-from eqsel.rules.lanes import contiguous, take, viewed
+from eqsel.rules.analysis.lanes import bitcast_lanes, contiguous, take
 from eqsel.rules.language import Const, Equation, Int, computed, equal, rule, vectors
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws, Samples
@@ -71,7 +71,7 @@ def shift_bytes_as_words(term: Term, _: View) -> Iterator[Term]:
     if _has_pairs(x.type) and x.type.bits == 8 and amount is not None and amount < 8:
         assert isinstance(term.op, LaneOp)
         kept = 0xFF << amount & 0xFF if term.op is shl else 0xFF >> amount
-        yield viewed(term.op(viewed(x, 16), amount), 8) & kept
+        yield bitcast_lanes(term.op(bitcast_lanes(x, 16), amount), 8) & kept
 
 
 @computed(*SHIFTS, T.mul, T.umulh, T.smulh, T.fixed_mul_round, samples=_binary)
@@ -80,7 +80,7 @@ def by_even_and_odd_lanes(term: Term, _: View) -> Iterator[Term]:
     op, bits, lanes = term.op, term.type.bits, term.type.lanes
     if not _has_pairs(term.type) or not isinstance(op, LaneOp):
         return
-    (x, y), low = (viewed(arg, 2 * bits) for arg in term.args), term.type.max_unsigned
+    (x, y), low = (bitcast_lanes(arg, 2 * bits) for arg in term.args), term.type.max_unsigned
     high = low << bits
     if op in (T.umulh, T.smulh, T.fixed_mul_round):
         xs, ys = (
@@ -102,7 +102,7 @@ def by_even_and_odd_lanes(term: Term, _: View) -> Iterator[Term]:
         )
     even, odd = _tidy(even), _tidy(odd)
     mask = [lanes + lane if lane % 2 else lane + even_half for lane in range(lanes)]
-    yield shuffle(viewed(even, bits), viewed(odd, bits), mask=mask)
+    yield shuffle(bitcast_lanes(even, bits), bitcast_lanes(odd, bits), mask=mask)
 
 
 @computed(*SHIFTS, samples=_binary)
@@ -124,7 +124,11 @@ def shift_in_stages(term: Term, view: View) -> Iterator[Term]:
     if not x.type.lanes or amount.op is CONST or view.facts(amount).umax >= bits or not isinstance(op, LaneOp):
         return
     stages = (bits - 1).bit_length()
-    signs = viewed(viewed(amount, 16) << 5, 8) if bits == 8 and _has_pairs(x.type) else amount << bits - stages
+    signs = (
+        bitcast_lanes(bitcast_lanes(amount, 16) << 5, 8)
+        if bits == 8 and _has_pairs(x.type)
+        else amount << bits - stages
+    )
     for stage in reversed(range(stages)):
         x, signs = select(T.slt(signs, 0), op(x, 1 << stage), x), signs + signs
     yield x
@@ -176,8 +180,8 @@ def shl_by_table_of_powers(term: Term, view: View) -> Iterator[Term]:
     if x.type.lanes and x.type.bits == 8 and amount.op is not CONST and view.facts(amount).umax < 16:
         yield x * _by_table(lambda nibble: 1 << nibble, amount)
     if x.type.lanes and x.type.bits == 16 and amount.op is not CONST and view.facts(amount).umax < 16:
-        both_bytes = viewed(amount * 0x0101 ^ 0x0800, 8)
-        yield x * viewed(_by_table(lambda nibble: 1 << nibble, both_bytes), 16)
+        both_bytes = bitcast_lanes(amount * 0x0101 ^ 0x0800, 8)
+        yield x * bitcast_lanes(_by_table(lambda nibble: 1 << nibble, both_bytes), 16)
 
 
 @rule(types=(i8, i16, i32), on=vectors)
@@ -251,25 +255,25 @@ def lanes_by_their_parts(term: Term, _: View) -> Iterator[Term]:
     (x,), bits = term.args, term.type.bits
     if not x.type.lanes or bits not in (16, 32, 64):
         return
-    as_bytes = viewed(x, 8)
+    as_bytes = bitcast_lanes(x, 8)
     if term.op is T.ctlz:
-        counts = viewed(T.ctlz(viewed(x, bits // 2)), bits)
+        counts = bitcast_lanes(T.ctlz(bitcast_lanes(x, bits // 2)), bits)
         above = lshr(counts, bits // 2)
-        is_empty = viewed(T.sext(T.eq(viewed(x, bits // 2), 0), i8.with_bits(bits // 2)), bits)
+        is_empty = bitcast_lanes(T.sext(T.eq(bitcast_lanes(x, bits // 2), 0), i8.with_bits(bits // 2)), bits)
         yield above + (counts & lshr(is_empty, bits // 2))
     elif term.op is T.ctpop:
         counts = T.ctpop(as_bytes)
-        pairs = byte_dot_sat(viewed(counts, 16), 0x0101)
+        pairs = byte_dot_sat(bitcast_lanes(counts, 16), 0x0101)
         yield (
             pairs
             if bits == 16
-            else word_dot(viewed(pairs, 32), 0x1_0001)
+            else word_dot(bitcast_lanes(pairs, 32), 0x1_0001)
             if bits == 32
-            else byte_distance(viewed(counts, 64), 0)
+            else byte_distance(bitcast_lanes(counts, 64), 0)
         )
     else:
         swapped = shuffle(as_bytes, mask=[place ^ bits // 8 - 1 for place in range(as_bytes.type.lanes)])
-        yield viewed(swapped if term.op is T.bswap else T.bitreverse(swapped), bits)
+        yield bitcast_lanes(swapped if term.op is T.bswap else T.bitreverse(swapped), bits)
 
 
 @computed(*SHIFTS, samples=_shifts(i8, *SHIFTS, by_constant=False, of_constant=True))
@@ -283,4 +287,4 @@ def shift_constant_by_table(term: Term, view: View) -> Iterator[Term]:
 def extreme_of_small_by_halves(term: Term, view: View) -> Iterator[Term]:
     if term.type.lanes and term.type.bits == 64 and all(view.facts(arg).umax <= i32.max_unsigned for arg in term.args):
         unsigned = T.umin if term.op in (T.umin, T.smin) else T.umax
-        yield viewed(unsigned(*[viewed(arg, 32) for arg in term.args]), 64)
+        yield bitcast_lanes(unsigned(*[bitcast_lanes(arg, 32) for arg in term.args]), 64)

@@ -31,7 +31,7 @@ def _cuts(logic: Term, view: View, depth: int) -> Iterator[tuple[frozenset[Term]
     """The same as logic on at most three terms, with those."""
 
     def of_operand(term: Term) -> Iterator[tuple[frozenset[Term], Term]]:
-        for inner in islice((each for each in view.spellings(term) if each.op in _LOGIC and depth), 1):
+        for inner in islice((each for each in view.nodes(term) if each.op in _LOGIC and depth), 1):
             yield from islice(_cuts(inner, view, depth - 1), _MOST_CUTS)
         yield frozenset() if term.value == term.type.max_unsigned else frozenset([term]), term
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules.lanes import assemble, lanes_of, take, viewed
+from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
 from eqsel.rules.language import (
     computed,
 )
@@ -27,7 +27,7 @@ def _uniform_shifts(draw: Draws) -> Term:
 def _only_lane(term: Term, view: View, depth: int = 4) -> Term | None:
     """A vector of one lane, if every lane of the term is seen to hold it."""
     single = term.type.with_lanes(1)
-    for each in view.spellings(term) if depth else ():
+    for each in view.nodes(term) if depth else ():
         if each.value is not None:
             return from_bits(each.value, single)
         if each.op is SPLAT:
@@ -43,10 +43,10 @@ def _only_lane(term: Term, view: View, depth: int = 4) -> Term | None:
 
 def _shifted_bytes(shift: LaneOp, x: Term, count: Term) -> Term:
     """Words are shifted, and the same shift of a constant says which bits to keep."""
-    words, count = viewed(x, 16), zext(count, i16)
+    words, count = bitcast_lanes(x, 16), zext(count, i16)
 
     def moved(value: Term) -> Term:
-        return viewed(by_one_count(shl if shift is shl else lshr, value, count), 8)
+        return bitcast_lanes(by_one_count(shl if shift is shl else lshr, value, count), 8)
 
     ones = moved(from_bits(-1, i16.with_lanes(min(words.type.lanes, 8))))
     result = moved(words) & take(ones, [int(shift is not shl)] * x.type.lanes)

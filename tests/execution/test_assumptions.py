@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import eqsel as e
 from eqsel import EqselError, EvaluationError, f32, i1, i8, i16, i32, i64, memory, optimize, ptr, read_llvm, var, vec
 from eqsel.cli import main
-from eqsel.rules.assumed import learned
+from eqsel.rules.analysis.assumptions import learned
 from eqsel.targets import PROFILES
 from eqsel.terms.evaluator import evaluate_bits
 

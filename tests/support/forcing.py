@@ -32,7 +32,7 @@ def _obeying(target):
     class Obeying(Target):
         def covers(self, term, view):
             if term.op is _FORCED:
-                yield Cover(*term.attrs, tuple(map(view.leader, term.args)))
+                yield Cover(*term.attrs, tuple(map(view.representative, term.args)))
             yield from target.covers(term, view)
 
         def offers(self, term, view):

@@ -46,7 +46,7 @@ from eqsel import (
 )
 from eqsel.extract.allocation import Placed
 from eqsel.rules import RULES, Int, equal, rule
-from eqsel.rules.library import clamps
+from eqsel.rules.combine import clamps
 from eqsel.targets import PROFILES
 
 from support.differential import assert_right

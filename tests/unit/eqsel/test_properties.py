@@ -43,14 +43,14 @@ def test_members_of_a_class_agree_after_saturation(profile, kind):
     random, compared = Random(0), 0
     for program in compiled(random_terms(kind, profile, 1, settings().max_examples // 20), profile, "throughput"):
         for graph in {phase.graph for phase in run(program._request).phases}:
-            terms = [each for each in graph.terms if graph.leader(each) is not each]
+            terms = [each for each in graph.terms if graph.representative(each) is not each]
             for _ in range(3):
                 inputs = {
                     x: tuple(random_lane(x.type, random) for _ in range(x.type.count)) for x in variables(graph.terms)
                 }
-                values = evaluate_bits([*terms, *map(graph.leader, terms)], inputs)
-                for term, own, leaders in zip(terms, values, values[len(terms) :], strict=False):
-                    assert own == leaders, f"{term} is not {graph.leader(term)} on {inputs}"
+                values = evaluate_bits([*terms, *map(graph.representative, terms)], inputs)
+                for term, own, representatives in zip(terms, values, values[len(terms) :], strict=False):
+                    assert own == representatives, f"{term} is not {graph.representative(term)} on {inputs}"
                 compared += len(terms)
     assert compared
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eqsel import i1, i8, i16, i32, integer, lshr, sext, smin, umin, var, zext
-from eqsel.rules.analysis import transfer
-from eqsel.rules.facts import exactly, join, meet
+from eqsel.rules.analysis.facts import exactly, join, meet
+from eqsel.rules.analysis.transfer import transfer
 from eqsel.rules.matching import PlainView
 from eqsel.terms import strategies
 from eqsel.terms.evaluator import evaluate_bits

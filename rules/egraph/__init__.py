@@ -1,0 +1,1 @@
+"""The e-graph, and saturation of it by rules."""

@@ -1,0 +1,225 @@
+"""The egglog e-graph: it holds the e-nodes, keeps them congruent, and finds each new match of each rule.
+
+Starting an e-graph and loading rules cost far more than a small term does, so each thread keeps one, loads a rule
+when it first could match, and empties the tables after each use. Classes go in and out as numbers.
+"""
+
+import os
+import re
+import tempfile
+import threading
+import weakref
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence, Set
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import count
+from typing import Any, BinaryIO, NamedTuple
+
+from eqsel.terms.op import is_commutative
+from eqsel.terms.term import CONST, Op, Term
+
+from ..language import Rule, RuleSet
+from .query import Link, Query, compile_rule, constant_class
+
+_MOST_OPERANDS = 4  # a node with more is matched by no rule, and egglog sees it as a leaf
+_USES_BEFORE_RESTART = 300  # emptied tables keep some memory, and grow slower
+_LEAF, _CONSTANT, _UNION, _COMMUTED = 0, 5, 6, 10  # kinds of input row, beside the numbers of operands
+_ROW = "(Input kind i op t a b c d)"
+_ROW_TEXT = "\t".join(["%d"] * 8) + "\n"
+
+
+def _load(kind: int, action: str) -> str:
+    return f"(rule ({_ROW.replace('kind', str(kind))}) ({action}) :ruleset load)"
+
+
+def _node_commands(arity: int) -> Iterator[str]:
+    operands = "abcd"[:arity]
+    yield f"(constructor Node{arity} (i64 i64{' Class' * arity}) Class)"
+    yield "(rule ({0}) ((delete {0})) :ruleset wipe)".format(f"(Node{arity} op t {' '.join(operands)})")
+    orders = {arity: operands, **({_COMMUTED + arity: "ba" + operands[2:]} if arity in (2, 3) else {})}
+    for kind, order in orders.items():
+        yield _load(kind, f"(union (Ref i) (Node{arity} op t {' '.join(f'(Ref {each})' for each in order)}))")
+
+
+_SCHEMA = (
+    "(sort Class)",
+    *(f"(ruleset {name})" for name in ("load", "wipe", "report")),
+    "(constructor Ref (i64) Class)",
+    "(function Oldest (Class) i64 :merge (min old new))",
+    "(relation Constant (Class i64))",
+    "(relation Merged (i64 i64))",
+    f"(relation Input ({'i64 ' * 8}))",
+    f"(rule ({_ROW}) ((set (Oldest (Ref i)) i) (delete {_ROW})) :ruleset load)",
+    _load(_CONSTANT, "(Constant (Ref i) t)"),
+    _load(_UNION, "(union (Ref i) (Ref a))"),
+    *(command for arity in range(1, _MOST_OPERANDS + 1) for command in _node_commands(arity)),
+    "(rule ((= e (Ref i)) (= j (Oldest e)) (!= i j)) ((Merged i j)) :ruleset report)",
+    "(rule ((Merged i j)) ((delete (Merged i j))) :ruleset load)",
+    *(f"(rule ({row}) ((delete {row})) :ruleset wipe)" for row in ("(Ref i)", "(Constant e k)", "(Merged i j)")),
+    "(rule ((= i (Oldest e))) ((delete (Oldest e))) :ruleset wipe)",
+)
+
+
+class _Group(NamedTuple):
+    ops: frozenset[Op]
+    links: frozenset[Link]
+    queries: tuple[Query, ...]
+
+
+@lru_cache(maxsize=4096)
+def _groups(rules: RuleSet, root: Op) -> list[_Group]:
+    """The queries for one operation, by the links that they need."""
+    groups = defaultdict(list)
+    for query in (compile_rule(each) for each in rules.by_op.get(root, ()) if isinstance(each, Rule)):
+        groups[query.ops, query.links].append(query)
+    return [_Group(*needs, tuple(queries)) for needs, queries in groups.items()]
+
+
+def _remove(file: BinaryIO, path: str, owner: int) -> None:
+    file.close()
+    if os.getpid() == owner:
+        os.unlink(path)
+
+
+class Engine:
+    def __init__(self) -> None:
+        from egglog.bindings import EGraph  # it takes a fifth of a second
+
+        self.uses, self.process = 0, os.getpid()
+        self._egraph = EGraph()
+        descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
+        self._file = os.fdopen(descriptor, "wb", buffering=0)
+        weakref.finalize(self, _remove, self._file, path, self.process)
+        self._run(*_SCHEMA)
+        quoted = path.replace("\\", "\\\\").replace('"', '\\"')
+        self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
+        self._wiping = self._egraph.parse_program("(run wipe 1)")
+        self._opcodes: dict[Op, int] = defaultdict(count().__next__)
+        self._queries: list[Query] = []
+        self._rulesets: dict[tuple[Query, ...], str] = {}
+        self._searches: dict[tuple[str, ...], Any] = {}
+        self._match_tables: list[str] = []
+        self._rows: list[str] = []
+        self._shapes: dict[Hashable, int] = {}
+        self._roots: dict[Op, None] = {}
+        self._has_unions = self._has_rows = False
+        self._last_search: Any = None
+
+    def _run(self, *commands: str) -> None:
+        for command in commands:  # one long program parses in quadratic time
+            self._egraph.run_program(*self._egraph.parse_program(command))
+
+    def _row(self, kind: int, number: int, opcode: int = 0, shape: int = 0, operands: Sequence[int] = ()) -> None:
+        self._rows.append(_ROW_TEXT % (kind, number, opcode, shape, *operands, 0, 0, 0, 0)[:8])
+
+    def insert(self, number: int, term: Term, operands: Sequence[int]) -> None:
+        """Adds a term's root as an e-node in a new class."""
+        if term.op is CONST:
+            self._row(_CONSTANT, number, 0, constant_class(term))
+        elif 0 < len(operands) <= _MOST_OPERANDS:
+            self._roots[term.op] = None
+            shape = self._shapes.setdefault((term.type, term.attrs), len(self._shapes))
+            self._row(len(operands), number, self._opcodes[term.op], shape, operands)
+            if is_commutative(term.op):  # holding both orders spares every rule its commuted variants
+                self._row(_COMMUTED + len(operands), number, self._opcodes[term.op], shape, operands)
+        else:
+            self._row(_LEAF, number)
+
+    def union(self, a: int, b: int) -> None:
+        self._row(_UNION, a, operands=[b])
+        self._has_unions = True
+
+    def _ruleset(self, queries: tuple[Query, ...]) -> str:
+        if queries not in self._rulesets:
+            name = self._rulesets[queries] = f"rules{len(self._rulesets)}"
+            self._run(f"(ruleset {name})")
+            for query in queries:
+                facts, columns = query.text(self._opcodes)
+                table = self._match_table(len(query.columns))
+                self._run(f"(rule ({facts}) (({table} {len(self._queries)} {columns})) :ruleset {name})")
+                self._queries.append(query)
+        return self._rulesets[queries]
+
+    def _match_table(self, width: int) -> str:
+        table = f"Match{width}"
+        if table not in self._match_tables:
+            self._match_tables.append(table)
+            row = f"({table} q {' '.join(f'e{column}' for column in range(width))})"
+            self._run(f"(relation {table} (i64{' Class' * width}))")
+            self._run(*(f"(rule ({row}) ((delete {row})) :ruleset {name})" for name in ("load", "wipe")))
+        return table
+
+    def _search(self, groups: Sequence[_Group]) -> Any:
+        names = tuple(dict.fromkeys(self._ruleset(each.queries) for each in groups))
+        if names not in self._searches:
+            combined = f"search{len(self._searches)}"
+            self._run(f"(unstable-combined-ruleset {combined} report {' '.join(names)})")
+            self._searches[names] = self._egraph.parse_program(f"(run {combined} 1)")
+        return self._searches[names]
+
+    def step(
+        self, rule_sets: Sequence[RuleSet], links: Set[Link], touched: Set[Op]
+    ) -> tuple[list[tuple[int, int]], list[tuple[Query, Sequence[int]]]]:
+        """Takes in what was added. Gives the classes found equal and the matches found since, in a fixed order.
+
+        A rule costs time even where it finds nothing, so it runs only if the graph has all its `links`, and if an
+        e-node of one of its operations has been `touched`.
+        """
+        every = (each for rules in rule_sets for root in self._roots for each in _groups(rules, root))
+        groups = [each for each in every if each.links <= links and not each.ops.isdisjoint(touched)]
+        self._last_search = None
+        if not groups and not self._has_unions:
+            return [], []
+        self._file.seek(0)
+        self._file.write("".join(self._rows).encode())
+        self._file.truncate()
+        self._rows, self._has_unions, self._has_rows = [], False, True
+        egraph = self._egraph
+        *_, self._last_search = egraph.run_program(*self._loading, *self._search(groups))
+        tables, as_int = egraph.freeze().functions, egraph.value_to_i64
+        numbers: dict[Any, int] = {}
+        matches: list[tuple[Query, Sequence[int]]] = []
+        for table in self._match_tables:
+            for row in tables[table].rows:
+                query, *classes = row.inputs
+                for each in classes:
+                    if each not in numbers:
+                        if (oldest := egraph.lookup_function("Oldest", [each])) is None:
+                            break  # egglog can match a row that the last wipe deleted
+                        numbers[each] = as_int(oldest)
+                else:
+                    matches.append((self._queries[as_int(query)], [numbers[each] for each in classes]))
+        merged = [(as_int(a), as_int(b)) for a, b in (row.inputs for row in tables["Merged"].rows)]
+        return sorted(merged), sorted(matches, key=lambda match: (match[1], match[0].rule.name))
+
+    def search_times(self) -> Iterator[tuple[Rule, float]]:
+        """The seconds that egglog took to match each rule in the last step."""
+        for text, time in self._last_search.report.search_and_apply_time_per_rule.items() if self._last_search else ():
+            if found := re.search(r"\(Match\d+ (\d+)", text):
+                yield self._queries[int(found[1])].rule, time.total_seconds()
+
+    def wipe(self) -> None:
+        if self._has_rows:
+            self._egraph.run_program(*self._wiping)
+            self.uses += 1
+        self._rows, self._shapes, self._roots = [], {}, {}
+        self._has_unions = self._has_rows = False
+
+
+_idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use or drop it
+_inherited: list[Engine] = []  # by a fork, and never dropped: that can wait for a thread which the child lacks
+
+
+@contextmanager
+def borrow_engine() -> Iterator[Engine]:
+    """An empty e-graph. After an error it is dropped, as its state is then unknown."""
+    engine: Engine | None = vars(_idle).pop("engine", None)
+    if engine and engine.process != os.getpid():
+        _inherited.append(engine)
+        engine = None
+    if engine is None or engine.uses >= _USES_BEFORE_RESTART:
+        engine = Engine()
+    yield weakref.proxy(engine)  # so that no collector in another thread is left to drop it
+    engine.wipe()
+    _idle.engine = engine

@@ -1,0 +1,193 @@
+"""An e-graph as Python sees it: the terms in each class, its facts, and what made two classes one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+from eqsel.terms.errors import UnsupportedError
+from eqsel.terms.op import is_commutative
+from eqsel.terms.term import CONST, Op, Term, from_bits, walk
+from eqsel.terms.types import mem
+
+from ..analysis.facts import Facts, meet
+from ..analysis.transfer import transfer
+from ..language import Equation
+from ..matching import Bindings
+from .engine import Engine
+from .query import Link
+
+
+@dataclass(slots=True, eq=False)
+class EClass:
+    number: int
+    representative: Term  # stands for the class as an operand: its constant if it has one, or else its oldest term
+    facts: Facts
+    members: list[Term]
+    ops: set[Op]  # of the members
+    users: list[Term] = field(default_factory=list)
+    merged_into: EClass | None = None
+
+
+class Rewrite(NamedTuple):
+    """A step that made two classes one."""
+
+    rule: str
+    before: Term
+    after: Term
+    match: tuple[Equation, Bindings] | None = None  # a rule that was matched, rather than computed, has one
+
+
+def _both(found: EClass, more: Facts) -> Facts:
+    facts = meet(found.representative.type.element, found.facts, more)
+    if facts.is_impossible:
+        # Rules may differ only on such inputs.
+        raise UnsupportedError("it traps, or breaks an assumption, on every input")
+    return facts
+
+
+class EGraph:
+    """A class holds only terms that are equal on every input that meets the `assumed` facts."""
+
+    def __init__(self, engine: Engine, assumed: Mapping[Term, Facts] = {}) -> None:
+        self.engine, self._assumed = engine, dict(assumed)
+        self.terms: list[Term] = []  # one for each e-node, by number
+        self.rewrites: list[Rewrite] = []
+        self.changed: dict[EClass, bool] = {}  # since `propagate`, with whether the class's facts grew
+        self.links: set[Link] = set()
+        self.touched: set[Op] = set()  # whose e-nodes are new or have new operands, since a saturation last looked
+        self._classes: dict[Term, EClass] = {}
+        self._nodes: dict[EClass, Sequence[Term]] = {}
+
+    def __contains__(self, term: object) -> bool:
+        return term in self._classes
+
+    def find(self, term: Term) -> EClass:
+        found = self._classes[term]
+        if found.merged_into is not None:
+            while found.merged_into is not None:
+                found = found.merged_into
+            self._classes[term] = found
+        return found
+
+    def representative(self, term: Term) -> Term:
+        return self.find(term).representative
+
+    def facts(self, term: Term) -> Facts:
+        return self.find(term).facts if term in self._classes else transfer(term, ())
+
+    def canonical(self, term: Term) -> Term:
+        """The term on its operands' representatives. Those that commute go oldest first, and constants last."""
+        if not term.args:
+            return term
+        classes = list(map(self.find, term.args))
+        if is_commutative(term.op):
+            a, b = classes[:2]
+            if (a.representative.op is CONST, a.number) > (b.representative.op is CONST, b.number):
+                classes[:2] = b, a
+        return term.with_args([each.representative for each in classes])
+
+    def nodes(self, term: Term) -> Sequence[Term]:
+        """The distinct e-nodes of a term's class, oldest first, less those built on the class itself."""
+        if term.op is CONST:  # it need not be in the graph
+            return (term,)
+        found = self.find(term)
+        if found.representative.op is CONST:
+            return (found.representative,)
+        if found not in self._nodes:
+            distinct = dict.fromkeys(map(self.canonical, found.members))
+            self._nodes[found] = [each for each in distinct if found.representative not in each.args]
+            for each in self._nodes[found]:
+                self._classes.setdefault(each, found)  # a congruent class, not yet merged, keeps its own
+        return self._nodes[found]
+
+    def pin(self, nodes: Iterable[Term]) -> None:
+        """Until the next merge or pin, each of these is its class's only node. It steers an extraction."""
+        self._nodes = {}
+        for term in nodes:
+            self._nodes[self.find(term)] = [canonical := self.canonical(term)]
+            self._classes[canonical] = self.find(term)
+
+    def add(self, root: Term) -> EClass:
+        if root not in self._classes:
+            for term in walk([root], self._classes):
+                canonical = self.canonical(term)
+                self._classes[term] = self._classes.get(canonical) or self._insert(canonical)
+                if term in self._assumed:
+                    self._narrow(term, self._assumed[term])
+        return self.find(root)
+
+    def _insert(self, term: Term) -> EClass:
+        operands = [self.find(arg) for arg in term.args]
+        new = EClass(len(self.terms), term, transfer(term, [each.facts for each in operands]), [term], {term.op})
+        self._classes[term] = new
+        self.terms.append(term)
+        self.engine.insert(new.number, term, [each.number for each in operands])
+        self.touched.add(op := term.op)
+        self.links.add((op, None))
+        for operand in operands:
+            operand.users.append(term)
+            self.links.update([(op, each) for each in operand.ops])
+        self._fold(new)
+        return new
+
+    def _fold(self, found: EClass) -> None:
+        value, term = found.facts.value, found.representative
+        if value is not None and term.op is not CONST and term.type is not mem:
+            self.equate(Rewrite("constant_folding", term, from_bits(value, term.type)))
+
+    def equate(self, rewrite: Rewrite) -> None:
+        a, b = self.add(rewrite.before), self.add(rewrite.after)
+        if self.merge(rewrite.before, rewrite.after):
+            self.engine.union(a.number, b.number)
+            self.rewrites.append(rewrite)
+
+    def merge(self, first: Term, second: Term) -> bool:
+        """Records that two classes are one. False if they already were."""
+        kept, gone = self.find(first), self.find(second)
+        if kept is gone:
+            return False
+        if gone.number < kept.number:
+            kept, gone = gone, kept
+        facts = kept.facts if kept.facts == gone.facts else _both(kept, gone.facts)
+        grew = facts != kept.facts or (facts != gone.facts and bool(gone.users))
+        self.changed[kept] = self.changed.get(kept, False) | self.changed.pop(gone, False) | grew
+        self._link(kept, gone)
+        gone.merged_into, kept.facts = kept, facts
+        kept.members += gone.members
+        kept.users += gone.users
+        if gone.representative.op is CONST:
+            kept.representative = gone.representative
+        if self._nodes:
+            self._nodes = {}
+        self._fold(kept)
+        return True
+
+    def _link(self, kept: EClass, gone: EClass) -> None:
+        """Each one's users now have the other's members for operands."""
+        for users, ops in ((kept.users, gone.ops), (gone.users, kept.ops)):
+            using = {each.op for each in users}
+            self.links.update(product(using, ops))
+            self.touched |= using
+        kept.ops |= gone.ops
+
+    def propagate(self, rounds: int = 64) -> dict[EClass, bool]:
+        """Passes new facts up to their users, and gives the classes that changed. A cycle could creep on for ever."""
+        changed: dict[EClass, bool] = {}
+        for _ in range(rounds):
+            pending, self.changed = self.changed, {}
+            for each, grew in pending.items():
+                changed[each] = changed.get(each, False) | grew
+                for user in list(each.users) if grew else ():
+                    self._narrow(user, transfer(user, [self.facts(arg) for arg in user.args]))
+            if not self.changed:
+                break
+        return changed
+
+    def _narrow(self, term: Term, facts: Facts) -> None:
+        found = self.find(term)
+        if facts != found.facts and (facts := _both(found, facts)) != found.facts:
+            found.facts, self.changed[found] = facts, True
+            self._fold(found)

@@ -1,0 +1,135 @@
+"""Runs rules on an e-graph until nothing is new or the budget is spent.
+
+egglog finds the matches. Conditions and right sides are computed here, by the evaluator and the analyses that the
+proofs and tests cover, so wide and per-lane constants need no second arithmetic and growth stops at the budget.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+from eqsel.terms.term import CONST, Op, Term
+
+from ..idioms.idiom import Idiom
+from ..language import Computed, RuleSet
+from .graph import EClass, EGraph, Rewrite
+from .query import Query
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Counted, not timed, so that output is the same on every machine."""
+
+    iterations: int
+    nodes: int  # that rules may add, and then...
+    growth: float  # ...this many more for each node that was there
+    most_revisited: float = math.inf  # a graph with more nodes gets no further iteration
+
+
+class Stop(Enum):
+    SATURATED = "no rule had anything to add"
+    ITERATIONS = "the budget of iterations was spent"
+    SKIPPED = "this effort leaves it out"
+    NODES = "the budget of nodes was spent"
+
+
+_MOST_NODES = 48  # of one class: matching takes their square, and a class that has more is going round in circles
+Match = tuple[Query, Sequence[int]]
+
+
+@lru_cache(maxsize=4096)
+def _computed_from(rule_sets: tuple[RuleSet, ...], op: Op) -> list[Computed]:
+    every = (each for rules in rule_sets for each in rules.by_op.get(op, ()))
+    return [each for each in every if isinstance(each, Computed) and not isinstance(each, Idiom)]
+
+
+class Saturation:
+    """Rules at work on one e-graph. More terms and rules may be added between runs."""
+
+    is_steered = False
+
+    def __init__(self, graph: EGraph) -> None:
+        self._graph = graph
+        self._waiting: dict[EClass, list[Match]] = defaultdict(list)  # for better facts about this class
+        self._visited = 0
+        self._admits: Callable[[Term], bool] = lambda _: True
+
+    def respell(self, rules: RuleSet) -> None:
+        """Tries each idiom on the whole expressions among the terms so far."""
+        graph, found = self._graph, []
+        for term in graph.terms:
+            for rule in rules.by_op.get(term.op, ()):
+                users = graph.find(term).users
+                if isinstance(rule, Idiom) and not (users and all(rule.opens(each, graph) for each in users)):
+                    found += self._compute([rule], term)
+        for rewrite in found:
+            self._equate(rewrite)
+
+    def run(
+        self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
+    ) -> Stop:
+        graph, self._admits, self._visited = self._graph, admits, 0
+        graph.touched = {op for op, _ in graph.links}  # these rules may be new to it
+        limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
+        changed: dict[EClass, bool] = {}
+        for _ in range(budget.iterations):
+            size, rewrites = len(graph.terms), len(graph.rewrites)
+            for rewrite in self._computed(rule_sets, changed):
+                self._equate(rewrite)
+            matches = self._search(rule_sets)
+            changed = graph.propagate()
+            matches += [match for each, grew in changed.items() if grew for match in self._waiting.pop(each, ())]
+            for match in matches:
+                if len(graph.terms) > limit:
+                    return Stop.NODES
+                self._apply(*match)
+            if (size, rewrites) == (len(graph.terms), len(graph.rewrites)) and not graph.touched and not changed:
+                return Stop.SATURATED
+            if len(graph.terms) > budget.most_revisited:
+                break
+        return Stop.ITERATIONS
+
+    def _search(self, rule_sets: Sequence[RuleSet]) -> list[Match]:
+        graph = self._graph
+        merged, matches = graph.engine.step(rule_sets, graph.links, graph.touched)
+        graph.touched = set()
+        for a, b in merged:
+            graph.merge(graph.terms[a], graph.terms[b])
+        return matches
+
+    def _computed(self, rule_sets: Sequence[RuleSet], changed: Iterable[EClass]) -> list[Rewrite]:
+        graph = self._graph
+        terms = [*graph.terms[self._visited :], *(user for each in changed for user in each.users)]
+        self._visited = len(graph.terms)
+        found, sets = [], tuple(rule_sets)
+        for term in dict.fromkeys(terms):
+            if (rules := _computed_from(sets, term.op)) and graph.representative(term).op is not CONST:
+                found += self._compute(rules, term)
+        return found
+
+    def _compute(self, rules: Sequence[Computed], term: Term) -> list[Rewrite]:
+        graph, canonical = self._graph, self._graph.canonical(term)
+        return [Rewrite(rule.name, term, result) for rule in rules for result in rule.rewrite(canonical, graph)]
+
+    def _apply(self, query: Query, numbers: Sequence[int]) -> None:
+        graph = self._graph
+        match = [graph.find(graph.terms[number]).representative for number in numbers]
+        root = match[0]
+        if root.op is CONST or not query.rule.on(match[query.base_column].type):
+            return
+        for equation, bound in query.equations(match):
+            if equation.is_met(bound, graph):
+                self._equate(Rewrite(query.rule.name, root, equation.result(bound, root.type), (equation, bound)))
+                continue
+            for variable in equation.tested:
+                if bound[variable].op is not CONST:
+                    self._waiting[graph.find(bound[variable])].append((query, numbers))
+
+    def _equate(self, rewrite: Rewrite) -> None:
+        graph = self._graph
+        has_room = len(graph.find(rewrite.before).members) < _MOST_NODES
+        if rewrite.after in graph or (has_room and self._admits(rewrite.after)):
+            self._graph.equate(rewrite)
