@@ -101,7 +101,7 @@ class _InRegisters:
     def function(
         self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
     ) -> str:
-        return elf.function(name, interface.function.linkage, lines, pool, align=4)
+        return elf.function(name, interface.function.symbol.linkage, lines, pool, align=4)
 
     def file(self, functions: Sequence[str]) -> str:
         return "\n".join(functions)

@@ -3,17 +3,60 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .access import memory
 from .assumptions import Assumption, Dereferenceable, subject
 from .errors import TermTypeError, UnsupportedError
 from .limits import check_operations
 from .term import VAR, Term, substitute, variables, walk
-from .types import MAX_BITS, i1, mem
+from .types import MAX_BITS, Type, i1, mem
 
 Extension = Literal["zeroext", "signext"] | None
 Linkage = Literal["global", "weak", "local"]
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """How the linker is to treat a name."""
+
+    linkage: Linkage = "global"
+    visibility: Literal["default", "hidden", "protected"] = "default"
+    section: str = ""
+    alignment: int = 1
+    comdat: str = ""  # the name of a group of which the linker keeps one copy
+
+
+class Variable(NamedTuple):
+    """A global variable that a module defines."""
+
+    name: str
+    symbol: Symbol
+    size: int
+    content: bytes  # the bytes after these are zeros
+    is_constant: bool
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a function asks of its code, apart from its results. `llvm/properties.py` lists their sources."""
+
+    triple: str = ""
+    layout: str = ""  # LLVM's data layout
+    cpu: str = ""
+    features: frozenset[str] = frozenset()  # each with its + or -
+    vscales: tuple[int, int] = (0, 0)  # the least and the most, where 0 is no bound
+    widest_argument: int = 1 << 32  # in bits; x86 may split a wider vector
+    flushed: frozenset[Type] = frozenset()  # the floats whose denormals are not kept
+    maybe_flushed: frozenset[Type] = frozenset()  # those of them whose mode is dynamic, or differs for results
+    is_fastcc: bool = False
+    protections: frozenset[str] = frozenset()  # of control flow, which the object file announces
+    has_landing_pad: bool = False  # its first instruction marks it as a target of indirect calls
+    signing_key: str = ""  # for the return address
+    frame_pointer: str = "none"
+    probes_stack: bool = False
+    has_red_zone: bool = True
+    avoids_floats: bool = False  # it may touch no float or vector register
 
 
 @dataclass(frozen=True)
@@ -33,9 +76,11 @@ class Function:
     parameters: tuple[Parameter, ...]
     results: tuple[Term, ...]
     extension: Extension = None  # of a lone narrow result
-    linkage: Linkage = "global"
+    symbol: Symbol = Symbol()
     assumptions: tuple[Assumption, ...] = ()  # on any other input, the function may do anything
     stand_ins: tuple[tuple[Term, Term], ...] = ()  # for each result another, that differs only where LLVM's is poison
+    traits: Traits = Traits()
+    aliases: tuple[tuple[str, Symbol], ...] = ()  # its other names
 
     def __post_init__(self) -> None:
         declared = [parameter.variable for parameter in self.parameters]

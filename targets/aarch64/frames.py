@@ -129,7 +129,7 @@ class Aapcs:
     ) -> str:
         # The pool follows the code, where one instruction reaches it. The linker must know what a call keeps.
         marks = [f".variant_pcs {elf.symbol(name)}"] * _keeps_scalable_registers(frame)
-        return elf.function(name, interface.function.linkage, [*marks, *lines], pool, section=".text")
+        return elf.function(name, interface.function.symbol.linkage, [*marks, *lines], pool, section=".text")
 
     def file(self, functions: Sequence[str]) -> str:
         return "\n".join([*functions, elf.NO_EXECUTABLE_STACK])

@@ -108,7 +108,7 @@ class DeviceFunctions:
         parameters = [
             _declaration(f"param_{index}", [each.variable.type]) for index, each in enumerate(function.parameters)
         ]
-        text += [f"{_LINKAGES[function.linkage]}.func {result}{name}({', '.join(parameters)})", "{"]
+        text += [f"{_LINKAGES[function.symbol.linkage]}.func {result}{name}({', '.join(parameters)})", "{"]
         for bank in BANKS.values():
             if numbers := [int(each.name) for each in frame.registers if each.bank is bank]:
                 text.append(f"\t.reg .{bank.name} %{PREFIXES[bank.name]}<{max(numbers) + 1}>;")

@@ -235,7 +235,7 @@ class LP64D:
     def function(
         self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
     ) -> str:
-        text = elf.function(name, interface.function.linkage, lines, pool, align=4)
+        text = elf.function(name, interface.function.symbol.linkage, lines, pool, align=4)
         # Without this mark, the dynamic linker's resolver is free to overwrite the vector arguments.
         passes_vectors = any(port.variable.type.lanes for port in (*interface.inputs, *interface.outputs))
         return f"\t.variant_cc {elf.symbol(name)}\n" * passes_vectors + text

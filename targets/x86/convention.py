@@ -182,7 +182,7 @@ class SystemV:
         )
         # Only the body is in Intel syntax, where a function named rax or offset would be misread.
         body = [".intel_syntax noprefix", *lines[:-1], *["vzeroupper"] * clears, lines[-1], ".att_syntax"]
-        return elf.function(name, interface.function.linkage, body, pool)
+        return elf.function(name, interface.function.symbol.linkage, body, pool)
 
     def file(self, functions: Sequence[str]) -> str:
         return "\n".join([*functions, elf.NO_EXECUTABLE_STACK])

@@ -100,6 +100,9 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
     arguments = [value for values in tokens.items(argument) for value in values]
     if name == "llvm.assume":
         return _assume(as_term(arguments[0]), line, block)
+    tokens.words_until(lambda token: token in ("[", ","))
+    if tokens.peek() == "[":
+        raise UnsupportedError("an operand bundle is not supported")
     if (
         name.startswith(("llvm.ctlz.", "llvm.cttz.", "llvm.vp.ctlz.", "llvm.vp.cttz."))
         and ".elts" not in name

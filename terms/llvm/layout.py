@@ -1,9 +1,9 @@
-"""LLVM's types, and where their parts lie in memory on every 64-bit little-endian target."""
+"""LLVM's types, and where their parts lie in memory under a module's data layout."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..errors import UnsupportedError
@@ -21,18 +21,55 @@ class _Extent(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Layout:
+    """The alignments that a data layout gives, in bytes, by LLVM's letter for the kind of type and by its bits."""
+
+    alignments: Mapping[tuple[str, int], int]
+
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def of(text: str = "", triple: str = "") -> "Layout":
+        """A module that states no layout has its triple's. Among eqsel's targets, only AMD's differs from the rest."""
+        text = text or ("i64:64" if triple.startswith("amdgcn") else "i64:64-i128:128")
+        alignments = {("i", 1): 1, ("i", 8): 1, ("i", 16): 2, ("i", 32): 4, ("i", 64): 4}
+        for part in text.split("-"):
+            if found := re.fullmatch(r"([ifva])(\d*):(\d+)(:\d+)?", part):
+                alignments[found[1], int(found[2] or 0)] = max(int(found[3]) // 8, 1)
+            elif found := re.fullmatch(r"p[01]?:64:(\d+)(:\d+(:64)?)?", part):
+                alignments["p", 64] = int(found[1]) // 8
+            elif not re.fullmatch(
+                r"e|m:.|[SAGP]\d+|F[in]\d+|n[\d:]+|ni(:([2-9]|\d\d+))+|p[a-z]*([2-9]|\d\d+):.*", part
+            ):
+                raise UnsupportedError(f"the part {part!r} of the data layout is not supported")
+        return Layout(alignments)
+
+    def alignment(self, type_: Type) -> int:
+        """An integer that the layout does not list goes by the next wider one, or else by the widest."""
+        if type_.is_int and not type_.lanes:
+            widths = [bits for kind, bits in self.alignments if kind == "i"]
+            return self.alignments["i", min((bits for bits in widths if bits >= type_.bits), default=max(widths))]
+        kind = "v" if type_.lanes else "f" if type_.is_float else "p"
+        return self.alignments.get((kind, type_.size), power_of_two_above((type_.size + 7) // 8))
+
+
+USUAL = Layout.of()
+
+
+@dataclass(frozen=True)
 class Struct:
     fields: tuple["IRType", ...]
     packed: bool = False
+    layout: Layout = USUAL
 
     @cached_property
     def extent(self) -> _Extent:
         """Kept, as a named type may be a member of another many times over."""
-        offsets, end, inner = [], 0, list(map(_extent, self.fields))
+        offsets, end, inner = [], 0, [_extent(field, self.layout) for field in self.fields]
         for each in inner:
             offsets.append(end if self.packed else end + -end % each.alignment)
             end = offsets[-1] + each.stride
         align = 1 if self.packed else max((each.alignment for each in inner), default=1)
+        align = 1 if self.packed else max(align, self.layout.alignments.get(("a", 0), 1))
         count, depth = sum(each.parts for each in inner), max((each.depth for each in inner), default=0)
         return _Extent(align, end + -end % align, count + 1, depth + 1, tuple(offsets))
 
@@ -41,6 +78,7 @@ class Struct:
 class Array:
     length: int
     element: "IRType"
+    layout: Layout = USUAL
 
 
 IRType = Type | Struct | Array
@@ -49,17 +87,17 @@ _SCALARS = {**SCALARS, "half": f16, "bfloat": bf16, "float": f32, "double": f64}
 starts_type = re.compile(r"(i\d+|half|bfloat|float|double|\w*fp\d+\w*|ptr|void|metadata|target|[<\[{]|%.*)$").match
 
 
-def read_type(tokens: Tokens, named: Callable[[str, int], IRType], depth: int = 0) -> IRType:
+def read_type(tokens: Tokens, named: Callable[[str, int], IRType], layout: Layout, depth: int = 0) -> IRType:
     check_nesting(depth)
 
     def inner() -> IRType:
-        return read_type(tokens, named, depth + 1)
+        return read_type(tokens, named, layout, depth + 1)
 
     if tokens.peek() == "{":
-        return Struct(tuple(tokens.items(inner)))
+        return Struct(tuple(tokens.items(inner)), layout=layout)
     token = tokens.take()
     if token == "<" and tokens.peek() == "{":
-        packed = Struct(tuple(tokens.items(inner)), packed=True)
+        packed = Struct(tuple(tokens.items(inner)), packed=True, layout=layout)
         tokens.expect(">")
         return packed
     if token in ("<", "["):
@@ -68,7 +106,7 @@ def read_type(tokens: Tokens, named: Callable[[str, int], IRType], depth: int = 
         return (
             vec(length, element, scalable=scalable)
             if token == "<" and isinstance(element, Type)
-            else Array(length, element)
+            else Array(length, element, layout)
         )
     if token.startswith("%"):
         check_nesting(depth + _extent(found := named(token, depth)).depth)
@@ -83,29 +121,30 @@ def read_type(tokens: Tokens, named: Callable[[str, int], IRType], depth: int = 
     return _SCALARS[token]
 
 
-def _extent(type_: IRType) -> _Extent:
+def _extent(type_: IRType, layout: Layout = USUAL) -> _Extent:
     if isinstance(type_, Type):
-        return _Extent(size := power_of_two_above((type_.size + 7) // 8), size)
+        size, align = (type_.size + 7) // 8, layout.alignment(type_)
+        return _Extent(align, size + -size % align)
     if isinstance(type_, Struct):
         return type_.extent
-    one = _extent(type_.element)
+    one = _extent(type_.element, type_.layout)
     return _Extent(one.alignment, type_.length * one.stride, type_.length * one.parts + 1, one.depth + 1)
 
 
-def alignment(type_: IRType) -> int:
-    return _extent(type_).alignment
+def alignment(type_: IRType, layout: Layout = USUAL) -> int:
+    return _extent(type_, layout).alignment
 
 
-def stride(type_: IRType) -> int:
+def stride(type_: IRType, layout: Layout = USUAL) -> int:
     """The distance between neighbours in an array, at vscale 1."""
-    return _extent(type_).stride
+    return _extent(type_, layout).stride
 
 
 def members(type_: Struct | Array) -> list[tuple[int, IRType]]:
     """Each member's offset and type."""
     if isinstance(type_, Struct):
         return list(zip(type_.extent.offsets, type_.fields, strict=True))
-    step = stride(type_.element)
+    step = stride(type_.element, type_.layout)
     return [(index * step, type_.element) for index in range(type_.length)]
 
 

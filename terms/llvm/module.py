@@ -1,45 +1,50 @@
 """A module of LLVM IR. LLVM parses, upgrades and verifies it; eqsel reads what LLVM then prints."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import count
 
 from ..access import GATHER, MASKED_LOAD, memory
 from ..assumptions import Assumption
 from ..errors import EqselError, UnsupportedError
-from ..function import Extension, Function, Linkage, Parameter
+from ..function import Extension, Function, Parameter, Symbol, Traits, Variable
 from ..limits import check_operations
 from ..term import UNDEF, Term, fold, from_bits, var
 from ..types import Type
 from .control import read_body
 from .flags import Flags
-from .layout import IRType, Struct, leaves, read_type
+from .headers import NAME, Headers, symbol, words
+from .layout import IRType, Layout, Struct, alignment, leaves, read_type, stride
 from .parsing import printed
 from .promises import of_parameter
+from .properties import Property, check
 from .tokens import Tokens, name_of
 from .values import Operands, Value, assemble, flatten, image
 
-_NAME = r'(?:"[^"]*"|[-\w.$]+)'
-_DEFINITION = re.compile(rf"^(define [^@\n]*(@{_NAME})\(.*)\n((?s:.*?))^}}$", re.M)
-_GLOBAL = re.compile(rf"^([%@]{_NAME}) = (.*)", re.M)
-_OTHER_CONVENTION = re.compile(r"(?!fastcc)\w*cc\d*|\w+_kernel|amdgpu_\w+|\w+_pcs")
-_OTHER_PASSING = {
-    "byval",
-    "byref",
-    "inalloca",
-    "preallocated",
-    "inreg",
-    "nest",
-    "swiftself",
-    "swifterror",
-    "swiftasync",
-}
-_LINKAGES: dict[str, Linkage] = {
-    "internal": "local",
-    "private": "local",
-    **dict.fromkeys(("weak", "weak_odr", "linkonce", "linkonce_odr", "available_externally"), "weak"),
-}
+_DEFINITION = re.compile(rf"^(define [^@\n]*(@{NAME})\(.*)\n((?s:.*?))^}}$", re.M)
+_GLOBAL = re.compile(rf"^([%@]{NAME}) = (.*)", re.M)
+_VARIABLE_KEYWORDS = re.compile(
+    r"private|internal|(weak|linkonce)(_odr)?|hidden|protected|dso_local|(local_)?unnamed_addr|global|constant"
+    r"|externally_initialized|section|comdat|align|!dbg|!type|no_sanitize_\w+"
+)
 _REPLACEABLE = {"weak", "linkonce", "external", "extern_weak", "externally_initialized"}
+_KEEPERS = ("@llvm.used", "@llvm.compiler.used")  # lists of the globals that stay though nothing refers to them
+_NOT_VARIABLES = {
+    "module asm": "lines of assembly outside a function",
+    "@llvm.global_ctors": "constructors",
+    "@llvm.global_dtors": "destructors",
+}
+
+
+def _name(token: str) -> str:
+    return name_of(token).removeprefix("\1")
+
+
+def _check_variable(keywords: Iterable[str]) -> None:
+    for word in keywords:
+        if not _VARIABLE_KEYWORDS.fullmatch(word):
+            raise UnsupportedError(f"a global with {word!r} is not supported")
 
 
 def _extension(words: Mapping[str, object]) -> Extension:
@@ -49,13 +54,17 @@ def _extension(words: Mapping[str, object]) -> Extension:
 class Module(Mapping[str, Function]):
     """The functions that a module defines. Looking up one that is out of reach raises UnsupportedError."""
 
-    def __init__(self, text: str, *, marks: bool = False) -> None:
-        self.text, self._marks = text, marks
+    def __init__(self, text: str, *, marks: bool = False, triple: str = "") -> None:
+        self.text, self._marks, self._headers = text, marks, Headers(text)
+        settings = self._headers.settings
+        self._layout = Layout.of(settings.get("datalayout", ""), settings.get("triple", triple))
         self._types: dict[str, IRType] = {}
         self._globals = dict(_GLOBAL.findall(text))
-        self._definitions = {
-            name_of(name).removeprefix("\1"): (header, body) for header, name, body in _DEFINITION.findall(text)
-        }
+        self._definitions = {_name(name): (header, body) for header, name, body in _DEFINITION.findall(text)}
+
+    def for_triple(self, triple: str) -> "Module":
+        """A module that states neither a data layout nor a triple then has this triple's layout, as it has in llc."""
+        return Module(self.text, marks=self._marks, triple=triple)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._definitions)
@@ -70,32 +79,88 @@ class Module(Mapping[str, Function]):
         header, body = self._definitions[name]
         try:
             check_operations(body.count("\n") - body.count("\n    #dbg"))
-            return self._function(name, self._operands(header), body.split("\n"))
+            check(self.properties(name))
+            return self._function(name, header, body.split("\n"))
         except EqselError as error:
             raise UnsupportedError(f"@{name}: {error}") from None
 
-    def _operands(self, line: str, values: Mapping[str, Value] = {}) -> Operands:
-        return Operands(Tokens(line), self._named_type, self._table, values, self._marks)
+    def properties(self, name: str) -> list[Property]:
+        """Lists a function's properties, whether or not its body is within reach."""
+        return list(self._headers.properties(name, *self._definitions[name]))
+
+    def traits(self, name: str | None = None) -> Traits:
+        """Returns a function's traits, or those that the module gives to all of them."""
+        return self._headers.traits(() if name is None else self.properties(name))
+
+    def check_inline(self, name: str) -> None:
+        """Raises UnsupportedError if a property of the function forbids putting inline assembly in it."""
+        check(self.properties(name), inline=True)
+
+    @cached_property
+    def _aliases(self) -> dict[str, tuple[str, Symbol]]:
+        """Maps each alias of a whole function to the function's name and its own symbol."""
+        aliases = {}
+        for token, line in self._globals.items():
+            found = re.fullmatch(rf"([\w ]*)alias [^@]*, ptr (@{NAME})", line)
+            if found and _name(found[2]) in self._definitions:
+                aliases[token] = _name(found[2]), symbol(_name(token), dict.fromkeys(found[1].split(), ""))
+        return aliases
+
+    def others(self) -> list[str]:
+        """Lists what else an object file for the module would hold, such as variables, each as `variable` takes it."""
+        names = ["module asm"] if re.search(r"(?m)^module asm ", self.text) else []
+        kept = " ".join(self._globals.get(name, "") for name in _KEEPERS)
+        for token, line in self._globals.items():
+            if token[0] != "@" or token in _KEEPERS or token in self._aliases:
+                continue
+            keywords = dict(words(Tokens(line)))
+            is_local = {"private", "internal"} & keywords.keys() and "section" not in keywords
+            is_elsewhere = {"external", "extern_weak", "available_externally"} & keywords.keys()
+            if not is_elsewhere and (not is_local or token in re.findall(f"@{NAME}", kept)):
+                names.append(token)
+        return names
+
+    def variable(self, token: str) -> Variable:
+        """Raises UnsupportedError for anything but a variable of plain data."""
+        if token in _NOT_VARIABLES:
+            raise UnsupportedError(f"{_NOT_VARIABLES[token]} are not supported")
+        line = self._operands(self._globals[token], table=_no_address)
+        keywords = {word: "".join(value) for word, value in line.flags().items()}
+        if keywords.get("addrspace") == "1":
+            del keywords["addrspace"]
+        _check_variable(keywords)
+        type_ = line.type()
+        content = b"" if line.tokens.accept("zeroinitializer") else image(type_, line.value(type_), self._layout)
+        _check_variable(rest := dict(words(line.tokens)))
+        own = symbol(_name(token), {"align": str(alignment(type_, self._layout))} | keywords | rest)
+        size = stride(type_, self._layout)
+        return Variable(_name(token), own, size, content.rstrip(b"\0"), "constant" in keywords)
+
+    def _operands(
+        self, line: str, values: Mapping[str, Value] = {}, table: Callable[[str], bytes] | None = None
+    ) -> Operands:
+        marks = self._marks and table is None
+        return Operands(Tokens(line), self._named_type, table or self._table, self._layout, values, marks)
 
     def _named_type(self, name: str, depth: int) -> IRType:
         if name not in self._types:
-            self._types[name] = read_type(Tokens(self._globals[name].removeprefix("type ")), self._named_type, depth)
+            tokens = Tokens(self._globals[name].removeprefix("type "))
+            self._types[name] = read_type(tokens, self._named_type, self._layout, depth)
         return self._types[name]
 
     def _table(self, name: str) -> bytes:
-        line = self._operands(self._globals.get(name, ""))
-        words = line.flags()
-        if "constant" not in words or _REPLACEABLE & words.keys():
+        line = self._operands(self._globals.get(name, ""), table=_no_address)
+        keywords = line.flags()
+        if "constant" not in keywords or _REPLACEABLE & keywords.keys():
             raise UnsupportedError(f"{name} is not a constant that this module defines")
         type_ = line.type()
-        return image(type_, Operands(line.tokens, self._named_type, _no_address, {}).value(type_))
+        return image(type_, line.value(type_), self._layout)
 
-    def _function(self, name: str, header: Operands, body: list[str]) -> Function:
-        tokens, words = header.tokens, header.flags()
-        if convention := next(filter(_OTHER_CONVENTION.fullmatch, words), None):
-            raise UnsupportedError(f"{convention} is a kernel entry point or a calling convention other than C's")
+    def _function(self, name: str, first_line: str, body: list[str]) -> Function:
+        header = self._operands(first_line.removesuffix("{"))
+        tokens, keywords = header.tokens, header.flags()
         fields, _ = leaves(header.type()), tokens.take()
-        if fields != leaves(Struct(tuple(field for _, field in fields))):
+        if fields != leaves(Struct(tuple(field for _, field in fields), layout=self._layout)):
             raise UnsupportedError("a result that is a packed struct, or has padding inside a member, is not supported")
         parameters: list[Parameter] = []
         arguments: dict[str, Value] = {}
@@ -111,10 +176,10 @@ class Module(Mapping[str, Function]):
             if tokens.peek() == "...":
                 raise UnsupportedError("a variable number of arguments is not supported")
             type_, attributes = header.type(), tokens.words_until(lambda token: token[0] == "%")
-            if unusual := _OTHER_PASSING & attributes.keys():
-                raise UnsupportedError(f"a parameter passed {min(unusual)} is not supported")
+            if "alignstack" in attributes and isinstance(type_, Type):
+                raise UnsupportedError("alignstack is supported only on a struct or an array")
             local, parts = tokens.take(), leaves(type_)
-            stem = "arg" * name_of(local).isdigit() + name_of(local)
+            stem = f"arg{name_of(local)}" if name_of(local).isdigit() else name_of(local)
             inputs = [
                 var(fresh(f"{stem}_{at}" if len(parts) > 1 else stem), leaf) for at, (_, leaf) in enumerate(parts)
             ]
@@ -128,14 +193,23 @@ class Module(Mapping[str, Function]):
 
         def reading(flags: Flags) -> tuple[tuple[Term, ...], list[Assumption]]:
             returned, final, assumed = read_body(unnamed_entry, body, arguments, self._operands, flags)
-            found = (*flatten(returned), *[final] * (final is not memory))
+            found = tuple(flatten(returned) if final is memory else [*flatten(returned), final])
             settles = not self._marks and any("= freeze " in line for line in body)
             return _with_zeros_in_off_lanes(found) if settles else found, assumed
 
         results, assumed = reading(plain := Flags())
         stand_ins = tuple(zip(results, reading(Flags(gambles=True))[0], strict=True)) if plain.could_gamble else ()
-        linkage: Linkage = next((_LINKAGES[word] for word in words if word in _LINKAGES), "global")
-        return Function(name, tuple(parameters), results, _extension(words), linkage, (*promised, *assumed), stand_ins)
+        return Function(
+            name,
+            tuple(parameters),
+            results,
+            _extension(keywords),
+            symbol(name, dict.fromkeys(keywords.keys() - {"align"}, "") | dict(words(tokens))),
+            (*promised, *assumed),
+            stand_ins,
+            self.traits(name),
+            tuple((_name(token), own) for token, (target, own) in self._aliases.items() if target == name),
+        )
 
 
 def _with_zeros_in_off_lanes(results: tuple[Term, ...]) -> tuple[Term, ...]:

@@ -55,13 +55,18 @@ class Tokens:
             self.accept(",")
         return found
 
+    def group(self) -> list[str]:
+        """Takes a pair of brackets, and returns the tokens between them."""
+        inside, depth = [self.take()], 1
+        while depth:
+            inside.append(self.take())
+            depth += (inside[-1] in _CLOSING) - (inside[-1] in _CLOSING.values())
+        return inside[1:-1]
+
     def words_until(self, stop: Callable[[str], object]) -> dict[str, list[str]]:
         """Flags and attributes, each with the tokens of its arguments."""
         words = {}
         while self.peek() and not stop(self.peek()):
-            word, inside, depth = self.take(), [], 0
-            while depth or self.peek() == "(":
-                inside.append(self.take())
-                depth += {"(": 1, ")": -1}.get(inside[-1], 0)
-            words[word] = [self.take()] if word == "align" else inside[1:-1]
+            word = self.take()
+            words[word] = [self.take()] if word == "align" else self.group() if self.peek() == "(" else []
         return words

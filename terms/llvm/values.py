@@ -14,7 +14,7 @@ from ..primitives import add, mul, select, sext
 from ..term import CONST, UNDEF, Term, const, constant_lanes, from_bits, undef
 from ..types import Type, i8, i64, ptr
 from ..vector import UNDEF_LANE, concat, shuffle, splat, vscale
-from .layout import Array, IRType, Struct, is_scalable, leaves, members, read_type, starts_type, stride
+from .layout import Array, IRType, Layout, Struct, is_scalable, leaves, members, read_type, starts_type, stride
 from .tokens import Tokens, unescape
 
 
@@ -65,7 +65,7 @@ def _plus(a: Term, b: Term) -> Term:
     return a if b.value == 0 else b if a.value == 0 else folded(add, a.type, (a, b))
 
 
-def element_pointer(type_: IRType, base: Value, indices: Sequence[Term]) -> Value:
+def element_pointer(type_: IRType, base: Value, indices: Sequence[Term], layout: Layout) -> Value:
     """LLVM's getelementptr."""
     address = base.offset if isinstance(base, TablePointer) else bits_of(as_term(base))
     type_ = Array(0, type_)
@@ -79,7 +79,7 @@ def element_pointer(type_: IRType, base: Value, indices: Sequence[Term]) -> Valu
         wide = folded(wide.op, wide.type, wide.args, wide.attrs)
         if is_scalable(type_):
             wide = wide * _in_shape(vscale(), wide.type)
-        step = from_bits(stride(type_), wide.type)
+        step = from_bits(stride(type_, layout), wide.type)
         address = _plus(address, wide if step.value == 1 else folded(mul, wide.type, (wide, step)))
     return TablePointer(base.table, address) if isinstance(base, TablePointer) else with_type(address, ptr)
 
@@ -121,12 +121,13 @@ def shuffle_mask(mask: Term) -> list[int]:
     return [constant_lanes(mask.args[0])[place] if place >= 0 else place for place in mask.attrs[0]]
 
 
-def image(type_: IRType, value: Value) -> bytes:
+def image(type_: IRType, value: Value, layout: Layout) -> bytes:
     """A constant's bytes in memory."""
-    data = bytearray(stride(type_))
+    data = bytearray(stride(type_, layout))
     for (offset, leaf), term in zip(leaves(type_), flatten(value), strict=True):
         bits = sum(max(lane, 0) << place * leaf.bits for place, lane in enumerate(shuffle_mask(term)))
-        data[offset : offset + stride(leaf)] = bits.to_bytes(stride(leaf), "little")
+        size = (leaf.size + 7) // 8
+        data[offset : offset + size] = bits.to_bytes(size, "little")
     return bytes(data)
 
 
@@ -137,12 +138,13 @@ class Operands:
     tokens: Tokens
     named_type: Callable[[str, int], IRType]
     table: Callable[[str], bytes]
+    layout: Layout
     locals: Mapping[str, Value]
     marks: bool = False  # whether what is poison, or only undefined, is to be told apart
     read: list[Value] = field(default_factory=list)  # the line's operands so far
 
     def type(self) -> IRType:
-        return read_type(self.tokens, self.named_type)
+        return read_type(self.tokens, self.named_type, self.layout)
 
     def flags(self) -> dict[str, list[str]]:
         return self.tokens.words_until(starts_type)
@@ -164,7 +166,7 @@ class Operands:
         base, indices = self.typed(), []
         while starts_type(self.tokens.peek()):
             indices.append(self.term())
-        return element_pointer(type_, base, indices)
+        return element_pointer(type_, base, indices, self.layout)
 
     def value(self, type_: IRType) -> Value:
         count, value = len(self.read), self._value(type_)

@@ -164,7 +164,7 @@ def function(plan: Plan, name: str) -> str:
         lines.append(f"%r{at} = insertvalue {type_} {value}, {spelled(kind)} {each}, {at}")
         value = f"%r{at}"
     extension = f"{source.extension} " if source.extension else ""
-    head = f"define {_LINKAGES[source.linkage]}{extension}{type_} @{quoted(name)}({', '.join(parameters)})"
+    head = f"define {_LINKAGES[source.symbol.linkage]}{extension}{type_} @{quoted(name)}({', '.join(parameters)})"
     body = "".join(f"  {line}\n" for line in (*lines, f"ret {type_} {value}".strip()))
     return f"{head} alwaysinline nounwind {attributes(toolchain)} {{\n{body}}}\n"
 
