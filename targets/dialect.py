@@ -1,7 +1,7 @@
 """How other compilers write an instruction set, and take it inline. Each folder's `inline.py` has one such class."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, reduce
 from importlib import import_module
 from typing import ClassVar, Literal
@@ -27,6 +27,7 @@ class Dialect:
     qualifiers: ClassVar[str] = "static inline __attribute__((always_inline))"
     preamble: ClassVar[str] = ""  # of a header
     keyword: ClassVar[str] = ""  # that LLVM needs to read the syntax
+    least_options: ClassVar[str] = ""  # with which clang gives a function the features that eqsel needs
     comment: ClassVar[str]  # how one starts in LLVM's listings
     respellings: ClassVar[Mapping[str, str]] = {}  # from LLVM's lines to those of eqsel's that cost the same
 
@@ -75,6 +76,22 @@ class Dialect:
     def clashes(self) -> Sequence[str]:
         """And for those that it must not have."""
         return ()
+
+    def implied(self, cpu: str) -> Sequence[str]:
+        """Lists the features that a function has through its processor's name, if eqsel knows that name."""
+        return self.features() if self.target.toolchain and self.target.toolchain.cpu == cpu else ()
+
+    def name_for(self, features: Set[str], tuning: str) -> str:
+        """Names the target that makes the most of these features of LLVM's, with the costs of the processor."""
+        return self.target.name
+
+    def other_models(self, tuning: str) -> Sequence[str]:
+        """Names the targets whose costs matter too, where the code is not tuned for one processor."""
+        return ()
+
+    def takes_vscale(self, least: int) -> bool:
+        """Tells whether operands lie in registers as eqsel expects, in a function that is promised this vscale."""
+        return True
 
     def respelled(self, lines: Iterable[str]) -> Iterator[str]:
         """Each line of LLVM's, as the cost model would have it."""

@@ -33,8 +33,9 @@ def add_seconds(parser: ArgumentParser) -> None:
     parser.add_argument("--seconds", type=_seconds, default=10, help="for the proof of each function; default: 10")
 
 
-def add_selection(parser: ArgumentParser, *, loops: bool = True) -> None:
-    add_target(parser)
+def add_selection(parser: ArgumentParser, *, loops: bool = True, target: bool = True) -> None:
+    if target:
+        add_target(parser)
     parser.add_argument("--objective", choices=get_args(Objective), default="throughput")
     parser.add_argument("--effort", choices=get_args(Effort), default="normal")
     add_rules(parser)
@@ -68,10 +69,14 @@ def optimizer(options: Namespace) -> Optimizer:
     """The user's rules are proved here, before any work starts."""
     if options.invariant and not options.loop:
         raise EqselError("--invariant needs --loop")
-    target, rules = named_target(options.target), RULES + own_rules(options)
+    return Optimizer(options, named_target(options.target), chosen_rules(options))
+
+
+def chosen_rules(options: Namespace) -> RuleSet:
+    rules = RULES + own_rules(options)
     rules -= rules.named(*options.without)
     admitted(rules)
-    return Optimizer(options, target, rules)
+    return rules
 
 
 def _invariant(options: Namespace, function: Function) -> set[str]:

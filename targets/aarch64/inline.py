@@ -1,12 +1,12 @@
 """AArch64 as inline assembly."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from types import MappingProxyType
 
 from eqsel.terms import Type, UnsupportedError, i1, i64
 
-from ..dialect import Dialect, Language, bytes_type, data_lines
+from ..dialect import Dialect, Language, bytes_type
 from ..forms import Bank, Data, Form, Register
 from .registers import GENERAL, PREDICATE, VECTOR, default_form
 
@@ -17,6 +17,7 @@ class Inline(Dialect):
     tokens = re.compile(r"(?<![\w.#])([wxbhsdqvzp]\d+)\b")
     cuts = "outside the body"
     comment = "//"
+    least_options = "-march=armv8.2-a+dotprod+fp16 or a later -mcpu"
     respellings = MappingProxyType(
         {
             r"\{ (.*) \}": r"{\1}",
@@ -68,9 +69,20 @@ class Inline(Dialect):
     def features(self) -> Sequence[str]:
         return ["neon", "rdm", "dotprod", "fullfp16", *["sve2"] * self.target.holds(bytes_type(16, True))]
 
+    def name_for(self, features: Set[str], tuning: str) -> str:
+        return "aarch64-sve2" if "sve2" in features else "aarch64"
+
     def pool(self, entries: Mapping[str, Data]) -> list[str]:
-        """After the code of the same section, where one instruction reaches it."""
-        return [".subsection 1", *data_lines(entries), ".balign 4", ".previous"]
+        """Puts it behind a jump in the statement, since one instruction reaches only 1 MiB.
+
+        A compiler takes each line for four bytes when it works out how far its own branches go, so each is one word.
+        """
+        lines, size = [], 4
+        for label, data in entries.items():
+            words = [data.content[start : start + 4] for start in range(0, len(data.content), 4)]
+            lines += [f"{label}:", *(f".4byte {int.from_bytes(word, 'little')}" for word in words)]
+            size += 4 * len(words)
+        return [f"b .+{size}", *lines]
 
     def c_type(self, scalable: Type) -> str:
         if scalable.bits == 1:

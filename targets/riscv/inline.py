@@ -1,7 +1,7 @@
 """RISC-V as inline assembly. Each statement sets the vector unit up for itself, and tells the compiler so."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from types import MappingProxyType
 
 from eqsel.terms import Type, f64, i64
@@ -22,6 +22,7 @@ class Inline(Dialect):
     tokens = re.compile(r"(?<![\w.%])(f?[ats]\d+|v\d+)\b")
     cuts = "outside the body"
     comment = "#"
+    least_options = "-march=rv64gcv_zba_zbb_zbs"
     respellings = MappingProxyType(
         {
             r"^j .*": "beqz a0, 0",
@@ -64,6 +65,12 @@ class Inline(Dialect):
 
     def clashes(self) -> Sequence[str]:
         return ["zvl256b"]
+
+    def name_for(self, features: Set[str], tuning: str) -> str:
+        return "+".join(["riscv64", *(name for name in self.target.features if name in features)])
+
+    def takes_vscale(self, least: int) -> bool:
+        return least <= 2
 
     def respelled(self, lines: Iterable[str]) -> Iterator[str]:
         """What a vector instruction costs depends on the last setting, unless it takes whole registers."""

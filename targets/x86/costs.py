@@ -70,14 +70,19 @@ def _table(*names: str) -> CostTable:
 
 _EVERYTHING = _table("icelake-server", "x86-64-v3+gfni", "x86-64-v2+gfni")
 TABLES = {"icelake-server": _EVERYTHING, **{f"x86-64-v{level}": _table(f"x86-64-v{level}") for level in (2, 3, 4)}}
-_ZEN = Zen(**{each.name: getattr(_EVERYTHING, each.name) for each in fields(CostTable)})
+_ZENS = {
+    generation: Zen(
+        **{field.name: getattr(_EVERYTHING, field.name) for field in fields(CostTable)}, generation=generation
+    )
+    for generation in (2, 3, 4)
+}
 
 
 def costs(name: str, cpu: Cpu) -> Callable[[str], Usage]:
     """With features switched, those of the nearest profile, and Ice Lake's for what that lacks."""
     if name in TABLES:
         return TABLES[name]
-    if cpu.is_amd and "avx2" in cpu:
-        return _ZEN
+    if cpu.zen and "avx2" in cpu:
+        return _ZENS[cpu.zen]
     level = 4 if "avx512" in cpu else 3 if "avx2" in cpu else 2
     return _EVERYTHING if "avx512vbmi" in cpu else replace(TABLES[f"x86-64-v{level}"], other=_EVERYTHING)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from eqsel.terms import EqselError, Type
 
-from . import NAMES
+from . import NAMES, PROFILES
 
 NEEDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("avx2", "bmi", "bmi2", "lzcnt", "movbe", "gfni"), ()),
@@ -20,8 +20,8 @@ NEEDS: dict[str, tuple[str, ...]] = {
 """Each feature that can be switched, with those that it cannot do without."""
 
 _V3 = ("avx2", "bmi", "bmi2", "lzcnt", "movbe", "fma", "f16c")
-_LEVELS = {"x86-64-v2": (), "x86-64-v3": _V3, "x86-64-v4": (*_V3, "avx512"), "icelake-server": tuple(NEEDS)}
-_LEVELS["znver4"] = _LEVELS["icelake-server"]
+LEVELS = {"x86-64-v2": (), "x86-64-v3": _V3, "x86-64-v4": (*_V3, "avx512"), "icelake-server": tuple(NEEDS)}
+LEVELS |= {"znver2": _V3, "znver3": _V3, "znver4": LEVELS["icelake-server"]}
 _BASELINE = {"ssse3", "sse41", "sse42", "popcnt"}
 _AVX512 = tuple(f"avx512{part}" for part in ("f", "vl", "bw", "dq", "cd"))
 _HOST_FLAGS = {"bmi": {"bmi1"}, "lzcnt": {"abm"}, "avx512": {*_AVX512}}
@@ -30,7 +30,7 @@ _HOST_FLAGS = {"bmi": {"bmi1"}, "lzcnt": {"abm"}, "avx512": {*_AVX512}}
 @dataclass(frozen=True)
 class Cpu:
     features: frozenset[str]
-    is_amd: bool = False
+    zen: int = 0  # the generation of AMD's whose costs it has, if any
 
     def __contains__(self, feature: str) -> bool:
         """The empty name is the baseline, which all have."""
@@ -83,11 +83,31 @@ def _cpuinfo() -> str:
 def cpu_named(name: str) -> Cpu:
     """Switching a feature on brings what it needs, and switching one off takes what needs it."""
     if not (found := NAMES.fullmatch(name)):
-        raise EqselError(f"there is no x86 target {name!r}: the profiles are {', '.join(_LEVELS)} and native")
+        raise EqselError(f"there is no x86 target {name!r}: the profiles are {', '.join(LEVELS)} and native")
     cpuinfo = _cpuinfo() if found[1] == "native" else ""
-    features = host_features(cpuinfo) if found[1] == "native" else set(_LEVELS[found[1]])
+    features = host_features(cpuinfo) if found[1] == "native" else set(LEVELS[found[1]])
     for sign, feature in re.findall(r"([+-])([^+-]*)", found[2]):
         if feature not in NEEDS:
             raise EqselError(f"there is no x86 feature {feature!r}: the features are {', '.join(NEEDS)}")
         features = features | _with_needs([feature]) if sign == "+" else _usable(features - {feature})
-    return Cpu(frozenset(features), found[1] == "znver4" or "AuthenticAMD" in cpuinfo)
+    return Cpu(frozenset(features), int(found[1][-1]) if found[1].startswith("znver") else _host_zen(cpuinfo))
+
+
+def _host_zen(cpuinfo: str) -> int:
+    """Family 23 is Zen 1 and 2, and from Zen 4 on there is AVX-512."""
+    if "AuthenticAMD" not in cpuinfo:
+        return 0
+    return 4 if "avx512f" in cpuinfo else 2 if re.search(r"(?m)^cpu family\s*: (1\d|2[0-4])$", cpuinfo) else 3
+
+
+def name_with(features: set[str], tuning: str) -> str:
+    """Names the target that has just these features, and the costs nearest to those of LLVM's processor `tuning`."""
+    usable = _usable(features)
+    if tuning.startswith("znver"):
+        level = {"znver1": "znver2", "znver2": "znver2", "znver3": "znver3"}.get(tuning, "znver4")
+    else:
+        level = [name for name in PROFILES if usable.issuperset(LEVELS[name])][-1]
+    switches = [
+        f"+{name}" if name in usable else f"-{name}" for name in NEEDS if (name in usable) != (name in LEVELS[level])
+    ]
+    return level + "".join(switches)

@@ -1,16 +1,17 @@
 """x86 as inline assembly. Registers are few, so each instruction is a statement of its own."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from types import MappingProxyType
 
 from eqsel.terms import Type, i64
 
+from .. import find_target
 from ..dialect import STAND_IN, Dialect, Language, bytes_type
 from ..forms import Bank, Form, Register
 from .att import REGISTER, att
 from .encodings import COMMENT
-from .features import llvm_names
+from .features import LEVELS, NEEDS, llvm_names, name_with
 from .registers import GENERAL, MASK, VECTOR, default_form
 
 _MODIFIERS = {8: "b", 16: "w", 32: "k", 64: "q"}
@@ -37,6 +38,7 @@ class Inline(Dialect):
     cuts = "always"
     keyword = "inteldialect "
     comment = "#"
+    least_options = "-march=x86-64-v2 or later"
     respellings = MappingProxyType(
         {
             r"^(v?)(movdq[au]\d*|mov[au]p[sd]|lddqu) (\w+ ptr [^{]*|\w+, \w+ ptr .*)$": r"\1movups \3",
@@ -97,6 +99,16 @@ class Inline(Dialect):
     def clashes(self) -> Sequence[str]:
         """The old encodings stall among the new."""
         return [] if self.target.features["avx2"] else ["avx"]
+
+    def implied(self, cpu: str) -> Sequence[str]:
+        return Inline(find_target(cpu)).features() if cpu in LEVELS else ()
+
+    def name_for(self, features: Set[str], tuning: str) -> str:
+        return name_with({name for name in NEEDS if features >= {*llvm_names(name)}}, tuning)
+
+    def other_models(self, tuning: str) -> Sequence[str]:
+        is_generic = tuning in ("", "generic") or tuning.startswith("x86-64")
+        return ["znver4"] if is_generic and not self.target.name.startswith(("znver", "native")) else []
 
     def stand_in(self, bank: Bank, number: int) -> Register:
         return Register(bank, f"r{STAND_IN + number}") if bank is GENERAL else super().stand_in(bank, number)

@@ -1,6 +1,6 @@
-"""The costs on AMD's Zen 4, by kind of instruction. llvm-mca's tables predict that processor worse than Intel's do.
+"""The costs on AMD's Zen 2, 3 and 4, by kind of instruction. llvm-mca's tables predict them worse than Intel's do.
 
-It has four vector pipes of 256 bits, so a zmm instruction takes two turns. Latencies are left as Ice Lake's.
+Each has four vector pipes of 256 bits, so on Zen 4 a zmm instruction takes two turns. Latencies are left as Ice Lake's.
 """
 
 import re
@@ -33,10 +33,30 @@ _VECTOR_KINDS: dict[str, dict[str, float]] = {  # the first that matches a signa
     "": {"Vector": 1},
 }
 
+_ACROSS_LANES = {
+    r"vperm(d|ps|q|pd) ": {"Vector": 2, "Pipes12": 2.5},
+    r"vpmov[sz]x\w+ ymm, xmm": {"Vector": 2, "Pipes12": 2},
+}
+_OLDER: dict[int, dict[str, dict[str, float]]] = {  # where a generation differs from Zen 4
+    4: {},
+    3: _ACROSS_LANES,
+    2: {
+        **_ACROSS_LANES,
+        r"pdep|pext ": {"Integer": 72},  # they are microcode
+        r"v?pmulld": {"Vector": 1, "Pipes03": 4},
+        r"v?p(mul|madd|sad)|v?pblendv": {"Vector": 1, "Pipes03": 2},
+        r"v?ps[lr][la]v?[wdq] ": {"Vector": 1, "Pipes12": 1, "Shifter": 2},
+    },
+}
 
-def _work(signature: str, intel: Usage) -> dict[str, float]:
+
+def _work(signature: str, intel: Usage, generation: int) -> dict[str, float]:
     name, _, operands = signature.partition(" ")
-    if "mm" in operands.replace("imm", "") or name[0] == "k":
+    is_vector = "mm" in operands.replace("imm", "") or name[0] == "k"
+    older = [work for pattern, work in _OLDER[generation].items() if re.match(pattern, signature)]
+    if older:
+        work = older[0]
+    elif is_vector:
         work = next(each for pattern, each in _VECTOR_KINDS.items() if re.match(pattern, signature))
     else:
         in_memory = bool(re.search(r"\bm\b", operands)) and name != "lea"
@@ -44,10 +64,11 @@ def _work(signature: str, intel: Usage) -> dict[str, float]:
         work |= (
             {"Multiplier": _PAIR} if "mul" in name else {"Multiplier": _PAIR * intel.latency} if "div" in name else {}
         )
+    has_more_ports = generation >= 3 and not is_vector  # a third for scalar loads, and a second for scalar stores
     if operands.startswith("m") and name not in ("cmp", "test"):
-        work = work | {"Store": 1}
+        work = work | {"Store": 0.5 if has_more_ports else 1}
     elif re.search(r"\bm\b", operands) and name != "lea":
-        work = work | {"Load": 1}
+        work = work | {"Load": 2 / 3 if has_more_ports else 1}
     turns = 2 if "zmm" in operands and not ("broadcast" in name and operands.endswith(", m")) else 1
     whole = {DISPATCH: max(work.get("Integer", 1), 1), "Masks": _MASK * operands.startswith("k")}
     return {unit: count * turns for unit, count in work.items()} | whole
@@ -57,8 +78,11 @@ def _work(signature: str, intel: Usage) -> dict[str, float]:
 class Zen(CostTable):
     """Over Ice Lake's table, which says what instructions there are."""
 
+    generation: int = 4
+
     def _usage(self, signature: str) -> Usage:
-        work = _work(signature, intel := super()._usage(signature))
+        work = _work(signature, intel := super()._usage(signature), self.generation)
         loads = work | {DISPATCH: work[DISPATCH] + _FOLDED * ("Load" in work and "Vector" in work)}
-        pressure = tuple((unit, count / _UNITS.get(unit, _PAIR)) for unit, count in loads.items() if count)
+        units = _UNITS | {DISPATCH: 5} if self.generation == 2 else _UNITS
+        pressure = tuple((unit, count / units.get(unit, _PAIR)) for unit, count in loads.items() if count)
         return Usage(work[DISPATCH], intel.latency, pressure)

@@ -8,9 +8,8 @@ import pytest
 
 from eqsel import read_llvm
 from eqsel.cli import main
-from eqsel.integrate.llvm_baseline.editing import definitions
-from eqsel.integrate.opt.regions import regions
-from eqsel.integrate.opt.source import bodies
+from eqsel.integrate.ir.module import Module
+from eqsel.integrate.opt.arithmetic import regions
 
 from support.embedding import OPTIONS
 from support.machines import MACHINES
@@ -18,6 +17,7 @@ from support.paths import ROOT
 from support.tools import need, tool
 
 PROGRAMS = ROOT / "examples" / "programs"
+CASES = ROOT / "tests" / "execution" / "opt_cases"
 SCALE = """
 void scale(short *restrict out, const short *in, short gain, int count) {
   for (int i = 0; i < count; i++) {
@@ -45,12 +45,16 @@ def module_of(source, *options):
     return tool("clang-22", "-O2", "-S", "-emit-llvm", "-o-", *options, "-xc", "-", stdin=source.encode()).decode()
 
 
+def definitions(text):
+    return {name: str(function) for name, function in Module.parse(text).definitions.items()}
+
+
 @pytest.fixture
 def opt(tmp_path, capsys):
     def run(module, target, *options):
         (tmp_path / "in.ll").write_text(module)
         files = [str(tmp_path / "in.ll"), "-o", str(tmp_path / "out.ll")]
-        assert main(["opt", *files, "-t", target, "--json", "-j1", *options]) == 0
+        assert main(["opt", *files, *(["-t", target] if target else []), "--json", "-j1", *options]) == 0
         tool("opt-22", "-passes=verify", "-disable-output", tmp_path / "out.ll")
         return (tmp_path / "out.ll").read_text(), json.loads(capsys.readouterr().out)
 
@@ -61,7 +65,7 @@ def opt(tmp_path, capsys):
     ("name", "profile", "options"),
     [
         ("mixer.c", "x86-64-v3", ["-march=x86-64-v3", "-g"]),
-        ("mixer.c", "x86-64-v2", []),
+        ("mixer.c", "x86-64-v2", ["-march=x86-64-v2"]),
         ("mixer.c", "x86-64-v4", ["-march=x86-64-v4", "-fno-discard-value-names"]),
         ("decoder.c", "x86-64-v3", ["-march=x86-64-v3"]),
         ("compositor.cpp", "x86-64-v3", ["-march=x86-64-v3"]),
@@ -73,7 +77,7 @@ def test_program_prints_the_same(name, profile, options, opt, tmp_path):
     machine = MACHINES[profile]
     clang = ["clang++-22" if name.endswith("pp") else "clang-22", f"--target={machine.triple}", "-O2", *options]
     module = tool(*clang, "-S", "-emit-llvm", "-o-", PROGRAMS / name).decode()
-    improved, report = opt(module, profile)
+    improved, report = opt(module, None)
     assert any(each["in_loop"] for each in report["replacements"])
     assert all(each["eqsel"]["cycles"] < each["llvm"]["cycles"] for each in report["replacements"])
     for each, text in {"before": module, "after": improved}.items():
@@ -99,9 +103,11 @@ def test_the_rest_stays_as_it_was(opt):
     [
         (SCALE, ["-O0"], "x86-64-v3", "-O0"),
         (SCALE, ["-march=x86-64-v3"], "x86-64-v2", "built with avx"),
-        (SCALE, ["-mno-avx"], "x86-64-v3", "do without avx"),
-        ("float scale(float a, float b) { return a * b + 1; }", [], "x86-64-v3", "rounding would change"),
-        ("typedef int v __attribute__((vector_size(32))); v scale(v *a) { return *a; }", ["-w"], "x86-64-v3", "pass"),
+        (SCALE, [], "x86-64-v3", "build it with -march=x86-64-v2"),
+        (SCALE, ["-march=sandybridge"], None, "built with avx"),
+        (SCALE, ["-march=x86-64-v3", "-mno-popcnt"], None, "without popcnt"),
+        (SCALE, ["-march=x86-64-v3"], "x86-64-v3-fma", "round differently"),
+        (SCALE, ["-march=x86-64-v3", "-fsanitize=address"], None, "sanitize"),
     ],
 )
 def test_function_that_cannot_take_the_instructions_is_left(source, options, target, reason, opt):
@@ -109,6 +115,55 @@ def test_function_that_cannot_take_the_instructions_is_left(source, options, tar
     improved, report = opt(module, target)
     assert reason in report["skipped"]["scale"]
     assert improved == read_llvm(module).text
+
+
+@pytest.mark.parametrize(
+    ("options", "target", "wanted", "unwanted"),
+    [
+        (["-march=x86-64-v2"], "x86-64-v4", "pmulhrsw", "vpmulhrsw"),
+        (["-march=x86-64-v4", "-mprefer-vector-width=512"], "x86-64-v3", "vpmulhrsw", ":g}"),
+        (["-march=znver2"], None, "vpmulhrsw", ":g}"),
+    ],
+)
+def test_function_gets_only_features_that_it_and_the_target_have(options, target, wanted, unwanted, opt):
+    module = module_of(SCALE, "--target=x86_64-linux-gnu", *options)
+    improved, _ = opt(module, target)
+    assert wanted in improved and unwanted not in improved
+    assert re.findall(r'"target-.*', improved) == re.findall(r'"target-.*', module)
+
+
+RISCV = "--target=riscv64-linux-gnu -march=rv64gcv_zba_zbb_zbs -mno-relax -mrvv-vector-bits=256"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "function", "reason"),
+    [
+        ("clones.c", "--target=x86_64-linux-gnu", "q15.default.1", "-march=x86-64-v2"),
+        ("lto_a.c", "--target=x86_64-linux-gnu", "q15", "-march=x86-64-v2"),
+        ("fenv.c", "--target=x86_64-linux-gnu -march=x86-64-v3", "quot", "strictfp"),
+        ("streaming.c", "--target=aarch64-linux-gnu -march=armv9-a+sme", "q15", "aarch64_pstate_sm_body"),
+        ("rvv_bits.c", RISCV, "q15", "-mrvv-vector-bits"),
+    ],
+)
+def test_function_whose_needs_or_rounding_would_change_is_left(name, options, function, reason, opt):
+    module = tool("clang-22", "-w", "-O2", *options.split(), "-S", "-emit-llvm", "-o-", CASES / name).decode()
+    improved, report = opt(module, None)
+    assert reason in report["skipped"][function]
+    assert definitions(improved)[function] == definitions(read_llvm(module).text)[function]
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx1100"])
+def test_gpu_function_that_flushes_denormals_is_left(target, opt):
+    module = (CASES / "flush_to_zero.ll").read_text()
+    assert "denormal" in opt(module, target)[1]["skipped"]["f"]
+    assert opt(re.sub(r'"denormal.*"', "", module), target)[1]["replacements"]
+
+
+def test_constants_are_in_reach_in_a_large_section(opt, tmp_path):
+    clang = ["clang-22", "-w", "-O2", "--target=aarch64-linux-gnu", "-mcpu=neoverse-n1"]
+    improved, _ = opt(tool(*clang, "-S", "-emit-llvm", "-o-", CASES / "large_text.c").decode(), None)
+    assert ".4byte" in improved
+    tool(*clang, "-c", "-xir", "-", "-o", tmp_path / "large.o", stdin=improved.encode())
 
 
 def test_module_for_another_machine_is_refused(tmp_path, capsys):
@@ -119,8 +174,9 @@ def test_module_for_another_machine_is_refused(tmp_path, capsys):
 
 
 def cut(text):
-    (body,) = bodies(read_llvm(text).text, {"f"})
-    return [([each.name for each in region.members], region.inputs, region.outputs) for region in regions(body, ())]
+    module = Module.parse(read_llvm(text).text)
+    found = regions(module, module.definitions["f"])
+    return [([member.name for member in region.members], region.inputs, region.outputs) for region in found]
 
 
 def test_region_ends_where_memory_needs_it_and_takes_along_what_is_ready():

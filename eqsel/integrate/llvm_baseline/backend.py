@@ -4,16 +4,18 @@ import faulthandler
 import os
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
-from tempfile import NamedTemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from eqsel.targets.toolchain import Toolchain
 from eqsel.terms import UnsupportedError
 
-from .editing import with_only
+from ..ir.instruction import TOKEN
+from ..ir.module import Definition, Module
 
 
 def machine(toolchain: Toolchain, **options: object) -> Any:
@@ -25,44 +27,78 @@ def machine(toolchain: Toolchain, **options: object) -> Any:
     return binding.Target.from_triple(toolchain.triple).create_target_machine(opt=3, **settings, **options)
 
 
+def _without_assembly(line: str) -> str:
+    """Empties the text of a call to inline assembly, as llvmlite reads only the host's."""
+    start, keyword, rest = line.partition(" asm ")
+    strings = [token for token in TOKEN.finditer(rest) if token[0][0] == '"']
+    if not line.startswith("  ") or len(strings) < 2 or start.count('"') % 2:
+        return line
+    return f'{start}{keyword}{rest[: strings[0].start()]}""{rest[strings[0].end() :]}'
+
+
+def _with_only(module: Module, names: Container[str]) -> str:
+    """Empties the other functions."""
+    parts: list[str | Definition] = []
+    for part in module.parts:
+        if isinstance(part, str):
+            if not part.startswith("module asm "):
+                parts.append(part)
+        elif part.name in names or part.name in module.with_addressed_blocks:
+            parts.append(Definition(part.header, [_without_assembly(line) for line in part.lines]))
+        else:
+            parts.append(Definition(part.header, ["  unreachable"]))
+    return str(Module(parts))
+
+
 def _assembly(text: str, toolchain: Toolchain, names: Collection[str], optimises: bool) -> str:
     from llvmlite import binding
 
     binding.set_option("eqsel", "-x86-asm-syntax=intel")
+    binding.set_option("eqsel", "-unroll-runtime=false")
     generator, module = machine(toolchain, codemodel="default", reloc="pic"), binding.parse_assembly(text)
     module.triple, module.data_layout = toolchain.triple, str(generator.target_data)
-    for number, name in enumerate(names):
-        function = next(each for each in module.functions if each.name.removeprefix("\1") == name)
-        function.name, function.linkage = f"eqsel_function{number}", "external"
-        for place, block in enumerate(function.blocks):
-            block.name = f"eqsel_block{place}_"
+    numbers = {name: number for number, name in enumerate(names)}
+    for function in module.functions:
+        if function.is_declaration:
+            continue
+        function.linkage = "weak_any"  # so that each is kept, and none is inlined or trusted to be empty
+        if (number := numbers.get(function.name.removeprefix("\1"))) is not None:
+            function.name = f"eqsel_function{number}"
+            for place, block in enumerate(function.blocks):
+                block.name = f"eqsel_block{place}_"
     if optimises:
-        passes = binding.create_pass_builder(generator, binding.create_pipeline_tuning_options(3))
+        tuning = binding.create_pipeline_tuning_options(3)
+        tuning.loop_vectorization = tuning.slp_vectorization = True
+        passes = binding.create_pass_builder(generator, tuning)
         passes.getModulePassManager().run(module, passes)
     generator.set_asm_verbosity(True)
     assembly: str = generator.emit_assembly(module)
     return assembly
 
 
-def _serve(answer: Connection, errors: str, *task: Any) -> None:
+def _serve(answer: Connection, errors: Path, *task: Any) -> None:
     faulthandler.disable()
     os.dup2(os.open(errors, os.O_WRONLY), 2)
     answer.send(_assembly(*task))
 
 
-def compiled(module: str, toolchain: Toolchain, names: Collection[str], *, optimises: bool = False) -> dict[str, str]:
+def compiled(
+    module: Module, toolchain: Toolchain, names: Collection[str], *, optimises: bool = False
+) -> dict[str, str]:
     """The assembly of some functions. Comments number the IR's blocks as `eqsel_block0_`, and give loops' depths."""
     context = get_context("fork") if sys.platform == "linux" else get_context("spawn")
     answer, answering = context.Pipe(duplex=False)
-    with NamedTemporaryFile("r", errors="replace") as errors, answer:
-        task = with_only(module, names), toolchain, list(names), optimises
-        process = context.Process(target=_serve, args=(answering, errors.name, *task))
+    with TemporaryDirectory() as folder, answer:
+        errors = Path(folder) / "errors"
+        errors.touch()
+        task = _with_only(module, set(names)), toolchain, list(names), optimises
+        process = context.Process(target=_serve, args=(answering, errors, *task))
         process.start()
         answering.close()
         try:
             assembly = answer.recv()
         except EOFError:
-            reason = re.search(r"(?i)error: *(.*)", errors.read())
+            reason = re.search(r"(?i)error: *(.*)", errors.read_text(errors="replace"))
             raise UnsupportedError(f"LLVM cannot compile it: {reason[1] if reason else 'it crashed'}") from None
         finally:
             process.join()
@@ -71,7 +107,7 @@ def compiled(module: str, toolchain: Toolchain, names: Collection[str], *, optim
 
 
 def each_compiled(
-    module: str, toolchain: Toolchain, names: Sequence[str], *, optimises: bool = False
+    module: Module, toolchain: Toolchain, names: Sequence[str], *, optimises: bool = False
 ) -> dict[str, str | UnsupportedError]:
     """So that one function on which LLVM fails does not take the others with it."""
     try:

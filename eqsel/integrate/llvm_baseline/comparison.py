@@ -11,8 +11,8 @@ from eqsel.targets.dialect import dialect_of
 from eqsel.terms import UnsupportedError
 from eqsel.workbench.tables import columns
 
+from ..ir.module import Module
 from .backend import each_compiled
-from .editing import Attributes, edited
 from .listing import Line, Load, blocks, calls, longest_path
 
 _LEAST_CYCLES = 0.25  # so that code of no instructions has a ratio
@@ -52,18 +52,18 @@ def _load(lines: Sequence[Line]) -> Load:
     return Load.of(each.usage for each in lines)
 
 
-def for_target(module: str, target: Target) -> str:
-    """Without what the module says of its processor and of how it was to be built."""
+def for_target(text: str, target: Target) -> Module:
+    """Drops what the module says of its processor and of how it was to be built."""
     assert target.toolchain
-    attributes, tuning = Attributes(module), f' "tune-cpu"="{target.toolchain.tuning}"' * bool(target.toolchain.tuning)
+    module = Module.parse(text)
+    tuning = f' "tune-cpu"="{target.toolchain.tuning}"' if target.toolchain.tuning else ""
+    return module.changed(
+        function.with_attributes(_ABOUT_THE_BUILD.sub("", " " + module.attributes(function)) + tuning)
+        for function in module.definitions.values()
+    )
 
-    def edit(_: str, header: str, body: str) -> tuple[str, str]:
-        return attributes.spelt_out(header, _ABOUT_THE_BUILD.sub("", attributes.text(header)) + tuning), body
 
-    return edited(module, edit)
-
-
-def best_of_llvm(module: str, target: Target, names: Sequence[str]) -> Iterator[list[Line] | UnsupportedError]:
+def best_of_llvm(module: Module, target: Target, names: Sequence[str]) -> Iterator[list[Line] | UnsupportedError]:
     """For each function, the cheaper of `llc -O3` and `opt -O3 | llc -O3`."""
     dialect = dialect_of(target)
     assert target.toolchain

@@ -1,12 +1,11 @@
 """Reads a function of LLVM's assembly into blocks, and costs its lines as eqsel's own are."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, CostTable, Usage, total
 from eqsel.targets.dialect import Dialect
 from eqsel.targets.forms import Register
@@ -18,11 +17,14 @@ _STORE = re.compile(r"st|f?s[bhwd] |vs\w+\.v ")
 _WRITES_ONLY = re.compile(r"v|mov|pmov|lea|pshuf[dhl]|pabs|cvt|set|[lt]zcnt|popcnt|rorx|s[ah][lr]x")
 _PLAIN = Usage(1, 1, ((DISPATCH, 1),))
 
+Costs = Callable[[str], Usage]
+
 
 class Line(NamedTuple):
     text: str
     usage: Usage
     is_estimated: bool  # the model has no such instruction, so it stands for the most like
+    location: tuple[int, int] = (0, 0)  # the line and the discriminator that debug information gives it
 
 
 class Block(NamedTuple):
@@ -46,23 +48,25 @@ class Load(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 16)
-def _costed(target: Target, line: str) -> tuple[Usage, bool]:
+def costed(costs: Costs, line: str) -> tuple[Usage, bool]:
+    """Returns a line's usage, and whether that is only an estimate."""
     try:
-        return target.costs(line), False
+        return costs(line), False
     except (KeyError, ValueError):
-        if isinstance(target.costs, CostTable) and not _CALL.match(line):
-            return target.costs.nearest(line), True
+        if isinstance(costs, CostTable) and not _CALL.match(line):
+            return costs.nearest(line), True
         return _PLAIN, True
 
 
-def _lines(dialect: Dialect, texts: Sequence[str]) -> Iterable[Line]:
+def _lines(dialect: Dialect, texts: Sequence[str], costs: Costs) -> Iterable[Line]:
     for text, respelled in zip(texts, dialect.respelled(texts), strict=True):
         is_free = not respelled or dialect.target.convention.is_free(respelled) or text == "vzeroupper"
-        yield Line(text, total([]), False) if is_free else Line(text, *_costed(dialect.target, respelled))
+        yield Line(text, total([]), False) if is_free else Line(text, *costed(costs, respelled))
 
 
-def blocks(dialect: Dialect, assembly: str) -> list[Block]:
-    heads, texts, counts = [""], list[str](), [0]
+def blocks(dialect: Dialect, assembly: str, costs: Costs | None = None) -> list[Block]:
+    """The costs are by default those of the dialect's target."""
+    heads, texts, counts, locations, location = [""], list[str](), [0], [], (0, 0)
     for line in assembly.split("\n"):
         code = " ".join(re.split(rf"{dialect.comment}(?!\w)|\s{dialect.comment}", line)[0].split()).rstrip(";")
         if _LABEL.match(line):
@@ -70,10 +74,16 @@ def blocks(dialect: Dialect, assembly: str) -> list[Block]:
             counts.append(0)
         elif line.startswith("\t") and re.match(r"[a-z@]|\{.", code):
             texts.append(code)
+            locations.append(location)
             counts[-1] += 1
+        elif code.startswith(".loc "):
+            words = code.split()
+            if words[2] != "0":  # an instruction that LLVM has made from several belongs with the one before
+                location = int(words[2]), int(words[-1]) if words[-2] == "discriminator" else 0
         elif not counts[-1]:
             heads[-1] += line
-    lines = list(_lines(dialect, texts))
+    costed_lines = _lines(dialect, texts, costs or dialect.target.costs)
+    lines = [line._replace(location=place) for line, place in zip(costed_lines, locations, strict=True)]
     found = []
     for head, (start, end) in zip(heads, pairwise(accumulate(counts, initial=0)), strict=True):
         source, depth = re.search(r"eqsel_block(\d+)_", head), re.search(r"Header[:=]\S* Depth=(\d+)", head)
@@ -102,7 +112,7 @@ def least_latency(dialect: Dialect, lines: Iterable[Line]) -> float:
     """Of the longest chain that the text shows. One through flags, memory or an accumulator may be longer."""
     ready: dict[Register, float] = {}
     longest = 0.0
-    for text, usage, _ in lines:
+    for text, usage, *_ in lines:
         registers = [each for found in dialect.tokens.finditer(text) for each in dialect.registers(found[1])]
         is_tied = dialect.cuts == "always" and text.count(",") < 2 and not _WRITES_ONLY.match(text)
         if registers and not _STORE.match(text):

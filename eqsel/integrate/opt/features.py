@@ -1,49 +1,96 @@
-"""A function can hold the target's instructions only if LLVM knows that its processor has them."""
+"""Finds the target that a function was built for. eqsel uses only the features that the function already has."""
 
-import re
+from collections.abc import Set
+from functools import cache
+from typing import NamedTuple
 
-from eqsel.targets import PROFILES, find_target
-from eqsel.targets.dialect import Dialect
+from eqsel.targets import PROFILES, Target, find_target
+from eqsel.targets.dialect import Dialect, dialect_of
+from eqsel.targets.toolchain import Toolchain
 from eqsel.terms import EqselError, UnsupportedError
+from eqsel.terms.function import Traits
 
-from ..llvm_baseline.editing import Attributes
-from .source import Body
+from ..ir.module import Definition, Module
 
-_FUSES = re.compile(r"@llvm\.fmuladd|\b(contract|fast)\b")
-_PASSES = re.compile(r"(?m)^(?:define |.*\b(?:call|invoke) (?!.*@llvm\.)).*")
-_VECTOR = re.compile(r"<(\d+) x (\w+)>")
-_BITS = {"half": "16", "bfloat": "16", "float": "32", "double": "64", "ptr": "64"}
+_LEGAL_WIDTH = "min-legal-vector-width"
 
 
-def triple_of(module: str, dialect: Dialect) -> str:
-    assert dialect.target.toolchain
-    own, found = dialect.target.toolchain.triple, re.search(r'(?m)^target triple = "(.+)"', module)
-    if found and PROFILES[find_target(found[1]).name] != PROFILES[find_target(own).name]:
-        raise EqselError(f"the module is for {found[1]}, and not for {dialect.target.name}")
-    return found[1] if found else own
+class Machine(NamedTuple):
+    """What the functions that were built in one way are selected for, and judged on."""
+
+    target: Target
+    toolchain: Toolchain  # with the module's triple
+    models: tuple[Target, ...]  # a replacement must gain by the costs of each
+
+    @property
+    def dialect(self) -> Dialect:
+        return dialect_of(self.target)
 
 
-def _passes_wide_vectors(text: str) -> bool:
-    vectors = (each for line in _PASSES.findall(text) for each in _VECTOR.findall(line))
-    return any(int(lanes) * int(_BITS.get(lane, re.sub(r"\D", "", lane))) > 128 for lanes, lane in vectors)
+def architecture(triple: str, bound: Target | None) -> Target:
+    """Returns a target for the module's instruction set, and refuses a bound that is for another."""
+    if bound is None:
+        if not triple:
+            raise EqselError("the module has no target triple, so give --target")
+        return find_target(triple)
+    if triple and not isinstance(dialect_of(find_target(triple)), type(dialect_of(bound))):
+        raise EqselError(f"the module is for {triple}, and not for {bound.name}")
+    return bound
 
 
-def needed(body: Body, attributes: Attributes, dialect: Dialect) -> dict[str, str]:
-    """The attribute that adds the target's features, as long as they change neither results nor how values travel."""
-    settings, name = attributes.settings(body.header), dialect.target.name
-    listed = [each for each in settings.get("target-features", "").split(",") if each]
-    has = {feature for feature, sign in {each[1:]: each[0] for each in listed}.items() if sign == "+"}
-    if "optnone" in attributes.text(body.header).split():
-        raise UnsupportedError("it was built with -O0")
+def _lacking(target: Target, has: Set[str]) -> list[str]:
+    return [feature for feature in dialect_of(target).features() if feature not in has]
+
+
+def _for_gpu(family: Target, cpu: str, bound: Target | None) -> Target:
+    """One generation's code need not run on another, so a function that names its processor gets that one's."""
+    if bound is not None and (not cpu or (bound.toolchain and bound.toolchain.cpu == cpu)):
+        return bound
+    if not cpu:
+        raise UnsupportedError("it names no processor: give --target")
+    generations = [name for name in PROFILES if name.startswith("sm_") and name <= (bound.name if bound else name)]
+    older = [name for name in generations if cpu.startswith("sm_") and int(name[3:]) <= int(cpu[3:].rstrip("af"))]
+    if older:  # PTX does run on later generations
+        return find_target(max(older))
+    if bound is None and cpu in PROFILES:
+        return find_target(cpu)
+    raise UnsupportedError(f"it was built for {cpu}, and not for {family.name}")
+
+
+@cache
+def machine_for(traits: Traits, tuning: str, bound: Target | None) -> Machine:
+    """Raises UnsupportedError, saying how to build the function, if it lacks the least that eqsel needs."""
+    family = architecture(traits.triple, bound)
+    dialect = dialect_of(family)
+    if dialect.cuts == "never":
+        target, has = _for_gpu(family, traits.cpu, bound), frozenset[str]()
+    else:
+        switched = {feature[1:]: feature[0] == "+" for feature in traits.features}
+        has = frozenset(name for name in (*dialect.implied(traits.cpu), *switched) if switched.get(name, True))
+        if bound is not None and not _lacking(bound, has):
+            target = bound
+        else:
+            allowed = has.intersection(dialect.features()) if bound else has
+            target = find_target(dialect.name_for(allowed, tuning or traits.cpu))
+        if lacking := _lacking(target, has):
+            raise UnsupportedError(f"it was built without {lacking[0]}: build it with {dialect.least_options}")
+    dialect = dialect_of(target)
     if clashing := has.intersection(dialect.clashes()):
-        raise UnsupportedError(f"it was built with {min(clashing)}, which does not go with {name}")
-    if not (missing := [each for each in dialect.features() if each not in has]):
-        return {}
-    text = "\n".join([body.header, *body.lines])
-    if forbidden := [each for each in missing if f"-{each}" in listed or "use-soft-float" in settings]:
-        raise UnsupportedError(f"it was built to do without {forbidden[0]}")
-    if "fma" in missing and _FUSES.search(text):
-        raise UnsupportedError(f"its rounding would change with {name}'s features: build it for that processor")
-    if any(each.startswith("avx") for each in missing) and _passes_wide_vectors(text):
-        raise UnsupportedError(f"{name} would pass its vectors in another way: build it for that processor")
-    return {"target-features": ",".join([*listed, *(f"+{each}" for each in missing)])}
+        raise UnsupportedError(f"it was built with {min(clashing)}, which does not go with {target.name}")
+    if "fma" in has and not target.features.get("fma", True):
+        raise UnsupportedError(f"it was built with fma, so {target.name} would round differently")
+    if not dialect.takes_vscale(traits.vscales[0]):
+        raise UnsupportedError("it was built for longer vectors: build it without -mrvv-vector-bits")
+    assert target.toolchain
+    others = [find_target(name) for name in dialect.other_models(tuning or traits.cpu)]
+    return Machine(
+        target, target.toolchain._replace(triple=traits.triple or target.toolchain.triple), (target, *others)
+    )
+
+
+def with_room_for_assembly(module: Module, function: Definition) -> Definition:
+    """LLVM refuses operands in x86's widest registers unless the function says that it needs them."""
+    width = module.settings(function).get(_LEGAL_WIDTH, "512")
+    if int(width) >= 512 or not any(" asm " in line and ":g}" in line for line in function.lines):
+        return function
+    return function.with_attributes(module.attributes(function) + f' "{_LEGAL_WIDTH}"="512"')

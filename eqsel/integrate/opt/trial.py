@@ -1,126 +1,195 @@
-"""Tries each candidate in its place. Only there does it show what LLVM would have folded, and what it must now spill.
+"""Tries eqsel's code for each region of arithmetic in its place, where it shows what LLVM would fold or must now spill.
 
 LLVM compiles the function with the statements of assembly left empty, and their own cost is added to that of the rest.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import lt
 from typing import NamedTuple
 
+from eqsel.targets import Target
 from eqsel.targets.costs import Usage
-from eqsel.targets.dialect import Dialect
-from eqsel.targets.toolchain import Toolchain
+from eqsel.terms import UnsupportedError
 
-from ..llvm_baseline.backend import each_compiled
-from ..llvm_baseline.editing import Attributes, edited
-from ..llvm_baseline.listing import Load, blocks
-from .regions import Region, Shape
-from .replacing import Candidate, replaced
-from .source import Body
+from ..ir.flow import innermost_loops
+from ..ir.instruction import Instruction
+from ..ir.module import Block, Definition, Module
+from ..llvm_baseline.backend import compiled, each_compiled
+from ..llvm_baseline.listing import Load, blocks, least_latency, longest_path
+from .arithmetic import Region, Shape
+from .features import Machine, with_room_for_assembly
+from .reading import function_of
+from .selecting import Selected, Selector, split_invariant
 
 _LEAST_CYCLES, _LEAST_SHARE = 0.5, 0.15  # to be saved, and of the candidate's own: less is within the model's error
+_SOONER = 0.85  # where a chain sets the pace, fewer instructions gain nothing unless it is clearly shorter
 _ITERATIONS = 16  # that a loop is taken to run
-_LEGAL_WIDTH = "min-legal-vector-width"  # without which LLVM may refuse x86's widest registers
-_WIDEST = re.compile(r" asm .*\$\{\d+:g\}")
+_MOST_ROUNDS = 4
 
 
-class Offer(NamedTuple):
-    """A function, and the regions of it that have a candidate."""
-
-    body: Body
-    settings: Mapping[str, str]  # that its attributes need
-    regions: Sequence[Region]
+class Candidate(NamedTuple):
+    code: Selected
+    rival: float  # the cycles of LLVM's code for the region by itself
 
 
 class Replacement(NamedTuple):
-    """Some regions of one shape in one block, and what that block costs without and with them."""
+    """Some regions of one block, and what that block costs without and with them."""
 
     regions: Sequence[Region]
     before: Load
     after: Load
 
 
+def _candidate(select: Selector, machine: Machine, shape: Shape) -> Candidate | None:
+    """Returns None unless eqsel beats LLVM's code for the region by itself, on every model."""
+    try:
+        function = function_of(shape.text)
+        invariant = [function.parameters[place].variable for place in shape.invariant or ()]
+        code = select(function, machine.target, None if shape.invariant is None else invariant)
+        assembly = compiled(Module.parse(shape.text), machine.toolchain, ["region"])["region"]
+    except UnsupportedError:
+        return None
+    paths = [longest_path(blocks(machine.dialect, assembly, model.costs)) for model in machine.models]
+    rivals = [Load.of(line.usage for line in path).cycles for path in paths]
+    latency = least_latency(machine.dialect, paths[0])
+    if shape.is_recurrent and code.latency > latency * (_SOONER if latency > rivals[0] else 1):
+        return None
+    is_faster = all(code.usage(model).cycles < rival for model, rival in zip(machine.models, rivals, strict=True))
+    return Candidate(code, rivals[0]) if is_faster else None
+
+
+def _replaced(function: Definition, choices: Iterable[tuple[Region, Selected]]) -> Definition:
+    """Each output keeps its name, and what is the same in each iteration goes before the loop."""
+    prefix, loops = function.fresh_prefix(), innermost_loops(function)
+    added, hoisted = defaultdict[tuple[str, int], list[Instruction]](list), defaultdict[str, list[Instruction]](list)
+    removed: set[str] = set()
+    for number, (region, code) in enumerate(choices):
+        instructions, results = code.placed(region.inputs, f"{prefix}{number}.")
+        for name, result in zip(region.outputs, results, strict=True):
+            type_ = function.type_of(name)
+            instructions.append(Instruction(name, f"bitcast {type_} {result} to {type_}"))
+        if location := region.members[-1].attachment("!dbg"):
+            instructions = [replace(one, attachments=(f"!dbg {location}",)) for one in instructions]
+        entries = loops[region.block].entries if region.block in loops else []
+        if [function.blocks[label].instructions[-1].opcode for label in entries] == ["br"]:
+            invariant = [region.inputs[place] for place in region.shape.invariant or ()]
+            before, instructions = split_invariant(instructions, invariant)
+            hoisted[entries[0]] += before
+        added[region.block, region.place] += instructions
+        removed.update(member.name for member in region.members)
+
+    def instructions_of(block: Block) -> Iterator[Instruction]:
+        for place, instruction in enumerate(block.instructions):
+            yield from added.get((block.label, place), ())
+            if instruction is block.instructions[-1]:
+                yield from hoisted[block.label]
+            if instruction.name not in removed:
+                yield instruction
+
+    return function.with_blocks([Block(label, list(instructions_of(one))) for label, one in function.blocks.items()])
+
+
 class _Costs(NamedTuple):
-    blocks: Mapping[int | None, Load]  # by their places in the IR
-    whole: float
+    blocks: Mapping[str, Load]  # on the first model
+    wholes: Sequence[float]  # on each
 
 
-class Trial(NamedTuple):
-    module: str
-    dialect: Dialect
-    toolchain: Toolchain
-    offers: Mapping[str, Offer]
+class _Trial(NamedTuple):
+    module: Module
+    machine: Machine
     candidates: Mapping[Shape, Candidate]
 
-    def text(self, chosen: Mapping[str, Sequence[Region]]) -> str:
-        """The module with these regions of these functions replaced."""
-        attributes = Attributes(self.module)
+    def changed(self, chosen: Mapping[str, Sequence[Region]]) -> list[Definition]:
+        choices = {name: [(one, self.candidates[one.shape].code) for one in chosen[name]] for name in chosen}
+        functions = (_replaced(self.module.definitions[name], pairs) for name, pairs in choices.items() if pairs)
+        return [with_room_for_assembly(self.module, function) for function in functions]
 
-        def edit(name: str, header: str, text: str) -> tuple[str, str]:
-            if name not in chosen:
-                return header, text
-            body, settings, regions = self.offers[name]
-            choices = [(each, self.candidates[each.shape]) for each in regions if each in chosen[name]]
-            is_wide = any(_WIDEST.search(line) for _, each in choices for line in each.lines)
-            widened = {_LEGAL_WIDTH: "512"} if is_wide and _LEGAL_WIDTH in attributes.settings(header) else {}
-            return attributes.changed(header, {**settings, **widened}), replaced(body, choices)
+    def _on(self, model: Target, name: str, assembly: str, regions: Sequence[Region]) -> tuple[dict[str, Load], float]:
+        labels = list(self.module.definitions[name].blocks)
+        usages: dict[str, list[Usage]] = defaultdict(list)
+        depths: dict[str, int] = {}
+        for block in blocks(self.machine.dialect, assembly, model.costs):
+            label = "" if block.source is None else labels[block.source]
+            usages[label] += (line.usage for line in block.lines)
+            depths[label] = block.depth if label else 0
+        for region in regions:
+            if region.block in usages:
+                usages[region.block].append(self.candidates[region.shape].code.usage(model))
+        loads = {label: Load.of(found) for label, found in usages.items()}
+        return loads, sum(load.cycles * _ITERATIONS ** depths[label] for label, load in loads.items())
 
-        return edited(self.module, edit)
+    def costs(self, chosen: Mapping[str, Sequence[Region]]) -> Iterator[tuple[str, _Costs | UnsupportedError]]:
+        module = self.module.changed(self.changed(chosen))
+        for name, assembly in each_compiled(module, self.machine.toolchain, list(chosen)).items():
+            if isinstance(assembly, str):
+                found = [self._on(model, name, assembly, chosen[name]) for model in self.machine.models]
+                yield name, _Costs(found[0][0], [whole for _, whole in found])
+            else:
+                yield name, assembly
 
-    def _costs(self, chosen: Mapping[str, Sequence[Region]]) -> Iterator[tuple[str, _Costs]]:
-        """Of each function that LLVM can compile so."""
-        for name, assembly in each_compiled(self.text(chosen), self.toolchain, list(chosen)).items():
-            if not isinstance(assembly, str):
-                continue
-            usages: dict[int | None, list[Usage]] = defaultdict(list)
-            depths: dict[int | None, int] = {}
-            for block in blocks(self.dialect, assembly):
-                usages[block.source] += (each.usage for each in block.lines)
-                depths[block.source] = block.depth * (block.source is not None)
-            for region in (each for each in chosen[name] if each.block in usages):
-                usages[region.block].append(self.candidates[region.shape].usage)
-            loads = {place: Load.of(each) for place, each in usages.items()}
-            yield name, _Costs(loads, sum(each.cycles * _ITERATIONS ** depths[place] for place, each in loads.items()))
-
-    def _pays(self, regions: Sequence[Region], before: Load | None, after: Load | None) -> bool:
+    def pays(self, regions: Sequence[Region], before: Load | None, after: Load | None) -> bool:
         """A saving far beyond all that the regions cost means that LLVM has moved code to another block."""
-        most = 2 * sum(self.candidates[each.shape].rival for each in regions)
-        own = Load.of(self.candidates[each.shape].usage for each in regions)
+        most = 2 * sum(self.candidates[region.shape].rival for region in regions)
+        own = Load.of(self.candidates[region.shape].code.usage(self.machine.target) for region in regions)
         if before is None or after is None:  # LLVM has made the block part of another
             return False
         return max(_LEAST_CYCLES, _LEAST_SHARE * own.cycles) <= before.cycles - after.cycles <= most
 
-    def winners(self) -> dict[str, list[Replacement]]:
-        """Each round tries one more shape in every block."""
-        kept: dict[str, list[Replacement]] = {name: [] for name in self.offers}
-        first = dict(self._costs(dict.fromkeys(self.offers, ())))
-        current = {name: dict(each.blocks) for name, each in first.items()}
-        rounds = {name: _rounds(self.offers[name].regions) for name in first}
-        for number in range(max(map(len, rounds.values()), default=0)):
-            tried = {name: each[number] for name, each in rounds.items() if number < len(each)}
-            chosen = {
-                name: [*regions_of(kept[name]), *(each for group in groups for each in group)]
-                for name, groups in tried.items()
-            }
-            for name, costs in self._costs(chosen):
-                for group in tried[name]:
-                    place = group[0].block
-                    if self._pays(group, current[name].get(place), costs.blocks.get(place)):
-                        kept[name].append(Replacement(group, current[name][place], costs.blocks[place]))
-                        current[name][place] = costs.blocks[place]
-        last = self._costs({name: regions_of(each) for name, each in kept.items() if each})
-        return {name: kept[name] for name, costs in last if costs.whole < first[name].whole}
 
-
-def regions_of(replacements: Iterable[Replacement]) -> list[Region]:
-    return [region for each in replacements for region in each.regions]
+def _regions_of(replacements: Iterable[Replacement]) -> list[Region]:
+    return [region for replacement in replacements for region in replacement.regions]
 
 
 def _rounds(regions: Iterable[Region]) -> list[list[list[Region]]]:
-    """An unrolled loop has one shape several times, and those stand or fall together. The largest come first."""
-    by_block: dict[int, dict[Shape, list[Region]]] = defaultdict(lambda: defaultdict(list))
-    for each in sorted(regions, key=lambda each: -len(each.members)):
-        by_block[each.block][each.shape].append(each)
-    queues = [list(each.values()) for each in by_block.values()]
-    return [[each[number] for each in queues if number < len(each)] for number in range(max(map(len, queues)))]
+    """Each round tries one more shape in every block, the largest first. The last round takes all that are left."""
+    by_block: dict[str, dict[Shape, list[Region]]] = defaultdict(lambda: defaultdict(list))
+    for region in sorted(regions, key=lambda region: -len(region.members)):
+        by_block[region.block][region.shape].append(region)
+    rounds: list[list[list[Region]]] = [[] for _ in range(_MOST_ROUNDS)]
+    for groups in (list(shapes.values()) for shapes in by_block.values()):
+        rest = [region for group in groups[_MOST_ROUNDS - 1 :] for region in group]
+        for tried, group in zip(rounds, filter(None, [*groups[: _MOST_ROUNDS - 1], rest]), strict=False):
+            tried.append(group)
+    return [tried for tried in rounds if tried]
+
+
+def winners(
+    module: Module, machine: Machine, offers: Mapping[str, Sequence[Region]], select: Selector
+) -> tuple[list[Definition], dict[str, list[Replacement]], dict[str, str]]:
+    """Returns the functions that gain, the replacements in each, and why LLVM could not compile some others."""
+    shapes = list(dict.fromkeys(region.shape for regions in offers.values() for region in regions))
+    found = zip(shapes, select.map(partial(_candidate, select, machine), shapes), strict=True)
+    trial = _Trial(module, machine, {shape: candidate for shape, candidate in found if candidate})
+    rounds = {name: _rounds(one for one in offers[name] if one.shape in trial.candidates) for name in offers}
+    untouched = dict(trial.costs({name: () for name in offers if rounds[name]}))
+    first = {name: costs for name, costs in untouched.items() if isinstance(costs, _Costs)}
+    current = {name: dict(costs.blocks) for name, costs in first.items()}
+    kept: dict[str, list[Replacement]] = {name: [] for name in first}
+
+    def in_order(name: str, regions: Iterable[Region]) -> list[Region]:
+        chosen = set(map(id, regions))
+        return [region for region in offers[name] if id(region) in chosen]
+
+    for number in range(_MOST_ROUNDS):
+        tried = {name: rounds[name][number] for name in first if number < len(rounds[name])}
+        chosen = {
+            name: in_order(name, [*_regions_of(kept[name]), *(region for group in groups for region in group)])
+            for name, groups in tried.items()
+        }
+        for name, costs in trial.costs(chosen):
+            for group in tried[name]:
+                label = group[0].block
+                if isinstance(costs, _Costs) and trial.pays(group, current[name].get(label), costs.blocks.get(label)):
+                    kept[name].append(Replacement(group, current[name][label], costs.blocks[label]))
+                    current[name][label] = costs.blocks[label]
+    final = {name: in_order(name, _regions_of(kept[name])) for name in kept if kept[name]}
+    gaining = [
+        name
+        for name, costs in trial.costs(final)
+        if isinstance(costs, _Costs) and all(map(lt, costs.wholes, first[name].wholes))
+    ]
+    failures = {name: str(error) for name, error in untouched.items() if name not in first}
+    return trial.changed({name: final[name] for name in gaining}), {name: kept[name] for name in gaining}, failures

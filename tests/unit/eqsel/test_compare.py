@@ -8,6 +8,7 @@ import pytest
 
 from eqsel import read_llvm
 from eqsel.cli import main
+from eqsel.integrate.ir.module import Module
 from eqsel.integrate.llvm_baseline.comparison import best_of_llvm, for_target
 from eqsel.targets import PROFILES, find_target
 
@@ -56,7 +57,7 @@ def test_refused_function_does_not_stop_the_rest(capsys, tmp_path):
 def test_llvm_may_abort_on_one_function():
     halves = "define <vscale x 4 x half> @h(<vscale x 4 x half> %x) {\n%y = fadd <vscale x 4 x half> %x, %x\n"
     module = read_llvm(EXAMPLE.read_text() + halves + "ret <vscale x 4 x half> %y\n}")
-    *others, last = best_of_llvm(module.text, find_target("riscv64"), list(module))
+    *others, last = best_of_llvm(Module.parse(module.text), find_target("riscv64"), list(module))
     assert all(isinstance(each, list) for each in others) and "LLVM cannot compile it" in str(last)
 
 

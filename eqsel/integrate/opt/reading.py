@@ -1,0 +1,134 @@
+"""Reads part of a function as terms, by writing it out as a function of its own."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from eqsel.terms import Function, UnsupportedError, frem
+from eqsel.terms.inexact import INEXACT
+from eqsel.terms.llvm import Module as Reader
+from eqsel.terms.llvm.intrinsics import NO_EFFECT
+from eqsel.terms.term import walk
+
+from ..ir.instruction import TOKEN, Instruction
+from ..ir.module import Block, Definition, Module
+
+_INEXACT_FLAGS = frozenset(("fast", "reassoc", "contract", "arcp", "afn"))
+_ALWAYS_LLVMS = frozenset(("volatile", "atomic", "asm", "alloca"))
+_LONGEST_TABLE = 64  # elements
+_CONTEXT = 6  # levels of the instructions that make an operand
+
+
+class Excerpt(NamedTuple):
+    """The text is the same wherever the same work is done."""
+
+    text: str
+    inputs: Sequence[str]  # the values and globals that are its arguments
+
+    @property
+    def function(self) -> Function:
+        return function_of(self.text)
+
+
+@lru_cache(maxsize=1 << 10)
+def function_of(text: str) -> Function:
+    try:
+        function = Reader(text)["region"]
+    except UnsupportedError as error:
+        raise UnsupportedError(str(error).rpartition("`: ")[2].removeprefix("@region: ")) from None
+    for term in walk(function.results):
+        if term.op in (*INEXACT, frem):
+            raise UnsupportedError(f"{term.op} has no exact result")
+    return function
+
+
+def is_hint(instruction: Instruction) -> bool:
+    """Tells whether the instruction can be left out without changing any result."""
+    name = instruction.callee[1:]
+    return bool(NO_EFFECT.match(name)) or name.startswith(("llvm.prefetch", "llvm.assume"))
+
+
+def obstacle(instruction: Instruction) -> str:
+    """Says why an instruction must stay LLVM's, where that shows without reading it. Otherwise it is empty."""
+    if instruction.opcode == "call" and not instruction.callee.startswith("@llvm."):
+        return "it has inline assembly" if "asm" in instruction.tokens else "it calls a function"
+    if words := _ALWAYS_LLVMS.intersection(instruction.tokens):
+        return f"it has `{min(words)}`"
+    if not _INEXACT_FLAGS.isdisjoint(instruction.tokens):
+        return "its fast-math flags leave the rounding open"
+    return "it has a non-temporal access" if instruction.attachment("!nontemporal") else ""
+
+
+def _plain(instruction: Instruction, names: Mapping[str, str]) -> Instruction:
+    """Renames the values, and drops the attachments and a call's attribute group."""
+    text = instruction.text.removeprefix("tail ")
+    if instruction.opcode == "call" and instruction.tokens[-1][0] == "#":
+        text = text.rpartition(" ")[0]
+    return Instruction(instruction.name, text).renamed(names)
+
+
+def _is_table(module: Module, name: str) -> bool:
+    """A short constant array is read as a table. Any other global is only an address."""
+    tokens = TOKEN.findall(module.entries.get(name, "")[:200])
+    if "constant" not in tokens or not {"weak", "linkonce", "external", "extern_weak"}.isdisjoint(tokens):
+        return False
+    bracket, length, _, element = (*tokens[tokens.index("constant") + 1 :], "", "", "", "")[:4]
+    return bracket == "[" and int(length) <= _LONGEST_TABLE + 1 and element[0] in "ifd"
+
+
+def _named_types(module: Module, tokens: Iterable[str]) -> list[str]:
+    found = list(dict.fromkeys(token for token in tokens if token[0] == "%" and token in module.entries))
+    for name in found:
+        found += [inner for inner in TOKEN.findall(module.entries[name]) if inner[0] == "%" and inner not in found]
+    return found
+
+
+def context(function: Definition, values: Iterable[str], admits: Callable[[Instruction], bool]) -> list[Instruction]:
+    """Lists the instructions that make the values, operands first. That one is narrow or a splat is worth knowing."""
+    found: dict[str, Sequence[str]] = {}
+    for _ in range(_CONTEXT):
+        makers = [function.definers[value] for value in values if value in function.definers and value not in found]
+        level = {maker.name: function.operands(maker) for maker in makers if admits(maker)}
+        found |= level
+        values = [value for operands in level.values() for value in operands]
+    return [function.definers[value] for value in TopologicalSorter(found).static_order() if value in found]
+
+
+def excerpt(
+    module: Module,
+    function: Definition,
+    blocks: Sequence[Block],
+    outputs: Sequence[tuple[str, str]],
+    *,
+    tables: bool = False,
+) -> Excerpt:
+    """The last block has no terminator, and returns the outputs, each given as a type and a value."""
+    instructions = [one for block in blocks for one in block.instructions]
+    own = [*(block.label for block in blocks), *(one.name for one in instructions if one.name)]
+    tokens = [token for one in instructions for token in one.tokens if token[0] in "%@" and token != one.callee]
+    tokens += [token for _, value in outputs for token in TOKEN.findall(value) if token[0] in "%@"]
+    types = _named_types(module, tokens)
+    constants = [name for name in dict.fromkeys(tokens) if tables and name[0] == "@" and _is_table(module, name)]
+    defined = {*own, *types, *constants}
+    inputs = [token for token in dict.fromkeys(tokens) if token not in defined]
+    input_types = ["ptr" if name[0] == "@" else function.type_of(name) for name in inputs]
+    if not all(input_types) or not all(type_ for type_, _ in outputs):
+        raise UnsupportedError("it uses a value of an unusual kind")
+    names = {name: f"%v{number}" for number, name in enumerate([*inputs, *own])}
+    whole, value = f"{{ {', '.join(type_ for type_, _ in outputs)} }}", "poison"
+    ending = []
+    for place, (type_, output) in enumerate(outputs):
+        ending.append(Instruction(f"%r{place}", f"insertvalue {whole} {value}, {type_} {output}, {place}"))
+        value = f"%r{place}"
+    ending.append(Instruction("", f"ret {whole} {value}" if outputs else "ret void"))
+    body = [*blocks[:-1], Block(blocks[-1].label, [*blocks[-1].instructions, *ending])]
+    parameters = ", ".join(f"{type_} {names[name]}" for type_, name in zip(input_types, inputs, strict=True))
+    known = [name for name in ("target datalayout", "target triple", *types, *constants) if name in module.entries]
+    lines = [
+        *(f"{name} = {module.entries[name].partition(', !dbg ')[0]}" for name in known),
+        f"define {whole if outputs else 'void'} @region({parameters}) {{",
+        *(str(Block(names[label], [_plain(one, names) for one in members])) for label, members in body),
+        "}\n",
+    ]
+    return Excerpt("\n".join(lines), inputs)

@@ -1,0 +1,93 @@
+"""Selects code for a region's terms, as lines of LLVM IR. Selections are cached by content."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from eqsel.targets import Target
+from eqsel.targets.costs import Usage, total
+from eqsel.targets.dialect import dialect_of
+from eqsel.terms import Function, Term, UnsupportedError, to_text
+
+from ..cache import Cache
+from ..ir.instruction import Instruction
+from ..llvm_baseline.listing import costed
+
+_OWN, _INPUT = "own.", "%input."
+
+
+class Selected(NamedTuple):
+    lines: Sequence[str]
+    results: Sequence[str]
+    repeated: Sequence[str]  # the machine instructions of each run, without the copies that LLVM decides on
+    hoisted: Sequence[str]  # those that a loop runs only once
+    latency: float
+
+    def usage(self, model: Target) -> Usage:
+        return total(costed(model.costs, line)[0] for line in self.repeated)
+
+    def placed(self, arguments: Sequence[str], prefix: str) -> tuple[list[Instruction], list[str]]:
+        """Returns the instructions for these arguments, with names that have the prefix, and their results."""
+        names = {f"{_INPUT}{place}": argument for place, argument in enumerate(arguments)}
+        names |= {f"%{_OWN}{number}": f"{prefix}{number}" for number in range(len(self.lines))}
+        instructions = [Instruction.parse(line).renamed(names) for line in self.lines]
+        return instructions, [names.get(result, result) for result in self.results]
+
+
+def split_invariant(
+    instructions: Iterable[Instruction], invariant: Iterable[str]
+) -> tuple[list[Instruction], list[Instruction]]:
+    """Returns what can go before a loop, and the rest. LLVM itself moves no assembly out of a branch."""
+    known, before, inside = set(invariant), [], []
+    for instruction in instructions:
+        touches_memory = "asm" in instruction.tokens and not instruction.text.endswith("memory(none)")
+        if known.issuperset(instruction.locals) and not touches_memory:
+            known.add(instruction.name)
+            before.append(instruction)
+        else:
+            inside.append(instruction)
+    return before, inside
+
+
+@dataclass(frozen=True)
+class Selector:
+    options: Mapping[str, Any] = field(default_factory=dict)  # of `optimize`
+    cache: Cache | None = None  # only for eqsel's own rules and targets, whose source the cache knows
+    map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map  # which may use several processes
+
+    def __call__(self, function: Function, target: Target, invariant: Collection[Term] | None) -> Selected:
+        """With `invariant`, it is a loop's body. Raises UnsupportedError if the target cannot take it."""
+        if self.cache is None:
+            return self._selected(function, target, invariant)
+        variables = [parameter.variable for parameter in function.parameters]
+        places = None if invariant is None else [variable in invariant for variable in variables]
+        described = [(variable.name, str(variable.type)) for variable in variables]
+        key = self.cache.key(repr((target.name, self.options, described, places)), to_text(*function.results))
+        if (found := self.cache.get(key)) is not None:
+            return Selected(*json.loads(found))
+        selected = self._selected(function, target, invariant)
+        self.cache.put(key, json.dumps(selected).encode())
+        return selected
+
+    def _selected(self, function: Function, target: Target, invariant: Collection[Term] | None) -> Selected:
+        # The rules take long to load, and most source files never need them.
+        from eqsel.extract.allocation import Placed
+
+        from ..inline_asm import select
+        from ..inline_asm.llvm import instructions
+        from ..inline_asm.planning import plan
+
+        program = select(function, target, loop=invariant is not None, invariant=invariant or (), **self.options)
+        code = program._code
+        arguments = [f"{_INPUT}{place}" for place in range(len(function.parameters))]
+        lines, results = instructions(plan(code), arguments, _OWN)
+        repeated = [line.text for line in program.instructions if not line.is_invariant]
+        if dialect_of(target).cuts == "always":
+            steps = (step for step in code.steps[code.hoisted :] if isinstance(step, Placed))
+            repeated = [line for step in steps for line in code.lines_of(step, lambda _: "")]
+            repeated += [line.text for line in program.instructions if not line.is_invariant and "rsp" in line.text]
+        if not repeated:
+            raise UnsupportedError("nothing is left of it")
+        hoisted = [line.text for line in program.instructions if line.is_invariant]
+        return Selected(lines, results, repeated, hoisted, program.cost.latency)
