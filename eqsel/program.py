@@ -21,8 +21,10 @@ from eqsel.terms import (
     Function,
     Term,
     UnsupportedError,
+    bf16,
     const,
     evaluate,
+    f32,
     i64,
     mem,
     memory,
@@ -55,6 +57,24 @@ def _check_assumptions(function: Function, values: Mapping[str, Value], vscale: 
             holds = all(found + offset & i64.max_unsigned in mapped for offset in range(each.size))
         if not holds:
             raise EvaluationError(f"these inputs break the assumption {each}")
+
+
+def _flushes(function: Function) -> bool:
+    """Tells whether the function computes with floats whose denormals it flushes."""
+    if not function.traits.flushed:
+        return False
+    elements = {term.type.element for term in walk(function.results)}
+    if f32 in function.traits.flushed and bf16 in elements:
+        raise UnsupportedError("bfloat is computed as float, whose denormals this function flushes")
+    return not function.traits.flushed.isdisjoint(elements)
+
+
+def _run_without_traps(request: Request) -> tuple[Request, Result]:
+    request, result = best_run(request)
+    stricter = request.target.fallback(
+        request.target, result.code.interface.goals, lambda: execute(result.code).computed
+    )
+    return (request, result) if stricter is None else _run_without_traps(replace(request, target=stricter))
 
 
 def _invariant(function: Function, given: Sequence[Term | str]) -> frozenset[Term]:
@@ -153,6 +173,8 @@ class Program:
 
     def verify(self, *, seconds: float = 10) -> Verdict:
         """Tries to prove that the allocated instructions compute the source, given what each instruction means."""
+        if _flushes(self.function):
+            return Verdict("unknown", "the function flushes denormals, and proofs keep them")
         estimated = (each.op for each in walk(self.function.results) if each.op in self.target.commitments)
         unordered = {each.attrs[0].name for each in walk(self._source) if each.attrs[:1] == (fadd_in_any_order,)}
         if inexact := sorted({each.name for each in estimated if each in INEXACT} | unordered):
@@ -169,7 +191,7 @@ class Program:
 
     def assembly(self, name: str | None = None) -> str:
         """A whole file that defines the function, under the platform's calling convention."""
-        return self.target.convention.file([self.definition(name)])
+        return self.target.convention.file([self.definition(name)], self.function.traits.protections)
 
 
 class _Unpickled(Program):
@@ -223,5 +245,7 @@ def optimize(
         admitted(default_rules() if rules is None else rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
         unchanging if loop else None,
     )
-    request, result = best_run(request)
+    if _flushes(function):  # The rules are proved with denormals kept.
+        request = replace(request, rules=RuleSet.of())
+    request, result = _run_without_traps(request)
     return Program(request, result.code, result.source, len(function.results) == 1 and not isinstance(term, Sequence))

@@ -55,7 +55,7 @@ class _Allocator:
         resting: int,
     ) -> None:
         self.steps: list[Step] = []
-        self.file = file = RegisterFile(resting)
+        self.file = file = RegisterFile(resting, interface.reserved)
         self._cells = Cells()
         for operation in operations:  # in order, so that a long chain of aliases needs no deep recursion
             self._cells[Value(operation)]
@@ -279,5 +279,6 @@ def allocate(
         max(ends, default=0),
         (*interface.inputs, *interface.outputs),
         interface.outputs,
+        interface.function.traits,
     )
     return tuple(allocator.steps), frame

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from eqsel.targets.convention import Frame, Interface
 from eqsel.targets.costs import total
 from eqsel.targets.forms import Data, Location, Register
-from eqsel.targets.instruction import SEPARATOR, mnemonic
+from eqsel.targets.instruction import mnemonic
+from eqsel.targets.machine_code import MachineInstruction, Use, assembled
 from eqsel.targets.target import Target
 from eqsel.terms.term import Term
 from eqsel.terms.types import Type
@@ -46,9 +48,15 @@ class Cost(NamedTuple):
         return f"ops {self.ops:g}, cycles {self.cycles:g}, latency {self.latency:g}"
 
 
-def _spell(location: Location | None, type_: Type, view: str) -> str:
+class _Listing(NamedTuple):
+    steps: Sequence[Sequence[MachineInstruction]]  # the instructions of each step
+    code: Sequence[MachineInstruction]  # the whole function, after the peephole pass
+    pool: dict[str, Data]
+
+
+def _use(location: Location | None, type_: Type, view: str) -> Use:
     assert isinstance(location, Register)
-    return location.bank.spell(location.name, type_, view)
+    return Use(location, type_, view)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,74 +100,83 @@ class Code:
             codes.append(allocated(freeing_first(orders[bool(target.next_setting)])))
         return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
 
-    def lines_of(self, step: Step, pool: Callable[[Data], str]) -> list[str]:
+    def instructions_of(self, step: Step, pool: Callable[[Data], str]) -> Sequence[MachineInstruction]:
         if isinstance(step, Move):
-            return self.target.convention.move(step.type, step.to, step.source, self.frame).split(SEPARATOR)
+            return self.target.convention.move(step.type, step.to, step.source, self.frame)
         operation = step.operation
         outputs = zip(operation.instruction.outputs, step.destinations, strict=True)
-        text = operation.applied.spelled(
-            lambda place, view: _spell(step.sources[place], operation.reads[place].type, view),
-            {output.name: partial(_spell, location, output.type) for output, location in outputs},
-            pool,
+        return assembled(
+            operation.applied.parts(
+                lambda place, view: _use(step.sources[place], operation.reads[place].type, view),
+                {output.name: partial(_use, location, output.type) for output, location in outputs},
+                pool,
+            )
         )
-        return text.split(SEPARATOR) if text else []
 
-    def _listing(self, name: str) -> tuple[list[list[str]], dict[str, Data]]:
+    def lines_of(self, step: Step, pool: Callable[[Data], str]) -> list[str]:
+        return list(map(str, self.instructions_of(step, pool)))
+
+    def _listing(self, name: str) -> _Listing:
         labels: dict[Data, str] = {}
-        texts = [
-            self.lines_of(step, lambda data: labels.setdefault(data, self.target.convention.label(name, len(labels))))
-            for step in self.steps
-        ]
-        return texts, {label: data for data, label in labels.items()}
 
-    def _framed(self, texts: Sequence[Sequence[str]]) -> Sequence[str]:
-        convention, body = self.target.convention, (line for text in texts for line in text)
-        return self.target.finish([*convention.enter(self.frame), *body, *convention.leave(self.frame)])
+        def label(data: Data) -> str:
+            return labels.setdefault(data, self.target.convention.label(name, len(labels)))
+
+        steps = [self.instructions_of(step, label) for step in self.steps]
+        code = self._finished(steps, self.target.convention.leave(self.frame))
+        return _Listing(steps, code, {label: data for data, label in labels.items()})
+
+    def _finished(
+        self, steps: Sequence[Sequence[MachineInstruction]], epilogue: Sequence[MachineInstruction] = ()
+    ) -> Sequence[MachineInstruction]:
+        code = [*self.target.convention.enter(self.frame), *chain.from_iterable(steps), *epilogue]
+        return self.target.peephole(code, self.frame.traits)
 
     @cached_property
-    def _own_listing(self) -> tuple[list[list[str]], dict[str, Data]]:
+    def _own(self) -> _Listing:
         return self._listing(self.interface.function.name)
 
     def function(self, name: str) -> str:
-        texts, pool = self._own_listing if name == self.interface.function.name else self._listing(name)
-        lines = self._framed(texts)
+        _, code, pool = self._own if name == self.interface.function.name else self._listing(name)
         if self.hoisted is not None:
-            lines = [*lines[: self._body.start], "/* each iteration: */", *lines[self._body.start :]]
-        return self.target.convention.function(name, self.interface, self.frame, lines, pool)
-
-    @cached_property
-    def _own_lines(self) -> Sequence[str]:
-        return self._framed(self._own_listing[0])
+            code = [*code[: self._body.start], MachineInstruction("/* each iteration: */"), *code[self._body.start :]]
+        return self.target.convention.function(name, self.interface, self.frame, code, pool)
 
     @cached_property
     def _body(self) -> range:
-        """The lines that each run costs. A line that the last pass makes of steps from both sides is among them."""
-        lines = self._own_lines
+        """Each run costs these instructions, and any that the peephole pass made of steps from both sides."""
+        code, convention = self._own.code, self.target.convention
         if self.hoisted is None:
-            return range(len(lines))
-        convention, texts = self.target.convention, self._own_listing[0][: self.hoisted]
-        before = self.target.finish([*convention.enter(self.frame), *(line for text in texts for line in text)])
-        start = next((at for at, (a, b) in enumerate(zip(before, lines, strict=False)) if a != b), len(before))
-        return range(start, len(lines) - len(convention.leave(self.frame)))
+            return range(len(code))
+        before, epilogue = self._finished(self._own.steps[: self.hoisted]), convention.leave(self.frame)
+        start = next((at for at, (a, b) in enumerate(zip(before, code, strict=False)) if a != b), len(before))
+        end = len(code)
+        while end > start and (code[end - 1] in epilogue or convention.is_free(str(code[end - 1]))):
+            end -= 1
+        return range(start, end)
+
+    def _costed(self, line: MachineInstruction) -> str:
+        """Returns an instruction's text, or nothing if it is free."""
+        return "" if line.is_directive or self.target.convention.is_free(text := str(line)) else text
 
     @cached_property
     def lines(self) -> tuple[Line, ...]:
-        is_free = self.target.convention.is_free
-        return tuple(Line(each, at not in self._body) for at, each in enumerate(self._own_lines) if not is_free(each))
+        texts = map(self._costed, self._own.code)
+        return tuple(Line(text, at not in self._body) for at, text in enumerate(texts) if text)
 
     @cached_property
     def cost(self) -> Cost:
-        usage, is_free = cache(self.target.costs), self.target.convention.is_free
+        usage = cache(self.target.costs)
         whole = total(usage(line.text) for line in self.lines if not line.is_invariant)
         ready: dict[Location | None, float] = {}
         latency = 0.0
-        for step, text in list(zip(self.steps, self._own_listing[0], strict=True))[self.hoisted :]:
+        for step, code in list(zip(self.steps, self._own.steps, strict=True))[self.hoisted :]:
             sources, destinations = (
                 (step.sources, step.destinations) if isinstance(step, Placed) else ([step.source], [step.to])
             )
             done = max([ready.get(each, 0) for each in sources], default=0)
             # A constant waits for nothing.
-            done += sum(usage(line).latency for line in text if not is_free(line)) if sources else 0
+            done += sum(usage(text).latency for text in map(self._costed, code) if text) if sources else 0
             ready.update(dict.fromkeys(destinations, done))
             latency = max(latency, done)
         return Cost(whole.ops, whole.cycles, latency)
@@ -172,4 +189,4 @@ class Code:
             "latency": (latency, cycles, ops),
             "size": (sum(not each.is_invariant for each in self.lines), ops, cycles),
         }
-        return (*ranks[objective], *[len(self.lines)] * (self.hoisted is not None))
+        return ranks[objective] if self.hoisted is None else (*ranks[objective], len(self.lines))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from eqsel.targets.convention import Port
 from eqsel.targets.forms import MEMORY, Data, Form, Immediate
-from eqsel.targets.instruction import Instruction
+from eqsel.targets.instruction import Instruction, parts_of
+from eqsel.targets.machine_code import Token, Use
 from eqsel.terms.floating import bits_of
 from eqsel.terms.primitives import eq
 from eqsel.terms.term import Term, substitute
@@ -68,27 +69,28 @@ class Applied:
         when = self.instruction.when
         return inner if when is None else [*inner, *substitute([when], bound)]
 
-    def spelled(
-        self, read: Callable[[int, str], str], written: Mapping[str, Callable[[str], str]], pool: Callable[[Data], str]
-    ) -> str:
+    def parts(
+        self, read: Callable[[int, str], Use], written: Mapping[str, Callable[[str], Use]], pool: Callable[[Data], str]
+    ) -> Iterator[Token]:
+        """Yields its syntax with the operands filled in."""
         given = {
-            each.variable.name: (each.form, argument)
-            for each, argument in zip(self.instruction.operands, self.arguments, strict=True)
+            operand.variable.name: (operand.form, argument)
+            for operand, argument in zip(self.instruction.operands, self.arguments, strict=True)
         }
 
-        def operand(name: str, view: str) -> str:
+        def filling(name: str, view: str) -> Iterable[Token]:
             if name not in given:
-                return written[name](view) if name in written else pool(self.instruction.data[name])
+                return [written[name](view) if name in written else pool(self.instruction.data[name])]
             form, argument = given[name]
             if isinstance(argument, Applied):
-                return argument.spelled(read, {}, pool)
+                return argument.parts(read, {}, pool)
             if isinstance(argument, int):
-                return read(argument, view)
+                return [read(argument, view)]
             assert isinstance(form, Immediate)
             encoded = form.encode(argument)
-            return pool(encoded) if isinstance(encoded, Data) else str(encoded)
+            return [pool(encoded) if isinstance(encoded, Data) else str(encoded)]
 
-        return self.instruction.spelled(operand)
+        return parts_of(self.instruction.syntax, filling)
 
 
 @dataclass(frozen=True, eq=False)

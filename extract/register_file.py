@@ -31,7 +31,8 @@ class CrowdedError(Exception):
 
 
 class RegisterFile:
-    def __init__(self, resting: int = 0) -> None:
+    def __init__(self, resting: int = 0, reserved: Collection[Register] = ()) -> None:
+        self._reserved = reserved
         self._recent: deque[Register] = deque(maxlen=resting)  # the last that were freed, which are not taken at once
         self.packs = False  # whether to take registers from the far end, whatever they hold, so as to leave no gaps
         self.moves: list[Move] = []  # that the caller has yet to collect
@@ -108,6 +109,8 @@ class RegisterFile:
                 yield hint.beyond(-place)
 
     def _is_usable(self, first: Register, span: int, locked: Collection[Register]) -> bool:
+        if first in self._reserved:
+            return False
         return first.bank.can_start(first.name, span) and not any(each in locked for each in first.run(span))
 
     def _is_free(self, first: Register, span: int, locked: Collection[Register]) -> bool:

@@ -15,6 +15,7 @@ ALIASES: dict[str, str] = {alias: name for module in FOLDERS.values() for alias,
 """The profile that each family's names stand for, LLVM's names for its architecture among them."""
 ENTRY_POINTS = "eqsel.targets"
 
+_TRIPLES: dict[str, str] = dict(pair for module in FOLDERS.values() for pair in getattr(module, "TRIPLES", {}).items())
 _TRIPLE = re.compile(r"(\w+)((?:-[\w.]*){1,3})")
 _SYSTEMS = re.compile(
     r"(-(|unknown|pc|none|elf|linux|gnu|musl|redhat|suse|alpine|freebsd[\d.]*|nvidia|cuda|amd|amdhsa))+"
@@ -36,7 +37,7 @@ def _unaliased(name: str) -> str:
     stem, plus, features = name.partition("+")
     if _folder(name) or stem in ALIASES or not (triple := _TRIPLE.fullmatch(stem)):
         return ALIASES.get(stem, stem) + plus + features
-    profile = ALIASES.get(triple[1], triple[1])
+    profile = _TRIPLES.get(triple[1]) or ALIASES.get(triple[1], triple[1])
     if profile in PROFILES and re.search("apple|darwin|windows|mingw|cygwin|android|x32|ilp32", stem):
         raise EqselError(f"{stem} has another calling convention or object format than Linux's, which eqsel writes")
     return profile + plus + features if _SYSTEMS.fullmatch(triple[2]) and triple[1] != "x86" else name

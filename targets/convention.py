@@ -1,6 +1,6 @@
 """How values enter and leave a function, and what surrounds its instructions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -12,6 +12,7 @@ from eqsel.terms import (
     Parameter,
     Term,
     Type,
+    UnsupportedError,
     bitcast,
     const,
     extract_element,
@@ -28,16 +29,17 @@ from eqsel.terms import (
     var,
     zext,
 )
-from eqsel.terms.access import advance, memory
+from eqsel.terms.access import advance, alignment_at, memory
 from eqsel.terms.assumptions import Assumption, restated
 from eqsel.terms.floating import bits_of, with_type
-from eqsel.terms.function import Extension
+from eqsel.terms.function import Extension, Traits, Variable
 from eqsel.terms.integers import resize
-from eqsel.terms.llvm.layout import Struct, members
+from eqsel.terms.llvm.layout import Layout, Struct, alignment, members
 from eqsel.terms.term import part_of, substitute
 from eqsel.terms.types import Kind, power_of_two_above
 
-from .forms import MEMORY, Data, Form, Location, Register
+from .forms import MEMORY, Bank, Data, Form, Location, Register
+from .machine_code import MachineInstruction, Use
 
 
 class Carrier(NamedTuple):
@@ -65,6 +67,7 @@ class Interface:
     arguments: tuple[Term, ...]  # each parameter, in terms of the inputs' variables
     results: tuple[Term, ...]  # each result, in terms of the outputs' variables
     result_address: Term | None = None  # a parameter that the convention added
+    reserved: frozenset[Register] = frozenset()  # the allocator leaves these alone
 
     def received(self, terms: Sequence[Term]) -> tuple[Term, ...]:
         """Terms of the function's parameters, in terms of the inputs' variables."""
@@ -87,33 +90,75 @@ class Frame:
     argument_bytes: int = 0  # how far the arguments that come in memory reach, in whole words
     ports: tuple[Port, ...] = ()  # the function's inputs and outputs
     results: tuple[Port, ...] = ()  # the outputs alone
+    traits: Traits = Traits()  # noqa: RUF009, as it is frozen
 
     @cached_property
     def saved(self) -> tuple[Register, ...]:
         return tuple(each for each in self.registers if each.name in each.bank.callee_saved)
 
+    def returning(self, opcode: str = "ret") -> MachineInstruction:
+        """Builds a return, which reads the registers that hold the results."""
+        return MachineInstruction(opcode, implicit=tuple(uses_of(self.results)))
+
+
+def uses_of(ports: Sequence[Port]) -> list[Use]:
+    return [Use(port.location, port.variable.type) for port in ports if isinstance(port.location, Register)]
+
+
+def check_floats(frame: Frame, code: Sequence[MachineInstruction], general: Bank, features: Iterable[str] = ()) -> None:
+    """Refuses a function that uses float or vector registers, if it was built without them or one of these features."""
+    missing = sorted(feature for feature in features if f"-{feature}" in frame.traits.features)
+    if not missing and not frame.traits.avoids_floats:
+        return
+    uses = [*uses_of(frame.ports), *(use for line in code for use in line.uses)]
+    if any(use.register.bank is not general and not use.register.bank.is_flags for use in uses):
+        cause = f"was built without {missing[0]}" if missing else "is marked noimplicitfloat"
+        raise UnsupportedError(f"it {cause}, and its code would use float or vector registers")
+
+
+def check_reserved(code: Sequence[MachineInstruction], names: Iterable[str]) -> None:
+    """The allocator avoids a reserved register, but a convention or an instruction may need that very one."""
+    for name in names:
+        if any(line.names(name) or name in map(str, line.uses) for line in code):
+            raise UnsupportedError(f"it reserves {name}, which its code would use")
+
+
+def result_layout(function: Function) -> Struct:
+    """Returns the struct that a function's results make in memory."""
+    types = tuple(result.type for result in function.results if result.type is not mem)
+    return Struct(types, layout=Layout.of(function.traits.layout, function.traits.triple))
+
 
 class Convention(Protocol):
     def interface(self, function: Function) -> Interface: ...
 
-    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
         """One of the two is a register."""
 
     def is_free(self, line: str) -> bool:
         """Whether a line is only ceremony, and so neither listed among the instructions nor costed."""
 
-    def enter(self, frame: Frame) -> Sequence[str]: ...
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]: ...
 
-    def leave(self, frame: Frame) -> Sequence[str]: ...
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]: ...
 
     def label(self, name: str, index: int) -> str:
         """Of an entry in a function's constant pool."""
 
     def function(
-        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
-    ) -> str: ...
+        self,
+        name: str,
+        interface: Interface,
+        frame: Frame,
+        code: Sequence[MachineInstruction],
+        pool: Mapping[str, Data],
+    ) -> str:
+        """Prints a definition, or raises UnsupportedError if the code does not keep to the function's traits."""
 
-    def file(self, functions: Sequence[str]) -> str: ...
+    def variable(self, variable: Variable) -> str: ...
+
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
+        """The `protections` are those of a function's traits, which all the functions must have."""
 
 
 def _in_lanes(value: Term, element: Type, extension: Extension) -> Term:
@@ -232,10 +277,11 @@ def returned_in_memory(function: Function, interface: Callable[[Function], Inter
     """Results that do not fit the registers are stored, as a struct, through a hidden first parameter."""
     address = part_of(var("result", mem), "address", ptr)
     values = [each for each in function.results if each.type is not mem]
-    offsets = [offset for offset, _ in members(Struct(tuple(each.type for each in values)))]
+    struct = result_layout(function)
+    offsets = [offset for offset, _ in members(struct)]
     state = next((each for each in function.results if each.type is mem), memory)
     for offset, value in zip(offsets, values, strict=True):
-        state = store(state, advance(bits_of(address), offset), value)
+        state = store(state, advance(bits_of(address), offset), value, align=alignment_at(alignment(struct), offset))
     parameters = (Parameter(address, is_result_address=True), *function.parameters)
     lowered = interface(replace(function, parameters=parameters, results=(state,), extension=None))
     places, (final,) = iter(offsets), lowered.results

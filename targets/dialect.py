@@ -7,10 +7,12 @@ from importlib import import_module
 from typing import ClassVar, Literal
 
 from eqsel.terms import Type, UnsupportedError, i8
+from eqsel.terms.function import Traits
 
 from . import ALIASES, PROFILES
 from .elf import alignment
 from .forms import Bank, Data, Form, Register
+from .machine_code import MachineInstruction
 from .target import Target
 
 Language = Literal["c", "llvm"]
@@ -102,9 +104,9 @@ class Dialect:
         prefix = bank.registers[0].rstrip("0123456789") if bank.registers else ""
         return Register(bank, f"{prefix}{STAND_IN + 8 * number}")
 
-    def finish(self, lines: Sequence[str]) -> Sequence[str]:
-        """The target's last pass, over one statement."""
-        return self.target.finish(lines)
+    def peephole(self, code: Sequence[MachineInstruction], traits: Traits) -> Sequence[MachineInstruction]:
+        """Runs the target's last pass over one statement."""
+        return self.target.peephole(code, traits)
 
     def pool(self, entries: Mapping[str, Data]) -> list[str]:
         return [".pushsection .rodata", *data_lines(entries), ".popsection"]

@@ -1,6 +1,6 @@
 """A target with other instructions, costs or rules than one that exists."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
@@ -38,8 +38,8 @@ class _Directed:
     convention: Convention
     directive: str
 
-    def file(self, functions: Sequence[str]) -> str:
-        return self.convention.file([f"\t{self.directive}", *functions])
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
+        return self.convention.file([f"\t{self.directive}", *functions], protections)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.convention, name)

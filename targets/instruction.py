@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from pyrsistent import PMap, pmap
 
@@ -16,6 +17,19 @@ from .forms import MEMORY, Bank, Data, Form, Immediate
 
 PLACEHOLDER = re.compile(r"\$([a-z]\w*)(?::(\w+))?")  # an operand's name, and perhaps a view of its register
 SEPARATOR = "; "
+
+
+Part = TypeVar("Part")
+
+
+def parts_of(syntax: str, operand: Callable[[str, str], Iterable[Part]]) -> Iterator[Part | str]:
+    """Yields the stretches of some syntax, and between them the parts that `operand` gives for each name and view."""
+    done = 0
+    for found in PLACEHOLDER.finditer(syntax):
+        yield syntax[done : found.start()]
+        yield from operand(found[1], found[2] or "")
+        done = found.end()
+    yield syntax[done:]
 
 
 def mnemonic(line: str) -> str:
@@ -75,10 +89,6 @@ class Instruction:
     def folded_loads(self) -> tuple[Term, ...]:
         return tuple(each.variable for each in self.operands if each.form.reads_memory)
 
-    def spelled(self, operand: Callable[[str, str], str]) -> str:
-        """The syntax, given the text for each name and view."""
-        return PLACEHOLDER.sub(lambda found: operand(found[1], found[2] or ""), self.syntax)
-
     @cached_property
     def mnemonics(self) -> tuple[str, ...]:
         return tuple(map(mnemonic, self.sample_lines))
@@ -101,7 +111,7 @@ class Instruction:
             register = register or form.sample or (form.bank.registers[place] if form.bank.registers else str(place))
             return form.bank.spell(register, type_, view)
 
-        return self.spelled(sample).split(SEPARATOR)
+        return "".join(parts_of(self.syntax, lambda name, view: [sample(name, view)])).split(SEPARATOR)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A whole target from a list of instructions, for a machine with one register file."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from string import Template
@@ -9,6 +9,7 @@ from eqsel.rules.language import RuleSet
 from eqsel.rules.lower import LOWERINGS
 from eqsel.rules.proof.admission import admitted
 from eqsel.terms import EqselError, Function, Type, UnsupportedError, mem
+from eqsel.terms.function import Variable
 
 from . import elf
 from .convention import Carrier, Frame, Interface, connect
@@ -16,6 +17,7 @@ from .costs import Usage
 from .extending import Timing, family_of
 from .forms import Bank, Data, Form, Location, Register, Slot
 from .instruction import Definer, Instruction, mnemonic
+from .machine_code import MachineInstruction, assembled
 from .target import Target
 
 
@@ -76,7 +78,7 @@ class _InRegisters:
         results = self._carriers(each.type for each in function.results if each.type is not mem)
         return connect(function, list(parameters), list(results))
 
-    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
         registers, ends = self.registers, {"to": to, "source": source}
         syntax = registers.spill if isinstance(to, Slot) else registers.reload if isinstance(source, Slot) else ""
         slots = [each for each in ends.values() if isinstance(each, Slot)]
@@ -84,26 +86,34 @@ class _InRegisters:
             raise UnsupportedError("there are too few registers, and the target gives no way to spill and reload one")
         names = {end: each.name for end, each in ends.items() if isinstance(each, Register)}
         offset = frame.spill_bytes - sum(each.offset for each in slots)
-        return Template(syntax or registers.move).safe_substitute(names, offset=offset)
+        return assembled([Template(syntax or registers.move).safe_substitute(names, offset=offset)])
 
     def is_free(self, line: str) -> bool:
         return line == self.registers.ret
 
-    def enter(self, frame: Frame) -> Sequence[str]:
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]:
         return ()
 
-    def leave(self, frame: Frame) -> Sequence[str]:
-        return (self.registers.ret,)
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]:
+        return assembled([self.registers.ret])
 
     def label(self, name: str, index: int) -> str:
         return elf.label(name, index)
 
     def function(
-        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+        self,
+        name: str,
+        interface: Interface,
+        frame: Frame,
+        code: Sequence[MachineInstruction],
+        pool: Mapping[str, Data],
     ) -> str:
-        return elf.function(name, interface.function.symbol.linkage, lines, pool, align=4)
+        return elf.function(name, interface.function, code, pool, align=4, unwinds=False)
 
-    def file(self, functions: Sequence[str]) -> str:
+    def variable(self, variable: Variable) -> str:
+        return elf.variable(variable)
+
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
         return "\n".join(functions)
 
 

@@ -13,6 +13,7 @@ from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Offer, Planner
 from eqsel.rules.matching import View
 from eqsel.rules.pickling import Shared
+from eqsel.terms.function import Traits
 from eqsel.terms.term import Op, Term
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, mem
 
@@ -20,12 +21,16 @@ from .convention import Convention
 from .costs import DISPATCH, Usage, total
 from .covers import Cover, Index, Solver, computes, is_partial_piece
 from .instruction import Instruction
+from .machine_code import MachineInstruction
 from .toolchain import Toolchain
 
 __all__ = ["Family", "Solver", "Target"]
 
 Family = Callable[[Type], Iterable[Instruction]]
 """The instructions about one type, which is that of their result or of an operand of their outermost operation."""
+Peephole = Callable[[Sequence[MachineInstruction], Traits], Sequence[MachineInstruction]]
+Fallback = Callable[["Target", Sequence[Term], Callable[[], Sequence[Term]]], "Target | None"]
+"""From the goals and what the chosen code computes, it names a stricter target if that code may trap."""
 Setting = Callable[[Hashable, str], tuple[Hashable, bool]]
 """From a mode, at first None, and an instruction's syntax: the mode after it, and whether it began by changing it."""
 
@@ -50,10 +55,11 @@ class Target(Shared):
     fuses_casts: bool = False
     unrolls_vectors: bool = False
     pairs_accesses: bool = False
-    issues_pairs: bool = False  # its last pass joins instructions, if their registers allow
+    issues_pairs: bool = False  # its peephole pass joins instructions, if their registers allow
     only_moves: Callable[[Type], bool] = lambda _: False
     next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
-    finish: Callable[[Sequence[str]], Sequence[str]] = tuple  # a last pass over a function's lines, such as for waits
+    peephole: Peephole = lambda code, _: code  # the last pass over a function's instructions
+    fallback: Fallback = lambda *_: None
     features: Mapping[str, bool] = field(default_factory=pmap)  # that its name can switch, and whether each is on
     toolchain: Toolchain | None = None
     made_by: Callable[[], Target] | None = None  # the call that gave a user's own target

@@ -1,17 +1,19 @@
 """`eqsel compile`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from eqsel.program import Program
+from eqsel.targets import Target
 from eqsel.terms import Function, UnsupportedError
+from eqsel.terms.llvm import Module
 
 from .console import DONE, REFUSED, add_json, as_json, complain
 from .each import add_each, answers
-from .files import add_input, add_output, read_functions, write_output
+from .files import add_input, add_output, input_name, read_functions, read_module, write_output
 from .selecting import Optimizer, add_seconds, add_selection, check_invariants, optimizer
 
 
@@ -31,23 +33,35 @@ def add_options(parser: ArgumentParser) -> None:
 class _Writing(NamedTuple):
     optimize: Optimizer
     definition: Callable[[Program], str]
-    file: Callable[[Sequence[str]], str]
+    file: Callable[[Sequence[str], Collection[str]], str]  # given the protections of control flow
 
 
 def _writing(options: Namespace) -> _Writing:
     if options.emit == "asm":
         optimize = optimizer(options)
-        return _Writing(optimize, Program.definition, partial(_assembly, optimize))
+        return _Writing(optimize, Program.definition, optimize.target.convention.file)
     from eqsel.integrate import inline_asm as inline
 
     optimize = replace(optimizer(Namespace(**vars(options) | {"loop": True})), select=inline.select)
-    return _Writing(
-        optimize, partial(inline.definition, language=options.emit), partial(inline.file, optimize.target, options.emit)
-    )
+    definition = partial(inline.definition, language=options.emit)
+    return _Writing(optimize, definition, lambda texts, _: inline.file(optimize.target, options.emit, texts))
 
 
-def _assembly(optimize: Optimizer, definitions: Sequence[str]) -> str:
-    return optimize.target.convention.file(definitions)
+def _variables(options: Namespace, module: Module, target: Target) -> tuple[list[str], list[str]]:
+    """Returns the definitions of what a module holds beside its functions, and the names of what is refused."""
+    definitions, refused = list[str](), list[str]()
+    if options.function:
+        return definitions, refused
+    for name in module.others():
+        if options.emit != "asm":
+            complain(f"{input_name(options)}: {name} is left out, as --emit {options.emit} writes only functions")
+            continue
+        try:
+            definitions.append(target.convention.variable(module.variable(name)))
+        except UnsupportedError as error:
+            complain(f"{input_name(options)}: {name}: {error}")
+            refused.append(name.removeprefix("@"))
+    return definitions, refused
 
 
 def _compiled(writing: _Writing, options: Namespace, function: Function) -> dict[str, object]:
@@ -59,21 +73,31 @@ def _compiled(writing: _Writing, options: Namespace, function: Function) -> dict
         details["verdict"] = verdict = program.verify(seconds=options.seconds)
         if verdict.status == "refuted":
             raise UnsupportedError(f"eqsel's code is wrong, which is a fault in eqsel: {verdict}")
+    if options.emit != "asm" and function.aliases:
+        complain(f"@{function.aliases[0][0]} is left out, as --emit {options.emit} writes no aliases")
     return {**details, "definition": writing.definition(program)}
 
 
 def run(options: Namespace) -> int:
-    writing, functions = _writing(options), read_functions(options)
+    writing = _writing(options)
+    target = writing.optimize.target
+    module = None if options.expression is not None else read_module(options)
+    if module is not None and target.toolchain:
+        module = module.for_triple(target.toolchain.triple)
+    functions = read_functions(options, module)
     check_invariants(options, functions)
+    variables, refused = _variables(options, module, target) if module is not None else ([], [])
+    if refused and not options.keep_going:
+        return REFUSED
     if (compiled := answers(options, functions, partial(_compiled, writing, options))) is None:
         return REFUSED
-    for name, each in compiled.items() if options.verify and not options.json else ():
-        complain(f"@{name}: {each['verdict']}")
-    text = writing.file([str(each["definition"]) for each in compiled.values()])
+    if options.verify and not options.json:
+        for name, answer in compiled.items():
+            complain(f"@{name}: {answer['verdict']}")
+    definitions = [*(str(answer["definition"]) for answer in compiled.values()), *variables]
+    text = writing.file(definitions, () if module is None else module.traits().protections)
+    refused = [*(name for name in functions if name not in compiled), *refused]
     if options.json:
-        refused = [name for name in functions if name not in compiled]
-        text = as_json(
-            {"target": writing.optimize.target.name, "functions": compiled, "refused": refused, "file": text}
-        )
+        text = as_json({"target": target.name, "functions": compiled, "refused": refused, "file": text})
     write_output(options, text)
-    return REFUSED if len(compiled) < len(functions) else DONE
+    return REFUSED if refused else DONE

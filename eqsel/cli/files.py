@@ -96,9 +96,10 @@ def read_module(options: Namespace) -> Module:
         return read_llvm(source)
 
 
-def read_functions(options: Namespace) -> Mapping[str, Function]:
+def read_functions(options: Namespace, module: Module | None = None) -> Mapping[str, Function]:
     """Looking up one that is out of reach raises UnsupportedError. `--function` names the one that `-e` gives."""
-    module = read_module(options) if options.expression is None else None
+    if module is None and options.expression is None:
+        module = read_module(options)
     with _naming_the_input(options):
         return only(_typed(options.expression, *options.function[:1]) if module is None else module, options.function)
 

@@ -8,8 +8,10 @@ from eqsel.terms import Type, UnsupportedError, i1, i64
 
 from ..dialect import Dialect, Language, bytes_type
 from ..forms import Bank, Data, Form, Register
+from .features import EXTENSIONS, directives, needed_by
 from .registers import GENERAL, PREDICATE, VECTOR, default_form
 
+_EXTENSIONS = dict(zip(("generic", "neoverse-n1", "neoverse-v2"), EXTENSIONS.values(), strict=True))
 _PREFIXES = {GENERAL: "x", VECTOR: "v", PREDICATE: "p"}
 
 
@@ -64,13 +66,20 @@ class Inline(Dialect):
         return [*(_PREFIXES[each.bank] + each.name for each in kept), "cc"]
 
     def required(self) -> str:
-        return "defined(__aarch64__)" + " && defined(__ARM_FEATURE_SVE2)" * ("sve2" in self.features())
+        usual = "defined(__aarch64__) && defined(__ELF__) && defined(__AARCH64EL__) && defined(__LP64__)"
+        return f"{usual} && defined(__ARM_FEATURE_SVE2)" if "sve2" in self.features() else usual
 
     def features(self) -> Sequence[str]:
-        return ["neon", "rdm", "dotprod", "fullfp16", *["sve2"] * self.target.holds(bytes_type(16, True))]
+        assert self.target.toolchain
+        return ["neon", *_EXTENSIONS[self.target.toolchain.cpu]]
+
+    def spelled(self, lines: Sequence[str], language: Language) -> Sequence[str | tuple[str, str]]:
+        """A header may be compiled with no flags, so it tells the assembler what it needs."""
+        needed = {extension for line in lines for extension in needed_by(line)} - {"sve2"}
+        return [*directives(sorted(needed)), *lines] if language == "c" else lines
 
     def name_for(self, features: Set[str], tuning: str) -> str:
-        return "aarch64-sve2" if "sve2" in features else "aarch64"
+        return [name for name, needs in EXTENSIONS.items() if set(needs).issubset(features)][-1]
 
     def pool(self, entries: Mapping[str, Data]) -> list[str]:
         """Puts it behind a jump in the statement, since one instruction reaches only 1 MiB.

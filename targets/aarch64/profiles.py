@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from pyrsistent import pmap
 
 from eqsel.rules.lower import LOWERINGS
 from eqsel.rules.lower.indexing import TO_INSTRUCTIONS, conversion_folds_into_whole_access, unfold_access
-from eqsel.terms import Term
+from eqsel.terms import Term, Type
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 from eqsel.terms.vector import BITCAST, SHUFFLE
@@ -20,12 +20,12 @@ from ..toolchain import Toolchain
 from . import (
     commitments,
     conditions,
-    finishing,
     floats,
     frames,
     horizontal,
     lowerings,
     memory,
+    peephole,
     predicates,
     rules,
     scalars,
@@ -38,6 +38,7 @@ from . import (
     vectors,
     widening,
 )
+from .features import EXTENSIONS, needed_by
 from .idioms import IDIOMS
 from .registers import OPPOSITES, holds_any, holds_fixed, is_general
 
@@ -67,7 +68,7 @@ def _signature(line: str) -> str:
 
 
 _SOLVED = ["mov w0, #1", "mov x0, #1", "movk w0, #1", "movk x0, #1", "ldr x0, 0", "adr x0, 0", "fmov s0, w0"]
-_SAMPLES = [*_SOLVED, *shuffles.SAMPLE_LINES, *frames.SAMPLE_LINES, *finishing.SAMPLE_LINES]
+_SAMPLES = [*_SOLVED, *shuffles.SAMPLE_LINES, *frames.SAMPLE_LINES, *peephole.SAMPLE_LINES]
 _SVE_SOLVED = ["mov z0.s, #1", "dupm z0.s, #0xff00", "fmov z0.s, #1.0"]
 _SVE_SAMPLES = [*_SAMPLES, *_SVE_SOLVED, *frames.SVE_SAMPLE_LINES]
 N1 = CostTable(__package__, "neoverse-n1", _signature, ("-mtriple=aarch64",), lambda: _SAMPLES)
@@ -151,14 +152,19 @@ SOLVERS: dict[Op, Solver] = {
 }
 
 
+def _of_baseline(family: Family, type_: Type) -> Iterator[Instruction]:
+    return (instruction for instruction in family(type_) if not any(map(needed_by, instruction.sample_lines)))
+
+
 @cache
 def profile(name: str) -> Target:
-    has_sve = name == "aarch64-sve2"
+    has_sve, is_baseline = name == "aarch64-sve2", name == "armv8-a"
+    families = BASE + SVE2 if has_sve else BASE
     return Target(
         name,
         holds_any if has_sve else holds_fixed,
-        BASE + SVE2 * has_sve,
-        frames.Aapcs(has_sve),
+        [partial(_of_baseline, family) for family in families] if is_baseline else families,
+        frames.Aapcs(EXTENSIONS[name]),
         V2 if has_sve else N1,
         lowerings=lowerings.LOWERINGS
         + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
@@ -169,6 +175,6 @@ def profile(name: str) -> Target:
         commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
         has_mask_registers=False,
         pairs_accesses=True,
-        finish=finishing.finish,
-        toolchain=Toolchain("aarch64-linux-gnu", (V2 if has_sve else N1).cpu),
+        peephole=peephole.peephole,
+        toolchain=Toolchain("aarch64-linux-gnu", "generic" if is_baseline else (V2 if has_sve else N1).cpu),
     )

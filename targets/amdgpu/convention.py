@@ -1,19 +1,22 @@
 """LLVM's convention for device functions: arguments in v0 to v30 and then on the stack, results in v0 to v31."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from eqsel.rules.legalise.widths import container
 from eqsel.terms import Function, Type, UnsupportedError, bf16, f32, i1, i16, i32, i64, mem
-from eqsel.terms.function import Extension
-from eqsel.terms.llvm.layout import Struct, members
+from eqsel.terms.function import Extension, Variable
+from eqsel.terms.llvm.layout import Layout, Struct, members
 from eqsel.terms.types import Kind
 
 from .. import elf
-from ..convention import Carrier, Frame, Interface, connect
+from ..convention import Carrier, Frame, Interface, connect, uses_of
 from ..forms import Data, Location, Register, Slot
+from ..machine_code import MachineInstruction, Use, machine_code
+from .dual_issue import vector_numbers
 from .generations import Generation
-from .registers import MASK_IN_TRANSIT, RESULT_ADDRESS, SIGN, VECTOR, VGPR, ZERO
+from .memory import with_flat_bases
+from .registers import NEVER_ALLOCATED, SIGN, VECTOR, VGPR, ZERO
 
 _ARGUMENT_REGISTERS, _RESULT_REGISTERS = 31, 32
 _LARGEST_OFFSET = 4095
@@ -22,6 +25,35 @@ _BUFFER_STORES = {8: "byte", 16: "short", 32: "dword"}
 
 def _words(parts: Sequence[Type]) -> int:
     return sum(map(VECTOR.span, parts))
+
+
+def _spares(frame: Frame) -> list[Use]:
+    """Returns two vector registers that the code leaves alone. Low ones are best, as a kernel pays for the highest."""
+    taken = {number for use in uses_of(frame.ports) if use.register.bank is VECTOR for number in vector_numbers(use)}
+    taken |= {0, *(int(register.name) for register in frame.registers if register.bank is VECTOR)}
+    free = [name for name in VECTOR.registers if int(name) not in taken] if frame.ports else []
+    return [Use(Register(VECTOR, name), i32) for name in (*free, *NEVER_ALLOCATED)[:2]]
+
+
+def _resources(frame: Frame, code: Sequence[MachineInstruction]) -> dict[str, int]:
+    """The descriptor of a kernel that calls the function is computed from symbols with these names."""
+    uses = [*uses_of(frame.ports), *(use for line in code for use in line.uses)]
+    vectors = [vector_numbers(use).stop for use in uses if use.register.bank is VECTOR]
+    masks = [
+        int(use.register.name[1:]) + 1 for use in uses if use.register.name[0] == "s" and "[" not in use.register.name
+    ]
+    return {
+        "num_vgpr": max(vectors, default=0),
+        "num_agpr": 0,
+        "numbered_sgpr": max([33, *masks]),  # The stack pointer is s32.
+        "num_named_barrier": 0,
+        "private_seg_size": frame.argument_bytes + frame.spill_bytes,
+        "uses_vcc": 1,
+        "uses_flat_scratch": 0,
+        "has_dyn_sized_stack": 0,
+        "has_recursion": 0,
+        "has_indirect_call": 0,
+    }
 
 
 @dataclass(frozen=True)
@@ -66,9 +98,9 @@ class DeviceFunctions:
                 word += VECTOR.span(part)
             yield carriers
 
-    def _results_in_memory(self, types: Sequence[Type]) -> Iterator[list[Carrier]]:
+    def _results_in_memory(self, types: Sequence[Type], layout: Layout) -> Iterator[list[Carrier]]:
         """On the caller's stack, at an address that comes in v0. The area says how many bits each store writes."""
-        for (offset, _), type_ in zip(members(Struct(tuple(types))), types, strict=True):
+        for (offset, _), type_ in zip(members(Struct(tuple(types), layout=layout)), types, strict=True):
             if type_.bits not in (8, 16, 32, 64, 128):
                 raise UnsupportedError(f"returning {type_} in memory is not supported for AMDGPU")
             part = i32.with_bits(min(type_.bits, 32))
@@ -78,53 +110,78 @@ class DeviceFunctions:
     def interface(self, function: Function) -> Interface:
         types = [each.type for each in function.results if each.type is not mem]
         if sum(_words(self._parts(each)) for each in types) > _RESULT_REGISTERS:
-            return connect(function, list(self._arguments(function, 1)), list(self._results_in_memory(types)))
-        return connect(function, list(self._arguments(function, 0)), list(self._results(types, function.extension)))
+            first, results = 1, self._results_in_memory(types, Layout.of(function.traits.layout, "amdgcn"))
+        else:
+            first, results = 0, self._results(types, function.extension)
+        interface = connect(function, list(self._arguments(function, first)), list(results))
+        if not self.gpu.is_rdna:
+            return interface
+        values = with_flat_bases([port.value for port in interface.outputs])
+        outputs = (port._replace(value=value) for port, value in zip(interface.outputs, values, strict=True))
+        return replace(interface, outputs=tuple(outputs))
 
-    def _on_stack(self, direction: str, register: str, slot: Slot, frame: Frame) -> str:
-        offset = slot.offset + frame.argument_bytes * (slot.area == "spill")
+    def _on_stack(self, direction: str, slot: Slot, frame: Frame) -> str:
+        """Returns the syntax that moves `$a` to or from a slot. The address of the results is in `$results`."""
+        offset = slot.offset + frame.argument_bytes if slot.area == "spill" else slot.offset
         if offset > _LARGEST_OFFSET:
             raise UnsupportedError("the function needs more than 4 KiB of stack")
         is_result, bits = slot.area.startswith("result"), int(slot.area.partition("result")[2] or 32)
         if not self.gpu.is_rdna:
-            address = f"{RESULT_ADDRESS}, s[0:3], 0 offen" if is_result else "off, s[0:3], s32"
-            return f"buffer_{direction}_{_BUFFER_STORES[bits]} {register}, {address} offset:{offset}"
+            address = "$results, s[0:3], 0 offen" if is_result else "off, s[0:3], s32"
+            return f"buffer_{direction}_{_BUFFER_STORES[bits]} $a, {address} offset:{offset}"
         if direction == "load":
-            return f"scratch_load_b32 {register}, off, s32 offset:{offset}"
-        address = f"{RESULT_ADDRESS}, {register}, off" if is_result else f"off, {register}, s32"
-        return f"scratch_store_b{bits} {address} offset:{offset}"
+            return f"scratch_load_b32 $a, off, s32 offset:{offset}"
+        return f"scratch_store_b{bits} {'$results, $a, off' if is_result else 'off, $a, s32'} offset:{offset}"
 
-    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
-        register, slot = (to, source) if isinstance(to, Register) else (source, to)
-        assert isinstance(register, Register)
-        name = register.bank.spell(register.name, type_, "")
-        if isinstance(slot, Register):
-            opcode = "v_mov_b32" if register.bank is VECTOR else self.gpu.spell("s_mov_b32")
-            return f"{opcode} {name}, {slot.bank.spell(slot.name, type_, '')}"
-        direction = "load" if register is to else "store"
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
+        if isinstance(to, Register) and isinstance(source, Register):
+            opcode = "v_mov_b32" if to.bank is VECTOR else self.gpu.spell("s_mov_b32")
+            return machine_code(f"{opcode} $to, $source", to=Use(to, type_), source=Use(source, type_))
+        direction, register, slot = ("load", to, source) if isinstance(to, Register) else ("store", source, to)
+        assert isinstance(register, Register) and isinstance(slot, Slot)
+        access, (results, transit) = self._on_stack(direction, slot, frame), _spares(frame)
         if register.bank is VECTOR:
-            return self._on_stack(direction, name, slot, frame)
-        access = self._on_stack(direction, MASK_IN_TRANSIT, slot, frame)
-        if register is to:
-            return f"{access}; v_cmp_ne_u32 {name}, 0, {MASK_IN_TRANSIT}"
-        return f"v_cndmask_b32 {MASK_IN_TRANSIT}, 0, 1, {name}; {access}"
+            return machine_code(access, a=Use(register, type_), results=results)
+        # A lane mask reaches memory by way of a vector register.
+        lines = (access, "v_cmp_ne_u32 $mask, 0, $a") if register is to else ("v_cndmask_b32 $a, 0, 1, $mask", access)
+        return machine_code(*lines, a=transit, mask=Use(register, type_), results=results)
 
     def is_free(self, line: str) -> bool:
         return line.startswith(("s_waitcnt", "s_setpc"))
 
-    def enter(self, frame: Frame) -> Sequence[str]:
-        return ("s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)",)  # the caller's loads may not have finished
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]:
+        code = machine_code("s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)")  # The caller's loads may not have finished.
+        if any(isinstance(port.location, Slot) for port in frame.results):
+            code += machine_code("v_mov_b32 $to, $source", to=_spares(frame)[0], source=Use(Register(VECTOR, "0"), i32))
+        return code
 
-    def leave(self, frame: Frame) -> Sequence[str]:
-        return ("s_setpc_b64 s[30:31]",)
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]:
+        return machine_code("s_setpc_b64 s[30:31]")
 
     def label(self, name: str, index: int) -> str:
         return elf.label(name, index)
 
     def function(
-        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+        self,
+        name: str,
+        interface: Interface,
+        frame: Frame,
+        code: Sequence[MachineInstruction],
+        pool: Mapping[str, Data],
     ) -> str:
-        return elf.function(name, interface.function.symbol.linkage, lines, pool, align=4)
+        lanes, other = (32, 64) if self.gpu.is_rdna else (64, 32)
+        if {f"+wavefrontsize{other}", f"-wavefrontsize{lanes}"} & frame.traits.features:
+            raise UnsupportedError(
+                f"it was built for waves of {other} lanes, and eqsel's on {self.gpu.name} have {lanes}"
+            )
+        text = elf.function(name, interface.function, code, pool, align=4, unwinds=False)
+        for resource, amount in _resources(frame, code).items():
+            for known in elf.names_of(name, interface.function):
+                text += f"\t.set {elf.symbol(f'{known}.{resource}')}, {amount}\n"
+        return text
 
-    def file(self, functions: Sequence[str]) -> str:
+    def variable(self, variable: Variable) -> str:
+        return elf.variable(variable)
+
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
         return "\n".join(functions)

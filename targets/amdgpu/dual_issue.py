@@ -1,27 +1,40 @@
 """RDNA3 issues two simple vector instructions as one, if they are independent and their registers' banks differ."""
 
-import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from ..machine_code import MachineInstruction, MachineOperand, Use
+from .registers import VECTOR
 
 _WINDOW = 16
 _EITHER = {"mov_b32", "cndmask_b32", "add_f32", "sub_f32", "subrev_f32", "mul_f32", "min_f32", "max_f32", "fmac_f32"}
 _SECOND_ONLY = {"add_nc_u32", "and_b32", "lshlrev_b32"}
 _COMMUTATIVE = {"add_f32", "mul_f32", "min_f32", "max_f32", "fmac_f32", "add_nc_u32", "and_b32"}
-_REGISTER = re.compile(r"\b(?:([vs])(?:(\d+)|\[(\d+):(\d+)\])|(vcc|exec))")
-_PLAIN_SOURCE = re.compile(r"v\d+|-?[\d.]+|0x\w+")
-_ACCESS = re.compile(r"\w+_(load|store)_")
-_TWO_RESULTS = re.compile(r"v_(\w+_co_|div_scale|mad_[ui]64)")
+_TWO_RESULTS = ("_co_", "div_scale", "mad_u64", "mad_i64")
+_BARRIERS = ("s_setpc", "s_getpc", "s_and_saveexec", "s_denorm_mode", "v_div_fmas")
+_FIXED = {"vcc_lo": ["vcc_lo"], "s0": ["s0"], "s1": ["s1"], "s[0:1]": ["s0", "s1"]}
+"""The registers that the allocator may give out, and that some instruction's syntax also names."""
 
 
-@lru_cache(maxsize=4096)
-def registers_in(text: str) -> frozenset[str]:
-    return frozenset(
-        each
-        for bank, only, first, last, named in _REGISTER.findall(text)
-        for each in ([named] if named else [f"{bank}{at}" for at in range(int(only or first), int(only or last) + 1)])
-    )
+def vector_numbers(use: Use) -> range:
+    first = int(use.register.name)
+    if use.view.isdigit():
+        return range(first + int(use.view), first + int(use.view) + 1)
+    return range(first, first + VECTOR.span(use.type))
+
+
+def registers_in(operands: Iterable[MachineOperand]) -> set[str]:
+    names: set[str] = set()
+    for operand in operands:
+        names.update(_FIXED.get(operand.text, ()))
+        for use in operand.uses:
+            is_vector = use.register.bank is VECTOR
+            names.update([f"v{number}" for number in vector_numbers(use)] if is_vector else [use.register.name])
+    return names
+
+
+def is_access(line: MachineInstruction) -> bool:
+    return "_load_" in line.opcode or "_store_" in line.opcode
 
 
 def can_pair(opcode: str) -> bool:
@@ -30,75 +43,99 @@ def can_pair(opcode: str) -> bool:
 
 class _Half(NamedTuple):
     name: str
-    result: str
-    sources: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return f"v_dual_{self.name} {', '.join((self.result, *self.sources))}"
+    result: MachineOperand
+    sources: tuple[MachineOperand, ...]
 
 
-@lru_cache(maxsize=4096)
-def _halves(line: str) -> list[_Half]:
-    """The ways to write a line as half of a pair. Its second source must be a register."""
-    opcode, _, rest = line.partition(" ")
-    name, (result, *sources) = opcode.removeprefix("v_"), rest.split(", ")
-    if (name, sources[2:]) in (("fma_f32", [result]), ("cndmask_b32", ["vcc_lo"])):
-        name, sources = name.replace("fma", "fmac"), sources[:2]
-    if not can_pair(name) or len(sources) > 2 or not all(map(_PLAIN_SOURCE.fullmatch, sources)):
+class _Item(NamedTuple):
+    """An instruction, with what the search for its partner asks about it."""
+
+    line: MachineInstruction
+    named: set[str]
+    written: set[str]
+    halves: Sequence[_Half] = ()
+
+
+def _is_plain(source: MachineOperand) -> bool:
+    """A half of a pair takes a whole vector register or a number, with no modifier."""
+    if source.uses:
+        use = source.uses[0]
+        return len(source.tokens) == 1 and use.register.bank is VECTOR and use.view not in ("l", "h")
+    return source.text.lstrip("-")[0].isdigit() and " " not in source.text
+
+
+def _halves(line: MachineInstruction) -> list[_Half]:
+    """Lists the ways to write an instruction as half of a pair. Its second source must be a register."""
+    name = line.opcode.removeprefix("v_")
+    if not can_pair(name) and name != "fma_f32":
         return []
-    orders = (sources, sources[::-1]) if name in _COMMUTATIVE else (sources,)
-    halves = [_Half(name, result, tuple(each)) for each in orders]
-    halves += [_Half("subrev_f32", result, tuple(sources[::-1]))] * (name == "sub_f32")
-    return [each for each in halves if len(each.sources) == 1 or each.sources[1].startswith("v")]
+    result, *sources = line.operands
+    third = [source.text for source in sources[2:]]
+    if (name, third) in (("fma_f32", [result.text]), ("cndmask_b32", ["vcc_lo"])):
+        name, sources = name.replace("fma", "fmac"), sources[:2]
+    if len(sources) > 2 or not all(map(_is_plain, sources)):
+        return []
+    halves = [_Half(name, result, tuple(sources))]
+    if name in _COMMUTATIVE or name == "sub_f32":
+        halves.append(_Half(name.replace("sub", "subrev"), result, tuple(reversed(sources))))
+    return [half for half in halves if len(half.sources) == 1 or half.sources[1].uses]
+
+
+def _item(line: MachineInstruction) -> _Item:
+    results = 2 if any(part in line.opcode for part in _TWO_RESULTS) else 1
+    return _Item(line, registers_in(line.operands), registers_in(line.operands[:results]), _halves(line))
+
+
+def _share_a_bank(a: MachineOperand, b: MachineOperand, banks: int) -> bool:
+    return bool(a.uses and b.uses) and (vector_numbers(a.uses[0])[0] - vector_numbers(b.uses[0])[0]) % banks == 0
 
 
 def _are_compatible(first: _Half, second: _Half) -> bool:
-    def clash(a: str, b: str, banks: int) -> bool:
-        return a[0] == b[0] == "v" and int(a[1:]) % banks == int(b[1:]) % banks
-
-    literals = {each for each in (*first.sources, *second.sources) if each.startswith("0x") and int(each, 16) > 64}
-    scalars = len(literals) + [first.name, second.name].count("cndmask_b32")
-    banks_clash = any(clash(a, b, 4) for a, b in zip(first.sources, second.sources, strict=False))
-    is_roomy = len(literals) < 2 and scalars <= 2
-    return first.name in _EITHER and is_roomy and not banks_clash and not clash(first.result, second.result, 2)
+    texts = {source.text for source in (*first.sources, *second.sources)}
+    literals = sum(text.startswith("0x") and int(text, 16) > 64 for text in texts)
+    scalars = literals + [first.name, second.name].count("cndmask_b32")
+    if first.name not in _EITHER or literals > 1 or scalars > 2 or _share_a_bank(first.result, second.result, 2):
+        return False
+    return not any(_share_a_bank(a, b, 4) for a, b in zip(first.sources, second.sources, strict=False))
 
 
-@lru_cache(maxsize=4096)
-def _written(line: str) -> frozenset[str]:
-    count = 2 if _TWO_RESULTS.match(line) else 1
-    return registers_in(" ".join(result for half in line.split(" :: ") for result in half.split(", ")[:count]))
-
-
-def _is_barrier(line: str) -> bool:
-    """These read or write what their text does not name."""
-    return "exec" in line or line.startswith(("s_setpc", "s_getpc", "v_div_fmas"))
-
-
-def _must_follow(line: str, earlier: str) -> bool:
-    both_access = all(_ACCESS.match(each) for each in (line, earlier))
-    return both_access or bool(_written(line) & registers_in(earlier) or _written(earlier) & registers_in(line))
-
-
-def _with_a_partner(lines: Sequence[str]) -> list[str] | None:
-    """The same lines with the first paired. Those in between go after the pair if they must, and else before it."""
-    first, before, after = lines[0], list[str](), list[str]()
-    for end, line in enumerate(lines[1:], 1):
-        if _is_barrier(line):
-            break
-        waits = any(_must_follow(line, each) for each in after)
-        if not waits and _written(first).isdisjoint(registers_in(line)):
-            orders = (each for a in _halves(first) for b in _halves(line) for each in ((a, b), (b, a)))
-            if pair := next((each for each in orders if _are_compatible(*each)), None):
-                return [*before, "{} :: {}".format(*pair), *after, *lines[end + 1 :]]
-        (after if waits or _must_follow(line, first) else before).append(line)
+def _joined(earlier: _Item, later: _Item) -> _Item | None:
+    for x, y in (order for a in earlier.halves for b in later.halves for order in ((a, b), (b, a))):
+        if _are_compatible(x, y):
+            seam = MachineOperand.of(*x.sources[-1].tokens, f" :: v_dual_{y.name} ", *y.result.tokens)
+            line = MachineInstruction(f"v_dual_{x.name}", (x.result, *x.sources[:-1], seam, *y.sources))
+            return _Item(line, earlier.named | later.named, earlier.written | later.written)
     return None
 
 
-def paired(lines: Sequence[str]) -> list[str]:
-    result, at = list(lines), 0
-    while at < len(result):
-        if _halves(result[at]) and (shorter := _with_a_partner(result[at : at + _WINDOW])):
-            result[at : at + _WINDOW] = shorter
+def _is_barrier(line: MachineInstruction) -> bool:
+    """These read or write what their operands do not name."""
+    return line.opcode.startswith(_BARRIERS) or line.names("exec_lo")
+
+
+def _must_follow(later: _Item, earlier: _Item) -> bool:
+    both_access = is_access(later.line) and is_access(earlier.line)
+    return both_access or bool(later.written & earlier.named or earlier.written & later.named)
+
+
+def _with_a_partner(items: Sequence[_Item]) -> list[_Item] | None:
+    """Pairs the first instruction. Those in between go after the pair if they must, and else before it."""
+    first, before, after = items[0], list[_Item](), list[_Item]()
+    for end, item in enumerate(items[1:], 1):
+        if _is_barrier(item.line):
+            break
+        waits = any(_must_follow(item, waiting) for waiting in after)
+        if not waits and first.written.isdisjoint(item.named) and (pair := _joined(first, item)):
+            return [*before, pair, *after, *items[end + 1 :]]
+        (after if waits or _must_follow(item, first) else before).append(item)
+    return None
+
+
+def paired(code: Sequence[MachineInstruction]) -> list[MachineInstruction]:
+    items, at = list(map(_item, code)), 0
+    while at < len(items):
+        if items[at].halves and (shorter := _with_a_partner(items[at : at + _WINDOW])):
+            items[at : at + _WINDOW] = shorter
         else:
             at += 1
-    return result
+    return [item.line for item in items]

@@ -5,13 +5,24 @@ from collections.abc import Iterable, Sequence
 from types import MappingProxyType
 
 from eqsel.terms import Type, i32
+from eqsel.terms.function import Traits
 
 from ..dialect import Dialect, Language
 from ..forms import Bank, Form, Register
-from .dual_issue import registers_in
+from ..machine_code import MachineInstruction, machine_code
 from .generations import GENERATIONS
-from .listing import finished
+from .peephole import peephole
 from .registers import VECTOR, VGPR
+
+_REGISTER = re.compile(r"\b(?:([vs])(?:(\d+)|\[(\d+):(\d+)\])|(vcc|exec))")
+
+
+def registers_in(text: str) -> set[str]:
+    """Names each register that some assembly mentions, which may be LLVM's."""
+    names: set[str] = set()
+    for bank, only, first, last, named in _REGISTER.findall(text):
+        names.update([named] if named else (f"{bank}{at}" for at in range(int(only or first), int(only or last) + 1)))
+    return names
 
 
 class Inline(Dialect):
@@ -47,10 +58,10 @@ class Inline(Dialect):
         assert self.target.toolchain
         return f"defined(__{self.target.toolchain.cpu}__) || (defined(__HIP__) && !defined(__HIP_DEVICE_COMPILE__))"
 
-    def finish(self, lines: Sequence[str]) -> Sequence[str]:
-        """With the waits that a return would need, and without dual issue, which depends on registers' numbers."""
+    def peephole(self, code: Sequence[MachineInstruction], traits: Traits) -> Sequence[MachineInstruction]:
+        """Adds the waits that a return would need, and no dual issue, which depends on registers' numbers."""
         assert self.target.toolchain
         gpu = GENERATIONS[self.target.toolchain.cpu]
+        *body, _ = peephole(gpu, [*code, MachineInstruction("s_setpc_b64")], traits, pairs=False)
         # The compiler does not know that the first line may read the result of a transcendental instruction.
-        start = ["s_waitcnt_depctr 0xfff"] * gpu.is_rdna
-        return [*start, *finished(gpu, ["", *lines, "s_setpc"], pairs=False)[1:-1]]
+        return [*machine_code("s_waitcnt_depctr 0xfff"), *body] if gpu.is_rdna else body

@@ -179,8 +179,10 @@ def shifts(gpu: Generation, t: Type) -> Iterator[Instruction]:
     yield from gpu.alu("v_alignbit_b32 $d, $a, $b, $n", T.fshr(a, b, n), amount)
     yield from gpu.alu("v_alignbit_b32 $d, $a, $b, $n", T.fshl(a, b, n), {"n": _FROM_THE_LEFT})
     yield gpu.define("v_alignbit_b32 $d, $a, $a, $n", T.rotl(a, n), {"n": _FROM_THE_LEFT})
-    yield from gpu.alu("v_alignbyte_b32 $d, $a, $b, $n", T.fshr(a, b, n << 3), amount)
-    yield from gpu.alu("v_alignbyte_b32 $d, $a, $b, $n", T.fshr(a, b, n << 3 & 24), amount)
+    # RDNA3 reads two bits of the count, but the first generation's manual says five.
+    in_range = None if gpu.is_rdna else ult(n, 4)
+    for bits in (n << 3, n << 3 & 24):
+        yield from gpu.alu("v_alignbyte_b32 $d, $a, $b, $n", T.fshr(a, b, bits), amount, when=in_range)
     for narrow in (i8, i16):  # the junk above is shifted out
         raised, far = zext(var("a", narrow), t) << n, within(n, 32 - narrow.bits, 31)
         yield gpu.define("v_lshlrev_b32 $d, $n, $a", raised, {"n": BELOW_WIDTH}, when=far)

@@ -1,9 +1,13 @@
 """Loads and stores: flat or global on RDNA3, and on the first generation through a buffer that spans memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from eqsel.terms import Term, Type, eq, i1, i64, load, masked_load, masked_store, memory, store, var
+from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, advance, base_and_offset
 from eqsel.terms.flags import global_address
+from eqsel.terms.op import UNARY, composite
+from eqsel.terms.primitives import reinterpret
+from eqsel.terms.term import fold, walk
 
 from ..forms import Data, Form, signed_between
 from ..instruction import Definer, Instruction, Output, operands
@@ -18,6 +22,42 @@ _BUFFER_NAMES = {"u8": "ubyte", "i8": "sbyte", "u16": "ushort", "i16": "sshort",
 _BUFFER_NAMES |= {"b32": "dword", "b64": "dwordx2", "b128": "dwordx4"}
 
 
+@composite(UNARY)
+def flat_base(address: Term) -> Term:
+    """The same address, which is known to point into an object."""
+    return address
+
+
+def _split(address: Term) -> tuple[Term, int]:
+    """Returns a base and an offset, looking through the casts to a pointer and back."""
+    base, offset = base_and_offset(address)
+    if base.op is reinterpret and base.args[0].op is reinterpret and base.args[0].args[0].type is i64:
+        base, more = _split(base.args[0].args[0])
+        offset += more
+    return base, offset
+
+
+def with_flat_bases(roots: Sequence[Term]) -> tuple[Term, ...]:
+    """Marks the addresses to which a flat access may add its offset.
+
+    The hardware chooses between local, private and global memory before it adds, so the base must be in the same
+    object. It is if the function surely accesses it, so the lowest of such addresses serves for those above it.
+    """
+    lowest: dict[Term, int] = {}
+    for base, offset in (_split(term.args[1]) for term in walk(roots) if term.op in (LOAD, STORE)):
+        lowest[base] = min(offset, lowest.get(base, offset))
+
+    def step(term: Term, args: list[Term]) -> Term:
+        if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE):
+            base, offset = _split(term.args[1])
+            if base in lowest and base.op is not global_address:
+                marked = flat_base(advance(_split(args[1])[0], lowest[base]))
+                args[1] = advance(marked, offset - lowest[base])
+        return term.with_args(args)
+
+    return fold(roots, step)
+
+
 def _load(gpu: Generation, kind: str, address: str = "$p", space: Form = ADDRESS) -> str:
     if not gpu.is_rdna:
         return f"buffer_load_{_BUFFER_NAMES[kind]} $d, {address}"
@@ -25,7 +65,7 @@ def _load(gpu: Generation, kind: str, address: str = "$p", space: Form = ADDRESS
 
 
 def _store(gpu: Generation, kind: str, space: Form) -> str:
-    """The offset of an address is moved to the end of the line when the listing is finished."""
+    """The offset of an address is moved to the end of the line by the peephole pass."""
     if not gpu.is_rdna:
         return f"buffer_store_{_BUFFER_NAMES[kind]} $a, $p"
     return f"global_store_{kind} $p, $a, off" if space is GLOBAL else f"flat_store_{kind} $p, $a"
@@ -42,8 +82,10 @@ def _guarded(access: str) -> str:
 def _addresses(gpu: Generation) -> Iterator[Instruction]:
     a, k = operands(i64, "ak")
     yield gpu.define(_base(gpu, "$a"), a, {"d": ADDRESS})
-    yield gpu.define(f"{_base(gpu, '$a')} offset:$k", a + k, {"d": ADDRESS, "k": _OFFSET})
+    base = flat_base(a) if gpu.is_rdna else a
+    yield gpu.define(f"{_base(gpu, '$a')} offset:$k", base + k, {"d": ADDRESS, "k": _OFFSET})
     if gpu.is_rdna:
+        yield gpu.define("", flat_base(a))
         yield gpu.define("", global_address(a))
         yield gpu.define("$a", global_address(a), {"d": GLOBAL})
         yield gpu.define("$a offset:$k", global_address(a) + k, {"d": GLOBAL, "k": signed_between(-4096, 4095)})

@@ -90,7 +90,7 @@ def sources(gpu: Generation, t: Type) -> Iterator[Instruction]:
 
 
 def packed_sources(gpu: Generation, t: Type) -> Iterator[Instruction]:
-    """`low~high` names where each lane comes from, until the listing is finished."""
+    """`low~high` names where each lane comes from, until the peephole pass."""
     if not is_packed(t):
         return
     (a,), x, word = operands(t, "a"), var("a", i16), var("a", i32)

@@ -15,10 +15,11 @@ from eqsel.terms.term import CONST, Op
 from ..costs import DISPATCH, Usage
 from ..target import Solver, Target
 from ..toolchain import Toolchain
-from . import commitments, estimates, floats, halves, integers, listing, lowerings, memory, moves, rules, sequences
+from . import commitments, estimates, floats, halves, integers, lowerings, memory, moves, rules, sequences
 from .convention import DeviceFunctions
 from .dual_issue import can_pair
 from .generations import GENERATIONS
+from .peephole import peephole
 
 _CYCLES = {  # that a wave takes to issue, and until the result can be used; the first match counts
     r"v_\w*f64": (16, 32),
@@ -69,6 +70,6 @@ def profile(name: str) -> Target:
         unrolls_vectors=True,
         issues_pairs=gpu.is_rdna,
         only_moves=packing.is_bundle,
-        finish=partial(listing.finished, gpu),
+        peephole=partial(peephole, gpu),
         toolchain=Toolchain("amdgcn-amd-amdhsa" if gpu.is_rdna else "amdgcn-amd-amdpal", name),
     )

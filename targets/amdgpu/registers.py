@@ -1,11 +1,11 @@
 """AMDGPU's registers, and the forms that operands take."""
 
 from eqsel.rules.words.packing import word_of
-from eqsel.terms import Term, Type, f16, f32, f64, from_bits, ieee
+from eqsel.terms import Term, Type, f16, f32, f64, from_bits, i32, ieee
 
 from ..forms import Bank, Form, Immediate, immediate
 
-RESULT_ADDRESS, MASK_IN_TRANSIT = "v247", "v246"
+NEVER_ALLOCATED = ("246", "247")  # vector registers
 
 
 def _span(type_: Type) -> int:
@@ -80,7 +80,8 @@ def _literal(constant: Term) -> str | None:
     if bits is None or type_.bits < 64:
         return hex(word_of(constant))
     if type_.is_float:
-        return None if bits % (1 << 32) else hex(bits >> 32)
+        # The assembler would take a small high word for an inline integer, which fills the low word.
+        return None if bits % (1 << 32) or small_integer(bits >> 32, i32) is not None else hex(bits >> 32)
     return hex(bits) if bits < 1 << 31 else None
 
 

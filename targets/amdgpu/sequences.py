@@ -11,10 +11,20 @@ from .registers import REGISTER, VGPR
 _ZERO_OR_INFINITE = "0x260"  # the classes -0, +0 and +infinity
 
 
+DENORMALS = "denormals"
+
+
+def _with_denormals(*lines: str) -> list[str]:
+    """Notes that these need denormals of f32, whatever the function's mode, as their residuals are tiny."""
+    return [f"{line} # {DENORMALS}" for line in lines]
+
+
 def _division(gpu: Generation, t: Type) -> list[str]:
     """Newton's method on operands that `v_div_scale` has moved away from the ends of the range."""
     refine_inverse = ["v_fma_# $e, -$y, $r, 1.0", "v_fma_# $r, $e, $r, $r"]
     refine_quotient = ["v_fma_# $e, -$y, $q, $x", "v_fma_# $q, $e, $r, $q"]
+    product, residual = "v_mul_# $q, $x, $r", "v_fma_# $e, -$y, $q, $x"
+    refining = [*refine_inverse, *([*refine_inverse, product] if t is f64 else [product, *refine_quotient]), residual]
     # The first generation's v_div_scale_f64 gives a wrong flag, so see which operand it changed.
     mend_flag = ["v_cmp_eq_u32 vcc, $b:1, $y:1", "v_cmp_eq_u32 $m, $a:1, $x:1", "s_xor_b64 vcc, $m, vcc"]
     return [
@@ -22,10 +32,7 @@ def _division(gpu: Generation, t: Type) -> list[str]:
         "v_rcp_# $r, $y",
         "v_div_scale_# $x, vcc_lo, $a, $b, $a",
         *(mend_flag if t is f64 and not gpu.is_rdna else ()),
-        *refine_inverse * (2 if t is f64 else 1),
-        "v_mul_# $q, $x, $r",
-        *refine_quotient * (t is f32),
-        "v_fma_# $e, -$y, $q, $x",
+        *(refining if t is f64 else _with_denormals(*refining)),
         "v_div_fmas_# $e, $e, $r, $q",
         "v_div_fixup_# $d, $e, $b, $a",
     ]
@@ -49,12 +56,14 @@ _FLOAT_ROOT = (
     "v_ldexp_f32 $x, $a, $e",
     "v_sqrt_f32 $r, $x",
     "v_add_nc_u32 $q, -1, $r",
-    "v_fma_f32 $e, -$q, $r, $x",
-    "v_cmp_ge_f32 vcc_lo, 0, $e",
-    "v_cndmask_b32 $q, $r, $q, vcc_lo",
-    "v_add_nc_u32 $e, 1, $r",
-    "v_fma_f32 $x, -$e, $r, $x",
-    "v_cmp_lt_f32 vcc_lo, 0, $x",
+    *_with_denormals(
+        "v_fma_f32 $e, -$q, $r, $x",
+        "v_cmp_ge_f32 vcc_lo, 0, $e",
+        "v_cndmask_b32 $q, $r, $q, vcc_lo",
+        "v_add_nc_u32 $e, 1, $r",
+        "v_fma_f32 $x, -$e, $r, $x",
+        "v_cmp_lt_f32 vcc_lo, 0, $x",
+    ),
     "v_cndmask_b32 $q, $q, $e, vcc_lo",
     "v_sub_nc_u32 $y, 0, $y",
     "v_ldexp_f32 $d, $q, $y",
@@ -93,7 +102,7 @@ def sequences(gpu: Generation, t: Type) -> Iterator[Instruction]:
     a, b = operands(t, "ab")
     if t in (f32, f64):
         for lines, result in ((_division(gpu, t), a / b), (_FLOAT_ROOT if t is f32 else _DOUBLE_ROOT, sqrt(a))):
-            yield gpu.define(SEPARATOR.join(lines).replace("#", str(t)), result, also=_scratch(gpu, lines, t))
+            yield gpu.define(SEPARATOR.join(lines).replace("_#", f"_{t}"), result, also=_scratch(gpu, lines, t))
     if t is f16 and gpu.is_rdna:
         scratch = _scratch(gpu, _HALF_DIVISION, f32)
         yield gpu.define(SEPARATOR.join(_HALF_DIVISION), a / b, dict.fromkeys("ab", REGISTER), also=scratch)

@@ -1,22 +1,28 @@
 """Device functions, with parameters laid out as LLVM and nvcc lay them out."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from eqsel.rules.legalise.widths import container
-from eqsel.terms import Function, Parameter, Type, UnsupportedError, i8, i32, i64, mem
+from eqsel.terms import Function, Parameter, Type, UnsupportedError, f32, i8, i32, i64, mem
+from eqsel.terms.function import Variable
 from eqsel.terms.llvm.layout import Struct, alignment, members, stride
 from eqsel.terms.types import Kind
 
 from ..convention import Carrier, Frame, Interface, connect
 from ..forms import Data, Location, Register, Slot
+from ..machine_code import MachineInstruction, Use, machine_code
 from .registers import BANKS, EXTENDED_PARAMETER, PARAMETER, PARAMETERS, PREFIXES, WORD, WORD_PARAMETER, form_of
 
 _RESULT = "func_retval0"
 _IDENTIFIER = re.compile(r"[A-Za-z][\w$]*|[_$][\w$]+", re.ASCII)
 _LINKAGES = {"global": ".visible ", "weak": ".weak ", "local": ""}
+
+
+def _check_name(name: str) -> None:
+    if not _IDENTIFIER.fullmatch(name):
+        raise UnsupportedError(f"PTX cannot take {name!r} as the name of a function or a variable")
 
 
 def _is_in_a_word(type_: Type) -> bool:
@@ -75,31 +81,39 @@ class DeviceFunctions:
         arguments = [_argument(index, each) for index, each in enumerate(function.parameters)]
         return connect(function, arguments, list(_results(function)))
 
-    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
         assert isinstance(source, Register)
-        value = source.bank.spell(source.name, type_, "")
         if isinstance(to, Slot):
-            return f"st.param.{to.area} [{_RESULT}+{to.offset}], {value}"
-        return f"mov.{to.bank.name} {to.bank.spell(to.name, type_, '')}, {value}"
+            return machine_code(f"st.param.{to.area} [{_RESULT}+{to.offset}], $a", a=Use(source, type_))
+        return machine_code(f"mov.{to.bank.name} $d, $a", d=Use(to, type_), a=Use(source, type_))
 
     def is_free(self, line: str) -> bool:
         return line.startswith(("ld.param", "st.param", "ret"))
 
-    def enter(self, frame: Frame) -> Sequence[str]:
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]:
         return ()
 
-    def leave(self, frame: Frame) -> Sequence[str]:
-        return ("ret",)
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]:
+        return [frame.returning()]
 
     def label(self, name: str, index: int) -> str:
         return f"{name}$table{index}"
 
     def function(
-        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+        self,
+        name: str,
+        interface: Interface,
+        frame: Frame,
+        code: Sequence[MachineInstruction],
+        pool: Mapping[str, Data],
     ) -> str:
-        if not _IDENTIFIER.fullmatch(name):
-            raise UnsupportedError(f"PTX cannot take {name!r} as the name of a function")
+        _check_name(name)
         function, types = interface.function, _result_types(interface.function)
+        if function.aliases:
+            raise UnsupportedError(f"its alias {function.aliases[0][0]} is not supported for PTX")
+        for type_ in sorted(frame.traits.flushed - {f32} | frame.traits.maybe_flushed, key=str):
+            if any(str(type_) in line.opcode for line in code):
+                raise UnsupportedError(f"PTX flushes only f32, always or never, and not {type_} as this function asks")
         text = [
             f".global .align 8 .b8 {label}[{len(data.content)}] = {{{', '.join(map(str, data.content))}}};"
             for label, data in pool.items()
@@ -112,24 +126,14 @@ class DeviceFunctions:
         for bank in BANKS.values():
             if numbers := [int(each.name) for each in frame.registers if each.bank is bank]:
                 text.append(f"\t.reg .{bank.name} %{PREFIXES[bank.name]}<{max(numbers) + 1}>;")
-        return "\n".join([*text, *(f"\t{line}" + ";" * (not line.endswith("*/")) for line in lines), "}\n"])
+        text += (f"\t{line}" if line.opcode.endswith("*/") else f"\t{line};" for line in code)
+        return "\n".join([*text, "}\n"])
 
-    def file(self, functions: Sequence[str]) -> str:
+    def variable(self, variable: Variable) -> str:
+        name, own, size, content, _ = variable
+        _check_name(name)
+        value = f" = {{{', '.join(map(str, content))}}}" if content else ""
+        return f"{_LINKAGES[own.linkage]}.global .align {own.alignment} .b8 {name}[{max(size, 1)}]{value};\n"
+
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
         return "\n".join([f".version 8.0\n.target {self.architecture}\n.address_size 64\n", *functions])
-
-
-def with_halves_returned_apart(lines: Sequence[str]) -> list[str]:
-    """Two halves that are joined only to be returned are stored as a pair."""
-    mentions = defaultdict(list)
-    for place, line in enumerate(lines):
-        for register in re.findall(r"%rs?\d+", line):
-            mentions[register].append(place)
-    result = list(lines)
-    for place, line in enumerate(lines):
-        if joined := re.fullmatch(r"mov\.b32 (%r\d+), ({(%rs\d+), (%rs\d+)})", line):
-            whole, both, low, high = joined.groups()
-            last = mentions[whole][-1]
-            is_final = len(mentions[whole]) == 2 and mentions[low][-1] == mentions[high][-1] == place
-            if is_final and lines[last].startswith("st.param.b32"):
-                result[place], result[last] = "", lines[last].replace(".b32", ".v2.b16").replace(whole, both)
-    return list(filter(None, result))

@@ -34,7 +34,7 @@ def _opcode(line: str) -> str:
     if line.startswith("mov.b32") and line.endswith("}"):
         low, high = line[line.index("{") + 1 : -1].split(", ")
         return "mov.b32.splat" if low == high else "mov.b32.pack"
-    return "@" if line.startswith("@") else line.partition(" ")[0]
+    return "@" if line.startswith("@") else line.partition(" ")[0].replace(".ftz", "")
 
 
 def _known(opcode: str) -> float | None:

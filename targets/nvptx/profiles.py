@@ -15,7 +15,8 @@ from eqsel.terms.term import CONST, Op
 from ..target import Solver, Target
 from ..toolchain import Toolchain
 from . import commitments, costs, floats, integers, lowerings, memory, moves, rules
-from .convention import DeviceFunctions, with_halves_returned_apart
+from .convention import DeviceFunctions
+from .peephole import peephole
 from .registers import holds
 
 FAMILIES = (
@@ -44,6 +45,6 @@ def profile(name: str) -> Target:
         needs_alignment=True,
         unrolls_vectors=True,
         only_moves=packing.is_bundle,
-        finish=with_halves_returned_apart,
+        peephole=peephole,
         toolchain=Toolchain("nvptx64-nvidia-cuda", name, ("+ptx80",)),
     )

@@ -4,4 +4,4 @@ import re
 
 PROFILES = ("riscv64",)
 ALIASES = dict.fromkeys(("riscv", "risc-v", "rvv"), "riscv64")
-NAMES = re.compile(r"riscv64(\+(zicond|zvbb|zvfh))*")
+NAMES = re.compile(r"riscv64(\+(zicclsm|zicond|zvbb|zvfh))*")

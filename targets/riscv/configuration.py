@@ -1,17 +1,20 @@
-"""The vector unit's state. Each vector instruction notes after a `#` what it needs, and a last pass sets that up
-with as few writes as the order of the instructions allows."""
+"""The vector unit's state.
+
+The syntax of each vector instruction ends in a note of what it needs. `configured` sets that up with as few writes as
+the order of the instructions allows.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from eqsel.terms import Type
 
-from ..instruction import SEPARATOR
+from ..machine_code import MachineInstruction, assembled, machine_code
 from .registers import SCRATCH, fills_its_group, multiplier, odd_part
 
 LONGEST, ANY_LENGTH = "max", "any"  # any but zero
@@ -44,6 +47,28 @@ def under(t: Type, length: object = None, *needs: str) -> str:
     """
     lanes = LONGEST if fills_its_group(t) else f"{t.lanes}{TIMES_VSCALE * t.scalable}"
     return " ".join((" #", _spelled(max(t.bits, 8), multiplier(t)), str(lanes if length is None else length), *needs))
+
+
+class Note(NamedTuple):
+    """What `under` says of an instruction."""
+
+    bits: int  # SEW
+    lmul: Fraction
+    length: str
+    needs: tuple[str, ...]
+
+    @staticmethod
+    @lru_cache(1 << 12)
+    def of(words: tuple[str, ...]) -> Note:
+        return Note(*vtype_of(words[0]), words[1], words[2:])
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return _spelled(self.bits, self.lmul), self.length, *self.needs
+
+    @property
+    def undisturbed(self) -> frozenset[str]:
+        return frozenset({"tu", "mu"}.intersection(self.needs))
 
 
 class State(NamedTuple):
@@ -90,8 +115,8 @@ def _largest_multiplier(name: str, own: Fraction) -> Fraction:
 
 
 @lru_cache(1 << 12)
-def _need(name: str, note: str) -> State:
-    (bits, lmul), (_, length, *needs) = vtype_of(note), note.split()
+def _need(name: str, words: tuple[str, ...]) -> State:
+    bits, lmul, length, needs = note = Note.of(words)
     largest = _largest_multiplier(name, lmul) if length.isdigit() else lmul
     ratios = [each for each in _RATIOS if {"width", "valid"} & {*needs} or lmul <= Fraction(bits, each) <= largest]
     runs_on = (LANE_WISE.match(name) or _MOVES_WITHIN.match(name)) and not _SLOW.match(name) and "tu" not in needs
@@ -100,20 +125,19 @@ def _need(name: str, note: str) -> State:
     else:
         exact, least = (None, int(length)) if runs_on and length.isdigit() else (length, 0)
     width = None if {"ratio", "valid"} & {*needs} else bits
-    return State(width, frozenset(ratios), exact, least, frozenset({"tu", "mu"} & {*needs}))
-
-
-def _need_of(line: str) -> State | None:
-    note = line.partition(" # ")[2]
-    return _need(line.partition(" ")[0], note) if note else None
+    return State(width, frozenset(ratios), exact, least, note.undisturbed)
 
 
 def lane_count(to: str, lanes: int) -> list[str]:
     """Computes how many lanes so many at vscale 1 come to."""
     odd = odd_part(lanes)
     shift = (lanes // odd).bit_length() - 4
-    scaling = [f"s{'l' if shift > 0 else 'r'}li {to}, {to}, {abs(shift)}"] * bool(shift)
-    return [f"csrr {to}, vlenb", *scaling, *[f"sh{odd.bit_length() - 1}add {to}, {to}, {to}"] * (odd > 1)]
+    lines = [f"csrr {to}, vlenb"]
+    if shift:
+        lines.append(f"s{'l' if shift > 0 else 'r'}li {to}, {to}, {abs(shift)}")
+    if odd > 1:
+        lines.append(f"sh{odd.bit_length() - 1}add {to}, {to}, {to}")
+    return lines
 
 
 def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
@@ -141,25 +165,26 @@ def _setting(wanted: State, before: State | None) -> tuple[State, list[str]]:
 @lru_cache(1 << 12)
 def next_setting(state: Hashable, syntax: str) -> tuple[Hashable, bool]:
     """The state after an instruction, and whether it cannot start under the state before."""
-    needs = list(filter(None, map(_need_of, syntax.split(SEPARATOR))))
+    needs = [_need(line.opcode, line.note) for line in assembled([syntax]) if line.note]
     if not needs:
         return state, False
     both = state.joined(needs[0]) if isinstance(state, State) else None
     return reduce(lambda before, need: before.joined(need) or need, needs[1:], both or needs[0]), both is None
 
 
-def destination(line: str) -> str:
+def destination(line: MachineInstruction) -> str:
     """The first operand. Taking a store's or a branch's for its destination only costs a setting."""
-    return line.partition(" ")[2].partition(",")[0]
+    return line.operands[0].text if line.operands else ""
 
 
-def _runs(lines: Sequence[str]) -> dict[int, State]:
+def _runs(lines: Sequence[MachineInstruction]) -> dict[int, State]:
     """Where each longest run of instructions that one state can serve starts, with that state."""
     runs: dict[int, State] = {}
     start: int | None = None
     written: set[str] = set()
     for place, line in enumerate(lines):
-        if need := _need_of(line):
+        if line.note:
+            need = _need(line.opcode, line.note)
             both = None if start is None or need.length in written else runs[start].joined(need)
             if start is None or both is None:
                 start, written = place, set()
@@ -168,20 +193,17 @@ def _runs(lines: Sequence[str]) -> dict[int, State]:
     return runs
 
 
-def configured(lines: Sequence[str]) -> list[str]:
+def configured(code: Sequence[MachineInstruction]) -> list[MachineInstruction]:
     """Of each note, only the element width and LMUL stay, as the cost depends on them."""
-
-    def each_line() -> Iterator[str]:
-        runs, state, rounding = _runs(lines), None, ""
-        for place, line in enumerate(lines):
-            text, _, note = line.partition(" # ")
-            if place in runs:
-                state, setting = _setting(runs[place], state)
-                yield from setting
-            if (mode := next((each for each in note.split() if each in _ROUNDING_MODES), rounding)) != rounding:
-                yield f"csrwi vxrm, {_ROUNDING_MODES[(rounding := mode)]}"
-            yield f"{text} # {note.split()[0]}" if note else text
-            if state and destination(text) == state.length:
-                state = state._replace(length=None)
-
-    return list(each_line())
+    result, runs, state, rounding = [], _runs(code), None, ""
+    for place, line in enumerate(code):
+        if place in runs:
+            state, setting = _setting(runs[place], state)
+            result += machine_code(*setting)
+        if (mode := next((word for word in line.note if word in _ROUNDING_MODES), rounding)) != rounding:
+            result += machine_code(f"csrwi vxrm, {_ROUNDING_MODES[mode]}")
+            rounding = mode
+        result.append(line._replace(note=line.note[:1]))
+        if state and destination(line) == state.length:
+            state = state._replace(length=None)
+    return result

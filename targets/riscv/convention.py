@@ -1,21 +1,23 @@
 """The LP64D convention, with vectors in registers as LLVM passes them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
 from eqsel.rules.analysis.scalable import length
 from eqsel.rules.legalise.widths import container
-from eqsel.terms import Function, Type, UnsupportedError, i64, load, mem, memory, ptr, store, var
+from eqsel.terms import Function, Type, UnsupportedError, f16, i64, load, mem, memory, ptr, store, var
 from eqsel.terms.floating import bits_of
-from eqsel.terms.function import Extension
+from eqsel.terms.function import Extension, Traits, Variable
 from eqsel.terms.term import part_of, substitute
 from eqsel.terms.types import Kind, power_of_two_above
 
 from .. import elf
-from ..convention import Carrier, Frame, Interface, Port, connect, returned_in_memory
+from ..convention import Carrier, Frame, Interface, Port, check_floats, check_reserved, connect, returned_in_memory
 from ..forms import MEMORY, Data, Form, Location, Register, Slot
-from .lengths import RESULTS
+from ..machine_code import MachineInstruction, Use, machine_code
+from ..unwinding import Unwinding
 from .moves import copy
 from .registers import (
     FLOATING,
@@ -33,6 +35,19 @@ from .registers import (
 )
 
 _BY_REFERENCE = Form("behind a pointer")
+_ARGUMENTS = GENERAL.registers[:8], FLOATING.registers[:8]
+_RESULTS = GENERAL.registers[:2], FLOATING.registers[:2]
+_FAST = (*GENERAL.registers[:8], "t3", "t4"), FLOATING.registers[:20]  # LLVM goes on to the two scratch registers.
+_NUMBERED = ("zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", *GENERAL.registers[:8])
+_NUMBERED += (*(f"s{number}" for number in range(2, 12)), "t3", "t4", "t5", "t6")
+_UNWINDING = Unwinding(stack_pointer=2, vector_length=7202)
+_LANDING_PAD = "auipc zero, 0"  # lpad 0
+_PROBING = (
+    f"sub {SCRATCH}, sp, {SCRATCH}; mv {SECOND_SCRATCH}, sp",
+    f"3:; addi {SECOND_SCRATCH}, {SECOND_SCRATCH}, -2048; maxu {SECOND_SCRATCH}, {SECOND_SCRATCH}, {SCRATCH}",
+    f"sd zero, 0({SECOND_SCRATCH}); bne {SECOND_SCRATCH}, {SCRATCH}, 3b; mv sp, {SCRATCH}",
+)
+"""Touches each page of a frame whose size is in the scratch register, and then moves the stack pointer past it."""
 
 
 class _NoRoomError(Exception):
@@ -67,9 +82,11 @@ def _parts(type_: Type, holds: Callable[[Type], bool]) -> list[Type]:
 class _Places:
     """Deals out the registers, and then the stack, in order."""
 
-    def __init__(self, count: int, holds: Callable[[Type], bool], *, has_stack: bool) -> None:
+    def __init__(
+        self, general: Sequence[str], floating: Sequence[str], holds: Callable[[Type], bool], *, has_stack: bool
+    ) -> None:
         self._holds = holds
-        self._general, self._floating = list(GENERAL.registers[:count]), list(FLOATING.registers[:count])
+        self._general, self._floating = list(general), list(floating)
         self._vectors, self._has_mask_register = set(range(8, 24)), True
         self._offset, self._has_stack = 0, has_stack
 
@@ -124,7 +141,9 @@ def _through_pointers(interface: Interface) -> Interface:
         for index, part in enumerate(parts):
             size = index * part.variable.type.size // 8
             distance = length(size) if part.variable.type.scalable and size else size
-            loads[part.variable] = load(memory, pointer + distance, part.variable.type)
+            loads[part.variable] = load(
+                memory, pointer + distance, part.variable.type, align=max(part.variable.type.bits // 8, 1)
+            )
             state = store(state, start + distance, part.value)
     inputs = (*ports, Port(memory, state, MEMORY, None))
     arguments = substitute(interface.arguments, loads)
@@ -141,12 +160,22 @@ def _spills(distance: int, frame: Frame) -> list[str]:
         return [f"li {SCRATCH}, {distance}"]
     registers, read = distance // 8, f"csrr {SCRATCH}, vlenb"
     if registers.bit_count() == 1:
-        return [read, *[f"slli {SCRATCH}, {SCRATCH}, {registers.bit_length() - 1}"] * (registers > 1)]
+        return [read, f"slli {SCRATCH}, {SCRATCH}, {registers.bit_length() - 1}"] if registers > 1 else [read]
     return [read, f"li {SECOND_SCRATCH}, {registers}", f"mul {SCRATCH}, {SCRATCH}, {SECOND_SCRATCH}"]
 
 
+def _saved(frame: Frame) -> list[str]:
+    """Lists the saved registers from the top down. With a frame pointer, the first two are the frame's record."""
+    names = [register.name for register in frame.saved]
+    return ["ra", "s0", *names] if frame.traits.frame_pointer == "all" else names
+
+
 def _saved_bytes(frame: Frame) -> int:
-    return 8 * len(frame.saved) + 8 * (len(frame.saved) % 2)
+    return 8 * (len(_saved(frame)) + len(_saved(frame)) % 2)
+
+
+def _reserved(traits: Traits) -> list[str]:
+    return [name for number, name in enumerate(_NUMBERED) if f"+reserve-x{number}" in traits.features]
 
 
 def _spill_bytes(frame: Frame) -> int:
@@ -171,19 +200,26 @@ class LP64D:
     extensions: Sequence[str]
 
     def interface(self, function: Function) -> Interface:
+        reserved = _reserved(function.traits)
+        if function.traits.frame_pointer in ("all", "non-leaf", "reserved"):
+            reserved.append("s0")
+        return replace(self._interface(function), reserved=frozenset(Register(GENERAL, name) for name in reserved))
+
+    def _interface(self, function: Function) -> Interface:
+        is_fast = function.traits.is_fastcc
         try:
-            places = _Places(2, self.holds, has_stack=False)
-            results = [
-                list(places.carriers(each.type, function.extension))
-                for each in function.results
-                if each.type is not mem
-            ]
+            places = _Places(*(_FAST if is_fast else _RESULTS), self.holds, has_stack=False)
+            types = [result.type for result in function.results if result.type is not mem]
+            results = [list(places.carriers(type_, function.extension)) for type_ in types]
         except _NoRoomError:
-            return returned_in_memory(function, self.interface)
-        if any(not each.type.lanes for each in [*chain.from_iterable(results)][2:]):  # however many registers are free
-            return returned_in_memory(function, self.interface)
+            results = None
+        if is_fast:
+            return self._fast_interface(function, results)
+        # However many registers are free, only the first two parts may be scalars.
+        if results is None or any(not part.type.lanes for part in [*chain.from_iterable(results)][2:]):
+            return returned_in_memory(function, self._interface)
         try:
-            places = _Places(8, self.holds, has_stack=True)
+            places = _Places(*_ARGUMENTS, self.holds, has_stack=True)
             parameters = [list(places.carriers(each.variable.type, each.extension)) for each in function.parameters]
         except _NoRoomError:
             raise UnsupportedError(
@@ -191,55 +227,93 @@ class LP64D:
             ) from None
         return _through_pointers(connect(function, parameters, results))
 
-    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
-        names = [each.bank.spell(each.name, type_, "") for each in (to, source) if isinstance(each, Register)]
-        bank = next(each.bank for each in (to, source) if isinstance(each, Register))
-        slot, loads = next((each for each in (to, source) if isinstance(each, Slot)), None), isinstance(source, Slot)
-        if slot is None and bank is VECTOR:
-            return copy(names[0], names[1], type_)
-        if slot is None:
-            return f"{'mv' if bank is GENERAL else 'fmv.d'} {names[0]}, {names[1]}"
+    def _fast_interface(self, function: Function, results: list[list[Carrier]] | None) -> Interface:
+        """`fastcc` has more registers. Its other ways of passing a value are refused."""
+        places = _Places(*_FAST, self.holds, has_stack=False)
+        values = [*(parameter.variable for parameter in function.parameters), *function.results]
+        with suppress(_NoRoomError):
+            parameters = [list(places.carriers(each.variable.type, each.extension)) for each in function.parameters]
+            floats = sum(value.type.is_float and not value.type.lanes for value in values)
+            if (
+                results is not None
+                and floats <= len(_FAST[1])
+                and all(value.type.element is not f16 for value in values)
+            ):
+                return connect(function, parameters, results)
+        raise UnsupportedError("fastcc is supported on RISC-V only if every value fits a register, and none is a half")
+
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
+        if isinstance(to, Register) and isinstance(source, Register):
+            scalar = "mv $a, $b" if to.bank is GENERAL else "fmv.d $a, $b"
+            syntax = copy("$a", "$b", type_) if to.bank is VECTOR else scalar
+            return machine_code(syntax, a=Use(to, type_), b=Use(source, type_))
+        verb, register, slot = ("l", to, source) if isinstance(to, Register) else ("s", source, to)
+        assert isinstance(register, Register) and isinstance(slot, Slot)
         lines, address = _address(slot, frame)
-        if bank is VECTOR:
-            return "; ".join([*lines, f"v{'l' if loads else 's'}{group_size(type_)}r.v {names[0]}, ({SCRATCH})"])
-        return "; ".join([*lines, f"{'f' * (bank is FLOATING)}{'l' if loads else 's'}d {names[0]}, {address}"])
+        if register.bank is VECTOR:
+            return machine_code(*lines, f"v{verb}{group_size(type_)}r.v $a, ({SCRATCH})", a=Use(register, type_))
+        opcode = f"f{verb}d" if register.bank is FLOATING else f"{verb}d"
+        return machine_code(*lines, f"{opcode} $a, {address}", a=Use(register, type_))
 
     def is_free(self, line: str) -> bool:
-        return line.startswith("ret") or line.endswith(":")
+        return line == "ret" or line.endswith(":")
 
-    def _saving(self, frame: Frame, verb: str) -> list[str]:
-        return [
-            f"{'f' * (each.bank is FLOATING)}{verb}d {each.name}, {8 * at}(sp)" for at, each in enumerate(frame.saved)
-        ]
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]:
+        lines, size, spills = [], _saved_bytes(frame), _spill_bytes(frame)
+        if size:
+            lines += [f"addi sp, sp, {-size}", _UNWINDING.frame(size)]
+        for at, name in enumerate(_saved(frame), 1):
+            opcode = "fsd" if name in FLOATING.registers else "sd"
+            lines += [f"{opcode} {name}, {size - 8 * at}(sp)", f".cfi_offset {name}, {-8 * at}"]
+        if frame.traits.frame_pointer == "all":
+            lines.append(f"addi s0, sp, {size}")
+        if spills:
+            is_scalable = _has_vector_spills(frame)
+            probes = frame.traits.probes_stack and (is_scalable or spills > 2048)
+            lines += [*_spills(spills, frame), *(_PROBING if probes else [f"sub sp, sp, {SCRATCH}"])]
+            lines.append(_UNWINDING.frame(size, spills // 8) if is_scalable else _UNWINDING.frame(size + spills))
+        return machine_code(*lines)
 
-    def enter(self, frame: Frame) -> Sequence[str]:
-        saving = [f"addi sp, sp, {-_saved_bytes(frame)}", *self._saving(frame, "s")] if frame.saved else []
-        return (
-            [*saving, *_spills(_spill_bytes(frame), frame), f"sub sp, sp, {SCRATCH}"] if frame.spill_bytes else saving
-        )
-
-    def leave(self, frame: Frame) -> Sequence[str]:
-        freeing = [*_spills(_spill_bytes(frame), frame), f"add sp, sp, {SCRATCH}"] if frame.spill_bytes else []
-        restoring = [*self._saving(frame, "l"), f"addi sp, sp, {_saved_bytes(frame)}"] if frame.saved else []
-        results = [
-            f"v{each.name}"
-            for port in frame.results
-            if isinstance(port.location, Register) and port.location.bank is VECTOR
-            for each in port.location.run(group_size(port.variable.type))
-        ]
-        return [*freeing, *restoring, RESULTS + " ".join(results)]
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]:
+        lines, size = [], _saved_bytes(frame)
+        if frame.spill_bytes:
+            lines += [*_spills(_spill_bytes(frame), frame), f"add sp, sp, {SCRATCH}", _UNWINDING.frame(size)]
+        for at, name in enumerate(_saved(frame), 1):
+            if name != "ra":  # The return address never left its register.
+                lines.append(f"{'fld' if name in FLOATING.registers else 'ld'} {name}, {size - 8 * at}(sp)")
+            lines.append(f".cfi_restore {name}")
+        if size:
+            lines += [f"addi sp, sp, {size}", _UNWINDING.frame(0)]
+        return [*machine_code(*lines), frame.returning()]
 
     def label(self, name: str, index: int) -> str:
         return elf.label(name, index)
 
     def function(
-        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+        self,
+        name: str,
+        interface: Interface,
+        frame: Frame,
+        code: Sequence[MachineInstruction],
+        pool: Mapping[str, Data],
     ) -> str:
-        text = elf.function(name, interface.function.symbol.linkage, lines, pool, align=4)
+        traits = frame.traits
+        check_floats(frame, code, GENERAL)
+        check_reserved(code, [register for register in _reserved(traits) if register not in ("zero", "ra", "sp")])
+        vectors = [port.variable.type for port in frame.ports if port.variable.type.lanes]
+        # Longer registers make for smaller groups, and without the extension a vector travels as scalars.
+        is_longer = traits.vscales[0] > 2 or "+zvl256b" in traits.features
+        if any(not vector.scalable for vector in vectors) and (is_longer or "-zve32x" in traits.features):
+            raise UnsupportedError("it was built for other vector registers, and so to pass its vectors in another way")
+        lines = [_LANDING_PAD, *code] if traits.has_landing_pad else code
         # Without this mark, the dynamic linker's resolver is free to overwrite the vector arguments.
-        passes_vectors = any(port.variable.type.lanes for port in (*interface.inputs, *interface.outputs))
-        return f"\t.variant_cc {elf.symbol(name)}\n" * passes_vectors + text
+        names = elf.names_of(name, interface.function) if vectors else []
+        marks = "".join(f"\t.variant_cc {elf.symbol(known)}\n" for known in names)
+        return marks + elf.function(name, interface.function, lines, pool, align=4)
 
-    def file(self, functions: Sequence[str]) -> str:
+    def variable(self, variable: Variable) -> str:
+        return elf.variable(variable)
+
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
         architecture = "_".join(("rv64gcv_zba_zbb_zbs", *self.extensions))
-        return "\n".join([f'\t.attribute arch, "{architecture}"', *functions, elf.NO_EXECUTABLE_STACK])
+        return "\n".join([f'\t.attribute arch, "{architecture}"', *functions, *elf.notes(0xC0000000, protections)])

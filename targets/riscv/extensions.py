@@ -61,4 +61,9 @@ def holds_halves_too(type_: Type) -> bool:
     return holds(type_.with_bits(16) if type_.element is f16 else type_)
 
 
-FAMILIES: Mapping[str, Sequence[Family]] = {"zicond": [_conditional_zeros], "zvbb": [_vector_bits], "zvfh": [_halves]}
+FAMILIES: Mapping[str, Sequence[Family]] = {
+    "zicclsm": [],
+    "zicond": [_conditional_zeros],
+    "zvbb": [_vector_bits],
+    "zvfh": [_halves],
+}

@@ -61,7 +61,9 @@ class Inline(Dialect):
 
     def required(self) -> str:
         """A compiler that is promised longer registers would give a vector fewer of them."""
-        return "__riscv_xlen == 64 && (!defined(__riscv_v_min_vlen) || __riscv_v_min_vlen == 128)"
+        extensions = ["zba", "zbb", "zbs", *(name for name, is_on in self.target.features.items() if is_on)]
+        needs = " && ".join(f"defined(__riscv_{name})" for name in extensions if name != "zicclsm")
+        return f"__riscv_xlen == 64 && {needs} && (!defined(__riscv_v_min_vlen) || __riscv_v_min_vlen == 128)"
 
     def clashes(self) -> Sequence[str]:
         return ["zvl256b"]
@@ -79,9 +81,6 @@ class Inline(Dialect):
             if found := re.match(r"vset.*(e\d+), (mf?\d)", line):
                 setting = f"{found[1]},{found[2]}"
             yield f"{line} # {setting}" if re.match(r"v(?!set|(l|s|mv)\dr)", line) else line
-
-    def finish(self, lines: Sequence[str]) -> Sequence[str]:
-        return [line.partition(" # ")[0] for line in super().finish(lines)]
 
     def c_type(self, scalable: Type) -> str:
         if not fills_its_group(scalable):

@@ -1,4 +1,4 @@
-"""Loads and stores. Linux lets them be misaligned."""
+"""Loads and stores. Linux lets a scalar one be misaligned, and `alignment.py` sees to the vectors."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -35,9 +35,10 @@ from . import (
     vectors,
     widening,
 )
+from .alignment import fallback
 from .configuration import next_setting, under
 from .convention import LP64D
-from .lengths import finished
+from .peephole import peephole
 from .registers import WORDS, holds
 
 
@@ -144,7 +145,8 @@ def profile(name: str) -> Target:
         commitments=pmap(commitments.COMMITMENTS | ({} if "zvbb" in switched_on else commitments.COUNTS_BY_EXPONENT)),
         leaves_off_lanes_open=True,
         next_setting=next_setting,
-        finish=finished,
+        peephole=peephole,
+        fallback=(lambda *_: None) if "zicclsm" in switched_on else fallback,
         features=pmap({each: each in switched_on for each in extensions.FAMILIES}),
         toolchain=Toolchain("riscv64-linux-gnu", "generic-rv64", features, "lp64d", P670.cpu),
     )

@@ -94,7 +94,7 @@ def fields(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain("bswap $d", T.bswap(a), d=out, tied="a")
     for low_bits in (~(-1 << n), (1 << n) + -1) if "bmi2" in cpu else ():
         yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
-    for name, op in (("pdep", deposit_bits), ("pext", extract_bits)) if "bmi2" in cpu else ():
+    for name, op in (("pdep", deposit_bits), ("pext", extract_bits)) if cpu.deposits else ():
         yield plain(f"{name} $d, $a, $b", op(a, b), d=out)
     for bit, when in ((1 << (n & t.bits - 1), None), (1 << n, ult(n, t.bits))):
         for name, result in (("bts", a | bit), ("btc", a ^ bit), ("btr", a & ~bit)):

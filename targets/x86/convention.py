@@ -1,17 +1,19 @@
 """The System V convention, as LLVM extends it to every type."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from eqsel.rules.legalise.widths import container
 from eqsel.terms import Function, Parameter, Type, UnsupportedError, bf16, f16, f64, i1, i8, i64, i128, mem
-from eqsel.terms.function import Extension
+from eqsel.terms.function import Extension, Traits, Variable
 from eqsel.terms.types import Kind, power_of_two_above
 
 from .. import elf
-from ..convention import Carrier, Frame, Interface, connect, returned_in_memory
+from ..convention import Carrier, Frame, Interface, check_floats, connect, returned_in_memory, uses_of
 from ..forms import Data, Form, Location, Register, Slot
-from .features import Cpu
+from ..machine_code import MachineInstruction, Token, Use, machine_code
+from ..unwinding import Unwinding
+from .features import Cpu, llvm_names
 from .registers import (
     GENERAL,
     GPR,
@@ -28,6 +30,10 @@ from .registers import (
 
 _ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 _RESULTS = ("rax", "rdx", "rcx")
+_BASELINE = ("sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt")
+_SCALAR_FEATURES = {"popcnt", "bmi", "bmi2", "lzcnt", "movbe"}
+_PAGE = 4096
+_UNWINDING = Unwinding(stack_pointer=7)
 
 
 def _scalar_parts(type_: Type) -> list[Type]:
@@ -105,6 +111,46 @@ def _results(cpu: Cpu, function: Function) -> list[list[Carrier]] | None:
     return groups
 
 
+def _pushed(frame: Frame) -> Sequence[str]:
+    names = [register.name for register in frame.saved]
+    return ["rbp", *names] if frame.traits.frame_pointer == "all" else names
+
+
+def _reserved(traits: Traits) -> list[str]:
+    names = [name for name in GENERAL.registers if f"+reserve-{name}" in traits.features]
+    return [*names, "rbp"] if traits.frame_pointer in ("all", "non-leaf", "reserved") else names
+
+
+def _address(slot: Slot, frame: Frame) -> str:
+    if slot.area == "x87":  # It waits in the red zone until the function leaves.
+        return f"[rsp - {16 - slot.offset}]"
+    above = frame.spill_bytes + 8 * len(_pushed(frame)) + 8 if slot.area == "argument" else 0
+    return f"[rsp + {above + slot.offset}]"
+
+
+def _uses_red_zone(line: MachineInstruction) -> bool:
+    """A guarded access also does, as it chooses the stack pointer for an address and then goes below it."""
+    is_below = any("rsp" in operand.tokens and "-" in operand.tokens for operand in line.operands)
+    return is_below or (line.opcode.startswith("cmov") and line.names("rsp"))
+
+
+def _check(cpu: Cpu, frame: Frame, code: Sequence[MachineInstruction]) -> None:
+    traits = frame.traits
+    features = {*_BASELINE, *(name for feature in cpu.features for name in llvm_names(feature))}
+    check_floats(frame, code, GENERAL, features - _SCALAR_FEATURES)
+    if missing := [name for name in sorted(features & _SCALAR_FEATURES) if f"-{name}" in traits.features]:
+        raise UnsupportedError(f"it was built without {missing[0]}, which the target has")
+    if not traits.has_red_zone and any(map(_uses_red_zone, code)):
+        raise UnsupportedError("it was built with -mno-red-zone, and its code would use the red zone")
+    widest = max((use.type.size for use in uses_of(frame.ports) if use.register.bank is VECTOR), default=0)
+    needed = ("+avx512", "+avx10") if widest > 256 else ("+avx",)
+    lacks_them = "+sse2" in traits.features and not any(feature.startswith(needed) for feature in traits.features)
+    if widest > 128 and (lacks_them or widest > max(traits.widest_argument, 256)):
+        raise UnsupportedError(f"it was built to pass a vector of {widest} bits in several registers")
+    if {use.register.name for use in uses_of(frame.ports)} & set(_reserved(traits)):
+        raise UnsupportedError("it reserves a register that holds an argument")
+
+
 @dataclass(frozen=True)
 class SystemV:
     cpu: Cpu
@@ -112,23 +158,15 @@ class SystemV:
     def interface(self, function: Function) -> Interface:
         if (results := _results(self.cpu, function)) is None:
             return returned_in_memory(function, self.interface)
-        for address in (each.variable for each in function.parameters if each.is_result_address):
+        arguments = list(_arguments(self.cpu, function.parameters))
+        reserved = frozenset(Register(GENERAL, name) for name in _reserved(function.traits))
+        for address in (parameter.variable for parameter in function.parameters if parameter.is_result_address):
             returning = replace(function, results=(address, *function.results))
-            interface = connect(
-                returning,
-                list(_arguments(self.cpu, function.parameters)),
-                [[Carrier(i64, GPR, Register(GENERAL, "rax"))]],
-            )
-            return replace(interface, function=function, results=interface.results[1:])
-        return connect(function, list(_arguments(self.cpu, function.parameters)), results)
+            interface = connect(returning, arguments, [[Carrier(i64, GPR, Register(GENERAL, "rax"))]])
+            return replace(interface, function=function, results=interface.results[1:], reserved=reserved)
+        return replace(connect(function, arguments, results), reserved=reserved)
 
-    def _address(self, slot: Slot, frame: Frame) -> str:
-        if slot.area == "x87":  # it waits in the red zone until the function leaves
-            return f"[rsp - {16 - slot.offset}]"
-        above = frame.spill_bytes + 8 * len(frame.saved) + 8 if slot.area == "argument" else 0
-        return f"[rsp + {above + slot.offset}]"
-
-    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
         register = to if isinstance(to, Register) else source
         assert isinstance(register, Register)
         in_memory = isinstance(to, Slot) or isinstance(source, Slot)
@@ -142,59 +180,78 @@ class SystemV:
             # A mask's type does not tell how wide its lanes are, so the most that they could be moves.
             bits = min(register_bits(type_.with_bits(64) if type_.bits == 1 else type_), self.cpu.vector_bits)
             name, view = "vmovups" if in_memory else "vmovaps", VIEWS[bits]
-        if "avx2" not in self.cpu:  # such processors copy floats on the shuffle port alone, and integers on any
+        if "avx2" not in self.cpu:  # Such processors copy floats on the shuffle port alone, and integers on any.
             name = name.removeprefix("v").replace("movaps", "movdqa")
 
-        def spelled(place: Location) -> str:
-            if isinstance(place, Slot):
-                return f"{pointer(bits)} {self._address(place, frame)}"
-            return place.bank.spell(place.name, type_, view)
+        def operand(place: Location) -> Token:
+            return f"{pointer(bits)} {_address(place, frame)}" if isinstance(place, Slot) else Use(place, type_, view)
 
-        return f"{name} {spelled(to)}, {spelled(source)}"
+        return machine_code(f"{name} $to, $source", to=operand(to), source=operand(source))
 
     def is_free(self, line: str) -> bool:
-        return line == "ret"
+        return line in ("ret", "vzeroupper")
 
-    def enter(self, frame: Frame) -> Sequence[str]:
-        return [
-            *(f"push {each.name}" for each in frame.saved),
-            *[f"sub rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes),
-        ]
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]:
+        lines, size = [], 8
+        for name in _pushed(frame):
+            size += 8
+            lines += [f"push {name}", _UNWINDING.frame(size), f".cfi_offset {name}, {-size}"]
+            if name == "rbp" and frame.traits.frame_pointer == "all":
+                lines.append("mov rbp, rsp")
+        left = frame.spill_bytes
+        while left:
+            step = min(left, _PAGE) if frame.traits.probes_stack else left
+            left, size = left - step, size + step
+            lines += [f"sub rsp, {step}", _UNWINDING.frame(size)]
+            if frame.traits.probes_stack and frame.spill_bytes > _PAGE // 2:
+                lines.append("mov qword ptr [rsp + 0], rax")
+        return machine_code(*lines)
 
-    def leave(self, frame: Frame) -> Sequence[str]:
-        slots = [(each.variable.type, each.location) for each in frame.ports if isinstance(each.location, Slot)]
-        return [
-            *(f"fld {pointer(t.bits)} {self._address(slot, frame)}" for t, slot in slots[::-1] if slot.area == "x87"),
-            *[f"add rsp, {frame.spill_bytes}"] * bool(frame.spill_bytes),
-            *(f"pop {each.name}" for each in reversed(frame.saved)),
-            "ret",
-        ]
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]:
+        lines, pushed = [], _pushed(frame)
+        for port in reversed(frame.results):
+            if isinstance(port.location, Slot):
+                lines.append(f"fld {pointer(port.variable.type.bits)} {_address(port.location, frame)}")
+        if frame.spill_bytes:
+            lines += [f"add rsp, {frame.spill_bytes}", _UNWINDING.frame(8 * len(pushed) + 8)]
+        for at in reversed(range(len(pushed))):
+            lines += [f"pop {pushed[at]}", _UNWINDING.frame(8 * at + 8)]
+        return [*machine_code(*lines), frame.returning()]
 
     def label(self, name: str, index: int) -> str:
         return elf.label(name, index)
 
     def function(
-        self, name: str, interface: Interface, frame: Frame, lines: Sequence[str], pool: Mapping[str, Data]
+        self,
+        name: str,
+        interface: Interface,
+        frame: Frame,
+        code: Sequence[MachineInstruction],
+        pool: Mapping[str, Data],
     ) -> str:
-        # Dirty upper halves slow down the caller's SSE code.
-        clears = any("ymm" in line or "zmm" in line for line in lines) and not any(
-            port.variable.type.size > 128 for port in interface.outputs
-        )
+        _check(self.cpu, frame, code)
+        landing = ["endbr64"] if frame.traits.has_landing_pad else []
         # Only the body is in Intel syntax, where a function named rax or offset would be misread.
-        body = [".intel_syntax noprefix", *lines[:-1], *["vzeroupper"] * clears, lines[-1], ".att_syntax"]
-        return elf.function(name, interface.function.symbol.linkage, body, pool)
+        return elf.function(name, interface.function, [".intel_syntax noprefix", *landing, *code, ".att_syntax"], pool)
 
-    def file(self, functions: Sequence[str]) -> str:
-        return "\n".join([*functions, elf.NO_EXECUTABLE_STACK])
+    def variable(self, variable: Variable) -> str:
+        return elf.variable(variable)
+
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
+        return "\n".join([*functions, *elf.notes(0xC0000002, protections)])
 
 
 def sample_lines(cpu: Cpu) -> Iterator[str]:
     """What the convention may write, for the cost table."""
     convention, frame, slot = SystemV(cpu), Frame((Register(GENERAL, "rbx"),), 8), Slot("spill", 0)
-    yield from (*convention.enter(frame), *convention.leave(frame)[:-1])
+    yield from (
+        str(line) for line in (*convention.enter(frame), *convention.leave(frame)[:-1]) if not line.is_directive
+    )
     yield "fld qword ptr [rsp - 8]"
-    kinds = [(GENERAL, i64), (VECTOR, f64), *[(MASK, i1)] * ("avx512" in cpu)]
+    kinds = [(GENERAL, i64), (VECTOR, f64)]
+    if "avx512" in cpu:
+        kinds.append((MASK, i1))
     for bank, type_ in (*kinds, *((VECTOR, i8.with_lanes(bits // 8)) for bits in VIEWS if bits <= cpu.vector_bits)):
         first, second = (Register(bank, name) for name in bank.registers[:2])
         for to, source in ((first, second), (first, slot), (slot, first)):
-            yield convention.move(type_, to, source, frame)
+            yield from map(str, convention.move(type_, to, source, frame))

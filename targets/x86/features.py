@@ -36,6 +36,11 @@ class Cpu:
         """The empty name is the baseline, which all have."""
         return not feature or feature in self.features
 
+    @property
+    def deposits(self) -> bool:
+        """Before Zen 3, `pdep` and `pext` are microcode that takes hundreds of cycles."""
+        return "bmi2" in self and self.zen != 2
+
     @cached_property
     def vector_bits(self) -> int:
         return 512 if "avx512" in self else 256 if "avx2" in self else 128

@@ -150,7 +150,7 @@ def idioms(cpu: Cpu) -> RuleSet:
         *(distances_are_summed_as_they_are_found, product_of_words_is_half_a_dot, half_a_dot_ignores_the_other_half),
         *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
         *(product_with_a_sign_applies_it, each_block_comes_from_one_load, bytes_are_divided_in_their_words),
-        *(SCALAR_IDIOMS, [BY_DEPOSITING] * ("bmi2" in cpu), [each_lane_tests_its_bit] * ("avx512" not in cpu)),
+        *(SCALAR_IDIOMS, [BY_DEPOSITING] if cpu.deposits else [], [each_lane_tests_its_bit] * ("avx512" not in cpu)),
         *(lanes_that_test_bits_are_those_bits, least_of_numbered_words_is_one_search),
         saturated_sum_of_three_adds_the_extremes_first,
     )

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence, Set
 from types import MappingProxyType
 
 from eqsel.terms import Type, i64
+from eqsel.terms.function import Traits
 
 from .. import find_target
 from ..dialect import STAND_IN, Dialect, Language, bytes_type
 from ..forms import Bank, Form, Register
+from ..machine_code import MachineInstruction, machine_code
 from .att import REGISTER, att
-from .encodings import COMMENT
 from .features import LEVELS, NEEDS, llvm_names, name_with
 from .registers import GENERAL, MASK, VECTOR, default_form
 
@@ -90,7 +91,7 @@ class Inline(Dialect):
 
     def required(self) -> str:
         macros = [macro for feature, macro in _MACROS.items() if self.target.features.get(feature)]
-        return " && ".join(f"defined({each})" for each in ("__x86_64__", *macros))
+        return " && ".join(f"defined({each})" for each in ("__x86_64__", "__ELF__", "__LP64__", *macros))
 
     def features(self) -> Sequence[str]:
         switched_on = (feature for feature, is_on in self.target.features.items() if is_on)
@@ -113,12 +114,11 @@ class Inline(Dialect):
     def stand_in(self, bank: Bank, number: int) -> Register:
         return Register(bank, f"r{STAND_IN + number}") if bank is GENERAL else super().stand_in(bank, number)
 
-    def finish(self, lines: Sequence[str]) -> Sequence[str]:
+    def peephole(self, code: Sequence[MachineInstruction], traits: Traits) -> Sequence[MachineInstruction]:
         """The red zone below the stack pointer is the enclosing function's, so scratch goes below that."""
-        lines = [line.partition(COMMENT)[0] for line in lines]
-        return (
-            ["lea rsp, [rsp - 128]", *lines, "lea rsp, [rsp + 128]"] if any("rsp" in each for each in lines) else lines
-        )
+        if not any(line.names("rsp") for line in code):
+            return code
+        return [*machine_code("lea rsp, [rsp - 128]"), *code, *machine_code("lea rsp, [rsp + 128]")]
 
     def spelled(self, lines: Sequence[str], language: Language) -> Sequence[str | tuple[str, str]]:
         return [line if language == "llvm" or att(line) == line else (att(line), line) for line in lines]

@@ -42,6 +42,7 @@ from .encodings import as_legacy
 from .features import NEEDS, Cpu, cpu_named, llvm_names
 from .idioms import idioms
 from .operations import AFFINE_MAP, TERNARY_LOGIC
+from .peephole import peephole
 from .search import Search
 
 Subject = TypeVar("Subject")
@@ -151,6 +152,7 @@ def profile(name: str) -> Target:
         commitments=pmap(commitments(search)),
         has_mask_registers="avx512" in cpu,
         block_bits=128,
+        peephole=peephole,
         features=pmap({each: each in cpu for each in NEEDS}),
         toolchain=_toolchain(name, cpu),
     )

@@ -35,6 +35,7 @@ _NOT_VARIABLES = {
     "@llvm.global_ctors": "constructors",
     "@llvm.global_dtors": "destructors",
 }
+_NOT_PLAIN = {"ifunc": "an ifunc is not supported", "alias": "only an alias of a whole function is supported"}
 
 
 def _name(token: str) -> str:
@@ -44,7 +45,7 @@ def _name(token: str) -> str:
 def _check_variable(keywords: Iterable[str]) -> None:
     for word in keywords:
         if not _VARIABLE_KEYWORDS.fullmatch(word):
-            raise UnsupportedError(f"a global with {word!r} is not supported")
+            raise UnsupportedError(_NOT_PLAIN.get(word, f"a variable that is {word} is not supported"))
 
 
 def _extension(words: Mapping[str, object]) -> Extension:

@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 
 from eqsel import UnsupportedError, f16, f32, f64, i1, i8, i16, i32, i64, memory, optimize, ptr, var, vec
 from eqsel import terms as t
-from eqsel.targets.aarch64.finishing import finish
+from eqsel.targets.aarch64.peephole import peephole
+from eqsel.targets.aarch64.registers import GENERAL, VECTOR
 from eqsel.terms import strategies
+from eqsel.terms.function import Traits
 
 from support.differential import assert_right
+from support.written import instructions
 
 SVE = "aarch64-sve2"
 p = var("p", ptr)
@@ -112,7 +115,8 @@ def test_a_load_between_two_stores_keeps_them_apart():
     ],
 )
 def test_lines_are_joined_only_where_that_changes_nothing(lines, finished):
-    assert "; ".join(finish(lines.split("; "))) == (finished or lines)
+    code = instructions(lines, dict.fromkeys("wx", GENERAL) | dict.fromkeys("qvz", VECTOR))
+    assert "; ".join(map(str, peephole(code, Traits()))) == (finished or lines)
 
 
 def test_a_structure_load_reads_no_more_than_the_source():

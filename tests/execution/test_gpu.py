@@ -12,11 +12,13 @@ from eqsel.rules.words.reciprocals import reciprocal, small_quotient, unsigned_d
 from eqsel.targets import find_target
 from eqsel.targets.amdgpu.dual_issue import paired
 from eqsel.targets.amdgpu.estimates import ESTIMATES
+from eqsel.targets.amdgpu.registers import VECTOR
 from eqsel.terms import ieee, inexact
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.numbers import compile_lane
 from eqsel.terms.term import fold
 
+from support import written
 from support.differential import assert_right, random_lane
 
 OFF_BY = (-1, 0, 1)
@@ -160,7 +162,7 @@ def test_without_a_flag_or_a_way_nothing_is_approximated():
     ],
 )
 def test_only_independent_instructions_are_issued_together(lines, count):
-    assert len(paired(lines)) == count
+    assert len(paired(written.instructions("; ".join(lines), {"v": VECTOR}, has_views=False))) == count
 
 
 def test_neighbouring_words_are_one_access_unless_memory_is_read_between():

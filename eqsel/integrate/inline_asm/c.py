@@ -14,7 +14,13 @@ alignas alignof and and_eq asm auto bitand bitor bool break case catch char clas
 decltype default delete do double else enum explicit export extern false float for friend goto if inline int long
 main mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register restrict
 return short signed sizeof static static_assert struct switch template this throw true try typedef typeid typename
-typeof union unsigned using virtual void volatile while xor xor_eq"""
+typeof union unsigned using virtual void volatile while xor xor_eq char8_t char16_t char32_t wchar_t co_await co_return
+co_yield concept const_cast consteval constinit dynamic_cast reinterpret_cast requires static_cast thread_local
+typeof_unqual linux unix NULL"""
+_TAKEN = re.compile(
+    r"(__|_[A-Y]|(?i:eqsel_)).*|(u?int\w*|size|ptrdiff)_t|(U?INT\w*|PTRDIFF|SIG_ATOMIC|SIZE|WCHAR|WINT)_(MIN|MAX|C|WIDTH)"
+)
+"""The names that belong to the compiler, to `stdint.h` or to the header itself. Those of C++ start with `_Z`."""
 _START = """#pragma once
 #include <stdint.h>
 
@@ -40,13 +46,28 @@ def c_type(type_: Type, dialect: Dialect) -> str:
     )
 
 
+def _is_vector(type_: Type, dialect: Dialect) -> bool:
+    """A type is a vector of the compiler's if one register holds it, and otherwise a struct."""
+    return (
+        dialect.has_vector_types and type_.size.bit_count() == 1 and dialect.target.holds(type_.with_bits(type_.bits))
+    )
+
+
+def _zero_extended(result: Variable, type_: Type, dialect: Dialect) -> Iterator[str]:
+    """The code leaves copies of the sign above a lane of an odd width, and C's lanes are unsigned."""
+    if type_.lanes and not type_.scalable and type_.bits < result.type.bits:
+        mask = f"(({_lane(result.type)})-1 >> {result.type.bits - type_.bits})"
+        if _is_vector(result.type, dialect):
+            yield f"{_name(result)} &= ({_lane(result.type)}){mask};"
+        else:
+            yield f"for (int at = 0; at < {type_.lanes}; at++) {_name(result)}.lane[at] &= {mask};"
+
+
 def _definition(type_: Type, dialect: Dialect) -> str:
-    """A vector of the compiler's if one register holds it, and otherwise a struct."""
     name, size = c_type(type_, dialect), type_.size // 8
-    is_vector = dialect.has_vector_types and size.bit_count() == 1 and dialect.target.holds(type_.with_bits(type_.bits))
     shape = (
         f"{_lane(type_)} {name} __attribute__((vector_size({size})))"
-        if is_vector
+        if _is_vector(type_, dialect)
         else f"struct {{ {_lane(type_)} lane[{type_.lanes}]; }} {name}"
     )
     return f"#ifndef {name.upper()}\n#define {name.upper()}\ntypedef {shape};\n#endif\n"
@@ -116,7 +137,7 @@ def _variables(action: Action) -> Iterator[Variable]:
 
 def function(plan: Plan, name: str) -> str:
     """With the types that it needs. Of several results, each is stored through a pointer that follows the arguments."""
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name in _KEYWORDS.split():
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name in _KEYWORDS.split() or _TAKEN.fullmatch(name):
         raise UnsupportedError(f"C cannot take {name!r} as the name of a function")
     source, dialect = plan.function, plan.dialect
     pointer = "void *" if any(each.type is mem for each in source.results) else "const void *"
@@ -138,7 +159,9 @@ def function(plan: Plan, name: str) -> str:
     }
     body += [f"(void){_name(each)};" for each in plan.parameters if each not in used]
     body += [line for action in plan.actions for line in _action(action, dialect)]
-    kinds = (each.type for each in source.results if each.type is not mem)
+    kinds = [result.type for result in source.results if result.type is not mem]
+    for kind, result in zip(kinds, plan.results, strict=True):
+        body += _zero_extended(result, kind, dialect)
     results = [
         ("void *", f"(void *){_name(each)}") if kind is ptr else (c_type(each.type, dialect), _name(each))
         for kind, each in zip(kinds, plan.results, strict=True)

@@ -11,6 +11,7 @@ from eqsel.targets import Target
 from eqsel.targets.convention import Carrier, Convention, Frame, Interface, connect
 from eqsel.targets.dialect import Dialect, dialect_of
 from eqsel.targets.forms import Bank, Location, Register, Slot
+from eqsel.targets.machine_code import MachineInstruction
 from eqsel.terms import Function, Type, UnsupportedError, bf16, f16, i8, i64, mem, ptr
 from eqsel.terms.types import power_of_two_above
 
@@ -92,16 +93,17 @@ class _Passing:
         results = list(self._carriers([each.type for each in function.results if each.type is not mem], taken))
         return replace(connect(plain, parameters, results), function=function)
 
-    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> str:
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
         """An operand that has no register costs what a spill does."""
         to, source = (Slot("spill", 0) if isinstance(each, Slot) else each for each in (to, source))
         return self.base.move(type_, to, source, Frame((), 0))
 
-    def enter(self, frame: Frame) -> Sequence[str]:
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]:
         return self.base.enter(Frame((), 0))
 
-    def leave(self, frame: Frame) -> Sequence[str]:
-        return self.base.leave(Frame((), 0, results=frame.results))
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]:
+        in_registers = tuple(port for port in frame.results if isinstance(port.location, Register))
+        return self.base.leave(Frame((), 0, results=in_registers))
 
 
 @lru_cache(maxsize=32)

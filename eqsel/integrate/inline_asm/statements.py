@@ -73,11 +73,12 @@ class _Maker:
         def label(data: Data) -> str:
             return self.pool.setdefault(data, f"{POOL}{len(self.pool)}")
 
-        lines = self._dialect.finish([line for step in steps for line in self._code.lines_of(step, label)])
+        code = [line for step in steps for line in self._code.instructions_of(step, label)]
+        lines = [str(line._replace(note=())) for line in self._dialect.peephole(code, self._code.frame.traits)]
         for token in (found[1] for line in lines for found in self._dialect.tokens.finditer(line)):
             for register in self._dialect.registers(token):
                 self.tokens[register].append(token)
-        return list(lines)
+        return lines
 
     def container(self, register: Register, is_scalable: bool) -> Type:
         return self._dialect.container(register.bank, self.spans[register], self.tokens[register], is_scalable)

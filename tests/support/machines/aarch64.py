@@ -7,4 +7,5 @@ SVE = [(vscale, ("qemu-aarch64", "-cpu", f"max,sve-default-vector-length={16 * v
 MACHINES = {
     "aarch64": Machine("aarch64-linux-gnu", ("-mcpu=neoverse-n1",), tuple(NEON), SYSTEM_CALL),
     "aarch64-sve2": Machine("aarch64-linux-gnu", ("-mcpu=neoverse-v2",), tuple(SVE), SYSTEM_CALL),
+    "armv8-a": Machine("aarch64-linux-gnu", (), ((1, ("qemu-aarch64", "-cpu", "cortex-a72")),), SYSTEM_CALL),
 }

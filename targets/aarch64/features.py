@@ -1,0 +1,26 @@
+"""The extensions of Armv8.0 that eqsel uses, and which instructions need them."""
+
+import re
+from collections.abc import Iterable
+
+EXTENSIONS = {
+    "armv8-a": (),
+    "aarch64": ("dotprod", "fullfp16"),
+    "aarch64-sve2": ("dotprod", "fullfp16", "sve2"),
+}
+"""Those of each profile, as LLVM names them."""
+
+_SYNTAXES = {
+    "dotprod": re.compile(r"[su]dot v"),
+    "fullfp16": re.compile(r"(?!fcvt[ln]?2? )(f\w+|[su]cvtf) .*\b(h\d|v\d+\.[248]?h)"),
+    "sve2": re.compile(r".*\b[zp]\d+\b|(add|rd)vl |(cnt|inc|dec)[bhwd] "),
+}
+
+
+def needed_by(line: str) -> list[str]:
+    return [extension for extension, syntax in _SYNTAXES.items() if syntax.match(line)]
+
+
+def directives(extensions: Iterable[str]) -> list[str]:
+    """These add to what the assembler was told, where `.arch` would replace it."""
+    return [f".arch_extension {extension.removeprefix('full')}" for extension in extensions]
