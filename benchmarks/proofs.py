@@ -44,6 +44,8 @@ def timed(author: str, profile: str, path: Path, name: str, seconds: float) -> t
     function = module(path)[name]  # or else it is out of reach
     if author == "eqsel":
         verify = optimize(function, profile).verify
+    elif author == "printed":
+        verify = partial(optimize(function, profile).verify, text=True)
     elif author == "text":
         verify = partial(Listing(path.read_text(), optimize(function, profile).assembly(), profile).verify, name)
     else:
@@ -55,7 +57,7 @@ def timed(author: str, profile: str, path: Path, name: str, seconds: float) -> t
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=[KERNELS])
-    parser.add_argument("--of", choices=("eqsel", "text", "llc", "files"), default="eqsel")
+    parser.add_argument("--of", choices=("eqsel", "printed", "text", "llc", "files"), default="eqsel")
     parser.add_argument("--every", type=int, default=1, help="take one function in so many")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("-t", "--target", action="append", choices=PROFILES)

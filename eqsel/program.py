@@ -171,15 +171,22 @@ class Program:
 
         return program_html(self.target, self.instructions, self.cost, self._results)
 
-    def verify(self, *, seconds: float = 10) -> Verdict:
-        """Tries to prove that the allocated instructions compute the source, given what each instruction means."""
+    def verify(self, *, seconds: float = 10, text: bool = False) -> Verdict:
+        """Tries to prove that the allocated instructions compute the source, given what each instruction means.
+
+        With `text`, it also reads back the printed assembly, and tries to prove that it does what the instructions do.
+        """
         if _flushes(self.function):
             return Verdict("unknown", "the function flushes denormals, and proofs keep them")
         estimated = (each.op for each in walk(self.function.results) if each.op in self.target.commitments)
         unordered = {each.attrs[0].name for each in walk(self._source) if each.attrs[:1] == (fadd_in_any_order,)}
         if inexact := sorted({each.name for each in estimated if each in INEXACT} | unordered):
             return Verdict("approximate", f"{', '.join(inexact)} need only come close, so there is nothing to prove")
-        return verify(self._source, self._code, seconds)
+        if not text:
+            return verify(self._source, self._code, seconds)
+        from .verify.printed import verify_with_text  # only here, as the readers of assembly are slow to load
+
+        return verify_with_text(self._source, self._code, self.assembly(), seconds)
 
     def __repr__(self) -> str:
         lines = (f"  {each}{'  (invariant)' * each.is_invariant}" for each in self.instructions)

@@ -70,7 +70,7 @@ def _compiled(writing: _Writing, options: Namespace, function: Function) -> dict
     if options.json:
         details |= {"instructions": list(map(str, program.instructions)), "cost": program.cost}
     if options.verify:
-        details["verdict"] = verdict = program.verify(seconds=options.seconds)
+        details["verdict"] = verdict = program.verify(seconds=options.seconds, text=options.emit == "asm")
         if verdict.status == "refuted":
             raise UnsupportedError(f"eqsel's code is wrong, which is a fault in eqsel: {verdict}")
     if options.emit != "asm" and function.aliases:

@@ -1,9 +1,9 @@
 """Proves assembly that anyone wrote against the IR that it is meant to compute."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 
 from eqsel.rules.proof import Verdict
@@ -14,7 +14,7 @@ from eqsel.terms.access import LOAD, STORE, accessed_type
 from eqsel.terms.assumptions import aligned
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
-from eqsel.terms.limits import check_size
+from eqsel.terms.limits import check_operations, check_size
 from eqsel.terms.llvm.module import read_marked
 from eqsel.terms.predication import LANES_WITHIN
 from eqsel.terms.term import variables, walk
@@ -22,14 +22,18 @@ from eqsel.terms.types import power_of_two_above
 
 from .aarch64.reader import AArch64Reader
 from .amdgpu.reader import AmdgpuReader
+from .assembler import UnknownLineError
+from .assembly import Assembly, parse
 from .equivalence import Comparison, Flattener, Pair, Simplifier
-from .equivalence.claims import gaps
+from .equivalence.claims import Freedom, gaps
+from .equivalence.deadline import check_time
 from .equivalence.freedom import freedoms
 from .nvptx.reader import PtxReader
-from .paths import call
+from .paths import at_line, call, check_assembles
 from .reader import Reader
 from .riscv.reader import RiscvReader
 from .selection import assuming, at_each_length, final_memory, is_scalable, judged
+from .syntax import normal_line
 from .x86.reader import X86Reader
 
 _READERS: dict[str, type[Reader]] = {
@@ -50,7 +54,10 @@ def _results(interface: Interface) -> Iterator[tuple[str, Term, Term]]:
     """Each as the source has it, and in terms of the outputs. Bits above a narrow one count only if it is extended."""
     function = interface.function
     values = [each for each in function.results if each.type is not mem]
-    if function.extension:
+    if not values:  # On x86, a function whose result is in memory gives back that address.
+        registers = [port for port in interface.outputs if port.value.type is not mem]
+        yield from (("the result's address", port.value, port.variable) for port in registers)
+    elif function.extension:
         yield from (
             ("the result", port.value, port.variable) for port in interface.outputs if port.value.type is not mem
         )
@@ -72,6 +79,7 @@ def _kept_apart(function: Function) -> Iterator[Term]:
     bases = {each: [x for x in variables([each.args[1]]) if x.type in (ptr, mem)] for each in accesses}
     known = [each for each in accesses if [x.type for x in bases[each]] == [ptr] and not accessed_type(each).scalable]
     for a, b in combinations(known, 2):
+        check_time()
         if bases[a] != bases[b] and unaliased & {*bases[a], *bases[b]} and STORE in (a.op, b.op):
             yield from (ule(accessed_type(x).size // 8, y.args[1] - x.args[1]) for x, y in ((a, b), (b, a)))
 
@@ -87,25 +95,82 @@ def _promised(function: Function, interface: Interface) -> tuple[Term, ...]:
     return interface.received([*_kept_apart(function), *room])
 
 
+def _claims_landing_pads(assembly: Assembly) -> bool:
+    """The lowest bit of this property has the processor check where an indirect call arrives."""
+    flags = re.findall(rb"(?s)[\x00\x02]\x00{2}\xc0\x04\x00{3}(.)", assembly.properties)
+    return any(byte[0] & 1 for byte in flags)
+
+
+class AssemblyFile:
+    """A file of assembly for a target, and the names of the functions that will each get a verdict."""
+
+    def __init__(self, text: str, target: Target, functions: Collection[str]) -> None:
+        if (reader := reader_for(target)) is None:
+            raise EqselError(f"eqsel cannot read assembly for {target.name}")
+        self._target, self._reader, self._functions = target, reader, functions
+        self._assembler = reader.assembler(target)
+        self._assembly = parse(text, self._assembler)
+
+    @cached_property
+    def _bodies(self) -> dict[str, range]:
+        return self._assembly.bodies(self._functions)
+
+    @cached_property
+    def _shared(self) -> range:
+        """The statements before the first function, which no verdict would otherwise cover."""
+        return range(min(body.start for body in self._bodies.values()))
+
+    def check(self, function: Function) -> None:
+        """Raises UnsupportedError unless the function's lines, and all the file's directives, assemble."""
+        if function.name not in self._bodies:
+            raise UnsupportedError("the assembly does not define this function")
+        assembly, body = self._assembly, self._bodies[function.name]
+        if assembly.problem:
+            with at_line(assembly.problem[0]):
+                raise UnknownLineError(assembly.problem[1])
+        check_operations(len(body))
+        check_assembles(assembly, self._assembler, [*self._shared, *body])
+        if body and self._reader.landing_pad and function.symbol.linkage != "local" and _claims_landing_pads(assembly):
+            with at_line(first := assembly.statements[body.start]):
+                if not re.fullmatch(self._reader.landing_pad, normal_line(first.text)):
+                    raise UnknownLineError("the file's note promises a landing pad at the start of each function")
+        self._reader.load_table(self._target)
+
+    def vscales(self, name: str, interface: Interface) -> Sequence[int]:
+        body = (self._assembly.statements[place] for place in self._bodies[name])
+        varies = is_scalable(interface.goals) or any(re.search(self._reader.scalable, line.text) for line in body)
+        return self._reader.vscales if varies else self._reader.vscales[:1]
+
+    def run(self, name: str, interface: Interface, source: Flattener) -> tuple[Reader, list[Pair]]:
+        """Gives the processor as the function leaves it, and what the convention asks of its registers."""
+        reader = self._reader(self._target, self._assembly, source.simple, source.vscale)
+        changed = call(reader, self._bodies[name], interface)
+        return reader, [Pair(f"{register}, which must be preserved,", old, new) for register, old, new in changed]
+
+
+def extensions(reader: Reader, interface: Interface, freedom: Freedom) -> Iterator[Pair]:
+    for port in interface.outputs:
+        if (both := reader.extension(port)) is not None:
+            yield Pair("the result's register, with the bits that the convention puts above it,", *both, freedom)
+
+
 class Listing:
     """The functions of a module, with the assembly that is meant to define them."""
 
     def __init__(self, source: str | bytes, assembly: str | bytes, target: str | Target) -> None:
         self.target, self.functions = find_target(target), read_marked(source)
-        if (reader := reader_for(self.target)) is None:
-            raise EqselError(f"eqsel cannot read assembly for {self.target.name}")
-        self._reader = reader
+        if self.target.toolchain:
+            self.functions = self.functions.for_triple(self.target.toolchain.triple)
         check_size(assembly)
         try:
             text = assembly.decode() if isinstance(assembly, bytes) else assembly
         except UnicodeError as error:
             raise ReadError(f"assembly is UTF-8 text: {error}") from None
-        self._assembly = self._reader.parsed(re.sub(r"\r\n?", "\n", text))
+        self._file = AssemblyFile(text, self.target, list(self.functions))
 
     def _check(self, name: str, interface: Interface, scale: int, seconds: float) -> Verdict:
-        simple = Simplifier()
-        source, reader = Flattener(simple, scale), self._reader(self.target, self._assembly, simple, scale)
-        changed, results = call(reader, name, interface), list(_results(interface))
+        source = Flattener(Simplifier(), scale)
+        (reader, preserved), results = self._file.run(name, interface, source), list(_results(interface))
         states = [each for each in interface.goals if each.type is mem]
         roots = [
             *interface.received([bits_of(each) if not each.type.is_float else each for _, each, _ in results]),
@@ -119,11 +184,12 @@ class Listing:
             for (what, term, _), *sides in zip(results, wanted, got, free.lanes, strict=False)
             for lane, each in enumerate(zip(*sides, strict=True))
         ]
-        pairs += [Pair(f"{register}, which must be preserved,", old, new) for register, old, new in changed]
+        pairs += [*preserved, *extensions(reader, interface, pairs[0].freedom if len(pairs) == 1 else Freedom())]
         both = Comparison(source, reader.side, pairs, (final_memory(roots, wanted), reader.memory), any_nan=True)
         both = replace(
             both,
             guesses=reader.side.guesses,
+            required=reader.side.required,
             stored=free.stored,
             excuse=free.excuse,
             assumed=[source.scalar(~free.is_undefined)],
@@ -134,13 +200,13 @@ class Listing:
         return judged(replace(both, readable=[*both.readable, *gaps(both)]), interface, seconds)
 
     def verify(self, name: str, *, seconds: float = 10) -> Verdict:
-        if name not in self._assembly.labels:
-            return Verdict("unknown", "the assembly does not define this function")
         try:
-            interface = self.target.convention.interface(self.functions[name])
-            body = (self._assembly.statements[at] for at in self._assembly.body(name))
-            varies = is_scalable(interface.goals) or any(re.search(self._reader.scalable, each.text) for each in body)
-            scales = self._reader.vscales[: None if varies else 1]
+            function = self.functions[name]
+            self._file.check(replace(function, name=name))
+            interface = self.target.convention.interface(function)
+            if function.traits.flushed and any(term.type.is_float for term in walk(function.results)):
+                raise UnsupportedError("eqsel has no meaning for floats whose subnormal values are flushed to zero")
+            scales = self._file.vscales(name, interface)
             return at_each_length(scales, partial(self._check, name, interface), seconds)
         except UnsupportedError as error:
             return Verdict("unknown", str(error).removeprefix(f"@{name}: "))

@@ -2,18 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 
 from eqsel.targets.convention import Interface
-from eqsel.targets.forms import MEMORY
-from eqsel.terms import EqselError, Term, UnsupportedError, and_, i1, or_, xor
-from eqsel.terms.limits import check_operations
+from eqsel.targets.forms import MEMORY, Slot
+from eqsel.terms import EqselError, Term, UnsupportedError, and_, i1, i64, or_, xor
+from eqsel.terms.types import power_of_two_above
 
-from .assembly import Statement
+from .assembler import Assembler, Statement, UnknownLineError
+from .assembly import Assembly
 from .equivalence.behaviour import FALSE, TRUE
-from .processor import Snapshot, UnknownLineError
+from .equivalence.deadline import check_time
+from .frame import Frame
+from .processor import Snapshot
 from .reader import Reader
 from .syntax import normal_line
 
@@ -21,7 +24,7 @@ _END = -1  # the place that a return goes to
 
 
 @contextmanager
-def _reading(statement: Statement) -> Iterator[None]:
+def at_line(statement: Statement) -> Iterator[None]:
     """A line that an assembler would refuse fails in one of many ways, which all come to the same."""
     try:
         yield
@@ -31,8 +34,8 @@ def _reading(statement: Statement) -> Iterator[None]:
 
 
 class _Paths:
-    def __init__(self, reader: Reader, body: range) -> None:
-        self._reader, self._body = reader, body
+    def __init__(self, reader: Reader, body: range, frame: Frame | None) -> None:
+        self._reader, self._body, self._frame = reader, body, frame
         self._waiting: dict[int, list[tuple[Term, Snapshot]]] = defaultdict(list)  # by the place that they go to
         self._wholes: dict[frozenset[Term], Term] = {}  # of the two ways from each branch
 
@@ -40,7 +43,8 @@ class _Paths:
         simple, runs = self._reader.simple, self._reader.side.runs
         going, staying = (simple(and_, i1, runs, each) for each in (taken, simple(xor, i1, taken, TRUE)))
         self._wholes[frozenset((going, staying))] = runs
-        self._waiting[place] += [(going, self._reader.snapshot())] * (going is not FALSE)
+        if going is not FALSE:
+            self._waiting[place].append((going, self._reader.snapshot()))
         self._reader.side.guard(staying)
 
     def _arrive(self, place: int) -> None:
@@ -54,14 +58,23 @@ class _Paths:
 
     def _target(self, place: int) -> int | None:
         """Of a branch, whose last operand is a label."""
-        label = re.split(r"[ ,]", self._reader.assembly.statements[place].text)[-1]
+        statements = self._reader.assembly.statements
+        label = re.split(r"[ ,]", statements[place].text)[-1]
         target = place + 2 if label == ".+8" else self._reader.assembly.place_of(label, place)
-        return target if target in self._body else None
+        if target is None or target not in self._body:
+            return None
+        distance = abs(statements[target].position - statements[place].position)
+        reach = 1 << 15 if statements[place].text.lower().startswith("tb") else 1 << 20
+        return target if distance < reach and (label != ".+8" or distance == 8) else None
 
     def _successors(self, place: int) -> list[int]:
-        line, target = normal_line(self._reader.assembly.statements[place].text), self._target(place)
+        statement = self._reader.assembly.statements[place]
+        if not statement.is_instruction:
+            return []
+        line, target = normal_line(statement.text), self._target(place)
         goes_on = not re.fullmatch(rf"{self._reader.returns}|(jmp|j|b|bra|bra\.uni) .*", line)
-        return [*[place + 1] * (goes_on and place + 1 in self._body), *([] if target is None else [target])]
+        following = [place + 1] if goes_on and place + 1 in self._body else []
+        return following if target is None else [*following, target]
 
     def _order(self) -> Iterator[int]:
         """Each place after all that lead to it, and otherwise as they are written."""
@@ -69,25 +82,46 @@ class _Paths:
         for place in (pending := [*reached]):
             for each in self._successors(place):
                 sorter.add(each, place)
-                pending += [each] * (each not in reached)
-                reached.add(each)
+                if each not in reached:
+                    pending.append(each)
+                    reached.add(each)
         try:
             sorter.prepare()
         except CycleError as cycle:
-            with _reading(self._reader.assembly.statements[max(cycle.args[1])]):
+            with at_line(self._reader.assembly.statements[max(cycle.args[1])]):
                 raise UnknownLineError("this branch closes a loop") from None
         ready: list[int] = []
         while ready := sorted([*ready, *sorter.get_ready()], reverse=True):
             yield (place := ready.pop())
             sorter.done(place)
 
+    def _stack_offset(self) -> int:
+        reader = self._reader
+        if not (self._frame and reader.stack):
+            return 0
+        return self._frame.offset_of(reader.flat(reader.get(reader.stack.pointer, i64))[0])
+
+    def _run(self, statement: Statement) -> None:
+        reader, offset = self._reader, self._stack_offset()
+        reserved = {name: reader.bits(reader.view_of(name), 64) for name in reader.reserved}
+        reader.step(statement)
+        for name, before in reserved.items():
+            if reader.bits(reader.view_of(name), 64) != before:
+                reader.side.forbid(f"it changes {name}, which is reserved", reader.side.runs)
+        if self._frame:
+            self._frame.after_instruction(offset, self._stack_offset())
+
     def _step(self, place: int, statement: Statement) -> None:
         reader = self._reader
+        check_time()
         reader.begin(statement)
+        if not statement.is_instruction:
+            raise UnknownLineError("execution reaches data, padding or the end of a section")
         if re.fullmatch(reader.returns, normal_line(statement.text)):
+            reader.leave(statement)
             return self._leave(TRUE, _END)
         if (branch := reader.branch(statement.text)) is None:
-            return reader.step(statement)
+            return self._run(statement)
         if (target := self._target(place)) is None:
             raise UnknownLineError("this branch leaves the function")
         return self._leave(reader.flat(branch)[0], target)
@@ -99,7 +133,7 @@ class _Paths:
                 self._leave(TRUE, following)
             self._arrive(place)
             if place != _END and self._reader.side.runs is not FALSE:
-                with _reading(statement := self._reader.assembly.statements[place]):
+                with at_line(statement := self._reader.assembly.statements[place]):
                     self._step(place, statement)
             following = place + 1
         if any(self._waiting.values()):
@@ -107,19 +141,40 @@ class _Paths:
         self._reader.side.guard(TRUE)
 
 
-def call(reader: Reader, name: str, interface: Interface) -> list[tuple[str, Term, Term]]:
+def check_assembles(assembly: Assembly, assembler: Assembler, places: Iterable[int]) -> None:
+    """Each of these statements must assemble, whether or not anything reaches it."""
+    for place in places:
+        statement, *following = assembly.statements[place : place + 2]
+        if not statement.is_instruction:
+            continue
+        with at_line(statement):
+            assembler.check(statement, following[0] if following else None)
+            for label in re.findall(r"(?<![\w.$])(?:\.L[\w.$]*|\d+[fb](?![\w.]))", statement.text):
+                if assembly.place_of(label, place) is None:
+                    raise UnknownLineError(f"{label} is not defined")
+
+
+def _frame(reader: Reader, interface: Interface) -> Frame | None:
+    if reader.stack is None:
+        return None
+    slots = [
+        (port.location.offset, max(power_of_two_above(port.variable.type.size) // 8, 8))
+        for port in interface.inputs
+        if isinstance(port.location, Slot)
+    ]
+    end = max((offset + size for offset, size in slots), default=0)
+    return Frame(reader.side, reader.stack, end, max((size for _, size in slots), default=0))
+
+
+def call(reader: Reader, body: range, interface: Interface) -> list[tuple[str, Term, Term]]:
     """Runs a function. It gives each register that must be preserved and was written, as it was and as it is."""
-    check_operations(len(reader.assembly.body(name)))
-    if reader.assembly.rewriting:
-        with _reading(reader.assembly.rewriting):
-            raise UnknownLineError("eqsel does not expand macros")
-    if reader.stack_pointer:
-        reader.put(reader.stack_pointer, reader.side.stack)
+    if reader.stack:
+        reader.put(reader.stack.pointer, reader.side.stack)
     for port in (each for each in interface.inputs if each.form is not MEMORY):
         reader.receive(port)
     views = {each: reader.view_of(each) for each in reader.preserved(interface)}
     before = [reader.bits(view, view.bits) for view in views.values()]
-    _Paths(reader, reader.assembly.body(name)).follow()
+    _Paths(reader, body, _frame(reader, interface)).follow()
     after = [reader.bits(view, view.bits) for view in views.values()]
     built = reader.simple.built
     return [(each, built(old), built(new)) for each, old, new in zip(views, before, after, strict=True) if old != new]

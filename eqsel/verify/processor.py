@@ -9,11 +9,11 @@ from functools import cache, partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from eqsel.targets.forms import Bank, Register
-from eqsel.terms import Term, Type, UnsupportedError, eq, from_bits, i1, memory, var, xor
+from eqsel.terms import Term, Type, eq, from_bits, i1, memory, var, xor
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import part_of
 
-from .assembly import Statement
+from .assembler import Statement, UnknownLineError
 from .equivalence.behaviour import TRUE
 from .equivalence.fields import Fields, joined, replaced, sign_of, sliced, width_of, zeros
 from .equivalence.foreign import ForeignFlattener
@@ -29,7 +29,7 @@ class View(NamedTuple):
     low: int = 0
 
 
-Fill = Literal["junk", "zeros", "signs"]
+Fill = Literal["junk", "zeros", "signs", "ones"]
 
 
 class Layout(NamedTuple):
@@ -48,11 +48,6 @@ class Snapshot(NamedTuple):
     registers: Mapping[Register, Fields]
     flags: Mapping[str, Callable[[], Term]]
     mode: Any = None  # what else an instruction set keeps
-
-
-class UnknownLineError(UnsupportedError):
-    def __init__(self, reason: str = "eqsel has no meaning for this instruction") -> None:
-        super().__init__(reason)
 
 
 class Processor(ABC):
@@ -113,6 +108,7 @@ class Processor(ABC):
         def lane(value: Term) -> Fields:
             own, spare = self.simple.fields(value), layout.lane - value.type.bits
             fills: dict[str, Callable[[int], Fields]] = {"junk": junk, "zeros": zeros, "signs": partial(sign_of, own)}
+            fills["ones"] = partial(sign_of, self.simple.fields(TRUE))
             return (*own, *fills[layout.fill](spare))
 
         fields = joined(map(lane, lanes[:1] if layout.is_splat else lanes))

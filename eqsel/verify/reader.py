@@ -22,11 +22,13 @@ from eqsel.terms.floating import bits_of
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import part_of, substitute
 
-from .assembly import Assembly, Statement, parse
+from .assembler import Assembler, Statement, UnknownLineError
+from .assembly import Assembly
 from .equivalence.behaviour import TRUE
 from .equivalence.fields import Fields, width_of
 from .equivalence.simplifying import Simplifier
-from .processor import Layout, Processor, UnknownLineError, View
+from .frame import Stack
+from .processor import Layout, Processor, View
 from .syntax import Match, Table, normal_line
 
 Action = str | Callable[..., str | Term | None]
@@ -48,11 +50,13 @@ def handlers(table: Mapping[str, Action]) -> list[Handler]:
 
 
 class Reader(Processor):
-    comment: ClassVar[str]
+    assembler: ClassVar[type[Assembler]]
     returns: ClassVar[str]
     line_handlers: ClassVar[Sequence[Handler]]  # tried in order, before the table
     layouts: ClassVar[Mapping[Form, Layout]]
-    stack_pointer: ClassVar[str] = ""
+    stack: ClassVar[Stack | None] = None
+    reserved: ClassVar[Sequence[str]] = ()  # registers that a signal handler uses, so that they may never change
+    landing_pad: ClassVar[str] = ""  # matches what an indirect call may arrive at, where the processor checks that
     vscales: ClassVar[tuple[int, ...]] = (1,)
     scalable: ClassVar[str] = "$^"  # matches the statements that depend on the vectors' length
 
@@ -60,10 +64,12 @@ class Reader(Processor):
         super().__init__(simple, vscale)
         self.target, self.assembly = target, assembly
         self._addresses: dict[str, Term] = {}
+        self._upper_parts: dict[object, Term] = {}
 
     @classmethod
-    def parsed(cls, text: str) -> Assembly:
-        return parse(text, comment=cls.comment)
+    def load_table(cls, target: Target) -> None:
+        """Does the work that the first function would otherwise pay for."""
+        _table(cls, target)
 
     @classmethod
     def instructions(cls, target: Target) -> Iterable[Instruction]:
@@ -95,6 +101,17 @@ class Reader(Processor):
         if name not in self._addresses:
             self._addresses[name] = self.side.constant(name, self.assembly.constants[name])
         return self._addresses[name]
+
+    def upper_part(self, key: object) -> Term:
+        """Gives what `adrp`, `lui` or `auipc` makes of an address. Only the matching lower part completes it."""
+        if key not in self._upper_parts:
+            self._upper_parts[key] = self.side.opaque_address("the upper part of an address")
+        return self._upper_parts[key]
+
+    def completed(self, register: str, key: object, symbol: str) -> Term:
+        if self.flat(self.get(register, i1.with_bits(64)))[0] is not self.upper_part(key):
+            raise UnknownLineError(f"{register} does not hold the upper part of the address of {symbol}")
+        return self.address_of(symbol)
 
     def run(self, lines: str) -> None:
         for line in map(normal_line, filter(None, lines.split(";"))):
@@ -232,6 +249,19 @@ class Reader(Processor):
             return self.simple.fields(part_of(port.variable, next(names), i1.with_bits(bits))) if bits > 0 else ()
 
         self.set_bits(view, self._laid_out(lanes, layout, above))
+
+    def extension(self, port: Port) -> tuple[Term, Term] | None:
+        """Gives a result's register as the convention has it extended or boxed, and as it is."""
+        if port.form is MEMORY or not isinstance(port.location, Register):
+            return None
+        view, layout = self._port(port)
+        if layout.fill == "junk" or port.variable.type.lanes:
+            return None
+        wanted = self._laid_out(self.result(port), layout, self.guess)
+        return self.simple.built(wanted), self.simple.built(self.bits(view, view.bits))
+
+    def leave(self, statement: Statement) -> None:
+        """Does whatever a return does before it jumps."""
 
     def result(self, port: Port) -> Lanes:
         if port.form is MEMORY:

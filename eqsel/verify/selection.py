@@ -18,6 +18,7 @@ from eqsel.terms.vector import VSCALE
 from .equivalence import Comparison, Flattener, Pair, Simplifier, refines
 from .equivalence.behaviour import TRUE, Access
 from .equivalence.claims import Freedom
+from .equivalence.deadline import OutOfTimeError, time_limit
 from .equivalence.freedom import chosen, freedoms
 
 VSCALES = (1, 2, 4)
@@ -60,7 +61,12 @@ def at_each_length(scales: Sequence[int], check: Callable[[int, float], Verdict]
     """One that is not proved does not stop the others from being tested."""
     end, verdicts = time.monotonic() + seconds, dict[int, Verdict]()
     for vscale in scales:
-        verdict = verdicts[vscale] = check(vscale, max(end - time.monotonic(), 0))
+        left = max(end - time.monotonic(), 0)
+        try:
+            with time_limit(left):
+                verdict = verdicts[vscale] = check(vscale, left)
+        except OutOfTimeError:
+            return Verdict("unknown", "there was no time to follow the code to its end")
         if len(scales) == 1:
             return verdict
         if verdict.status == "refuted":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from eqsel import terms as T
 from eqsel.targets.aarch64 import registers as r
@@ -9,9 +10,12 @@ from eqsel.targets.convention import Interface
 from eqsel.targets.forms import Bank, Form, Register
 from eqsel.terms import Term, Type, i64
 
-from ..assembly import SYMBOL, Statement
+from ..assembler import SYMBOL, Statement, UnknownLineError
+from ..frame import Stack
 from ..processor import Fill, Layout, View
 from ..reader import Reader
+from ..syntax import normal_line
+from .assembler import AArch64Assembler
 from .semantics import HANDLERS
 
 _NAME = re.compile(r"([wx])(\d+|zr|sp)|([bhsdqvzp])(\d+)(?:\.(\d?\d?)([bhsdq]))?")
@@ -22,13 +26,19 @@ _LAYOUTS = {
     **{form: Layout(bits, "signs") for bits, form in (*r.MASKS.items(), (32, r.SIGN32), (64, r.SIGN))},
     r.CLEARED: Layout(zeros_to=128),
 }
+_HINTS = {"hint 25": "paciasp", "hint 27": "pacibsp", "hint 29": "autiasp", "hint 31": "autibsp"}
 _SYNONYMS = {"cs": "hs", "cc": "lo"}
 
 
 class AArch64Reader(Reader):
-    comment, returns, stack_pointer, vscales = "//", "ret( x30)?", "xsp", (1, 2, 4)
-    scalable = r"(?i)\b[zp]\d|^(cnt|inc|dec)[bhwd]|vl "
+    assembler, returns, stack, vscales = AArch64Assembler, "ret( x30|a[ab])?", Stack("xsp"), (1, 2, 4)
+    landing_pad = "bti j?c|hint (34|38|25|27)|paci[ab]sp"
+    scalable = r"(?i)\b[zp]\d|^(cnt|inc|dec)[bhwd]|[vp]l\b"
     line_handlers, opposites, layouts = HANDLERS, r.OPPOSITES, _LAYOUTS
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._signed: dict[tuple[Term, Term, str], Term] = {}  # by the signed address, the stack pointer and the key
 
     @classmethod
     def view(cls, name: str) -> View | None:
@@ -75,6 +85,7 @@ class AArch64Reader(Reader):
         return self.condition(_SYNONYMS[code]) if code in _SYNONYMS else super().derived(code)
 
     def branch(self, text: str) -> Term | None:
+        text = text.lower()
         if found := re.fullmatch(r"b(?:\.(\w\w))? ([\w.+]+)", text):
             return self.named([self.condition(found[1])], T.i1) if found[1] else T.const(1, T.i1)
         if not (found := re.fullmatch(r"[ct]b(n?)z ([wx]\d+), ?(?:#?(\d+), ?)?([\w.+]+)", text)):
@@ -83,13 +94,41 @@ class AArch64Reader(Reader):
         is_set = T.trunc(T.lshr(word, int(found[3])), T.i1) if found[3] else T.ne(word, 0)
         return is_set if found[1] else ~is_set
 
+    def _sign(self, key: str) -> None:
+        (address,), (stack,) = (self.flat(self.get(name, i64)) for name in ("x30", "xsp"))
+        signed = self.simple.built(self.side.guess(64, "a signed return address"))
+        self._signed[signed, stack, key] = address
+        self.put("x30", signed)
+
+    def _authenticate(self, key: str) -> None:
+        (signed,), (stack,) = (self.flat(self.get(name, i64)) for name in ("x30", "xsp"))
+        if (signed, stack, key) not in self._signed:
+            raise UnknownLineError("the return address was not signed with this key and this stack pointer")
+        self.put("x30", self.named([self._signed[signed, stack, key]], i64))
+
+    def leave(self, statement: Statement) -> None:
+        if found := re.fullmatch("reta([ab])", statement.text.lower()):
+            self._authenticate(found[1])
+
+    def _check_relocation(self, mnemonic: str, register: str, symbol: str, *, is_literal: bool) -> None:
+        """A load's offset is scaled, so the linker refuses a constant that is not aligned for it."""
+        size = 4 if is_literal else _BITS[mnemonic[-1] if mnemonic[-1] != "r" else register[0]] // 8
+        if not self.assembly.constants[symbol.strip('"')].alignment.is_multiple_of(size):
+            raise UnknownLineError(f"{symbol} must be aligned to {size} bytes for this relocation")
+
     def step(self, statement: Statement) -> None:
-        """`adrp` is taken to give the whole address, so its low bits add nothing."""
-        text = re.sub(rf"#?:lo12:({SYMBOL})", "0", statement.text)
-        if found := re.fullmatch(rf"adrp? (\w+), ?({SYMBOL})", text):
-            return self.put(found[1], self.address_of(found[2]))
-        if found := re.fullmatch(rf"(ldr \w+), ?({SYMBOL})", text):
-            self.put("x41", self.address_of(found[2]))
-            text = f"{found[1]}, [x41]"
+        text, line = statement.text, normal_line(statement.text)
+        if found := re.fullmatch("(pac|aut)i([ab])sp", _HINTS.get(line, line)):
+            return self._sign(found[2]) if found[1] == "pac" else self._authenticate(found[2])
+        if found := re.fullmatch(rf"adr(p?) (\w+), ?({SYMBOL})", text):
+            address = self.address_of(found[3])
+            return self.put(found[2], self.upper_part(found[3]) if found[1] else address)
+        if found := re.fullmatch(rf"add (\w+), ?(\w+), ?#?:lo12:({SYMBOL})", text):
+            return self.put(found[1], self.completed(found[2], found[3], found[3]))
+        if found := re.fullmatch(rf"(ldr\w*) (\w+), ?(?:\[(\w+), ?#?:lo12:({SYMBOL})\]|({SYMBOL}))", text):
+            mnemonic, register, base, symbol = found[1], found[2], found[3], found[4] or found[5]
+            self.put("x41", self.completed(base, symbol, symbol) if base else self.address_of(symbol))
+            self._check_relocation(mnemonic, register, symbol, is_literal=not base)
+            line = f"{mnemonic} {register}, [x41]"
         self.put("xzr", T.const(0, i64))
-        return self.run(re.sub(r"\bsp\b", "xsp", text))
+        return self.run(re.sub(r"\bsp\b", "xsp", line))

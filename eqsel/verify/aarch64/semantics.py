@@ -12,7 +12,8 @@ from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, select, sext, slt, ze
 from eqsel.terms.integers import resize
 from eqsel.terms.predication import reduce_where
 
-from ..processor import Layout, UnknownLineError
+from ..assembler import UnknownLineError
+from ..processor import Layout
 from ..reader import Action, Reader, handlers
 from ..syntax import normal_line
 

@@ -17,8 +17,8 @@ from eqsel.terms.fixed_point import uavg
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 
-from ..assembly import Statement
-from ..processor import Layout, UnknownLineError, View
+from ..assembler import SYMBOL, Assembler, Mode, Statement, UnknownLineError
+from ..processor import Layout, View
 from ..reader import Action, Reader, handlers
 from ..syntax import normal_line
 
@@ -135,8 +135,36 @@ _HANDLERS: dict[str, Action] = {
 }
 
 
+class AmdgpuAssembler(Assembler):
+    comment, instruction_alignment = ";|//", 4
+
+    def prepared(self, text: str) -> str:
+        """Blanks the blocks that describe kernels to the loader."""
+        blocks = r"(?ms)^[ \t]*\.(amdgpu(?:_pal)?_metadata|amdhsa_kernel)\b.*?^[ \t]*\.end_\1\b"
+        return re.sub(blocks, lambda found: "\n" * found[0].count("\n"), text)
+
+    def directive(self, text: str, mode: Mode) -> Mode | None:
+        """Besides its own name, a file has the counts of each function's resources, and padding at its end."""
+        counts = r"(max_)?num_\w+|numbered_sgpr|private_seg_size|uses_\w+|has_\w+"
+        if re.fullmatch(rf'\.set (?=[^,]*\.({counts})"?,)(?:{SYMBOL}),.*|\.amdhsa_code_object_version \d', text):
+            return mode
+        if re.fullmatch(rf'\.amd(gcn_target|_amdgpu_isa) "amdgcn-[\w-]*-{self.target.name}"', text):
+            return mode
+        return mode | {"ended"} if re.fullmatch(r"\.p2alignl \d, \d+|\.fill \d{1,3}, 4, \d+", text) else None
+
+    def is_register(self, name: str) -> bool:
+        return bool(re.fullmatch(r"[sv]\d+", name))
+
+    def check(self, statement: Statement, following: Statement | None) -> None:
+        if "ended" in statement.mode:
+            raise UnknownLineError("it comes after the padding that ends the code")
+        for bank, number in re.findall(r"\b([sv])(?:\[\d+:)?(\d+)", statement.text.partition(" ")[2]):
+            if int(number) > (255 if bank == "v" else 105):
+                raise UnknownLineError(f"there is no register {bank}{number}")
+
+
 class AmdgpuReader(Reader):
-    comment, returns, line_handlers = ";", r"s_setpc_b64 s\[30:31\]", handlers(_HANDLERS)
+    assembler, returns, line_handlers = AmdgpuAssembler, r"s_setpc_b64 s\[30:31\]", handlers(_HANDLERS)
     layouts = {  # noqa: RUF012
         **dict.fromkeys((r.VGPR, r.HIGH, *(each.mask for each in GENERATIONS.values())), Layout()),
         r.ZERO: Layout(32, "zeros"),
@@ -204,6 +232,12 @@ class AmdgpuReader(Reader):
         """The table has a literal only in the places where selection would put one."""
         mnemonic, _, rest = line.partition(" ")
         operands = rest.split(",")
+        if mnemonic.endswith("_f64"):
+            # A small integer is an inline constant, which gives a double's low bits. A literal gives its high bits.
+            for at, each in enumerate(operands[: 2 if re.search("ldexp|class|preop", mnemonic) else None]):
+                if re.fullmatch(r"-?[1-9]\d?", each) and -16 <= int(each) <= 64:
+                    operands[at] = f"v[{_SPARE + 2 * at}:{_SPARE + 2 * at + 1}]"
+                    self.put(operands[at], T.from_bits(int(each), i64))
         if not self.has(line) and re.search(r"(32|16)$", mnemonic) and not re.search(r"64|pk", mnemonic):
             for at, each in enumerate(operands):
                 if re.fullmatch(r"-?\d+", each):

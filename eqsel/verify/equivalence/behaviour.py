@@ -12,6 +12,7 @@ from eqsel.terms.term import UNDEF, Term, const, fold, from_bits, node, substitu
 from eqsel.terms.types import Type, i1, i8
 from eqsel.terms.vector import BITCAST
 
+from .deadline import check_time
 from .fields import Fields, joined, sliced
 from .simplifying import Simplifier
 
@@ -76,6 +77,8 @@ class Flattener:
 
     def scalar(self, root: Term) -> Term:
         flat = self._flat
+        if root not in flat:
+            check_time()
         for term in walk([root], flat):
             flat[term] = made = self._made(term.with_args([flat[arg] for arg in term.args]))
             flat.setdefault(made, made)
@@ -119,6 +122,7 @@ class Flattener:
         """Where two addresses share a base, whether they meet is known. Otherwise it is a condition."""
         simple, bytes_ = self.simple, []
         for place in (simple.offset(address, at) for at in range(type_.bits // 8)):
+            check_time()
             value, base = node(p.READ_BYTE, i8, (memory, place, TRUE)), base_and_offset(place)[0]
             for write in self._bytes[state]:
                 if write.address is place or base_and_offset(write.address)[0] is not base:

@@ -18,6 +18,7 @@ from eqsel.terms.term import CONST, VAR, Term, fold, part_of, var, variables, wa
 from eqsel.terms.types import mem
 
 from .behaviour import FALSE, TRUE
+from .deadline import check_time
 from .fields import sliced
 from .simplifying import Simplifier
 from .simulation import Simulation, Values, Witness
@@ -107,6 +108,7 @@ class Prover:
 
     def _cut(self, fault: Term, frontier: Sequence[Term]) -> Term:
         """With the premises that are about nothing else. Leaving one out can only make a proof harder."""
+        check_time()
         fresh = {term: part_of(_CUT, place, term.type) for place, term in enumerate(frontier)}
         cut, *premises = fold([fault, *map(self.current, self._premises)], Term.with_args, fresh)
         inputs = set(variables([cut])) if premises else set()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from eqsel.terms import UnsupportedError, lookup
 from eqsel.terms import primitives as p
@@ -10,12 +11,40 @@ from eqsel.terms.meaning import placeholders, traps
 from eqsel.terms.term import Term, from_bits, node, part_of, substitute, var, walk
 from eqsel.terms.types import Type, i1, i8, i64, mem
 
-from .behaviour import TRUE, Flattener
+from .behaviour import FALSE, TRUE, Flattener
 from .fields import Fields
 from .simplifying import Simplifier
 
 _ACCESSES = LOAD, MASKED_LOAD, STORE, MASKED_STORE
 _GUESS = var("unknown", mem)
+
+
+class Alignment(NamedTuple):
+    """An address leaves this remainder when it is divided by this power of two."""
+
+    modulus: int = 1
+    remainder: int = 0
+
+    def after(self, size: int) -> "Alignment":
+        return Alignment(self.modulus, (self.remainder + size) % self.modulus)
+
+    def is_multiple_of(self, size: int) -> bool:
+        return self.modulus >= size and self.remainder % size == 0
+
+
+class Constant(NamedTuple):
+    content: bytes
+    alignment: Alignment
+
+
+class PrivateAccess(NamedTuple):
+    """An access to the stack or to a constant."""
+
+    offset: int
+    size: int
+    on: Term
+    align: int
+    writes: bool = False
 
 
 class ForeignFlattener(Flattener):
@@ -26,11 +55,12 @@ class ForeignFlattener(Flattener):
         self._division_traps = division_traps
         self.runs = TRUE  # whether the branches so far lead to the code that is being flattened
         self.guesses: dict[Term, str] = {}
-        self._constants: dict[Term, bytes] = {}
+        self._constants: dict[Term, Constant] = {}
         self._stacked: dict[int, Term] = {}
-        self._stack_accesses = 0
+        self._stack_accesses: list[PrivateAccess] = []
+        self.required: list[tuple[str, Term]] = []  # what would go wrong, and the condition that rules it out
         self._reached: dict[Term, bool] = {}  # by the address of the stack or of a constant
-        self.stack = self._place("the stack's address")
+        self.stack = self.opaque_address("the stack's address")
 
     def guess(self, bits: int, what: str) -> Fields:
         """Bits that a proof may not depend on, and nor may a counterexample."""
@@ -40,7 +70,8 @@ class ForeignFlattener(Flattener):
         self.guesses[variable] = what
         return self.simple.fields(variable)
 
-    def _place(self, what: str) -> Term:
+    def opaque_address(self, what: str) -> Term:
+        """Makes an address that only the linker or the loader knows."""
         self._reached[address := self.simple.built(self.guess(64, what))] = True
         return address
 
@@ -49,8 +80,8 @@ class ForeignFlattener(Flattener):
             self._reached[term] = any(self._reached[arg] for arg in term.args)
         return self._reached[address]
 
-    def constant(self, name: str, content: bytes) -> Term:
-        self._constants[address := self._place(f"the address of {name}")] = content
+    def constant(self, name: str, content: Constant) -> Term:
+        self._constants[address := self.opaque_address(f"the address of {name}")] = content
         return address
 
     def guard(self, runs: Term) -> None:
@@ -60,9 +91,9 @@ class ForeignFlattener(Flattener):
 
     def scalar(self, root: Term) -> Term:
         """No term tells the stack's state, so what an access to it gave is not remembered."""
-        known, accesses = len(self._flat), self._stack_accesses
+        known, accesses = len(self._flat), len(self._stack_accesses)
         flat = super().scalar(root)
-        if self._stack_accesses > accesses:
+        if len(self._stack_accesses) > accesses:
             added = [self._flat.popitem() for _ in range(len(self._flat) - known)]
             self._flat.update((each, each) for _, each in added)
         return flat
@@ -103,10 +134,10 @@ class ForeignFlattener(Flattener):
             return self._either_place(term)
         if term.op in (LOAD, MASKED_LOAD) and self._is_private(term.args[1]):
             guard = term.args[2:]
-            value = self._private_read(term.args[1], term.type, (*guard, TRUE)[0])
+            value = self._private_read(term.args[1], term.type, (*guard, TRUE)[0], term.attrs[0])
             return self.simple(p.select, term.type, guard[0], value, guard[1]) if guard else value
         if term.op in (STORE, MASKED_STORE) and self._is_private(term.args[1]):
-            self.push(*term.args[1:])
+            self.push(*term.args[1:], align=term.attrs[0])
             return term.args[0]
         return super()._made(term)
 
@@ -119,11 +150,40 @@ class ForeignFlattener(Flattener):
             del reads[read]
             reads[read._replace(on=self.simple(p.and_, i1, read.on, self.simple.built(self.guess(1, what))))] = None
 
-    def _on_stack(self, address: Term) -> int:
+    def forbid(self, fault: str, where: Term) -> None:
+        if where is not FALSE:
+            self.required.append((fault, self.simple(p.xor, i1, where, TRUE)))
+
+    def _doubt(self, fault: str, where: Term, reason: str) -> None:
+        """The fault may happen, so the code is neither proved nor refuted."""
+        self.forbid(fault, self.simple(p.and_, i1, where, self.simple.built(self.guess(1, reason))))
+
+    def require_aligned(self, alignment: Alignment, access: PrivateAccess) -> None:
+        fault = "an access is not aligned as it must be"
+        if alignment.remainder % min(access.align, alignment.modulus):
+            self.forbid(fault, access.on)
+        elif alignment.modulus < access.align:
+            self._doubt(fault, access.on, "where the stack or a constant lies")
+
+    def take_stack_accesses(self) -> list[PrivateAccess]:
+        """Gives the accesses since the last call."""
+        accesses, self._stack_accesses = self._stack_accesses, []
+        return accesses
+
+    def forget_stack(self, offsets: range) -> None:
+        """On this path, these bytes are no longer the function's own."""
+        if not offsets:
+            return
+        for offset in [offset for offset in self._stacked if offset in offsets]:
+            old = self._stacked.pop(offset)
+            if self.runs is not TRUE:
+                self._stacked[offset] = self.simple(p.select, i8, self.runs, self._stack_byte(offset), old)
+
+    def _on_stack(self, address: Term, access: PrivateAccess) -> int:
         base, offset = base_and_offset(address)
-        self._stack_accesses += 1
         if base is not self.stack:
-            raise UnsupportedError("it writes a constant, or reaches the stack at a place that is not fixed")
+            raise UnsupportedError("it writes a constant, or uses an address that is neither fixed nor whole")
+        self._stack_accesses.append(access._replace(offset=offset))
         return offset
 
     def _stack_byte(self, offset: int) -> Term:
@@ -131,21 +191,28 @@ class ForeignFlattener(Flattener):
             self._stacked[offset] = self.simple.built(self.guess(8, "a byte of the stack that nothing wrote"))
         return self._stacked[offset]
 
-    def push(self, address: Term, value: Term, on: Term = TRUE) -> None:
-        start = self._on_stack(address)
+    def push(self, address: Term, value: Term, on: Term = TRUE, *, align: int = 1) -> None:
+        start = self._on_stack(address, PrivateAccess(0, value.type.bits // 8, on, align, writes=True))
         for at, byte in enumerate(self.unpacked(self.simple.fields(value), i8.with_lanes(value.type.bits // 8)), start):
             self._stacked[at] = byte if on is TRUE else self.simple(p.select, i8, on, byte, self._stack_byte(at))
 
-    def _private_read(self, address: Term, type_: Type, on: Term) -> Term:
+    def _private_read(self, address: Term, type_: Type, on: Term, align: int) -> Term:
         (base, offset), size = base_and_offset(address), type_.bits // 8
+        access = PrivateAccess(offset, size, on, align)
         if base in self._constants:
-            content = self._constants[base][offset : offset + size] if offset >= 0 else b""
+            constant = self._constants[base]
+            content = constant.content[offset : offset + size] if offset >= 0 else b""
+            self.require_aligned(constant.alignment.after(offset), access)
+            if len(content) < size:
+                self._doubt("it reads outside a constant", on, "what lies beside the constant")
             known = [self.simple.fields(from_bits(byte, i8)) for byte in content]
             beyond = self.guess(8 * (size - len(content)), "what lies beside a constant")
             return self.simple.typed(tuple(field for each in (*known, beyond) for field in each), type_)
         for table, index in (base.args, base.args[::-1]) if base.op is p.add else ():
             if table in self._constants and not self._is_private(index):
                 place = p.select(on, index + from_bits(offset, i64), 0)
-                return self.scalar(lookup(place, type_, table=self._constants[table]))
-        start = self._on_stack(address)
+                self.require_aligned(self._constants[table].alignment, access)
+                self.forbid("an access is not aligned as it must be", self.scalar(~p.eq(place & align - 1, 0)))
+                return self.scalar(lookup(place, type_, table=self._constants[table].content))
+        start = self._on_stack(address, access)
         return self.simple.typed(self.packed([self._stack_byte(at) for at in range(start, start + size)]), type_)

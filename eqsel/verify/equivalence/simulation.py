@@ -10,6 +10,8 @@ from eqsel.terms.numbers import function_of
 from eqsel.terms.term import CONST, VAR, Term, walk
 from eqsel.terms.types import Type, i8
 
+from .deadline import check_time
+
 Witness = Mapping[Term, int]  # the bits of variables, and of reads of memory
 Values = tuple[int, ...]  # one for each trial
 _STYLES = 6
@@ -64,7 +66,8 @@ class Simulation:
         return tuple(map(function_of(term), *args))
 
     def __call__(self, root: Term) -> Values:
-        for term in () if root in self._values else walk([root], self._values):
+        for term in walk([root], self._values):
+            check_time()
             self._values[term] = self._step(term)
         return self._values[root]
 

@@ -11,8 +11,8 @@ from eqsel.terms import Term, Type, i1, i8, i32, i64, select, sext, zext
 from eqsel.terms.integers import resize
 from eqsel.terms.op import Lanes
 
-from ..assembly import Assembly, parse
-from ..processor import Layout, UnknownLineError, View
+from ..assembler import Assembler, Mode, UnknownLineError
+from ..processor import Layout, View
 from ..reader import Action, Reader, handlers
 
 _SPACING = 1 << 20  # of the parameters in the frame, where the result comes first
@@ -121,18 +121,10 @@ _HANDLERS: dict[str, Action] = {
 }
 
 
-class PtxReader(Reader):
-    comment, returns, line_handlers = "//", r"ret(\.uni)?", handlers(_HANDLERS)
-    layouts = {  # noqa: RUF012
-        **dict.fromkeys(
-            (r.PREDICATE, r.HALF, r.WORD, r.LONG, *r.LOOSE.values(), r.PARAMETER, r.WORD_PARAMETER), Layout()
-        ),
-        **{form: Layout(bits, "zeros" if sign == "u" else "signs") for (sign, bits), form in r.EXTENDED.items()},
-        **{form: Layout(32, "zeros" if sign == "u" else "signs") for sign, form in r.EXTENDED_PARAMETER.items()},
-    }
+class PtxAssembler(Assembler):
+    comment, has_local_scopes = "//", True
 
-    @classmethod
-    def parsed(cls, text: str) -> Assembly:
+    def prepared(self, text: str) -> str:
         """A header becomes a label, and its parameters are numbered, from the result."""
         pieces = _HEADER.split(re.sub(r"//.*", "", text))
         functions = ["\n" * pieces[0].count("\n")]
@@ -142,7 +134,22 @@ class PtxReader(Reader):
             body = "".join(numbers.get(each, each) for each in re.split(r"(?<=\[)([\w$]+)", body))
             body = re.sub(r"%f(d?)(?=\d)", r"%r\g<1>9000", re.sub(r"\b(0x[\dA-Fa-f]+|\d+)U\b", r"\1", body))
             functions.append(f'"{name}":' + "\n" * parameters.count("\n") + body)
-        return parse("".join(functions), comment=cls.comment)
+        return "".join(functions)
+
+    def directive(self, text: str, mode: Mode) -> Mode | None:
+        declarations = "reg|pragma|loc|file|local|shared|const|global|extern|visible|weak|entry|func|param"
+        return mode if re.match(rf"\.({declarations}|(max|req)ntid|minnctapersm)\b", text) else None
+
+
+class PtxReader(Reader):
+    assembler, returns, line_handlers = PtxAssembler, r"ret(\.uni)?", handlers(_HANDLERS)
+    layouts = {  # noqa: RUF012
+        **dict.fromkeys(
+            (r.PREDICATE, r.HALF, r.WORD, r.LONG, *r.LOOSE.values(), r.PARAMETER, r.WORD_PARAMETER), Layout()
+        ),
+        **{form: Layout(bits, "zeros" if sign == "u" else "signs") for (sign, bits), form in r.EXTENDED.items()},
+        **{form: Layout(32, "zeros" if sign == "u" else "signs") for sign, form in r.EXTENDED_PARAMETER.items()},
+    }
 
     @classmethod
     def view(cls, name: str) -> View | None:

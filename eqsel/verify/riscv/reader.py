@@ -7,30 +7,32 @@ from typing import Any
 
 from eqsel import terms as T
 from eqsel.targets.convention import Interface
-from eqsel.targets.forms import Bank, Register
+from eqsel.targets.forms import Bank, Form, Register
 from eqsel.targets.instruction import Instruction
 from eqsel.targets.riscv import registers as r
-from eqsel.targets.riscv.profiles import profile
 from eqsel.targets.target import Target
 from eqsel.terms import Term, Type, i1, i8, i64, select, ule, ult
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import Lanes
 from eqsel.terms.types import FLOATS
 
-from ..assembly import SYMBOL, Statement
-from ..processor import Layout, Snapshot, UnknownLineError, View
+from ..assembler import SYMBOL, Statement, UnknownLineError
+from ..frame import Stack
+from ..processor import PACKED, Layout, Snapshot, View
 from ..reader import Reader
 from ..syntax import normal_line
+from .assembler import RiscvAssembler, check_groups, parse
+from .encodings import GENERAL
 from .semantics import SCALAR_HANDLERS, VECTOR_HANDLERS, WHOLE_HANDLERS
 
-# The last is the reader's own.
-_GENERAL = "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6 t7"
+_GENERAL = [*GENERAL.split(), "t7"]  # The last is the reader's own.
 _ROUNDINGS = "rnu", "rne", "rdn", "rod"
 _NOTE = " under "
 
 
 class RiscvReader(Reader):
-    comment, returns, stack_pointer, vscales = "#", "ret|jr ra", "sp", (2, 4)
+    assembler, returns, stack, vscales = RiscvAssembler, "ret|jr ra", Stack("sp"), (2, 4)
+    reserved = "gp", "tp"
     scalable = r"(?i)^v|vlenb"
     line_handlers = (*SCALAR_HANDLERS, *VECTOR_HANDLERS)
     layouts = {  # noqa: RUF012
@@ -48,13 +50,13 @@ class RiscvReader(Reader):
         self._policies: set[str] = set()
         self.rounding = ""
         self._is_masked = False
+        self._is_configured = False  # until it is, even a move of whole registers may be illegal
 
     @classmethod
     def instructions(cls, target: Target) -> Iterable[Instruction]:
-        table = target if target.made_by else profile("riscv64+zicond+zvbb+zvfh")
         for element in (i1, *r.WORDS, *FLOATS):
             for type_ in (element, *(element.with_lanes(1 << power, True) for power in range(7))):
-                yield from table.instructions(type_)
+                yield from target.instructions(type_)
 
     @classmethod
     def template(cls, instruction: Instruction) -> str | None:
@@ -72,7 +74,7 @@ class RiscvReader(Reader):
         """A vector register's name reaches as far as its type does."""
         if re.fullmatch(r"v\d+", name):
             return View(Register(r.VECTOR, name[1:]), 0)
-        bank = r.GENERAL if name in _GENERAL.split() else r.FLOATING if name in r.FLOATING.registers else None
+        bank = r.GENERAL if name in _GENERAL else r.FLOATING if name in r.FLOATING.registers else None
         return View(Register(bank, name), 64) if bank else None
 
     def view_of(self, name: str) -> View:
@@ -85,12 +87,26 @@ class RiscvReader(Reader):
     def preserved(self, interface: Interface) -> Iterable[str]:
         return "ra", "sp", *sorted(r.GENERAL.callee_saved), *sorted(r.FLOATING.callee_saved)
 
+    def layout(self, form: Form, type_: Type) -> Layout | None:
+        """A narrow float in a float register has ones above it. Without them, arithmetic reads it as a NaN."""
+        if form in (r.FPR, r.F_SPLAT) and type_.bits < 64:
+            return Layout(64, "ones", is_splat=form is r.F_SPLAT)
+        return super().layout(form, type_)
+
+    def get(self, operand: str, type_: Type, layout: Layout = PACKED) -> Term:
+        value = super().get(operand, type_, layout)
+        if not operand.startswith("f") or type_.bits == 64:
+            return value
+        is_boxed = T.eq(super().get(operand, i64) >> type_.bits, -1)
+        return self.named(self._where_it_holds(self.flat(value), self.flat(is_boxed)[0]), type_)
+
     def _set(self, to: str, length: str, bits: str, fraction: str, multiplier: str, *policies: str) -> None:
         lmul = Fraction(1, int(multiplier)) if fraction else Fraction(multiplier)
         lanes, before = 64 * lmul / int(bits), self.type
         if lanes < 1 or (to == length == "zero" and (before is None or before.lanes != lanes)):
             raise UnknownLineError
         self.type, self._policies = i8.with_bits(int(bits)).with_lanes(int(lanes), True), {*policies}
+        self._is_configured = True
         most = T.const(self.type.count_at(self.vscale), i64)
         if length != "zero":
             asked, between = self.get(length, i64), self.simple.built(self.guess(64))
@@ -100,15 +116,20 @@ class RiscvReader(Reader):
         self.put(to, self.named([self.length], i64))
 
     def snapshot(self) -> Snapshot:
-        return super().snapshot()._replace(mode=(self.type, self.length, self._policies, self.rounding))
+        return (
+            super()
+            .snapshot()
+            ._replace(mode=(self.type, self.length, self._policies, self.rounding, self._is_configured))
+        )
 
     def resume(self, snapshot: Snapshot) -> None:
         super().resume(snapshot)
-        self.type, self.length, self._policies, self.rounding = snapshot.mode
+        self.type, self.length, self._policies, self.rounding, self._is_configured = snapshot.mode
 
     def join(self, taken: Term, other: Snapshot) -> None:
         super().join(taken, other)
-        type_, length, policies, rounding = other.mode
+        type_, length, policies, rounding, is_configured = other.mode
+        self._is_configured &= is_configured
         self.length = self.simple(select, i64, taken, length, self.length)
         self.type, self._policies = type_ if type_ is self.type else None, policies & self._policies
         self.rounding = rounding if rounding == self.rounding else ""
@@ -123,23 +144,61 @@ class RiscvReader(Reader):
         taken: Term = getattr(T, name)(a, b)
         return taken
 
+    def _completed(self, register: str, kind: str, name: str, place: int) -> Term:
+        """`%lo` names the symbol, and `%pcrel_lo` names the label of the `auipc` that has the symbol."""
+        if kind == "lo":
+            return self.completed(register, name, name)
+        partner = self.assembly.place_of(name, place)
+        text = "" if partner is None else self.assembly.statements[partner].text
+        if not (found := re.fullmatch(rf"auipc \w+, ?%pcrel_hi\(({SYMBOL})\)", text)):
+            raise UnknownLineError(f"{name} is not the label of an `auipc`")
+        return self.completed(register, partner, found[1])
+
+    def _relocated(self, statement: Statement) -> str:
+        """Gives a line with no relocation, which finds its address in the reader's own register."""
+        text = statement.text
+        if found := re.fullmatch(rf"(auipc|lui|lla|la) (\w+), ?(?:%\w*hi\(({SYMBOL})\)|({SYMBOL}))", text):
+            address = self.address_of(found[3] or found[4])
+            key = statement.place if found[1] == "auipc" else found[3]
+            self.put("t7", self.upper_part(key) if found[3] else address)
+            return f"mv {found[2]},t7"
+        if found := re.fullmatch(r"addi (\w+), ?(\w+), ?%(\w*lo)\((.+)\)", text):
+            self.put("t7", self._completed(found[2], found[3], found[4], statement.place))
+            return f"mv {found[1]},t7"
+        if found := re.fullmatch(r"(\w+ \w+), ?%(\w*lo)\((.+)\)\((\w+)\)", text):
+            self.put("t7", self._completed(found[4], found[2], found[3], statement.place))
+            return f"{found[1]},0(t7)"
+        return text
+
+    def _check_setting(self, statement: Statement) -> None:
+        assert self.type is not None
+        parsed, bits = parse(statement), self.type.bits
+        check_groups(parsed, bits, r.multiplier(self.type))
+        has_floats = bits >= 32 or (bits == 16 and "zvfh" in statement.mode)
+        mnemonic = parsed.encoding.mnemonic
+        converts_integers = re.match(r"vfwcvt\.f\.x|vfncvt\.(rtz\.)?x", mnemonic)  # Its floats are twice as wide.
+        if converts_integers:
+            has_floats = bits >= 16 or "zvfh" in statement.mode
+        if re.match(r"vm?f(?!irst)", mnemonic) and not has_floats:
+            raise UnknownLineError("the target has no vectors of floats of this width")
+
     def step(self, statement: Statement) -> None:
-        """The upper part of an address is taken to be all of it, so its lower part adds nothing."""
-        text = re.sub(r"%(pcrel_)?lo\(\.?\w+\)", "0", statement.text)
-        if found := re.fullmatch(rf"(?:auipc|lui|lla|la) (\w+), ?(?:%(?:pcrel_)?hi\(({SYMBOL})\)|({SYMBOL}))", text):
-            return self.put(found[1], self.address_of(found[2] or found[3]))
+        text = re.sub(r"\bfp\b", "s0", self._relocated(statement))
         self.put("zero", T.const(0, i64))
-        line = re.sub(r"\bx(\d+)\b", lambda found: _GENERAL.split()[:32][int(found[1])], normal_line(text))
+        line = re.sub(r"\bx(\d+)\b", lambda found: _GENERAL[:32][int(found[1])], normal_line(text))
         line, self._is_masked, self.on = line.removesuffix(",v0.t"), line.endswith(",v0.t"), ()
         if found := re.fullmatch(r"vseti?vli (\w+),(\w+),e(8|16|32|64),m(f?)([1248]),(t[au]),(m[au])", line):
             return self._set(*found.groups())
         if found := re.fullmatch(r"csrwi vxrm,([0-3])", line):
             self.rounding = _ROUNDINGS[int(found[1])]
+        elif re.match(r"vmv\dr", line) and not self._is_configured:
+            raise UnknownLineError("the vector unit has not been set up")
         elif line[0] != "v" or any(each.pattern.fullmatch(line) for each in WHOLE_HANDLERS):
             self.run(line)
         elif self.type is None:
             raise UnknownLineError("the vector unit has not been set up")
         else:
+            self._check_setting(statement)
             self.on = self.flat(self.within() & (self.get("v0", self.type.with_bits(1)) if self._is_masked else 1))
             self.run(line)
         return None

@@ -13,7 +13,7 @@ from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 from eqsel.terms.predication import reduce_where
 
-from ..processor import UnknownLineError
+from ..assembler import UnknownLineError
 from ..reader import Action, handlers
 
 if TYPE_CHECKING:
@@ -57,9 +57,9 @@ def _accessed(
         register = f"v{int(name[1:]) + field * max(type_.size // 64, 1)}"
         places = addresses + field * type_.bits // 8
         if way == "l":
-            m.put(register, T.gather(m.state(), places, _on(m), T.const(0, type_)))
+            m.put(register, T.gather(m.state(), places, _on(m), T.const(0, type_), align=type_.bits // 8))
         else:
-            m.store(T.scatter(m.state(), places, m.get(register, type_), _on(m)))
+            m.store(T.scatter(m.state(), places, m.get(register, type_), _on(m), align=type_.bits // 8))
 
 
 def _mask_accessed(m: RiscvReader, way: str, name: str, base: str) -> None:
@@ -157,7 +157,7 @@ def _any_bits(m: RiscvReader, _: str, source: str) -> Term:
 
 
 _SCALAR: dict[str, Action] = {
-    r"nop": "",
+    r"nop|auipc zero,\d+": "",
     r"(?:li|mv) @,@": lambda m, _, source: m.get(source, i64),
     r"lui @,@": lambda m, _, number: sext(m.get(number, i32) << 12, i64),
     r"not @,@": r"xori \1,\2,-1",
@@ -171,15 +171,15 @@ _SCALAR: dict[str, Action] = {
     r"mulhsu @,@,@": lambda m, _, a, b: T.high_half(sext(m.get(a, i64), T.i128) * zext(m.get(b, i64), T.i128), i64),
     r"fmv\.([sd]) @,@": lambda m, size, to, source: m.put(to, m.get(source, _FLOATS[_SIZES[size]])),
     r"fmv\.x\.([hwd]) @,@": lambda m, size, to, source: m.put(
-        to, resize(m.get(source, i8.with_bits(_SIZES[size])), i64, sext)
+        to, resize(resize(m.get(source, i64), i8.with_bits(_SIZES[size])), i64, sext)
     ),
     r"fmv\.([hwd])\.x @,@": lambda m, size, to, source: m.put(to, m.get(source, _FLOATS[_SIZES[size]])),
     r"csrr @,vlenb": lambda m, _: T.const(8 * m.vscale, i64),
 }
 _WHOLE: dict[str, Action] = {
     r"vmv([1248])r\.v @,@": lambda m, count, to, source: m.put(to, m.get(source, _whole(m, count))),
-    r"vl([1248])r(?:e\d+)?\.v @,\((\w+)\)": lambda m, count, to, base: m.put(
-        to, T.load(m.state(), m.get(base, i64), _whole(m, count))
+    r"vl([1248])r(?:e(\d+))?\.v @,\((\w+)\)": lambda m, count, bits, to, base: m.put(
+        to, T.load(m.state(), m.get(base, i64), _whole(m, count), align=int(bits or 8) // 8)
     ),
     r"vs([1248])r\.v @,\((\w+)\)": lambda m, count, name, base: m.store(
         T.store(m.state(), m.get(base, i64), m.get(name, _whole(m, count)))

@@ -16,11 +16,13 @@ from eqsel.terms import Term, Type, i1, i8, i64, select
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 
-from ..assembly import Assembly, Statement, parse
+from ..assembler import Statement, UnknownLineError
 from ..equivalence.fields import replaced
-from ..processor import Layout, UnknownLineError, View
+from ..frame import Stack
+from ..processor import Layout, View
 from ..reader import Reader
-from .operands import BITS, Line, Place, taken_apart, view
+from .assembler import X86Assembler, assembled
+from .operands import BITS, Line, Place, view
 from .vectors import HANDLERS
 
 _ONLY_WRITES = re.compile(r"mov|set|kmov|vmov(?![lh]p)|vpextr|vextract|vpmov|vcvtps2ph|pop$")
@@ -35,30 +37,9 @@ _SYNONYMS = {"z": "e", "c": "b", "nae": "b", "nb": "ae", "na": "be", "nbe": "a",
 _SYNONYMS |= {"nz": "ne", "nc": "ae", "nle": "g", "pe": "p", "po": "np"}
 
 
-def _access_bits(line: Line) -> int:
-    """Of a memory operand whose size is not written."""
-    name, views = line.mnemonic, [view(each) for each in line.operands if isinstance(each, str)]
-    widths = [each.bits for each in views if each and each.register.bank is not r.MASK]
-    if found := re.fullmatch(r"vpmov(?:[sz]x|u?s)?([bwdq])([bwdq])", name):
-        narrow, wide = sorted(BITS[each] for each in found.groups())
-        return widths[0] * narrow // wide
-    if found := re.fullmatch(r"v(?:broadcast|insert|extract)[if](\d{2,3})x?(\d?)", name):
-        return int(found[1]) * int(found[2] or 1)
-    if found := re.fullmatch(r"(?:kmov|vmov|vpbroadcast|vpinsr|vpextr)([bwdq])", name):
-        return BITS[found[1]]
-    if found := re.fullmatch(r"v(?:cvtt?s([sd])2.*|(?!p|cvt).*s([sd]))", name):
-        return 32 if "s" in found.groups() else 64
-    if re.fullmatch(r"vcvt(t?(u?dq|ps)2(pd|u?qq)|ph2ps|ps2ph)", name):
-        return widths[0] // 2
-    if re.fullmatch(r"vmov[lh]p[sd]|set.*|v(insert|extract)ps", name) or (name == "vmovddup" and widths == [128]):
-        return 8 if name[0] == "s" else 64 if "mov" in name else 32
-    if re.fullmatch(r"vps(ll|rl|ra)[wdq]", name) and isinstance(line.operands[-1], Place):
-        return 128
-    return 512 if re.fullmatch(r"vcvtt?(pd|u?qq)2(ps|u?dq)", name) else max(widths)
-
-
 class X86Reader(Reader):
-    comment, returns, stack_pointer, division_traps = "#", "retq?", "rsp", True
+    assembler, returns, landing_pad, division_traps = X86Assembler, "retq?", "endbr64", True
+    stack = Stack("rsp", return_address=8, red_zone=128, step=1)
     line_handlers, opposites = HANDLERS, r.OPPOSITES
     layouts = {  # noqa: RUF012
         **dict.fromkeys((r.GPR, r.VEC, r.K), Layout()),
@@ -66,10 +47,6 @@ class X86Reader(Reader):
         **{form: Layout(bits, "signs") for bits, form in (*r.MASKS.items(), (32, r.SIGN32), (64, r.SIGN))},
         r.K_ZERO: Layout(zeros_to=64),
     }
-
-    @classmethod
-    def parsed(cls, text: str) -> Assembly:
-        return parse(text, comment=cls.comment, word=2)
 
     @classmethod
     def instructions(cls, target: Target) -> Iterable[Instruction]:
@@ -101,7 +78,7 @@ class X86Reader(Reader):
         return super().derived(code)
 
     def branch(self, text: str) -> Term | None:
-        if not (found := re.fullmatch(r"j([a-z]{1,3}) ([\w.]+)", text)):
+        if not (found := re.fullmatch(r"j([a-z]{1,3}) ([\w.$]+)", text)):
             return None
         return T.const(1, i1) if found[1] == "mp" else self.named([self.condition(found[1])], i1)
 
@@ -109,12 +86,15 @@ class X86Reader(Reader):
         address = self.address_of(place.symbol) if place.symbol else T.const(0, i64)
         for name, scale in place.registers:
             address = address + resize(self.get(name, i1.with_bits(self.view_of(name).bits)), i64) * scale
-        return self.named(self.flat(address + T.from_bits(place.offset, i64)), i64)
+        address += T.from_bits(place.offset, i64)
+        if any(self.view_of(name).bits == 32 for name, _ in place.registers):
+            address &= 0xFFFF_FFFF
+        return self.named(self.flat(address), i64)
 
     def step(self, statement: Statement) -> None:
-        line = taken_apart(statement.text, is_intel=statement.is_intel)
+        line = assembled(statement.text, statement.mode)
         first = line.operands[0] if line.operands else ""
-        whole = "z" + first[1:] if line.is_legacy and isinstance(first, str) and "mm" in first else ""
+        whole = "z" + first[1:] if line.prefix == "sse" and isinstance(first, str) and "mm" in first else ""
         before = self.bits(self.view_of(whole), 512) if whole else ()
         if places := [each for each in line.operands if isinstance(each, Place)]:
             self._with_memory(line, *places)
@@ -136,12 +116,12 @@ class X86Reader(Reader):
             raise UnknownLineError
         others = [view(each) for each in line.operands if isinstance(each, str)]
         widest = max((each.bits for each in others if each), default=0)
-        bits = place.bits or (widest // place.copies if place.copies else _access_bits(line))
+        bits = place.bits
         size = bits * (place.copies or 1)
         spare = f"{r.VIEWS[max(size, 128)]}mm32"
         if _ON_GENERAL.match(name) or (name in ("vmovd", "vmovq") and widest < 128):
             spare = r.GENERAL.spell("r16", i1, str(max(size, 32) if name[0] in "vk" else size))
-        is_aligned = _MUST_ALIGN.match(name) or (line.is_legacy and size == 128 and not _UNALIGNED.match(name))
+        is_aligned = _MUST_ALIGN.match(name) or (line.prefix == "sse" and size == 128 and not _UNALIGNED.match(name))
         align, writes = size // 8 if is_aligned else 1, at == 0 and not _ONLY_READS.match(name)
         operands = [spare if each is place else str(each) for each in line.operands]
         if found := re.fullmatch(r"vmov(s[sd]|[lh]p[sd])", name):

@@ -8,7 +8,7 @@ from eqsel.targets.x86.vectors import LOGIC
 from eqsel.terms import Term, eq, i1, i8, i32, i64, lshr, select, slt, trunc, ult, zext
 from eqsel.terms.integers import resize
 
-from ..processor import UnknownLineError
+from ..assembler import UnknownLineError
 from ..reader import Action, Reader
 from .operands import view
 
@@ -128,7 +128,12 @@ def _field(m: Reader, to: str, source: str, control: str) -> None:
 def _scanned(m: Reader, place: Term, to: str, source: str) -> None:
     """With no bit set, the destination stays as it was."""
     is_zero = eq(word_in(m, source), 0)
+    whole = GENERAL.spell(m.view_of(to).register.name, i1, "64")
+    old = m.get(whole, i64)
     m.put(to, select(is_zero, word_in(m, to), place))
+    if size_of(to) == 32:  # Processors differ in whether they then clear the upper half.
+        upper = select(is_zero, old & m.simple.built(m.guess(64)) & -1 << 32, 0)
+        m.put(whole, m.get(whole, i64) | upper)
     m.set_flags({"e": is_zero})
 
 

@@ -12,7 +12,8 @@ from eqsel.targets.x86.vectors import LOGIC
 from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, select, slt, trunc, zext
 from eqsel.terms.op import LaneOp
 
-from ..processor import Layout, UnknownLineError
+from ..assembler import UnknownLineError
+from ..processor import Layout
 from ..reader import Action, Reader, handlers
 from .operands import BITS, view
 from .scalars import ON_GENERAL_REGISTERS, size_of, word_in
