@@ -1,17 +1,74 @@
-"""Selection makes millions of small objects that die young and in no cycles, so tracing them meanwhile is a waste."""
+"""What a selection needs of its process: a pause in garbage collection, and no fork while it runs."""
 
 import gc
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+class _Selections:
+    """Counts the threads that are selecting. A fork waits for them, as its child would inherit the locks they hold."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition(threading.Lock())
+        self._depths: dict[int, int] = {}  # how many calls deep each thread is
+        self._forking: set[int] = set()
+        self._resumes_collector = False
+
+    def enter(self) -> None:
+        thread = threading.get_ident()
+        with self._changed:
+            self._changed.wait_for(lambda: thread in self._depths or not self._forking)
+            if not self._depths:
+                self._resumes_collector = gc.isenabled()
+                gc.disable()
+            self._depths[thread] = self._depths.get(thread, 0) + 1
+
+    def leave(self) -> None:
+        thread = threading.get_ident()
+        with self._changed:
+            self._depths[thread] -= 1
+            if not self._depths[thread]:
+                del self._depths[thread]
+            if not self._depths and self._resumes_collector:
+                gc.enable()
+            self._changed.notify_all()
+
+    def before_fork(self) -> None:
+        """Two threads that both fork while they select do not wait for each other."""
+        with self._changed:
+            self._forking.add(threading.get_ident())
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._depths.keys() <= self._forking)
+
+    def after_fork_in_parent(self) -> None:
+        with self._changed:
+            self._forking.discard(threading.get_ident())
+            self._changed.notify_all()
+
+    def after_fork_in_child(self) -> None:
+        thread, was_selecting = threading.get_ident(), bool(self._depths)
+        self._changed, self._forking = threading.Condition(threading.Lock()), set()
+        self._depths = {thread: self._depths[thread]} if thread in self._depths else {}
+        if was_selecting and not self._depths and self._resumes_collector:
+            gc.enable()
+
+
+_SELECTIONS = _Selections()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_SELECTIONS.before_fork,
+        after_in_parent=_SELECTIONS.after_fork_in_parent,
+        after_in_child=_SELECTIONS.after_fork_in_child,
+    )
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Of several threads, the first to end resumes it, which costs the others only time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    """Selection makes millions of small objects that die young and in no cycles, so to trace them is a waste."""
+    _SELECTIONS.enter()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        _SELECTIONS.leave()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -132,6 +133,10 @@ Operand = Term | int | float
 
 _TERMS: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
 _INTERNING = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit the lock from a thread that it lacks.
+    os.register_at_fork(
+        before=_INTERNING.acquire, after_in_parent=_INTERNING.release, after_in_child=_INTERNING.release
+    )
 _set = object.__setattr__
 
 

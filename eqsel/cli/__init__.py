@@ -6,11 +6,13 @@ import sys
 from argparse import SUPPRESS, Action, ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from itertools import takewhile
 
 from eqsel.terms.errors import EqselError, suggestion
 
 from .console import BROKEN_PIPE, INTERRUPTED, USAGE, complain
+from .files import check_output
 
 COMMANDS = {
     "compile": "turn LLVM IR into assembly",
@@ -34,7 +36,7 @@ class _Version(Action):
         parser.exit()
 
 
-def _check_spelling(command: ArgumentParser, arguments: Sequence[str]) -> None:
+def _check_option_names(command: ArgumentParser, arguments: Sequence[str]) -> None:
     """argparse would take a misspelt option's value for the file, and complain of that."""
     known = command._option_string_actions
     for word in takewhile("--".__ne__, (each.partition("=")[0] for each in arguments)):
@@ -51,18 +53,33 @@ def _parser(named: str, arguments: Sequence[str]) -> ArgumentParser:
         if name == named:
             module = import_module(f"{__name__}.{name}")
             module.add_options(command)
-            _check_spelling(command, arguments)
+            _check_option_names(command, arguments)
             command.set_defaults(run=module.run)
     return parser
+
+
+def _prepare_streams() -> None:
+    """A closed stream's number must not go to a file that is opened later, and any text must be printable."""
+    for descriptor in range(3):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            os.open(os.devnull, os.O_RDONLY)
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     named = next(iter(arguments), "--help")
+    _prepare_streams()
     try:
         if named not in COMMANDS and not named.startswith("-"):
             raise EqselError(f"there is no command {named}{suggestion(named, COMMANDS)}: see eqsel --help")
         options = _parser(named, arguments).parse_args(arguments)
+        check_output(options)
         status: int = options.run(options)
     except BrokenPipeError:  # as under `| head`; Python would complain of it again on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from math import isfinite
 from typing import Any, TextIO, TypeVar
@@ -30,12 +31,19 @@ def _print(text: str, stream: TextIO) -> None:
     Console(file=stream, soft_wrap=True).print(styled)
 
 
+def standard_output() -> TextIO:
+    if sys.stdout is None:
+        raise OSError("standard output is closed")
+    return sys.stdout
+
+
 def show(text: object) -> None:
-    _print(str(text), sys.stdout)
+    _print(str(text), standard_output())
 
 
 def complain(message: object) -> None:
-    _print(f"eqsel: {message}", sys.stderr)
+    with suppress(OSError):  # With nowhere to complain, the exit status must do.
+        _print(f"eqsel: {message}", sys.stderr)
 
 
 def progress(items: Iterable[T], count: int, what: str) -> Iterable[T]:
@@ -73,4 +81,4 @@ def as_json(value: object) -> str:
 
 
 def show_json(value: object) -> None:
-    sys.stdout.write(as_json(value))
+    standard_output().write(as_json(value))

@@ -14,6 +14,10 @@ from eqsel.terms.errors import suggestion
 from eqsel.terms.limits import MAX_FILE_BYTES
 from eqsel.terms.llvm import Module
 
+from .console import standard_output
+
+_MOST_LINKS = 40  # that Linux follows in one path
+
 
 def add_module(parser: ArgumentParser, *, or_term: bool = False) -> None:
     source = parser.add_mutually_exclusive_group()
@@ -33,20 +37,32 @@ def add_output(parser: ArgumentParser) -> None:
 
 
 def input_name(options: Namespace) -> str:
-    return "-e" if getattr(options, "expression", None) is not None else options.file or "-"
+    return "-e" if getattr(options, "expression", None) is not None else getattr(options, "file", None) or "-"
 
 
 def read_bytes(name: str) -> bytes:
     """Enough to tell that it is over the limit, however long it is."""
+    if name == "-" and sys.stdin is None:
+        raise EqselError("standard input is closed")
     with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
         return file.read(MAX_FILE_BYTES + 1)
 
 
+def check_output(options: Namespace) -> None:
+    """Refuses an output that is a file which the command reads: its input, a file of rules, or a target."""
+    if (output := getattr(options, "output", "-")) == "-" or not os.path.isfile(output):
+        return
+    target = getattr(options, "target", None) or ""
+    sources = [*getattr(options, "rules", ()), *([target] if target.endswith(".py") else [])]
+    if getattr(options, "expression", None) is None:
+        sources.append("/dev/stdin" if input_name(options) == "-" else input_name(options))
+    for source in sources:
+        if os.path.exists(source) and os.path.samefile(source, output):
+            raise EqselError(f"the output would overwrite {source}")
+
+
 def read_input(options: Namespace) -> bytes:
-    source, output = Path(options.file or "-"), Path(getattr(options, "output", "-"))
-    if source.exists() and output.exists() and source.samefile(output):
-        raise EqselError(f"the output would overwrite {source}")
-    if options.file is None and sys.stdin.isatty():
+    if options.file is None and sys.stdin is not None and sys.stdin.isatty():
         raise EqselError("there is no input: name a file, or pipe one in")
     return read_bytes(options.file or "-")
 
@@ -83,16 +99,17 @@ def _typed(text: str, name: str = "f") -> Mapping[str, Function]:
 
 
 @contextmanager
-def _naming_the_input(options: Namespace) -> Iterator[None]:
+def naming(file: str) -> Iterator[None]:
+    """Puts a file's name before any error about its content."""
     try:
         yield
     except EqselError as error:
-        raise EqselError(f"{input_name(options)}: {error}") from None
+        raise EqselError(f"{file}: {error}") from None
 
 
 def read_module(options: Namespace) -> Module:
     source = read_input(options)
-    with _naming_the_input(options):
+    with naming(input_name(options)):
         return read_llvm(source)
 
 
@@ -100,7 +117,7 @@ def read_functions(options: Namespace, module: Module | None = None) -> Mapping[
     """Looking up one that is out of reach raises UnsupportedError. `--function` names the one that `-e` gives."""
     if module is None and options.expression is None:
         module = read_module(options)
-    with _naming_the_input(options):
+    with naming(input_name(options)):
         return only(_typed(options.expression, *options.function[:1]) if module is None else module, options.function)
 
 
@@ -122,9 +139,26 @@ def _replace(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _descriptor(name: str) -> int | None:
+    """Gives the open file that a name such as `/dev/stdout` or `/dev/fd/3` stands for, through any links."""
+    path = Path(name)
+    for _ in range(_MOST_LINKS):
+        if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
 def write_output(options: Namespace, text: str) -> None:
+    """A file that is already open is written where it stands, so that `>> log` appends."""
     if options.output == "-":
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.flush()
+        stream = standard_output()
+        stream.buffer.write(text.encode())
+        stream.flush()
+    elif (descriptor := _descriptor(options.output)) is not None:
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(text.encode())
     else:
         _replace(Path(options.output), text.encode())

@@ -5,10 +5,11 @@ from functools import partial
 
 from eqsel.rules import Verdict
 from eqsel.terms import EqselError
-from eqsel.verify.listing import Listing
+from eqsel.terms.llvm.module import read_marked
+from eqsel.verify.listing import Listing, decoded
 
 from .console import DONE, REFUSED, add_json, progress, show, show_json
-from .files import only, read_bytes
+from .files import naming, only, read_bytes
 from .own import named_target
 from .selecting import add_seconds, add_target
 from .workers import add_jobs, outcomes
@@ -25,7 +26,12 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    listing = Listing(read_bytes(options.source), read_bytes(options.assembly), named_target(options.target))
+    target = named_target(options.target)
+    with naming(options.source):
+        functions = read_marked(read_bytes(options.source))
+    with naming(options.assembly):
+        assembly = decoded(read_bytes(options.assembly))
+    listing = Listing(functions, assembly, target)
     if not (names := list(only(listing.functions, options.function))):
         raise EqselError(f"{options.source} defines no function")
     found: dict[str, Verdict] = {}

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -30,7 +31,17 @@ def add_jobs(parser: ArgumentParser) -> None:
     )
 
 
+def _end_with_parent() -> None:
+    """However the command ends, even by SIGKILL, its end of this pipe closes."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _start(work: Callable[[Any], Any]) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and quietly
     _work.append(work)
 

@@ -272,7 +272,8 @@ class _Parser:
         elif self._skew.get(id(self._section), 0) % self._assembler.instruction_alignment:
             raise UnknownLineError("the data before it leaves this instruction misaligned")
         else:
-            self._add(statement._replace(text=folded(statement.text)), is_instruction=True)
+            is_intel = "intel" in self._mode  # That syntax ranks the operators differently.
+            self._add(statement if is_intel else statement._replace(text=folded(statement.text)), is_instruction=True)
             self._filling, self._section.alignment = bytearray(), Alignment(self._assembler.instruction_alignment)
             self._position += self._assembler.longest_instruction
 

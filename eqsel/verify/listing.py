@@ -15,7 +15,7 @@ from eqsel.terms.assumptions import aligned
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 from eqsel.terms.limits import check_operations, check_size
-from eqsel.terms.llvm.module import read_marked
+from eqsel.terms.llvm.module import Module, read_marked
 from eqsel.terms.predication import LANES_WITHIN
 from eqsel.terms.term import variables, walk
 from eqsel.terms.types import power_of_two_above
@@ -154,19 +154,27 @@ def extensions(reader: Reader, interface: Interface, freedom: Freedom) -> Iterat
             yield Pair("the result's register, with the bits that the convention puts above it,", *both, freedom)
 
 
+def decoded(assembly: str | bytes) -> str:
+    check_size(assembly)
+    try:
+        text = assembly.decode() if isinstance(assembly, bytes) else assembly
+    except UnicodeError as error:
+        raise ReadError(f"assembly is UTF-8 text: {error}") from None
+    if "\0" in text:
+        raise ReadError("assembly is UTF-8 text, and this has a zero byte")
+    return text
+
+
 class Listing:
     """The functions of a module, with the assembly that is meant to define them."""
 
-    def __init__(self, source: str | bytes, assembly: str | bytes, target: str | Target) -> None:
-        self.target, self.functions = find_target(target), read_marked(source)
+    def __init__(self, source: str | bytes | Module, assembly: str | bytes, target: str | Target) -> None:
+        """A module that is already read must come from `read_marked`."""
+        self.target = find_target(target)
+        self.functions = source if isinstance(source, Module) else read_marked(source)
         if self.target.toolchain:
             self.functions = self.functions.for_triple(self.target.toolchain.triple)
-        check_size(assembly)
-        try:
-            text = assembly.decode() if isinstance(assembly, bytes) else assembly
-        except UnicodeError as error:
-            raise ReadError(f"assembly is UTF-8 text: {error}") from None
-        self._file = AssemblyFile(text, self.target, list(self.functions))
+        self._file = AssemblyFile(decoded(assembly), self.target, list(self.functions))
 
     def _check(self, name: str, interface: Interface, scale: int, seconds: float) -> Verdict:
         source = Flattener(Simplifier(), scale)

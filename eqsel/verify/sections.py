@@ -52,13 +52,13 @@ class Section:
     def constant(self, content: bytes, alignment: Alignment, start: int) -> Constant:
         """Gives as much of the data at an offset as stays together when the program is linked."""
         if not self.entry_size:
-            return Constant(content, alignment)
+            return Constant(content, alignment, start)
         if "S" in self.flags:
             content = b"".join(content.partition(b"\0")[:2]) if self.entry_size == 1 else b""
         else:
             content = content[: self.entry_size - start % self.entry_size]
         modulus = min(alignment.modulus, self.entry_size & -self.entry_size)
-        return Constant(content, Alignment(modulus, alignment.remainder % modulus))
+        return Constant(content, Alignment(modulus, alignment.remainder % modulus), start)
 
 
 def declared(operands: str, sections: Mapping[str, Section]) -> tuple[str, Section]:

@@ -209,6 +209,14 @@ class Engine:
 
 _idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use or drop it
 _inherited: list[Engine] = []  # by a fork, and never dropped: that can wait for a thread which the child lacks
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_held: list[Engine] = []  # during a fork, whose child would otherwise drop those of the threads that it lacks
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lambda: _held.extend(_engines),
+        after_in_parent=_held.clear,
+        after_in_child=lambda: _inherited.extend(_held),
+    )
 
 
 @contextmanager
@@ -219,7 +227,7 @@ def borrow_engine() -> Iterator[Engine]:
         _inherited.append(engine)
         engine = None
     if engine is None or engine.uses >= _USES_BEFORE_RESTART:
-        engine = Engine()
+        _engines.add(engine := Engine())
     yield weakref.proxy(engine)  # so that no collector in another thread is left to drop it
     engine.wipe()
     _idle.engine = engine

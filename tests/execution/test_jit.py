@@ -147,3 +147,29 @@ def test_bad_arguments(scale, arguments, options, message):
 def test_refusals(term, target, message):
     with pytest.raises(EqselError, match=message):
         jit(term, target)
+
+
+def test_an_argument_whose_sign_the_term_misreads_is_refused():
+    b = var("b", i8)
+    for term, wrong in ((b >> 1, np.uint8), ((b + 1) >> 1, np.uint8), (t.zext(b, i16), np.int8)):
+        with pytest.raises(EqselError, match="misread"):
+            jit(term)(np.array([100], wrong))
+    with pytest.raises(EqselError, match="misread 200"):
+        jit(b >> 1)(200)
+    with pytest.raises(EqselError, match="misread"):
+        jit(b >> 1)(np.array([-4], np.int8), out=np.empty(1, np.uint8))
+
+
+def test_a_result_has_the_sign_that_shows_its_value():
+    x, a, b = var("x", i32), var("a", i8), var("b", i8)
+    assert jit(t.umin(t.truncate_ssat_u(x, i8), 250))(np.array([200], np.int32)).tolist() == [200]
+    assert jit(x * 3)(np.uint32(2**30)) == 3 * 2**30
+    bytes_ = np.array([1, 255], np.uint8), np.array([2, 255], np.uint8)
+    assert jit(t.zext(a, i16) - t.zext(b, i16))(*bytes_).tolist() == [-1, 0]
+    assert jit(t.zext(a, i16) * t.zext(b, i16))(*bytes_).tolist() == [2, 65025]
+    assert jit(t.trunc(t.smin(t.smax(x, 0), 255), i8))(np.array([200], np.int32)).tolist() == [200]
+
+
+def test_a_nan_that_is_passed_as_a_number_keeps_its_sign():
+    kernel = jit(t.copysign(var("f", f32), var("g", f32)))
+    assert kernel(f=np.ones(1, np.float32), g=-np.float32("nan")).tolist() == [-1]

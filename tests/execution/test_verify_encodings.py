@@ -118,11 +118,8 @@ def accepted_lines(profile, header, random):
         if "sve" in profile:
             prefixes = "movprfx z0, z1", "movprfx z0.s, p0/m, z1.s"
             lines += [f"{random.choice(prefixes)}; {line}" for line in made if " z0" in line]
-    return [
-        line
-        for line in lines
-        if ":" not in line.replace(":lo12:", "") and is_accepted(f"{header}\nf: {line}", assembler)
-    ]
+    unlabelled = [line for line in lines if ":" not in line.replace(":lo12:", "")]
+    return [line for line in unlabelled if is_accepted(f"{header}\nf: {line}", assembler)]
 
 
 def rejections(command, header, lines):

@@ -26,9 +26,8 @@ SOURCES = {
       %r = add <4 x i32> %s, <i32 1000, i32 -7, i32 123456, i32 9>
       ret <4 x i32> %r
     }""",
-    "stack": f"""define signext i16 @f({WORDS}, <8 x i16> %v) {{
-      %lane = and i64 %i, 7
-      %x = extractelement <8 x i16> %v, i64 %lane
+    "stack": f"""define signext i16 @f({WORDS}) {{
+      %x = trunc i64 %i to i16
       %less = icmp ult i64 %a, 1000
       %r = select i1 %less, i16 %x, i16 77
       ret i16 %r
@@ -48,8 +47,9 @@ def linked(texts, machine, folder):
     objects = []
     for number, text in enumerate(texts):
         own = machine.assemble(re.sub(r"(?<![\w.])f(?![\w.])", f"f{number}", text), folder / f"{number}.o")
-        if not re.search(r"\.glob\w+\s+f\s", text):
-            tool("llvm-objcopy-22", f"--globalize-symbol=f{number}", own)
+        # A mutant may leave its function local, or have data that names a symbol of another file.
+        tool("llvm-objcopy-22", "--weaken", own)
+        tool("llvm-objcopy-22", f"--globalize-symbol=f{number}", own)
         objects.append(own)
     tool("ld.lld-22", "-r", *objects, "-o", folder / "mutants.o")
     return folder / "mutants.o"
@@ -72,6 +72,7 @@ def test_a_mutant_that_is_proved_assembles_and_runs_right(profile, name):
     source, machine = SOURCES[name], MACHINES[profile]
     program = optimize(read_llvm(source)["f"], profile)
     options = f"-mtriple={machine.triple}", *machine.options, "--asm-verbose=false"
+    options += ("-O0" if name == "stack" else "-O2", "--frame-pointer=all")
     originals = tool("llc-22", *options, stdin=source.encode()).decode(), program.assembly()
     texts = [text for original in originals for text in proved_mutants(source, original, profile)]
     assert_right([program] * len(texts), trials=4, build=lambda _, folder: linked(texts, machine, folder))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eqsel.rules.matching import PlainView
-from eqsel.terms import EvaluationError, Term, TermTypeError, Type, UnsupportedError, f16, f32, f64, i1, i8, trunc
+from eqsel.terms import EvaluationError, Term, TermTypeError, Type, UnsupportedError, f16, f32, f64, i1, i8
+from eqsel.terms.op import Sign
 from eqsel.terms.term import lane_bits
 
 Array = NDArray[Any]
@@ -16,8 +16,7 @@ _DTYPES: Mapping[Type, tuple[np.dtype[Any], ...]] = {
     **{i8.with_bits(bits): (np.dtype(f"int{bits}"), np.dtype(f"uint{bits}")) for bits in (8, 16, 32, 64)},
     **{each: (np.dtype(f"float{each.bits}"),) for each in (f16, f32, f64)},
 }
-_UNSIGNED = ("zext", "truncate_ssat_u", "truncate_usat_u", "fptoui", "fptoui_sat")
-_SIGNED = ("sext", "truncate_ssat_s", "fptosi", "fptosi_sat")
+_UNSIGNED_CASTS = ("zext", "truncate_ssat_u", "truncate_usat_u", "fptoui", "fptoui_sat")
 
 
 def dtypes(type_: Type) -> tuple[np.dtype[Any], ...]:
@@ -26,33 +25,52 @@ def dtypes(type_: Type) -> tuple[np.dtype[Any], ...]:
     return _DTYPES[type_.element]
 
 
-def result_dtypes(result: Term) -> tuple[np.dtype[Any], np.dtype[Any]]:
-    """Where some argument is signed, and where all are unsigned. A cast that has a sign decides for both."""
-    signed, unsigned = dtypes(result.type)[0], dtypes(result.type)[-1]
-    is_signed, is_unsigned = result.op.name in _SIGNED, result.op.name in _UNSIGNED
-    if result.op is trunc:
-        facts, type_ = PlainView().facts(result.args[0]), result.type
-        is_signed = type_.min_signed <= facts.smin and facts.smax <= type_.max_signed
-        is_unsigned = facts.umax <= type_.max_unsigned
-    return (signed, unsigned) if is_signed == is_unsigned else (signed, signed) if is_signed else (unsigned, unsigned)
+def sign_of(value: object) -> Sign:
+    """An array or a NumPy number has its dtype's sign, and one of Python's numbers has none."""
+    kind = getattr(getattr(value, "dtype", None), "kind", "")
+    return "signed" if kind == "i" else "unsigned" if kind == "u" else "either"
 
 
-def checked(name: str, array: Array, type_: Type) -> Array:
+def result_dtype(result: Term, sign: Sign, *, is_unsigned: bool) -> np.dtype[Any]:
+    """Where either sign gives the right values, the last cast decides, or else whether the arguments are unsigned."""
+    if sign == "either" and result.op.name in _UNSIGNED_CASTS:
+        sign = "unsigned"
+    elif sign == "either" and result.op.name not in ("sext", "truncate_ssat_s", "fptosi", "fptosi_sat"):
+        sign = "unsigned" if is_unsigned else "signed"
+    return dtypes(result.type)[-1 if sign == "unsigned" else 0]
+
+
+def checked(name: str, array: Array, type_: Type, sign: Sign) -> Array:
     if array.dtype not in (allowed := _DTYPES[type_.element]):
         wanted = " or ".join(map(str, allowed))
         raise EvaluationError(f"{name} must be an array of {wanted}, not of {array.dtype}: convert it with astype")
+    if "either" not in (sign, sign_of(array)) and sign != sign_of(array):
+        right = allowed[sign == "unsigned"]
+        raise EvaluationError(
+            f"the term takes {name} as {sign}, so it would misread an array of {array.dtype}: "
+            f"use the {sign_of(array)} operations, or pass {name}.view(np.{right}) if the bits are what you mean"
+        )
     return array
 
 
-def argument(name: str, value: object, type_: Type) -> Array:
+def _number(value: Array, type_: Type, sign: Sign) -> Array:
+    bits = lane_bits(number := value.item(), type_.element)
+    if type_.is_float and number != number:  # A cast keeps a NaN's sign and payload.
+        return value.astype(dtypes(type_)[0])
+    if (sign == "signed" and number > type_.max_signed) or (sign == "unsigned" and number < 0):
+        raise ValueError(f"the term takes it as a {sign} {type_.element}, so it would misread {number}")
+    return np.array(bits, f"uint{max(type_.bits, 8)}")
+
+
+def argument(name: str, value: object, type_: Type, sign: Sign) -> Array:
     """A number becomes an array of no dimensions."""
     if type(value) is np.ndarray and value.ndim:
-        return checked(name, value, type_)
+        return checked(name, value, type_, sign)
     if hasattr(value, "mask"):
         raise EvaluationError(f"{name} has a mask, which would be lost: fill it first")
     try:
         if (array := np.asarray(value)).ndim:
-            return checked(name, array, type_)
-        return np.array(lane_bits(array.item(), type_), f"uint{max(type_.bits, 8)}")
+            return checked(name, array, type_, sign)
+        return _number(array, type_, sign)
     except (TermTypeError, ValueError) as error:
         raise EvaluationError(f"{name}: {error}") from None

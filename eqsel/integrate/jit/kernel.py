@@ -9,11 +9,13 @@ import numpy as np
 from eqsel.program import Program
 from eqsel.targets import Target
 from eqsel.terms import EvaluationError, Function
+from eqsel.terms.op import Sign
 
 from .. import inline_asm as inline
 from . import steps
-from .elements import Array, argument, checked, result_dtypes
+from .elements import Array, argument, checked, dtypes, result_dtype, sign_of
 from .loop import Loop, loaded
+from .signs import parameter_signs, result_sign
 
 Shape = tuple[int, ...]
 
@@ -23,7 +25,10 @@ class Kernel:
 
     def __init__(self, function: Function, target: Target, is_single: bool, options: Mapping[str, Any]) -> None:
         self._types = {each.variable.name: each.variable.type for each in function.parameters}
-        self._dtypes = list(map(result_dtypes, function.results))
+        for result in function.results:
+            dtypes(result.type)
+        self._results, self._signs = function.results, parameter_signs(function.results)
+        self._result_signs = cache(self._signs_of_results)
         self._is_single, self._is_elementwise = is_single, steps.is_elementwise(function)
         self._function = steps.vectorised(function, target) if self._is_elementwise else function
         self._loop = cache(partial(_loop, self._function, target, options))
@@ -37,11 +42,31 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel of {', '.join(self._types) or 'nothing'} for {self.program.target.name}>"
 
-    def _arguments(self, by_place: Sequence[object], by_name: Mapping[str, object]) -> dict[str, Array]:
+    def _signs_of_results(self, arguments: tuple[Sign, ...]) -> list[Sign]:
+        return [result_sign(result, dict(zip(self._types, arguments, strict=True))) for result in self._results]
+
+    def _sign(self, name: str, given: object, array: Array) -> Sign:
+        """A number that fits only one sign has that sign."""
+        type_ = self._types[name]
+        if array.ndim or not type_.is_int or type_.bits == 1:
+            return sign_of(array) if array.ndim else "either"
+        number = np.asarray(given).item()
+        return "signed" if number < 0 else "unsigned" if number > type_.max_signed else sign_of(given)
+
+    def _arguments(
+        self, by_place: Sequence[object], by_name: Mapping[str, object]
+    ) -> tuple[dict[str, Array], tuple[Sign, ...]]:
         given = dict(zip(self._types, by_place, strict=False), **by_name)
         if len(by_place) + len(by_name) != len(self._types) or given.keys() != self._types.keys():
             raise EvaluationError(f"give each parameter once: they are {', '.join(self._types) or 'none'}")
-        return {name: argument(name, given[name], type_) for name, type_ in self._types.items()}
+        values = {
+            name: argument(name, given[name], type_, self._signs.get(name, "either"))
+            for name, type_ in self._types.items()
+        }
+        signs = {name: self._sign(name, given[name], array) for name, array in values.items()}
+        if any(sign != "either" and values[name].ndim for name, sign in signs.items()):  # As in NumPy, arrays decide.
+            signs = {name: sign if values[name].ndim else "either" for name, sign in signs.items()}
+        return values, tuple(signs.values())
 
     def _blocks(self, arrays: Mapping[str, Array], numbers: frozenset[str]) -> tuple[Shape, int, list[Shape]]:
         """The rows, the parts of a step in each, and the results' shapes."""
@@ -58,27 +83,36 @@ class Kernel:
             )
         return rows, int(parts), [(*rows, int(parts) * each.type.count // whole) for each in self._function.results]
 
-    def _outputs(self, out: Array | Sequence[Array] | None, shapes: Sequence[Shape], is_unsigned: bool) -> list[Array]:
+    def _outputs(
+        self, out: Array | Sequence[Array] | None, shapes: Sequence[Shape], arguments: tuple[Sign, ...]
+    ) -> list[Array]:
+        signs = self._result_signs(arguments)
         if out is None:
-            return [np.empty(shape, each[is_unsigned]) for shape, each in zip(shapes, self._dtypes, strict=True)]
+            is_unsigned = {*arguments} - {"either"} == {"unsigned"}
+            return [
+                np.empty(shape, result_dtype(result, sign, is_unsigned=is_unsigned))
+                for shape, result, sign in zip(shapes, self._results, signs, strict=True)
+            ]
         given = list(out) if isinstance(out, tuple | list) else [out]
         if [isinstance(each, np.ndarray) and each.flags.writeable and each.shape for each in given] != list(shapes):
             raise EvaluationError(f"out must be a writable array for each result: {', '.join(map(str, shapes))}")
-        results = self._function.results
-        return [checked("out", np.asarray(each), result.type) for each, result in zip(given, results, strict=True)]
+        return [
+            checked("out", np.asarray(array), result.type, sign)
+            for array, result, sign in zip(given, self._results, signs, strict=True)
+        ]
 
     def __call__(self, /, *by_place: object, out: Array | Sequence[Array] | None = None, **by_name: object) -> Any:
-        values = self._arguments(by_place, by_name)
+        values, signs = self._arguments(by_place, by_name)
         arrays = {name: each for name, each in values.items() if each.ndim}
         numbers = frozenset(values.keys() - arrays.keys())
         loop, rows = self._loop(numbers), tuple[int, ...]()
         if self._is_elementwise:
             shape = _broadcast(arrays)
             values |= {name: np.broadcast_to(each, shape) for name, each in arrays.items() if each.shape != shape}
-            shapes = [shape] * len(self._dtypes)
+            shapes = [shape] * len(self._results)
         else:
             rows, parts, shapes = self._blocks(arrays, numbers)
-        outputs = self._outputs(out, shapes, {each.dtype.kind for each in arrays.values()} - {"b", "f"} == {"u"})
+        outputs = self._outputs(out, shapes, signs)
         inputs = [np.asarray(each, order="C") for each in values.values()]
         targets = (
             outputs

@@ -113,7 +113,8 @@ class AArch64Reader(Reader):
     def _check_relocation(self, mnemonic: str, register: str, symbol: str, *, is_literal: bool) -> None:
         """A load's offset is scaled, so the linker refuses a constant that is not aligned for it."""
         size = 4 if is_literal else _BITS[mnemonic[-1] if mnemonic[-1] != "r" else register[0]] // 8
-        if not self.assembly.constants[symbol.strip('"')].alignment.is_multiple_of(size):
+        constant = self.assembly.constants[symbol.strip('"')]
+        if constant.offset % size and not constant.alignment.is_multiple_of(size):
             raise UnknownLineError(f"{symbol} must be aligned to {size} bytes for this relocation")
 
     def step(self, statement: Statement) -> None:

@@ -35,6 +35,7 @@ class Alignment(NamedTuple):
 class Constant(NamedTuple):
     content: bytes
     alignment: Alignment
+    offset: int  # in its section
 
 
 class PrivateAccess(NamedTuple):

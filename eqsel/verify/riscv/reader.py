@@ -203,6 +203,10 @@ class RiscvReader(Reader):
             self.run(line)
         return None
 
+    def alignment(self, bits: int) -> int:
+        """Without Zicclsm, a vector access may trap unless each element is aligned."""
+        return 1 if self.target.features.get("zicclsm") else bits // 8
+
     def within(self) -> Term:
         assert self.type is not None
         return T.lanes_below(self.named([self.length], i64), self.type.with_bits(1))

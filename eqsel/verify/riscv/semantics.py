@@ -57,9 +57,9 @@ def _accessed(
         register = f"v{int(name[1:]) + field * max(type_.size // 64, 1)}"
         places = addresses + field * type_.bits // 8
         if way == "l":
-            m.put(register, T.gather(m.state(), places, _on(m), T.const(0, type_), align=type_.bits // 8))
+            m.put(register, T.gather(m.state(), places, _on(m), T.const(0, type_), align=m.alignment(type_.bits)))
         else:
-            m.store(T.scatter(m.state(), places, m.get(register, type_), _on(m), align=type_.bits // 8))
+            m.store(T.scatter(m.state(), places, m.get(register, type_), _on(m), align=m.alignment(type_.bits)))
 
 
 def _mask_accessed(m: RiscvReader, way: str, name: str, base: str) -> None:
@@ -179,7 +179,7 @@ _SCALAR: dict[str, Action] = {
 _WHOLE: dict[str, Action] = {
     r"vmv([1248])r\.v @,@": lambda m, count, to, source: m.put(to, m.get(source, _whole(m, count))),
     r"vl([1248])r(?:e(\d+))?\.v @,\((\w+)\)": lambda m, count, bits, to, base: m.put(
-        to, T.load(m.state(), m.get(base, i64), _whole(m, count), align=int(bits or 8) // 8)
+        to, T.load(m.state(), m.get(base, i64), _whole(m, count), align=m.alignment(int(bits or 8)))
     ),
     r"vs([1248])r\.v @,\((\w+)\)": lambda m, count, name, base: m.store(
         T.store(m.state(), m.get(base, i64), m.get(name, _whole(m, count)))

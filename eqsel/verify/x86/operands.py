@@ -35,7 +35,7 @@ _OWN = re.compile(r"r1[6-8][bwd]?|[xyz]mm3[2-4]|k8")  # the reader's own registe
 _NUMBER = r"0[xX][\da-fA-F]{1,16}|0|[1-9]\d{0,19}"
 # Intel's syntax takes these words for registers or operators, even where a label has the name.
 _RESERVED = re.compile(
-    r"(?i)[re]?(?:[a-d]x|[sd]i|[bsi]p|iz)|[a-d][lh]|(?:[sd]i|[bs]p)l|[c-gs]s|(?:[xyzt]?mm|[cd]?r|k|st|bnd)\d*[bwd]?"
+    r"(?i)[re]?(?:[a-d]x|[sd]i|[bsi]p|iz)|[a-d][lh]|(?:[sd]i|[bs]p)l|[c-gs]s|(?:[xyzt]?mm|[cd]?r|k|bnd)\d+[bwd]?|st"
     r"|\w*word|t?byte|ptr|offset|flat|short|near|far|and|or|xor|not|mod|sh[lr]|eq|ne|[lg][te]|size|type|length"
 )
 _FURTHEST = 1 << 24  # from a symbol; the sum must still fit the 32 bits of a relocation
