@@ -91,7 +91,7 @@ def test_floats_and_truth_values():
 def test_nothing_traps():
     dividends, divisors = np.array([7, -(2**31), 9, -9], np.int32), np.array([0, -1, 2, 2], np.int32)
     quotients, remainders = jit((t.sdiv(x, y), t.urem(x, y)))(dividends, divisors)
-    assert (quotients.tolist(), remainders.tolist()) == ([0, -(2**31), 4, -4], [0, -(2**31), 1, 1])
+    assert (quotients.tolist(), remainders.tolist()) == ([0, -(2**31), 4, -4], [0, 2**31, 1, 1])
     assert jit(t.lookup(var("at", i64), i8, table=b"abc"))(np.array([2, 3, -(2**40)])).tolist() == [99, 0, 0]
 
 

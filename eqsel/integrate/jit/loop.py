@@ -1,8 +1,9 @@
 """The loop around a step, in LLVM IR, and its machine code. The last step, if partial, runs on a padded copy."""
 
 import ctypes
+import weakref
 from collections.abc import Callable, Container
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from eqsel.program import Program
 from eqsel.targets import Target
@@ -51,7 +52,6 @@ end:
 class Loop(NamedTuple):
     program: Program
     run: Callable[..., None]  # on the address of each parameter and result, and the number of parts of a step
-    engine: Any  # that owns the code
 
 
 def _module(program: Program, numbers: Container[str], parts: int) -> str:
@@ -113,4 +113,7 @@ def loaded(program: Program, numbers: Container[str], parts: int) -> Loop:
     engine.finalize_object()
     count = len(program.function.parameters) + len(program.function.results)
     signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * count, ctypes.c_int64)
-    return Loop(program, signature(engine.get_function_address("run")), engine)
+    run = signature(engine.get_function_address("run"))
+    # This keeps the engine out of any cycle. The collector could free its context first, and that crashes LLVM.
+    weakref.finalize(run, engine.close).atexit = False
+    return Loop(program, run)

@@ -82,10 +82,16 @@ def result_sign(result: Term, given: Mapping[str, Sign]) -> Sign:
             return "either"
         if (sign := _RESULTS.get(term.op.name, _reads(term))) != "either":
             return sign
+        if term.op.name == "trunc":
+            whole = PlainView().facts(term.args[0])
+            if term.type.min_signed <= whole.smin and whole.smax <= term.type.max_signed:
+                return "signed"
+            if whole.umax <= term.type.max_unsigned:
+                return "unsigned"
         values = _values(term)
         signs = {sign for operand, sign in zip(term.args, operands, strict=True) if operand in values}
         # A known range, such as that of a difference of two widened bytes, may fit only one sign.
-        if signed_span != unsigned_span and term.args and (signs <= {"either"} or term.op.name == "trunc"):
+        if signed_span != unsigned_span and term.args and signs <= {"either"}:
             return "signed" if signed_span < unsigned_span else "unsigned"
         return "signed" if "signed" in signs else "unsigned" if "unsigned" in signs else "either"
 

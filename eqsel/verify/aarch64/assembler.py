@@ -7,7 +7,8 @@ from ..syntax import normal_line
 from .encodings import grammar
 
 _NEEDS = {"sve2": {"sve", "fp16"}, "sve": {"fp16"}}  # what each extension brings with it
-_PROCESSORS = {
+_PROCESSORS: dict[str, set[str]] = {
+    "generic": set(),
     "neoverse-n1": {"fp16", "dotprod"},
     "neoverse-v2": {"fp16", "dotprod", "pauth", "sve", "sve2"},
 }
@@ -73,10 +74,8 @@ class AArch64Assembler(Assembler):
     data_sizes = {".hword": 2, ".word": 4, ".xword": 8, ".dword": 8}  # noqa: RUF012
 
     def profile_features(self) -> Mode:
-        if (toolchain := self.target.toolchain) is None:
-            return frozenset()
-        switches = [switch[1:].replace("fullfp16", "fp16") for switch in toolchain.features if switch[0] == "+"]
-        return frozenset({*_PROCESSORS.get(toolchain.cpu, ()), *switches})
+        toolchain = self.target.toolchain
+        return frozenset(_PROCESSORS.get(toolchain.cpu, ()) if toolchain else ())
 
     def directive(self, text: str, mode: Mode) -> Mode | None:
         name, _, operand = text.partition(" ")
