@@ -24,6 +24,7 @@ from eqsel.terms import (
     bf16,
     const,
     evaluate,
+    f16,
     f32,
     i64,
     mem,
@@ -59,13 +60,14 @@ def _check_assumptions(function: Function, values: Mapping[str, Value], vscale: 
             raise EvaluationError(f"these inputs break the assumption {each}")
 
 
-def _flushes(function: Function) -> bool:
+def _flushes(function: Function, target: Target) -> bool:
     """Tells whether the function computes with floats whose denormals it flushes."""
     if not function.traits.flushed:
         return False
     elements = {term.type.element for term in walk(function.results)}
-    if f32 in function.traits.flushed and bf16 in elements:
-        raise UnsupportedError("bfloat is computed as float, whose denormals this function flushes")
+    emulated = {bf16} if target.features.get("f16c", True) else {bf16, f16}
+    if f32 in function.traits.flushed and emulated & elements:
+        raise UnsupportedError("its floats of 16 bits are computed as float, whose denormals it flushes")
     return not function.traits.flushed.isdisjoint(elements)
 
 
@@ -176,7 +178,7 @@ class Program:
 
         With `text`, it also reads back the printed assembly, and tries to prove that it does what the instructions do.
         """
-        if _flushes(self.function):
+        if _flushes(self.function, self.target):
             return Verdict("unknown", "the function flushes denormals, and proofs keep them")
         estimated = (each.op for each in walk(self.function.results) if each.op in self.target.commitments)
         unordered = {each.attrs[0].name for each in walk(self._source) if each.attrs[:1] == (fadd_in_any_order,)}
@@ -252,7 +254,7 @@ def optimize(
         admitted(default_rules() if rules is None else rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
         unchanging if loop else None,
     )
-    if _flushes(function):  # The rules are proved with denormals kept.
+    if _flushes(function, request.target):  # The rules are proved with denormals kept.
         request = replace(request, rules=RuleSet.of())
     request, result = _run_without_traps(request)
     return Program(request, result.code, result.source, len(function.results) == 1 and not isinstance(term, Sequence))

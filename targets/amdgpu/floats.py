@@ -1,4 +1,4 @@
-"""Float instructions, in IEEE mode with denormals kept, as LLVM's functions run."""
+"""Float instructions, in IEEE mode. Their meanings keep denormals, as a function does unless it asks otherwise."""
 
 import math
 from collections.abc import Iterator

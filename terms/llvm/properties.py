@@ -116,7 +116,8 @@ TABLE: dict[Place, dict[Treatment, str]] = {
             CSProfileSummary=.* nosanitize_\w+=.* stack-protector-guard.* openmp(-device)?=.* SkipRaxSetup=.*
             indirect_branch_cs_prefix=.* riscv-isa=.* target-abi=lp64d cf-branch-label-scheme=unlabeled
             sign-return-address-(all|with-bkey)=.* branch-protection-pauth-lr=0 ptrauth-[-\w]+=0
-            nvvm-reflect-[-\w]+=.* amdhsa_code_object_version=[456]00 amdgpu_(printf_kind|hostcall)=.*""",
+            probe-stack=.* stack-probe-size=.* no-stack-arg-probe=.* nvvm-reflect-[-\w]+=.*
+            amdhsa_code_object_version=[456]00 amdgpu_(printf_kind|hostcall)=.*""",
         Treatment.HONOURED: r"""
             cf-protection-(branch|return)=\d branch-target-enforcement=\d sign-return-address=\d
             guarded-control-stack=\d""",

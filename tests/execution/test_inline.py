@@ -1,12 +1,13 @@
 """`--emit c` and `--emit llvm`, built by real compilers and run against the evaluator."""
 
 from functools import cache, reduce
+from pathlib import Path
 
 import pytest
 from fuzzing import KINDS, random_terms
 from hypothesis import settings
 
-from eqsel import Function, UnsupportedError, f32, i1, i8, i16, i32, i64, i128, memory, ptr, var, vec
+from eqsel import Function, UnsupportedError, f32, i1, i8, i16, i32, i64, i128, memory, ptr, read_llvm, var, vec
 from eqsel import terms as t
 from eqsel.cli import main
 from eqsel.integrate import inline_asm as inline
@@ -127,3 +128,50 @@ def test_header_refuses_another_machine_and_a_name_that_c_cannot_take(tmp_path, 
         assert "C cannot take" in capsys.readouterr().err
     assert main(["compile", "-e", "x: i32; x + 1", "-f", 'a"b\né', "-t", "aarch64", "--emit", "llvm"]) == 0
     assert b'@"a\\22b\\0A\\C3\\A9"' in tool("opt-22", "-S", stdin=capsys.readouterr().out.encode())
+
+
+def header(term, profile):
+    target = find_target(profile)
+    source = inline.file(target, "c", [inline.definition(inline.select(Function.of(term), target), "c")])
+    return source.replace("static inline __attribute__((always_inline))", "").removeprefix("#pragma once")
+
+
+def clang(triple, source, *options):
+    return tool("clang-22", f"--target={triple}", "-ffreestanding", "-O2", *options, "-xc", "-", stdin=source.encode())
+
+
+@pytest.mark.parametrize("name", ["uint32_t", "linux", "INT8_MAX", "eqsel_u8x16", "__attribute__", "_Bool", "requires"])
+def test_a_name_that_the_header_or_the_compiler_has_taken_is_refused(name):
+    with pytest.raises(UnsupportedError, match="C cannot take"):
+        inline.definition(inline.select(Function.of(v + 1), find_target("x86-64-v3")), "c", name)
+
+
+@pytest.mark.parametrize(("profile", "triple"), [("aarch64", "arm64-apple-macos"), ("x86-64-v2", "x86_64-w64-mingw32")])
+def test_header_refuses_another_object_format(profile, triple):
+    with pytest.raises(AssertionError, match="this header is for"):
+        clang(triple, header(v + 1, profile), "-fsyntax-only")
+
+
+def test_header_tells_the_assembler_of_extensions(tmp_path):
+    halves = t.var("h", t.vec(8, t.f16))
+    clang("aarch64-linux-gnu", header(halves + halves, "aarch64"), "-c", "-o", tmp_path / "f.o")
+
+
+def test_lanes_of_an_odd_width_come_out_zero_extended(tmp_path):
+    a, b = t.var("a", t.vec(16, t.i8)), t.var("b", t.vec(16, t.i8))
+    caller = "int main(void) { eqsel_u8x16 a = {0}, b = {1}, r = f(a, b); return r[0] != 1 || r[1] != 0; }"
+    clang("x86_64-linux-gnu", header(t.slt(a, b), "x86-64-v2") + caller, "-o", tmp_path / "main")
+    tool(tmp_path / "main")
+
+
+def test_groups_of_registers_leave_the_compiler_room(tmp_path):
+    (function,) = read_llvm((Path(__file__).parent / "riscv_registers.ll").read_text()).values()
+    source = header(function.results, "riscv64")
+    clang("riscv64-linux-gnu", source, "-march=rv64gcv_zba_zbb_zbs", "-c", "-o", tmp_path / "f.o")
+
+
+def test_llvm_keeps_the_symbol_and_the_attributes():
+    kept = "hidden fastcc", 'section "hot" align 64', "noredzone", '"denormal-fp-math-f32"="preserve-sign"'
+    source = f"define {kept[0]} i32 @f(i32 %a) {kept[2]} {kept[3]} {kept[1]} {{ ret i32 %a }}"
+    written = inline.definition(inline.select(read_llvm(source)["f"], find_target("riscv64")), "llvm")
+    assert all(words in read_llvm(written).text for words in kept)

@@ -6,7 +6,8 @@ from typing import Any, get_args
 from eqsel.program import Program, optimize
 from eqsel.targets import Target
 from eqsel.targets.dialect import Language, dialect_of
-from eqsel.terms import EqselError, Function, Term
+from eqsel.terms import EqselError, Function, Term, UnsupportedError
+from eqsel.terms.llvm.properties import Property, check
 from eqsel.terms.term import walk
 
 from . import c, llvm
@@ -30,6 +31,10 @@ def definition(program: Program, language: Language, name: str | None = None) ->
     """Of a program that `select` gave."""
     if language not in _WRITERS:
         raise EqselError(f"the language is one of {', '.join(get_args(Language))}, not {language!r}")
+    traits = program.function.traits
+    check((Property("feature", feature) for feature in sorted(traits.features)), inline=True)
+    if traits.avoids_floats or {"-sse2", "-neon"} & traits.features:
+        raise UnsupportedError("it was built to use general registers alone, which inline assembly cannot promise")
     text: str = _WRITERS[language].function(plan(program._code), program.function.name if name is None else name)
     return text
 

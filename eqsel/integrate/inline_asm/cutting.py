@@ -13,6 +13,7 @@ from eqsel.terms import Type
 
 Access = tuple[Location, Type]
 _MOST_UNDER_FLAGS = 10  # registers and slots
+_MOST_IN_GROUPS = 16  # registers
 
 
 def _held(places: Sequence[Location | None], types: Sequence[Type]) -> list[Access]:
@@ -91,6 +92,19 @@ def _with_short_flags(steps: Sequence[Step], dialect: Dialect) -> list[Step]:
     return result
 
 
+def _fit_one_statement(steps: Sequence[Step], dialect: Dialect) -> bool:
+    """A compiler takes only so many operands, and fails to place groups of registers long before it runs out."""
+    accesses = {access for step in steps for access in (*reads(step), *writes(step))}
+    groups = {
+        (place, place.bank.span(type_))
+        for place, type_ in accesses
+        if isinstance(place, Register) and place.bank.is_aligned
+    }
+    spans = [span for _, span in groups]
+    is_crowded = max(spans, default=1) > 1 and sum(spans) > _MOST_IN_GROUPS
+    return 2 * len({place for place, _ in accesses}) <= dialect.most_operands and not is_crowded
+
+
 def segments(code: Code, dialect: Dialect, is_scalable: bool) -> Iterator[list[Step]]:
     """C cannot convert between scalable types, so code that has any is one statement."""
     cuts = "never" if is_scalable else dialect.cuts
@@ -102,18 +116,18 @@ def segments(code: Code, dialect: Dialect, is_scalable: bool) -> Iterator[list[S
         before, body = _with_short_flags(before, dialect), _with_short_flags(body, dialect)
     inside = _within_flags((*before, *body))
     segment: list[Step] = []
-    places: set[Location] = set()
     was_alone = False
     for at, step in enumerate((*before, *body)):
         is_spill = any(isinstance(each, Slot) for each in _places(step))
         is_alone = cuts == "always" or at < len(before) or is_spill
-        is_full = 2 * len(places | _places(step)) > dialect.most_operands
-        if segment and cuts != "never" and at not in inside and (is_alone or was_alone or is_full):
+        may_cut = segment and cuts != "never" and at not in inside
+        if may_cut and (is_alone or was_alone or not _fit_one_statement([*segment, step], dialect)):
             yield segment
-            segment, places = [], set()
+            segment = []
         segment.append(step)
-        places, was_alone = places | _places(step), is_alone
-    yield from [segment] if segment else []
+        was_alone = is_alone
+    if segment:
+        yield segment
 
 
 def cells(place: Location, type_: Type) -> list[Location]:

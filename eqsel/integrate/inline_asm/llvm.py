@@ -5,7 +5,7 @@ from itertools import count
 
 from eqsel.targets.dialect import Dialect
 from eqsel.targets.toolchain import Toolchain
-from eqsel.terms import Type, UnsupportedError, i8, mem, ptr
+from eqsel.terms import Function, Type, UnsupportedError, f32, f64, i8, mem, ptr
 from eqsel.terms.llvm.printing import quoted, spelled
 
 from .plan import Action, Join, Literal, Plan, Slice, Statement, Variable
@@ -145,6 +145,32 @@ def attributes(toolchain: Toolchain) -> str:
     return " ".join(f'"{name}"="{value}"' for name, value in values.items() if value)
 
 
+def _own_attributes(source: Function) -> list[str]:
+    """Lists what the source asked of its frame and its floats, for LLVM to honour."""
+    traits, words = source.traits, []
+    if traits.frame_pointer != "none":
+        words.append(f'"frame-pointer"="{traits.frame_pointer}"')
+    if traits.probes_stack:
+        words.append('"probe-stack"="inline-asm"')
+    if not traits.has_red_zone:
+        words.append("noredzone")
+    if traits.has_landing_pad:
+        words.append('"branch-target-enforcement"')
+    if traits.signing_key:
+        words.append(f'"sign-return-address"="all" "sign-return-address-key"="{traits.signing_key}_key"')
+    for name, type_ in (("denormal-fp-math", f64), ("denormal-fp-math-f32", f32)):
+        if traits.flushed:
+            mode = (
+                "dynamic" if type_ in traits.maybe_flushed else "preserve-sign" if type_ in traits.flushed else "ieee"
+            )
+            words.append(f'"{name}"="{mode}"')
+    if source.symbol.section:
+        words.append(f"section {quoted(source.symbol.section)}")
+    if source.symbol.alignment > 1:
+        words.append(f"align {source.symbol.alignment}")
+    return words
+
+
 def function(plan: Plan, name: str) -> str:
     """With the source's signature, but that the members of a struct come one by one."""
     source, toolchain = plan.function, plan.dialect.target.toolchain
@@ -164,9 +190,12 @@ def function(plan: Plan, name: str) -> str:
         lines.append(f"%r{at} = insertvalue {type_} {value}, {spelled(kind)} {each}, {at}")
         value = f"%r{at}"
     extension = f"{source.extension} " if source.extension else ""
-    head = f"define {_LINKAGES[source.symbol.linkage]}{extension}{type_} @{quoted(name)}({', '.join(parameters)})"
+    visibility = "" if source.symbol.visibility == "default" else f"{source.symbol.visibility} "
+    convention = "fastcc " if source.traits.is_fastcc else ""
+    keywords = _LINKAGES[source.symbol.linkage] + visibility + convention + extension
+    head = f"define {keywords}{type_} @{quoted(name)}({', '.join(parameters)})"
     body = "".join(f"  {line}\n" for line in (*lines, f"ret {type_} {value}".strip()))
-    return f"{head} alwaysinline nounwind {attributes(toolchain)} {{\n{body}}}\n"
+    return " ".join([head, "alwaysinline nounwind", attributes(toolchain), *_own_attributes(source), f"{{\n{body}}}\n"])
 
 
 def file(dialect: Dialect, functions: Sequence[str]) -> str:

@@ -104,7 +104,7 @@ def test_own_lowerings_are_proved():
         "x86_64-unknown-linux-gnu": "x86-64-v2",
         "x86+GFNI": "x86-64-v2+gfni",
         "X86-64-V3-fma": "x86-64-v3-fma",
-        "aarch64-none-elf": "aarch64",
+        "aarch64-none-elf": "armv8-a",
         "SVE": "aarch64-sve2",
         "riscv": "riscv64",
         "riscv64-linux-gnu+zvbb": "riscv64+zvbb",
