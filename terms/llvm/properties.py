@@ -113,7 +113,8 @@ TABLE: dict[Place, dict[Treatment, str]] = {
             frame-pointer=.* direct-access-external-data=.* SemanticInterposition=.* RtLibUseGOT=.* MaxTLSAlign=.*
             Dwarf.Version=.* DWARF64=.* Debug.Info.Version=.* debug-info-assignment-tracking=.* SDK.Version=.*
             ThinLTO=.* EnableSplitLTOUnit=.* UnifiedLTO=.* Virtual.Function.Elim=.* ProfileSummary=.* CG.Profile=.*
-            CSProfileSummary=.* nosanitize_\w+=.* stack-protector-guard.* openmp(-device)?=.* SkipRaxSetup=.*
+            CSProfileSummary=.* EnableValueProfiling=.*
+            nosanitize_\w+=.* stack-protector-guard.* openmp(-device)?=.* SkipRaxSetup=.*
             indirect_branch_cs_prefix=.* riscv-isa=.* target-abi=lp64d cf-branch-label-scheme=unlabeled
             sign-return-address-(all|with-bkey)=.* branch-protection-pauth-lr=0 ptrauth-[-\w]+=0
             probe-stack=.* stack-probe-size=.* no-stack-arg-probe=.* nvvm-reflect-[-\w]+=.*
