@@ -3,8 +3,9 @@
 from functools import cache
 
 from eqsel.rules.combine import RULES
-from eqsel.rules.language import RuleError, RuleSet
+from eqsel.rules.equation import RuleError
 from eqsel.rules.proof import admission
+from eqsel.rules.ruleset import RuleSet
 from eqsel.targets import PROFILES, find_target
 
 ENTRY_POINTS = "eqsel.rules"

@@ -11,7 +11,6 @@ from eqsel.extract.selection import Selector
 from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.graph import EGraph, Rewrite
 from eqsel.rules.egraph.saturation import Budget, Saturation, Stop
-from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Legaliser, assuming, contiguous, enter, layouts, promote_odd_widths
 from eqsel.rules.legalise.demand import is_all_open, without_unused_lanes
 from eqsel.rules.legalise.joint_reductions import with_reductions_joined
@@ -19,6 +18,7 @@ from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_who
 from eqsel.rules.legalise.short_loads import with_loads_shortened
 from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
+from eqsel.rules.ruleset import RuleSet
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
 from eqsel.targets.forgetting import note_use
@@ -123,7 +123,7 @@ def _simplify(
     settings, rules = EFFORTS[request.effort], request.target.helpful(request.rules)
     if not settings.simplifying.iterations:
         return Phase(graph, Stop.SKIPPED), [roots]
-    saturation.respell(rules)
+    saturation.run_once(rules)
     phase = Phase(graph, saturation.run([rules], settings.simplifying))
     invariant = invariant_classes(graph, _invariant_inputs(interface, request))
     forms = most_promising(graph, roots, request.target.planner, settings.passes, invariant)

@@ -12,8 +12,8 @@ from pyrsistent import pmap
 
 from eqsel.extract.code import Code, Cost, Line, Objective
 from eqsel.extract.execution import execute
-from eqsel.rules.language import RuleSet
 from eqsel.rules.proof import Verdict
+from eqsel.rules.ruleset import RuleSet
 from eqsel.targets import Target, find_target
 from eqsel.terms import (
     EqselError,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from eqsel.rules.combine.clamps import SATURATIONS
+from eqsel.rules.combine.saturate import SATURATIONS
 from eqsel.rules.matching import View
 from eqsel.terms import Term, add, ashr, lshr, mul, sext, shl, sub, trunc, zext
 from eqsel.terms.fixed_point import (

@@ -22,6 +22,11 @@ def fits(narrow: Type, extension: LaneOp, *values: Term) -> Term:
     return reduce(and_, [within(x, narrow.min_signed, narrow.max_signed) for x in values])
 
 
+def have_a_spare_bit(*values: Term) -> Term:
+    """The signed sum or difference of two such values cannot overflow."""
+    return fits(values[0].type.with_bits(values[0].type.bits - 1), sext, *values)
+
+
 def not_negative(*values: Term) -> Term:
     return reduce(and_, [sle(0, x) for x in values])
 

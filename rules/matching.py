@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from eqsel.terms.numbers import folded
-from eqsel.terms.op import is_commutative
+from eqsel.terms.op import operand_orders
 from eqsel.terms.term import CONST, VAR, Term, constant_lanes, from_bits, walk
 from eqsel.terms.types import Type
 
@@ -39,13 +39,10 @@ class PlainView:
 
 
 def match_node(pattern: Term, term: Term, view: View, bound: Mapping[Term, Term] = {}) -> Iterator[Bindings]:
-    """Matches this very spelling. A scalar pattern matches each lane of a vector; callers see to the root's shape."""
+    """Matches this very e-node. A scalar pattern matches each lane of a vector; callers see to the root's shape."""
     if pattern.op is not term.op or pattern.attrs != term.attrs or len(pattern.args) != len(term.args):
         return
-    args = term.args
-    for order in (
-        (args, (args[1], args[0], *args[2:])) if is_commutative(term.op) and args[0] is not args[1] else (args,)
-    ):
+    for order in operand_orders(term):
         found = [bound]
         for part, arg in zip(pattern.args, order, strict=True):
             shape = term.type if not pattern.type.lanes else None

@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, TypeVar
 
 from eqsel import terms as t
 from eqsel.terms import Term, Type, var
+from eqsel.terms.converting import CONVERTING
 from eqsel.terms.op import LaneOp
 from eqsel.terms.types import INTEGERS
+
+from .parameters import ELEMENTS, accesses_of
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn
 
 T = TypeVar("T")
-MAPPED = range(0x1000, 0x1200)
-"""The addresses that samples may access."""
+ADDRESS = var("p", t.i64)
 
 
 class Draws:
@@ -55,10 +57,6 @@ def by_constant(op: LaneOp) -> Samples:
         return op(draw.one_of((x, narrowed)), draw.constant(x.type))
 
     return sample
-
-
-def lanewise(draw: Draws) -> Term:
-    return draw.term()
 
 
 def _vector(draw: Draws, name: str, element: Type) -> Term:
@@ -107,7 +105,7 @@ def reductions(draw: Draws) -> Term:
 
 def accesses(draw: Draws) -> Term:
     type_ = draw.one_of((t.i16, t.i64, t.integer(24), t.f32)).with_lanes(draw.one_of((0, 2, 3, 4)))
-    address, value, on = t.zext(var("p", t.i8), t.i64) + MAPPED.start, var("x", type_), var("on", type_.with_bits(1))
+    address, value, on = ADDRESS, var("x", type_), var("on", type_.with_bits(1))
     return draw.one_of(
         (
             t.load(t.memory, address, type_),
@@ -133,3 +131,8 @@ def extended_shuffles(draw: Draws) -> Term:
 
 def truncations(draw: Draws) -> Term:
     return t.trunc(_vector(draw, "a", draw.one_of((t.i32, t.i64))), draw.one_of((t.i8, t.i16)))
+
+
+def converting_accesses(draw: Draws) -> Term:
+    type_ = draw.one_of(ELEMENTS).with_lanes(*draw.one_of(((3, False), (2, True))))
+    return draw.one_of(list(accesses_of(draw.one_of(CONVERTING), type_))).term

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from pyrsistent import pmap
 
-from eqsel.rules.language import RuleSet
 from eqsel.rules.proof.admission import admitted
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import EqselError, Term, Type, i32, mem
 
 from . import find_target

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from string import Template
 
-from eqsel.rules.language import RuleSet
 from eqsel.rules.lower import LOWERINGS
 from eqsel.rules.proof.admission import admitted
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import EqselError, Function, Type, UnsupportedError, mem
 from eqsel.terms.function import Variable
 

@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache, partial
 
 from pyrsistent import pmap
 
-from eqsel.rules.language import RuleSet
 from eqsel.rules.legalise import Offer, Planner
 from eqsel.rules.matching import View
 from eqsel.rules.pickling import Shared
 from eqsel.terms.function import Traits
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms.term import Op, Term
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, mem
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .access import gather, masked_load, masked_store, scatter
+from .access import gather, masked_load, masked_store, memory, scatter
 from .errors import TermTypeError
 from .floating import bits_of
 from .integers import resize
@@ -46,6 +46,12 @@ class Access:
 
     def but(self, **changes: Any) -> "Access":
         return replace(self, **changes)
+
+    @property
+    def indices(self) -> Term:
+        """The index of a gather or a scatter, which always has one."""
+        assert self.index is not None
+        return self.index
 
     @property
     def memory_type(self) -> Type:
@@ -98,6 +104,13 @@ class Access:
         if self.index is not None:
             words.append(f"{'' if self.signed else 'un'}signed {'' if self.scale > 1 else 'un'}scaled offset")
         return ", ".join(words)
+
+
+def on_variables(writes: bool, type_: Type, index: Type | None = None) -> Access:
+    """An access that does not convert, with a variable for each operand."""
+    indices = None if index is None else var("index", type_.with_element(index))
+    value, mask = var("value", type_), var("mask", type_.with_bits(1))
+    return Access(writes, memory, var("base", i64), value, mask, type_.element, index=indices)
 
 
 def unfolded(term: Term) -> Term:

@@ -104,7 +104,7 @@ class StructuralOp(Op):
     remark: Callable[[Term], str] | None = None  # what the text form says of a term's attributes, in a comment
 
 
-def as_term(op: Op, operand: object, type_: Type) -> Term:
+def as_term(op: Op | str, operand: object, type_: Type) -> Term:
     """An operand that must have this type, which a number is given."""
     if isinstance(operand, Term):
         if operand.type is not type_:
@@ -137,6 +137,14 @@ def composite(
 def is_commutative(op: Op) -> bool:
     """Whether the first two operands may change places."""
     return isinstance(op, LaneOp) and op.commutative
+
+
+def operand_orders(term: Term) -> tuple[tuple[Term, ...], ...]:
+    """The operands as they stand, and then with the first two exchanged if that gives another equal term."""
+    args = term.args
+    if is_commutative(term.op) and args[0] is not args[1]:
+        return args, (args[1], args[0], *args[2:])
+    return (args,)
 
 
 def conversion(source: Kind, result: Kind, widths: Callable[[int, int], bool] = lambda *_: True) -> Signature:

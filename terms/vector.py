@@ -8,7 +8,7 @@ from .floating import bits_of, with_type
 from .integers import resize, smax, smin, umax, umin
 from .op import LaneOp, Lanes, StructuralOp, as_term
 from .primitives import add, and_, eq, lshr, mul, or_, select, ult, xor
-from .term import Op, Operand, Term, from_bits, node
+from .term import CONST, Op, Operand, Term, constant_lanes, from_bits, node
 from .types import Type, i64, mem, vec
 
 UNDEF_LANE, ZERO_LANE = -1, -2
@@ -89,10 +89,22 @@ def _shuffled(term: Term, args: Sequence[Lanes], mask: Sequence[int]) -> Lanes:
 SHUFFLE = StructuralOp("shuffle", lambda term, args, _: _shuffled(term, args, term.attrs[0]), attributes=("mask",))
 
 
-def shuffle(*sources: Term, mask: Sequence[int]) -> Term:
+VARIABLE_SHUFFLE = StructuralOp(
+    "variable_shuffle",
+    lambda _, args, __: [pick([lane for source in args[:-1] for lane in source], index) for index in args[-1]],
+)
+
+
+def variable_shuffle(*operands: Term) -> Term:
+    """The shuffle whose mask is the last operand."""
+    return shuffle(*operands[:-1], mask=operands[-1])
+
+
+def shuffle(*sources: Term, mask: Sequence[int] | Term) -> Term:
     """Picks lanes from the sources laid end to end: any number of fixed vectors and scalars of one element type.
 
-    An entry of the mask is an index, `UNDEF_LANE` or `ZERO_LANE`.
+    An entry of the mask is an index, `UNDEF_LANE` or `ZERO_LANE`. The mask may also be a vector of integers, as it is
+    in a rule about every mask. An entry past the last lane then gives zero.
     """
     if not sources or not all(isinstance(source, Term) for source in sources):
         raise TermTypeError(f"shuffle takes terms, not {sources!r}")
@@ -101,6 +113,12 @@ def shuffle(*sources: Term, mask: Sequence[int]) -> Term:
         if source.type.scalable or source.type.element is not first.element:
             raise TermTypeError(f"shuffle takes fixed vectors of one element type, not {first} and {source.type}")
     total = sum(source.type.count for source in sources)
+    if isinstance(mask, Term):
+        if not _vector(SHUFFLE, mask).is_int or mask.type.scalable:
+            raise TermTypeError(f"shuffle takes a fixed vector of integers for its mask, not {mask.type}")
+        if mask.op is not CONST:
+            return node(VARIABLE_SHUFFLE, mask.type.with_element(first), (*sources, mask))
+        mask = [index if index < total else ZERO_LANE for index in constant_lanes(mask)]
     if not all(isinstance(index, int) and ZERO_LANE <= index < total for index in mask):
         raise TermTypeError(f"shuffle: {list(mask)} does not index {total} lanes")
     return node(SHUFFLE, vec(len(mask), first.element), sources, (tuple(mask),))

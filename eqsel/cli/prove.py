@@ -6,8 +6,8 @@ from functools import partial
 
 from eqsel import catalogue
 from eqsel.rules import RuleSet, Verdict, prove
-from eqsel.rules.language import AnyRule
 from eqsel.rules.proof.admission import verdict_on
+from eqsel.rules.ruleset import AnyRule
 
 from .console import DONE, REFUSED, add_json, progress, show, show_json
 from .own import add_rules, own_rules

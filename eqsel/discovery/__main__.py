@@ -6,11 +6,11 @@ from pathlib import Path
 
 from eqsel import terms as t
 from eqsel.program import optimize
-from eqsel.rules.combine import RULES
-from eqsel.rules.combine.found import TABLE, equation, found_by_search, rewritten
-from eqsel.rules.language import WORDS
+from eqsel.rules.combine import RULES, discovered
+from eqsel.rules.combine.discovered import TABLE, rule_of
+from eqsel.rules.language import Rule
 from eqsel.rules.matching import PlainView, instantiate
-from eqsel.rules.proof import prove_equivalent
+from eqsel.rules.proof import prove
 from eqsel.targets import find_target
 from eqsel.terms import Function, Parameter, Term, Type, from_bits, i1, i8, i16, i32, i64, var
 from eqsel.terms.term import CONST, VAR, Op, fold, variables, walk
@@ -49,18 +49,14 @@ def _cost(term: Term, target: str, type_: Type) -> tuple[float, float]:
     function = Function(
         "f", tuple(map(Parameter, inputs.values())), (t.sext(whole, type_) if whole.type.bits == 1 else whole,)
     )
-    ops, cycles, _ = optimize(function, target, rules=RULES - found_by_search).cost
+    ops, cycles, _ = optimize(function, target, rules=RULES - discovered.RULES).cost
     return ops, cycles
 
 
-def _pays(row: _Row, target: str, type_: Type) -> bool:
-    found = equation(row, type_.element)
+def _pays(rule: Rule, target: str, type_: Type) -> bool:
+    (found,) = rule.equations_at(type_.element)
     (ops, cycles), (new_ops, new_cycles) = (_cost(each, target, type_) for each in (found.left, found.right))
     return new_ops < ops and new_cycles <= cycles
-
-
-def _is_proved(row: _Row) -> bool:
-    return all(prove_equivalent([each.left], [each.right]) for each in (equation(row, type_) for type_ in WORDS))
 
 
 def _rights(goal: Term, searches: Mapping[_Machine, Mapping[bytes, Program]]) -> list[tuple[Term, _Machine]]:
@@ -75,13 +71,14 @@ def _rights(goal: Term, searches: Mapping[_Machine, Mapping[bytes, Program]]) ->
 def rows(wanted: Sequence[Term], machines: Sequence[_Machine] = MACHINES) -> Iterator[_Row]:
     keys = set(map(fingerprint, wanted))
     searches = {(target, type_): cheapest(find_target(target), type_, keys) for target, type_ in machines}
-    found: dict[Op, list[_Row]] = defaultdict(list)
+    found: dict[Op, list[Rule]] = defaultdict(list)
     for goal in wanted:
         for right, machine in _rights(goal, searches):
-            reached = (each for row in found[goal.op] for each in rewritten(goal, row, PlainView()))
+            reached = (each for known in found[goal.op] for each in known.rewrite(goal, PlainView()))
             row = _text(goal), _text(right)
-            if not any(size(each) <= size(right) for each in reached) and _pays(row, *machine) and _is_proved(row):
-                found[goal.op].append(row)
+            rule = rule_of(*row)
+            if not any(size(each) <= size(right) for each in reached) and _pays(rule, *machine) and prove(rule):
+                found[goal.op].append(rule)
                 yield row
 
 

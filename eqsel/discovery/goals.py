@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
 from eqsel import terms as t
-from eqsel.rules.combine.found import ARITHMETIC, SATURATING, SHIFTS, TESTS
 from eqsel.terms import Term, i1, i8
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, variables
 
 from .values import CONSTANTS, LEAVES, X, Y, size, values
+
+ARITHMETIC = (t.add, t.sub, t.and_, t.or_, t.xor, t.smin, t.smax, t.umin, t.umax)
+SATURATING = (t.sadd_sat, t.ssub_sat, t.uadd_sat, t.usub_sat)
+SHIFTS = (t.shl, t.lshr, t.ashr)
+TESTS = (t.eq, t.ne, t.slt, t.ult)
 
 _AMOUNTS = [each for each, name in CONSTANTS.items() if name in ("one", "last")]
 _COMMON = [each for each in LEAVES if CONSTANTS.get(each) in (None, "zero", "one", "ones")]

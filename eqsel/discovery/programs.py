@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from eqsel import terms as t
-from eqsel.rules.combine.found import SHIFTS, TESTS
 from eqsel.targets import Target
 from eqsel.terms import Term, Type, from_bits, i1, i8
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
 from eqsel.terms.term import CONST, fold, node, substitute, variables, walk
 
+from .goals import SHIFTS, TESTS
 from .values import CONSTANTS, LEAVES, X, Y, size, table, values
 
 

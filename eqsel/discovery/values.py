@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from eqsel.rules.combine.found import constants
+from eqsel.rules.combine.discovered import constants
 from eqsel.terms import Term, const, i8, sext, var, zext
 from eqsel.terms.numbers import compile_lane
 from eqsel.terms.term import walk

@@ -6,7 +6,8 @@ from eqsel.catalogue import every_rule
 from eqsel.extract.execution import execute
 from eqsel.pipeline import Request, run
 from eqsel.rules.egraph.tracing import Run, Traced
-from eqsel.rules.language import AnyRule, RuleError
+from eqsel.rules.equation import RuleError
+from eqsel.rules.ruleset import AnyRule
 from eqsel.terms.errors import suggestion
 from eqsel.terms.pictures import Picture, draw
 

@@ -1,13 +1,14 @@
 """The catalogues of rules and targets, as data, as text, and as the manual's reference pages."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from inspect import getdoc
 from itertools import groupby
 from textwrap import fill
 from typing import NamedTuple
 
 from eqsel.rules import RULES, Rule, RuleSet
-from eqsel.rules.access_rules import AccessRule
-from eqsel.rules.language import AnyRule, Listed
+from eqsel.rules.proof.rules import lanes_proved
+from eqsel.rules.ruleset import AnyRule
 from eqsel.targets import ALIASES, PROFILES, Target, find_target
 from eqsel.terms import Term, i32
 
@@ -37,18 +38,20 @@ class TargetEntry(NamedTuple):
 
 
 def _equation(rule: AnyRule) -> str:
+    """A computed rule states its equation in the first paragraph of its docstring."""
     if isinstance(rule, Rule):
-        return str(next(iter(rule.equations_at(i32)), rule.example))
-    return f"computed from {', '.join(map(str, rule.ops)) or 'any operation'}"
+        typical = (equation for base in rule.bases if base.element is i32 for equation in rule.equations_at(base))
+        return str(next(typical, rule.example))
+    stated = getdoc(getattr(rule, "function", None)) or f"computed from {', '.join(map(str, rule.ops))}"
+    return " ".join(stated.partition("\n\n")[0].replace("`", "").split())
 
 
 def _checked(rule: AnyRule) -> str:
     """What `eqsel prove` does to it."""
-    if isinstance(rule, Listed):
-        return "proved for every access" if isinstance(rule, AccessRule) else "each row proved at every width"
-    if isinstance(rule, Rule):
-        return f"proved at {', '.join(str(base) for base in rule.bases if rule.equations_at(base)) or 'its one type'}"
-    return "tested, and sample uses proved"
+    if not isinstance(rule, Rule):
+        return "tested, and sample uses proved"
+    elements = dict.fromkeys(str(base.element) for base in rule.bases if any(rule.equations_at(base)))
+    return ", for ".join([f"proved at {', '.join(elements)}", *lanes_proved(rule)])
 
 
 def rule_entries(rules: RuleSet, targets: Sequence[Target], own: Mapping[AnyRule, str] = {}) -> list[RuleEntry]:

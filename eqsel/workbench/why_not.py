@@ -11,8 +11,10 @@ from eqsel.pipeline import Request, Result, run
 from eqsel.rules.egraph.graph import EGraph, Rewrite
 from eqsel.rules.egraph.saturation import Stop
 from eqsel.rules.egraph.tracing import Steered
-from eqsel.rules.language import AnyRule, Computed, Equation, Rule
+from eqsel.rules.equation import Equation
+from eqsel.rules.language import Computed, Rule
 from eqsel.rules.matching import Bindings
+from eqsel.rules.ruleset import AnyRule
 from eqsel.terms import Term, UnsupportedError
 from eqsel.terms.term import CONST
 from eqsel.terms.text import inline
@@ -85,8 +87,9 @@ def _made(graph: EGraph, term: Term, result: Term) -> _Place:
 
 
 def _matched(rule: Rule, equation: Equation, bound: Bindings, graph: EGraph, term: Term) -> _Place:
-    base = next(value.type for variable, value in bound.items() if variable.name == rule.base_variable)
-    if not rule.on(base):
+    pattern = rule.patterns[0]
+    base = term.type.with_element(pattern.base_of(equation.left)) if equation.is_lanewise else None
+    if base and not rule.on(base):
         return _Place("condition failed", term, f"its `on` leaves out {base}")
     if equation.when is None or equation.is_met(bound, graph):
         return _made(graph, term, equation.result(bound, term.type))
@@ -94,14 +97,24 @@ def _matched(rule: Rule, equation: Equation, bound: Bindings, graph: EGraph, ter
     return _Place("condition failed", term, f"{inline(equation.when)} is not shown by {known}")
 
 
+def _structural_places(rule: Rule, graph: EGraph, term: Term) -> Iterator[_Place]:
+    yield _Place("no match", term, f"it needs the operations of {inline(rule.example.left)}")
+    for pattern in rule.patterns:
+        for occurrence in pattern.occurrences(term, graph):
+            yield _Place("no match", term, "it has no equation for these types, masks and constants", matched=1)
+            yield from (_matched(rule, *match, graph, term) for match in rule.matches(pattern, occurrence))
+
+
 def _places(rule: AnyRule, graph: EGraph) -> Iterator[_Place]:
-    nodes = dict.fromkeys(
-        each for term in graph.terms if not rule.ops or term.op in rule.ops for each in graph.nodes(term)
-    )
-    for term in (each for each in nodes if each.args and (not rule.ops or each.op in rule.ops)):
+    nodes = dict.fromkeys(each for term in graph.terms if term.op in rule.ops for each in graph.nodes(term))
+    for term in (each for each in nodes if each.args and each.op in rule.ops):
         if isinstance(rule, Computed):
             made = [_made(graph, term, each) for each in rule.rewrite(term, graph)]
             yield from made or [_Place("no match", term, "its function yields nothing")]
+            continue
+        assert isinstance(rule, Rule)
+        if not rule.example.is_lanewise:
+            yield from _structural_places(rule, graph, term)
             continue
         if not (equations := [each for each in rule.equations if each.left.type is term.type.element]):
             yield _Place("no match", term, f"it has no equation at {term.type.element}")

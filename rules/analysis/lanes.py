@@ -5,16 +5,18 @@ from functools import cache, lru_cache
 from itertools import accumulate, chain
 
 from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, from_bits, node, undef, walk
-from eqsel.terms.types import Type, integer
+from eqsel.terms.types import Type, integer, power_of_two_above
 from eqsel.terms.vector import (
     EXTRACT_ELEMENT,
     INSERT_ELEMENT,
+    PERMUTE,
     SHUFFLE,
     SPLAT,
     UNDEF_LANE,
     ZERO_LANE,
     bitcast,
     extract_element,
+    shuffle,
     splat,
 )
 
@@ -28,6 +30,11 @@ def moves_lanes(term: Term) -> bool:
     if term.op in (EXTRACT_ELEMENT, INSERT_ELEMENT):
         return term.args[-1].value is not None and not term.args[0].type.scalable
     return term.op is SHUFFLE or (term.op is SPLAT and not term.type.scalable)
+
+
+def moved_operands(term: Term) -> int:
+    """How many of a lane move's operands hold lanes; the rest are indices."""
+    return len(term.args) - (term.op in (EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE))
 
 
 @lru_cache(maxsize=1024)
@@ -141,3 +148,16 @@ def bitcast_lanes(x: Term, bits: int) -> Term:
         return bitcast(x, type_)
     whole = sum(lane << place * x.type.bits for place, lane in enumerate(constant_lanes(x)))
     return from_bits([whole >> place * bits for place in range(type_.lanes)], type_)
+
+
+def padded(mask: Term) -> Term:
+    """The mask with off lanes added, up to the width of an integer."""
+    lanes = mask.type.lanes
+    full = max(power_of_two_above(lanes), 8)
+    return shuffle(mask, mask=[lane if lane < lanes else ZERO_LANE for lane in range(full)]) if lanes < full else mask
+
+
+def mask_bits(mask: Term) -> Term:
+    """The integer that has a bit for each lane of a mask."""
+    whole = padded(mask)
+    return bitcast(whole, integer(whole.type.lanes))

@@ -213,7 +213,7 @@ def _regrouped(to: Type, source: Type, a: Facts) -> Facts:
 
 def _reduced(term: Term, args: Sequence[Facts]) -> Facts:
     (by,), t, lanes = term.attrs, term.type, term.args[0].type
-    if by in (n.smin, n.smax, n.umin, n.umax):
+    if by in (n.smin, n.smax, n.umin, n.umax) or (t is i1 and by in (p.and_, p.or_)):
         return join(*args)
     if by is not p.add or len(args) > 1 or lanes.scalable:
         return unknown(t)

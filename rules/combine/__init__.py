@@ -1,70 +1,55 @@
-"""The optional rules: each adds a form that may turn out cheaper. One file a topic."""
+"""The combines: optional rules, each of which adds a form that may turn out cheaper. There is one file a topic."""
 
-from ..idioms import sums as whole_sums
-from ..language import RuleSet
-from ..words import bit_maps, linear
-from ..words import division as word_division
+from ..ruleset import RuleSet
 from . import (
-    across_lanes,
-    algebra,
-    averages,
-    bit_tricks,
-    blends,
-    carries,
+    arithmetic,
+    bit_maps,
+    bit_moves,
+    bitwise,
     casts,
-    cheap_tests,
-    clamps,
-    compares,
+    compare,
+    demanded_bits,
+    discovered,
     division,
-    exact_floats,
-    fields,
     fixed_point,
     floats,
-    found,
-    indexing,
-    known_offsets,
-    lane_divisors,
-    lane_tests,
-    lane_trees,
-    lengths,
-    logic,
-    multiplication,
+    gathers,
+    masks,
+    memory,
+    minmax,
     narrowing,
-    provenance,
-    questions,
     ranges,
     reductions,
-    reordering,
-    residues,
-    scalar_sums,
-    selects,
+    saturate,
+    scalable,
+    select,
     shifts,
     shuffles,
-    splats,
-    strides,
+    slp,
     sums,
-    truths,
-    unused_bits,
-)
+)  # fmt: skip
 
-RULES = RuleSet.of(
-    *(algebra, logic, shifts, casts, compares, selects, clamps, narrowing, fixed_point, carries),
-    *(
-        multiplication,
-        division,
-        ranges,
-        provenance,
-        floats,
-        shuffles,
-        across_lanes,
-        lane_divisors,
-        indexing,
-        lengths,
-        averages,
-        sums,
-    ),
-    *(whole_sums, blends, strides, reductions, splats, lane_tests, fields),
-    *(unused_bits, truths, questions, lane_trees, known_offsets, residues, reordering, found),
-    *(bit_tricks, cheap_tests, scalar_sums, exact_floats),
-    *(bit_maps.BY_SHIFTS, bit_maps.BY_TABLES, linear, word_division.RULES),
+FOR_PROCESSORS = RuleSet.of(division.divide_by_a_long_fraction, slp.fields_are_computed_as_lanes)
+"""These suit a processor with 64-bit registers and a vector unit."""
+_CHOSEN_BY_TARGETS = RuleSet.of(
+    bit_maps.BY_DEPOSITING,
+    compare.SCALAR_TESTS_OF_EXTREMES,
+    FOR_PROCESSORS,
+    masks.each_lane_tests_its_bit,
+    masks.lanes_that_test_bits_are_those_bits,
+    memory.FIXED_CONVERTING_ACCESSES,
+    memory.each_block_comes_from_one_load,
+    memory.load_at_the_type_that_is_wanted,
+    shuffles.halves_are_joined_before_a_blend,
+    shuffles.truncate_quarters_in_pairs,
+)
+"""These help only some machines, which list them. So do those of `byte_moves`, `dot_products` and `tables`."""
+
+RULES = (
+    RuleSet.of(
+        *(arithmetic, bitwise, shifts, casts, compare, select, minmax, saturate, narrowing, fixed_point, division),
+        *(ranges, bit_moves, floats, shuffles, slp, memory, gathers, scalable, sums, reductions, demanded_bits, masks),
+        *(discovered, bit_maps),
+    )
+    - _CHOSEN_BY_TARGETS
 )

@@ -3,21 +3,16 @@
 from collections.abc import Iterator, Sequence
 from math import gcd
 
-from eqsel import terms as T
-from eqsel.terms import Term, bitcast, from_bits, i8, var
-from eqsel.terms.term import CONST, constant_lanes
-from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, SHUFFLE, SPLAT
+from eqsel.terms.term import constant_lanes
 
 from ..analysis.lanes import assemble, lanes_of, moves_lanes
-from ..language import computed
-from ..matching import View
-from ..samples import Draws
+from ..prelude import *
 
 Byte = tuple[Term, int] | None  # None is zero
 _DEPTH = 6
-_RENAMES = (BITCAST, T.reinterpret)
-_SHIFTS = (T.shl, T.lshr, T.rotl)
-_RESIZES = (T.zext, T.sext, T.trunc)
+_RENAMES = (BITCAST, reinterpret)
+_SHIFTS = (shl, lshr, rotl)
+_RESIZES = (zext, sext, trunc)
 
 
 def _own(term: Term) -> list[Byte]:
@@ -33,15 +28,15 @@ def _shifted(term: Term, source: Sequence[Byte]) -> list[Byte]:
     for place in range(len(source)):
         amounts = term.args[1].attrs
         distance = amounts[place // size % len(amounts)] // 8
-        at = place % size + (distance if term.op is T.lshr else -distance)
-        at = at % size if term.op is T.rotl else at
+        at = place % size + (distance if term.op is lshr else -distance)
+        at = at % size if term.op is rotl else at
         found.append(source[place - place % size + at] if 0 <= at < size else None)
     return found
 
 
 def _resized(term: Term, leader: Term, source: Sequence[Byte]) -> list[Byte]:
     old, new = term.args[0].type.bits // 8, term.type.bits // 8
-    fill = _own(leader) if term.op is T.sext else [None] * (term.type.size // 8)
+    fill = _own(leader) if term.op is sext else [None] * (term.type.size // 8)
     return [source[at // new * old + at % new] if at % new < old else byte for at, byte in enumerate(fill)]
 
 
@@ -85,19 +80,19 @@ class _Tracer:
             return _resized(term, leader, self.bytes_of(first, depth))
         if term.op in _SHIFTS and last.op is CONST and not any(amount % 8 for amount in last.attrs):
             return _shifted(term, self.bytes_of(first, depth))
-        if term.op is T.and_ and _is_byte_mask(last):
+        if term.op is and_ and _is_byte_mask(last):
             return [kept and byte for byte, kept in zip(self.bytes_of(first, depth), _own(last), strict=True)]
-        if term.op is T.mul and last.value is not None and self._view.facts(first).umax < 256:
+        if term.op is mul and last.value is not None and self._view.facts(first).umax < 256:
             source, copies = self.bytes_of(first, depth), last.value.to_bytes(size, "little")
             return (
                 None
                 if max(copies) > 1
                 else [source[at - at % size] if copies[at % size] else None for at in range(len(source))]
             )
-        if term.op is T.bswap:
+        if term.op is bswap:
             source = self.bytes_of(first, depth)
             return [source[place ^ size - 1] for place in range(len(source))]
-        if term.op is T.or_:
+        if term.op is or_:
             pairs = list(zip(self.bytes_of(first, depth), self.bytes_of(last, depth), strict=True))
             return None if any(a and b for a, b in pairs) else [a or b for a, b in pairs]
         return None
@@ -118,30 +113,30 @@ def _in_lanes(source: Term, bits: int) -> Term:
 
 
 def _chains(draw: Draws) -> Term:
-    types = [each.with_lanes(128 // each.bits) for each in (T.i32, T.i16, T.i64)]
+    types = [each.with_lanes(128 // each.bits) for each in (i32, i16, i64)]
     term = var("x", types[0])
-    moved_bytes = T.shuffle(var("b", i8.with_lanes(16)), mask=[2, 1, 0, T.ZERO_LANE] * 4)
+    moved_bytes = shuffle(var("b", i8.with_lanes(16)), mask=[2, 1, 0, ZERO_LANE] * 4)
     if draw.one_of((False, False, True)):
         return moved_bytes | from_bits([0, 0, 0, 255] * 4, moved_bytes.type)
     term = draw.one_of((term, (term & 255) * 0x0100_0101))
     for _ in range(3):
         term = bitcast(term, type_ := draw.one_of(types))
-        other, narrow = var(f"y{type_.bits}", type_), T.trunc(term, i8)
-        moved = T.shuffle(term, other, mask=draw.mask(type_.lanes, [term, other]))
+        other, narrow = var(f"y{type_.bits}", type_), trunc(term, i8)
+        moved = shuffle(term, other, mask=draw.mask(type_.lanes, [term, other]))
         term = draw.one_of(
-            (moved, moved, T.rotl(term, 8), term << 8 | other & 0xFF, T.lshr(T.bswap(term), 8), T.sext(narrow, type_))
+            (moved, moved, rotl(term, 8), term << 8 | other & 0xFF, lshr(bswap(term), 8), sext(narrow, type_))
         )
     return term
 
 
-@computed(SHUFFLE, SPLAT, EXTRACT_ELEMENT, T.or_, T.rotl, T.trunc, T.zext, T.mul, samples=_chains)
+@computed(SHUFFLE, SPLAT, EXTRACT_ELEMENT, or_, rotl, trunc, zext, mul, samples=_chains)
 def bytes_move_in_one_shuffle(term: Term, view: View) -> Iterator[Term]:
     if term.type.scalable or term.args[0].type.scalable:
         return
     tracer = _Tracer(view)
     found = tracer.through(term, term, _DEPTH) if term.args[0].type.lanes or term.type.lanes else None
     sources = {byte[0] for byte in found or () if byte}
-    if not found or not 0 < len(sources) <= 2 or tracer.moves < 2 - (term.op is T.rotl):
+    if not found or not 0 < len(sources) <= 2 or tracer.moves < 2 - (term.op is rotl):
         return
     if any(each.op is CONST and not each.type.lanes for each in sources):
         return

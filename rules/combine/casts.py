@@ -1,38 +1,35 @@
 """Extensions, truncations and changes of type."""
 
-from eqsel.terms import ashr, i32, i64, lshr, reinterpret, sext, slt, trunc, ule, ult, zext
-from eqsel.terms.floating import bits_of
-from eqsel.terms.integers import resize, sign_of
-from eqsel.terms.op import LaneOp
-
-from ..conditions import fits, not_negative
-from ..language import AnyFloat, AnyInt, Bits, Const, Equation, Float, Int, Narrower, Rule, Wider, equal, rule, scalars
+from ..prelude import *
 
 
-def _extended_twice(outer: LaneOp, inner: LaneOp) -> Rule:
-    @rule(name=f"{outer}_of_{inner}")
-    def twice(x: Bits, middle: AnyInt, wide: Wider) -> Equation | None:
-        return equal(outer(inner(x, middle), wide), inner(x, wide)) if x.type.bits < middle.bits < wide.bits else None
-
-    return twice
+@rule(for_each=[(zext, zext), (sext, sext), (sext, zext)], name="{outer}_of_{inner}")
+def extended_twice(outer: LaneOp, inner: LaneOp, x: Bits, middle: AnyInt, wide: Wider) -> Equation | None:
+    return equal(outer(inner(x, middle), wide), inner(x, wide)) if x.type.bits < middle.bits < wide.bits else None
 
 
-def _around_truncation(extension: LaneOp) -> list[Rule]:
-    @rule(name=f"trunc_of_{extension}")
-    def cut_back(x: Bits, wide: Wider, to: AnyInt) -> Equation | None:
-        return equal(trunc(extension(x, wide), to), resize(x, to, extension)) if to.bits < wide.bits else None
-
-    @rule(name=f"{extension}_of_lossless_trunc")
-    def restored(x: Int, narrow: AnyInt, to: AnyInt) -> Equation | None:
-        if narrow.bits >= min(x.type.bits, to.bits):
-            return None
-        return equal(extension(trunc(x, narrow), to), resize(x, to, extension), when=fits(narrow, extension, x))
-
-    return [cut_back, restored]
+@rule(for_each=EXTENSIONS, name="trunc_of_{extension}")
+def trunc_of_extension(extension: LaneOp, x: Bits, wide: Wider, to: AnyInt) -> Equation | None:
+    return equal(trunc(extension(x, wide), to), resize(x, to, extension)) if to.bits < wide.bits else None
 
 
-EXTENDED_TWICE = [_extended_twice(*each) for each in ((zext, zext), (sext, sext), (sext, zext))]
-AROUND_TRUNCATION = [*_around_truncation(zext), *_around_truncation(sext)]
+@rule(for_each=EXTENSIONS, name="{extension}_of_lossless_trunc")
+def extension_of_lossless_trunc(extension: LaneOp, x: Int, narrow: AnyInt, to: AnyInt) -> Equation | None:
+    if narrow.bits >= min(x.type.bits, to.bits):
+        return None
+    return equal(extension(trunc(x, narrow), to), resize(x, to, extension), when=fits(narrow, extension, x))
+
+
+@rule(for_each=[(lshr, ashr), (ashr, lshr)], name="trunc_hides_what_{shift}_fills")
+def trunc_hides_what_a_shift_fills(shift: LaneOp, other: LaneOp, x: Int, c: Const, narrow: Narrower) -> Equation:
+    return equal(trunc(shift(x, c), narrow), trunc(other(x, c), narrow), when=ule(c, x.type.bits - narrow.bits))
+
+
+@rule(for_each=EXTENSIONS, name="constant_added_after_{extension}", types=[i32], on=scalars)
+def constant_added_after_extension(extension: LaneOp, x: Int, c: Const) -> Equation:
+    """An address can then hold the constant."""
+    wide = extension(x, i64) + extension(c, i64)
+    return equal(extension(x + c, i64), wide, when=fits(x.type, extension, wide))
 
 
 @rule
@@ -48,17 +45,6 @@ def zext_of_trunc_is_a_mask(x: Int, narrow: AnyInt) -> Equation | None:
 @rule
 def sext_of_non_negative(x: Int, wide: Wider) -> Equation:
     return equal(sext(x, wide), zext(x, wide), when=not_negative(x))
-
-
-def _trunc_hides_fill(shift: LaneOp, other: LaneOp) -> Rule:
-    @rule(name=f"trunc_hides_what_{shift}_fills")
-    def hidden(x: Int, c: Const, narrow: Narrower) -> Equation:
-        return equal(trunc(shift(x, c), narrow), trunc(other(x, c), narrow), when=ule(c, x.type.bits - narrow.bits))
-
-    return hidden
-
-
-TRUNC_HIDES_FILL = [_trunc_hides_fill(lshr, ashr), _trunc_hides_fill(ashr, lshr)]
 
 
 @rule
@@ -86,20 +72,71 @@ def float_of_bits_of_float(x: Float) -> Equation:
     return equal(reinterpret(bits_of(x), x.type), x)
 
 
-def _offset_outside(extension: LaneOp) -> Rule:
-    @rule(name=f"constant_added_after_{extension}", types=[i32], on=scalars)
-    def outside(x: Int, c: Const) -> Equation:
-        """So that an address can hold the constant."""
-        wide = extension(x, i64) + extension(c, i64)
-        return equal(extension(x + c, i64), wide, when=fits(x.type, extension, wide))
-
-    return outside
-
-
-OFFSETS = [_offset_outside(zext), _offset_outside(sext)]
-
-
 @rule(types=[i32], on=scalars)
 def shifted_after_zext(x: Int, c: Const) -> Equation:
     wide = zext(x, i64) << zext(c, i64)
     return equal(zext(x << c, i64), wide, when=ult(c, 32) & fits(x.type, zext, wide))
+
+
+# Booleans as numbers: `zext` gives 0 or 1, and `sext` gives 0 or all ones.
+
+
+@rule(types=WORDS, on=vectors)
+def low_bit_as_a_mask(x: Int, to: AnyInt) -> Equation | None:
+    return equal(sext(trunc(x, i1), to), sign_of(resize(x, to) << to.bits - 1)) if to in WORDS else None
+
+
+@rule(types=WORDS)
+def low_bit_as_a_bit(x: Int, to: AnyInt) -> Equation | None:
+    return equal(zext(trunc(x, i1), to), resize(x, to) & 1) if to in WORDS else None
+
+
+@rule
+def negated_mask_is_a_bit(on: Bool, wide: Wider) -> Equation:
+    return equal(-sext(on, wide), zext(on, wide))
+
+
+@rule
+def one_more_than_a_mask_is_the_other_bit(on: Bool, wide: Wider) -> Equation:
+    return equal(sext(on, wide) + 1, zext(~on, wide))
+
+
+@rule(types=WORDS)
+def flipped_sign_bit_is_a_test(x: Int, to: AnyInt) -> Equation | None:
+    if not 1 < to.bits < x.type.bits:
+        return None
+    return equal(trunc(lshr(x, x.type.bits - 1), to) ^ 1, zext(slt(-1, x), to))
+
+
+@rule
+def negated_flag(on: Bool, wide: Wider) -> Equation:
+    return equal(-zext(on, wide), sext(on, wide))
+
+
+@rule
+def add_flag(x: Int, on: Bool) -> Equation:
+    return equal(x + zext(on, x.type), x - sext(on, x.type))
+
+
+@rule(on=vectors)
+def subtract_flag(x: Int, on: Bool) -> Equation:
+    return equal(x - zext(on, x.type), x + sext(on, x.type))
+
+
+# Bitcasts and splats
+
+
+@rule(types=BITS, lanes=(1, 2))
+def compose_bitcasts(x: IntVector | Int, middle: SameSize, to: SameSize) -> Equation | None:
+    return None if middle in (x.type, to) else equal(bitcast(bitcast(x, middle), to), bitcast(x, to))
+
+
+@rule
+def trunc_of_splat(x: Int, vector: VectorType, narrow: Narrower) -> Equation:
+    return equal(trunc(splat(x, vector), narrow), splat(trunc(x, narrow), vector.with_element(narrow)))
+
+
+@rule(for_each=EXTENSIONS, name="small_splat_is_a_{extension}", types=[i16, i32])
+def small_splat_is_an_extension(extension: LaneOp, x: Int, vector: VectorType) -> Equation:
+    narrow = splat(trunc(x, half(x.type)), half(vector))
+    return equal(splat(x, vector), extension(narrow, vector), when=fits(half(x.type), extension, x))

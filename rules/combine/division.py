@@ -1,32 +1,12 @@
-"""Division, and above all by a constant."""
+"""Division and remainders, above all by a constant."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from eqsel.terms import (
-    Term,
-    cttz,
-    from_bits,
-    lshr,
-    sdiv,
-    sext,
-    smulh,
-    srem,
-    trunc,
-    uadd_sat,
-    udiv,
-    ule,
-    ult,
-    umin,
-    umulh,
-    urem,
-    zext,
-)
-from eqsel.terms.integers import doubled, sign_of
+from eqsel.terms.term import constant_lanes
 
 from .. import samples
-from ..conditions import is_power_of_two, not_negative
-from ..language import Const, Equation, Int, computed, equal, rule
-from ..matching import View
+from ..prelude import *
 
 
 @rule
@@ -50,16 +30,6 @@ def urem_of_under_twice(x: Int, c: Const) -> Equation:
 
 
 @rule
-def urem_by_quotient(x: Int, c: Const) -> Equation:
-    return equal(urem(x, c), x - udiv(x, c) * c)
-
-
-@rule
-def srem_by_quotient(x: Int, c: Const) -> Equation:
-    return equal(srem(x, c), x - sdiv(x, c) * c)
-
-
-@rule
 def sdiv_of_non_negatives(x: Int, y: Int) -> Equation:
     return equal(sdiv(x, y), udiv(x, y), when=not_negative(x, y))
 
@@ -67,6 +37,84 @@ def sdiv_of_non_negatives(x: Int, y: Int) -> Equation:
 @rule
 def srem_of_non_negatives(x: Int, y: Int) -> Equation:
     return equal(srem(x, y), urem(x, y), when=not_negative(x, y))
+
+
+@rule(for_each=[(urem, udiv), (srem, sdiv)], name="{remainder}_by_quotient")
+def remainder_by_quotient(remainder: LaneOp, quotient: LaneOp, x: Int, y: Int) -> Equation:
+    return equal(remainder(x, y), x - quotient(x, y) * y)
+
+
+@rule(for_each=DIVISIONS, name="{op}_by_itself", types=WORDS)
+def division_by_itself(op: LaneOp, x: Int) -> Equation:
+    return equal(op(x, x), int(op in (udiv, sdiv)))
+
+
+@rule
+def srem_by_power_of_two_is_by_masking(x: Int, c: Const) -> Equation:
+    return equal(srem(x, c), x - (x + (sign_of(x) & c - 1) & -c), when=is_power_of_two(c) & slt(1, c))
+
+
+@rule(for_each=[udiv, urem], name="{op}_of_a_short_dividend_needs_a_short_divisor", types=[i64], on=scalars)
+def short_dividend_needs_a_short_divisor(op: LaneOp, x: Int, y: Varying) -> Equation:
+    """Any divisor above the dividend gives the same result."""
+    return equal(op(x, y), zext(op(trunc(x, i32), truncate_usat_u(y, i32)), i64), when=ult(x, i32.max_unsigned))
+
+
+@rule(types=[i16], on=vectors)
+def division_by_255_is_by_shifts(x: Int) -> Equation:
+    return equal(udiv(x, 255), lshr(x + 1 + lshr(x + 1, 8), 8), when=ule(x, 0xFF00 - 1))
+
+
+@rule(types=[i16], on=vectors)
+def division_by_255_is_one_high_product(x: Int) -> Equation:
+    return equal(udiv(x, 255), umulh(x + 1, 257), when=ule(x, 0xFFFE))
+
+
+@rule(types=[i16], on=vectors)
+def rounded_division_by_255_is_by_rounding_shifts(x: Int) -> Equation:
+    return equal(udiv(x + 127, 255), lshr_round(x + lshr_round(x, 8), 8), when=ule(x, 0xFF00))
+
+
+# Division that rounds down
+
+
+def _floored(x: Term, divisor: Term) -> Term:
+    """The mask tells the analyses that the dividend is not negative."""
+    return udiv((x ^ sign_of(x)) & x.type.max_signed, divisor) ^ sign_of(x)
+
+
+def _remainders(term: Term, view: View) -> Iterator[Term]:
+    return (
+        each for each in view.nodes(term) if each.op is srem and 1 < (each.args[1].value or 0) <= term.type.max_signed
+    )
+
+
+def _roundings(draw: Draws) -> Term:
+    x, divisor = var("x", draw.one_of((i8, i16, i32))), draw.one_of((7, 10, 8, 127))
+    rest = srem(x, divisor)
+    return draw.one_of((sdiv(x, divisor) + sign_of(rest), select(slt(rest, 0), rest + divisor, rest)))
+
+
+@computed(add, select, samples=_roundings)
+def corrected_division_rounds_down(term: Term, view: View) -> Iterator[Term]:
+    def is_spelled(operand: Term, op: object, *args: Term) -> bool:
+        return any(each.op is op and each.args == args for each in view.nodes(operand))
+
+    if not term.type.is_int or term.type.bits < 8:
+        return
+    if term.op is select:
+        on, raised, rest = term.args
+        for x, divisor in (each.args for each in _remainders(rest, view)):
+            if is_spelled(on, slt, rest, const(0, x.type)) and is_spelled(raised, add, rest, divisor):
+                yield x - _floored(x, divisor) * divisor
+        return
+    for quotient, sign in (term.args, term.args[::-1]):
+        for shift in (each for each in view.nodes(sign) if each.op is ashr and each is sign_of(each.args[0])):
+            for x, divisor in (each.args for each in _remainders(shift.args[0], view)):
+                yield from [_floored(x, divisor)] * is_spelled(quotient, sdiv, x, divisor)
+
+
+# Division by one constant, as a product
 
 
 def _magic(divisor: int, largest: int, least_shift: int) -> tuple[int, int]:
@@ -146,3 +194,109 @@ def sdiv_by_multiplying(term: Term, view: View) -> Iterator[Term]:
         divisor = x.type.signed(bits)
         for quotient in _signed_quotients(x, abs(divisor), max(-facts.smin, facts.smax)):
             yield quotient if divisor > 0 else -quotient
+
+
+def _short_divisions(draw: Draws) -> Term:
+    return samples.by_constant(draw.one_of((udiv, urem)))(draw)
+
+
+@computed(udiv, urem, samples=_short_divisions)
+def divide_by_a_long_fraction(term: Term, view: View) -> Iterator[Term]:
+    """The reciprocal is rounded up by less than 2**-64, which x times the divisor cannot make a whole unit of."""
+    x, divisor = term.args[0], term.args[1].value
+    if divisor and divisor.bit_count() > 1 and not term.type.lanes and 8 <= term.type.bits <= 64:
+        if view.facts(x).umax.bit_length() + divisor.bit_length() > 64:
+            return
+        wide, fraction = resize(x, i64), (1 << 64) // divisor + 1
+        yield resize(umulh(wide, fraction) if term.op is udiv else umulh(wide * fraction, divisor), term.type)
+
+
+# Division by a different constant in each lane, for which one formula must serve every divisor
+
+
+def _divisions(draw: Draws) -> Term:
+    type_ = draw.one_of((i8, i16, i32)).with_lanes(2)
+    divisors = from_bits(
+        [draw.one_of((7, 1, 2, 6, 100, -1, -5, type_.min_signed)), draw.constant(type_.element).attrs[0]], type_
+    )
+    x = var("x", type_)
+    return draw.one_of((udiv, sdiv))(x, divisors)
+
+
+def _is_uneven(term: Term) -> bool:
+    divisors = term.args[1]
+    return divisors.op is CONST and divisors.value is None and term.type.bits >= 8 and all(divisors.attrs)
+
+
+def _for_each(term: Term) -> Callable[[Callable[[int], int]], Term]:
+    """Makes a constant of a function of each lane's divisor."""
+    read = term.type.signed if term.op is sdiv else int
+    return lambda function: from_bits([function(read(lane)) for lane in term.args[1].attrs], term.type)
+
+
+def _log(divisor: int) -> int:
+    """Rounded up."""
+    return (abs(divisor) - 1).bit_length()
+
+
+@computed(udiv, sdiv, samples=_divisions)
+def divide_by_each_lanes_constant(term: Term, _: View) -> Iterator[Term]:
+    """After Granlund and Montgomery: the multiplier has one bit more than a lane, so x is added back in."""
+    if not _is_uneven(term):
+        return
+    x, bits, each = term.args[0], term.type.bits, _for_each(term)
+    if term.op is udiv:
+        high = umulh(x, each(lambda d: (1 << bits + _log(d)) // d + 1))
+        yield lshr(lshr(x - high, each(lambda d: min(_log(d), 1))) + high, each(lambda d: max(_log(d) - 1, 0)))
+    else:
+        shift, is_negative = each(lambda d: max(_log(d) - 1, 0)), each(lambda d: -(d < 0))
+        high = smulh(x, each(lambda d: (1 << bits + max(_log(d) - 1, 0)) // abs(d) + 1))
+        yield ((x + high >> shift) - sign_of(x) ^ is_negative) - is_negative
+
+
+# Tests of a remainder by a constant, which need no division
+
+
+class _Test(NamedTuple):
+    """Of one lane: it holds where x * factor + offset, rotated left, is at most the bound."""
+
+    factor: int
+    offset: int
+    rotation: int
+    bound: int
+
+
+def _test(divisor: int, residue: int, type_: Type, *, signed: bool) -> _Test:
+    """Multiplying by an odd divisor's inverse maps its multiples, and only those, to their quotients.
+
+    What wraps round when the residue is taken away gives too large a quotient.
+    """
+    if residue >= divisor:
+        return _Test(0, 1, 0, 0)
+    zeros = (divisor & -divisor).bit_length() - 1
+    below, above = (-type_.min_signed, type_.max_signed) if signed else (0, type_.max_unsigned - residue)
+    inverse = pow(divisor >> zeros, -1, 1 << type_.bits)
+    offset = (below // divisor << zeros) - residue * inverse
+    return _Test(inverse, offset, -zeros % type_.bits, below // divisor + above // divisor)
+
+
+def _remainder_tests(draw: Draws) -> Term:
+    type_ = draw.one_of((i8, i16, i32)).with_lanes(draw.one_of((0, 2)))
+    divisors = [draw.one_of((7, 1, 2, 6, 100, -1, -5, type_.min_signed)) for _ in range(type_.count)]
+    residues = [draw.one_of((0, 0, 0, 1, 3, 99)) for _ in range(type_.count)]
+    remainder = draw.one_of((urem, srem))(var("x", type_), from_bits(divisors, type_))
+    return draw.one_of((eq, ne))(remainder, from_bits(residues, type_))
+
+
+@computed(eq, ne, samples=_remainder_tests)
+def residue_by_multiplying(term: Term, view: View) -> Iterator[Term]:
+    residues, type_ = term.args[1], term.args[1].type
+    for remainder in view.nodes(term.args[0]) if residues.op is CONST and type_.bits >= 8 else ():
+        if remainder.op is urem or (remainder.op is srem and residues.value == 0):
+            (x, divisors), signed = remainder.args, remainder.op is srem
+            if divisors.op is CONST and all(divisors.attrs):
+                lanes = zip(constant_lanes(divisors), constant_lanes(residues), strict=True)
+                tests = [_test(abs(type_.signed(d)) if signed else d, r, type_, signed=signed) for d, r in lanes]
+                factor, offset, rotation, bound = (from_bits(each, type_) for each in zip(*tests, strict=True))
+                holds = ule(rotl(x * factor + offset, rotation), bound)
+                yield holds if term.op is eq else ~holds

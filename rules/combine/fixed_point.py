@@ -1,60 +1,56 @@
-"""Widen, multiply, round and shift: the chains that fixed-point instructions do in one step."""
+"""Means, distances, rounding shifts and high products. Ranges show where their wide forms cannot overflow."""
 
 from collections.abc import Iterator
 
-from eqsel.terms import (
-    Term,
-    abs_,
-    ashr,
-    eq,
-    fixed_mul_round,
-    lshr,
-    mul,
-    sext,
-    smulh,
-    trunc,
-    uavg_round,
-    udiv,
-    ule,
-    umax,
-    umin,
-    umulh,
-    var,
-    zext,
-)
-from eqsel.terms.fixed_point import ashr_round, fixed_mul_round_sat, lshr_round
-from eqsel.terms.integers import resize
-from eqsel.terms.op import LaneOp
-from eqsel.terms.types import i8, i16, i32
+from ..analysis.sums import Number
+from ..prelude import *
 
-from ..conditions import fits, half, not_negative, within
-from ..idioms.normal_form import Number
-from ..language import Const, Equation, Int, Rule, computed, equal, rule, vectors
-from ..matching import View
-from ..samples import Draws
-from .narrowing import HALVABLE, pays
+# Means and distances
 
 
-def _high_product(high: LaneOp, shift: LaneOp, extension: LaneOp) -> Rule:
-    @rule(name=f"shifted_wide_product_is_{high}", types=HALVABLE, on=pays)
-    def lifted(x: Int, y: Int, c: Const) -> Equation:
-        low = half(x.type)
-        product = shift(high(trunc(x, low), trunc(y, low)), trunc(c - low.bits, low))
-        small = fits(low, extension, x, y) & within(c, low.bits, x.type.bits - 1)
-        return equal(shift(x * y, c), extension(product, x.type), when=small)
-
-    return lifted
+@rule(types=WORDS, on=vectors)
+def half_the_sum_is_the_mean(x: Int, y: Int) -> Equation:
+    return equal(lshr(x + y, 1), uavg(x, y), when=not_negative(x, y))
 
 
-HIGH_PRODUCTS = [_high_product(umulh, lshr, zext), _high_product(smulh, ashr, sext)]
+@rule(types=WORDS, on=vectors)
+def half_the_signed_sum_is_the_mean(x: Int, y: Int) -> Equation:
+    return equal(x + y >> 1, savg(x, y), when=have_a_spare_bit(x, y))
 
 
-@rule(types=HALVABLE, on=vectors)
-def rounded_wide_product_is_fixed_point(x: Int, y: Int) -> Equation:
-    low = half(x.type)
-    point = low.bits - 1
-    rounded = trunc(x * y + (1 << point - 1) >> point, low)
-    return equal(rounded, fixed_mul_round(trunc(x, low), trunc(y, low)), when=fits(low, sext, x, y))
+@rule(types=WORDS, on=vectors)
+def half_the_signed_sum_rounded_is_the_mean(x: Int, y: Int) -> Equation:
+    return equal(x + y + 1 >> 1, savg_round(x, y), when=have_a_spare_bit(x, y))
+
+
+@rule(types=WORDS, on=vectors)
+def carries_and_half_the_rest_are_the_mean(x: Int, y: Int) -> Equation:
+    return equal((x & y) + lshr(x ^ y, 1), uavg(x, y))
+
+
+@rule(types=WORDS, on=vectors)
+def carries_and_half_the_rest_are_the_signed_mean(x: Int, y: Int) -> Equation:
+    return equal((x & y) + ((x ^ y) >> 1), savg(x, y))
+
+
+@rule(types=WORDS, on=vectors)
+def either_less_half_the_rest_is_the_rounded_mean(x: Int, y: Int) -> Equation:
+    return equal((x | y) - lshr(x ^ y, 1), uavg_round(x, y))
+
+
+@rule(types=WORDS, on=vectors)
+def either_less_half_the_rest_is_the_rounded_signed_mean(x: Int, y: Int) -> Equation:
+    return equal((x | y) - ((x ^ y) >> 1), savg_round(x, y))
+
+
+@rule(types=WORDS, on=vectors)
+def rounded_half_of_the_sum_is_the_mean(x: Int, y: Int) -> Equation:
+    return equal(lshr_round(x + y, 1), uavg_round(x, y), when=not_negative(x, y))
+
+
+@rule(types=WORDS, on=vectors)
+def rounded_half_of_the_signed_sum_is_the_mean(x: Int, y: Int) -> Equation:
+    return equal(ashr_round(x + y, 1), savg_round(x, y), when=have_a_spare_bit(x, y))
 
 
 @rule(on=vectors)
@@ -67,21 +63,107 @@ def absolute_difference(x: Int, y: Int) -> Equation:
     return equal(abs_(x - y), umax(x, y) - umin(x, y), when=not_negative(x, y))
 
 
+@rule
+def abs_of_difference_is_distance(x: Int, y: Int) -> Equation:
+    return equal(abs_(x - y), sabd(x, y), when=have_a_spare_bit(x, y))
+
+
+@rule(types=WORDS, on=vectors)
+def distance_of_non_negatives(x: Int, y: Int) -> Equation:
+    return equal(sabd(x, y), uabd(x, y), when=not_negative(x, y))
+
+
+@rule(for_each=[(uabd, umax, umin), (sabd, smax, smin)], name="{greater}_less_{lesser}_is_distance", types=WORDS)
+def maximum_less_minimum_is_distance(distance: LaneOp, greater: LaneOp, lesser: LaneOp, x: Int, y: Int) -> Equation:
+    return equal(greater(x, y) - lesser(x, y), distance(x, y))
+
+
+@rule(for_each=[(uabd, ult), (sabd, slt)], name="select_on_{less}_is_distance", types=WORDS)
+def select_is_distance(distance: LaneOp, less: LaneOp, x: Int, y: Int) -> Equation:
+    return equal(select(less(x, y), y - x, x - y), distance(x, y))
+
+
+@rule(
+    for_each=[(uhalf_difference, zext), (shalf_difference, sext)],
+    name="halved_wide_difference_is_{op}",
+    types=WORDS[1:],
+    on=vectors,
+)
+def halved_wide_difference(op: LaneOp, reads: LaneOp, x: Int, y: Int) -> Equation:
+    low = half(x.type)
+    return equal(x - y >> 1, sext(op(trunc(x, low), trunc(y, low)), x.type), when=fits(low, reads, x, y))
+
+
+# Rounding shifts
+
+
+def _rounds(bias: Term, amount: Term) -> Term:
+    return within(amount, 1, amount.type.bits - 1) & eq(bias, const(1, bias.type) << amount - 1)
+
+
+@rule(types=WORDS, on=vectors)
+def biased_lshr_rounds(x: Int, bias: Const, c: Const) -> Equation:
+    return equal(lshr(x + bias, c), lshr_round(x, c), when=_rounds(bias, c) & ule(x, ~bias))
+
+
+@rule(types=WORDS, on=vectors)
+def biased_ashr_rounds(x: Int, bias: Const, c: Const) -> Equation:
+    return equal(x + bias >> c, ashr_round(x, c), when=_rounds(bias, c) & sle(x, x.type.max_signed - bias))
+
+
+@rule(types=WORDS, on=vectors)
+def truncation_hides_overflow_of_bias(x: Int, bias: Const, c: Const, narrow: Narrower) -> Equation:
+    hidden = _rounds(bias, c) & ule(c, x.type.bits - narrow.bits)
+    return equal(trunc(lshr(x + bias, c), narrow), trunc(lshr_round(x, c), narrow), when=hidden)
+
+
+@rule(types=WORDS, on=vectors)
+def truncation_hides_what_rounding_fills(x: Int, c: Const, narrow: Narrower) -> Equation:
+    hidden = within(c, 1, x.type.bits - narrow.bits)
+    return equal(trunc(lshr_round(x, c), narrow), trunc(ashr_round(x, c), narrow), when=hidden)
+
+
+# Products
+
+
+@rule(
+    for_each=[(umulh, lshr, zext), (smulh, ashr, sext)],
+    name="shifted_wide_product_is_{high}",
+    types=HALVABLE,
+    on=narrowing_pays,
+)
+def shifted_wide_product(high: LaneOp, shift: LaneOp, extension: LaneOp, x: Int, y: Int, c: Const) -> Equation:
+    low = half(x.type)
+    product = shift(high(trunc(x, low), trunc(y, low)), trunc(c - low.bits, low))
+    small = fits(low, extension, x, y) & within(c, low.bits, x.type.bits - 1)
+    return equal(shift(x * y, c), extension(product, x.type), when=small)
+
+
+@rule(
+    for_each=[(umulh, lshr_round, zext), (smulh, ashr_round, sext)],
+    name="rounded_wide_product_is_rounded_{high}",
+    types=[i16, i32],
+    on=vectors,
+)
+def rounded_wide_product(high: LaneOp, rounding: LaneOp, extension: LaneOp, x: Int, y: Int, c: Const) -> Equation:
+    low = half(x.type)
+    product = rounding(high(trunc(x, low), trunc(y, low)), trunc(c - low.bits, low))
+    small = fits(low, extension, x, y) & within(c, low.bits + 1, x.type.bits - 1)
+    return equal(rounding(x * y, c), extension(product, x.type), when=small)
+
+
+@rule(types=HALVABLE, on=vectors)
+def rounded_wide_product_is_fixed_point(x: Int, y: Int) -> Equation:
+    low = half(x.type)
+    point = low.bits - 1
+    rounded = trunc(x * y + (1 << point - 1) >> point, low)
+    return equal(rounded, fixed_mul_round(trunc(x, low), trunc(y, low)), when=fits(low, sext, x, y))
+
+
 @rule(types=HALVABLE[:2], on=vectors)
 def fixed_up_product_saturates(x: Int, y: Int) -> Equation:
     product = fixed_mul_round(x, y)
     return equal(product ^ sext(eq(product, x.type.min_signed), x.type), fixed_mul_round_sat(x, y))
-
-
-def _rounded_high_product(high: LaneOp, rounding: LaneOp, extension: LaneOp) -> Rule:
-    @rule(name=f"rounded_wide_product_is_rounded_{high}", types=HALVABLE[:2], on=vectors)
-    def rounded(x: Int, y: Int, c: Const) -> Equation:
-        low = half(x.type)
-        product = rounding(high(trunc(x, low), trunc(y, low)), trunc(c - low.bits, low))
-        small = fits(low, extension, x, y) & within(c, low.bits + 1, x.type.bits - 1)
-        return equal(rounding(x * y, c), extension(product, x.type), when=small)
-
-    return rounded
 
 
 def _multiples(draw: Draws) -> Term:
@@ -111,21 +193,3 @@ def shifted_multiple_is_a_product_of_fractions(term: Term, view: View) -> Iterat
                 result = op(*[each.at(16) for each in operands])
                 yield resize(result, term.type, sext if signed else zext)
                 break
-
-
-ROUNDED_HIGH_PRODUCTS = [_rounded_high_product(umulh, lshr_round, zext), _rounded_high_product(smulh, ashr_round, sext)]
-
-
-@rule(types=[i16], on=vectors)
-def division_by_255_is_by_shifts(x: Int) -> Equation:
-    return equal(udiv(x, 255), lshr(x + 1 + lshr(x + 1, 8), 8), when=ule(x, 0xFF00 - 1))
-
-
-@rule(types=[i16], on=vectors)
-def division_by_255_is_one_high_product(x: Int) -> Equation:
-    return equal(udiv(x, 255), umulh(x + 1, 257), when=ule(x, 0xFFFE))
-
-
-@rule(types=[i16], on=vectors)
-def rounded_division_by_255_is_by_rounding_shifts(x: Int) -> Equation:
-    return equal(udiv(x + 127, 255), lshr_round(x + lshr_round(x, 8), 8), when=ule(x, 0xFF00))

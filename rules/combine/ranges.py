@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from eqsel.terms import Term, and_, eq, from_bits, i8, i32, ne, or_, sle, slt, ule, ult, var
-
-from ..language import computed
-from ..matching import View
-from ..samples import Draws
+from ..prelude import *
 
 
 class Range(NamedTuple):

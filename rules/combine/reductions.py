@@ -1,167 +1,186 @@
-"""Reductions merge, and counts of bits are reductions."""
+"""Reductions merge and narrow, and trees of lanes and counts of bits are reductions."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 
-from eqsel import terms as t
-from eqsel.terms import Term, Type, bitcast, i1, i8, i16, reduce, var
-from eqsel.terms.fixed_point import uadd_halves
-from eqsel.terms.integers import resize
-from eqsel.terms.op import LaneOp
-from eqsel.terms.term import from_bits, node
-from eqsel.terms.vector import BITCAST, REDUCE, REORDERABLE
-
-from ..analysis.lanes import bitcast_lanes
-from ..language import computed
-from ..lower.masks import mask_bits
-from ..matching import View
-from ..samples import Draws
+from ..analysis.lanes import Lane, bitcast_lanes, lanes_of, mask_bits, moves_lanes, take
+from ..prelude import *
 
 
-def _two_reductions(draw: Draws) -> Term:
-    by, scalable = draw.one_of(REORDERABLE), draw.one_of((False, True))
-    a, b = var("a", i8.with_lanes(2, scalable)), var("b", i8.with_lanes(draw.one_of((2, 4)), scalable))
-    return by(reduce(a, by=by), reduce(b, by=by))
+@rule(for_each=REORDERABLE, name="two_reductions_by_{by}_are_one", types=BITS)
+def two_reductions_are_one(by: LaneOp, v: IntVector, w: IntVector) -> Equation:
+    return equal(by(reduce(v, by=by), reduce(w, by=by)), reduce(by(v, w), by=by))
+
+
+@rule(for_each=REORDERABLE, name="reductions_by_{by}_of_two_lengths_are_one", types=WORDS, lanes=(2, 3))
+def reductions_of_two_lengths_are_one(by: LaneOp, v: IntVector, long: OtherVector) -> Equation | None:
+    if long.type is not v.type.with_lanes(2 * v.type.lanes, v.type.scalable):
+        return None
+    low, high = (extract_subvector(long, v.type, index=start) for start in (0, v.type.lanes))
+    return equal(by(reduce(v, by=by), reduce(long, by=by)), reduce(by(by(low, high), v), by=by))
+
+
+@rule
+def start_is_added_last(v: IntVector, start: Int) -> Equation:
+    return equal(reduce(v, start, by=add), start + reduce(v, by=add))
+
+
+# Reductions at the narrow width that the lanes came from
+
+
+@rule(for_each=EXTENSIONS, name="small_sum_is_a_{extension}", types=WORDS[1:])
+def small_sum_is_narrow(extension: LaneOp, v: IntVector) -> Equation:
+    narrow, count = half(v.type), v.type.count_at(MAX_VSCALE)
+    if extension is zext:
+        is_small = ule(v, narrow.max_unsigned // count)
+    else:
+        is_small = within(v, -(-narrow.min_signed // count), narrow.max_signed // count)
+    return equal(reduce(v, by=add), extension(reduce(trunc(v, narrow), by=add), v.type.element), when=is_small)
+
+
+@rule(
+    for_each=product(EXTREMES, EXTENSIONS), name="{by}_of_small_lanes_is_a_{extension}", types=WORDS[1:], lanes=(2, 3)
+)
+def extreme_of_small_lanes_is_narrow(by: LaneOp, extension: LaneOp, v: IntVector) -> Equation:
+    narrow = reduce(trunc(v, half(v.type)), by=UNSIGNED_FORMS.get(by, by) if extension is zext else by)
+    return equal(reduce(v, by=by), extension(narrow, v.type.element), when=fits(half(v.type), extension, v))
+
+
+@rule(types=WORDS[:3], lanes=(2, 3))
+def small_sums_are_added_before_extension(v: IntVector, w: OtherVector, wide: Wider) -> Equation:
+    a, b = reduce(v, by=add), reduce(w, by=add)
+    return equal(zext(a, wide) + zext(b, wide), zext(a + b, wide), when=ule(a, ~b))
+
+
+@rule(types=WORDS[1:], on=fixed_vectors, lanes=(1, 2))
+def ones_are_counted_by_the_byte(v: IntVector) -> Equation | None:
+    if v.type.size >= 1 << 16:
+        return None
+    counts = uadd_halves(bitcast_lanes(ctpop(bitcast_lanes(v, 8)), 16))
+    return equal(reduce(ctpop(v), by=add), resize(reduce(counts, by=add), v.type.element))
+
+
+# Tests of a reduction
+
+_BOUNDED = ((ult, umax, and_, or_), (ult, umin, or_, and_), (slt, smax, and_, or_), (slt, smin, or_, and_))
+"""Each comparison of an extreme comes with how the lanes' own results combine, for a bound above and one below."""
+
+
+@rule(for_each=_BOUNDED, name="bound_above_{extreme}_is_on_the_lanes", lanes=(2, 3))
+def bound_above_an_extreme(less: LaneOp, extreme: LaneOp, by: LaneOp, _: LaneOp, v: IntVector, c: Const) -> Equation:
+    return equal(less(reduce(v, by=extreme), c), reduce(less(v, splat(c, v.type)), by=by))
+
+
+@rule(for_each=_BOUNDED, name="bound_below_{extreme}_is_on_the_lanes", lanes=(2, 3))
+def bound_below_an_extreme(less: LaneOp, extreme: LaneOp, _: LaneOp, by: LaneOp, v: IntVector, c: Const) -> Equation:
+    return equal(less(c, reduce(v, by=extreme)), reduce(less(splat(c, v.type), v), by=by))
+
+
+@rule(for_each=product([eq, ne], [or_, and_]), name="{test}_of_a_short_{by}_tests_an_integer", on=fixed_vectors)
+def short_vector_is_tested_as_an_integer(test: LaneOp, by: LaneOp, v: IntVector) -> Equation | None:
+    if v.type.size not in (16, 32, 64):
+        return None
+    neutral = 0 if by is or_ else -1
+    return equal(test(reduce(v, by=by), neutral), test(bitcast(v, integer(v.type.size)), neutral))
+
+
+# Counts of the lanes that are on
 
 
 def _counts(draw: Draws) -> Term:
     a, b = (bitcast(var(name, i1.with_lanes(16)), i16) for name in "ab")
-    return t.ctpop(a) + t.ctpop(b) if draw.one_of((False, True)) else t.ctpop(a)
-
-
-def _small_sums(draw: Draws) -> Term:
-    a, b = (reduce(var(name, i8.with_lanes(4)) & draw.one_of((15, 63)), by=t.add) for name in "ab")
-    return t.zext(a, i16) + t.zext(b, i16)
-
-
-def _questions(draw: Draws) -> Term:
-    a, b = (var(name, i8.with_lanes(4)) for name in "ab")
-    return reduce(draw.one_of((t.ne(a, b), ~t.ult(a, b), t.sle(a, b))), by=draw.one_of((t.or_, t.and_)))
-
-
-def _sums_of_counts(draw: Draws) -> Term:
-    return reduce(t.ctpop(var("a", draw.one_of((i16, t.i32)).with_lanes(draw.one_of((2, 4))))), by=t.add)
-
-
-def _reduced(term: Term, by: object, view: View) -> list[Term]:
-    return [
-        each.args[0] for each in view.nodes(term) if each.op is REDUCE and each.attrs == (by,) and len(each.args) == 1
-    ]
-
-
-@computed(*REORDERABLE, samples=_two_reductions)
-def two_reductions_are_one(term: Term, view: View) -> Iterator[Term]:
-    by = term.op
-    assert isinstance(by, LaneOp)
-    for a in _reduced(term.args[0], by, view)[:1] if not term.type.lanes else ():
-        for b in _reduced(term.args[1], by, view)[:1]:
-            short, long = sorted((a, b), key=lambda each: each.type.lanes)
-            if a.type is b.type:
-                yield reduce(by(a, b), by=by)
-            elif a.type.scalable == b.type.scalable and long.type.lanes == 2 * short.type.lanes:
-                low, high = (t.extract_subvector(long, short.type, index=at) for at in (0, short.type.lanes))
-                yield reduce(by(by(low, high), short), by=by)
-
-
-@computed(t.add, samples=_small_sums)
-def small_sums_are_added_before_extension(term: Term, view: View) -> Iterator[Term]:
-    if term.type.lanes:
-        return
-    a, b = (
-        next(
-            (each.args[0] for each in view.nodes(arg) if each.op is t.zext and _reduced(each.args[0], t.add, view)),
-            None,
-        )
-        for arg in term.args
-    )
-    if (
-        a is not None
-        and b is not None
-        and a.type is b.type
-        and view.facts(a).umax + view.facts(b).umax <= a.type.max_unsigned
-    ):
-        yield t.zext(a + b, term.type)
+    return ctpop(a) + ctpop(b) if draw.one_of((False, True)) else ctpop(a)
 
 
 def compared_lanes(mask: Term, view: View) -> Type:
     """Integers as wide as the lanes that a mask came from, in which it is cheapest to add up."""
     bits = max((each.type.bits for each in view.nodes(mask)[0].args), default=8)
-    return t.integer(bits) if bits in (16, 32, 64) else i8
+    return integer(bits) if bits in (16, 32, 64) else i8
 
 
-@computed(t.ctpop, samples=_counts)
+@computed(ctpop, samples=_counts)
 def count_of_mask_bits_is_a_sum(term: Term, view: View) -> Iterator[Term]:
     for cast in view.nodes(term.args[0]) if not term.type.lanes else ():
         if cast.op is BITCAST and (mask := cast.args[0]).type.element is i1:
             if (lanes := compared_lanes(mask, view)) is i8:
-                yield resize(reduce(t.zext(mask, i8), by=t.add), term.type)
+                yield resize(reduce(zext(mask, i8), by=add), term.type)
             else:
-                yield resize(-reduce(t.sext(mask, lanes), by=t.add), term.type)
+                yield resize(-reduce(sext(mask, lanes), by=add), term.type)
 
 
 def _tallies(draw: Draws) -> Term:
     x = var("x", i16.with_lanes(draw.one_of((8, 4, 16))))
-    return reduce(draw.one_of((t.zext(t.ult(x, 900), i8), t.lshr(x, 15), t.sext(t.eq(x, 0), i16))), by=t.add)
+    return reduce(draw.one_of((zext(ult(x, 900), i8), lshr(x, 15), sext(eq(x, 0), i16))), by=add)
 
 
 def _counted(vector: Term, view: View) -> Iterator[tuple[Term, bool]]:
     """The mask whose lanes a vector has as ones, or as all ones."""
     for each in view.nodes(vector):
-        if each.op in (t.zext, t.sext) and each.args[0].type.element is i1:
-            yield each.args[0], each.op is t.sext
-        elif each.op is t.lshr and each.args[1].value == each.type.bits - 1 > 0:
-            yield t.slt(each.args[0], 0), False
+        if each.op in (zext, sext) and each.args[0].type.element is i1:
+            yield each.args[0], each.op is sext
+        elif each.op is lshr and each.args[1].value == each.type.bits - 1 > 0:
+            yield slt(each.args[0], 0), False
 
 
 @computed(REDUCE, samples=_tallies)
 def sum_of_truths_is_a_count(term: Term, view: View) -> Iterator[Term]:
     vector = term.args[0]
-    is_short_sum = (
-        term.attrs == (t.add,) and len(term.args) == 1 and not vector.type.scalable and vector.type.lanes <= 64
-    )
+    is_short_sum = term.attrs == (add,) and len(term.args) == 1 and not vector.type.scalable and vector.type.lanes <= 64
     for mask, is_negated in islice(_counted(vector, view), 1) if is_short_sum and term.type.bits >= 8 else ():
-        count = resize(t.ctpop(mask_bits(mask)), term.type)
+        count = resize(ctpop(mask_bits(mask)), term.type)
         yield -count if is_negated else count
-        negated = reduce(t.sext(mask, compared_lanes(mask, view)), by=t.add)
-        yield resize(negated, term.type, t.sext) if is_negated else resize(-negated, term.type)
+        negated = reduce(sext(mask, compared_lanes(mask, view)), by=add)
+        yield resize(negated, term.type, sext) if is_negated else resize(-negated, term.type)
 
 
-def _bounded_extremes(draw: Draws) -> Term:
-    extreme = reduce(var("x", i8.with_lanes(4)), by=draw.one_of((t.umax, t.umin, t.smax, t.smin)))
-    operands = [extreme, draw.constant(i8)][:: draw.one_of((1, -1))]
-    return draw.one_of((t.ult, t.slt))(*operands)
+# Trees that combine the lanes of one vector, whether they are built of shuffles or of extracted lanes
+_IDEMPOTENT = (and_, or_, smin, smax, umin, umax)
+_MOST_STEPS = 256
 
 
-@computed(t.ult, t.slt, samples=_bounded_extremes)
-def bound_on_an_extreme_is_on_the_lanes(term: Term, view: View) -> Iterator[Term]:
-    extremes = (t.umax, t.umin) if term.op is t.ult else (t.smax, t.smin)
-    for side in (0, 1) if not term.type.lanes else ():
-        bound = term.args[1 - side].value
-        for is_least, extreme in enumerate(extremes) if bound is not None else ():
-            for vector in _reduced(term.args[side], extreme, view)[:1]:
-                operands = (vector, from_bits(bound or 0, vector.type))[:: -1 if side else 1]
-                yield reduce(
-                    node(term.op, vector.type.with_bits(1), operands), by=t.and_ if is_least == side else t.or_
-                )
+def _leaves(root: Lane, by: Op, view: View) -> list[Lane] | None:
+    """Going down through one operation and through moves. None if there are too many."""
+    leaves, pending = list[Lane](), [root]
+    for _ in range(_MOST_STEPS):
+        if not pending:
+            return leaves
+        source, place = lane = pending.pop()
+        spellings = view.nodes(source)
+        if moves_lanes(spellings[0]):
+            pending.append(lanes_of(spellings[0])[place])
+        elif (combined := next((each for each in spellings if each.op is by), None)) is not None:
+            pending += [(arg, place) for arg in combined.args]
+        elif leaves and leaves[0][0] is not source:
+            break
+        else:
+            leaves.append(lane)
+    return None
 
 
-@computed(REDUCE, samples=_questions)
-def not_any_is_all_not(term: Term, view: View) -> Iterator[Term]:
-    if term.type is i1 and len(term.args) == 1 and (dual := {t.or_: t.and_, t.and_: t.or_}.get(term.attrs[0])):
-        for mask in view.nodes(term.args[0]):
-            if mask.op in (t.ne, t.sle, t.ule) or (mask.op is t.xor and mask.args[1].value == 1):
-                yield ~reduce(mask.args[0] if mask.op is t.xor else ~mask, by=dual)
-                return
+def _trees(draw: Draws) -> Term:
+    by, x = draw.one_of(REORDERABLE), var("x", i8.with_lanes(8))
+    lanes = [extract_element(x, at) for at in draw.one_of(((0, 1, 2, 3), (5, 4, 7, 6), (0, 1, 1, 0), (1, 2, 3, 4)))]
+    for distance in draw.one_of(((4, 2, 1), (1, 2), (2, 1), (2, 2, 1))):
+        x = by(x, shuffle(x, mask=[at ^ distance for at in range(8)]))
+    return draw.one_of((extract_element(x, draw.one_of((0, 5))), by(by(*lanes[:2]), by(*lanes[2:]))))
 
 
-@computed(REDUCE, samples=_sums_of_counts)
-def ones_are_counted_by_the_byte(term: Term, view: View) -> Iterator[Term]:
-    vector = term.args[0]
-    is_short = (
-        term.attrs == (t.add,) and len(term.args) == 1 and not vector.type.scalable and vector.type.size < 1 << 16
-    )
-    for count in view.nodes(vector) if is_short and term.type.bits in (16, 32, 64) else ():
-        if count.op is t.ctpop:
-            yield resize(
-                reduce(uadd_halves(bitcast_lanes(t.ctpop(bitcast_lanes(count.args[0], 8)), 16)), by=t.add), term.type
-            )
+@computed(EXTRACT_ELEMENT, *REORDERABLE, samples=_trees)
+def tree_of_lanes_is_a_reduction(term: Term, view: View) -> Iterator[Term]:
+    if term.type.lanes or not term.type.is_int:
+        return
+    by: Op | None
+    if term.op is EXTRACT_ELEMENT:
+        starts = lanes_of(term) if moves_lanes(term) else []
+        by = next((each.op for whole, _ in starts for each in view.nodes(whole) if each.op in REORDERABLE), None)
+    else:
+        is_of_lanes = any(view.nodes(arg)[0].op in (EXTRACT_ELEMENT, term.op) for arg in term.args)
+        by, starts = term.op if is_of_lanes else None, [(arg, 0) for arg in term.args]
+    found = [_leaves(each, by, view) for each in starts] if by else [None]
+    leaves = [lane for each in found for lane in each or ()]
+    if not isinstance(by, LaneOp) or None in found or len({source for source, _ in leaves}) > 1:
+        return
+    source, places = leaves[0][0], sorted({place for _, place in leaves})
+    is_each_once = by in _IDEMPOTENT or len(places) == len(leaves)
+    if is_each_once and len(places) > 1 and len(places).bit_count() == 1 and places[-1] - places[0] < len(places):
+        yield reduce(take(source, places), by=by)

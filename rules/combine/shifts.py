@@ -2,60 +2,45 @@
 
 from itertools import product
 
-from eqsel.terms import (
-    and_,
-    ashr,
-    const,
-    eq,
-    fshl,
-    fshr,
-    lshr,
-    or_,
-    rotl,
-    sext,
-    shl,
-    slt,
-    trunc,
-    uadd_sat,
-    ule,
-    ult,
-    umin,
-    xor,
-)
-from eqsel.terms.op import LaneOp
-
-from ..conditions import disjoint, not_negative
-from ..language import WORDS, Const, Equation, Int, Narrower, Rule, Varying, equal, rule
+from ..prelude import *
 
 
-def _by_zero(shift: LaneOp) -> Rule:
-    @rule(name=f"{shift}_by_zero")
-    def by_zero(x: Int) -> Equation:
-        return equal(shift(x, 0), x)
-
-    return by_zero
+@rule(for_each=[shl, lshr, ashr, rotl], name="{shift}_by_zero")
+def shift_by_zero(shift: LaneOp, x: Int) -> Equation:
+    return equal(shift(x, 0), x)
 
 
-def _twice(shift: LaneOp) -> Rule:
-    @rule(name=f"{shift}_twice", types=WORDS)
-    def twice(x: Int, c: Const, d: Const) -> Equation:
-        total = uadd_sat(c, d)
-        return equal(shift(shift(x, c), d), shift(x, umin(total, x.type.bits - 1) if shift is ashr else total))
-
-    return twice
+@rule(for_each=SHIFTS, name="{shift}_twice", types=WORDS)
+def shift_twice(shift: LaneOp, x: Int, c: Const, d: Const) -> Equation:
+    total = uadd_sat(c, d)
+    return equal(shift(shift(x, c), d), shift(x, umin(total, x.type.bits - 1) if shift is ashr else total))
 
 
-def _mask_after(shift: LaneOp) -> Rule:
-    @rule(name=f"mask_after_{shift}")
-    def mask_after(x: Int, mask: Const, c: Const) -> Equation:
-        return equal(shift(x & mask, c), shift(x, c) & shift(mask, c))
-
-    return mask_after
+@rule(for_each=[shl, lshr], name="mask_after_{shift}")
+def mask_after_shift(shift: LaneOp, x: Int, mask: Const, c: Const) -> Equation:
+    return equal(shift(x & mask, c), shift(x, c) & shift(mask, c))
 
 
-BY_ZERO = [_by_zero(shift) for shift in (shl, lshr, ashr, rotl)]
-TWICE = [_twice(shift) for shift in (shl, lshr, ashr)]
-MASK_AFTER = [_mask_after(shift) for shift in (shl, lshr)]
+@rule(types=WORDS, on=scalars)
+def mask_before_shl(x: Int, c: Const, mask: Const) -> Equation:
+    """The shift may then fold into a sum, and the mask may be short enough to hold."""
+    return equal(x << c & mask, (x & lshr(mask, c)) << c, when=ult(c, x.type.bits))
+
+
+@rule(for_each=LOGIC, name="lshr_undoes_shl_under_{logic}", types=WORDS)
+def lshr_undoes_shl(logic: LaneOp, x: Int, y: Int, c: Const) -> Equation:
+    is_lossless = ult(c, x.type.bits) & ule(y, lshr(const(-1, x.type), c))
+    return equal(lshr(logic(x, y << c), c), logic(lshr(x, c), y), when=is_lossless)
+
+
+@rule(for_each=product(SHIFTS, LOGIC), name="factor_{shift}_out_of_{logic}", types=WORDS)
+def factor_shift_out(shift: LaneOp, logic: LaneOp, x: Int, y: Int, amount: Int) -> Equation:
+    return equal(logic(shift(x, amount), shift(y, amount)), shift(logic(x, y), amount))
+
+
+@rule(for_each=product(SHIFTS, LOGIC), name="factor_{shift}_out_of_{logic}_of_three", types=WORDS)
+def factor_shift_out_of_three(shift: LaneOp, logic: LaneOp, x: Int, y: Int, z: Int, amount: Varying) -> Equation:
+    return equal(logic(logic(shift(x, amount), z), shift(y, amount)), logic(shift(logic(x, y), amount), z))
 
 
 @rule(types=WORDS)
@@ -123,23 +108,6 @@ def right_funnel_of_one_value(x: Int, amount: Int) -> Equation:
 @rule
 def right_funnel_by_constant(x: Int, y: Int, c: Const) -> Equation:
     return equal(fshr(x, y, c), fshl(x, y, -c & x.type.bits - 1), when=ule(1, c & x.type.bits - 1))
-
-
-def _common_shift(shift: LaneOp, logic: LaneOp) -> list[Rule]:
-    name = f"factor_{shift}_out_of_{logic.name.rstrip('_')}"
-
-    @rule(name=name, types=WORDS)
-    def common(x: Int, y: Int, amount: Int) -> Equation:
-        return equal(logic(shift(x, amount), shift(y, amount)), shift(logic(x, y), amount))
-
-    @rule(name=f"{name}_of_three", types=WORDS)
-    def apart(x: Int, y: Int, z: Int, amount: Varying) -> Equation:
-        return equal(logic(logic(shift(x, amount), z), shift(y, amount)), logic(shift(logic(x, y), amount), z))
-
-    return [common, apart]
-
-
-COMMON_SHIFTS = [each for pair in product((shl, lshr, ashr), (and_, or_, xor)) for each in _common_shift(*pair)]
 
 
 @rule(types=WORDS)

@@ -1,50 +1,13 @@
-"""Shuffles of shuffles, of loads and around arithmetic, and changes of lane width."""
+"""Shuffles of shuffles, and shuffles around lane-wise work and changes of width."""
 
-from collections.abc import Iterator
-from itertools import product
-from operator import is_
+from collections.abc import Iterator, Sequence
 
-from eqsel import terms as t
-from eqsel.terms import (
-    ZERO_LANE,
-    Term,
-    add,
-    and_,
-    bitcast,
-    extract_element,
-    fadd,
-    fmul,
-    from_bits,
-    fsub,
-    i8,
-    i16,
-    i64,
-    load,
-    memory,
-    mul,
-    or_,
-    select,
-    shuffle,
-    splat,
-    sub,
-    var,
-    xor,
-    zext,
-)
-from eqsel.terms.access import LOAD, advance, alignment_at
-from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, Op, node
-from eqsel.terms.types import power_of_two_above
-from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, SHUFFLE
+from eqsel.terms.term import substitute
 
 from .. import samples
-from ..analysis.lanes import assemble, lanes_of, moves_lanes, own_lanes
-from ..language import computed
-from ..matching import View
-from ..samples import Draws
-from .clamps import SATURATIONS
-
-_BY_A_CONSTANT = (add, and_, or_, xor, t.shl, t.lshr, t.ashr, t.smin, t.smax, t.umin, t.umax)
+from ..analysis.lanes import assemble, bitcast_lanes, lanes_of, moves_lanes, own_lanes, take
+from ..prelude import *
+from .saturate import SATURATIONS
 
 
 def _undoes_a_stage(term: Term, composed: Term) -> bool:
@@ -64,21 +27,6 @@ def compose_shuffles(term: Term, view: View) -> Iterator[Term]:
             yield composed
 
 
-@computed(BITCAST, samples=samples.bitcasts)
-def compose_bitcasts(term: Term, view: View) -> Iterator[Term]:
-    for inner in view.nodes(term.args[0]):
-        if inner.op is BITCAST:
-            yield bitcast(inner.args[0], term.type)
-
-
-def _lanewise_of_moves(draw: Draws) -> Term:
-    a, b = (var(name, i16.with_lanes(4)) for name in "ab")
-    mask, op = [draw.one_of(range(4)) for _ in range(4)], draw.one_of((add, and_, sub))
-    moved = op(shuffle(a, mask=mask), shuffle(b, mask=mask))
-    lane = extract_element(op(splat(var("x", i16), a.type), draw.one_of((a, draw.constant(a.type)))), mask[0])
-    return draw.one_of((moved, lane))
-
-
 def _blends(draw: Draws) -> Term:
     a, b = (var(name, i16.with_lanes(4)) for name in "ab")
     return select(from_bits([0, 1, *(draw.one_of((0, 1)) for _ in range(2))], a.type.with_bits(1)), a, b)
@@ -90,64 +38,6 @@ def select_by_constant_is_a_shuffle(term: Term, _: View) -> Iterator[Term]:
     if on.op is CONST and on.value is None:
         choices = zip(on.attrs, own_lanes(first), own_lanes(second), strict=True)
         yield assemble([a if is_on else b for is_on, a, b in choices], term.type)
-
-
-@computed(add, sub, mul, and_, or_, xor, fadd, fsub, fmul, samples=_lanewise_of_moves)
-def shuffle_after_arithmetic(term: Term, view: View) -> Iterator[Term]:
-    """Where both operands are shuffled alike."""
-    left, right = (_spelled_as(SHUFFLE, arg, view) for arg in term.args) if term.type.lanes else ((), ())
-    for a, b in product(left, right):
-        is_alike = a.attrs == b.attrs and {arg.type for arg in (*a.args, *b.args)} == {term.type}
-        if is_alike and len(a.args) == len(b.args) == 1 + sum(map(is_, a.args, b.args)) and min(a.attrs[0]) >= 0:
-            yield a.with_args(map(term.with_args, zip(a.args, b.args, strict=True)))
-
-
-def _spelled_as(op: Op, term: Term, view: View) -> list[Term]:
-    return [each for each in view.nodes(term) if each.op is op]
-
-
-def _scalar_in(vector: Term, lane: int, view: View) -> Term | None:
-    """The scalar that a lane was built from, if it was."""
-    first = view.nodes(vector)[0]
-    source, _ = lanes_of(first)[lane]
-    return None if source.type.lanes else source
-
-
-@computed(EXTRACT_ELEMENT, samples=_lanewise_of_moves)
-def extract_before_arithmetic(term: Term, view: View) -> Iterator[Term]:
-    """Only where that extracts no more lanes than before."""
-    if not moves_lanes(term) or (lane := term.args[1].attrs[0]) >= term.args[0].type.lanes:
-        return
-    inner = view.nodes(term.args[0])[0]
-    if isinstance(inner.op, LaneOp) and len(inner.args) == 2 and term.type.bits > 1:
-        scalars = [_scalar_in(arg, lane, view) for arg in inner.args]
-        if any(each is not None and each.op is not CONST for each in scalars):
-            operands = [
-                extract_element(arg, lane) if each is None else each
-                for arg, each in zip(inner.args, scalars, strict=True)
-            ]
-            yield node(inner.op, term.type, tuple(operands))
-
-
-def _parts_of_loads(draw: Draws) -> Term:
-    loaded = load(memory, zext(var("p", i8), i64) + samples.MAPPED.start, i16.with_lanes(8))
-    first = draw.one_of(range(7))
-    mask = [draw.one_of((first, first + 1, ZERO_LANE)) for _ in range(4)]
-    return draw.one_of((extract_element(loaded, first), shuffle(loaded, mask=mask), shuffle(loaded, mask=[first] * 4)))
-
-
-@computed(SHUFFLE, EXTRACT_ELEMENT, samples=_parts_of_loads)
-def load_only_the_lanes_used(term: Term, view: View) -> Iterator[Term]:
-    lanes = lanes_of(term) if moves_lanes(term) else []
-    for source in dict.fromkeys(each for each, _ in lanes if each.type.lanes > 1):
-        used = [at for each, at in lanes if each is source]
-        first, count = min(used), power_of_two_above(max(used) - min(used) + 1)
-        first = min(first, source.type.lanes - count)
-        for whole in _spelled_as(LOAD, source, view) if count < source.type.lanes else ():
-            distance, type_ = first * source.type.bits // 8, source.type.with_lanes(count if count > 1 else 0)
-            state, address = whole.args
-            part = node(LOAD, type_, (state, advance(address, distance)), (alignment_at(whole.attrs[0], distance),))
-            yield assemble([(part, at - first) if each is source else (each, at) for each, at in lanes], term.type)
 
 
 def _with_constants(draw: Draws) -> Term:
@@ -163,30 +53,159 @@ def constant_lanes_are_set_last(term: Term, _: View) -> Iterator[Term]:
         yield assemble([zero if lane[0].op is CONST else lane for lane in lanes], term.type) | constants
 
 
-def _alike_sources(draw: Draws) -> Term:
-    work = draw.one_of((t.ashr, t.xor, t.umin))
-    sources = [work(var(name, i16.with_lanes(4)), draw.one_of((3, 3, 5))) for name in "ab"]
-    return shuffle(*sources, mask=draw.mask(draw.one_of((4, 8)), sources))
+# Around lane-wise work
 
 
-@computed(SHUFFLE, samples=_alike_sources)
-def work_on_both_sources_is_done_after_shuffling(term: Term, view: View) -> Iterator[Term]:
-    if len(term.args) != 2 or term.args[0].type is not term.args[1].type or min(term.attrs[0]) < 0:
+@rule(for_each=[add, sub, mul, *LOGIC, fadd, fsub, fmul], name="shuffle_after_{op}", lanes=(2, 3))
+def shuffle_after_arithmetic(op: LaneOp, v: Vector, w: Vector, mask: Mask) -> Equation | None:
+    if mask.type.lanes != v.type.lanes:
+        return None
+    return equal(op(shuffle(v, mask=mask), shuffle(w, mask=mask)), shuffle(op(v, w), mask=mask))
+
+
+@rule(for_each=[add, *LOGIC, *SHIFTS, *EXTREMES], name="{op}_of_both_sources_is_done_after_shuffling", lanes=(2,))
+def work_on_both_sources_is_done_last(op: LaneOp, v: IntVector, w: IntVector, c: Const, mask: Mask) -> Equation:
+    moved, copies = shuffle(v, w, mask=mask), splat(c, v.type)
+    return equal(shuffle(op(v, copies), op(w, copies), mask=mask), op(moved, splat(c, moved.type)))
+
+
+def _lanes_of_arithmetic(draw: Draws) -> Term:
+    a = var("a", i16.with_lanes(4))
+    work = draw.one_of((add, and_, sub))(splat(var("x", i16), a.type), draw.one_of((a, draw.constant(a.type))))
+    return extract_element(work, draw.one_of(range(4)))
+
+
+def _scalar_in(vector: Term, lane: int, view: View) -> Term | None:
+    """The scalar that a lane was built from, if it was."""
+    first = view.nodes(vector)[0]
+    source, _ = lanes_of(first)[lane]
+    return None if source.type.lanes else source
+
+
+@computed(EXTRACT_ELEMENT, samples=_lanes_of_arithmetic)
+def extract_before_arithmetic(term: Term, view: View) -> Iterator[Term]:
+    """Only where that extracts no more lanes than before."""
+    if not moves_lanes(term) or (lane := term.args[1].attrs[0]) >= term.args[0].type.lanes:
         return
-    a, b = (view.nodes(arg)[0] for arg in term.args)
-    is_alike = a.op is b.op and a.op in _BY_A_CONSTANT and a.args[1] is b.args[1] and a.type.lanes
-    if is_alike and (constant := a.args[1].value) is not None and term.type.bits > 1:
-        yield node(a.op, term.type, (term.with_args((a.args[0], b.args[0])), from_bits(constant, term.type)))
+    inner = view.nodes(term.args[0])[0]
+    if isinstance(inner.op, LaneOp) and len(inner.args) == 2 and term.type.bits > 1:
+        scalars = [_scalar_in(arg, lane, view) for arg in inner.args]
+        if any(each is not None and each.op is not CONST for each in scalars):
+            operands = [
+                extract_element(arg, lane) if each is None else each
+                for arg, each in zip(inner.args, scalars, strict=True)
+            ]
+            yield node(inner.op, term.type, tuple(operands))
 
 
-def _narrowed_shuffles(draw: Draws) -> Term:
-    sources = [var(name, i16.with_lanes(4)) for name in "ab"]
-    return draw.one_of(list(SATURATIONS))(shuffle(*sources, mask=draw.mask(8, sources)), i8)
+_MOST_STEPS = 12
 
 
-@computed(*SATURATIONS, samples=_narrowed_shuffles)
-def sources_are_narrowed_before_shuffling(term: Term, view: View) -> Iterator[Term]:
-    moved = view.nodes(term.args[0])[0]
-    if moved.op is SHUFFLE and len(moved.args) == 2 and sum(arg.type.lanes for arg in moved.args) == term.type.lanes:
-        narrowed = [node(term.op, arg.type.with_element(term.type), (arg,)) for arg in moved.args]
-        yield node(SHUFFLE, term.type, tuple(narrowed), moved.attrs)
+def _is_lanewise(term: Term, _: object = None) -> bool:
+    return isinstance(term.op, LaneOp) and term.op not in DIVISIONS and not term.op.signature.converts
+
+
+def _order(leaf: Term) -> tuple[int, ...]:
+    """Of its source's lanes, if it only permutes them."""
+    own = tuple(range(leaf.type.lanes))
+    is_permuted = leaf.op is SHUFFLE and len(leaf.args) == 1 and leaf.args[0].type is leaf.type
+    return leaf.attrs[0] if is_permuted and tuple(sorted(leaf.attrs[0])) == own else own
+
+
+def _reordered(leaf: Term, places: Sequence[int]) -> Term:
+    lanes = lanes_of(leaf) if leaf.op is SHUFFLE else own_lanes(leaf)
+    return assemble([lanes[place] for place in places], leaf.type)
+
+
+def _crosses(draw: Draws) -> Term:
+    a, b = (var(name, i16.with_lanes(4)) for name in "ab")
+    p, q = draw.one_of((((1, 2, 0, 3), (2, 0, 1, 3)), ((1, 0, 3, 2), (1, 0, 3, 2)), ((3, 2, 1, 0), (1, 0, 3, 2))))
+    second = draw.one_of((shuffle(b, mask=p), draw.constant(b.type)))
+    return shuffle(a, mask=p) * shuffle(b, mask=q) - shuffle(a, mask=q) * second
+
+
+@computed(add, sub, or_, xor, fadd, fsub, fma, once=True, samples=_crosses, absorbs=_is_lanewise)
+def work_is_done_in_an_operands_order(term: Term, _: View) -> Iterator[Term]:
+    steps, leaves = [term], dict[Term, None]()
+    for step in steps if term.type.lanes > 2 and not term.type.scalable else ():
+        steps += [arg for arg in step.args if _is_lanewise(arg) and arg not in steps and len(steps) < _MOST_STEPS]
+        leaves |= {arg: None for arg in step.args if arg not in steps}
+    orders = [_order(each) for each in leaves if each.op is not CONST]
+    for order in dict.fromkeys(orders):
+        if orders.count(order) > 1 + orders.count(tuple(sorted(order))):
+            inverse = [order.index(place) for place in range(len(order))]
+            yield take(substitute([term], {each: _reordered(each, inverse) for each in leaves})[0], order)
+
+
+# Around changes of width
+
+
+def _is_a_run(mask: Term) -> Term:
+    """Whether a mask picks consecutive lanes."""
+    starts = mask - step_vector(mask.type)
+    return eq(reduce(starts, by=smin), reduce(starts, by=smax))
+
+
+@rule(for_each=EXTENSIONS, name="lanes_are_picked_before_{extension}", lanes=(2, 3))
+def lanes_are_picked_before_extension(extension: LaneOp, v: IntVector, wide: Wider, mask: Mask) -> Equation:
+    """Legalisation deals with a run of lanes, when it splits the extension."""
+    return equal(shuffle(extension(v, wide), mask=mask), extension(shuffle(v, mask=mask), wide), when=~_is_a_run(mask))
+
+
+@rule(for_each=SATURATIONS, name="{saturate}_is_done_before_shuffling", lanes=(1, 2))
+def sources_are_narrowed_first(
+    saturate: LaneOp, v: IntVector, w: IntVector, narrow: Narrower, mask: Mask
+) -> Equation | None:
+    if mask.type.lanes != 2 * v.type.lanes:
+        return None
+    narrowed = shuffle(saturate(v, narrow), saturate(w, narrow), mask=mask)
+    return equal(saturate(shuffle(v, w, mask=mask), narrow), narrowed)
+
+
+def _strides(draw: Draws) -> Term:
+    x, stride, extension = var("x", i8.with_lanes(8)), draw.one_of((2, 4)), draw.one_of((zext, sext))
+    mask, wide = range(draw.one_of(range(stride)), 8, stride), draw.one_of((i16, i32))
+    return draw.one_of((extension(shuffle(x, mask=mask), wide), shuffle(extension(x, wide), mask=mask)))
+
+
+@computed(zext, sext, samples=_strides)
+def spaced_lanes_are_fields(term: Term, view: View) -> Iterator[Term]:
+    bits = term.args[0].type.bits
+    for picked in view.nodes(term.args[0]) if term.type.lanes > 1 and bits >= 8 else ():
+        source = picked.args[0] if picked.op is SHUFFLE and len(picked.args) == 1 else term
+        stride, spare = divmod(source.type.lanes, term.type.lanes)
+        if stride in (2, 4, 8) and not spare and stride * bits <= 64 and isinstance(term.op, LaneOp):
+            first, whole = picked.attrs[0][0], bitcast_lanes(source, stride * bits)
+            if 0 <= first < stride and picked.attrs[0] == tuple(range(first, source.type.lanes, stride)):
+                above = (stride - 1 - first) * bits
+                if term.op is sext:
+                    field = (whole << above if above else whole) >> (stride - 1) * bits
+                else:
+                    field = lshr(whole, first * bits) if first else whole
+                    field = field & picked.type.max_unsigned if above else field
+                yield resize(field, term.type, term.op)
+
+
+# For a machine that narrows and joins two registers at a time
+
+
+@rule(on=fixed_vectors, lanes=(1, 2))
+def truncate_quarters_in_pairs(a: IntVector, b: IntVector, c: IntVector, d: IntVector, narrow: Narrower) -> Equation:
+    middle = narrow.with_bits(2 * narrow.bits)
+    pairs = [trunc(concat(resize(low, middle), resize(high, middle)), narrow) for low, high in ((a, b), (c, d))]
+    return equal(concat(*[trunc(quarter, narrow) for quarter in (a, b, c, d)]), concat(*pairs))
+
+
+def _with_halves(draw: Draws) -> Term:
+    sources = [*(trunc(var(name, i32.with_lanes(4)), i8) for name in "ab"), var("c", i8.with_lanes(8))]
+    return shuffle(*sources, mask=[draw.one_of((at, at, 8 + at)) for at in range(8)])
+
+
+@computed(SHUFFLE, samples=_with_halves)
+def halves_are_joined_before_a_blend(term: Term, _: View) -> Iterator[Term]:
+    halves = [arg for arg in term.args if 2 * arg.type.lanes == term.type.lanes]
+    if len(term.args) == 3 and len(halves) == 2 and term.type.bits > 1:
+        whole, lanes = concat(*halves), lanes_of(term)
+        yield assemble(
+            [(whole, halves.index(x) * x.type.lanes + at) if x in halves else (x, at) for x, at in lanes], term.type
+        )

@@ -1,82 +1,223 @@
-"""Sums and extremes of a vector's lanes, begun at the narrow width that the lanes came from."""
+"""What the normal form of a sum shows: terms that cancel or share a weight, and what a shift of it drops."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import reduce as reduce_left
 
-from eqsel.terms import (
-    Term,
-    add,
-    i8,
-    i16,
-    i32,
-    i64,
-    reduce,
-    sext,
-    smax,
-    smin,
-    umax,
-    umin,
-    var,
-    zext,
-)
-from eqsel.terms.integers import resize
-from eqsel.terms.op import LaneOp
-from eqsel.terms.vector import REDUCE
-
-from ..analysis.transfer import MAX_VSCALE
-from ..language import computed
-from ..matching import View
-from ..samples import Draws
-from .reductions import compared_lanes
-
-_UNSIGNED = {smin: umin, smax: umax, umin: umin, umax: umax}
+from ..analysis.polynomial import Polynomial
+from ..analysis.sums import SUMS, NormalForms, Number, holding, is_linear
+from ..prelude import *
 
 
-def _sums(draw: Draws) -> Term:
-    wide, extension = draw.one_of((i32, i16, i64)), draw.one_of((zext, sext))
-    type_ = i8.with_lanes(*draw.one_of(((8, False), (4, True), (6, False))))
-    a, b = (extension(var(name, type_), wide) for name in "ab")
-    return reduce(draw.one_of((a, a * b)), draw.one_of((None, var("x", wide))), by=add)
+def sums(draw: Draws) -> Term:
+    """Of products of narrow lanes, some of which are neighbours in one vector."""
+    wide, lanes, stride = draw.one_of((i32, i16)), draw.one_of((2, 4)), draw.one_of((2, 4, 1))
+
+    count, as_fields = draw.one_of((4, 3)), draw.one_of((False, True))
+
+    def factors(name: str) -> list[Term]:
+        narrow, extension = draw.one_of((i8, i8, i16)[: 2 + (wide is i32)]), draw.one_of((zext, sext))
+        whole = extension(var(name, narrow.with_lanes(lanes * stride)) & draw.one_of((-1, 63, 15)), wide)
+        neighbours = [shuffle(whole, mask=range(first, lanes * stride, stride)) for first in range(stride)]
+        apart = [extension(var(f"{name}{at}", narrow.with_lanes(lanes)), wide) for at in range(3)]
+        fields = [lshr(var(name, wide.with_lanes(lanes)), at) & 255 for at in range(0, wide.bits, 8)]
+        return (fields if as_fields else neighbours)[: min(stride, count)] if stride > 1 else apart
+
+    weighs = draw.one_of((True, False))
+    products = [
+        a * (const(draw.one_of((1, -5, 20, 64, 129, 4096)), a.type) if weighs else b)
+        for a, b in zip(factors("a"), factors("b"), strict=True)
+    ]
+    total = products[0]
+    for each in [*products[1:], draw.one_of((products[0], const(3, total.type)))]:
+        total = draw.one_of((add, add, sub))(total, each)
+    return total
 
 
-def _fits(x: Term, bits: int, extension: LaneOp, view: View, times: int = 1) -> bool:
-    """Whether a sum of so many lanes is the extension of its low bits."""
-    facts = view.facts(x)
-    if extension is zext:
-        return times * facts.umax < 1 << bits
-    return -(1 << bits - 1) <= times * facts.smin and times * facts.smax < 1 << bits - 1
+def narrowest(forms: NormalForms, polynomial: Polynomial, whole: Term) -> Number:
+    """A stand-in for the sum at the least width that it can be computed in."""
+    least, most = forms.bounds(polynomial)
+    bits = min(holding(least, most) or 128, whole.type.bits)
+    return Number(from_bits(0, whole.type.with_bits(bits)), least, most)
 
 
-def _is_plain_sum(term: Term) -> bool:
-    return term.attrs[0] is add and len(term.args) == 1 and term.type in (i16, i32, i64)
+@computed(*SUMS, once=True, samples=sums, absorbs=is_linear)
+def regroup_sum(term: Term, view: View) -> Iterator[Term]:
+    if not term.type.lanes or term.type.bits < 8:
+        return
+    forms = NormalForms(view)
+    polynomial = forms.of(term, term.type.bits)
+    if any(each.term is term for each in forms.atoms):
+        return
+    narrow = narrowest(forms, polynomial, term)
+    for factored in (True, False):
+        yield narrow._replace(term=forms.spelled(polynomial, narrow.term.type, factored=factored)).at(term.type.bits)
 
 
-@computed(REDUCE, samples=_sums)
-def start_is_added_last(term: Term, _: View) -> Iterator[Term]:
-    if term.attrs[0] is add and len(term.args) == 2:
-        yield term.args[1] + reduce(term.args[0], by=add)
+def _blends(draw: Draws) -> Term:
+    wide, extension = draw.one_of((i16, i32)), draw.one_of((zext, sext))
+    a, b, weight = (
+        each(var(name, i8.with_lanes(2)), wide) for name, each in zip("abw", (extension, extension, zext), strict=True)
+    )
+    return a * weight + b * (draw.one_of((255, 256)) - weight) + draw.one_of((127, -3))
 
 
-@computed(REDUCE, samples=_sums)
-def small_sum_is_narrow(term: Term, view: View) -> Iterator[Term]:
-    x = term.args[0]
-    masks = (each.args[0] for each in view.nodes(x) if each.op is sext and each.args[0].type.bits == 1)
-    is_as_compared = any(compared_lanes(mask, view) is term.type for mask in masks)  # narrowing it takes as long
-    for extension in (zext, sext) if _is_plain_sum(term) and not is_as_compared else ():
-        narrow = term.type.with_bits(term.type.bits // 2)
-        if _fits(x, narrow.bits, extension, view, x.type.count_at(MAX_VSCALE)):
-            yield extension(reduce(resize(x, narrow), by=add), term.type)
-            return
+@computed(add, sub, once=True, samples=_blends, absorbs=is_linear)
+def related_products_bound_their_sum(term: Term, view: View) -> Iterator[Term]:
+    """A weight and its complement are not both large. The analyses learn this from a clamp that changes nothing."""
+    if not term.type.lanes or term.type.bits < 8:
+        return
+    forms, facts = NormalForms(view, multiplied_out=True), view.facts(term)
+    polynomial = forms.of(term, term.type.bits)
+    is_related = any(len(each) > 1 for each, _ in polynomial.terms)
+    if is_related and (bounds := forms.corner_bounds(polynomial)):
+        exact = Number(term, *bounds)
+        if exact.fits(term.type.bits, signed=False) and exact.most < facts.umax:
+            yield umin(term, exact.most)
+        elif exact.fits(term.type.bits, signed=True) and exact.most - exact.least < facts.smax - facts.smin:
+            yield smin(smax(term, exact.least), exact.most)
 
 
-def _extremes(draw: Draws) -> Term:
-    wide = draw.one_of((zext, sext))(var("a", i8.with_lanes(4)), draw.one_of((i16, i32)))
-    return reduce(wide, by=draw.one_of(list(_UNSIGNED)))
+def _shifted_sums(draw: Draws) -> Term:
+    extension = draw.one_of((zext, sext))
+    a, b, c = (extension(var(name, i8.with_lanes(2)), i16) for name in "abc")
+    total = draw.one_of((a + c, a)) + b * draw.one_of((2, 6)) + draw.one_of((2, 0, 1, 5))
+    return draw.one_of((lshr, ashr))(total, draw.one_of((2, 1, 3)))
 
 
-@computed(REDUCE, samples=_extremes)
-def extreme_of_small_lanes_is_narrow(term: Term, view: View) -> Iterator[Term]:
-    x, (by,), narrow = term.args[0], term.attrs, term.type.with_bits(max(term.type.bits // 2, 1))
-    for extension in (zext, sext) if by in _UNSIGNED and len(term.args) == 1 and term.type in (i16, i32, i64) else ():
-        if _fits(x, narrow.bits, extension, view):
-            yield extension(reduce(resize(x, narrow), by=_UNSIGNED[by] if extension is zext else by), term.type)
-            return
+@computed(lshr, ashr, once=True, samples=_shifted_sums)
+def halve_the_odd_addends_first(term: Term, view: View) -> Iterator[Term]:
+    """Halving a sum rounds only its odd part. Where that is a mean, the whole may then fit narrower lanes."""
+    (total, amount), forms = term.args, NormalForms(view)
+    if not term.type.lanes or not 1 < (amount.value or 0) < term.type.bits:
+        return
+    polynomial = forms.of(total, term.type.bits)
+    odd = Polynomial.of((each, 1) for each, weight in polynomial.terms if each and weight % 2)
+    rest = polynomial - odd
+    halved = rest.multiples_of(2)
+    is_exact = Number(total, *forms.bounds(polynomial)).fits(term.type.bits, signed=term.op is ashr)
+    if is_exact and len(odd.terms) == 2 and halved * 2 == rest and sum(bool(each) for each, _ in halved.terms) == 1:
+        pair = [forms.factors(each) for each, _ in odd.terms]
+        if all(len(each) == 1 for each in pair):
+            (a,), (b,) = pair
+            least, most = min(a.least, b.least), max(a.most, b.most)
+            if (bits := holding(least, most) or 128) < term.type.bits:
+                mean = Number((savg if least < 0 else uavg)(a.at(bits), b.at(bits)), least, most).at(term.type.bits)
+                yield term.with_args((forms.spelled(halved, term.type, factored=True, more=[mean]), amount - 1))
+
+
+def _reductions(draw: Draws) -> Term:
+    modulus, extension = draw.one_of((3329, 7681)), draw.one_of((sext, zext))
+    wide = sext(var("a", i16.with_lanes(2)), i32) * sext(var("b", i16.with_lanes(2)), i32)
+    multiple = trunc(wide, i16) * pow(modulus, -1, 1 << 16)
+    return draw.one_of((lshr, ashr))(wide - extension(multiple, i32) * modulus, 16)
+
+
+def _high_product(forms: NormalForms, product: Polynomial, bits: int) -> Term | None:
+    ((monomial, weight),) = product.terms
+    factors = forms.factors(monomial)
+    factors += [Number.constant([weight], factors[0].term.type)] * (weight != 1)
+    for op, signed in ((smulh, True), (umulh, False)) if len(factors) == 2 else ():
+        if all(each.fits(bits, signed=signed) for each in factors):
+            return op(*[each.at(bits) for each in factors])
+    return None
+
+
+@computed(lshr, ashr, once=True, samples=_reductions)
+def low_halves_of_two_products_cancel(term: Term, view: View) -> Iterator[Term]:
+    """As in Montgomery's reduction: with no borrow from the low halves, only the high ones are needed."""
+    (difference, amount), forms, low = term.args, NormalForms(view), term.type.bits // 2
+    if amount.value != low or low < 8 or not term.type.lanes or forms.of(difference, low).terms:
+        return
+    monomials = sorted(forms.of(difference, 2 * low).terms, key=lambda each: -each[1])
+    if len(monomials) == 2 and all(each for each, _ in monomials):
+        first, second = (
+            _high_product(forms, Polynomial.of([each]) * sign, low)
+            for each, sign in zip(monomials, (1, -1), strict=True)
+        )
+        if first is not None and second is not None:
+            yield (sext if term.op is ashr else zext)(first - second, term.type)
+
+
+# A scalar sum as a weight for each of its operands. Remainders are opened, so digits that are put together cancel.
+_MOST_OPERATIONS = 48
+_QUOTIENTS: dict[Op, LaneOp] = {urem: udiv, srem: sdiv}
+_Weights = list[tuple[Term, int]]
+
+
+def _quotient(remainder: Term) -> Term:
+    return _in_one_division(_QUOTIENTS[remainder.op](*remainder.args))
+
+
+def _in_one_division(term: Term) -> Term:
+    if term.op is not udiv or (inner := _in_one_division(term.args[0])).op is not udiv:
+        return term
+    divisor = (inner.args[1].value or 0) * (term.args[1].value or 0)
+    return udiv(inner.args[0], divisor) if 0 < divisor <= term.type.max_unsigned else term
+
+
+def _operands(term: Term, view: View) -> _Weights:
+    """None if the term is not linear in them."""
+    if len(term.args) != 2 or term.type.lanes or not term.type.is_int or term.type.bits < 8:
+        return []
+    op, (a, b), constant = term.op, term.args, term.args[1].value
+    if op is or_ and view.facts(a).zeros | view.facts(b).zeros == term.type.max_unsigned:
+        op = add
+    if op in (add, sub):
+        return [(a, 1), (b, 1 if op is add else -1)]
+    if constant and op in _QUOTIENTS:
+        return [(a, 1), (_quotient(term), -constant)]
+    if constant and (op is mul or (op is shl and constant < term.type.bits)):
+        return [(a, constant if op is mul else 1 << constant)]
+    return []
+
+
+def _is_linear(term: Term, view: View) -> bool:
+    return bool(_operands(term, view))
+
+
+def _weights(root: Term, view: View) -> tuple[_Weights, int]:
+    """With the number of operations that they stand for."""
+    weights, opened, pending = Counter[Term](), Counter[Term](), [(root, 1)]
+    while pending:
+        term, weight = pending.pop()
+        if opened.total() < _MOST_OPERATIONS and (operands := _operands(term, view)):
+            opened[term] += 1
+            pending += [(each, weight * factor) for each, factor in reversed(operands)]
+        elif term.op is CONST:
+            weights[from_bits(1, term.type)] += weight * term.attrs[0]
+        else:
+            weights[_in_one_division(term)] += weight
+    signed = [(each, root.type.signed(weight & root.type.max_unsigned)) for each, weight in weights.items()]
+    return [each for each in signed if each[1]], sum(1 + (each.op in _QUOTIENTS) for each in opened)
+
+
+def _total(addends: _Weights) -> Term:
+    """Each has only a sign."""
+    (first, sign), *rest = sorted(addends, key=lambda each: each[1] < 0)
+    return reduce_left(
+        lambda total, each: (add if each[1] > 0 else sub)(total, each[0]), rest, first if sign > 0 else -first
+    )
+
+
+def _digits(draw: Draws) -> Term:
+    x, base = var("x", draw.one_of((i16, i32))), draw.one_of((10, 60, 7))
+    digits = urem(x, base) + (urem(udiv(x, base), base) << 6) + udiv(x, base * base) * draw.one_of((4096, 3))
+    return draw.one_of((digits, srem(x, base) * 3 - (5 - x * 2) + sdiv(x, base), (x & 7 | x << 3) - x * 8 + 3 - 1))
+
+
+@computed(add, sub, or_, mul, shl, once=True, samples=_digits, absorbs=_is_linear)
+def like_addends_are_gathered(root: Term, view: View) -> Iterator[Term]:
+    weights, operations = _weights(root, view)
+    by_size: dict[int, _Weights] = {}
+    for term, weight in sorted((each for each in weights if each[0].op is not CONST), key=lambda each: abs(each[1])):
+        by_size.setdefault(abs(weight), []).append((term, weight))
+    if by_size and len(weights) - 1 + len(by_size.keys() - {1}) < operations:
+        addends = by_size.pop(1, [])
+        for size, group in by_size.items():
+            sign = max(weight for _, weight in group) // size
+            addends.append(
+                (_total([(term, weight * sign) for term, weight in group]) * from_bits(size, root.type), sign)
+            )
+        constants = [(from_bits(weight, root.type), 1) for term, weight in weights if term.op is CONST]
+        yield _total([*addends, *constants])

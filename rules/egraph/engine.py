@@ -17,16 +17,17 @@ from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
 from eqsel.terms.op import is_commutative
-from eqsel.terms.term import CONST, Op, Term
+from eqsel.terms.term import CONST, UNDEF, VAR, Op, Term
 
-from ..language import Rule, RuleSet
-from .query import Link, Query, compile_rule, constant_class
+from ..language import Rule
+from ..ruleset import RuleSet
+from .query import Link, Query, constant_class, opcode_key, queries_of
 
-_MOST_OPERANDS = 4  # a node with more is matched by no rule, and egglog sees it as a leaf
+_MOST_OPERANDS = 5  # a node with more is matched by no rule, and egglog sees it as a leaf
 _USES_BEFORE_RESTART = 300  # emptied tables keep some memory, and grow slower
-_LEAF, _CONSTANT, _UNION, _COMMUTED = 0, 5, 6, 10  # kinds of input row, beside the numbers of operands
-_ROW = "(Input kind i op t a b c d)"
-_ROW_TEXT = "\t".join(["%d"] * 8) + "\n"
+_LEAF, _CONSTANT, _UNION, _COMMUTED = 6, 7, 8, 10  # kinds of input row, beside the numbers of operands
+_ROW = "(Input kind i op t a b c d e)"
+_ROW_TEXT = "\t".join(["%d"] * 9) + "\n"
 
 
 def _load(kind: int, action: str) -> str:
@@ -34,7 +35,7 @@ def _load(kind: int, action: str) -> str:
 
 
 def _node_commands(arity: int) -> Iterator[str]:
-    operands = "abcd"[:arity]
+    operands = "abcde"[:arity]
     yield f"(constructor Node{arity} (i64 i64{' Class' * arity}) Class)"
     yield "(rule ({0}) ((delete {0})) :ruleset wipe)".format(f"(Node{arity} op t {' '.join(operands)})")
     orders = {arity: operands, **({_COMMUTED + arity: "ba" + operands[2:]} if arity in (2, 3) else {})}
@@ -49,11 +50,11 @@ _SCHEMA = (
     "(function Oldest (Class) i64 :merge (min old new))",
     "(relation Constant (Class i64))",
     "(relation Merged (i64 i64))",
-    f"(relation Input ({'i64 ' * 8}))",
+    f"(relation Input ({'i64 ' * 9}))",
     f"(rule ({_ROW}) ((set (Oldest (Ref i)) i) (delete {_ROW})) :ruleset load)",
     _load(_CONSTANT, "(Constant (Ref i) t)"),
     _load(_UNION, "(union (Ref i) (Ref a))"),
-    *(command for arity in range(1, _MOST_OPERANDS + 1) for command in _node_commands(arity)),
+    *(command for arity in range(_MOST_OPERANDS + 1) for command in _node_commands(arity)),
     "(rule ((= e (Ref i)) (= j (Oldest e)) (!= i j)) ((Merged i j)) :ruleset report)",
     "(rule ((Merged i j)) ((delete (Merged i j))) :ruleset load)",
     *(f"(rule ({row}) ((delete {row})) :ruleset wipe)" for row in ("(Ref i)", "(Constant e k)", "(Merged i j)")),
@@ -71,8 +72,10 @@ class _Group(NamedTuple):
 def _groups(rules: RuleSet, root: Op) -> list[_Group]:
     """The queries for one operation, by the links that they need."""
     groups = defaultdict(list)
-    for query in (compile_rule(each) for each in rules.by_op.get(root, ()) if isinstance(each, Rule)):
-        groups[query.ops, query.links].append(query)
+    for rule in rules.by_op.get(root, ()):
+        if isinstance(rule, Rule) and not rule.once:
+            for query in queries_of(rule):
+                groups[query.ops, query.links].append(query)
     return [_Group(*needs, tuple(queries)) for needs, queries in groups.items()]
 
 
@@ -95,13 +98,14 @@ class Engine:
         quoted = path.replace("\\", "\\\\").replace('"', '\\"')
         self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
         self._wiping = self._egraph.parse_program("(run wipe 1)")
-        self._opcodes: dict[Op, int] = defaultdict(count().__next__)
+        self._opcodes: dict[Hashable, int] = defaultdict(count().__next__)
         self._queries: list[Query] = []
         self._rulesets: dict[tuple[Query, ...], str] = {}
         self._searches: dict[tuple[str, ...], Any] = {}
-        self._match_tables: list[str] = []
+        self._match_tables: dict[str, int] = {}  # Each has this many columns of classes.
         self._rows: list[str] = []
         self._shapes: dict[Hashable, int] = {}
+        self.attributes: list[tuple[Any, ...]] = []  # A match gives each shape's as its place in this list.
         self._roots: dict[Op, None] = {}
         self._has_unions = self._has_rows = False
         self._last_search: Any = None
@@ -111,18 +115,21 @@ class Engine:
             self._egraph.run_program(*self._egraph.parse_program(command))
 
     def _row(self, kind: int, number: int, opcode: int = 0, shape: int = 0, operands: Sequence[int] = ()) -> None:
-        self._rows.append(_ROW_TEXT % (kind, number, opcode, shape, *operands, 0, 0, 0, 0)[:8])
+        self._rows.append(_ROW_TEXT % (kind, number, opcode, shape, *operands, 0, 0, 0, 0, 0)[:9])
 
     def insert(self, number: int, term: Term, operands: Sequence[int]) -> None:
         """Adds a term's root as an e-node in a new class."""
         if term.op is CONST:
             self._row(_CONSTANT, number, 0, constant_class(term))
-        elif 0 < len(operands) <= _MOST_OPERANDS:
+        elif term.op not in (VAR, UNDEF) and len(operands) <= _MOST_OPERANDS:
             self._roots[term.op] = None
+            opcode = self._opcodes[opcode_key(term.op, term.attrs)]
             shape = self._shapes.setdefault((term.type, term.attrs), len(self._shapes))
-            self._row(len(operands), number, self._opcodes[term.op], shape, operands)
+            if shape == len(self.attributes):
+                self.attributes.append(term.attrs)
+            self._row(len(operands), number, opcode, shape, operands)
             if is_commutative(term.op):  # holding both orders spares every rule its commuted variants
-                self._row(_COMMUTED + len(operands), number, self._opcodes[term.op], shape, operands)
+                self._row(_COMMUTED + len(operands), number, opcode, shape, operands)
         else:
             self._row(_LEAF, number)
 
@@ -136,17 +143,17 @@ class Engine:
             self._run(f"(ruleset {name})")
             for query in queries:
                 facts, columns = query.text(self._opcodes)
-                table = self._match_table(len(query.columns))
+                table = self._match_table(len(query.columns), len(query.attributed))
                 self._run(f"(rule ({facts}) (({table} {len(self._queries)} {columns})) :ruleset {name})")
                 self._queries.append(query)
         return self._rulesets[queries]
 
-    def _match_table(self, width: int) -> str:
-        table = f"Match{width}"
+    def _match_table(self, classes: int, shapes: int) -> str:
+        table = f"Match{classes}x{shapes}"
         if table not in self._match_tables:
-            self._match_tables.append(table)
-            row = f"({table} q {' '.join(f'e{column}' for column in range(width))})"
-            self._run(f"(relation {table} (i64{' Class' * width}))")
+            self._match_tables[table] = classes
+            row = f"({table} q {' '.join(f'e{column}' for column in range(classes + shapes))})"
+            self._run(f"(relation {table} (i64{' Class' * classes}{' i64' * shapes}))")
             self._run(*(f"(rule ({row}) ((delete {row})) :ruleset {name})" for name in ("load", "wipe")))
         return table
 
@@ -180,30 +187,33 @@ class Engine:
         tables, as_int = egraph.freeze().functions, egraph.value_to_i64
         numbers: dict[Any, int] = {}
         matches: list[tuple[Query, Sequence[int]]] = []
-        for table in self._match_tables:
+        for table, width in self._match_tables.items():
             for row in tables[table].rows:
-                query, *classes = row.inputs
+                query, *reported = row.inputs
+                classes, shapes = reported[:width], reported[width:]
                 for each in classes:
                     if each not in numbers:
                         if (oldest := egraph.lookup_function("Oldest", [each])) is None:
                             break  # egglog can match a row that the last wipe deleted
                         numbers[each] = as_int(oldest)
                 else:
-                    matches.append((self._queries[as_int(query)], [numbers[each] for each in classes]))
+                    matches.append(
+                        (self._queries[as_int(query)], [*map(numbers.__getitem__, classes), *map(as_int, shapes)])
+                    )
         merged = [(as_int(a), as_int(b)) for a, b in (row.inputs for row in tables["Merged"].rows)]
         return sorted(merged), sorted(matches, key=lambda match: (match[1], match[0].rule.name))
 
     def search_times(self) -> Iterator[tuple[Rule, float]]:
         """The seconds that egglog took to match each rule in the last step."""
         for text, time in self._last_search.report.search_and_apply_time_per_rule.items() if self._last_search else ():
-            if found := re.search(r"\(Match\d+ (\d+)", text):
+            if found := re.search(r"\(Match\w+ (\d+)", text):
                 yield self._queries[int(found[1])].rule, time.total_seconds()
 
     def wipe(self) -> None:
         if self._has_rows:
             self._egraph.run_program(*self._wiping)
             self.uses += 1
-        self._rows, self._shapes, self._roots = [], {}, {}
+        self._rows, self._shapes, self.attributes, self._roots = [], {}, [], {}
         self._has_unions = self._has_rows = False
 
 

@@ -14,7 +14,7 @@ from eqsel.terms.types import mem
 
 from ..analysis.facts import Facts, meet
 from ..analysis.transfer import transfer
-from ..language import Equation
+from ..equation import Equation
 from ..matching import Bindings
 from .engine import Engine
 from .query import Link

@@ -5,7 +5,6 @@ from collections.abc import Container, Hashable, Iterable, Sequence
 from eqsel.terms.op import is_commutative
 from eqsel.terms.term import CONST, Term, walk
 
-from ..matching import instantiate
 from .graph import EClass, EGraph, Rewrite
 
 
@@ -51,7 +50,7 @@ def rewrites_behind(graph: EGraph, source: Sequence[Term], chosen: Sequence[Term
     for rewrite in graph.rewrites:
         if rewrite.match:
             equation, bound = rewrite.match
-            before, operands = instantiate(walk([equation.left]), bound, rewrite.before.type), set(bound.values())
+            before, operands = equation.matched(bound, rewrite.before.type), set(bound.values())
         else:
             before, operands = rewrite.before, set(rewrite.before.args)
         made = nodes.under([rewrite.after], operands).keys() - present

@@ -1,24 +1,28 @@
-"""Compiles a rule's left side to an egglog query.
+"""Compiles a rule's pattern to an egglog query.
 
-One query serves every type: it finds the shape, and reports the classes that tell which equation, if any, applies.
+One query serves every type: it finds the outline, and reports what tells which equation, if any, applies.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, VAR, Op, Term
+from eqsel.terms.term import CONST, VAR, Op, Term, node
 from eqsel.terms.types import Type
+from eqsel.terms.vector import REDUCE
 
-from ..language import Equation, Rule, RuleError
+from ..equation import Equation, RuleError
+from ..language import Rule
 from ..matching import Bindings
+from ..pattern import Path, Pattern
 
 ZERO, ALL_ONES, OTHER = range(3)
 Link = tuple[Op, Op | None]
-"""An operation, and one that spells an operand of it. None is for any."""
+"""An operation, and that of an e-node among its operands. None stands for any."""
 
 
 def constant_class(constant: Term) -> int:
@@ -26,94 +30,125 @@ def constant_class(constant: Term) -> int:
     return ZERO if constant.value == 0 else ALL_ONES if constant.value == constant.type.max_unsigned else OTHER
 
 
-def _tree(pattern: Term) -> list[Term]:
-    """Each operation before its operands, once for each use."""
-    order, stack = [], [pattern]
-    while stack:
-        order.append(stack.pop())
-        stack.extend(reversed(order[-1].args))
-    return order
-
-
-def _outline(tree: Sequence[Term]) -> list[object]:
-    return [term.name if term.op is VAR else term.op for term in tree]
+def opcode_key(op: Op, attrs: tuple[Any, ...]) -> Hashable:
+    """egglog takes reductions by different operations for different operations."""
+    return (op, attrs) if op is REDUCE else op
 
 
 @dataclass(frozen=True)
 class _Instance:
+    """A lane-wise equation, with the columns of its variables and of its literals."""
+
     equation: Equation
-    variables: tuple[tuple[int, Term], ...]  # with their columns
+    variables: tuple[tuple[int, Term], ...]
     literals: tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
     rule: Rule
-    tree: tuple[Term, ...]
-    columns: tuple[int, ...]  # the places in the tree that a match reports; the root is first
-    base_column: int
-    ops: frozenset[Op]
-    links: frozenset[Link]
+    pattern: Pattern
     _instances: dict[Type, dict[tuple[Type, ...], list[_Instance]]] = field(default_factory=dict)
 
-    def text(self, opcode: dict[Op, int]) -> tuple[str, str]:
-        """The query, and the variables of its columns."""
-        names = [f"v{self.tree.index(term) if term.op is VAR else place}" for place, term in enumerate(self.tree)]
-        facts: list[str] = []
-        operands: list[str] = []
-        for place, term in reversed(list(enumerate(self.tree))):
-            if term.args:
-                taken = [operands.pop() for _ in term.args]
-                args = " ".join(taken)
+    @cached_property
+    def ops(self) -> frozenset[Op]:
+        return frozenset(op for op, _ in self.links)
+
+    @cached_property
+    def links(self) -> frozenset[Link]:
+        operation, operands = self.pattern.operation, self.pattern.operands
+        pairs = ((operation(part), operation(arg)) for part in self.pattern.parts.values() for arg in operands(part))
+        return frozenset((op, None if inner is VAR else inner) for op, inner in pairs)
+
+    @cached_property
+    def _first_uses(self) -> Mapping[Term, Path]:
+        return {part: path for path, part in reversed(list(self.pattern.parts.items()))}
+
+    @cached_property
+    def columns(self) -> tuple[Path, ...]:
+        """The parts whose classes a match reports, with the root first. A lane-wise rule needs only a few."""
+        if not self.pattern.example.is_lanewise:
+            return tuple(self.pattern.parts)
+        columns: list[Path] = []
+        for path, part in self.pattern.parts.items():
+            has_its_operands_type = isinstance(part.op, LaneOp) and part.op.signature.converts is None
+            is_repeated = part.op is VAR and self._first_uses[part] != path
+            if not path or not (has_its_operands_type or is_repeated):
+                columns.append(path)
+        return tuple(columns)
+
+    @cached_property
+    def attributed(self) -> tuple[Path, ...]:
+        """The parts whose attributes a match reports."""
+        operation = self.pattern.operation
+        return tuple(path for path, part in self.pattern.parts.items() if getattr(operation(part), "attributes", None))
+
+    def text(self, opcodes: Mapping[Hashable, int]) -> tuple[str, str]:
+        """The query, and the variables that it reports."""
+        parts = self.pattern.parts
+        number = {path: place for place, path in enumerate(parts)}
+        name = {path: f"v{number[self._first_uses[part] if part.op is VAR else path]}" for path, part in parts.items()}
+        facts = []
+        for path, part in parts.items():
+            op = self.pattern.operation(part)
+            if op is CONST:
+                is_told = part.op is CONST and constant_class(part) != OTHER
+                facts.append(f"(Constant {name[path]} {constant_class(part) if is_told else f'k{number[path]}'})")
+            elif op is not VAR:
+                operands = [name[*path, place] for place in range(len(self.pattern.operands(part)))]
+                row = f"Node{len(operands)} {opcodes[opcode_key(op, part.attrs)]} t{number[path]} {' '.join(operands)}"
+                facts.append(f"(= {name[path]} ({row}))")
                 # An e-node that is its own operand, as x + 0 becomes, would let patterns match without end.
-                facts += [f"(!= {names[place]} {each})" for each in taken]
-                facts.append(f"(= {names[place]} (Node{len(term.args)} {opcode[term.op]} t{place} {args}))")
-            elif term.op is CONST or term in self.rule.example.constants:
-                is_told = term.op is CONST and constant_class(term) != OTHER
-                facts.append(f"(Constant {names[place]} {constant_class(term) if is_told else f'k{place}'})")
-            operands.append(names[place])
-        return " ".join(reversed(facts)), " ".join(names[place] for place in self.columns)
+                facts += [f"(!= {name[path]} {operand})" for operand in reversed(operands)]
+        reported = [*(name[path] for path in self.columns), *(f"t{number[path]}" for path in self.attributed)]
+        return " ".join(facts), " ".join(reported)
+
+    def equations(
+        self, classes: Sequence[Term], attributes: Sequence[tuple[Any, ...]]
+    ) -> Iterator[tuple[Equation, Bindings]]:
+        """The equations that fit a match, which has a representative for each column."""
+        if self.pattern.example.is_lanewise:
+            return self._lanewise_equations(classes)
+        found = dict(zip(self.columns, classes, strict=True))
+        attrs = dict(zip(self.attributed, attributes, strict=True))
+        for path, part in reversed(list(self.pattern.parts.items())):
+            if (op := self.pattern.operation(part)) not in (VAR, CONST):
+                operands = tuple(found[*path, place] for place in range(len(self.pattern.operands(part))))
+                found[path] = node(op, found[path].type, operands, attrs.get(path, ()))
+        return self.rule.matches(self.pattern, found[()])
+
+    @cached_property
+    def _base_column(self) -> int:
+        return self.columns.index(self.pattern.element_site)
+
+    def _lanewise_equations(self, classes: Sequence[Term]) -> Iterator[tuple[Equation, Bindings]]:
+        """These matches are by far the most common, so their equations are looked up by their types."""
+        if not self.rule.on(classes[self._base_column].type):
+            return
+        types = tuple([term.type.element for term in classes])
+        base = types[self._base_column]
+        if base not in self._instances:
+            self._instances[base] = self._index(base)
+        for instance in self._instances[base].get(types, ()):
+            for column, bits in instance.literals:
+                if classes[column].value != bits:
+                    break
+            else:
+                yield instance.equation, {variable: classes[column] for column, variable in instance.variables}
 
     def _index(self, base: Type) -> dict[tuple[Type, ...], list[_Instance]]:
         table: dict[tuple[Type, ...], list[_Instance]] = {}
         for equation in self.rule.equations_at(base):
-            tree = _tree(equation.left)
-            if _outline(tree) != _outline(self.tree):
+            typed = Pattern(self.pattern.signature, equation, {})
+            if typed.outline != self.pattern.outline:
                 raise RuleError(f"{self.rule.name}: the left side must have the same operations at every type")
-            reported = [tree[place] for place in self.columns]
+            reported = [typed.parts[path] for path in self.columns]
             variables = tuple((column, term) for column, term in enumerate(reported) if term.op is VAR)
             literals = tuple((column, term.attrs[0]) for column, term in enumerate(reported) if term.op is CONST)
             table.setdefault(tuple(term.type for term in reported), []).append(_Instance(equation, variables, literals))
         return table
 
-    def equations(self, match: Sequence[Term]) -> Iterator[tuple[Equation, Bindings]]:
-        """The equations whose types and literals a match has."""
-        types = tuple([term.type.element for term in match])
-        base = types[self.base_column]
-        if base not in self._instances:
-            self._instances[base] = self._index(base)
-        for instance in self._instances[base].get(types, ()):
-            for column, bits in instance.literals:
-                if match[column].value != bits:
-                    break
-            else:
-                yield instance.equation, {variable: match[column] for column, variable in instance.variables}
-
 
 @lru_cache(maxsize=4096)
-def compile_rule(rule: Rule) -> Query:
-    tree = _tree(rule.example.left)
-
-    def is_reported(place: int, term: Term) -> bool:
-        if term.op is VAR:
-            return tree.index(term) == place
-        return place == 0 or not isinstance(term.op, LaneOp) or term.op.signature.converts is not None
-
-    def spelling(term: Term) -> Op | None:
-        return CONST if term in rule.example.constants else None if term.op is VAR else term.op
-
-    columns = tuple(place for place, term in enumerate(tree) if is_reported(place, term))
-    base_column = _outline([tree[place] for place in columns]).index(rule.base_variable)
-    links = frozenset((term.op, spelling(arg)) for term in tree for arg in term.args)
-    ops = frozenset(term.op for term in tree if term.args)
-    return Query(rule, tuple(tree), columns, base_column, ops, links)
+def queries_of(rule: Rule) -> list[Query]:
+    return [Query(rule, pattern) for pattern in rule.patterns]

@@ -13,8 +13,8 @@ from functools import lru_cache
 
 from eqsel.terms.term import CONST, Op, Term
 
-from ..idioms.idiom import Idiom
-from ..language import Computed, RuleSet
+from ..language import Computed
+from ..ruleset import AnyRule, RuleSet
 from .graph import EClass, EGraph, Rewrite
 from .query import Query
 
@@ -43,7 +43,12 @@ Match = tuple[Query, Sequence[int]]
 @lru_cache(maxsize=4096)
 def _computed_from(rule_sets: tuple[RuleSet, ...], op: Op) -> list[Computed]:
     every = (each for rules in rule_sets for each in rules.by_op.get(op, ()))
-    return [each for each in every if isinstance(each, Computed) and not isinstance(each, Idiom)]
+    return [each for each in every if isinstance(each, Computed) and not each.once]
+
+
+@lru_cache(maxsize=4096)
+def _once_from(rules: RuleSet, op: Op) -> list[AnyRule]:
+    return [rule for rule in rules.by_op.get(op, ()) if rule.once]
 
 
 class Saturation:
@@ -57,14 +62,16 @@ class Saturation:
         self._visited = 0
         self._admits: Callable[[Term], bool] = lambda _: True
 
-    def respell(self, rules: RuleSet) -> None:
-        """Tries each idiom on the whole expressions among the terms so far."""
+    def run_once(self, rules: RuleSet) -> None:
+        """Tries each rule that runs once on the whole expressions among the terms so far."""
         graph, found = self._graph, []
         for term in graph.terms:
-            for rule in rules.by_op.get(term.op, ()):
-                users = graph.find(term).users
-                if isinstance(rule, Idiom) and not (users and all(rule.opens(each, graph) for each in users)):
-                    found += self._compute([rule], term)
+            users, tried = graph.find(term).users, []
+            for rule in _once_from(rules, term.op):
+                is_a_part = isinstance(rule, Computed) and users and all(rule.absorbs(user, graph) for user in users)
+                if not is_a_part:
+                    tried.append(rule)
+            found += self._compute(tried, term)
         for rewrite in found:
             self._equate(rewrite)
 
@@ -110,17 +117,18 @@ class Saturation:
                 found += self._compute(rules, term)
         return found
 
-    def _compute(self, rules: Sequence[Computed], term: Term) -> list[Rewrite]:
+    def _compute(self, rules: Sequence[AnyRule], term: Term) -> list[Rewrite]:
         graph, canonical = self._graph, self._graph.canonical(term)
         return [Rewrite(rule.name, term, result) for rule in rules for result in rule.rewrite(canonical, graph)]
 
     def _apply(self, query: Query, numbers: Sequence[int]) -> None:
         graph = self._graph
-        match = [graph.find(graph.terms[number]).representative for number in numbers]
-        root = match[0]
-        if root.op is CONST or not query.rule.on(match[query.base_column].type):
+        width = len(query.columns)
+        classes = [graph.find(graph.terms[number]).representative for number in numbers[:width]]
+        if (root := classes[0]).op is CONST:
             return
-        for equation, bound in query.equations(match):
+        attributes = [graph.engine.attributes[shape] for shape in numbers[width:]]
+        for equation, bound in query.equations(classes, attributes):
             if equation.is_met(bound, graph):
                 self._equate(Rewrite(query.rule.name, root, equation.result(bound, root.type), (equation, bound)))
                 continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from eqsel.terms.term import Term
 
-from ..language import Computed, RuleSet
+from ..ruleset import AnyRule, RuleSet
 from .graph import EClass, EGraph, Rewrite
 from .query import Query
 from .saturation import Budget, Match, Saturation, Stop
@@ -71,7 +71,7 @@ class Traced(Saturation):
             self._seconds[rule.name] += seconds
         return matches
 
-    def _compute(self, rules: Sequence[Computed], term: Term) -> list[Rewrite]:
+    def _compute(self, rules: Sequence[AnyRule], term: Term) -> list[Rewrite]:
         found = []
         for rule in rules:
             with self._trying(rule.name):

@@ -11,7 +11,7 @@ from eqsel.terms.meaning import OPEN, definition
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import UNDEF, Term, fold, from_bits, node
 from eqsel.terms.types import Kind, Type, power_of_two_above
-from eqsel.terms.vector import INSERT_ELEMENT, REDUCE, SHUFFLE, UNDEF_LANE, ZERO_LANE
+from eqsel.terms.vector import INSERT_ELEMENT, REDUCE, SHUFFLE, UNDEF_LANE, VARIABLE_SHUFFLE, ZERO_LANE, concat, permute
 
 from ..analysis.assumptions import NOTHING, Assumed, learned
 from ..analysis.lanes import assemble, lanes_of, moves_lanes, take
@@ -34,6 +34,8 @@ def _simplify(term: Term, args: list[Term]) -> Term:
     type_ = term.type.with_element(i64) if term.type.kind is Kind.POINTER else term.type
     if term.op is reinterpret and args[0].type is type_:
         return args[0]
+    if term.op is VARIABLE_SHUFFLE:
+        return permute(_simplify(concat(*term.args[:-1]), args[:-1]), args[-1])
     term = folded(term.op, type_, tuple(args), term.attrs)
     if not moves_lanes(term):
         return term

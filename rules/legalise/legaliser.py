@@ -22,7 +22,7 @@ from eqsel.terms.vector import PERMUTE, SHUFFLE
 from ..analysis import scalable
 from ..analysis.lanes import assemble, join, lanes_of, moves_lanes, take
 from ..egraph.graph import Rewrite
-from ..lower.moves import move_mask_at
+from ..lower.shuffles import move_mask_at
 from ..matching import View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 from eqsel.terms.term import Op, Term
 from eqsel.terms.types import Type
 
-from ..language import RuleSet
 from ..matching import View
+from ..ruleset import RuleSet
 
 
 class Offer(NamedTuple):

@@ -8,9 +8,9 @@ from eqsel.terms.access import LOAD, STORE, accessed_type, base_and_offset
 from eqsel.terms.integers import resize
 from eqsel.terms.term import CONST, fold, node, walk
 
+from ..analysis.fields import Field, Tracer
 from ..language import Suits
 from ..matching import PlainView
-from ..words.fields import Field, Tracer
 from .machine import Machine
 
 _WIDEST = 128

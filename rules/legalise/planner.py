@@ -165,8 +165,10 @@ class Planner:
         is_cast = isinstance(term.op, LaneOp) and term.op.signature.converts is not None
         if is_cast and term.type.lanes > 1:
             yield "split", split(term)
-        for rule in (*lowerings.by_op.get(term.op, ()), *lowerings.for_any_op):
-            yield from ((rule.name, each) for each in rule.rewrite(term, view) if each is not term)
+        for rule in lowerings.by_op.get(term.op, ()):
+            yield from ((rule.name, result) for result in rule.rewrite(term, view) if result is not term)
+        if isinstance(term.op, LaneOp) and term.op.definition:
+            yield "by_definition", term.op.define(term)
 
     def _in_registers(self, variable: Term, facts: Facts | None, assumed: dict[Term, Facts]) -> Term:
         type_ = variable.type

@@ -29,9 +29,9 @@ from eqsel.terms.types import STANDARD_WIDTHS, power_of_two_above
 from eqsel.terms.vector import BITCAST, REDUCE
 
 from ..analysis.lanes import join, scalars_of, take
-from ..lower.accesses import CONTIGUOUS, in_two
-from ..lower.moves import MOVES, moved_operands
+from ..lower.memory import CONTIGUOUS, in_two
 from ..lower.promotion import EXTENSIONS
+from ..lower.shuffles import MOVES, moved_operands
 
 
 def is_odd(type_: Type) -> bool:

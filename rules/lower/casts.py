@@ -1,66 +1,25 @@
-"""Changes of width, a step at a time and by one another."""
+"""Changes of width and of type, a step at a time and by one another."""
 
-from eqsel.terms import (
-    const,
-    eq,
-    f32,
-    f64,
-    fpext,
-    fptosi_sat,
-    fptoui_sat,
-    i1,
-    lshr,
-    ne,
-    select,
-    sext,
-    sitofp,
-    slt,
-    trunc,
-    truncate_ssat_s,
-    truncate_ssat_u,
-    truncate_usat_u,
-    uitofp,
-    umin,
-    zext,
-)
-from eqsel.terms.integers import doubled
-from eqsel.terms.op import LaneOp
-from eqsel.terms.types import INTEGERS, bf16, f16, i32
+from eqsel.terms.types import power_of_two_above
 
-from ..conditions import fits, half, not_negative
-from ..language import AnyFloat, AnyInt, Bits, Bool, Equation, Float, Int, Narrower, Rule, Wider, equal, rule, vectors
+from ..analysis.lanes import bitcast_lanes, take
+from ..prelude import *
 
 
-def _narrow_in_steps(op: LaneOp, first: LaneOp) -> Rule:
-    @rule(name=f"{op}_in_steps", on=vectors)
-    def in_steps(x: Int, narrow: Narrower) -> Equation | None:
-        return equal(op(x, narrow), op(first(x, half(x.type)), narrow)) if narrow is not half(x.type) else None
-
-    return in_steps
+@rule(for_each=[trunc, truncate_ssat_s, truncate_usat_u, truncate_ssat_u], name="{op}_in_steps", on=vectors)
+def narrow_in_steps(op: LaneOp, x: Int, narrow: Narrower) -> Equation | None:
+    first = truncate_ssat_s if op is truncate_ssat_u else op
+    return equal(op(x, narrow), op(first(x, half(x.type)), narrow)) if narrow is not half(x.type) else None
 
 
-def _widen_in_steps(op: LaneOp) -> Rule:
-    @rule(name=f"{op}_in_steps", on=vectors)
-    def in_steps(x: Int, wide: Wider) -> Equation | None:
-        return equal(op(x, wide), op(op(x, half(wide)), wide)) if x.type is not half(wide) else None
-
-    return in_steps
+@rule(for_each=EXTENSIONS, name="{op}_in_steps", on=vectors)
+def widen_in_steps(op: LaneOp, x: Int, wide: Wider) -> Equation | None:
+    return equal(op(x, wide), op(op(x, half(wide)), wide)) if x.type is not half(wide) else None
 
 
-def _trunc_by(saturate: LaneOp, extension: LaneOp) -> Rule:
-    @rule(name=f"lossless_trunc_by_{saturate}", on=vectors)
-    def lossless(x: Int, narrow: Narrower) -> Equation:
-        return equal(trunc(x, narrow), saturate(x, narrow), when=fits(narrow, extension, x))
-
-    return lossless
-
-
-IN_STEPS = [
-    *(_narrow_in_steps(op, op) for op in (trunc, truncate_ssat_s, truncate_usat_u)),
-    _narrow_in_steps(truncate_ssat_u, truncate_ssat_s),
-    *map(_widen_in_steps, (zext, sext)),
-]
-LOSSLESS = [_trunc_by(truncate_ssat_u, zext), _trunc_by(truncate_ssat_s, sext)]
+@rule(for_each=[(truncate_ssat_u, zext), (truncate_ssat_s, sext)], name="lossless_trunc_by_{saturate}", on=vectors)
+def lossless_trunc_by_saturation(saturate: LaneOp, extension: LaneOp, x: Int, narrow: Narrower) -> Equation:
+    return equal(trunc(x, narrow), saturate(x, narrow), when=fits(narrow, extension, x))
 
 
 @rule(on=vectors)
@@ -103,17 +62,6 @@ def sext_of_truth_by_negation(on: Bool, wide: Wider) -> Equation:
     return equal(sext(on, wide), -zext(on, wide))
 
 
-def _convert_wider(convert: LaneOp, extension: LaneOp) -> Rule:
-    @rule(name=f"{convert}_from_wider", types=(i1, *INTEGERS[:3]))
-    def from_wider(x: Bits, to: AnyFloat) -> Equation:
-        return equal(convert(x, to), sitofp(extension(x, i32) if x.type.bits < 32 else doubled(x, extension), to))
-
-    return from_wider
-
-
-FROM_WIDER = [_convert_wider(sitofp, sext), _convert_wider(uitofp, zext)]
-
-
 @rule(types=INTEGERS[2:4])
 def uitofp_of_non_negative(x: Int, to: AnyFloat) -> Equation:
     return equal(uitofp(x, to), sitofp(x, to), when=not_negative(x))
@@ -124,12 +72,27 @@ def fpext_in_steps(x: Float) -> Equation:
     return equal(fpext(x, f64), fpext(fpext(x, f32), f64))
 
 
-def _saturate_twice(convert: LaneOp, saturate: LaneOp) -> Rule:
-    @rule(name=f"{convert}_by_32_bits")
-    def twice(x: Float, to: AnyInt) -> Equation | None:
-        return equal(convert(x, to), saturate(convert(x, i32), to)) if to.bits < 32 else None
-
-    return twice
+@rule(for_each=[(sitofp, sext), (uitofp, zext)], name="{convert}_from_wider", types=BITS[:4])
+def conversion_from_wider(convert: LaneOp, extension: LaneOp, x: Bits, to: AnyFloat) -> Equation:
+    return equal(convert(x, to), sitofp(extension(x, i32) if x.type.bits < 32 else doubled(x, extension), to))
 
 
-SATURATE_TWICE = [_saturate_twice(fptosi_sat, truncate_ssat_s), _saturate_twice(fptoui_sat, truncate_usat_u)]
+@rule(for_each=[(fptosi_sat, truncate_ssat_s), (fptoui_sat, truncate_usat_u)], name="{convert}_by_32_bits")
+def conversion_by_32_bits(convert: LaneOp, saturate: LaneOp, x: Float, to: AnyInt) -> Equation | None:
+    return equal(convert(x, to), saturate(convert(x, i32), to)) if to.bits < 32 else None
+
+
+@rule(types=BITS, on=lambda type_: not type_.scalable, lanes=(2, 3, 16))
+def bitcast_in_halves(x: IntVector | Int, to: SameSize) -> Equation | None:
+    """The low part has the largest power of two of bits. A scalar is cut only in its middle."""
+    size = power_of_two_above(to.size) // 2
+    can_be_cut = [size % type_.bits == 0 if type_.lanes else type_.bits == 2 * size for type_ in (x.type, to)]
+    if to is x.type or size < 8 or not all(can_be_cut):
+        return None
+    if x.type.lanes:
+        low, high = take(x, range(size // x.type.bits)), take(x, range(size // x.type.bits, x.type.lanes))
+    else:
+        low, high = trunc(x, half(x.type)), high_half(x, half(x.type))
+    if to.lanes:
+        return equal(bitcast(x, to), concat(bitcast_lanes(low, to.bits), bitcast_lanes(high, to.bits)))
+    return equal(bitcast(x, to), pair(bitcast(low, half(to)), bitcast(high, half(to)), to))

@@ -3,14 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from eqsel import terms as t
-from eqsel.terms import Term, bf16, f16, f32, f64, fpext, fptrunc, i16, i32, i64, lshr, select, sitofp, uitofp, zext
-from eqsel.terms.floating import bits_of, with_type
-from eqsel.terms.op import LaneOp
-
-from ..language import AnyFloat, AnyInt, Equation, Float, Int, Rule, computed, equal, rule
-from ..matching import View
-from ..samples import Draws
+from ..prelude import *
 
 SHORT = (f16, bf16)
 
@@ -21,68 +14,49 @@ def _in_f32(op: LaneOp, operands: Sequence[Term]) -> Term:
     return result if op.signature.compares else fptrunc(result, operands[0].type)
 
 
-def _promoted(op: LaneOp) -> Rule:
-    @rule(name=f"promote_{op}", types=SHORT)
-    def promoted(x: Float, y: Float) -> Equation:
-        operands = (x, y)[: op.signature.arity]
-        return equal(op(*operands), _in_f32(op, operands))
-
-    return promoted
+@rule(
+    for_each=[fadd, fsub, sqrt, floor, ceil, ftrunc, roundeven, feq, flt, fle, fne, unordered],
+    name="promote_{op}",
+    types=SHORT,
+)
+def promote_float(op: LaneOp, x: Float, y: Float) -> Equation:
+    operands = (x, y)[: op.signature.arity]
+    return equal(op(*operands), _in_f32(op, operands))
 
 
 def _by_a_constant(draw: Draws) -> Term:
-    return draw.one_of((t.fmul, t.fdiv))(t.var("x", draw.one_of(SHORT)), 0.3)
+    return draw.one_of((fmul, fdiv))(var("x", draw.one_of(SHORT)), 0.3)
 
 
-@computed(t.fmul, t.fdiv, samples=_by_a_constant)
+@computed(fmul, fdiv, samples=_by_a_constant)
 def promote_product_or_quotient(term: Term, _: View) -> Iterator[Term]:
     """Computed, as no solver proves it for two unknown operands in minutes."""
     if term.type.element in SHORT and isinstance(term.op, LaneOp):
         yield _in_f32(term.op, term.args)
 
 
-def _promoted_to_integer(convert: LaneOp) -> Rule:
-    @rule(name=f"promote_{convert}", types=SHORT)
-    def promoted(x: Float, to: AnyInt) -> Equation:
-        return equal(convert(x, to), convert(fpext(x, f32), to))
-
-    return promoted
+@rule(for_each=[fptosi_sat, fptoui_sat], name="promote_{convert}", types=SHORT)
+def promote_conversion_to_integer(convert: LaneOp, x: Float, to: AnyInt) -> Equation:
+    return equal(convert(x, to), convert(fpext(x, f32), to))
 
 
-def _promoted_from_integer(convert: LaneOp) -> Rule:
+@rule(for_each=[sitofp, uitofp], name="promote_{convert}")
+def promote_conversion_from_integer(convert: LaneOp, x: Int, to: AnyFloat) -> Equation | None:
     """The first step is exact wherever the second does not overflow."""
-
-    @rule(name=f"promote_{convert}")
-    def promoted(x: Int, to: AnyFloat) -> Equation | None:
-        if to not in SHORT or x.type.bits > (64 if to is f16 else 32):
-            return None
-        return equal(convert(x, to), fptrunc(convert(x, f32 if to is f16 or x.type.bits < 32 else f64), to))
-
-    return promoted
+    if to not in SHORT or x.type.bits > (64 if to is f16 else 32):
+        return None
+    return equal(convert(x, to), fptrunc(convert(x, f32 if to is f16 or x.type.bits < 32 else f64), to))
 
 
-def _through_an_odd_double(convert: LaneOp) -> Rule:
-    @rule(name=f"{convert}_to_bf16_by_rounding_to_odd", types=[i64])
-    def sticky(x: Int) -> Equation:
-        is_exact = t.ult(x, 1 << 53) if convert is uitofp else t.ult(x + (1 << 53), 1 << 54)
-        return equal(
-            convert(x, bf16), fptrunc(convert(select(is_exact, x, (x | (x & 0x7FF) + 0x7FF) & ~0x7FF), f64), bf16)
-        )
-
-    return sticky
+@rule(for_each=[sitofp, uitofp], name="{convert}_to_bf16_by_rounding_to_odd", types=[i64])
+def conversion_to_bf16_by_rounding_to_odd(convert: LaneOp, x: Int) -> Equation:
+    is_exact = ult(x, 1 << 53) if convert is uitofp else ult(x + (1 << 53), 1 << 54)
+    odd = (x | (x & 0x7FF) + 0x7FF) & ~0x7FF
+    return equal(convert(x, bf16), fptrunc(convert(select(is_exact, x, odd), f64), bf16))
 
 
-PROMOTIONS = [
-    *map(_through_an_odd_double, (sitofp, uitofp)),
-    *map(_promoted, (t.fadd, t.fsub, t.sqrt, t.floor, t.ceil, t.ftrunc, t.roundeven)),
-    *map(_promoted, (t.feq, t.flt, t.fle, t.fne, t.unordered)),
-    *map(_promoted_to_integer, (t.fptosi_sat, t.fptoui_sat)),
-    *map(_promoted_from_integer, (sitofp, uitofp)),
-]
-
-
-def _unless_nan(x: Term, bits: Term, to: t.Type) -> Term:
-    return select(t.unordered(x, x), math.nan, with_type(bits, to))
+def _unless_nan(x: Term, bits: Term, to: Type) -> Term:
+    return select(unordered(x, x), math.nan, with_type(bits, to))
 
 
 @rule(types=[bf16])
@@ -94,26 +68,26 @@ def fpext_of_bf16_by_shift(x: Float) -> Equation:
 @rule(types=[f32])
 def fptrunc_to_bf16_by_adding(x: Float) -> Equation:
     rounded = lshr(bits_of(x) + (lshr(bits_of(x), 16) & 1) + 0x7FFF, 16)
-    return equal(fptrunc(x, bf16), _unless_nan(x, t.trunc(rounded, i16), bf16))
+    return equal(fptrunc(x, bf16), _unless_nan(x, trunc(rounded, i16), bf16))
 
 
 @rule(types=[f16])
 def fpext_of_f16_by_scaling(x: Float) -> Equation:
     """The multiplication corrects the exponent's bias, and normalises a subnormal."""
-    bits = t.sext(bits_of(x), i32) << 13
+    bits = sext(bits_of(x), i32) << 13
     magnitude, infinity = bits & 0x0FFF_FFFF, 0x7C00 << 13
-    scaled = select(t.eq(magnitude, infinity), math.inf, with_type(magnitude, f32) * 2.0**112)
+    scaled = select(eq(magnitude, infinity), math.inf, with_type(magnitude, f32) * 2.0**112)
     signed = with_type(bits_of(scaled) | bits & i32.min_signed, f32)
-    return equal(fpext(x, f32), select(t.slt(infinity, magnitude), math.nan, signed))
+    return equal(fpext(x, f32), select(slt(infinity, magnitude), math.nan, signed))
 
 
 @rule(types=[f32])
 def fptrunc_to_f16_by_adding(x: Float) -> Equation:
     """Adding a power of two that is 13 binades higher makes the hardware round at the right bit."""
-    exponent = t.smax(bits_of(x) & 0x7F80_0000, 0x3880_0000)
+    exponent = smax(bits_of(x) & 0x7F80_0000, 0x3880_0000)
     rounded = bits_of(with_type(exponent + 0x0780_0000, f32) + abs(x) * 2.0**112 * 2.0**-110)
     magnitude = (lshr(rounded, 13) & 0x7C00) + (rounded & 0xFFF)
-    return equal(fptrunc(x, f16), _unless_nan(x, t.trunc(magnitude | lshr(bits_of(x), 16) & 0x8000, i16), f16))
+    return equal(fptrunc(x, f16), _unless_nan(x, trunc(magnitude | lshr(bits_of(x), 16) & 0x8000, i16), f16))
 
 
 @rule(types=[f64])
@@ -122,7 +96,7 @@ def fptrunc_in_steps(x: Float, to: AnyFloat) -> Equation | None:
     if to not in SHORT:
         return None
     nearest = fptrunc(x, f32)
-    too_far, too_near = t.flt(abs(x), abs(fpext(nearest, f64))), t.flt(abs(fpext(nearest, f64)), abs(x))
+    too_far, too_near = flt(abs(x), abs(fpext(nearest, f64))), flt(abs(fpext(nearest, f64)), abs(x))
     odd = bits_of(nearest) - zext(too_far, i32) | zext(too_far | too_near, i32)
     return equal(fptrunc(x, to), fptrunc(with_type(odd, f32), to))
 
@@ -131,7 +105,7 @@ def fptrunc_in_steps(x: Float, to: AnyFloat) -> Equation | None:
 def uitofp_by_halving(x: Int, to: AnyFloat) -> Equation | None:
     if to in SHORT or to.precision > x.type.bits:
         return None
-    is_large = t.slt(x, 0)
+    is_large = slt(x, 0)
     converted = sitofp(select(is_large, lshr(x, 1) | x & 1, x), to)
     return equal(uitofp(x, to), select(is_large, converted + converted, converted))
 
@@ -139,7 +113,7 @@ def uitofp_by_halving(x: Int, to: AnyFloat) -> Equation | None:
 def _above(power: int, field: Term) -> Term:
     """2^power, with a small integer in the low bits of its fraction."""
     to = f32 if field.type.bits == 32 else f64
-    return with_type(field | t.const(2.0**power, to).attrs[0], to)
+    return with_type(field | const(2.0**power, to).attrs[0], to)
 
 
 @rule(types=(i32, i64))

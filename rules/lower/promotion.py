@@ -1,19 +1,15 @@
 """An operation on narrow integers, done on wider ones."""
 
-from eqsel import terms as t
-from eqsel.terms import Type, bitreverse, bswap, ctlz, cttz, lshr, sext, trunc, zext
-from eqsel.terms.op import LaneOp
+from ..prelude import *
 
-from ..language import Bits, Equation, Int, Rule, Wider, equal, rule
-
-EXTENSIONS: dict[LaneOp, tuple[LaneOp | None, ...]] = {
-    **dict.fromkeys((t.add, t.sub, t.mul, t.and_, t.or_, t.xor), (None, None)),
-    **dict.fromkeys((t.lshr, t.udiv, t.urem, t.umin, t.umax, t.usub_sat, t.eq, t.ne, t.ult, t.ule), (zext, zext)),
-    **dict.fromkeys((t.sdiv, t.srem, t.smin, t.smax, t.slt, t.sle), (sext, sext)),
-    t.shl: (None, zext),
-    t.ashr: (sext, zext),
-    t.ctpop: (zext,),
-    t.abs_: (sext,),
+OPERAND_EXTENSIONS: dict[LaneOp, tuple[LaneOp | None, ...]] = {
+    **dict.fromkeys((add, sub, mul, and_, or_, xor), (None, None)),
+    **dict.fromkeys((lshr, udiv, urem, umin, umax, usub_sat, eq, ne, ult, ule), (zext, zext)),
+    **dict.fromkeys((sdiv, srem, smin, smax, slt, sle), (sext, sext)),
+    shl: (None, zext),
+    ashr: (sext, zext),
+    ctpop: (zext,),
+    abs_: (sext,),
 }
 """How to extend each operand so that the low bits of the result are right. None is for any bits at all."""
 
@@ -22,44 +18,26 @@ def _is_next(type_: Type, wide: Type) -> bool:
     return wide.bits in (max(2 * type_.bits, 8), 32) and wide.bits <= 64
 
 
-def _promoted(op: LaneOp) -> Rule:
-    @rule(name=f"promote_{op.name.rstrip('_')}")
-    def promoted(x: Bits, y: Bits, wide: Wider) -> Equation | None:
-        operands = (x, y)[: op.signature.arity]
-        result = op(
-            *[(extension or zext)(each, wide) for each, extension in zip(operands, EXTENSIONS[op], strict=True)]
-        )
-        return (
-            equal(op(*operands), result if op.signature.compares else trunc(result, x.type))
-            if _is_next(x.type, wide)
-            else None
-        )
-
-    return promoted
+@rule(for_each=OPERAND_EXTENSIONS, name="promote_{op}")
+def promote(op: LaneOp, x: Bits, y: Bits, wide: Wider) -> Equation | None:
+    if not _is_next(x.type, wide):
+        return None
+    operands = (x, y)[: op.signature.arity]
+    extensions = [extension or zext for extension in OPERAND_EXTENSIONS[op]]
+    result = op(*[extension(operand, wide) for operand, extension in zip(operands, extensions, strict=True)])
+    return equal(op(*operands), result if op.signature.compares else trunc(result, x.type))
 
 
-def _promoted_reversal(op: LaneOp) -> Rule:
-    @rule(name=f"promote_{op}")
-    def promoted(x: Int, wide: Wider) -> Equation | None:
-        return (
-            equal(op(x), trunc(lshr(op(zext(x, wide)), wide.bits - x.type.bits), x.type))
-            if _is_next(x.type, wide)
-            else None
-        )
-
-    return promoted
-
-
-PROMOTIONS = [*map(_promoted, EXTENSIONS), *map(_promoted_reversal, (bswap, bitreverse))]
+@rule(for_each=[bswap, bitreverse], name="promote_{op}")
+def promote_reversal(op: LaneOp, x: Int, wide: Wider) -> Equation | None:
+    result = lshr(op(zext(x, wide)), wide.bits - x.type.bits)
+    return equal(op(x), trunc(result, x.type)) if _is_next(x.type, wide) else None
 
 
 @rule
 def promote_ctlz(x: Int, wide: Wider) -> Equation | None:
-    return (
-        equal(ctlz(x), trunc(ctlz(zext(x, wide)) - (wide.bits - x.type.bits), x.type))
-        if _is_next(x.type, wide)
-        else None
-    )
+    result = ctlz(zext(x, wide)) - (wide.bits - x.type.bits)
+    return equal(ctlz(x), trunc(result, x.type)) if _is_next(x.type, wide) else None
 
 
 @rule

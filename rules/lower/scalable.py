@@ -1,77 +1,25 @@
-"""Moves and reductions of scalable vectors, by halves and by simpler moves. They hold at every vector length."""
+"""Moves and reductions of scalable vectors, by halves and by simpler moves."""
 
 from collections.abc import Iterator
 from functools import reduce as reduce_left
 
-from eqsel import terms as t
-from eqsel.terms import Term, Type, bitcast, concat, extract_element, i1, i64, insert_element, splat, ult, var
-from eqsel.terms.floating import bits_of, with_type
-from eqsel.terms.integers import resize
-from eqsel.terms.term import node
-from eqsel.terms.types import MAX_VSCALE
-from eqsel.terms.vector import (
-    BITCAST,
-    EXTRACT_ELEMENT,
-    EXTRACT_SUBVECTOR,
-    INSERT_ELEMENT,
-    INSERT_SUBVECTOR,
-    INTERLEAVE,
-    LANES_BELOW,
-    PERMUTE,
-    REDUCE,
-    REVERSE,
-    SPLICE,
-    lanes_below,
-)
+from eqsel.terms.vector import EXTRACT_SUBVECTOR, INSERT_SUBVECTOR
 
+from ..analysis.lanes import bitcast_lanes
 from ..analysis.scalable import halves, length, middle, tidied
-from ..language import computed
-from ..matching import View
-from ..samples import Draws
-from .masks import ON_TRUTHS
-from .moves import ASSOCIATIVE
+from ..prelude import *
+from .reductions import ASSOCIATIVE
+
+
+def _can_be_halved(type_: Type) -> bool:
+    return type_.scalable and type_.lanes > 1
+
+
+_in_halves = rule(on=_can_be_halved, lanes=(2, 3))
 
 
 def _scalable(draw: Draws, element: Type, name: str = "a") -> Term:
     return var(name, element.with_lanes(draw.one_of((2, 4, 3, 6, 1)), True))
-
-
-def _reductions(draw: Draws) -> Term:
-    by = draw.one_of((t.add, t.and_, t.smax, t.mul, t.umax, t.fadd))
-    vector = _scalable(draw, t.f16 if by is t.fadd else draw.one_of((i1, t.i8)))
-    return t.reduce(vector, draw.one_of((None, var("x", vector.type.element))), by=by)
-
-
-def _single_lanes(draw: Draws) -> Term:
-    a = _scalable(draw, draw.one_of((t.i8, t.f16)))
-    index = draw.one_of((var("i", i64) & 15, t.const(0, i64), t.const(3, i64)))
-    return draw.one_of((extract_element(a, index), insert_element(a, var("x", a.type.element), index)))
-
-
-def _permutations(draw: Draws) -> Term:
-    a = _scalable(draw, draw.one_of((t.i16, i1)))
-    b, offset = var("b", a.type), draw.one_of(range(-a.type.lanes, a.type.lanes))
-    permuted = t.permute(a, _scalable(draw, t.i32, "i") & 15)
-    return draw.one_of((t.reverse(a), t.splice(a, b, offset=offset), permuted, t.interleave(a, b)))
-
-
-def _fixed_parts(draw: Draws) -> Term:
-    a, part = _scalable(draw, t.i8), var("b", t.vec(draw.one_of((2, 1)), t.i8))
-    index = draw.one_of((0, 2, 4))
-    return draw.one_of((t.extract_subvector(a, part.type, index=index), t.insert_subvector(a, part, index=index)))
-
-
-def _bitcasts(draw: Draws) -> Term:
-    a = _scalable(draw, t.i32)
-    return bitcast(a, t.i8.with_lanes(4 * a.type.lanes, True))
-
-
-def _prefixes(draw: Draws) -> Term:
-    return lanes_below(var("n", i64) & draw.one_of((15, -1)), _scalable(draw, i1).type)
-
-
-def _is_divisible(vector: Term) -> bool:
-    return vector.type.scalable and vector.type.lanes > 1
 
 
 def _cut(vector: Term) -> Term:
@@ -79,91 +27,122 @@ def _cut(vector: Term) -> Term:
     return length(middle(vector.type.lanes))
 
 
+def _reductions(draw: Draws) -> Term:
+    by = draw.one_of((add, and_, smax, mul, umax, fadd))
+    vector = _scalable(draw, f16 if by is fadd else draw.one_of((i1, i8)))
+    return reduce(vector, draw.one_of((None, var("x", vector.type.element))), by=by)
+
+
 @computed(REDUCE, samples=_reductions)
 def reduce_scalable_halves(term: Term, _: View) -> Iterator[Term]:
+    """`reduce(concat(a, b), start) = reduce(b, reduce(a, start))`, whatever the operation is.
+
+    One that may be regrouped is done on the halves' lanes first.
+    """
     (vector, *start), (by,) = term.args, term.attrs
-    if vector.type.scalable and start and by in ASSOCIATIVE:
-        yield by(start[0], t.reduce(vector, by=by))
-    elif _is_divisible(vector):
-        low, high = halves(vector)
-        if by in ASSOCIATIVE and low.type is high.type:
-            yield t.reduce(by(low, high), by=by)
-        else:
-            yield t.reduce(high, t.reduce(low, *start, by=by), by=by)
-
-
-@computed(REDUCE, samples=_reductions)
-def reduce_scalable_truths(term: Term, _: View) -> Iterator[Term]:
-    (vector, *start), (by,) = term.args, term.attrs
-    if vector.type.scalable and term.type is i1 and not start:
-        if ON_TRUTHS.get(by, by) is not by:
-            yield t.reduce(vector, by=ON_TRUTHS[by])
-        elif by is t.and_:
-            yield ~t.reduce(~vector, by=t.or_)
-
-
-@computed(EXTRACT_ELEMENT, INSERT_ELEMENT, samples=_single_lanes)
-def reach_lane_in_scalable_half(term: Term, view: View) -> Iterator[Term]:
-    """An index into the low half wraps to one that is far past the end of the high half."""
-    vector, index = term.args[0], term.args[-1]
-    if not _is_divisible(vector):
+    if not _can_be_halved(vector.type) or (start and by in ASSOCIATIVE):
         return
-    (low, high), further = halves(vector), index - _cut(vector)
-    is_low = view.facts(index).umax < low.type.lanes
-    if term.op is INSERT_ELEMENT:
-        x = term.args[1]
-        yield concat(insert_element(low, x, index), high if is_low else insert_element(high, x, further))
-    elif is_low:
-        yield extract_element(low, index)
+    low, high = halves(vector)
+    if by in ASSOCIATIVE and low.type is high.type:
+        yield reduce(by(low, high), by=by)
     else:
-        yield with_type(bits_of(extract_element(low, index)) | bits_of(extract_element(high, further)), term.type)
+        yield reduce(high, reduce(low, *start, by=by), by=by)
 
 
-@computed(REVERSE, samples=_permutations)
-def reverse_scalable_halves(term: Term, _: View) -> Iterator[Term]:
-    if _is_divisible(term):
-        yield concat(*map(t.reverse, reversed(halves(term.args[0]))))
+# Single lanes. An index into the low half wraps to one that is far past the end of the high half.
 
 
-@computed(INTERLEAVE, samples=_permutations)
-def interleave_scalable_halves(term: Term, _: View) -> Iterator[Term]:
-    if _is_divisible(term.args[0]):
-        yield concat(*halves(term))
+@_in_halves
+def extract_from_the_low_half(v: Vector, index: Index) -> Equation:
+    low, _ = halves(v)
+    return equal(extract_element(v, index), extract_element(low, index), when=ult(index, low.type.lanes))
 
 
-@computed(SPLICE, samples=_permutations)
-def splice_scalable_halves(term: Term, _: View) -> Iterator[Term]:
-    (offset,), lanes = term.attrs, term.type.lanes
-    if lanes % 2 == 0 and middle(lanes) == lanes // 2 >= abs(offset):
-        parts = [*halves(term.args[0]), *halves(term.args[1])][offset < 0 :]
-        yield concat(*[t.splice(parts[at], parts[at + 1], offset=offset) for at in (0, 1)])
+@_in_halves
+def extract_from_either_half(v: Vector, index: Index) -> Equation:
+    low, high = halves(v)
+    bits = bits_of(extract_element(low, index)) | bits_of(extract_element(high, index - _cut(v)))
+    return equal(extract_element(v, index), with_type(bits, v.type.element))
 
 
-@computed(SPLICE, samples=_permutations)
-def splice_by_permutes(term: Term, _: View) -> Iterator[Term]:
-    (a, b), (offset,), lanes = map(bits_of, term.args), term.attrs, term.type.lanes
-    if abs(offset) <= lanes:
-        steps = t.step_vector(term.type.with_bits(32)) + offset
-        count = splat(resize(length(lanes), t.i32), steps.type)
-        first, second = (steps + count, steps) if offset < 0 else (steps, steps - count)
-        yield with_type(t.permute(a, first) | t.permute(b, second), term.type)
+@_in_halves
+def insert_in_the_low_half(v: Vector, x: Value, index: Index) -> Equation:
+    low, high = halves(v)
+    inserted = concat(insert_element(low, x, index), high)
+    return equal(insert_element(v, x, index), inserted, when=ult(index, low.type.lanes))
+
+
+@_in_halves
+def insert_in_either_half(v: Vector, x: Value, index: Index) -> Equation:
+    low, high = halves(v)
+    inserted = concat(insert_element(low, x, index), insert_element(high, x, index - _cut(v)))
+    return equal(insert_element(v, x, index), inserted)
+
+
+# Permutations
+
+
+@_in_halves
+def reverse_scalable_halves(v: Vector) -> Equation:
+    low, high = halves(v)
+    return equal(reverse(v), concat(reverse(high), reverse(low)))
+
+
+@_in_halves
+def interleave_scalable_halves(v: Vector, w: Vector) -> Equation:
+    return equal(interleave(v, w), concat(*halves(interleave(v, w))))
+
+
+@rule(on=_can_be_halved, lanes=(2, 4))
+def splice_scalable_halves(v: Vector, w: Vector, offset: Offset) -> Equation | None:
+    if v.type.lanes.bit_count() > 1 or abs(offset) > v.type.lanes // 2:
+        return None
+    quarters = [*halves(v), *halves(w)]
+    a, b, c = quarters[1:] if offset < 0 else quarters[:3]
+    return equal(splice(v, w, offset=offset), concat(splice(a, b, offset=offset), splice(b, c, offset=offset)))
+
+
+@rule(on=scalable_vectors, lanes=(1, 2))
+def splice_by_permutes(v: Vector, w: Vector, offset: Offset) -> Equation:
+    steps = step_vector(v.type.with_bits(32)) + offset
+    count = splat(resize(length(v.type.lanes), i32), steps.type)
+    first, second = (steps + count, steps) if offset < 0 else (steps, steps - count)
+    return equal(
+        splice(v, w, offset=offset), with_type(permute(bits_of(v), first) | permute(bits_of(w), second), v.type)
+    )
+
+
+def _permutations(draw: Draws) -> Term:
+    return permute(_scalable(draw, draw.one_of((i16, i1))), _scalable(draw, i32, "i") & 15)
 
 
 @computed(PERMUTE, samples=_permutations)
 def permute_scalable_halves(term: Term, _: View) -> Iterator[Term]:
+    """`permute(v, concat(i, j)) = concat(permute(v, i), permute(v, j))`, and
+    `permute(concat(v, w), i) = permute(v, i) | permute(w, i - length of v)`."""
     vector, indices = term.args
-    if _is_divisible(indices):
-        yield concat(*[t.permute(vector, half) for half in halves(indices)])
-    if _is_divisible(vector) and vector.type.lanes * MAX_VSCALE <= indices.type.max_unsigned:
+    if _can_be_halved(indices.type):
+        yield concat(*[permute(vector, part) for part in halves(indices)])
+    if _can_be_halved(vector.type) and vector.type.lanes * MAX_VSCALE <= indices.type.max_unsigned:
         (low, high), cut = halves(bits_of(vector)), splat(resize(_cut(vector), indices.type), indices.type)
-        yield with_type(t.permute(low, indices) | t.permute(high, indices - cut), term.type)
+        yield with_type(permute(low, indices) | permute(high, indices - cut), term.type)
 
 
-@computed(REVERSE, SPLICE, samples=_permutations)
-def permute_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
-    for wide in (t.i8, t.i16, t.i32, i64) if term.type.element is i1 else ():
-        spread = tuple(t.sext(arg, wide) for arg in term.args)
-        yield t.slt(node(term.op, term.type.with_element(wide), spread, term.attrs), 0)
+@rule(on=scalable_vectors)
+def reverse_mask_as_integers(on: BoolVector, wide: Wider) -> Equation | None:
+    return equal(reverse(on), slt(reverse(sext(on, wide)), 0)) if wide in WORDS else None
+
+
+@rule(on=scalable_vectors, lanes=(1, 2))
+def splice_masks_as_integers(a: BoolVector, b: BoolVector, offset: Offset, wide: Wider) -> Equation | None:
+    spliced = splice(sext(a, wide), sext(b, wide), offset=offset)
+    return equal(splice(a, b, offset=offset), slt(spliced, 0)) if wide in WORDS else None
+
+
+def _fixed_parts(draw: Draws) -> Term:
+    a, part = _scalable(draw, i8), var("b", vec(draw.one_of((2, 1)), i8))
+    index = draw.one_of((0, 2, 4))
+    return draw.one_of((extract_subvector(a, part.type, index=index), insert_subvector(a, part, index=index)))
 
 
 @computed(EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, samples=_fixed_parts)
@@ -172,16 +151,16 @@ def fixed_part_of_scalable_vector(term: Term, _: View) -> Iterator[Term]:
     part = term.type if extracts else term.args[1].type
     if part.scalable or index < 0:
         return
-    if _is_divisible(vector) and index + part.lanes <= middle(vector.type.lanes):
+    if _can_be_halved(vector.type) and index + part.lanes <= middle(vector.type.lanes):
         low, high = halves(vector)
-        yield term.with_args([low]) if extracts else concat(t.insert_subvector(low, term.args[1], index=index), high)
+        yield term.with_args([low]) if extracts else concat(insert_subvector(low, term.args[1], index=index), high)
     if extracts and part.element is i1:
-        for wide in (t.i8, t.i16, t.i32, i64):
-            yield t.slt(t.extract_subvector(t.sext(vector, wide), part.with_element(wide), index=index), 0)
+        for wide in (i8, i16, i32, i64):
+            yield slt(extract_subvector(sext(vector, wide), part.with_element(wide), index=index), 0)
     if extracts and 0 < index <= 128 - part.lanes and part.bits > 1:
         for bits in (8, 16, 32, 64):
-            places = t.step_vector(t.integer(bits).with_lanes(part.lanes, True)) + index
-            yield t.extract_subvector(t.permute(vector, places), part, index=0)
+            places = step_vector(integer(bits).with_lanes(part.lanes, True)) + index
+            yield extract_subvector(permute(vector, places), part, index=0)
     if extracts:
         yield concat(*[extract_element(vector, index + lane) for lane in range(part.lanes)])
     else:
@@ -192,22 +171,24 @@ def fixed_part_of_scalable_vector(term: Term, _: View) -> Iterator[Term]:
         )
 
 
-@computed(BITCAST, samples=_bitcasts)
-def bitcast_scalable_halves(term: Term, _: View) -> Iterator[Term]:
-    parts = halves(term.args[0]) if _is_divisible(term.args[0]) else ()
-    if parts and not any(part.type.size % term.type.bits for part in parts):
-        types = [term.type.with_lanes(part.type.size // term.type.bits, True) for part in parts]
-        yield tidied(concat(*map(bitcast, parts, types)))
+@rule(types=BITS, on=_can_be_halved, lanes=(2,))
+def bitcast_scalable_halves(v: Vector, to: SameSize) -> Equation | None:
+    if to is v.type or any(part.type.size % to.bits for part in halves(v)):
+        return None
+    return equal(bitcast(v, to), tidied(concat(*[bitcast_lanes(part, to.bits) for part in halves(v)])))
 
 
-@computed(LANES_BELOW, samples=_prefixes)
-def prefix_in_halves(term: Term, _: View) -> Iterator[Term]:
-    if _is_divisible(term):
-        (count,), (low, high) = term.args, halves(term)
-        yield concat(lanes_below(count, low.type), lanes_below(t.usub_sat(count, _cut(term)), high.type))
+# Masks of the first few lanes
 
 
-@computed(LANES_BELOW, samples=_prefixes)
-def prefix_by_comparison(term: Term, _: View) -> Iterator[Term]:
-    steps = t.step_vector(term.type.with_bits(64))
-    yield ult(steps, splat(term.args[0], steps.type))
+@rule(types=[i1], on=_can_be_halved, lanes=(2, 3))
+def prefix_in_halves(mask: VectorType, count: Index) -> Equation:
+    whole = lanes_below(count, mask)
+    low, high = halves(whole)
+    return equal(whole, concat(lanes_below(count, low.type), lanes_below(usub_sat(count, _cut(whole)), high.type)))
+
+
+@rule(types=[i1])
+def prefix_by_comparison(mask: VectorType, count: Index) -> Equation:
+    steps = step_vector(mask.with_bits(64))
+    return equal(lanes_below(count, mask), ult(steps, splat(count, steps.type)))

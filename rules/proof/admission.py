@@ -2,25 +2,29 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from eqsel import terms
-from eqsel.terms import Term, and_, const, eq, i1, sle, to_text, ule
-from eqsel.terms.meaning import expand, scalarise
-from eqsel.terms.term import CONST, walk
+from eqsel.terms import Term, eq, mem, sle, to_text, ule, var
+from eqsel.terms.meaning import definition, placeholders
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, substitute, walk
 
 from ..analysis.facts import unknown
-from ..language import AnyRule, Computed, Listed, Rule, RuleError, RuleSet
+from ..equation import Equation, RuleError
+from ..language import Computed, Rule
 from ..matching import View
+from ..ruleset import AnyRule, RuleSet
 from .decide import Verdict
-from .equivalence import prove_equivalent
-from .rules import prove
+from .equivalence import EVERY_VSCALE, prove_equivalent
+from .rules import failure, prove, prove_equation
 
-SECONDS = 30  # for each choice of types
+SECONDS = 30
+"""Each choice of types gets the counted work of this many seconds."""
 _SECONDS_A_USE = 2
 
 
@@ -31,56 +35,91 @@ def _prover() -> bytes:
     return b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
 
 
-def _record(rule: Rule | Listed) -> Path:
-    """Operations are spelled out, as a user may define their own."""
+def _statement(equations: Iterable[Equation]) -> Iterator[str]:
+    """The text of some equations and of their operations' definitions, as a user may define their own."""
+    pending: list[Term] = []
+    for equation in equations:
+        yield to_text(equation.left, equation.right, *equation.premises)
+        pending += equation.terms
+    seen = set()
+    for term in pending:
+        if isinstance(term.op, LaneOp) and (template := term.with_args(placeholders(term))) not in seen:
+            seen.add(template)
+            if (body := definition(template)) is not None:
+                yield to_text(template, body)
+                pending += walk([body])
+
+
+def _remembered(claim: str, equations: Iterable[Equation], proof: Callable[[], Verdict]) -> Verdict:
+    """The verdict of a proof, unless it is on record. Nothing but a success is recorded."""
     from platformdirs import user_cache_dir
 
-    digest = hashlib.sha256(_prover())
-    for equation in rule.equations:
-        sides = equation.left, equation.right, const(1, i1) if equation.when is None else equation.when
-        digest.update(to_text(*expand([lane for lanes in scalarise(sides) for lane in lanes])).encode())
-    return Path(os.environ.get("EQSEL_CACHE") or user_cache_dir("eqsel")) / "proofs" / digest.hexdigest()
+    digest = hashlib.sha256(_prover() + "\n".join([claim, *_statement(equations)]).encode()).hexdigest()
+    record = Path(os.environ.get("EQSEL_CACHE") or user_cache_dir("eqsel")) / "proofs" / digest
+    with suppress(OSError, ValueError):  # A missing or damaged record only costs the proof again.
+        reason, _, seal = record.read_text(encoding="utf-8").rpartition("\n")
+        if seal == digest:
+            return Verdict("proved", reason)
+    verdict = proof()
+    with suppress(OSError):
+        if verdict:
+            record.parent.mkdir(parents=True, exist_ok=True)
+            record.write_text(f"{verdict.reason}\n{digest}", encoding="utf-8")
+    return verdict
 
 
 @lru_cache(maxsize=1024)
 def verdict_on(rule: AnyRule, seconds: float = SECONDS) -> Verdict:
-    """`prove`, unless the same equations have been proved before. Nothing but a proof is kept on disk."""
+    """As `prove`, unless the same equations have been proved before."""
     try:
-        record = _record(rule) if isinstance(rule, Rule | Listed) else None
+        if not isinstance(rule, Rule):
+            return prove(rule, seconds=seconds)
+        equations = rule.equations
     except RuleError:
         raise
-    except Exception as error:  # the user's function raised it
+    except Exception as error:  # The user's function raised it.
         raise RuleError(f"the rule {rule.name} cannot be built: {error}") from error
-    with suppress(OSError):
-        if record and (reason := record.read_text()):
-            return Verdict("proved", reason)
-    verdict = prove(rule, seconds=seconds)
-    with suppress(OSError):  # without a cache it is only slower
-        if record and verdict:
-            record.parent.mkdir(parents=True, exist_ok=True)
-            record.write_text(verdict.reason)
-    return verdict
+    return _remembered("a rule", equations, partial(prove, rule, seconds=seconds))
 
 
-def _known(term: Term, view: View) -> Iterator[Term]:
-    """What the caller has promised, and the analyses have found, of the values under a term."""
-    for x in walk(term.args):
+@lru_cache(maxsize=4096)
+def _is_proved_here(name: str, equation: Equation) -> bool:
+    """A rule about whole vectors is proved again for the very types that it meets, and at every vscale."""
+    verdict = _remembered("a use", [equation], partial(prove_equation, equation, SECONDS, EVERY_VSCALE))
+    if verdict.status == "refuted":
+        raise RuleError(f"the rule {name} is {failure(equation, verdict)}")
+    return bool(verdict)
+
+
+def _known(values: Iterable[Term], view: View) -> Iterator[Term]:
+    """What the caller has promised, and the analyses have found, of some values."""
+    for x in values:
         if x.type.is_int and x.op is not CONST and (facts := view.facts(x)) != unknown(x.type.element):
             bits = eq(x & (facts.zeros | facts.ones), facts.ones)
-            met = bits & ule(facts.umin, x) & ule(x, facts.umax) & sle(facts.smin, x) & sle(x, facts.smax)
-            yield terms.reduce(met, by=and_) if x.type.lanes else met
+            yield bits & ule(facts.umin, x) & ule(x, facts.umax) & sle(facts.smin, x) & sle(x, facts.smax)
+
+
+def _holds_whatever_is_shared(term: Term, result: Term, view: View) -> bool:
+    """Most uses hold for any values of the terms that both sides have, and that proof is far smaller."""
+    shared = {part for part in walk([result]) if part.op is not CONST and part.type is not mem} & {*walk(term.args)}
+    outermost = dict.fromkeys(arg for part in walk([term, result], shared) for arg in part.args if arg in shared)
+    names = {part: var(f"shared{place}", part.type) for place, part in enumerate(outermost)}
+    left, right, *known = substitute([term, result, *_known(names, view)], names)
+    return bool(prove_equivalent([left], [right], assumptions=known, seconds=_SECONDS_A_USE))
 
 
 def _proved_uses(rule: Computed, term: Term, view: View) -> Iterator[Term]:
     for result in rule.rewrite(term, view):
         if not isinstance(result, Term) or result.type is not term.type:
             raise RuleError(f"the rule {rule.name} gave {result!r} for {term}, whose type is {term.type}")
-        given = reduce(and_, _known(term, view), const(1, i1))
-        verdict = prove_equivalent([term], [result], given=given, seconds=_SECONDS_A_USE)
+        if _holds_whatever_is_shared(term, result, view):
+            yield result
+            continue
+        known = list(_known(walk(term.args), view))
+        verdict = prove_equivalent([term], [result], assumptions=known, seconds=_SECONDS_A_USE)
         if verdict.status == "refuted":
-            raise RuleError(
-                f"the rule {rule.name} is {replace(verdict, reason=f'{term} = {result}: {verdict.reason}')}"
-            )
+            reason = f"{term} = {result}: {verdict.reason}"
+            raise RuleError(f"the rule {rule.name} is {replace(verdict, reason=reason)}")
         if verdict:
             yield result
 
@@ -89,16 +128,17 @@ def _proved_uses(rule: Computed, term: Term, view: View) -> Iterator[Term]:
 def _admit(rule: AnyRule) -> AnyRule:
     verdict = verdict_on(rule)
     if isinstance(rule, Computed) and verdict.status == "sampled":
-        return replace(rule, rewrite=partial(_proved_uses, rule))
-    if verdict.status == "unknown":
-        raise RuleError(f"the rule {rule.name} is {verdict}; `eqsel prove --seconds` can give it longer, once")
+        return replace(rule, function=partial(_proved_uses, rule))
     if not verdict:
-        raise RuleError(f"the rule {rule.name} is {verdict}")
+        advice = "; `eqsel prove --seconds` can give it longer, once" if "not enough" in verdict.reason else ""
+        raise RuleError(f"the rule {rule.name} is {verdict}{advice}")
+    if isinstance(rule, Rule) and not all(pattern.example.is_lanewise for pattern in rule.patterns):
+        return rule.allowing(partial(_is_proved_here, rule.name))
     return rule
 
 
 @lru_cache(maxsize=64)
 def admitted(rules: RuleSet, trusted: RuleSet) -> RuleSet:
-    """The rules as they may run. A computed one cannot be proved ahead, so each of its uses will be."""
+    """The rules as they may run. What cannot be proved ahead is proved at each use."""
     proved = set(trusted)
-    return RuleSet.of([each if each in proved else _admit(each) for each in rules])
+    return RuleSet.of([rule if rule in proved else _admit(rule) for rule in rules])

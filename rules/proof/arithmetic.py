@@ -4,10 +4,8 @@ Each term becomes a polynomial that is congruent to it. What is not polynomial b
 that are true of it, though they may not pin it down. So `unsat` is a proof, and `sat` is only a candidate.
 """
 
-import math
 import operator
 import re
-import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -20,6 +18,9 @@ from eqsel.terms.term import CONST, VAR, Term, walk
 from eqsel.terms.types import mem
 
 from ..analysis.polynomial import Polynomial, lift
+from .clocks import Clock
+
+_SECONDS_A_MONOMIAL = 1e-5
 
 _MOST_TERMS = 500  # a larger product is not multiplied out, as a chain of them grows exponentially
 _HUGE = 1 << 1024  # a chain of products doubles the digits of its bounds at each step
@@ -234,14 +235,15 @@ class _Encoder:
         return self.atom((op, type_, term.attrs, *operands), 0, type_.max_unsigned)
 
 
-def encode(conditions: Sequence[Term], deadline: float = math.inf) -> Query:
+def encode(conditions: Sequence[Term], seconds: float, clock: Clock) -> Query:
     """As `smt.encode`, over the integers. The script is empty if the normal form already shows them impossible."""
     primitives, encoder = expand(conditions, keep=_is_bounded), _Encoder()
-    terms = walk(primitives)
+    terms, deadline = walk(primitives), clock.now() + seconds
     for term in terms:
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             raise TimeoutError
-        encoder.values[term] = encoder.encode(term)
+        encoder.values[term] = value = encoder.encode(term)
+        clock.spend(len(value.terms) * _SECONDS_A_MONOMIAL)
     truths = [encoder.unsigned(each) for each in primitives]
     if any(each.constant == 0 for each in truths):
         return Query("", ())

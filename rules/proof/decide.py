@@ -1,8 +1,8 @@
 """Decides whether a fault is possible: by polynomial normal form, the integers, bit-vectors, or exhaustion."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Literal
 
@@ -13,15 +13,24 @@ from eqsel.terms import smt
 from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.evaluator import Value, lane_value
 from eqsel.terms.meaning import expand
-from eqsel.terms.numbers import compile_lane, folded
+from eqsel.terms.numbers import compile_lane
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, Term, fold, from_bits, variables, walk
+from eqsel.terms.term import CONST, Term, from_bits, variables, walk
+from eqsel.terms.types import Type
 
 from . import arithmetic, solvers
+from .clocks import WALL_CLOCK, Clock
+from .normal_form import simplified
 
 _MOST_EXHAUSTED_BITS = 16
 _STEPS_A_SECOND = 2e6  # of the evaluator
 _LEAST_SECONDS = 0.12  # that a method is worth starting for
+
+
+def shown(bits: int, type_: Type) -> str:
+    """A lane for a message. A float comes with its bits, which tell NaNs apart."""
+    value = lane_value(bits, type_)
+    return f"{value} ({bits:#0{type_.bits // 4 + 2}x})" if type_.is_float else str(value)
 
 
 @dataclass(frozen=True)
@@ -30,14 +39,20 @@ class Verdict:
     reason: str  # how it was proved, what goes wrong, or why it is not known
     counterexample: Mapping[str, Value] = field(default_factory=pmap)
     trials: int = 0  # random inputs on which an unknown program was right
+    bits: Mapping[Term, int] = field(default_factory=pmap)  # This is the counterexample exactly, by scalar variable.
 
     def __bool__(self) -> bool:
         return self.status == "proved"
 
     def __str__(self) -> str:
-        inputs = ", ".join(f"{name} = {value}" for name, value in sorted(self.counterexample.items()))
-        tested = f"; {self.trials} random inputs passed" * bool(self.trials)
-        return f"{self.status}: {self.reason}" + f", on {inputs}" * bool(inputs) + tested
+        exact = {variable.name: shown(bits, variable.type) for variable, bits in self.bits.items()}
+        inputs = [f"{name} = {exact.get(name, value)}" for name, value in sorted(self.counterexample.items())]
+        text = f"{self.status}: {self.reason}"
+        if inputs:
+            text += f", on {', '.join(inputs)}"
+        if self.trials:
+            text += f"; {self.trials} random inputs passed"
+        return text
 
     __repr__ = __str__
 
@@ -48,69 +63,62 @@ class Outcome:
     answer: solvers.Answer
 
 
-def _simplified(fault: Term, given: Mapping[Term, Term] = {}) -> Term:
-    def step(term: Term, args: list[Term]) -> Term:
-        if term.op is p.eq and args[0] is args[1]:
-            return from_bits(1, term.type)
-        return folded(term.op, term.type, tuple(args), term.attrs)
-
-    return fold([fault], step, given)[0]
-
-
 def _is_lanewise(terms: Sequence[Term]) -> bool:
     return all(isinstance(term.op, LaneOp) for term in terms if term.args)
 
 
-def by_normal_form(fault: Term, seconds: float) -> Outcome:
-    return _over_integers(fault, seconds, asks=False)
+def by_normal_form(fault: Term, seconds: float, clock: Clock = WALL_CLOCK) -> Outcome:
+    return _over_integers(fault, seconds, clock, asks=False)
 
 
-def _over_integers(fault: Term, seconds: float, *, asks: bool = True) -> Outcome:
+def _over_integers(fault: Term, seconds: float, clock: Clock, *, asks: bool = True) -> Outcome:
     try:
-        query = arithmetic.encode([fault], time.monotonic() + seconds)
+        query = arithmetic.encode([fault], seconds, clock)
     except TimeoutError:
         return Outcome("integer arithmetic", "unknown")
     if not query.script:
         return Outcome("polynomial normal form", "unsat")
-    answer = solvers.z3(query, seconds) if asks else "unknown"
+    answer = solvers.z3(query, seconds, clock) if asks else "unknown"
     if not isinstance(answer, str):
         inputs = tuple(answer)
         answer = answer if _is_lanewise(walk([fault])) and compile_lane(fault, inputs)(*answer.values()) else "unknown"
     return Outcome("integer arithmetic", answer)
 
 
-def _over_bits(fault: Term, seconds: float) -> Outcome:
+def _over_bits(fault: Term, seconds: float, clock: Clock) -> Outcome:
     try:
         query = smt.encode([fault])
     except UnsupportedError:
         return Outcome("bit-vectors", "unknown")
     has_bfloat = "to_fp 8 8" in query.script  # Bitwuzla has only IEEE's own formats
-    return Outcome("bit-vectors", (solvers.z3 if has_bfloat else solvers.bitwuzla)(query, seconds))
+    return Outcome("bit-vectors", (solvers.z3 if has_bfloat else solvers.bitwuzla)(query, seconds, clock))
 
 
-def _exhaustively(fault: Term, seconds: float) -> Outcome:
+def _exhaustively(fault: Term, seconds: float, clock: Clock) -> Outcome:
     inputs = tuple(variables([fault]))
-    if len(walk(expand([fault]))) << sum(each.type.bits for each in inputs) > seconds * _STEPS_A_SECOND:
+    steps = len(walk(expand([fault]))) << sum(variable.type.bits for variable in inputs)
+    if steps > seconds * _STEPS_A_SECOND:
         return Outcome("exhaustion", "unknown")
+    clock.spend(steps / _STEPS_A_SECOND)
     is_fault = compile_lane(fault, inputs)
     found = next((bits for bits in product(*[range(1 << each.type.bits) for each in inputs]) if is_fault(*bits)), None)
     return Outcome("exhaustion", "unsat" if found is None else dict(zip(inputs, found, strict=True)))
 
 
-def _by_cases(fault: Term, seconds: float, amount: Term) -> Outcome:
+def _by_cases(fault: Term, seconds: float, clock: Clock, amount: Term) -> Outcome:
     """Each distance of a shift in turn, which makes it arithmetic; then all that shift everything out."""
-    deadline, widest = time.monotonic() + seconds, max(term.type.bits for term in walk([fault]))
+    deadline, widest = clock.now() + seconds, max(term.type.bits for term in walk([fault]))
     cases = range(min(widest, amount.type.max_unsigned))
     for distance in cases:
-        case = _simplified(fault, {amount: from_bits(distance, amount.type)})
-        answer = decide(case, deadline - time.monotonic()).answer
+        case = simplified(fault, {amount: from_bits(distance, amount.type)})
+        answer = decide(case, deadline - clock.now(), clock).answer
         if answer != "unsat":
             return Outcome("cases", answer if isinstance(answer, str) else {**answer, amount: distance})
     rest = fault & ~p.ult(amount, len(cases))
-    return Outcome("cases", _over_bits(rest, deadline - time.monotonic()).answer)
+    return Outcome("cases", _over_bits(rest, deadline - clock.now(), clock).answer)
 
 
-def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float], Outcome], float]]:
+def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float, Clock], Outcome], float]]:
     """Each with its share of the time, most promising first."""
     terms = walk(expand([fault]))
     multiplies = any(term.op is p.mul or term.op in p.DIVISIONS for term in terms)
@@ -122,22 +130,29 @@ def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float], Outcome], fl
     if _is_lanewise(terms) and sum(each.type.bits for each in variables([fault])) <= _MOST_EXHAUSTED_BITS:
         yield _exhaustively, 1
     if amounts:
-        yield (lambda fault, seconds: _by_cases(fault, seconds, amounts[0])), 0.7
+        yield partial(_by_cases, amount=amounts[0]), 0.7
     yield _over_integers, 0.3
     yield _over_bits, 1
 
 
-def decide(fault: Term, seconds: float) -> Outcome:
+def decide(fault: Term, seconds: float, clock: Clock = WALL_CLOCK) -> Outcome:
     """Whether a scalar i1 term can be true. Running out of time is `unknown`, never a pass."""
-    deadline, fault = time.monotonic() + seconds, _simplified(fault)
+    deadline, fault = clock.now() + seconds, simplified(fault)
     if fault.op is CONST:
         return Outcome("identity", {} if fault.value else "unsat")
     for method, share in _methods(fault):
-        left = deadline - time.monotonic()
-        if left > 0 and (outcome := method(fault, max(share * left, min(left, _LEAST_SECONDS)))).answer != "unknown":
+        left = deadline - clock.now()
+        if left <= 0:
+            break
+        outcome = method(fault, max(share * left, min(left, _LEAST_SECONDS)), clock)
+        if outcome.answer != "unknown":
             return outcome
     return Outcome(f"no method finished in {seconds:.3g} s", "unknown")
 
 
 def counterexample(model: Mapping[Term, int]) -> Mapping[str, Value]:
     return pmap({term.name: lane_value(bits, term.type) for term, bits in model.items()})
+
+
+def refuted(reason: str, model: Mapping[Term, int]) -> Verdict:
+    return Verdict("refuted", reason, counterexample(model), bits=pmap(model))

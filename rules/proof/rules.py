@@ -1,97 +1,150 @@
-"""Proves a rule on one lane, at every element type that it may fire at. That covers every lane count."""
+"""Proves a rule at every element type that it may fire at.
 
-from collections.abc import Sequence
+A lane-wise rule is proved on one lane, which covers every vector. A rule about whole vectors is proved for some
+numbers of lanes, and its verdict says which.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
+from eqsel.terms import primitives as p
 from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE
 from eqsel.terms.errors import EvaluationError
-from eqsel.terms.evaluator import evaluate
+from eqsel.terms.evaluator import evaluate_bits
 from eqsel.terms.meaning import scalarise
-from eqsel.terms.op import Lanes
-from eqsel.terms.primitives import DIVISIONS, mul, sext, trunc, zext
-from eqsel.terms.term import Term, fold, substitute, walk
+from eqsel.terms.term import Term, fold, from_bits, substitute, walk
 from eqsel.terms.types import mem
+from eqsel.terms.vector import reduce
 
 from ..conditions import half
-from ..language import AnyRule, Computed, Equation, Listed
-from .decide import Verdict
-from .equivalence import prove_equivalent
+from ..equation import Equation
+from ..language import Computed, Rule
+from ..ruleset import AnyRule, RuleSet
+from .decide import Verdict, shown
+from .equivalence import open_part, prove_equivalent, whole_reads
 from .shrinking import smallest
 
+VSCALES = (1, 2, 3)
+"""A rule about scalable vectors is proved at these."""
 _SAMPLED_USES = 12
 
 
-def _has_vectors(equation: Equation) -> bool:
-    return any(each.type.lanes for each in equation.inputs)
+def _sides_on(equation: Equation, verdict: Verdict) -> str:
+    inputs = {variable: (verdict.bits.get(variable, 0),) for variable in equation.inputs}
+    try:
+        sides = evaluate_bits((equation.left, equation.right), inputs)
+    except EvaluationError:
+        return "it traps where the source does not"
+    left, right = (shown(side[0], equation.left.type) for side in sides)
+    if left == right:
+        return "the sides are NaNs whose bits may differ"
+    return f"the left side is {left} and the right is {right}"
 
 
-def _failure(equation: Equation, verdict: Verdict) -> Verdict:
-    types = ", ".join(f"{each.name}: {each.type}" for each in equation.inputs)
-    if verdict.status == "refuted" and not _has_vectors(equation):
+def failure(equation: Equation, verdict: Verdict) -> Verdict:
+    """The verdict with the equation that it is about, and with a small counterexample where one can be had."""
+    types = ", ".join(f"{variable.name}: {variable.type}" for variable in equation.inputs)
+    if verdict.status == "refuted" and equation.is_lanewise:
         verdict = smallest(equation, verdict)
         if verdict.reason.endswith("differs"):
-            try:
-                sides = evaluate((equation.left, equation.right), **verdict.counterexample)
-                verdict = replace(verdict, reason="the left side is {} and the right is {}".format(*sides))
-            except EvaluationError:
-                verdict = replace(verdict, reason="it traps where the source does not")
+            verdict = replace(verdict, reason=_sides_on(equation, verdict))
     return replace(verdict, reason=f"{equation} for {types}: {verdict.reason}")
 
 
 def _narrowed(equation: Equation) -> dict[Term, Term]:
     """Each variable that the condition confines to its low half, as the extension of it. Solvers miss this step."""
     found: dict[Term, Term] = {}
-    for variable in equation.tested if equation.when is not None else ():
-        for extension in (zext, sext) if variable.type.is_int and variable.type.bits >= 16 else ():
-            extended = extension(trunc(variable, half(variable.type)), variable.type)
-            if variable not in found and prove_equivalent([variable], [extended], given=equation.when, seconds=1):
-                found[variable] = extended
+    for variable in equation.tested:
+        if variable.type.is_int and variable.type.bits >= 16:
+            for extension in (p.zext, p.sext):
+                extended = extension(p.trunc(variable, half(variable.type)), variable.type)
+                if prove_equivalent([variable], [extended], given=equation.when, seconds=1):
+                    found[variable] = extended
+                    break
     return found
 
 
-def _reads(root: Term) -> list[Term]:
-    """Each reads all its lanes that are on, though only some may reach the result."""
-    return [each for each in walk([root]) if each.type.lanes and each.args and each.args[0].type is mem]
+def _lanes_and_loads(root: Term, vscale: int) -> list[Term]:
+    """A term's lanes and then all its loads, less each access to a lane that is plainly off."""
 
-
-def _by_lanes(root: Term, vscale: int) -> tuple[Lanes, set[Term]]:
-    """A term's lanes and all its loads, less each access to a lane that is plainly off."""
-
-    def step(term: Term, args: list[Term]) -> Term:
+    def without_off_stores(term: Term, args: list[Term]) -> Term:
         return args[0] if term.op is MASKED_STORE and args[3].value == 0 else term.with_args(args)
 
-    result, *reads = scalarise([root, *_reads(root)], vscale)
-    loads = (each for each in walk(lane for read in reads for lane in read) if each.op in (LOAD, MASKED_LOAD))
-    return fold(result, step), {each for each in loads if each.op is LOAD or each.args[2].value != 0}
+    result, *reads = scalarise([root, *whole_reads([root])], vscale)
+    loads = [term for term in walk(lane for read in reads for lane in read) if term.op in (LOAD, MASKED_LOAD)]
+    return [*fold(result, without_off_stores), *(load for load in loads if load.op is LOAD or load.args[2].value != 0)]
 
 
-def _prove_in_vectors(equation: Equation, seconds: float) -> Verdict:
-    """Where both sides are the very same accesses in the same order, no solver is needed."""
-    left, right = equation.left, equation.right
-    for vscale in (1, 2) if any(each.type.scalable for each in equation.inputs) else (1,):
-        if _by_lanes(left, vscale) != _by_lanes(right, vscale):
-            target = right, *_reads(right)
-            if not (verdict := prove_equivalent([left], target, given=equation.when, vscale=vscale, seconds=seconds)):
-                return verdict
-    return Verdict("proved", "lane by lane")
+def _differences(equation: Equation, vscale: int) -> list[tuple[Term, Term]] | None:
+    """If the sides make the same accesses in the same order, these are the operands in which they differ."""
+    left, right = (_lanes_and_loads(side, vscale) for side in (equation.left, equation.right))
+    if len(left) != len(right):
+        return None
+    pairs = list(zip(left, right, strict=True))
+    found: dict[tuple[Term, Term], None] = {}
+    for a, b in pairs:
+        if a is b:
+            continue
+        if not any(term.type is mem for term in walk([a, b])):
+            found[a, b] = None
+        elif (a.op, a.type, a.attrs) == (b.op, b.type, b.attrs) and a.args:
+            pairs += zip(a.args, b.args, strict=True)
+        else:
+            return None
+    return list(found)
 
 
-def _prove(equation: Equation, seconds: float) -> Verdict:
+@lru_cache(maxsize=4096)
+def _are_equal(pairs: tuple[tuple[Term, Term], ...], premises: tuple[Term, ...], seconds: float) -> bool:
+    """The equations of a rule about addresses pose the same few questions for every type of value."""
+    return bool(prove_equivalent([a for a, _ in pairs], [b for _, b in pairs], assumptions=premises, seconds=seconds))
+
+
+def _prove_structural(equation: Equation, vscale: int, seconds: float) -> Verdict:
+    if any(term.type is mem for term in equation.terms) and (pairs := _differences(equation, vscale)) is not None:
+        premises = tuple(lane for lanes in scalarise(equation.premises, vscale) for lane in lanes)
+        if _are_equal(tuple(pairs), premises, seconds):
+            return Verdict("proved", "lane by lane")
+    sides = [equation.left], [equation.right]
+    return prove_equivalent(*sides, assumptions=equation.premises, vscale=vscale, seconds=seconds)
+
+
+def prove_equation(equation: Equation, seconds: float, vscales: Sequence[int] = VSCALES) -> Verdict:
+    if (part := open_part([equation.left, equation.right])) is not None:
+        reason = f"{part.op} has several right values on some inputs, and is given one of them before any rule runs"
+        return Verdict("unknown", reason)
     sides: Sequence[Term] = equation.left, equation.right
-    if _has_vectors(equation):
-        return _prove_in_vectors(equation, seconds)
-    if any(term.op is mul or term.op in DIVISIONS for term in walk(sides)):
-        sides = substitute(sides, _narrowed(equation))
-    return prove_equivalent(sides[:1], sides[1:], given=equation.when, seconds=seconds)
+    if equation.is_lanewise:
+        if any(term.op is p.mul or term.op in p.DIVISIONS for term in walk(sides)):
+            sides = substitute(sides, _narrowed(equation))
+        return prove_equivalent(sides[:1], sides[1:], given=equation.when, seconds=seconds)
+    if not equation.is_scalable:
+        return _prove_structural(equation, 1, seconds)
+    for vscale in vscales:
+        if not (verdict := _prove_structural(equation, vscale, seconds)):
+            return replace(verdict, reason=f"at vscale {vscale}, {verdict.reason}")
+    return verdict
+
+
+def _may_hold(equation: Equation, seconds: float) -> bool:
+    """Whether some input meets the condition, as it may unless the condition is proved false."""
+    if equation.when is None:
+        return True
+    condition = reduce(equation.when, by=p.and_) if equation.when.type.lanes else equation.when
+    return not prove_equivalent([condition], [from_bits(0, condition.type)], seconds=seconds)
 
 
 def _prove_uses(rule: Computed, seconds: float) -> Verdict:
     """A function cannot be proved for every input, so some of its uses are, and the verdict says only that."""
     from ..testing import uses
 
-    verdicts = [(use, prove_equivalent(use[:1], use[1:], seconds=2)) for use in uses(rule, _SAMPLED_USES)]
+    def prove_use(use: tuple[Term, Term], seconds: float) -> Verdict:
+        return prove_equation(Equation(*use), seconds, VSCALES[:2])
+
+    verdicts = [(use, prove_use(use, 2)) for use in uses(rule, _SAMPLED_USES)]
     if all(verdict.status == "unknown" for _, verdict in verdicts):
-        verdicts[:1] = [(use, prove_equivalent(use[:1], use[1:], seconds=seconds)) for use, _ in verdicts[:1]]
+        verdicts[:1] = [(use, prove_use(use, seconds)) for use, _ in verdicts[:1]]
     for (before, after), verdict in verdicts:
         if verdict.status == "refuted":
             return replace(verdict, reason=f"{before} = {after}: {verdict.reason}")
@@ -102,13 +155,43 @@ def _prove_uses(rule: Computed, seconds: float) -> Verdict:
     return Verdict("unknown", f"none of {len(verdicts)} sample uses was proved")
 
 
-def prove(rule: AnyRule, *, seconds: float = 120) -> Verdict:
-    """The time is for each type. Types go narrowest first, so a counterexample is at the smallest that has one."""
-    if isinstance(rule, Computed) and not isinstance(rule, Listed):
-        return _prove_uses(rule, seconds)
+def _listed(numbers: Iterable[int]) -> str:
+    *first, last = map(str, sorted(set(numbers)))
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def lanes_proved(rule: Rule) -> Iterator[str]:
+    """The vectors that a rule's proof covers, in words. A lane-wise rule's covers all, and it has none."""
+    bases = [base for base in rule.bases if base.lanes and any(rule.equations_at(base))]
+    if fixed := [base.lanes for base in bases if not base.scalable]:
+        yield f"{_listed(fixed)} lanes"
+    if scalable := [base.lanes for base in bases if base.scalable]:
+        yield f"{_listed(scalable)} lanes times a vscale of {_listed(VSCALES)}"
+
+
+def _prove_rule(rule: Rule, seconds: float) -> Verdict:
     equations = rule.equations
     for equation in equations:
-        verdict = _prove(equation, seconds)
-        if not verdict:
-            return _failure(equation, verdict)
-    return Verdict("proved", f"at {len(equations)} choice{'s' * (len(equations) != 1)} of types")
+        if not (verdict := prove_equation(equation, seconds)):
+            return failure(equation, verdict)
+    if not any(_may_hold(equation, seconds) for equation in reversed(equations)):
+        return Verdict("unknown", f"the condition of {rule.example} can never hold, so the rule would never fire")
+    choices = "1 choice" if len(equations) == 1 else f"{len(equations)} choices"
+    return Verdict("proved", ", for ".join([f"at {choices} of types", *lanes_proved(rule)]))
+
+
+def prove(rule: AnyRule | RuleSet, *, seconds: float = 120) -> Verdict:
+    """Types go narrowest first, so a counterexample is at the smallest that has one. A set is proved rule by rule.
+
+    Each choice of types gets the counted work that an idle processor does in so many `seconds`.
+    """
+    if isinstance(rule, Computed):
+        return _prove_uses(rule, seconds)
+    if isinstance(rule, Rule):
+        return _prove_rule(rule, seconds)
+    verdicts = {member.name: prove(member, seconds=seconds) for member in RuleSet.of(rule)}
+    if not verdicts:
+        return Verdict("unknown", "there is no rule to prove")
+    name = min(verdicts, key=lambda name: ("refuted", "unknown", "sampled", "proved").index(verdicts[name].status))
+    subject = f"{len(verdicts)} rules, such as {name}" if verdicts[name] else name
+    return replace(verdicts[name], reason=f"{subject}: {verdicts[name].reason}")

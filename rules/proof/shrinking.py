@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
-
-from pyrsistent import pmap
 
 from eqsel.terms import Term, const, eq, i1, ule
 from eqsel.terms.floating import bits_of
 
-from ..language import Equation
-from .decide import Verdict
+from ..equation import Equation
+from .decide import Verdict, refuted
 from .equivalence import prove_equivalent
 
 _PLAIN_FLOATS = (0.0, -0.0, 1.0, -1.0, 2.0, 0.5, 3.0, math.inf, -math.inf, math.nan)
@@ -45,5 +42,4 @@ def smallest(equation: Equation, refutation: Verdict) -> Verdict:
             bound = min(2 * least, (least + most) // 2)
             least, most = (least, bound) if is_refuted(ule(_rank(variable), bound)) else (bound + 1, most)
         given &= ule(_rank(variable), most)
-    inputs = {each.name: 0 for each in equation.inputs} | dict(refutation.counterexample)
-    return replace(refutation, counterexample=pmap(inputs))
+    return refuted(refutation.reason, dict.fromkeys(equation.inputs, 0) | dict(refutation.bits))

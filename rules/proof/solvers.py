@@ -1,7 +1,6 @@
 """Asks a solver whether a query can be satisfied."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from itertools import repeat
 from typing import Literal
 
@@ -9,16 +8,26 @@ from eqsel.terms.smt import Query
 from eqsel.terms.term import Term
 from eqsel.terms.types import mem
 
+from .clocks import Clock
+
+# These rates turn each solver's own count of its work into seconds. They were measured on the library's proofs.
+_Z3_STEPS_A_SECOND = 4e6
+_BITWUZLA_POLLS_A_SECOND = 2e4
+
 Answer = Mapping[Term, int] | Literal["unsat", "unknown"]  # a model gives each scalar variable its bits
 
 
-def z3(query: Query, seconds: float) -> Answer:
+def z3(query: Query, seconds: float, clock: Clock) -> Answer:
     import z3
 
     solver = z3.Solver(ctx=z3.Context())
-    solver.set("timeout", max(int(1000 * seconds), 1))
+    if clock.counts_work:
+        solver.set("rlimit", min(max(int(seconds * _Z3_STEPS_A_SECOND), 1), 2**32 - 1))
+    else:
+        solver.set("timeout", max(int(1000 * seconds), 1))
     solver.from_string(query.script)
     result = solver.check()
+    clock.spend(dict(list(solver.statistics())).get("rlimit count", 0) / _Z3_STEPS_A_SECOND)
     if result == z3.unknown and "keyboard" in solver.reason_unknown():  # Z3 takes Ctrl-C for itself
         raise KeyboardInterrupt
     if result != z3.sat:
@@ -28,27 +37,30 @@ def z3(query: Query, seconds: float) -> Answer:
     return {term: values[name].as_long() if name in values else 0 for term, name in query.names if term.type is not mem}
 
 
-def _until_interrupted() -> Iterator[bool]:
-    """Python handles Ctrl-C only when some of its own code runs, and an error may not pass through the solver."""
-    with suppress(KeyboardInterrupt):
-        while True:
+def _polls(deadline: float, clock: Clock, interrupts: list[bool]) -> Iterator[bool]:
+    """Whether the solver should stop, each time that it asks. An error may not pass through it, so Ctrl-C is noted."""
+    try:
+        while clock.now() <= deadline:
+            clock.spend(1 / _BITWUZLA_POLLS_A_SECOND)
             yield False
+    except KeyboardInterrupt:
+        interrupts.append(True)
     yield from repeat(True)
 
 
-def bitwuzla(query: Query, seconds: float) -> Answer:
+def bitwuzla(query: Query, seconds: float, clock: Clock) -> Answer:
     import bitwuzla
 
     options = bitwuzla.Options()
     options.set(bitwuzla.Option.PRODUCE_MODELS, True)
-    options.set(bitwuzla.Option.TIME_LIMIT_PER, max(int(1000 * seconds), 1))
     parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
     parser.parse(f"(set-logic ALL)\n{query.script}", False, False)
     solver = parser.bitwuzla()
-    next(watch := _until_interrupted())
-    solver.configure_terminator(watch.__next__)
+    interrupts: list[bool] = []
+    next(polls := _polls(clock.now() + seconds, clock, interrupts))
+    solver.configure_terminator(polls.__next__)
     result = solver.check_sat()
-    if next(watch):
+    if interrupts:
         raise KeyboardInterrupt
     if result != bitwuzla.Result.SAT:
         return "unsat" if result == bitwuzla.Result.UNSAT else "unknown"

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from eqsel.rules.analysis.lanes import bitcast_lanes
-from eqsel.rules.combine.mask_bits import each_lane_tests_its_bit
-from eqsel.rules.combine.windows import each_block_comes_from_one_load
-from eqsel.rules.idioms.dots import dot_products
-from eqsel.rules.idioms.runs import Dot
-from eqsel.rules.idioms.tables import table_lookups
-from eqsel.rules.language import RuleSet, computed
+from eqsel.rules.combine import FOR_PROCESSORS
+from eqsel.rules.combine.dot_products import dot_products
+from eqsel.rules.combine.dot_runs import Dot
+from eqsel.rules.combine.masks import each_lane_tests_its_bit
+from eqsel.rules.combine.memory import each_block_comes_from_one_load
+from eqsel.rules.combine.tables import table_lookups
+from eqsel.rules.language import computed
 from eqsel.rules.matching import View
+from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.samples import Draws
-from eqsel.rules.words.processors import SCALAR_IDIOMS
 from eqsel.terms import Term, bitcast, ctlz, cttz, i1, i8, i16, i64, integer, lshr, sext, trunc, var
 from eqsel.terms.fixed_point import sadd_halves, sdot_quarters, uadd_halves, udot_quarters
 from eqsel.terms.op import LaneOp
@@ -42,5 +43,5 @@ def lane_is_found_in_a_narrowed_mask(term: Term, view: View) -> Iterator[Term]:
 
 IDIOMS = RuleSet.of(
     *(dot_products("neon", _DOTS, apart=False), table_lookups("neon", 64)),
-    *(lane_is_found_in_a_narrowed_mask, each_block_comes_from_one_load, each_lane_tests_its_bit, SCALAR_IDIOMS),
+    *(lane_is_found_in_a_narrowed_mask, each_block_comes_from_one_load, each_lane_tests_its_bit, FOR_PROCESSORS),
 )

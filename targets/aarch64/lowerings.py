@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.access_rules import any_access, colliding
-from eqsel.rules.analysis.lanes import bitcast_lanes, scalars_of
-from eqsel.rules.language import AnyInt, Equation, Float, Int, Rule, RuleSet, computed, equal, rule, vectors
-from eqsel.rules.lower.masks import mask_bits
-from eqsel.rules.lower.quotients import by_floats
+from eqsel.rules.analysis.lanes import bitcast_lanes, mask_bits, scalars_of
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, computed, rule, vectors
+from eqsel.rules.lower.division import by_floats
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import AnyInt, Float, Int
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import Term, ashr, f16, f32, f64, fptosi_sat, fptoui_sat, i8, i16, i32, lshr, shl, ule, umin
 from eqsel.terms.access import GATHER, MASKED_LOAD, MASKED_STORE, SCATTER
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
@@ -145,7 +146,7 @@ def reduce_logic_in_a_word(term: Term, _: View) -> Iterator[Term]:
 
 
 def _masked_accesses(draw: samples.Draws) -> Term:
-    return colliding(any_access(draw).term, draw)
+    return samples.converting_accesses(draw)
 
 
 @computed(MASKED_LOAD, MASKED_STORE, GATHER, SCATTER, INDEXED_GATHER, INDEXED_SCATTER, samples=_masked_accesses)

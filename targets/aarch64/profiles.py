@@ -6,8 +6,9 @@ from functools import cache, lru_cache, partial
 
 from pyrsistent import pmap
 
+from eqsel.rules.combine.memory import FIXED_CONVERTING_ACCESSES
 from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.lower.indexing import TO_INSTRUCTIONS, conversion_folds_into_whole_access, unfold_access
+from eqsel.rules.lower.gathers import TO_INSTRUCTIONS, unfold_access
 from eqsel.terms import Term, Type
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
@@ -170,7 +171,7 @@ def profile(name: str) -> Target:
         + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
         idioms=IDIOMS,
         fuses_casts=True,
-        rules=rules.RULES + conversion_folds_into_whole_access if has_sve else rules.RULES,
+        rules=rules.RULES + FIXED_CONVERTING_ACCESSES if has_sve else rules.RULES,
         solvers=pmap(SOLVERS),
         commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
         has_mask_registers=False,

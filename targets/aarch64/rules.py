@@ -1,9 +1,12 @@
 """AArch64's own optional rules."""
 
 from eqsel.rules.combine.byte_moves import bytes_move_in_one_shuffle
-from eqsel.rules.combine.quarters import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
+from eqsel.rules.combine.shuffles import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
 from eqsel.rules.conditions import fits
-from eqsel.rules.language import Const, Equation, Int, Rule, RuleSet, equal, rule, vectors
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, rule, vectors
+from eqsel.rules.parameters import Const, Int
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import i32, i64, sext, sle, slt, trunc, ule, ult, zext
 from eqsel.terms.op import LaneOp
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules import samples
-from eqsel.rules.language import RuleSet, computed
+from eqsel.rules.language import computed
 from eqsel.rules.matching import View
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import Term, i16, i32
 from eqsel.terms.access import MASKED_LOAD
 from eqsel.terms.vector import EXTRACT_ELEMENT, PERMUTE, REDUCE

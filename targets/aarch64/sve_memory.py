@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from eqsel import terms as T
-from eqsel.rules.access_rules import generic
 from eqsel.rules.analysis.scalable import every_other, halves, length
 from eqsel.terms import Term, Type, const, from_bits, i8, i32, i64, load, memory, store, var
-from eqsel.terms.converting import Access, unfolded
+from eqsel.terms.converting import Access, on_variables, unfolded
 from eqsel.terms.term import variables
 
 from ..forms import Form
@@ -63,8 +62,8 @@ def _mask_form(t: Type) -> Form:
 
 def _variants(t: Type, index: Type | None = None) -> Iterator[_Variant]:
     """Each element that a type's lanes can be in memory. Only integers convert."""
-    read = generic(False, t, index).but(base=p, value=from_bits(0, t))
-    write = generic(True, t, index).but(base=p)
+    read = on_variables(False, t, index).but(base=p, value=from_bits(0, t))
+    write = on_variables(True, t, index).but(base=p)
     for element in [t.element, *(each for each in (i8, T.i16, i32) if t.is_int and each.bits < t.bits)]:
         size = _SIZES[element.bits]
         yield f"st1{size}", write.but(element=element), VEC

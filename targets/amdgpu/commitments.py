@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from eqsel import terms as T
-from eqsel.rules.words import conversions, counts, packing
+from eqsel.rules.lower.packed32 import counts
+from eqsel.rules.lower.packed32 import floats as word_floats
+from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms import Term, f16, f32, i32, zext
 from eqsel.terms.flags import either_median, global_address, second_product
 from eqsel.terms.floating import bits_of, either_max, either_min, max_of_numbers, min_of_numbers, with_type
@@ -22,7 +24,7 @@ def _amount(term: Term) -> Term:
 def _to_integer(term: Term) -> Term:
     (x,), to, signed = term.args, term.type, term.op is T.fptosi
     if to.bits > 32 and x.type.element is not f16:
-        return resize(conversions.truncated(x, to.with_bits(64 if to.bits <= 64 else 128), signed=signed), to)
+        return resize(word_floats.truncated(x, to.with_bits(64 if to.bits <= 64 else 128), signed=signed), to)
     word = to.with_bits(16 if x.type.element is f16 and to.bits <= 16 else 32)
     return resize((T.fptosi_sat if signed else T.fptoui_sat)(x, word), to, T.sext if signed else zext)
 
@@ -62,5 +64,5 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
 }
 RDNA_COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     second_product: _second_product,
-    global_address: packing.marked_at_its_base,
+    global_address: packed.marked_at_its_base,
 }

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from eqsel import terms as T
-from eqsel.rules.words.conversions import power_of_two
-from eqsel.rules.words.reciprocals import reciprocal
+from eqsel.rules.lower.packed32.division import reciprocal
+from eqsel.rules.lower.packed32.floats import power_of_two
 from eqsel.terms import Term, Type, UnsupportedError, const, f32, f64, flt, fma, i32, ieee, select
 from eqsel.terms.inexact import APPROXIMATE, EXPONENTIALS, LOGARITHMS
 from eqsel.terms.op import FLOAT_UNARY, LaneOp

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.conditions import within
-from eqsel.rules.words.conversions import power_of_two
+from eqsel.rules.lower.packed32.floats import power_of_two
 from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i1, i8, i16, i32, lshr, select, unordered, var
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import FLOAT_BINARY, FLOAT_TERNARY, FLOAT_UNARY, composite

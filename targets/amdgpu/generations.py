@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
-from eqsel.rules.words.packing import is_bundle
+from eqsel.rules.lower.packed32.vectors import is_bundle
 from eqsel.terms import Term, Type, f16, i1, i16
 from eqsel.terms.op import is_commutative
 from eqsel.terms.term import variables

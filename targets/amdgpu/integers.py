@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
-from eqsel.rules.words.counts import leading_sign_copies, leading_zeros, trailing_zeros
-from eqsel.rules.words.dots import DOTS, S8, U4, U8, byte_distances
-from eqsel.rules.words.pairs import borrow_out, borrows
-from eqsel.rules.words.spellings import signed_field
+from eqsel.rules.lower.packed32.arithmetic import signed_field
+from eqsel.rules.lower.packed32.counts import leading_sign_copies, leading_zeros, trailing_zeros
+from eqsel.rules.lower.packed32.dot_products import DOTS, S8, U4, U8, byte_distances
+from eqsel.rules.lower.packed32.pairs import borrow_out, borrows
 from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, pair, sext, ule, ult, var, zext
 from eqsel.terms.op import LaneOp
 

@@ -4,9 +4,14 @@ import math
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
-from eqsel.rules.language import Equation, Float, Int, Rule, RuleSet, equal, rule, scalars
-from eqsel.rules.lower.halves import joined, low
-from eqsel.rules.words import conversions, counts, packing, pairs, reciprocals, spellings
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, rule, scalars
+from eqsel.rules.lower.expansion import joined, low
+from eqsel.rules.lower.packed32 import arithmetic, counts, division, pairs
+from eqsel.rules.lower.packed32 import floats as word_floats
+from eqsel.rules.lower.packed32 import vectors as packed
+from eqsel.rules.parameters import Float, Int
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import i32, i64, select, unordered, zext
 from eqsel.terms.op import LaneOp
 
@@ -52,7 +57,7 @@ IN_WORDS = RuleSet.of(pairs, _wide_product(zext, T.umulh), _wide_product(T.sext,
 
 
 LOWERINGS = RuleSet.of(
-    *(IN_WORDS, packing.LOWERINGS, reciprocals, conversions, spellings.LOWERINGS),
+    *(IN_WORDS, packed.LOWERINGS, division, word_floats, arithmetic.LOWERINGS),
     *(_extremes(ieee_min, T.minimumnum, T.minimum), _extremes(ieee_max, T.maximumnum, T.maximum)),
     *(counts.LOWERINGS, fshl_by_fshr, rotl_by_fshr, bswap_by_rotating),
 )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 
-from eqsel.rules.words.packing import bundle, is_bundle, is_packed, word_of
-from eqsel.rules.words.permutes import SIGN as SIGN_OF_BYTE
-from eqsel.rules.words.permutes import permute_bytes, selectors_of
+from eqsel.rules.lower.packed32.permutes import SIGN as SIGN_OF_BYTE
+from eqsel.rules.lower.packed32.permutes import permute_bytes, selectors_of
+from eqsel.rules.lower.packed32.vectors import bundle, is_bundle, is_packed, word_of
 from eqsel.terms import (
     Term,
     Type,

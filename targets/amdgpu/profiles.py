@@ -7,8 +7,8 @@ from pyrsistent import pmap
 
 from eqsel.rules.lower import LOWERINGS
 from eqsel.rules.lower.arithmetic import umulh_by_halves
-from eqsel.rules.lower.masked import widen_with_off_lanes
-from eqsel.rules.words import packing
+from eqsel.rules.lower.memory import WIDENING_WITH_OFF_LANES
+from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
@@ -59,9 +59,9 @@ def profile(name: str) -> Target:
         [partial(family, gpu) for family in FAMILIES],
         DeviceFunctions(gpu),
         lambda line: _opcode_usage(line.partition(" ")[0]),
-        lowerings=lowerings.LOWERINGS + LOWERINGS - widen_with_off_lanes - umulh_by_halves,
+        lowerings=lowerings.LOWERINGS + LOWERINGS - WIDENING_WITH_OFF_LANES - umulh_by_halves,
         rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
-        unhelpful=packing.UNHELPFUL,
+        unhelpful=packed.DISABLED,
         solvers=pmap(solvers),
         commitments=pmap(
             commitments.COMMITMENTS | estimates.COMMITMENTS | (commitments.RDNA_COMMITMENTS if gpu.is_rdna else {})
@@ -69,7 +69,7 @@ def profile(name: str) -> Target:
         needs_alignment=not gpu.is_rdna,
         unrolls_vectors=True,
         issues_pairs=gpu.is_rdna,
-        only_moves=packing.is_bundle,
+        only_moves=packed.is_bundle,
         peephole=partial(peephole, gpu),
         toolchain=Toolchain("amdgcn-amd-amdhsa" if gpu.is_rdna else "amdgcn-amd-amdpal", name),
     )

@@ -1,6 +1,6 @@
 """AMDGPU's registers, and the forms that operands take."""
 
-from eqsel.rules.words.packing import word_of
+from eqsel.rules.lower.packed32.vectors import word_of
 from eqsel.terms import Term, Type, f16, f32, f64, from_bits, i32, ieee
 
 from ..forms import Bank, Form, Immediate, immediate

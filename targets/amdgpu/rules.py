@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from eqsel import terms as T
-from eqsel.rules.language import AnyFloat, Equation, Float, Int, Rule, RuleSet, equal, rule, scalars
-from eqsel.rules.words import counts, dots, packing, permutes, reciprocals, spellings
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, rule, scalars
+from eqsel.rules.lower.packed32 import arithmetic, counts, division, dot_products, permutes
+from eqsel.rules.lower.packed32 import vectors as packed
+from eqsel.rules.parameters import AnyFloat, Float, Int
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import Term, i32, i64, select
 from eqsel.terms.op import LaneOp
 
@@ -51,8 +55,8 @@ def _either_compares(less: LaneOp) -> Iterator[Rule]:
 _QUIET = (T.fadd, T.fsub, T.fmul, T.fdiv, T.fma, T.sqrt, *ROUNDINGS.values(), ieee_min, ieee_max, quieted)
 
 RULES = RuleSet.of(
-    *(IN_WORDS, packing.RULES, spellings.RULES, reciprocals.divide_small_by_float, word_to_float_is_quiet),
+    *(IN_WORDS, packed.RULES, arithmetic.RULES, division.divide_small_by_float, word_to_float_is_quiet),
     *(list(map(_already_quiet, _QUIET)), counts.RULES, counts.zeros_after_the_sign_are_its_copies),
     *(usub_sat_by_its_borrow, *_either_compares(T.flt), *_either_compares(T.fle)),
 )
-RDNA_RULES = RuleSet.of(permutes, dots)
+RDNA_RULES = RuleSet.of(permutes, dot_products)

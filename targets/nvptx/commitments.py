@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
-from eqsel.rules.words import conversions, counts, packing
+from eqsel.rules.lower.packed32 import counts
+from eqsel.rules.lower.packed32 import floats as word_floats
+from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms import (
     Term,
     f16,
@@ -35,7 +37,7 @@ def _amount(term: Term) -> Term:
 def _to_integer(term: Term) -> Term:
     if term.type.bits > 64 and term.args[0].type.element is not f16:
         wide = term.type.with_bits(128)
-        return resize(conversions.truncated(term.args[0], wide, signed=term.op is fptosi), term.type)
+        return resize(word_floats.truncated(term.args[0], wide, signed=term.op is fptosi), term.type)
     wide = term.type.with_bits(next(bits for bits in (16, 32, 64, 128) if bits >= term.type.bits))
     return resize(converted(fptosi_sat if term.op is fptosi else fptoui_sat, term.args[0], wide), term.type)
 
@@ -46,7 +48,7 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     fptoui: _to_integer,
     **dict.fromkeys((min_of_numbers, either_min), lambda term: minimumnum(*term.args)),
     **dict.fromkeys((max_of_numbers, either_max), lambda term: maximumnum(*term.args)),
-    global_address: packing.marked_at_its_base,
+    global_address: packed.marked_at_its_base,
     **counts.COMMITMENTS,
     fmuladd: lambda term: fma(*term.args),
 }

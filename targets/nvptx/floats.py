@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules.words.packing import word_of
+from eqsel.rules.lower.packed32.vectors import word_of
 from eqsel.terms import (
     Term,
     Type,

@@ -5,10 +5,10 @@ from itertools import product
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
-from eqsel.rules.words.counts import leading_zeros, trailing_zeros
-from eqsel.rules.words.dots import DOTS, byte_distances
-from eqsel.rules.words.pairs import borrow_out
-from eqsel.rules.words.spellings import signed_field
+from eqsel.rules.lower.packed32.arithmetic import signed_field
+from eqsel.rules.lower.packed32.counts import leading_zeros, trailing_zeros
+from eqsel.rules.lower.packed32.dot_products import DOTS, byte_distances
+from eqsel.rules.lower.packed32.pairs import borrow_out
 from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, ule, ult, var, zext
 from eqsel.terms.fixed_point import sabd, uabd
 from eqsel.terms.integers import doubled, resize

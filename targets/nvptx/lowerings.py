@@ -1,7 +1,12 @@
 """PTX's own lowerings."""
 
-from eqsel.rules.language import AnyInt, Equation, Float, Rule, RuleSet, equal, rule
-from eqsel.rules.words import conversions, packing, pairs, spellings
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, rule
+from eqsel.rules.lower.packed32 import arithmetic, pairs
+from eqsel.rules.lower.packed32 import floats as word_floats
+from eqsel.rules.lower.packed32 import vectors as packed
+from eqsel.rules.parameters import AnyInt, Float
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import (
     select,
     unordered,
@@ -21,5 +26,5 @@ def _zero_for_nan(saturating: LaneOp) -> Rule:
 
 
 LOWERINGS = RuleSet.of(
-    list(map(_zero_for_nan, MARKING_NAN)), pairs.FUNNELS, packing.LOWERINGS, spellings.LOWERINGS, conversions
+    list(map(_zero_for_nan, MARKING_NAN)), pairs.FUNNELS, packed.LOWERINGS, arithmetic.LOWERINGS, word_floats
 )

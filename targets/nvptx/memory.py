@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from eqsel.rules.words.packing import is_bundle
+from eqsel.rules.lower.packed32.vectors import is_bundle
 from eqsel.terms import Term, Type, eq, i1, i64, load, masked_load, masked_store, memory, store, trunc, var
 from eqsel.terms.flags import global_address
 

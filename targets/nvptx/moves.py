@@ -5,8 +5,8 @@ from itertools import product
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
-from eqsel.rules.words.packing import bundle, is_bundle, is_packed
-from eqsel.rules.words.permutes import ZERO, permute_bytes, selectors_of
+from eqsel.rules.lower.packed32.permutes import ZERO, permute_bytes, selectors_of
+from eqsel.rules.lower.packed32.vectors import bundle, is_bundle, is_packed
 from eqsel.terms import Term, Type, bitcast, high_half, i1, i8, i16, i32, i64, pair, select, sext, trunc, var, zext
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize

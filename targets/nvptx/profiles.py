@@ -4,11 +4,10 @@ from functools import cache, partial
 
 from pyrsistent import pmap
 
-from eqsel.rules.combine.selects import NEUTRAL_ARMS
-from eqsel.rules.language import RuleSet
+from eqsel.rules.combine import RULES
 from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.lower.masked import widen_with_off_lanes
-from eqsel.rules.words import packing
+from eqsel.rules.lower.memory import WIDENING_WITH_OFF_LANES
+from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
@@ -37,14 +36,14 @@ def profile(name: str) -> Target:
         [*FAMILIES, *(partial(family, capability) for family in BY_CAPABILITY)],
         DeviceFunctions(name),
         costs.usage,
-        lowerings=lowerings.LOWERINGS + LOWERINGS - widen_with_off_lanes,
+        lowerings=lowerings.LOWERINGS + LOWERINGS - WIDENING_WITH_OFF_LANES,
         rules=rules.RULES,
-        unhelpful=packing.UNHELPFUL + RuleSet.of(NEUTRAL_ARMS).named("add_*"),  # ptxas fuses a chosen addend into a sum
+        unhelpful=packed.DISABLED + RULES.named("add_only_if_*"),  # ptxas fuses a chosen addend into a sum
         solvers=pmap(SOLVERS),
         commitments=pmap(commitments.COMMITMENTS),
         needs_alignment=True,
         unrolls_vectors=True,
-        only_moves=packing.is_bundle,
+        only_moves=packed.is_bundle,
         peephole=peephole,
         toolchain=Toolchain("nvptx64-nvidia-cuda", name, ("+ptx80",)),
     )

@@ -3,7 +3,7 @@
 The machine has no narrow registers, so integers of 8 and 16 bits are worked on as words.
 """
 
-from eqsel.rules.words.packing import is_bundle, is_packed, word_of
+from eqsel.rules.lower.packed32.vectors import is_bundle, is_packed, word_of
 from eqsel.terms import Term, Type, i1
 
 from ..forms import Bank, Form, Immediate, immediate, signed_between

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
-from eqsel.rules.language import Equation, Int, Rule, RuleSet, computed, equal, rule, scalars
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, computed, rule, scalars
+from eqsel.rules.lower.packed32 import arithmetic, counts, dot_products, pairs, permutes
+from eqsel.rules.lower.packed32 import vectors as packed
+from eqsel.rules.lower.packed32.dot_products import DOTS, U4, U8
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import Int
+from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.samples import Draws
-from eqsel.rules.words import counts, dots, packing, pairs, permutes, spellings
-from eqsel.rules.words.dots import DOTS, U4, U8
 from eqsel.terms import (
     Term,
     const,
@@ -46,13 +50,13 @@ def dot_of_nibbles_is_two_of_bytes(term: Term, _: View) -> Iterator[Term]:
 
 
 RULES = RuleSet.of(
-    packing.RULES,
-    spellings.RULES,
+    packed.RULES,
+    arithmetic.RULES,
     counts.RULES,
     permutes,
-    dots,
+    dot_products,
     dot_of_nibbles_is_two_of_bytes,
-    *(pairs.WIDE_PRODUCTS, pairs.ON_HIGH_WORDS, pairs.FUNNELS, pairs.SHIFTS),
+    *(pairs.product_of_words, pairs.below_whole_words, pairs.FUNNELS, pairs.CONSTANT_SHIFTS),
     pairs.less_or_tied_is_a_borrow,
     _unguarded(shl),
     _unguarded(lshr),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from eqsel import terms as T
 from eqsel.rules.legalise.regrouping import by_halves
-from eqsel.rules.lower.arithmetic import highest_place
+from eqsel.rules.lower.bitwise import highest_place
 from eqsel.terms import (
     Term,
     Type,

@@ -7,21 +7,11 @@ from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of
 from eqsel.rules.analysis.scalable import length
-from eqsel.rules.language import (
-    AnyInt,
-    Equation,
-    Float,
-    Int,
-    Narrower,
-    Rule,
-    RuleSet,
-    computed,
-    equal,
-    rule,
-    scalars,
-    vectors,
-)
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, computed, rule, scalars, vectors
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import AnyInt, Float, Int, Narrower
+from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.samples import Draws
 from eqsel.terms import (
     Term,

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from eqsel import terms as T
-from eqsel.rules.idioms.idiom import idiom
-from eqsel.rules.language import RuleSet
+from eqsel.rules.language import computed
 from eqsel.rules.matching import View
+from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, eq, i1, i8, i16, i32, i64, lshr, ne, select, var
 from eqsel.terms.integers import resize
@@ -68,7 +68,7 @@ def _first_searched(term: Term) -> tuple[Term, Term] | None:
     return found if found and found[0].type.element is i1 and found[0].type.lanes <= 64 else None
 
 
-@idiom(T.cttz, REDUCE, select, samples=_searches)
+@computed(T.cttz, REDUCE, select, once=True, samples=_searches)
 def search_is_for_the_first_lane(term: Term, _: View) -> Iterator[Term]:
     if found := _first_searched(term):
         yield T.umin(resize(first_lane(found[0]), term.type, T.sext), found[1])
@@ -98,7 +98,7 @@ def _byte_tests(draw: Draws) -> Term:
     return draw.one_of((eq(marks, 0), ne(marks, 0), T.cttz(marks), filled))
 
 
-@idiom(eq, ne, T.cttz, BITCAST, samples=_byte_tests)
+@computed(eq, ne, T.cttz, BITCAST, once=True, samples=_byte_tests)
 def zero_bytes_are_found_by_filling(term: Term, _: View) -> Iterator[Term]:
     inner = term.args[0]
     if term.op is BITCAST and term.type is i64 and inner.op is T.sext and inner.type.bits == 8:

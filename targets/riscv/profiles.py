@@ -7,11 +7,11 @@ from functools import cache
 
 from pyrsistent import pmap
 
-from eqsel.rules.idioms.tables import table_lookups
-from eqsel.rules.language import RuleSet
+from eqsel.rules.combine import FOR_PROCESSORS
+from eqsel.rules.combine.tables import table_lookups
 from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.lower.indexing import TO_INSTRUCTIONS
-from eqsel.rules.words.processors import SCALAR_IDIOMS
+from eqsel.rules.lower.gathers import TO_INSTRUCTIONS
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHUFFLE, SPLICE
@@ -139,7 +139,7 @@ def profile(name: str) -> Target:
         P670,
         lowerings=lowerings.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
         rules=rules.RULES,
-        idioms=RuleSet.of(SCALAR_IDIOMS, operations.IDIOMS, table_lookups("rvv", 16)),
+        idioms=RuleSet.of(FOR_PROCESSORS, operations.IDIOMS, table_lookups("rvv", 16)),
         fuses_casts=True,
         solvers=pmap(SOLVERS),
         commitments=pmap(commitments.COMMITMENTS | ({} if "zvbb" in switched_on else commitments.COUNTS_BY_EXPONENT)),

@@ -5,24 +5,14 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.analysis.lanes import Lane, assemble, join, lanes_of, take
+from eqsel.rules.combine.compare import SCALAR_TESTS_OF_EXTREMES
 from eqsel.rules.conditions import fits, half, is_power_of_two
-from eqsel.rules.language import (
-    Bool,
-    Const,
-    Equation,
-    Int,
-    Narrower,
-    Rule,
-    RuleSet,
-    computed,
-    equal,
-    rule,
-    scalars,
-    vectors,
-)
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, computed, rule, scalars, vectors
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import Bool, Const, Int, Narrower
+from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.samples import Draws
-from eqsel.rules.words.spellings import TESTS_OF_EXTREMES
 from eqsel.terms import (
     Term,
     i8,
@@ -106,7 +96,7 @@ def gather_a_register_at_a_time(term: Term, _: View) -> Iterator[Term]:
 
 def _stored_joins(draw: Draws) -> Term:
     parts = [var(name, i16.with_lanes(4)) for name in "abc"[: draw.one_of((2, 3))]]
-    return T.store(T.memory, T.zext(var("p", i8), i64) + samples.MAPPED.start, join(parts))
+    return T.store(T.memory, samples.ADDRESS, join(parts))
 
 
 @computed(STORE, samples=_stored_joins)
@@ -180,7 +170,7 @@ def select_on_both_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation
 RULES = RuleSet.of(
     *(_short_multiple(T.zext), _short_multiple(sext), long_constant_is_subtracted),
     *(select_on_either_is_two, select_on_both_is_two, _tested_at_the_top(T.eq), _tested_at_the_top(T.ne)),
-    *(weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join, TESTS_OF_EXTREMES),
+    *(weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join, SCALAR_TESTS_OF_EXTREMES),
     *(_floor_first(T.ashr, lshr), _floor_first(ashr_round, lshr_round)),
     *(below_a_power_leaves_nothing_above, from_a_power_leaves_something_above, high_bits_are_compared_lower_down),
     [_swapped_select(*each) for each in ((T.eq, T.ne), (T.ne, T.eq), (slt, T.sle), (ult, T.ule))],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules.words.bit_maps import deposit_bits, extract_bits
+from eqsel.rules.combine.bit_maps import deposit_bits, extract_bits
 from eqsel.terms import Type, i64, lshr, ne, ult, var
 
 from ..forms import BELOW_WIDTH, immediate, signed_between

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules.analysis.lanes import assemble, lanes_of
-from eqsel.rules.combine.questions import questions, witness_of
+from eqsel.rules.analysis.lanes import assemble, lanes_of, mask_bits
+from eqsel.rules.combine.masks import questions, witness_of
 from eqsel.rules.language import computed
-from eqsel.rules.lower.masks import mask_bits
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, Type, eq, i1, i16, i32, ne, shuffle

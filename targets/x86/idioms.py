@@ -5,18 +5,20 @@ from functools import cache, reduce
 
 from eqsel import terms as T
 from eqsel.rules.analysis.lanes import bitcast_lanes
-from eqsel.rules.combine.mask_bits import each_lane_tests_its_bit, lanes_that_test_bits_are_those_bits
-from eqsel.rules.combine.windows import each_block_comes_from_one_load
+from eqsel.rules.combine import FOR_PROCESSORS
+from eqsel.rules.combine.bit_maps import BY_DEPOSITING
+from eqsel.rules.combine.dot_products import dot_products
+from eqsel.rules.combine.dot_runs import Dot
+from eqsel.rules.combine.masks import each_lane_tests_its_bit, lanes_that_test_bits_are_those_bits
+from eqsel.rules.combine.memory import each_block_comes_from_one_load
+from eqsel.rules.combine.tables import Table, table_lookups
 from eqsel.rules.conditions import fits, half
-from eqsel.rules.idioms.dots import dot_products
-from eqsel.rules.idioms.idiom import idiom
-from eqsel.rules.idioms.runs import Dot
-from eqsel.rules.idioms.tables import Table, table_lookups
-from eqsel.rules.language import Equation, Int, RuleSet, computed, equal, rule, vectors
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import computed, rule, vectors
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import Int
+from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.samples import Draws
-from eqsel.rules.words.bit_maps import BY_DEPOSITING
-from eqsel.rules.words.processors import SCALAR_IDIOMS
 from eqsel.terms import Term, eq, i8, i16, i32, select, sext, slt, var
 from eqsel.terms.fixed_point import uabd
 from eqsel.terms.vector import BITCAST, REDUCE
@@ -116,7 +118,7 @@ def _keys(draw: Draws) -> Term:
     return T.reduce(draw.one_of((T.or_, T.add))(keys, T.step_vector(keys.type)), by=T.umin)
 
 
-@idiom(REDUCE, samples=_keys)
+@computed(REDUCE, once=True, samples=_keys)
 def least_of_numbered_words_is_one_search(term: Term, view: View) -> Iterator[Term]:
     """A lane's number below its value is how a search for the least keeps the place."""
     keys = term.args[0]
@@ -150,7 +152,7 @@ def idioms(cpu: Cpu) -> RuleSet:
         *(distances_are_summed_as_they_are_found, product_of_words_is_half_a_dot, half_a_dot_ignores_the_other_half),
         *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
         *(product_with_a_sign_applies_it, each_block_comes_from_one_load, bytes_are_divided_in_their_words),
-        *(SCALAR_IDIOMS, [BY_DEPOSITING] if cpu.deposits else [], [each_lane_tests_its_bit] * ("avx512" not in cpu)),
+        *(FOR_PROCESSORS, [BY_DEPOSITING] if cpu.deposits else [], [each_lane_tests_its_bit] * ("avx512" not in cpu)),
         *(lanes_that_test_bits_are_those_bits, least_of_numbered_words_is_one_search),
         saturated_sum_of_three_adds_the_extremes_first,
     )

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.analysis.lanes import moves_lanes, take
-from eqsel.rules.language import AnyInt, Computed, Equation, Float, Rule, computed, equal, rule
-from eqsel.rules.lower import indexing
-from eqsel.rules.lower.moves import MOVES, move_mask_as_integers
-from eqsel.rules.lower.quotients import by_floats
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Computed, Rule, computed, rule
+from eqsel.rules.lower import gathers
+from eqsel.rules.lower.division import by_floats
+from eqsel.rules.lower.shuffles import MOVES, move_mask_as_integers
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import AnyInt, Float
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, Type, bitcast, extract_element, fle, flt, i8, i16, i32, i64, select, trunc, unordered, var
 from eqsel.terms.converting import INDEXED_SCATTER, Access
@@ -180,7 +182,7 @@ def _extremes(of_all: LaneOp, of_numbers: LaneOp, *, is_least: bool) -> list[Rul
 
 
 EXTREMES = [*_extremes(T.minimum, T.minimumnum, is_least=True), *_extremes(T.maximum, T.maximumnum, is_least=False)]
-_RESHAPINGS = (indexing.promote_index, indexing.scale_unfolds, indexing.split_access)
+_RESHAPINGS = (gathers.promote_index, gathers.scale_unfolds, gathers.split_access)
 
 
 def towards_hardware(op: Op) -> Computed:
@@ -193,7 +195,7 @@ def towards_hardware(op: Op) -> Computed:
 
     def sample(draw: Draws) -> Term:
         value, on, index = (var(name, each.with_lanes(4)) for name, each in (("x", i32), ("on", T.i1), ("i", i8)))
-        base = T.const(samples.MAPPED.start, i64)
+        base = samples.ADDRESS
         return Access(
             op is INDEXED_SCATTER, T.memory, base, value, on, i32, index=index & 7, scale=draw.one_of((4, 16))
         ).term

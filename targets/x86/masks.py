@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from eqsel.rules.lower.masks import mask_bits
+from eqsel.rules.analysis.lanes import mask_bits
 from eqsel.targets.forms import Form
 from eqsel.terms import Term, Type, eq, from_bits, i1, select, sext, slt, ult, var
 from eqsel.terms.term import constant_lanes

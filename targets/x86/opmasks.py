@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from eqsel import terms as T
-from eqsel.rules.lower.masks import mask_bits
+from eqsel.rules.analysis.lanes import mask_bits
 from eqsel.terms import Term, Type, bitcast, eq, i1, i64, ne, select, sext, slt, var
 from eqsel.terms.term import constant_lanes
 from eqsel.terms.types import power_of_two_above

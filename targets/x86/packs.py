@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules import samples
 from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
-from eqsel.rules.language import (
-    computed,
-)
+from eqsel.rules.language import computed
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, bitcast, from_bits, i8, i16, i32, sext, shuffle, var, zext

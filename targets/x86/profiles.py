@@ -6,9 +6,11 @@ from typing import TypeVar
 
 from pyrsistent import pmap
 
-from eqsel.rules.language import Computed, RuleSet
-from eqsel.rules.lower import LOWERINGS, indexing, moves
+from eqsel.rules.language import Computed
+from eqsel.rules.lower import LOWERINGS, gathers
 from eqsel.rules.lower import casts as generic_casts
+from eqsel.rules.lower import shuffles as moves
+from eqsel.rules.ruleset import RuleSet
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.term import Op
@@ -87,11 +89,11 @@ _SOLVERS = {
 }
 _OUTDONE = RuleSet.of(
     *(moves.insert_scalars, moves.shuffle_halves_apart, moves.shuffle_sources_apart, moves.move_mask_as_integers),
-    *(generic_casts.trunc_by_masking, generic_casts.LOSSLESS),
+    *(generic_casts.trunc_by_masking, generic_casts.lossless_trunc_by_saturation),
 )
 """The shuffle search and the packs do better, and these would lead the planner round in circles."""
 
-_OF_INDEXED_READS = RuleSet.of(indexing.conversion_unfolds, indexing.pass_through_by_select)
+_OF_INDEXED_READS = RuleSet.of(gathers.truncation_unfolds, gathers.extension_unfolds, gathers.pass_through_by_select)
 _OWN_RULES = {"": rules.RULES, "avx2": rules.AVX2_RULES, "avx512": rules.AVX512_RULES}
 _TO_HARDWARE = {
     "avx2": lowerings.towards_hardware(INDEXED_GATHER),

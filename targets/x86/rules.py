@@ -3,29 +3,18 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.rules import samples
 from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
-from eqsel.rules.combine import windows
 from eqsel.rules.combine.byte_moves import bytes_move_in_one_shuffle
-from eqsel.rules.combine.quarters import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
-from eqsel.rules.language import (
-    Const,
-    Equation,
-    Float,
-    Int,
-    Rule,
-    RuleSet,
-    Varying,
-    computed,
-    equal,
-    rule,
-    scalars,
-    vectors,
-)
+from eqsel.rules.combine.memory import load_at_the_type_that_is_wanted
+from eqsel.rules.combine.shuffles import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import Rule, computed, rule, scalars, vectors
 from eqsel.rules.lower.casts import low_bit_by_sign, zext_of_truth_by_mask
-from eqsel.rules.lower.compares import ule_by_umin
-from eqsel.rules.lower.masked import access_runs_of_known_lanes
+from eqsel.rules.lower.compare import ule_by_umin
+from eqsel.rules.lower.memory import access_runs_of_known_lanes
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import Const, Float, Int, Varying
+from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, from_bits, i8, i16, i32, lshr, ne, shuffle, splat, ule, ult, var, zext
 from eqsel.terms.access import LOAD
@@ -141,7 +130,7 @@ def not_below_is_above(x: Int, c: Const) -> Equation:
 
 
 def _loaded_lanes(draw: Draws) -> Term:
-    loads = [T.load(T.memory, zext(var(name, i8), T.i64) + samples.MAPPED.start, i32) for name in "pq"]
+    loads = [T.load(T.memory, var(name, T.i64), i32) for name in "pq"]
     sources = [*loads, var("a", i32.with_lanes(4))]
     return shuffle(*sources, mask=draw.mask(4, sources))
 
@@ -196,7 +185,7 @@ RULES = RuleSet.of(
     *(nonzero_is_added_as_no_borrow, fneg_by_logic, fabs_by_logic, extract_from_the_low_block),
     *(below_constant_by_umin, above_constant_by_umax, range_test_by_signed_sum, below_constant_is_not_at_least),
     *(above_small_constant_saturates_into_the_sign, above_large_constant_keeps_the_sign, high_halves_are_shuffled_down),
-    *(windows.load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),
+    *(load_at_the_type_that_is_wanted, mix_within_blocks_first, zip_by_extending, truncate_quarters_in_pairs),
     *(halves_are_joined_before_a_blend, pack_quarters_then_permute),
     *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place, bound_takes_a_select_of_its_own),
     *(ult_by_umin, not_below_is_above, ule_by_umin, low_bit_by_sign, zext_of_truth_by_mask),

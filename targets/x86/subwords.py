@@ -5,8 +5,10 @@ from functools import partial
 
 from eqsel import terms as T
 from eqsel.rules.analysis.lanes import bitcast_lanes, contiguous, take
-from eqsel.rules.language import Const, Equation, Int, computed, equal, rule, vectors
+from eqsel.rules.equation import Equation, equal
+from eqsel.rules.language import computed, rule, vectors
 from eqsel.rules.matching import View
+from eqsel.rules.parameters import Const, Int
 from eqsel.rules.samples import Draws, Samples
 from eqsel.terms import Term, Type, ashr, const, i8, i16, i32, lshr, select, shl, shuffle, ult, var
 from eqsel.terms.floating import with_type

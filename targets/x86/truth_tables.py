@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 
 from eqsel import terms as T
-from eqsel.rules.language import (
-    computed,
-)
+from eqsel.rules.language import computed
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, from_bits, i32, var

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
-from eqsel.rules.language import (
-    computed,
-)
+from eqsel.rules.language import computed
 from eqsel.rules.matching import View
 from eqsel.rules.samples import Draws
 from eqsel.terms import Term, from_bits, i8, i16, lshr, shl, shuffle, splat, var, zext

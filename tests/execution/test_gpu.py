@@ -8,7 +8,7 @@ import pytest
 from eqsel import UnsupportedError, f32, f64, i8, i32, i64, load, memory, optimize, ptr, read_llvm, store, var, vec
 from eqsel import terms as t
 from eqsel.rules.legalise import enter
-from eqsel.rules.words.reciprocals import reciprocal, small_quotient, unsigned_division
+from eqsel.rules.lower.packed32.division import reciprocal, small_quotient, unsigned_division
 from eqsel.targets import find_target
 from eqsel.targets.amdgpu.dual_issue import paired
 from eqsel.targets.amdgpu.estimates import ESTIMATES

@@ -8,7 +8,7 @@ import pytest
 from test_instructions import _constants, _new_in, _one_of_each_kind, _programs
 
 from eqsel import Term, from_bits, mem
-from eqsel.rules.words.packing import word_of
+from eqsel.rules.lower.packed32.vectors import word_of
 from eqsel.targets import find_target
 from eqsel.targets.amdgpu import registers as amd
 from eqsel.targets.nvptx.costs import _sections

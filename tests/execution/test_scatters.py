@@ -8,9 +8,9 @@ from eqsel import TermTypeError, const, evaluate, i8, i16, i32, i64, memory, opt
 from eqsel import terms as t
 from eqsel.rules import prove
 from eqsel.rules.access_rules import access_rule, wider
-from eqsel.rules.combine.indexing import extension_folds_into_index_kind, truncation_folds_into_scatter
-from eqsel.rules.language import Equation
-from eqsel.rules.lower.indexing import split_access, widen_access
+from eqsel.rules.combine.gathers import extension_folds_into_index_kind, truncation_folds_into_scatter
+from eqsel.rules.equation import Equation
+from eqsel.rules.lower.gathers import split_access, widen_access
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER, Access
 from eqsel.terms.floating import bits_of
 from eqsel.terms.term import substitute, walk

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from eqsel.extract.code import Objective
 from eqsel.pipeline import Effort
-from eqsel.rules.language import RuleSet
+from eqsel.rules.ruleset import RuleSet
 from eqsel.targets import Target, find_target
 from eqsel.terms import Function, Term, UnsupportedError, mem
 from eqsel.terms.term import walk

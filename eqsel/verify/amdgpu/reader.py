@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from eqsel import terms as T
-from eqsel.rules.words.dots import U8
+from eqsel.rules.lower.packed32.dot_products import U8
 from eqsel.targets.amdgpu import registers as r
 from eqsel.targets.amdgpu.generations import GENERATIONS
 from eqsel.targets.convention import Interface

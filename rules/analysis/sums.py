@@ -1,0 +1,221 @@
+"""A sum of products in normal form: a polynomial over the integers that its innermost operands stand for."""
+
+from collections.abc import Sequence
+from functools import reduce as reduce_left
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from eqsel.terms import Term, Type, add, and_, from_bits, lshr, mul, or_, sext, shl, sub, trunc, xor, zext
+from eqsel.terms.integers import resize
+from eqsel.terms.numbers import folded
+from eqsel.terms.term import CONST, constant_lanes
+from eqsel.terms.types import STANDARD_WIDTHS
+from eqsel.terms.vector import SHUFFLE, SPLAT
+
+from ..matching import View
+from .lanes import bitcast_lanes, take
+from .polynomial import Monomial, Polynomial, lift
+
+SUMS = (add, sub, or_, xor, mul, shl, trunc, zext, sext)
+_DEEPEST = 48
+_MOST_MONOMIALS = 24
+_MOST_CORNERED = 7
+_Places = tuple[int, ...] | None  # the lanes that are wanted of a term, or all of them
+
+
+class Number(NamedTuple):
+    """An integer in each lane, and a term that holds it: read as signed if it may be negative."""
+
+    term: Term
+    least: int
+    most: int
+
+    def fits(self, bits: int, *, signed: bool) -> bool:
+        bias = signed << bits - 1
+        return self.least + bias >= 0 and self.most + bias < 1 << bits
+
+    def at(self, bits: int) -> Term:
+        resized = resize(self.term, self.term.type.with_bits(bits), sext if self.least < 0 else zext)
+        return resized if resized is self.term else folded(resized.op, resized.type, resized.args)
+
+    @staticmethod
+    def constant(values: Sequence[int], shape: Type) -> "Number":
+        least, most = min(values), max(values)
+        return Number(from_bits(values, shape.with_bits(holding(least, most) or 128)), least, most)
+
+    @property
+    def values(self) -> list[int]:
+        """Of a constant."""
+        return [self.term.type.signed(each) if self.least < 0 else each for each in constant_lanes(self.term)]
+
+
+def holding(least: int, most: int) -> int | None:
+    """The narrowest width that holds a range."""
+    needed = most.bit_length() if least >= 0 else max(~least, most).bit_length() + 1
+    return next((bits for bits in STANDARD_WIDTHS if bits >= max(needed, 8)), None)
+
+
+def product_bounds(*factors: Number) -> tuple[int, int]:
+    corners = [prod(each) for each in product(*[(factor.least, factor.most) for factor in factors])]
+    is_square = len(factors) == 2 and factors[0] == factors[1]
+    return max(min(corners), 0) if is_square else min(corners), max(corners)
+
+
+def is_linear(term: Term, view: View) -> bool:
+    """Whether a term is a sum of multiples of its operands, but for wrapping."""
+    if term.op not in SUMS or min(each.type.bits for each in (term, *term.args)) < 8:
+        return False
+    first, last = term.args[0], term.args[-1]
+    if term.op is or_:
+        return view.facts(first).zeros | view.facts(last).zeros == term.type.max_unsigned
+    if term.op is xor:
+        return last.value is not None and view.facts(first).zeros | last.value == term.type.max_unsigned
+    if term.op is shl:
+        return last.op is CONST and max(last.attrs) < term.type.bits
+    return term.op is not mul or last.op is CONST or first.op is CONST
+
+
+def _field(term: Term) -> Term | None:
+    """The byte or half of each lane that a mask or a shift picks out, as lanes of the vector that they make up."""
+    whole, start, size = term, 0, term.type.bits
+    if term.op is and_ and term.args[1].value in (0xFF, 0xFFFF):
+        whole, size = term.args[0], term.args[1].attrs[0].bit_length()
+    if whole.op is lshr and whole.args[1].value:
+        whole, start = whole.args[0], whole.args[1].attrs[0]
+    size = min(size, term.type.bits - start)
+    if size not in (8, 16) or size == term.type.bits or start % size or term.type.bits not in STANDARD_WIDTHS:
+        return None
+    fields = bitcast_lanes(whole, size)
+    return take(fields, range(start // size, fields.type.lanes, term.type.bits // size))
+
+
+class NormalForms:
+    """Reads terms as polynomials, and spells polynomials as terms. Their atoms are numbered as they are met."""
+
+    def __init__(self, view: View, *, multiplied_out: bool = False, by_fields: bool = False) -> None:
+        self._view, self._multiplied_out, self._by_fields = view, multiplied_out, by_fields
+        self._numbers: dict[Number, int] = {}
+        self._read: dict[tuple[Term, int, _Places], Polynomial] = {}
+        self.atoms: list[Number] = []
+
+    def of(self, term: Term, bits: int, places: _Places = None, depth: int = 0) -> Polynomial:
+        """One that agrees with the term in its low `bits` bits."""
+        if (key := (term, bits, places)) not in self._read:
+            found = self._opened(term, bits, places, depth + 1) if depth < _DEEPEST else None
+            if found is None or len(found.terms) > _MOST_MONOMIALS:
+                found = self._atom(term, places)
+            self._read[key] = found.modulo(1 << bits)
+        return self._read[key]
+
+    def _atom(self, term: Term, places: _Places, signed: bool | None = None) -> Polynomial:
+        facts = self._view.facts(term)
+        if signed is None:
+            signed = facts.smax - facts.smin <= facts.umax - facts.umin
+        bounds = (facts.smin, facts.smax) if signed else (facts.umin, facts.umax)
+        return self._numbered(Number(term if places is None else take(term, places), *bounds))
+
+    def _numbered(self, atom: Number) -> Polynomial:
+        if atom not in self._numbers:
+            self._numbers[atom] = len(self.atoms)
+            self.atoms.append(atom)
+        return Polynomial.of([((self._numbers[atom],), 1)])
+
+    def _weights(self, values: Sequence[int], shape: Type, places: _Places) -> Polynomial:
+        if len(values) > 1 and places is not None:
+            values, shape = [values[place] for place in places], shape.with_lanes(len(places))
+        return lift(values[0]) if len({*values}) == 1 else self._numbered(Number.constant(values, shape))
+
+    def _opened(self, term: Term, bits: int, places: _Places, depth: int) -> Polynomial | None:
+        op, args = term.op, term.args
+
+        def inner(operand: Term, bits: int = bits) -> Polynomial:
+            return self.of(operand, bits, places, depth)
+
+        def times(a: Polynomial, b: Polynomial) -> Polynomial:
+            if a.constant is not None or b.constant is not None or self._multiplied_out:
+                return a * b
+            factors = zip((a, b), args, strict=True)
+            return reduce_left(
+                Polynomial.__mul__, [p if _is_multiple(p) else self._atom(x, places) for p, x in factors]
+            )
+
+        if op is CONST:
+            return self._weights([term.type.signed(each) for each in term.attrs], term.type, places)
+        if op is SHUFFLE and len(args) == 1 and args[0].type.lanes and min(mask := term.attrs[0]) >= 0:
+            return self.of(args[0], bits, mask if places is None else tuple(mask[each] for each in places), depth)
+        if op is SPLAT and self._multiplied_out:
+            return self.of(args[0], bits, None, depth)
+        if self._by_fields and places is None and (field := _field(term)) is not None:
+            return self._numbered(Number(field, 0, field.type.max_unsigned))
+        if op is mul:
+            return times(inner(args[0]), inner(args[1]))
+        if not is_linear(term, self._view):
+            return None
+        if op is trunc:
+            return inner(args[0])
+        if op in (zext, sext):
+            return self._extended(args[0], inner(args[0], min(bits, args[0].type.bits)), bits, places, op is sext)
+        if op is shl:
+            powers = self._weights([1 << each for each in args[1].attrs], term.type, places)
+            shifted = inner(args[0])
+            return shifted * powers if powers.constant is not None or _is_multiple(shifted) else None
+        if places is not None:
+            return None  # every lane of this sum is computed at once, which opening it would undo
+        a, b = map(inner, args)
+        return b - a if op is xor else a - b if op is sub else a + b
+
+    def _extended(self, narrow: Term, found: Polynomial, bits: int, places: _Places, signed: bool) -> Polynomial:
+        is_exact = bits <= narrow.type.bits or Number(narrow, *self.bounds(found)).fits(narrow.type.bits, signed=signed)
+        return found if is_exact else self._atom(narrow, places, signed)
+
+    def factors(self, monomial: Monomial) -> list[Number]:
+        return [self.atoms[each] for each in monomial]
+
+    def bounds(self, polynomial: Polynomial) -> tuple[int, int]:
+        spans = [
+            sorted(weight * end for end in product_bounds(*self.factors(each))) for each, weight in polynomial.terms
+        ]
+        return sum(least for least, _ in spans), sum(most for _, most in spans)
+
+    def corner_bounds(self, polynomial: Polynomial) -> tuple[int, int] | None:
+        """Exact, where it is linear in each of a few atoms, and so at its extremes when they are at theirs."""
+        used = sorted({atom for monomial, _ in polynomial.terms for atom in monomial})
+        if len(used) > _MOST_CORNERED or any(len({*each}) < len(each) for each, _ in polynomial.terms):
+            return None
+        corners = (dict(zip(used, ends, strict=True)) for ends in product(*[self.atoms[each][1:] for each in used]))
+        values = [sum(weight * prod(map(at.__getitem__, each)) for each, weight in polynomial.terms) for at in corners]
+        return min(values), max(values)
+
+    def spelled(self, polynomial: Polynomial, type_: Type, *, factored: bool, more: Sequence[Term] = ()) -> Term:
+        """As one running total, which suits instructions that widen, multiply and accumulate. The constant goes last.
+
+        If `factored`, the monomials that have one weight are summed and then multiplied.
+        """
+        groups: dict[object, list[tuple[Term, int]]] = {}
+        for monomial, weight in (each for each in polynomial.terms if each[0]):
+            value = reduce_left(mul, [factor.at(type_.bits) for factor in self.factors(monomial)])
+            groups.setdefault(abs(weight) if factored and abs(weight) > 1 else monomial, []).append((value, weight))
+        addends = []
+        for group in sorted(groups.values(), key=lambda each: abs(each[0][1]) > 1):
+            weight = max(each for _, each in group)
+            inner = _total([(value, each // weight) for value, each in group])
+            addends.append((inner if abs(weight) == 1 else inner * from_bits(abs(weight), type_), weight))
+        addends += [(each, 1) for each in more]
+        constant = from_bits(dict(polynomial.terms).get((), 0), type_)
+        if all(weight < 0 for _, weight in addends):
+            return _total([(constant, 1), *addends])
+        return _total(addends) + constant if constant.value else _total(addends)
+
+
+def _is_multiple(polynomial: Polynomial) -> bool:
+    """Of one atom."""
+    return [len(monomial) for monomial, _ in polynomial.terms] == [1]
+
+
+def _total(addends: Sequence[tuple[Term, int]]) -> Term:
+    """Each has a sign, and at least one is positive."""
+    (total, _), *rest = sorted(addends, key=lambda each: each[1] < 0)
+    for value, sign in rest:
+        total = total + value if sign > 0 else total - value
+    return total

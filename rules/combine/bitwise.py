@@ -1,0 +1,217 @@
+"""Bitwise logic, single bits, and counts of bits."""
+
+from collections.abc import Iterator
+
+from ..analysis.lanes import bitcast_lanes
+from ..prelude import *
+
+
+@rule
+def and_self(x: Bits) -> Equation:
+    return equal(x & x, x)
+
+
+@rule
+def or_self(x: Bits) -> Equation:
+    return equal(x | x, x)
+
+
+@rule
+def xor_self(x: Bits) -> Equation:
+    return equal(x ^ x, 0)
+
+
+@rule
+def xor_cancels(x: Bits, y: Bits) -> Equation:
+    return equal(x ^ y ^ y, x)
+
+
+@rule
+def and_complement(x: Bits) -> Equation:
+    return equal(x & ~x, 0)
+
+
+@rule
+def or_complement(x: Bits) -> Equation:
+    return equal(x | ~x, -1)
+
+
+@rule
+def or_absorbs(x: Bits, y: Bits) -> Equation:
+    return equal(x | x & y, x)
+
+
+@rule
+def and_absorbs(x: Bits, y: Bits) -> Equation:
+    return equal(x & (x | y), x)
+
+
+@rule
+def neither(x: Bits, y: Bits) -> Equation:
+    return equal(~x & ~y, ~(x | y))
+
+
+@rule
+def not_both(x: Bits, y: Bits) -> Equation:
+    return equal(~x | ~y, ~(x & y))
+
+
+@rule
+def mask_clears_nothing(x: Int, c: Const) -> Equation:
+    return equal(x & c, x, when=disjoint(x, ~c))
+
+
+@rule
+def or_sets_nothing(x: Int, c: Const) -> Equation:
+    return equal(x | c, x, when=eq(x & c, c))
+
+
+@rule
+def two_masks_of_one_value(x: Int, c: Const, d: Const) -> Equation:
+    return equal(x & c | x & d, x & (c | d))
+
+
+@rule
+def low_mask_hides_a_high_addend(x: Int, c: Const, mask: Const) -> Equation:
+    return equal(x + c & mask, x & mask, when=disjoint(c, mask) & disjoint(mask, mask + 1))
+
+
+@rule
+def low_mask_hides_a_high_minuend(x: Int, c: Const, mask: Const) -> Equation:
+    return equal(c - x & mask, -x & mask, when=disjoint(c, mask) & disjoint(mask, mask + 1))
+
+
+@rule
+def or_hides_what_a_mask_clears(x: Int, mask: Const, c: Const) -> Equation:
+    return equal(x & mask | c, x | c, when=eq(mask | c, -1))
+
+
+@rule
+def xor_of_what_a_mask_clears(x: Int, mask: Const, c: Const) -> Equation:
+    return equal(x & mask ^ c, x & mask | c, when=disjoint(mask, c))
+
+
+@rule
+def xor_with_common_bits(x: Bits, y: Bits) -> Equation:
+    return equal(x & y ^ y, ~x & y)
+
+
+@rule
+def complement_moves_out_of_xor(x: Bits, y: Varying) -> Equation:
+    return equal(~x ^ y, ~(x ^ y))
+
+
+@rule
+def or_needs_no_guard(x: Bits, y: Bits) -> Equation:
+    return equal(x | ~x & y, x | y)
+
+
+@rule
+def and_needs_no_guard(x: Bits, y: Bits) -> Equation:
+    return equal(x & (~x | y), x & y)
+
+
+@rule(for_each=[or_, xor], name="mask_hides_{op}")
+def mask_hides(op: LaneOp, x: Int, y: Int, c: Const) -> Equation:
+    return equal(op(x, y) & c, x & c, when=disjoint(y, c))
+
+
+@rule(for_each=[(and_, or_), (and_, xor), (or_, and_)], name="factor_{inner}_out_of_{outer}")
+def factor_out(inner: LaneOp, outer: LaneOp, x: Bits, y: Bits, z: Bits) -> Equation:
+    return equal(outer(inner(x, z), inner(y, z)), inner(outer(x, y), z))
+
+
+# Fields. Choosing bits by a mask is one instruction on most vector units.
+
+
+@rule(types=WORDS, on=vectors)
+def two_fields_are_chosen_and_then_masked(x: Int, y: Int, c: Const, d: Const) -> Equation:
+    return equal(x & c | y & d, (x & c | y & ~c) & (c | d), when=disjoint(c, d) & ult(c, d))
+
+
+@rule(types=WORDS, on=vectors)
+def sum_of_fields_is_their_union(x: Int, y: Varying, c: Const) -> Equation:
+    return equal((x & c) + y, x & c | y, when=disjoint(c, y))
+
+
+@rule(types=WORDS[:3], on=vectors)
+def field_is_masked_after_extension(x: Int, c: Const, wide: Wider) -> Equation:
+    """The extension may then be a part of the shuffle that picked the lanes."""
+    return equal(zext(x & c, wide), zext(x, wide) & zext(c, wide))
+
+
+@rule(types=WORDS[1:], on=vectors)
+def halves_are_added_last(x: Int, y: Int) -> Equation:
+    bits = half(x.type).bits
+    tops = const(1 << bits - 1 | 1 << 2 * bits - 1, x.type)
+    return equal(uadd_halves(x) + uadd_halves(y), uadd_halves(x + y), when=disjoint(x | y, tops))
+
+
+@rule(for_each=[8, 16, 32], name="signs_of_{bits}_bit_fields_are_smeared_as_lanes", types=WORDS[1:], lanes=(1, 2))
+def signs_of_fields_are_smeared_as_lanes(bits: int, v: IntVector) -> Equation | None:
+    if bits > v.type.bits:
+        return None
+    field = (1 << bits) - 1
+    signs = lshr(v, bits - 1) & v.type.max_unsigned // field
+    return equal(signs * field, bitcast_lanes(sign_of(bitcast_lanes(v, bits)), v.type.bits))
+
+
+# Single bits
+
+
+@rule(types=WORDS, on=scalars)
+def smeared_bit_is_its_negation(x: Int, c: Const) -> Equation:
+    return equal(sign_of(x << c), -(lshr(x, x.type.bits - 1 - c) & 1), when=ult(c, x.type.bits))
+
+
+@rule(types=WORDS, on=scalars)
+def negated_bit_is_extended_first(x: Int, to: AnyInt) -> Equation | None:
+    return equal(sext(-x, to), -zext(x, to), when=not_negative(x)) if x.type.bits < to.bits <= 64 else None
+
+
+@rule(types=WORDS, on=scalars)
+def complement_is_taken_after_picking_a_bit(x: Int, amount: Varying) -> Equation:
+    return equal(lshr(~x, amount) & 1, lshr(x, amount) & 1 ^ 1, when=ult(amount, x.type.bits))
+
+
+@rule(types=WORDS, on=scalars)
+def low_ones_are_what_a_shift_clears(amount: Varying) -> Equation:
+    return equal((1 << amount) + -1, ~(const(-1, amount.type) << amount))
+
+
+@rule(types=WORDS[2:], on=scalars)
+def high_bits_are_shifted_out_and_back(x: Int, amount: Varying) -> Equation:
+    return equal(x & lshr(const(-1, x.type), amount), lshr(x << amount, amount))
+
+
+# Counts
+
+
+@rule
+def bit_above_bounds_the_trailing_zeros(x: Int, wide: Wider) -> Equation:
+    return equal(cttz(zext(x, wide) | 1 << x.type.bits), zext(cttz(x), wide))
+
+
+def _smeared(term: Term) -> tuple[Term, int]:
+    """A term that is the or of another and of its shifts down by each distance below some count."""
+    for first, second in (term.args, term.args[::-1]) if term.op is or_ else ():
+        if second.op is lshr and second.args[0] is first and (distance := second.args[1].value):
+            x, count = _smeared(first)
+            if distance <= count:
+                return x, count + distance
+    return term, 1
+
+
+def _smears(draw: Draws) -> Term:
+    x = var("x", draw.one_of((i8, i16)))
+    for distance in draw.one_of(((1, 2, 4, 8), (1, 2, 4), (1, 1, 3, 4), (1, 4, 8))):
+        x |= lshr(x, distance)
+    return x
+
+
+@computed(or_, once=True, samples=_smears)
+def smear_is_by_counting_zeros(term: Term, view: View) -> Iterator[Term]:
+    x, count = _smeared(term)
+    if count >= max(view.facts(x).umax.bit_length(), 8) and not term.type.lanes:
+        wide = x.type.with_bits(64)
+        yield resize(lshr(const(x.type.max_unsigned, wide), resize(ctlz(x), wide)), x.type)

@@ -1,0 +1,157 @@
+"""Loads and stores of consecutive lanes: conversions fold into them, and loads read just what their users want."""
+
+from collections.abc import Iterator, Sequence
+
+from eqsel.terms.access import advance, alignment_at, base_and_offset
+from eqsel.terms.types import power_of_two_above
+
+from .. import samples
+from ..analysis.lanes import Lane, assemble, bitcast_lanes, lanes_of, moves_lanes
+from ..prelude import *
+
+
+def _truncated(value: Term, element: Type) -> Term:
+    return (fptrunc if element.is_float else trunc)(value, element)
+
+
+def _zeros(type_: Type, element: Type) -> Term:
+    return from_bits(0, type_.with_element(element))
+
+
+# Conversions
+
+
+@rule(types=ELEMENTS, lanes=(1, 2))
+def truncation_folds_into_masked_store(
+    value: Vector, narrow: Element, state: Memory, address: Address, on: BoolVector, align: Alignment
+) -> Equation:
+    plain = masked_store(state, address, _truncated(value, narrow), on, align=align)
+    return equal(plain, truncating_store(state, address, value, on, element=narrow, align=align))
+
+
+def _truncation_folds_into_store(
+    value: Vector, narrow: Element, state: Memory, address: Address, align: Alignment
+) -> Equation:
+    plain = store(state, address, _truncated(value, narrow), align=align)
+    return equal(plain, truncating_store(state, address, value, element=narrow, align=align))
+
+
+@rule(for_each=WIDENINGS, name="{extend}_folds_into_masked_load", types=ELEMENTS, lanes=(1, 2))
+def extension_folds_into_masked_load(
+    extend: LaneOp, off: Vector, wide: Element, state: Memory, address: Address, on: BoolVector, align: Alignment
+) -> Equation:
+    """A lane that is off holds the extension of what it held."""
+    signs, element = extend is sext, off.type.element
+    folded = extending_load(state, address, on, extend(off, wide), element=element, sign_extends=signs, align=align)
+    return equal(extend(masked_load(state, address, on, off, align=align), wide), folded)
+
+
+def _extension_folds_into_load(
+    extend: LaneOp, loaded: VectorType, wide: Element, state: Memory, address: Address, align: Alignment
+) -> Equation:
+    signs, element = extend is sext, loaded.element
+    folded = extending_load(state, address, 1, _zeros(loaded, wide), element=element, sign_extends=signs, align=align)
+    return equal(extend(load(state, address, loaded, align=align), wide), folded)
+
+
+_of_scalable = rule(types=ELEMENTS, on=scalable_vectors, lanes=(1, 2))
+_of_fixed = rule(types=ELEMENTS, on=fixed_vectors, lanes=(1, 2))
+SCALABLE_CONVERTING_ACCESSES = RuleSet.of(
+    _of_scalable(name="truncation_folds_into_store")(_truncation_folds_into_store),
+    _of_scalable(for_each=WIDENINGS, name="{extend}_folds_into_load")(_extension_folds_into_load),
+)
+FIXED_CONVERTING_ACCESSES = RuleSet.of(
+    _of_fixed(name="truncation_folds_into_fixed_store")(_truncation_folds_into_store),
+    _of_fixed(for_each=EXTENSIONS, name="{extend}_folds_into_fixed_load")(_extension_folds_into_load),
+)
+"""These must wait until types are legal, as the casts that they hide decide how lanes are laid out."""
+
+# Loads of what is wanted
+
+
+@rule(types=INTEGERS, lanes=(1, 2))
+def load_at_the_type_that_is_wanted(
+    loaded: VectorType, to: SameSize, state: Memory, address: Address, align: Alignment
+) -> Equation | None:
+    if to is loaded or to.bits < 8:
+        return None
+    return equal(bitcast(load(state, address, loaded, align=align), to), load(state, address, to, align=align))
+
+
+def _nodes_with(op: Op, term: Term, view: View) -> list[Term]:
+    return [each for each in view.nodes(term) if each.op is op]
+
+
+def _parts_of_loads(draw: Draws) -> Term:
+    loaded = load(memory, samples.ADDRESS, i16.with_lanes(8))
+    first = draw.one_of(range(7))
+    mask = [draw.one_of((first, first + 1, ZERO_LANE)) for _ in range(4)]
+    return draw.one_of((extract_element(loaded, first), shuffle(loaded, mask=mask), shuffle(loaded, mask=[first] * 4)))
+
+
+@computed(SHUFFLE, EXTRACT_ELEMENT, samples=_parts_of_loads)
+def load_only_the_lanes_used(term: Term, view: View) -> Iterator[Term]:
+    lanes = lanes_of(term) if moves_lanes(term) else []
+    for source in dict.fromkeys(each for each, _ in lanes if each.type.lanes > 1):
+        used = [at for each, at in lanes if each is source]
+        first, count = min(used), power_of_two_above(max(used) - min(used) + 1)
+        first = min(first, source.type.lanes - count)
+        for whole in _nodes_with(LOAD, source, view) if count < source.type.lanes else ():
+            distance, type_ = first * source.type.bits // 8, source.type.with_lanes(count if count > 1 else 0)
+            state, address = whole.args
+            part = node(LOAD, type_, (state, advance(address, distance)), (alignment_at(whole.attrs[0], distance),))
+            yield assemble([(part, at - first) if each is source else (each, at) for each, at in lanes], term.type)
+
+
+_WINDOW = 16  # bytes, within which one instruction moves them in any order
+
+
+def _loads(draw: Draws) -> Term:
+    base, element = samples.ADDRESS, draw.one_of((i8, i16))
+    lanes, step = 128 // element.bits, element.bits // 8
+    a, b = (load(memory, advance(base, at * step), element.with_lanes(lanes)) for at in (0, draw.one_of((1, 3, lanes))))
+    zipped = shuffle(a, b, mask=[at % 2 * lanes + at // 2 for at in range(2 * lanes)])
+    long = load(memory, base, element.with_lanes(3 * lanes))
+    filled = shuffle(
+        long, from_bits(7, element), mask=[at - at // 4 if at % 4 < 3 else 3 * lanes for at in range(2 * lanes)]
+    )
+    pair = load(memory, base, i32.with_lanes(2))
+    return draw.one_of((zipped, filled, bitcast_lanes(a, 32), bitcast_lanes(pair, 8), bitcast(pair, i64)))
+
+
+def _as_load(term: Term, view: View) -> Term | None:
+    return next((each for each in view.nodes(term) if each.op is LOAD and each.type.lanes), None)
+
+
+def _window(wanted: Sequence[int], starts: Sequence[int], read: set[int], size: int) -> int | None:
+    """One that is loaded anyway if it can be. It reads nothing that the loads do not."""
+    least, end = min(wanted), max(wanted) + size
+    nearby = range(least, end - _WINDOW - 1, -size)
+    for start in (*(each for each in starts if each in nearby), *nearby):
+        if read.issuperset(range(start, start + _WINDOW)):
+            return start
+    return None
+
+
+@computed(SHUFFLE, samples=_loads)
+def each_block_comes_from_one_load(term: Term, view: View) -> Iterator[Term]:
+    size = term.type.bits // 8
+    found = {arg: _as_load(arg, view) for arg in term.args if arg.op is not CONST}
+    loads = {arg: each for arg, each in found.items() if each is not None and size in (1, 2, 4)}
+    places = {arg: base_and_offset(each.args[1]) for arg, each in loads.items()}
+    origins = {(each.args[0], places[arg][0]) for arg, each in loads.items()}
+    if len(loads) < len(found) or len(origins) != 1:
+        return
+    ((state, base),), count = origins, _WINDOW // size
+    spans = [range(offset, offset + arg.type.size // 8) for arg, (_, offset) in places.items()]
+    read, starts = {at for span in spans for at in span}, [at for span in spans for at in span[::_WINDOW]]
+    lanes, moved, is_new = lanes_of(term), list[Lane](), False
+    for block in (lanes[first : first + count] for first in range(0, len(lanes), count)):
+        offsets = {lane: places[lane[0]][1] + lane[1] * size for lane in block if lane[0] in places}
+        if not offsets or (start := _window([*offsets.values()], starts, read, size)) is None:
+            return
+        window = node(LOAD, term.type.with_lanes(count), (state, advance(base, start)), (1,))
+        moved += [(window, (offsets[lane] - start) // size) if lane in offsets else lane for lane in block]
+        is_new |= len({(source, at // count) for source, at in offsets}) > 1
+    if is_new:
+        yield assemble(moved, term.type)

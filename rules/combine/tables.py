@@ -1,0 +1,198 @@
+"""A function of one small number, however it is spelled, is looked up in tables.
+
+It is evaluated at every value that the number can have, and so is each form that takes its place.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from functools import reduce as reduce_left
+from itertools import pairwise
+
+from eqsel import terms
+from eqsel.terms.numbers import function_of
+from eqsel.terms.term import constant_lanes, fold, walk
+from eqsel.terms.types import power_of_two_above
+
+from ..analysis.sums import Number, holding
+from ..prelude import *
+
+Table = Mapping[int, int]  # from each byte that the operand can be
+Spelling = Callable[[Table, Term], Iterator[Term]]
+_NIBBLE = 16
+_LARGEST = 64  # operations in one function
+_PUBLIC = dict.fromkeys(each for each in vars(terms).values() if isinstance(each, LaneOp))
+_ON_INTEGERS = [op for op in _PUBLIC if op.signature.kind in (None, i8.kind)]
+
+
+def look_up(entries: Table, index: Term) -> Term:
+    size = max(power_of_two_above(max(entries) + 1), _NIBBLE)
+    return permute(from_bits([entries.get(at, 0) for at in range(size)], i8.with_lanes(size)), index)
+
+
+def _by(key: Callable[[int], int], table: Table) -> Table | None:
+    """The table of a function that depends only on the key."""
+    found = {key(x): y for x, y in table.items()}
+    return found if all(found[key(x)] == y for x, y in table.items()) else None
+
+
+def _less(table: Table, other: Callable[[int], int]) -> Table:
+    return {x: y - other(x) & 0xFF for x, y in table.items()}
+
+
+def _whole(longest: int) -> Spelling:
+    def spellings(table: Table, x: Term) -> Iterator[Term]:
+        first = 0 if max(table) < _NIBBLE else min(table, key=lambda start: max(each - start & 0xFF for each in table))
+        if max(moved := {each - first & 0xFF: y for each, y in table.items()}) < longest:
+            yield look_up(moved, x - first if first else x)
+
+    return spellings
+
+
+def _by_nibbles(table: Table, x: Term) -> Iterator[Term]:
+    """One nibble decides the result or what is added to the byte, or each nibble decides its own share."""
+    nibbles: list[tuple[Callable[[int], int], Term]] = [(lambda n: n & 15, x & 15), (lambda n: n >> 4, lshr(x, 4))]
+    for key, index in nibbles:
+        if found := _by(key, table):
+            yield look_up(found, index)
+            return
+        if found := _by(key, _less(table, int)):
+            yield x + look_up(found, index)
+            return
+    start = min(table)
+    low = {each & 15: y for each, y in table.items() if each >> 4 == start >> 4}
+    for join, apart in ((xor, int.__xor__), (add, int.__sub__)) if len(low) == _NIBBLE else ():
+        if high := _by(nibbles[1][0], {each: apart(y, low[each & 15]) & 0xFF for each, y in table.items()}):
+            yield join(look_up(low, x & 15), look_up(high, lshr(x, 4)))
+            return
+
+
+def _by_steps(table: Table, x: Term) -> Iterator[Term]:
+    """It is constant, or the byte plus a constant, between a few bounds. The last share a saturating difference."""
+    for offsets, base in ((table, []), (_less(table, int), [x])) if max(table) < 128 else ():
+        ends = [below for below, above in pairwise(sorted(offsets)) if offsets[below] != offsets[above]]
+        for count, last in enumerate(ends[:3]):
+            if max(offsets) - last + count < _NIBBLE:
+                index = reduce_left(sub, [sext(slt(end, x), x.type) for end in ends[:count]], usub_sat(x, last))
+                places = {each: max(each - last, 0) + sum(each > end for end in ends[:count]) for each in offsets}
+                yield reduce_left(add, base, look_up({places[each]: y for each, y in offsets.items()}, index))
+                break
+
+
+def _membership(members: set[int], x: Term) -> Iterator[Term]:
+    """Where a nibble tells the members apart, it finds the only one that the byte could be."""
+    hashes: list[tuple[Callable[[int], int], Term]] = [(lambda n: n & 15, x & 15)]
+    hashes += [(lambda n, k=k: (n + k & 0xFF) >> 4, lshr(x + k if k else x, 4)) for k in range(_NIBBLE)]
+    for key, index in hashes:
+        if len(slots := {key(each): each for each in members}) == len(members):
+            yield eq(look_up({at: slots.get(at, min(members)) for at in range(_NIBBLE)}, index), x)
+            return
+    rows = {each >> 4: frozenset(other & 15 for other in members if other >> 4 == each >> 4) for each in members}
+    if len(kinds := list(dict.fromkeys(rows[each] for each in sorted(rows)))) <= 8:
+        high = {at: 1 << kinds.index(row) for at, row in rows.items()}
+        low = {at: sum((at in row) << bit for bit, row in enumerate(kinds)) for at in range(_NIBBLE)}
+        yield ne(look_up(low, x & 15) & look_up(high, lshr(x, 4)), 0)
+
+
+def _is_pure(term: Term) -> bool:
+    is_total = term.op not in DIVISIONS or term.args[1].op is CONST
+    return isinstance(term.op, LaneOp) and is_total and all(each.type.is_int for each in (term, *term.args))
+
+
+@lru_cache(maxsize=1024)
+def _operands(root: Term) -> Sequence[tuple[Term, int]]:
+    """Each term that the root is a function of alone, with the number of operations above it."""
+    found, frontier, size = [], [root], 0
+    order = {term: place for place, term in enumerate(_above(root))}
+    while size < _LARGEST and (opened := [each for each in frontier if each in order]):
+        last = max(opened, key=order.__getitem__)
+        frontier = list(
+            dict.fromkeys(each for each in (*frontier, *last.args) if each is not last and each.value is None)
+        )
+        size += 1
+        found += [(each, size) for each in frontier if len(frontier) == 1 and each.op is not CONST]
+    return found
+
+
+def _above(root: Term) -> list[Term]:
+    """The lane-wise operations nearest the root, operands first."""
+    near = {root: None} if _is_pure(root) else {}
+    pending = list(near)
+    for term in pending:
+        fresh = [each for each in term.args if each not in near and _is_pure(each) and len(near) < _LARGEST]
+        near |= dict.fromkeys(fresh)
+        pending += fresh
+    return walk([root], {arg for term in near for arg in term.args if arg not in near}) if near else []
+
+
+def _values(x: Term, view: View) -> list[int]:
+    """All that a term can be, if its low byte tells them apart."""
+    facts = view.facts(x)
+    least, most = min((facts.umin, facts.umax), (facts.smin, facts.smax), key=lambda each: each[1] - each[0])
+    span = range(least, most + 1) if most - least < 256 and x.type.bits >= 8 else ()
+    return [bits for each in span if facts.admits(bits := each & x.type.max_unsigned, x.type)]
+
+
+def _evaluated(root: Term, x: Term, values: Sequence[int]) -> Sequence[int]:
+    def step(term: Term, args: list[Sequence[int]]) -> Sequence[int]:
+        if term.op is CONST:
+            return term.attrs * len(values) if term.value is not None else term.attrs
+        if term.op is PERMUTE:
+            table = constant_lanes(term.args[0])
+            return [table[index] if index < len(table) else 0 for index in args[1]]
+        return list(map(function_of(term), *args))
+
+    return fold([root], step, {x: values})[0]
+
+
+def _tabulated(root: Term, view: View) -> Iterator[tuple[Term, list[int], Sequence[int]]]:
+    """Operands that are few enough to list, with the root's value at each. Each has fewer than those beneath it."""
+    fewest = 257
+    for x, size in reversed(_operands(root)) if root.type.lanes >= 8 and not root.type.scalable else ():
+        if size >= 2 and 1 < len(values := _values(x, view)) < fewest:
+            results = _evaluated(root, x, values)
+            if root.type.bits == 1 or _as_bytes(root, results):
+                fewest = len(values)
+                yield x, values, results
+
+
+def _as_bytes(root: Term, results: Sequence[int]) -> tuple[int, int] | None:
+    """Their range, if a byte holds it."""
+    signed = [root.type.signed(each) for each in results]
+    return next(((min(each), max(each)) for each in (results, signed) if holding(min(each), max(each)) == 8), None)
+
+
+def _functions(draw: Draws) -> Term:
+    x = var("x", i8.with_lanes(8)) & draw.one_of((-1, 15, 63))
+    wide, a, b = draw.one_of((zext, sext))(x, i16), draw.one_of((10, 26, 58)), draw.one_of((3, 7, 95))
+    doubled = select(slt(x, 0), x << 1 ^ a, x << 1)
+    steps = select(ult(x, a), x + b, select(ult(x, 52), x - 4, 9))
+    return draw.one_of(
+        (doubled ^ x, steps, eq(x, a) | eq(x, b) | eq(x, 44), ult(x - a, b) | eq(x, 2), (wide * b + a) >> 8)
+    )
+
+
+def table_lookups(name: str, longest: int, *more: Spelling) -> RuleSet:
+    """The rule for a target that can look up so many bytes, and has `more` ways, which check themselves."""
+
+    def opens(user: Term, view: View) -> bool:
+        return any(_tabulated(user, view))
+
+    @computed(*_ON_INTEGERS, once=True, samples=_functions, absorbs=opens, name=f"function_of_a_byte_by_{name}_tables")
+    def tabulate(root: Term, view: View) -> Iterator[Term]:
+        for x, values, results in _tabulated(root, view):
+            byte, table = (
+                resize(x, x.type.with_bits(8)),
+                {n & 0xFF: y & 0xFF for n, y in zip(values, results, strict=True)},
+            )
+            if bounds := root.type.bits > 1 and _as_bytes(root, results):
+                ways = (_whole(longest), _by_nibbles, _by_steps)
+                forms = [Number(each, *bounds).at(root.type.bits) for way in ways for each in way(table, byte)]
+                yield from (Number(each, *bounds).at(root.type.bits) for way in more for each in way(table, byte))
+            else:
+                on, off = ({n for n, y in table.items() if y == truth} for truth in (1, 0))
+                forms = (
+                    [*_membership(on, byte)][:1] + [~each for each in _membership(off, byte)][:1] if on and off else []
+                )
+            yield from (each for each in forms if _evaluated(each, x, values) == results)
+
+    return RuleSet.of(tabulate)

@@ -1,0 +1,32 @@
+"""Division of vectors by way of floats, for a machine that divides only those."""
+
+from collections.abc import Callable, Iterator
+
+from ..prelude import *
+
+
+def _divisions(draw: Draws) -> Term:
+    x, y = (var(name, type_) for type_ in [draw.one_of((i8, i16, i32)).with_lanes(2)] for name in "xy")
+    kept = draw.one_of((7, 15, 3, x.type.max_signed))  # solvers prove only the smallest
+    return draw.one_of((udiv, sdiv))(x & draw.one_of((kept, kept | x.type.min_signed)), y & kept | 1)
+
+
+def by_floats(name: str, truncate: Callable[[Term, Type], Term]) -> Computed:
+    """A quotient of integers that a float holds exactly is never so near the next integer that it rounds to it."""
+
+    def divide(term: Term, view: View) -> Iterator[Term]:
+        facts, is_signed = [view.facts(arg) for arg in term.args], term.op is sdiv
+        largest = max(max(-each.smin, each.smax) if is_signed else each.umax for each in facts)
+        if (
+            term.type.lanes
+            and not term.type.scalable
+            and 8 <= term.type.bits <= 32
+            and largest <= i32.max_signed + is_signed
+        ):
+            x, y = (
+                sitofp(resize(arg, i32, sext if is_signed else zext), f32 if largest < 1 << 23 else f64)
+                for arg in term.args
+            )
+            yield resize(truncate(x / y, i32), term.type)
+
+    return Computed(f"divide_as_{name}_floats", (udiv, sdiv), divide, _divisions)

@@ -1,0 +1,100 @@
+"""Moves of lanes, by simpler ones."""
+
+from collections.abc import Iterator
+
+from eqsel.terms.term import constant_lanes
+from eqsel.terms.types import power_of_two_above
+
+from .. import samples
+from ..analysis.lanes import assemble, bitcast_lanes, lanes_of, moved_operands, take
+from ..prelude import *
+from .masks import mask_widths
+
+MOVES = (SHUFFLE, SPLAT, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE)
+
+
+def move_mask_at(term: Term, bits: int) -> Term:
+    count, wide = moved_operands(term), term.type.with_bits(bits)
+    args = (*(sext(arg, wide.element) for arg in term.args[:count]), *term.args[count:])
+    return slt(node(term.op, wide, args, term.attrs), 0)
+
+
+@computed(*MOVES, samples=samples.lane_moves(i1))
+def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
+    if term.type.element is i1:
+        longest = max((each.type for each in (term, *term.args)), key=lambda each: each.count)
+        yield from (move_mask_at(term, wide.bits) for wide in mask_widths(longest))
+
+
+@computed(*MOVES, samples=samples.lane_moves(f32))
+def move_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
+    if term.type.is_float:
+        yield with_type(
+            node(term.op, term.type.with_bits(term.type.bits), tuple(map(bits_of, term.args)), term.attrs), term.type
+        )
+
+
+@computed(SHUFFLE, samples=samples.joined_scalars)
+def insert_scalars(term: Term, _: View) -> Iterator[Term]:
+    lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
+    scalars = {
+        place: source for place, (source, _) in enumerate(lanes) if source.op is not CONST and not source.type.lanes
+    }
+    if scalars and term.type.element is not i1:
+        result = assemble([zero if place in scalars else lane for place, lane in enumerate(lanes)], term.type)
+        for place, scalar in scalars.items():
+            result = insert_element(result, scalar, place)
+        yield result
+
+
+@computed(SHUFFLE, samples=samples.lane_moves(i16))
+def shuffle_halves_apart(term: Term, _: View) -> Iterator[Term]:
+    """Each half of the result by itself."""
+    lanes, middle = lanes_of(term), power_of_two_above(term.type.lanes) // 2
+    if middle and term.type.size > 128:
+        halves = [assemble(each, term.type.with_lanes(len(each))) for each in (lanes[:middle], lanes[middle:])]
+        yield concat(*halves)
+
+
+@computed(SHUFFLE, samples=samples.lane_moves(i16))
+def shuffle_sources_apart(term: Term, _: View) -> Iterator[Term]:
+    """Half of the sources with zeros between, and then the other half."""
+    if len(term.args) > 1 and term.type.is_int and term.type.bits > 1:
+        lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
+        first = term.args[: len(term.args) // 2]
+        sides = [[lane if (lane[0] in first) == side else zero for lane in lanes] for side in (True, False)]
+        yield assemble(sides[0], term.type) | assemble(sides[1], term.type)
+
+
+def _lookups(draw: samples.Draws) -> Term:
+    table = draw.constant(i8.with_lanes(draw.one_of((16, 32))))
+    return permute(table, var("i", i8.with_lanes(draw.one_of((8, 24, 32)))) & 31)
+
+
+@computed(PERMUTE, samples=_lookups)
+def permute_at_one_length(term: Term, _: View) -> Iterator[Term]:
+    """The shorter of a constant table and its indices is filled out."""
+    (table, indices), lanes = term.args, max(each.type.lanes for each in term.args)
+    if table.op is CONST and not table.type.scalable and not term.type.scalable and table.type.lanes != term.type.lanes:
+        entries = from_bits([*constant_lanes(table), *[0] * (lanes - table.type.lanes)], table.type.with_lanes(lanes))
+        padded = take(indices, [place % term.type.lanes for place in range(lanes)])
+        yield take(permute(entries, padded), range(term.type.lanes))
+
+
+def _is_a_short_table(type_: Type) -> bool:
+    return not type_.scalable and type_.lanes.bit_count() == 1 and type_.size <= 1024
+
+
+@rule(on=_is_a_short_table, lanes=(1, 2, 4))
+def permute_within_range(table: IntVector, index: IntVector) -> Equation:
+    lanes = table.type.lanes
+    return equal(permute(table, index), select(ult(index, lanes), permute(table, index & lanes - 1), 0))
+
+
+@rule(types=HALVABLE, on=_is_a_short_table, lanes=(1, 2, 4))
+def permute_by_bytes(table: IntVector, index: IntVector) -> Equation:
+    size, total = table.type.bits // 8, table.type.size // 8
+    firsts = take(bitcast_lanes(index << size.bit_length() - 1, 8), [place - place % size for place in range(total)])
+    places = firsts + const([place % size for place in range(total)], firsts.type) & total - 1
+    permuted = bitcast_lanes(permute(bitcast_lanes(table, 8), places), table.type.bits)
+    return equal(permute(table, index), permuted, when=ult(index, table.type.lanes))

@@ -1,0 +1,53 @@
+"""Brings a question to a form in which terms that differ only in the order of their operands are one term."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from eqsel.terms import primitives as p
+from eqsel.terms.integers import smax, smin, umax, umin
+from eqsel.terms.numbers import folded
+from eqsel.terms.term import CONST, Term, fold, from_bits
+
+_ASSOCIATIVE = (p.and_, p.or_, p.xor, smin, smax, umin, umax)
+"""These commute too. Sums and products are left to the polynomial normal form."""
+
+
+def _folded(term: Term, args: list[Term]) -> Term:
+    if term.op is p.eq and args[0] is args[1]:
+        return from_bits(1, term.type)
+    if term.op is p.select and args[0].op is CONST:
+        return args[1] if args[0].value else args[2]
+    if term.op is p.and_ and any(arg.value == 0 for arg in args):
+        return from_bits(0, term.type)
+    return folded(term.op, term.type, tuple(args), term.attrs)
+
+
+def simplified(fault: Term, given: Mapping[Term, Term] = {}) -> Term:
+    """The fault with the given terms replaced, and with what is then constant computed."""
+    return fold([fault], _folded, given)[0]
+
+
+def _chain(term: Term) -> list[Term]:
+    operands, pending = list[Term](), [term]
+    while pending:
+        part = pending.pop()
+        if part.op is term.op and len(pending) + len(operands) < 1 << 16:
+            pending += part.args
+        else:
+            operands.append(part)
+    return operands
+
+
+def with_chains_compared(fault: Term, given: Mapping[Term, Term] = {}) -> Term:
+    """As `simplified`, but an equality between two chains of one operation on the same operands is true.
+
+    A solver takes exponential time to see that a long minimum may be regrouped.
+    """
+
+    def step(term: Term, args: list[Term]) -> Term:
+        compares_chains = term.op is p.eq and args[0].op is args[1].op and args[0].op in _ASSOCIATIVE
+        if compares_chains and Counter(_chain(args[0])) == Counter(_chain(args[1])):
+            return from_bits(1, term.type)
+        return _folded(term, args)
+
+    return fold([fault], step, given)[0]
