@@ -39,7 +39,7 @@ def small_sum_is_narrow(extension: LaneOp, v: IntVector) -> Equation:
 
 
 @rule(
-    for_each=product(EXTREMES, EXTENSIONS), name="{by}_of_small_lanes_is_a_{extension}", types=WORDS[1:], lanes=(2, 3)
+    for_each=product(EXTREMES, EXTENSIONS), name="{by}_of_small_lanes_is_a_{extension}", types=WORDS[1:], lanes=(1, 2)
 )
 def extreme_of_small_lanes_is_narrow(by: LaneOp, extension: LaneOp, v: IntVector) -> Equation:
     narrow = reduce(trunc(v, half(v.type)), by=UNSIGNED_FORMS.get(by, by) if extension is zext else by)

@@ -28,10 +28,10 @@ from eqsel.terms.term import CONST, from_bits, node, walk
 from eqsel.terms.types import STANDARD_WIDTHS, power_of_two_above
 from eqsel.terms.vector import BITCAST, REDUCE
 
-from ..analysis.lanes import join, scalars_of, take
+from ..analysis.lanes import join, moved_operands, scalars_of, take
 from ..lower.memory import CONTIGUOUS, in_two
-from ..lower.promotion import EXTENSIONS
-from ..lower.shuffles import MOVES, moved_operands
+from ..lower.promotion import OPERAND_EXTENSIONS
+from ..lower.shuffles import MOVES
 
 
 def is_odd(type_: Type) -> bool:
@@ -58,8 +58,8 @@ def _as(value: Term, type_: Type) -> Term:
 
 def _lanewise(term: Term, op: LaneOp) -> Term | None:
     args, type_, wide = term.args, term.type, container(term.type)
-    if op in EXTENSIONS:
-        return _as(op(*map(_contained, args, EXTENSIONS[op])), type_)
+    if op in OPERAND_EXTENSIONS:
+        return _as(op(*map(_contained, args, OPERAND_EXTENSIONS[op])), type_)
     if op is select:
         return _as(select(*map(_contained, args)), type_)
     if op in (zext, sext, trunc):
@@ -77,9 +77,12 @@ def _structural(term: Term) -> Term | None:
         count = moved_operands(term)
         operands = (*map(_contained, args[:count]), *(_contained(index, zext) for index in args[count:]))
         return _as(node(term.op, wide, operands, term.attrs), type_)
-    if term.op is REDUCE and term.attrs[0] in EXTENSIONS and term.attrs[0].commutative:
+    if term.op is REDUCE and term.attrs[0] in OPERAND_EXTENSIONS and term.attrs[0].commutative:
         return _as(
-            node(REDUCE, wide, tuple(_contained(arg, EXTENSIONS[term.attrs[0]][0]) for arg in args), term.attrs), type_
+            node(
+                REDUCE, wide, tuple(_contained(arg, OPERAND_EXTENSIONS[term.attrs[0]][0]) for arg in args), term.attrs
+            ),
+            type_,
         )
     if term.op is not BITCAST:
         return None

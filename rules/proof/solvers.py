@@ -11,8 +11,8 @@ from eqsel.terms.types import mem
 from .clocks import Clock
 
 # These rates turn each solver's own count of its work into seconds. They were measured on the library's proofs.
-_Z3_STEPS_A_SECOND = 4e6
-_BITWUZLA_POLLS_A_SECOND = 2e4
+_Z3_STEPS_A_SECOND = 2e6
+_BITWUZLA_POLLS_A_SECOND = 1.5e5
 
 Answer = Mapping[Term, int] | Literal["unsat", "unknown"]  # a model gives each scalar variable its bits
 
