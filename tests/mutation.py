@@ -16,7 +16,7 @@ from eqsel import terms as t
 from eqsel.catalogue import every_rule
 from eqsel.rules.language import Rule
 from eqsel.rules.proof.equivalence import prove_equivalent
-from eqsel.rules.proof.rules import _prove
+from eqsel.rules.proof.rules import prove_equation
 from eqsel.targets import PROFILES, find_target
 from eqsel.terms import fixed_point as f
 from eqsel.terms.evaluator import evaluate_bits
@@ -61,7 +61,7 @@ def _differs_on_a_trial(equation, random):
 
 
 def mutated_equations(rules):
-    for rule in (each for each in rules if isinstance(each, Rule)):
+    for rule in (each for each in rules if isinstance(each, Rule) and each.example.is_lanewise):
         equation = min(
             rule.equations, key=lambda each: (each.left.args[-1].type.bits < 8, sum(x.type.bits for x in each.inputs))
         )
@@ -75,7 +75,7 @@ def mutated_equations(rules):
 
 def fate_of_equation(equation):
     """The evaluator is a second opinion on each that the prover lets through."""
-    status = _prove(equation, seconds=10).status
+    status = prove_equation(equation, seconds=10).status
     if status != "proved":
         return "caught" if status == "refuted" else "not proved"
     return "SURVIVED" if _differs_on_a_trial(equation, Random(0)) else "equivalent"

@@ -103,8 +103,8 @@ def product_of_shift(x: Int, c: Const, d: Const) -> Equation:
 
 
 @rule
-def sum_of_multiples(x: Int, c: Const, d: Const) -> Equation:
-    return equal(x * c + x * d, x * (c + d))
+def sum_of_multiples(x: Int, a: Int, b: Int) -> Equation:
+    return equal(x * a + x * b, x * (a + b))
 
 
 @rule
@@ -131,9 +131,9 @@ def product_of_one_less(x: Int, y: Int) -> Equation:
     return equal(x * (1 - y), x - x * y)
 
 
-@rule(for_each=[add, sub], name="factor_mul_out_of_{op}", types=WORDS, on=scalars)
-def factor_mul_out(op: LaneOp, x: Int, a: Varying, b: Varying) -> Equation:
-    return equal(op(x * a, x * b), x * op(a, b))
+@rule(types=WORDS, on=scalars)
+def factor_mul_out_of_sub(x: Int, a: Varying, b: Varying) -> Equation:
+    return equal(x * a - x * b, x * (a - b))
 
 
 @rule(types=WORDS, on=scalars)

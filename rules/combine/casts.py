@@ -38,8 +38,8 @@ def trunc_of_trunc(x: Int, middle: Narrower, to: AnyInt) -> Equation | None:
 
 
 @rule
-def zext_of_trunc_is_a_mask(x: Int, narrow: AnyInt) -> Equation | None:
-    return equal(zext(trunc(x, narrow), x.type), x & narrow.max_unsigned) if narrow.bits < x.type.bits else None
+def zext_of_trunc_is_a_mask(x: Int, narrow: Narrower) -> Equation:
+    return equal(zext(trunc(x, narrow), x.type), x & narrow.max_unsigned)
 
 
 @rule

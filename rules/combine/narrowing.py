@@ -61,7 +61,13 @@ def work_on_halves(op: LaneOp, extension: LaneOp, x: Int, y: Int) -> Equation:
     return equal(op(x, y), gives(op(trunc(x, low), trunc(y, low)), x.type), when=fits(low, extension, x, y))
 
 
-@_of_halves(for_each=[*product([eq, ne, slt, sle], EXTENSIONS), (ult, zext), (ule, zext)])
+@_of_halves(for_each=[eq, ne], name="{test}_of_halves")
+def equality_of_halves(test: LaneOp, x: Int, y: Int) -> Equation:
+    low = half(x.type)
+    return equal(test(x, y), test(trunc(x, low), trunc(y, low)), when=fits(low, zext, x, y) | fits(low, sext, x, y))
+
+
+@_of_halves(for_each=[*product([slt, sle], EXTENSIONS), (ult, zext), (ule, zext)])
 def comparison_of_halves(op: LaneOp, extension: LaneOp, x: Int, y: Int) -> Equation:
     low = half(x.type)
     narrow = UNSIGNED_FORMS.get(op, op) if extension is zext else op

@@ -8,7 +8,7 @@ from eqsel.terms.smt import Query
 from eqsel.terms.term import Term
 from eqsel.terms.types import mem
 
-from .clocks import Clock
+from .clocks import WALL_CLOCK, Clock
 
 # These rates turn each solver's own count of its work into seconds. They were measured on the library's proofs.
 _Z3_STEPS_A_SECOND = 2e6
@@ -17,7 +17,7 @@ _BITWUZLA_POLLS_A_SECOND = 1.5e5
 Answer = Mapping[Term, int] | Literal["unsat", "unknown"]  # a model gives each scalar variable its bits
 
 
-def z3(query: Query, seconds: float, clock: Clock) -> Answer:
+def z3(query: Query, seconds: float, clock: Clock = WALL_CLOCK) -> Answer:
     import z3
 
     solver = z3.Solver(ctx=z3.Context())
@@ -48,7 +48,7 @@ def _polls(deadline: float, clock: Clock, interrupts: list[bool]) -> Iterator[bo
     yield from repeat(True)
 
 
-def bitwuzla(query: Query, seconds: float, clock: Clock) -> Answer:
+def bitwuzla(query: Query, seconds: float, clock: Clock = WALL_CLOCK) -> Answer:
     import bitwuzla
 
     options = bitwuzla.Options()

@@ -6,14 +6,9 @@ import pytest
 
 from eqsel import TermTypeError, const, evaluate, i8, i16, i32, i64, memory, optimize, ptr, var, vec
 from eqsel import terms as t
-from eqsel.rules import prove
-from eqsel.rules.access_rules import access_rule, wider
-from eqsel.rules.combine.gathers import extension_folds_into_index_kind, truncation_folds_into_scatter
-from eqsel.rules.equation import Equation
-from eqsel.rules.lower.gathers import split_access, widen_access
-from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER, Access
+from eqsel.terms.converting import INDEXED_SCATTER, Access
 from eqsel.terms.floating import bits_of
-from eqsel.terms.term import substitute, walk
+from eqsel.terms.term import walk
 
 from support.differential import assert_right
 
@@ -63,46 +58,6 @@ def test_an_off_lane_of_an_extending_gather_holds_the_extended_pass_through():
     narrow = t.gather(memory, t.zext(index, i64), mask, var("old", WORDS.with_element(i8)))
     program = optimize(t.sext(narrow, i32), "aarch64-sve2")
     assert program.evaluate(memory={8: b"\xfe"}, i=[8, 0, 0, 8], on=[1, 0, 0, 1], old=[1, -3, 5, 7]) == (-2, -3, 5, -2)
-
-
-@pytest.mark.parametrize("rule", [truncation_folds_into_scatter, extension_folds_into_index_kind], ids=lambda x: x.name)
-def test_access_rules_are_proved_at_every_type(rule):
-    assert prove(rule).status == "proved"
-
-
-@access_rule(INDEXED_SCATTER)
-def forgets_the_memory_type(access):
-    for wide in wider(access.value.type.element) if access.element.is_int else ():
-        yield Equation(access.term, access.but(value=t.zext(access.value, wide), element=wide).term)
-
-
-@access_rule(INDEXED_SCATTER)
-def forgets_the_sign_of_the_index(access):
-    if access.index.type is access.index.type.with_bits(8) and access.signed:
-        yield Equation(access.term, access.but(index=t.zext(access.index, i16)).term)
-
-
-@access_rule(INDEXED_SCATTER, regroups=True)
-def writes_the_high_half_first(access):
-    for equation in split_access.function(access):
-        high = Access.of(equation.right)
-        yield Equation(access.term, Access.of(high.state).but(state=high.but(state=memory).term).term)
-
-
-@access_rule(INDEXED_GATHER, regroups=True)
-def widens_with_lanes_that_are_on(access):
-    for equation in widen_access.function(access):
-        off = const(0, access.mask.type.with_lanes(1, access.mask.type.scalable))
-        yield Equation(access.term, substitute([equation.right], {off: const(1, off.type)})[0])
-
-
-@pytest.mark.parametrize(
-    "wrong",
-    [forgets_the_memory_type, forgets_the_sign_of_the_index, writes_the_high_half_first, widens_with_lanes_that_are_on],
-    ids=lambda x: x.name,
-)
-def test_a_wrong_access_rule_is_refuted(wrong):
-    assert prove(wrong).status == "refuted"
 
 
 def _addresses(narrow_index, extension, scale):

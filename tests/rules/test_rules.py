@@ -80,6 +80,7 @@ def test_rule_that_never_applies_fails_its_test():
 
     with pytest.raises(RuleError, match="none of"):
         check(vacuous)
+    assert "can never hold" in prove(vacuous).reason
 
 
 def test_badly_formed_rules_are_refused():

@@ -131,7 +131,9 @@ def shifts_are_a_right_funnel(combine: LaneOp, x: Int, y: Int, amount: Int) -> E
     return equal(combine(x << 1 << ((amount ^ 31) & 31), lshr(y, amount & 31)), fshr(x, y, amount))
 
 
-@rule(for_each=[zext, sext, sitofp, fptosi_sat, reinterpret], name="{cast}_into_constant_arms", types=ELEMENTS)
+@rule(
+    for_each=[zext, sext, sitofp, fptosi_sat, reinterpret], name="{cast}_into_constant_arms", types=[*WORDS, f32, f64]
+)
 def cast_into_constant_arms(cast: LaneOp, c: Const, d: Const, on: Bool, to: Element) -> Equation | None:
     converts = cast.signature.converts
     if cast.signature.kind not in (None, c.type.kind) or not (converts and converts(c.type, to)):

@@ -46,7 +46,7 @@ from eqsel import (
 )
 from eqsel.extract.allocation import Placed
 from eqsel.rules import RULES, Int, equal, rule
-from eqsel.rules.combine import clamps
+from eqsel.rules.combine import saturate
 from eqsel.targets import PROFILES
 
 from support.differential import assert_right
@@ -95,7 +95,7 @@ def test_verify_covers_memory():
 
 
 def test_rules_can_be_taken_away_and_added():
-    assert len(optimize(CLAMP, "sm_80", rules=RULES - clamps).instructions) == 2
+    assert len(optimize(CLAMP, "sm_80", rules=RULES - saturate).instructions) == 2
 
     @rule
     def carries_are_twice_the_common_bits(x: Int, y: Int):

@@ -57,7 +57,9 @@ def test_counterexample_in_floats_is_a_plain_one():
     def zero_adds_nothing(x: Float):
         return equal(x + 0.0, x)
 
-    assert str(prove(zero_adds_nothing)).endswith("the left side is 0.0 and the right is -0.0, on x = -0.0")
+    assert str(prove(zero_adds_nothing)).endswith(
+        "the left side is 0.0 (0x0000) and the right is -0.0 (0x8000), on x = -0.0 (0x8000)"
+    )
 
 
 def _shifted_out(name, most):
