@@ -95,7 +95,7 @@ class _Parser:
         self._statements: list[Statement] = []
         self._labels: dict[str, list[int]] = {}
         self._homes: dict[str, Section] = {}  # of each symbol that the file defines
-        self._weak: set[str] = set()
+        self._bindings: dict[str, str] = {}
         self._starts: dict[str, tuple[bytearray, Alignment, int]] = {}  # of each label that data may follow
         self._filling = bytearray()
         self._properties = bytearray()
@@ -217,8 +217,10 @@ class _Parser:
         text = statement.text
         name, _, operands = text.partition(" ")
         if _DESCRIPTIVE.fullmatch(text):
-            if name == ".weak":
-                self._weak.add(operands.strip('"'))
+            if name in (".globl", ".global", ".local", ".weak"):
+                binding = name.replace(".global", ".globl")
+                if self._bindings.setdefault(operands.strip('"'), binding) != binding:
+                    raise UnknownLineError(f"{operands} already has another binding")
             elif name.endswith("comm"):
                 self._define(operands.partition(",")[0].strip('" '))
         elif name.startswith(".cfi_"):
@@ -309,13 +311,14 @@ class _Parser:
                 yield Statement(1, f".section {section.name}"), "its last entry is not complete"
 
     def finished(self) -> Assembly:
+        weak = {name for name, binding in self._bindings.items() if binding == ".weak"}
         constants = {
             name: self._homes[name].constant(bytes(content), alignment, start)
             for name, (content, alignment, start) in self._starts.items()
-            if content and self._homes[name].is_constant and name not in self._weak and not name.isdigit()
+            if content and self._homes[name].is_constant and name not in weak and not name.isdigit()
         }
         problem = next(iter([*self._problems, *self._unresolved()]), None)
-        return Assembly(self._statements, self._labels, constants, self._weak, bytes(self._properties), problem)
+        return Assembly(self._statements, self._labels, constants, weak, bytes(self._properties), problem)
 
 
 def parse(text: str, assembler: Assembler) -> Assembly:

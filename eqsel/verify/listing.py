@@ -66,7 +66,7 @@ def _results(interface: Interface) -> Iterator[tuple[str, Term, Term]]:
             yield f"result {at}" if len(values) > 1 else "the result", wanted, got
 
 
-def _lengths_fit(roots: Sequence[Term]) -> Iterator[Term]:
+def lengths_fit(roots: Sequence[Term]) -> Iterator[Term]:
     """An explicit vector length past the number of lanes is undefined."""
     for term in (each for each in walk(roots) if each.op is LANES_WITHIN):
         yield ule(term.args[0], resize(vscale(), i32) * term.type.lanes if term.type.scalable else term.type.lanes)
@@ -203,7 +203,7 @@ class Listing:
             assumed=[source.scalar(~free.is_undefined)],
         )
         both = assuming(
-            both, [*interface.assumptions, *_lengths_fit(roots), *_promised(self.functions[name], interface)]
+            both, [*interface.assumptions, *lengths_fit(roots), *_promised(self.functions[name], interface)]
         )
         return judged(replace(both, readable=[*both.readable, *gaps(both)]), interface, seconds)
 
@@ -212,7 +212,7 @@ class Listing:
             function = self.functions[name]
             self._file.check(replace(function, name=name))
             interface = self.target.convention.interface(function)
-            if function.traits.flushed and any(term.type.is_float for term in walk(function.results)):
+            if any(term.type.is_float for term in walk(function.results)) and function.traits.flushed:
                 raise UnsupportedError("eqsel has no meaning for floats whose subnormal values are flushed to zero")
             scales = self._file.vscales(name, interface)
             return at_each_length(scales, partial(self._check, name, interface), seconds)

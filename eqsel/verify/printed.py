@@ -16,30 +16,31 @@ from eqsel.terms import Term, UnsupportedError, mem
 
 from .equivalence import Comparison, Flattener, Pair, Simplifier
 from .equivalence.claims import Freedom
-from .listing import AssemblyFile, extensions, reader_for
+from .listing import AssemblyFile, extensions, lengths_fit, reader_for
 from .selection import assuming, at_each_length, final_memory, judged, lane_names, verify
 
 
-def _verify_text(source: Sequence[Term], code: Code, text: str, seconds: float) -> Verdict:
-    """`source` is what the instructions were selected for. It tells which accesses are aligned."""
+def _verify_text(code: Code, text: str, seconds: float) -> Verdict:
+    """The text need only be right where the function is defined, which tells what is aligned."""
     interface, effect = code.interface, execute(code)
-    name = interface.function.name
+    name, goals = interface.function.name, interface.goals
+    assumptions = [*entered(interface.assumptions, code.target), *lengths_fit(goals)]
     file = AssemblyFile(text, code.target, [name])
 
     def check(vscale: int, seconds: float) -> Verdict:
         simple = Simplifier()
         original, selected = Flattener(simple, vscale), Flattener(simple, vscale)
-        memory = final_memory(source, original.lanes(source))
+        memory = final_memory(goals, original.lanes(goals))
         premises = Comparison(original, original, (), (memory, memory)).premises()
-        wanted = selected.lanes([*effect.outputs, *effect.computed])[: len(source)]
+        wanted = selected.lanes([*effect.outputs, *effect.computed])[: len(goals)]
         reader, pairs = file.run(name, interface, selected)
         for port, names, lanes in zip(interface.outputs, lane_names(interface, vscale), wanted, strict=True):
             if port.variable.type is not mem:
                 pairs += [Pair(*sides) for sides in zip(names, lanes, reader.result(port), strict=True)]
         pairs += extensions(reader, interface, Freedom())
-        both = Comparison(selected, reader.side, pairs, (final_memory(source, wanted), reader.memory), premises)
+        both = Comparison(selected, reader.side, pairs, (final_memory(goals, wanted), reader.memory), premises)
         both = replace(both, required=reader.side.required, guesses=reader.side.guesses, any_nan=True)
-        return judged(assuming(both, entered(interface.assumptions, code.target)), interface, seconds)
+        return judged(assuming(both, assumptions), interface, seconds)
 
     try:
         file.check(interface.function)
@@ -54,7 +55,7 @@ def verify_with_text(source: Sequence[Term], code: Code, text: str, seconds: flo
         return verify(source, code, seconds)
     end = time.monotonic() + seconds
     try:
-        printed = _verify_text(source, code, text, seconds / 2)
+        printed = _verify_text(code, text, seconds / 2)
     except StaleReadError as error:
         return Verdict("refuted", str(error))
     if printed.status == "refuted":

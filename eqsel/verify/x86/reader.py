@@ -143,7 +143,7 @@ class X86Reader(Reader):
 
     def _part_moved(self, kind: str, operands: list[str], *, writes: bool) -> tuple[str, list[str]]:
         if kind[0] == "s" or (writes and kind[0] == "l"):
-            return "vmovq" if kind[0] == "l" or kind == "sd" else "vmovaps", operands
+            return "vmovq" if kind[0] == "l" or kind == "sd" else "vmovd", operands
         return (
             ("vmovhlps", [*operands, operands[1]]) if writes else ("vmovlhps" if kind[0] == "h" else "vmovsd", operands)
         )

@@ -59,6 +59,14 @@ CASES = {
         ),
         (ZEROS, f"{INTEL} vpxor xmm0, xmm0, xmm0; vmovups [rdi], ymm0; {{}}; ret", "mov rax, rdi", "xor eax, eax"),
     ],
+    "x86-64-v4": [
+        (
+            VECTORS,
+            f"{INTEL} vpaddd xmm0, xmm0, xmm1; kxorw k1, k1, k1; {{}} xmm0 {{{{k1}}}}, [rip+k]; ret; {POOL}",
+            "vmovups",
+            "vmovss",
+        ),
+    ],
     "aarch64": [
         (
             TEN,
@@ -119,6 +127,12 @@ def test_a_program_that_is_printed_wrongly_is_refuted():
     assert program.verify(text=True).status == "proved"
     misprinted = program.assembly().replace("#10", "#11")
     assert verify_with_text(program._source, program._code, misprinted, 10).status == "refuted"
+
+
+def test_printed_text_may_rely_on_the_sources_alignment():
+    program = optimize(read_llvm(LOAD.replace("align 1", "align 4"))["f"], "riscv64")
+    assert "vle32" in program.assembly()
+    assert program.verify(text=True).status == "proved"
 
 
 def test_the_time_limit_covers_flattening():
