@@ -7,12 +7,13 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from itertools import chain, product
+from itertools import chain, islice, product
 from typing import Any, TypedDict, Union, Unpack, get_args, get_origin, overload
 
 from eqsel.terms.errors import TermTypeError
 from eqsel.terms.term import OPERATIONS, VAR, Op, Term, var
 from eqsel.terms.types import Type
+from eqsel.terms.vector import BY_LENGTH, SHUFFLE
 
 from .equation import Equation, RuleError
 from .matching import Bindings, View
@@ -154,20 +155,27 @@ class Rule(AnyRule):
 
     def _pattern(self, signature: Signature, bases: Sequence[Type]) -> Pattern | None:
         """The example has the widest types, where constants that depend on the type are least likely to coincide."""
+        if signature[0][1].kind == "access":
+            # There are hundreds of accesses to try at each type, and rules about conversions have none at the widest.
+            bases = sorted(bases, key=lambda base: base.bits == 32)
         for base in reversed(bases):
             for arguments in self._choices(signature, base):
                 if (equation := self._equation(signature, arguments)) is not None:
                     return Pattern(signature, equation, dict(zip(dict(signature), arguments, strict=True)))
         return None
 
+    def _patterns(self, signature: Signature) -> Iterator[Pattern]:
+        for bases in reversed(self._shapes(signature)):
+            if pattern := self._pattern(signature, bases):
+                yield pattern
+
     @cached_property
     def patterns(self) -> list[Pattern]:
         """The left side may have other operations at another length, as `reverse` is a shuffle only if it is fixed."""
         found: dict[object, Pattern] = {}
         for signature in self.signatures:
-            for bases in reversed(self._shapes(signature)):
-                if pattern := self._pattern(signature, bases):
-                    found.setdefault((signature, pattern.outline), pattern)
+            for pattern in self._patterns(signature):
+                found.setdefault((signature, pattern.outline), pattern)
         if not found:
             raise RuleError(f"{self.name} has an equation at no type{self._type_error()}")
         return list(found.values())
@@ -188,7 +196,11 @@ class Rule(AnyRule):
 
     @cached_property
     def ops(self) -> tuple[Op, ...]:  # type: ignore[override]
-        return tuple(dict.fromkeys(pattern.operation(pattern.example.left) for pattern in self.patterns))
+        """Every rule is asked for these at the start, so one example answers wherever it can."""
+        patterns = [pattern for signature in self.signatures for pattern in islice(self._patterns(signature), 1)]
+        if not patterns or any(pattern.example.left.op in (SHUFFLE, *BY_LENGTH) for pattern in patterns):
+            patterns = self.patterns
+        return tuple(dict.fromkeys(pattern.operation(pattern.example.left) for pattern in patterns))
 
     def matches(self, pattern: Pattern, occurrence: Term) -> Iterator[tuple[Equation, Bindings]]:
         """The equations whose left side is an occurrence of a pattern. Their conditions are not yet checked."""

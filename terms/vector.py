@@ -192,6 +192,8 @@ DEINTERLEAVE, _deinterleave = _permutation(
 )
 EXTRACT_SUBVECTOR, _extract_subvector = _permutation("extract_subvector", _extract_mask, "index", takes_type=True)
 INSERT_SUBVECTOR, _insert_subvector = _permutation("insert_subvector", _insert_mask, "index")
+BY_LENGTH = (CONCAT, REVERSE, SPLICE, INTERLEAVE, DEINTERLEAVE, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR)
+"""These move the lanes of scalable vectors. On fixed vectors, the same functions build shuffles."""
 
 
 def _alike(name: str, a: Term, b: Term) -> Type:
