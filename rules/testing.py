@@ -30,7 +30,12 @@ _BY_LENGTH = (SHUFFLE, BITCAST, LOOKUP, SPLICE)
 
 def _settings(examples: int) -> settings:
     return settings(
-        max_examples=examples, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+        max_examples=examples,
+        phases=[Phase.generate, Phase.shrink],
+        deadline=None,
+        derandomize=True,
+        database=None,
+        suppress_health_check=list(HealthCheck),
     )
 
 

@@ -175,6 +175,8 @@ class Planner:
         if type_ is mem or self.machine.holds(type_) or not (type_.lanes or type_.is_int):
             assumed.update({variable: facts} if facts else {})
             return variable
+        if not type_.lanes and type_.bits <= 8:  # No register holds it, so whatever needs it has no plan.
+            return variable
         if not type_.lanes:
             return pair(
                 *[self._in_registers(part_of(variable, side, half(type_)), None, assumed) for side in (0, 1)], type_

@@ -18,6 +18,7 @@ from eqsel.terms.vector import PERMUTE, SHUFFLE, SPLAT, UNDEF_LANE, VARIABLE_SHU
 
 from .clocks import Clock, WorkClock
 from .decide import Outcome, Verdict, decide, refuted
+from .nans import nan_faults
 from .normal_form import with_chains_compared
 
 EVERY_VSCALE = (1, 2, 3, *(1 << power for power in range(2, MAX_VSCALE.bit_length())))
@@ -91,6 +92,9 @@ def _faults(
             if a is not b:
                 what = f"lane {lane} of {result}" if root.type.lanes else result
                 yield f"{what} differs", defined & _differs(a, b)
+    for left, right in zip(before[: len(source)], after, strict=False):
+        for fault in nan_faults(left, right):
+            yield "it depends on the bits of a NaN, which arithmetic leaves open", defined & fault
     yield "it traps where the source does not", defined & traps(new)
     for what, fault in _memory_faults(old, new, readable, vscale):
         yield what, defined & fault

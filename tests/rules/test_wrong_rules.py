@@ -133,6 +133,14 @@ def test_rule_may_not_leave_a_value_open(wrong):
         check(wrong)
 
 
+def test_rule_may_not_rely_on_the_sign_of_a_nan():
+    @rule
+    def square_is_positive(x: Float):
+        return equal(fabs(x * x), x * x)
+
+    assert "the bits of a NaN" in prove(square_is_positive).reason
+
+
 def test_structural_rule_is_proved_again_for_the_lengths_that_it_meets():
     @rule(lanes=(2, 4))
     def copies_cancel(x: Int, vector: VectorType):

@@ -6,9 +6,10 @@ from functools import reduce
 import pytest
 
 from eqsel import EqselError, add, bswap, f32, i8, i32, i64, i128, optimize, slt, smax, smin, udiv, var, vec, xor
+from eqsel import terms as t
 from eqsel.rules import Int, RuleError, equal, rule
 from eqsel.targets import find_target
-from eqsel.targets.custom import Timing, extend
+from eqsel.targets.custom import Registers, Timing, extend, small_target
 from eqsel.targets.riscv.registers import define
 
 from support.paths import ROOT
@@ -124,3 +125,13 @@ def test_aliases(name, profile):
 def test_name_of_another_machine_or_convention_is_refused(name):
     with pytest.raises(EqselError):
         optimize(var("x", i32), name)
+
+
+def test_target_without_scalars_selects_or_refuses():
+    registers = Registers(["v0", "v1", "v2"], arguments=["v0", "v1"], move="copy $to, $source", ret="return")
+    a, b = (t.var(name, t.vec(16, t.i8)) for name in "ab")
+    target = small_target("bytes", registers, [registers.define("mean $d, $a, $b", t.uavg_round(a, b))])
+    mean = t.trunc(t.lshr(t.zext(a, t.i16) + t.zext(b, t.i16) + 1, 1), t.i8)
+    assert [line.mnemonic for line in optimize(mean, target).instructions] == ["mean"]
+    with pytest.raises(t.UnsupportedError):
+        optimize(a * b, target)

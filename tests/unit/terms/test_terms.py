@@ -230,3 +230,21 @@ def test_function_has_one_chain_of_writes():
             Function.of(results)
     with pytest.raises(TermTypeError, match="i32 and i64"):
         Function.of((x, var("x", i64)))
+
+
+@pytest.mark.parametrize("build", [lambda x: t.select(x == 0, 1, x), lambda x: x * (x != 7)])
+def test_python_comparison_is_refused_as_an_operand(build):
+    with pytest.raises(t.TermTypeError, match="with eq or ne"):
+        build(t.var("x", t.i32))
+
+
+@pytest.mark.parametrize(("op", "number"), [(t.smin, 255), (t.slt, 128), (t.sgt, 200), (t.ult, -1), (t.lshr, -1)])
+def test_number_outside_the_range_that_an_operation_reads_is_refused(op, number):
+    with pytest.raises(t.TermTypeError, match="is outside that"):
+        op(t.var("b", t.i8), number)
+
+
+def test_stored_text_with_signed_numbers_still_opens():
+    (term,) = t.from_text("b = var('b', i8)\numin(lshr(b, 1), -56)\n")
+    assert term is t.umin(t.lshr(t.var("b", t.i8), 1), 200)
+    assert t.from_text(t.to_text(term)) == (term,)

@@ -1,0 +1,55 @@
+"""Arithmetic may give any NaN. The prover's own gives one, so a proof must also hold for any other."""
+
+from collections.abc import Iterator, Sequence
+
+from eqsel.terms import Term, copysign, eq, fabs, fneg, i1, reinterpret, select, unordered, var
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.ieee import quiet_nan
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import fold, from_bits, walk
+
+_KEEP_BITS = (select, fneg, fabs, copysign, reinterpret)
+
+
+def _is_arithmetic(term: Term) -> bool:
+    return term.type.is_float and isinstance(term.op, LaneOp) and term.op not in _KEEP_BITS
+
+
+def _with_any_nan(term: Term, args: list[Term]) -> Term:
+    term = term.with_args(args)
+    if not _is_arithmetic(term):
+        return term
+    nan = var(f"nan of {term.type}", term.type.with_bits(term.type.bits)) | quiet_nan(term.type)
+    return select(unordered(term, term), with_type(nan, term.type), term)
+
+
+def _is_open(term: Term, args: list[Term]) -> Term:
+    """Whether a term is the result of arithmetic, so that any NaN is as right as the one that it gives."""
+    if term.op is select:
+        return select(term.args[0], args[1], args[2])
+    return args[0] if term.op is fneg else from_bits(int(_is_arithmetic(term)), i1)
+
+
+def _shows_a_nan(left: Term, right: Term) -> bool:
+    """Whether the bits of a NaN from arithmetic might reach an integer, or a result that must be exact."""
+    terms = walk([left, right])
+    if not any(map(_is_arithmetic, terms)):
+        return False
+    if left.type.is_float and not _is_arithmetic(left):
+        return True
+    bare = {term for term in terms if _is_arithmetic(term)}
+    for term in terms:
+        if term.op in _KEEP_BITS and not bare.isdisjoint(term.args):
+            bare.add(term)
+    return any(term.op is reinterpret for term in bare)
+
+
+def nan_faults(old: Sequence[Term], new: Sequence[Term]) -> Iterator[Term]:
+    """For each pair of lanes, whether they differ once arithmetic gives some other NaN."""
+    for left, right in zip(old, new, strict=True):
+        if left is not right and left.type.bits and _shows_a_nan(left, right):
+            a, b = fold([left, right], _with_any_nan)
+            fault = ~eq(bits_of(a), bits_of(b))
+            if left.type.is_float:
+                fault &= ~(fold([left], _is_open)[0] & unordered(a, a) & unordered(b, b))
+            yield fault
