@@ -162,7 +162,7 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     _refuse_library_calls(interface.goals, target)
     assumed = assuming(interface.assumptions, target)
     has_open_lanes = any(each.op is SHUFFLE and UNDEF_LANE in each.attrs[0] for each in request.function.results)
-    source = enter(_open_goals(interface) if has_open_lanes else interface.goals, target, assumed)
+    source = enter(target.prepare(_open_goals(interface) if has_open_lanes else interface.goals), target, assumed)
     roots = with_reductions_joined(with_loads_shortened(promote_odd_widths(source)))
     if not target.needs_alignment:
         roots = with_pieces_stored_whole(roots)

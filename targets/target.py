@@ -58,6 +58,7 @@ class Target(Shared):
     issues_pairs: bool = False  # its peephole pass joins instructions, if their registers allow
     only_moves: Callable[[Type], bool] = lambda _: False
     next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
+    prepare: Callable[[Sequence[Term]], Sequence[Term]] = tuple  # the first pass, while accesses have their alignment
     peephole: Peephole = lambda code, _: code  # the last pass over a function's instructions
     fallback: Fallback = lambda *_: None
     features: Mapping[str, bool] = field(default_factory=pmap)  # that its name can switch, and whether each is on

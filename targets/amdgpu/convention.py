@@ -1,7 +1,7 @@
 """LLVM's convention for device functions: arguments in v0 to v30 and then on the stack, results in v0 to v31."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from eqsel.rules.legalise.widths import container
 from eqsel.terms import Function, Type, UnsupportedError, bf16, f32, i1, i16, i32, i64, mem
@@ -15,7 +15,6 @@ from ..forms import Data, Location, Register, Slot
 from ..machine_code import MachineInstruction, Use, machine_code
 from .dual_issue import vector_numbers
 from .generations import Generation
-from .memory import with_flat_bases
 from .registers import NEVER_ALLOCATED, SIGN, VECTOR, VGPR, ZERO
 
 _ARGUMENT_REGISTERS, _RESULT_REGISTERS = 31, 32
@@ -113,12 +112,7 @@ class DeviceFunctions:
             first, results = 1, self._results_in_memory(types, Layout.of(function.traits.layout, "amdgcn"))
         else:
             first, results = 0, self._results(types, function.extension)
-        interface = connect(function, list(self._arguments(function, first)), list(results))
-        if not self.gpu.is_rdna:
-            return interface
-        values = with_flat_bases([port.value for port in interface.outputs])
-        outputs = (port._replace(value=value) for port, value in zip(interface.outputs, values, strict=True))
-        return replace(interface, outputs=tuple(outputs))
+        return connect(function, list(self._arguments(function, first)), list(results))
 
     def _on_stack(self, direction: str, slot: Slot, frame: Frame) -> str:
         """Returns the syntax that moves `$a` to or from a slot. The address of the results is in `$results`."""

@@ -70,6 +70,7 @@ def profile(name: str) -> Target:
         unrolls_vectors=True,
         issues_pairs=gpu.is_rdna,
         only_moves=packed.is_bundle,
+        prepare=memory.with_flat_bases if gpu.is_rdna else tuple,
         peephole=partial(peephole, gpu),
         toolchain=Toolchain("amdgcn-amd-amdhsa" if gpu.is_rdna else "amdgcn-amd-amdpal", name),
     )

@@ -35,7 +35,7 @@ from . import (
     vectors,
     widening,
 )
-from .alignment import fallback
+from .alignment import fallback, with_masked_accesses_aligned
 from .configuration import next_setting, under
 from .convention import LP64D
 from .peephole import peephole
@@ -146,6 +146,7 @@ def profile(name: str) -> Target:
         leaves_off_lanes_open=True,
         next_setting=next_setting,
         peephole=peephole,
+        prepare=tuple if "zicclsm" in switched_on else with_masked_accesses_aligned,
         fallback=(lambda *_: None) if "zicclsm" in switched_on else fallback,
         features=pmap({each: each in switched_on for each in extensions.FAMILIES}),
         toolchain=Toolchain("riscv64-linux-gnu", "generic-rv64", features, "lp64d", P670.cpu),

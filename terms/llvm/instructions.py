@@ -86,7 +86,7 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
         raise UnsupportedError("calls stay with your compiler")
     if NO_EFFECT.match(name):
         return ()
-    align, predicate = 1, ""
+    align, predicate = 0, ""
 
     def argument() -> list[Value]:
         nonlocal align, predicate

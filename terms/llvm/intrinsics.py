@@ -19,7 +19,7 @@ from ..predication import lanes_within, reduce_where, splice_within
 from ..term import Term, const, undef
 from ..types import MAX_VSCALE, Type, i32, i64
 from .block import Block, both
-from .layout import IRType
+from .layout import IRType, alignment
 from .operations import ARITHMETIC, CASTS, SHIFTS, Builder, compare, shift
 from .predicated import PREDICATED, Predicated
 from .values import TablePointer, Value, as_term
@@ -32,7 +32,7 @@ _TYPE_SUFFIX = re.compile(r"(\.((nx)?v\d+)?(i|b?f|p)\d+)+$")
 class Call:
     arguments: Sequence[Value]
     result: IRType
-    align: int  # of the pointer argument
+    align: int  # of the pointer argument, or 0 if it states none
     predicate: str  # of a comparison
     block: Block
     flags: frozenset[str]
@@ -113,7 +113,7 @@ def _first_set(mask: Term, length: Term, result: Type) -> Term:
 def _read(build: Builder, call: Call, pointer: Value, mask: Term, otherwise: Term) -> Term:
     mask = call.block.guard(mask)
     if not isinstance(pointer, TablePointer):
-        return build(call.block.memory, as_term(pointer), mask, otherwise, align=call.align)
+        return build(call.block.memory, as_term(pointer), mask, otherwise, align=call.align or 1)
     if build is not m.gather or mask.type.scalable:
         raise UnsupportedError("of the masked reads, only a fixed-width gather can read a constant global")
     offsets, element = p.select(mask, pointer.offset, 0), otherwise.type.element
@@ -124,7 +124,7 @@ def _read(build: Builder, call: Call, pointer: Value, mask: Term, otherwise: Ter
 
 
 def _write(build: Builder, call: Call, value: Term, pointer: Term, mask: Term) -> Value:
-    call.block.memory = build(call.block.memory, pointer, value, call.block.guard(mask), align=call.align)
+    call.block.memory = build(call.block.memory, pointer, value, call.block.guard(mask), align=call.align or 1)
     return ()
 
 
@@ -194,6 +194,8 @@ def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
     on, member = mask if is_whole else both(mask, lanes_within(count, mask.type)), row.plain.rpartition(".")[2]
     if row.pointer is not None:
         pointer = _strided(arguments[-2], arguments[-1], mask.type) if "strided" in name else arguments[row.pointer]
+        element = (call.type if row.data is None else as_term(arguments[row.data]).type).element
+        call = replace(call, align=call.align or alignment(element))  # An `llvm.vp` access is aligned by default.
         if row.data is None:
             return _read(_READS[member], call, pointer, on, undef(call.type))
         return _write(_WRITES[member], call, as_term(arguments[row.data]), as_term(pointer), on)

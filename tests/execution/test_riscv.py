@@ -92,9 +92,9 @@ def test_an_argument_after_one_that_comes_by_reference(type_):
 
 
 def test_scalable_pairs_are_segments():
-    whole = t.load(memory, p, vec(8, i16, scalable=True))
+    whole = t.load(memory, p, vec(8, i16, scalable=True), align=2)
     even, odd = (t.deinterleave(whole, odd=at) for at in (0, 1))
-    program = optimize(t.store(memory, q, t.interleave(even + odd, even - odd)), "riscv64", objective="size")
+    program = optimize(t.store(memory, q, t.interleave(even + odd, even - odd), align=2), "riscv64", objective="size")
     assert {"vlseg2e16.v", "vsseg2e16.v"} <= set(mnemonics(program))
     assert_right([program])
 
@@ -123,8 +123,9 @@ def _settings(program):
 @pytest.mark.parametrize("type_", [vec(8, i32), vec(2, i32, scalable=True), vec(3, i32, scalable=True)], ids=str)
 def test_work_between_accesses_of_one_length_runs_at_that_length(type_):
     on, a = t.lanes_within(var("n", i32) & 1, type_.with_bits(1)), var("a", type_)
-    total = t.masked_load(memory, p, on, t.undef(type_)) * a + 3
-    only_stored, also_given = t.masked_store(memory, q, total, on), (t.masked_store(memory, q, a * a, on), a * a)
+    total = t.masked_load(memory, p, on, t.undef(type_), align=4) * a + 3
+    only_stored = t.masked_store(memory, q, total, on, align=4)
+    also_given = t.masked_store(memory, q, a * a, on, align=4), a * a
     programs = [optimize(each, "riscv64") for each in (only_stored, also_given)]
     assert list(map(_settings, programs)) == [1, 2]
     assert_right(programs)

@@ -5,7 +5,9 @@ import re
 import pytest
 
 from eqsel import UnsupportedError, optimize, read_llvm
+from eqsel import terms as t
 from eqsel.cli import main
+from eqsel.terms.floating import bits_of
 
 from support.differential import assert_right
 from support.machines import MACHINES
@@ -179,12 +181,6 @@ def test_a_frame_of_vector_registers_is_described_by_their_length(tmp_path):
             "x86-64-v2",
             "red zone",
         ),
-        (
-            "define <4 x i32> @f(ptr %p, <4 x i1> %m) { %r = call <4 x i32> @llvm.masked.load(ptr align 1 %p, "
-            "<4 x i1> %m, <4 x i32> poison)\n ret <4 x i32> %r }",
-            "riscv64",
-            "zicclsm",
-        ),
     ],
 )
 def test_code_that_would_break_a_trait_is_refused(text, profile, reason):
@@ -237,6 +233,21 @@ def test_a_vector_access_is_aligned_to_its_elements_on_riscv(profile, align, off
     assert re.findall(r"vle\d+", chosen.assembly()) == [opcode]
     if profile in MACHINES:
         assert_right([chosen], trials=2)
+
+
+@pytest.mark.parametrize("type_", [t.vec(2, t.f32), t.vec(8, t.i16), t.vec(2, t.i32, scalable=True)], ids=str)
+def test_a_misaligned_access_with_a_mask_or_an_index_moves_bytes_on_riscv(type_):
+    p, x, on = t.var("p", t.ptr), t.var("x", type_), t.var("on", type_.with_bits(1))
+    offsets = t.zext(t.var("i", type_.with_bits(8)) & 7, type_.with_bits(64))  # The lanes overlap in part.
+    places = [t.splat(bits_of(p), offsets.type) + distance for distance in (offsets, offsets << 3)]
+    terms = [
+        t.masked_load(t.memory, p, on, x),
+        t.masked_store(t.memory, p, x, on),
+        t.gather(t.memory, places[0], on, x),
+    ]
+    programs = [optimize(term, "riscv64") for term in (*terms, *(t.scatter(t.memory, at, x, on) for at in places))]
+    assert not re.search(r"v[ls](s?e|[uo]xei)\d+\.v .*\(a\d\).* # e(16|32)", "".join(map(str, programs)))
+    assert_right(programs, trials=4)
 
 
 def test_a_flat_access_takes_an_offset_only_from_an_address_that_is_accessed():
