@@ -38,6 +38,12 @@ class PlainView:
         return self._facts[term]
 
 
+def has_disjoint_operands(term: Term, view: View) -> bool:
+    """Whether no bit can be set in both operands, so that their sum and either kind of or are all one value."""
+    a, b = term.args
+    return view.facts(a).zeros | view.facts(b).zeros == a.type.max_unsigned
+
+
 def match_node(pattern: Term, term: Term, view: View, bound: Mapping[Term, Term] = {}) -> Iterator[Bindings]:
     """Matches this very e-node. A scalar pattern matches each lane of a vector; callers see to the root's shape."""
     if pattern.op is not term.op or pattern.attrs != term.attrs or len(pattern.args) != len(term.args):

@@ -38,7 +38,7 @@ from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE
 from .conditions import disjoint, fits, half, have_a_spare_bit, is_power_of_two, not_negative, within
 from .equation import Equation, equal
 from .language import Computed, computed, fixed_vectors, rule, scalable_vectors, scalars, vectors
-from .matching import View
+from .matching import View, has_disjoint_operands
 from .parameters import *
 from .ruleset import RuleSet
 from .samples import Draws

@@ -1,158 +1,185 @@
-"""Each bit of an integer as an exclusive or of other terms' bits.
+"""Traces where each bit of a value comes from, through the operations that only move bits.
 
-That is exact through shifts, masks, casts and reversals, and through a choice of constants by one bit, as in a CRC.
+Bits are followed in units: singly, or as nibbles or bytes that move together.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import reduce as reduce_left
-from operator import xor as exclusive_or
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
-from eqsel.terms import (
-    Term,
-    add,
-    and_,
-    ashr,
-    bitreverse,
-    bswap,
-    eq,
-    fshl,
-    lshr,
-    ne,
-    or_,
-    rotl,
-    select,
-    sext,
-    shl,
-    slt,
-    sub,
-    trunc,
-    xor,
-    zext,
-)
-from eqsel.terms.term import CONST, walk
+from eqsel import terms as t
+from eqsel.terms import Term
+from eqsel.terms.term import CONST, constant_lanes
+from eqsel.terms.vector import BITCAST
 
 from ..matching import View
+from .lanes import lanes_of, moves_lanes
 
-Rows = Sequence[int]  # for each bit, lowest first, the set of what it sums: bit 0 for a one, the rest for sources' bits
-_SHIFTS = (shl, lshr, ashr, rotl)
-_CASTS = (zext, sext, trunc)
-_REVERSED_UNITS = {bswap: 8, bitreverse: 1}
-_MOST_TERMS = 160
-
-
-def is_word(term: Term) -> bool:
-    return term.type.is_int and not term.type.lanes and term.type.bits <= 64
+T = TypeVar("T")
+_DEEPEST = 10
+_CASTS = (t.zext, t.sext, t.trunc, t.high_half, t.pair)
+_SHIFTS = (t.shl, t.lshr, t.ashr, t.rotl, t.fshl)
+_JOINS = (t.or_, t.xor, t.add)
+_RENAMES = (BITCAST, t.reinterpret)
 
 
-def _tested_bit(test: Term, view: View) -> int | None:
-    """The place of the one bit that a comparison with zero reads."""
-    x, unknown = test.args[0], ~view.facts(test.args[0]).zeros & test.args[0].type.max_unsigned
-    if test.args[1].value != 0 or (test.op is not slt and unknown.bit_count() != 1):
-        return None
-    return x.type.bits - 1 if test.op is slt else unknown.bit_length() - 1
+class Field(NamedTuple):
+    """One unit of a source, or copies of that unit's top bit."""
+
+    source: Term
+    place: int
+    is_sign: bool = False
+
+    def in_word(self, unit: int) -> "Field":
+        """The same field, with a source of 32 bits."""
+        bits, per_word = self.source.type.bits, 32 // unit
+        if bits <= 32:
+            return self._replace(source=t.zext(self.source, t.i32)) if bits < 32 else self
+        side = t.high_half if self.place >= per_word else t.trunc
+        return Field(side(self.source, t.i32), self.place % per_word, self.is_sign)
 
 
-def is_affine(term: Term, view: View) -> bool:
-    """Or may be, in the bits that are used."""
-    op, args = term.op, term.args
-    if not args or not all(map(is_word, (term, *args))):
-        return False
-    if op in (eq, ne, slt):
-        return _tested_bit(term, view) is not None
-    if op is select:
-        return is_affine(args[0], view) and (args[1].op is args[2].op is CONST or xor in (args[1].op, args[2].op))
-    if op is add:
-        return view.facts(args[0]).zeros | view.facts(args[1]).zeros == term.type.max_unsigned
-    if op is sub:
-        return args[0].value == 0 and view.facts(args[1]).umax <= 1
-    if op in (*_SHIFTS, fshl):
-        return args[-1].op is CONST and args[-1].attrs[0] < term.type.bits
-    return op in (or_, xor, *_CASTS, *_REVERSED_UNITS) or (op is and_ and args[1].op is CONST)
+Fields = Sequence[Field | None]
+"""A value's units, with the lowest first. None stands for zero."""
 
 
-def _through(term: Term, operands: Sequence[Rows], view: View) -> Sequence[int | None]:
-    """None is for a bit that is no such sum."""
-    op, width, a, b = term.op, term.type.bits, operands[0], operands[-1]
-    if op in (xor, add):
-        return list(map(exclusive_or, a, b))
-    if op is or_:
-        return [1 if 1 in (x, y) else None if x and y and x != y else x | y for x, y in zip(a, b, strict=True)]
-    if op is and_:
-        return [x * y for x, y in zip(a, b, strict=True)]
-    if op is sub:
-        return [b[0]] * width
-    if op is select:
-        differences = map(exclusive_or, operands[1], b)
-        return [y ^ a[0] * each if each <= 1 else None for y, each in zip(b, differences, strict=True)]
-    if op in (eq, ne, slt):
-        return [a[_tested_bit(term, view) or 0] ^ (op is eq)]
-    if op in _REVERSED_UNITS:
-        unit = _REVERSED_UNITS[op]
-        return [bit for start in range(width - unit, -1, -unit) for bit in a[start : start + unit]]
-    distance = 0 if op in _CASTS else term.args[-1].attrs[0]
-    if op in (shl, rotl, fshl):
-        return [*([0] * width if op is shl else operands[-2]), *a][width - distance :][:width]
-    return [*a, *[a[-1] if op in (sext, ashr) else 0] * width][distance:][:width]
+def sign_field(field: Field | None) -> Field | None:
+    return field and field._replace(is_sign=True)
 
 
-class Map(NamedTuple):
-    constant: int
-    columns: dict[Term, dict[int, int]]  # for each bit of each source, the bits of the result that it flips
-    steps: int  # how many operations were read
+def reversed_in_groups(units: Sequence[T], size: int) -> list[T]:
+    return [unit for start in range(len(units) - size, -1, -size) for unit in units[start : start + size]]
 
 
-class _Leaves:
-    def __init__(self, view: View, cut: Term | None) -> None:
-        self._view, self._cut, self._left = view, cut, _MOST_TERMS
-
-    def __contains__(self, term: object) -> bool:
-        self._left -= 1
-        is_open = term is not self._cut and self._left >= -_MOST_TERMS
-        return not (is_open and isinstance(term, Term) and is_affine(term, self._view))
-
-
-def operations(root: Term, view: View, cut: Term | None = None) -> list[Term]:
-    """The affine ones from the root down, operands first."""
-    return walk([root], _Leaves(view, cut))
+def only_moves(term: Term, unit: int) -> bool:
+    """Whether a lane-wise term gives each unit of a lane from one of its operands' lanes, or from nowhere."""
+    if term.op in _CASTS or term.op is t.bswap or (term.op is t.bitreverse and unit == 1):
+        return True
+    constant = term.args[-1]
+    if term.op in _SHIFTS and constant.op is CONST:
+        return all(amount % unit == 0 and amount < term.type.bits for amount in constant.attrs)
+    if term.op is t.and_ and constant.op is CONST:
+        ones = (1 << unit) - 1
+        return all(mask >> at & ones in (0, ones) for mask in constant.attrs for at in range(0, term.type.bits, unit))
+    return False
 
 
-def bottlenecks(steps: Sequence[Term]) -> Iterator[Term]:
-    """The terms that all the paths from the last step pass through, nearest first."""
-    frontier = {steps[-1]}
-    for step in reversed(steps):
-        frontier = {each for each in (*frontier, *step.args) if each is not step and each.op is not CONST}
-        yield from frontier if len(frontier) == 1 else ()
+def moved(
+    term: Term, operands: Sequence[Sequence[T]], unit: int, zero: T, sign: Callable[[T], T], lane: int = 0
+) -> list[T]:
+    """The units of one lane of a term that `only_moves` them, given that lane of each operand but a last constant."""
+    op, count, first = term.op, term.type.bits // unit, operands[0]
+    if op is t.pair:
+        return [*first, *operands[1]]
+    if op is t.high_half:
+        return [*first[count:]]
+    if op in (t.bswap, t.bitreverse):
+        return reversed_in_groups(first, 8 // unit if op is t.bswap else 1)
+    fill = [sign(first[-1]) if op in (t.sext, t.ashr) else zero] * count
+    if op in _CASTS:
+        return [*first, *fill][:count]
+    constants = term.args[-1].attrs
+    constant = constants[lane % len(constants)]
+    if op is t.and_:
+        return [value if constant >> place * unit & 1 else zero for place, value in enumerate(first)]
+    distance = constant // unit
+    if op in (t.lshr, t.ashr):
+        return [*first[distance:], *fill][:count]
+    below = {t.shl: fill, t.rotl: first}.get(op) or operands[1]
+    return [*below[count - distance :], *first][:count]
 
 
-def traced(steps: Sequence[Term], view: View) -> Map:
-    sources: list[tuple[Term, int]] = []
-    known: dict[Term, Rows] = {}
+class Tracer:
+    """Follows units as far as they go, through the first few e-nodes of each class.
 
-    def own(term: Term, place: int) -> int:
-        facts = view.facts(term)
-        if (facts.zeros | facts.ones) >> place & 1:
-            return facts.ones >> place & 1
-        sources.append((term, place))
-        return 1 << len(sources)
+    By default it follows one lane, and its answer holds for every lane. With `across_lanes` it follows a whole fixed
+    vector, through shuffles and bitcasts too. Without `signs`, copies of a sign count as the value's own units.
+    """
 
-    for step in steps:
-        known |= {arg: [own(arg, at) for at in range(arg.type.bits)] for arg in step.args if arg not in known}
-        rows = _through(step, [known[arg] for arg in step.args], view)
-        known[step] = [own(step, at) if each is None else each for at, each in enumerate(rows)]
-    columns: dict[Term, dict[int, int]] = {}
-    for at, row in enumerate(known[steps[-1]]):
-        for source, place in (sources[each] for each in places(row >> 1)):
-            flips = columns.setdefault(source, {})
-            flips[place] = flips.get(place, 0) | 1 << at
-    return Map(sum((row & 1) << at for at, row in enumerate(known[steps[-1]])), columns, len(steps))
+    def __init__(
+        self, view: View, unit: int = 8, *, nodes: int = 4, across_lanes: bool = False, signs: bool = True
+    ) -> None:
+        self._view, self._unit, self._nodes = view, unit, nodes
+        self._across_lanes, self._signs = across_lanes, signs
+        self._known: dict[Term, Fields] = {}
+        self.steps = 0  # This counts the operations that were seen through, but for changes of type that are free.
 
+    def _own(self, term: Term) -> list[Field | None]:
+        """The term's units as its own, less those that are known to be zero."""
+        unit, ones = self._unit, (1 << self._unit) - 1
+        if term.op is CONST and self._across_lanes:
+            lanes: Sequence[int] = constant_lanes(term)
+        else:
+            lanes = [~self._view.facts(term).zeros] * (term.type.count if self._across_lanes else 1)
+        may_be_set = [lane >> at & ones for lane in lanes for at in range(0, term.type.bits, unit)]
+        return [Field(term, place) if bits else None for place, bits in enumerate(may_be_set)]
 
-def places(bits: int) -> Iterator[int]:
-    while bits:
-        yield (bits & -bits).bit_length() - 1
-        bits &= bits - 1
+    def __call__(self, term: Term, depth: int = 0) -> Fields:
+        if term not in self._known:
+            own = self._known[term] = self._own(term)
+            if term.op is not CONST and depth < _DEEPEST:
+                for node in self._view.nodes(term)[: self._nodes]:
+                    found = self._through(node, depth + 1)
+                    if found is not None and all(field is None or field.source is not term for field in found):
+                        self._known[term] = self._settled(found, own)
+                        break
+        return self._known[term]
 
+    def through(self, term: Term) -> Fields | None:
+        """The units of this very e-node, if it only moves them."""
+        found = self._through(term, 0)
+        return None if found is None else self._settled(found, self._own(term))
 
-def image(columns: dict[int, int], bits: int) -> int:
-    return reduce_left(exclusive_or, [columns.get(each, 0) for each in places(bits)], 0)
+    def _settled(self, found: Fields, own: Fields) -> Fields:
+        pairs = zip(found, own, strict=True)
+        return [mine and (mine if field and field.is_sign and not self._signs else field) for field, mine in pairs]
+
+    def _can_follow(self, term: Term) -> bool:
+        if self._across_lanes:
+            return not term.type.scalable and term.type.bits >= self._unit
+        # Nibbles and bytes are followed for the sake of 32-bit words, and `Field.in_word` takes at most two of those.
+        return term.type.is_int and (self._unit == 1 or 8 <= term.type.bits <= 64)
+
+    def _through(self, term: Term, depth: int) -> Fields | None:
+        if not term.args or not all(map(self._can_follow, (term, *term.args))):
+            return None
+        if self._across_lanes and term.op in _RENAMES:
+            return self(term.args[0], depth)
+        steps, found = self.steps, self._moved(term, depth)
+        self.steps = steps if found is None else self.steps + 1
+        return found
+
+    def _moved(self, term: Term, depth: int) -> Fields | None:
+        size = term.type.bits // self._unit
+        if self._across_lanes and moves_lanes(term):
+            return [field for source, at in lanes_of(term) for field in self(source, depth)[at * size :][:size]]
+        if term.op in _JOINS:
+            return self._joined(term.args[0], term.args[1], depth)
+        if term.op is t.mul:
+            return self._copied(term, depth)
+        is_uneven = not self._across_lanes and term.args[-1].op is CONST and term.args[-1].value is None
+        if is_uneven or not only_moves(term, self._unit):
+            return None
+        count = term.type.count if self._across_lanes else 1
+        operands = [self(arg, depth) for arg in term.args[: 2 if term.op in (t.pair, t.fshl) else 1]]
+        width, fields = len(operands[0]) // count, []
+        for lane in range(count):
+            parts = [operand[lane * width : (lane + 1) * width] for operand in operands]
+            fields += moved(term, parts, self._unit, None, sign_field, lane)
+        return fields
+
+    def _joined(self, a: Term, b: Term, depth: int) -> Fields | None:
+        """A sum, or either kind of or, of values that have no unit in common."""
+        if not self._across_lanes and any(map(all, zip(self._own(a), self._own(b), strict=True))):
+            return None
+        pairs = list(zip(self(a, depth), self(b, depth), strict=True))
+        return None if any(map(all, pairs)) else [first or second for first, second in pairs]
+
+    def _copied(self, product: Term, depth: int) -> Fields | None:
+        """A product that puts copies of a value of one unit in several places."""
+        (value, factor), unit = product.args, self._unit
+        if factor.value is None or self._view.facts(value).umax >> unit:
+            return None
+        digits = [factor.value >> at & (1 << unit) - 1 for at in range(0, product.type.bits, unit)]
+        if max(digits) > 1:
+            return None
+        return [lowest if digit else None for lowest in self(value, depth)[:: len(digits)] for digit in digits]

@@ -6,18 +6,39 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from eqsel.terms import Term, Type, add, and_, from_bits, lshr, mul, or_, sext, shl, sub, trunc, xor, zext
+from eqsel.terms import (
+    Term,
+    Type,
+    add,
+    and_,
+    from_bits,
+    lshr,
+    mul,
+    or_,
+    sdiv,
+    sext,
+    shl,
+    srem,
+    sub,
+    trunc,
+    udiv,
+    urem,
+    xor,
+    zext,
+)
 from eqsel.terms.integers import resize
 from eqsel.terms.numbers import folded
-from eqsel.terms.term import CONST, constant_lanes
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, Op, constant_lanes
 from eqsel.terms.types import STANDARD_WIDTHS
 from eqsel.terms.vector import SHUFFLE, SPLAT
 
-from ..matching import View
+from ..matching import View, has_disjoint_operands
 from .lanes import bitcast_lanes, take
 from .polynomial import Monomial, Polynomial, lift
 
 SUMS = (add, sub, or_, xor, mul, shl, trunc, zext, sext)
+QUOTIENTS: dict[Op, LaneOp] = {urem: udiv, srem: sdiv}
 _DEEPEST = 48
 _MOST_MONOMIALS = 24
 _MOST_CORNERED = 7
@@ -68,12 +89,26 @@ def is_linear(term: Term, view: View) -> bool:
         return False
     first, last = term.args[0], term.args[-1]
     if term.op is or_:
-        return view.facts(first).zeros | view.facts(last).zeros == term.type.max_unsigned
+        return has_disjoint_operands(term, view)
     if term.op is xor:
         return last.value is not None and view.facts(first).zeros | last.value == term.type.max_unsigned
     if term.op is shl:
         return last.op is CONST and max(last.attrs) < term.type.bits
     return term.op is not mul or last.op is CONST or first.op is CONST
+
+
+def is_scalar_sum(term: Term, view: View) -> bool:
+    if term.type.lanes or term.op in (xor, trunc, zext, sext):
+        return False
+    return bool(term.args[1].value) if term.op in QUOTIENTS else is_linear(term, view)
+
+
+def _in_one_division(term: Term) -> Term:
+    """A quotient of a quotient as one, so that the digits of a number have the same atoms however they were found."""
+    if term.op is not udiv or (inner := _in_one_division(term.args[0])).op is not udiv:
+        return term
+    divisor = (inner.args[1].value or 0) * (term.args[1].value or 0)
+    return udiv(inner.args[0], divisor) if 0 < divisor <= term.type.max_unsigned else term
 
 
 def _field(term: Term) -> Term | None:
@@ -91,9 +126,17 @@ def _field(term: Term) -> Term | None:
 
 
 class NormalForms:
-    """Reads terms as polynomials, and spells polynomials as terms. Their atoms are numbered as they are met."""
+    """Reads terms as polynomials, and writes polynomials as terms. Their atoms are numbered as they are met."""
 
-    def __init__(self, view: View, *, multiplied_out: bool = False, by_fields: bool = False) -> None:
+    def __init__(
+        self, view: View, *, multiplied_out: bool = False, by_fields: bool = False, scalar: bool = False
+    ) -> None:
+        """`multiplied_out` opens products of sums, and `by_fields` takes a masked byte or half for a lane.
+
+        `scalar` reads only sums of multiples at one width, and a remainder as what a quotient leaves.
+        """
+        self._scalar = scalar
+        self.opened: set[Term] = set()
         self._view, self._multiplied_out, self._by_fields = view, multiplied_out, by_fields
         self._numbers: dict[Number, int] = {}
         self._read: dict[tuple[Term, int, _Places], Polynomial] = {}
@@ -104,7 +147,9 @@ class NormalForms:
         if (key := (term, bits, places)) not in self._read:
             found = self._opened(term, bits, places, depth + 1) if depth < _DEEPEST else None
             if found is None or len(found.terms) > _MOST_MONOMIALS:
-                found = self._atom(term, places)
+                found = self._atom(_in_one_division(term) if self._scalar else term, places)
+            elif term.args:
+                self.opened.add(term)
             self._read[key] = found.modulo(1 << bits)
         return self._read[key]
 
@@ -142,6 +187,10 @@ class NormalForms:
 
         if op is CONST:
             return self._weights([term.type.signed(each) for each in term.attrs], term.type, places)
+        if self._scalar and not is_scalar_sum(term, self._view):
+            return None
+        if self._scalar and op in QUOTIENTS:
+            return inner(args[0]) - self._atom(_in_one_division(QUOTIENTS[op](*args)), None) * args[1].attrs[0]
         if op is SHUFFLE and len(args) == 1 and args[0].type.lanes and min(mask := term.attrs[0]) >= 0:
             return self.of(args[0], bits, mask if places is None else tuple(mask[each] for each in places), depth)
         if op is SPLAT and self._multiplied_out:
@@ -187,7 +236,7 @@ class NormalForms:
         values = [sum(weight * prod(map(at.__getitem__, each)) for each, weight in polynomial.terms) for at in corners]
         return min(values), max(values)
 
-    def spelled(self, polynomial: Polynomial, type_: Type, *, factored: bool, more: Sequence[Term] = ()) -> Term:
+    def to_term(self, polynomial: Polynomial, type_: Type, *, factored: bool, more: Sequence[Term] = ()) -> Term:
         """As one running total, which suits instructions that widen, multiply and accumulate. The constant goes last.
 
         If `factored`, the monomials that have one weight are summed and then multiplied.

@@ -33,6 +33,7 @@ FOR_PROCESSORS = RuleSet.of(division.divide_by_a_long_fraction, slp.fields_are_c
 """These suit a processor with 64-bit registers and a vector unit."""
 _CHOSEN_BY_TARGETS = RuleSet.of(
     bit_maps.BY_DEPOSITING,
+    bit_moves.bytes_move_in_one_shuffle,
     compare.SCALAR_TESTS_OF_EXTREMES,
     FOR_PROCESSORS,
     masks.each_lane_tests_its_bit,
@@ -43,7 +44,7 @@ _CHOSEN_BY_TARGETS = RuleSet.of(
     shuffles.halves_are_joined_before_a_blend,
     shuffles.truncate_quarters_in_pairs,
 )
-"""These help only some machines, which list them. So do those of `byte_moves`, `dot_products` and `tables`."""
+"""These help only some machines, which list them. So do those of `dot_products` and `tables`."""
 
 RULES = (
     RuleSet.of(

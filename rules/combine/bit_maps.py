@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from eqsel.terms.op import BINARY, composite
 
-from ..analysis.bit_sources import Map, bottlenecks, image, is_affine, is_word, operations, places, traced
+from ..analysis.affine import Map, bottlenecks, image, is_affine, is_word, operations, places, traced
 from ..prelude import *
 
 _FEWEST_STEPS = 4

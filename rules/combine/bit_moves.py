@@ -1,101 +1,63 @@
-"""Where each bit comes from. Shifts, masks and ors that only move bits become the one operation that does the same."""
+"""A chain of shifts, masks, casts and shuffles that only moves bits becomes the one operation that does the same."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from math import gcd
 
 from eqsel.terms.types import STANDARD_WIDTHS
 
 from .. import samples
+from ..analysis.bit_sources import Field, Fields, Tracer, reversed_in_groups
+from ..analysis.lanes import assemble
 from ..prelude import *
 
-Bit = tuple[Term, int] | None  # a bit of a term, or zero
-_DEEPEST = 12
-
-
-def _reversed(bits: Sequence[Bit], unit: int) -> list[Bit]:
-    return [bit for start in range(len(bits) - unit, -1, -unit) for bit in bits[start : start + unit]]
-
-
-def _moved(term: Term, operands: Sequence[list[Bit]]) -> list[Bit] | None:
-    op, width, bits, constant = term.op, term.type.bits, operands[0], term.args[-1].value
-    padding: list[Bit] = [None] * width
-    if op in (zext, trunc):
-        return [*bits, *padding][:width]
-    if op in (bswap, bitreverse):
-        return _reversed(bits, 8 if op is bswap else 1)
-    if op in (or_, xor, add):
-        pairs = list(zip(*operands, strict=True))
-        return None if any(a and b for a, b in pairs) else [a or b for a, b in pairs]
-    if constant is None or (op is not and_ and constant >= width):
-        return None
-    if op is and_:
-        return [bit if constant >> place & 1 else None for place, bit in enumerate(bits)]
-    if op is lshr:
-        return [*bits[constant:], *padding][:width]
-    return [*(bits if op is rotl else padding)[width - constant :], *bits][:width]
-
-
-class _Tracer:
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self.traced: dict[Term, list[Bit]] = {}
-        self.steps = 0
-
-    def trace(self, term: Term, depth: int = 0) -> list[Bit]:
-        if term not in self.traced:
-            self.traced[term] = [(term, place) for place in range(term.type.bits)]
-            spelling = term if depth == 0 else next(iter(self._view.nodes(term)), term)
-            if spelling.op in (*_JOINS, *_MOVES) and depth < _DEEPEST:
-                operands = [self.trace(arg, depth + 1) for arg in spelling.args[: 1 + (spelling.op in _JOINS)]]
-                if (moved := _moved(spelling, operands)) is not None:
-                    self.traced[term], self.steps = moved, self.steps + 1
-        return self.traced[term]
-
-
 _JOINS = (or_, xor, add)
-_MOVES = (zext, trunc, bswap, bitreverse, and_, shl, lshr, rotl)
+
+# Bits within a lane
 
 
 def _address(term: Term, view: View) -> tuple[Term, int]:
-    for each in view.nodes(term):
-        if each.op is add and each.args[1].value is not None:
-            return each.args[0], i64.signed(each.args[1].attrs[0])
+    """An address as a base and a constant offset."""
+    for sum_ in view.nodes(term):
+        if sum_.op is add and sum_.args[1].value is not None:
+            return sum_.args[0], i64.signed(sum_.args[1].attrs[0])
     return term, 0
 
 
-def _one_load(bits: Sequence[Bit], view: View) -> list[Bit] | None:
+def _from_one_load(bits: Fields, view: View) -> Fields | None:
     """The same bits as those of one load, if they come from loads that lie side by side."""
-    loads = {bit[0]: next(iter(view.nodes(bit[0])), bit[0]) for bit in bits if bit}
-    if any(each.op is not LOAD or each.type.lanes for each in loads.values()):
+    loads = {bit.source: next(iter(view.nodes(bit.source)), bit.source) for bit in bits if bit}
+    if any(part.op is not LOAD or part.type.lanes for part in loads.values()):
         return None
-    places = {term: _address(each.args[1], view) for term, each in loads.items()}
-    first = min(loads, key=lambda term: places[term][1])
-    starts = {term: 8 * (offset - places[first][1]) for term, (_, offset) in places.items()}
-    read = sorted(start + place for term, start in starts.items() for place in range(term.type.bits))
-    alike = len({(each.args[0], places[term][0]) for term, each in loads.items()}) == 1
-    if not alike or len(read) not in STANDARD_WIDTHS[:4] or read != list(range(len(read))):
+    addresses = {source: _address(part.args[1], view) for source, part in loads.items()}
+    if len({(part.args[0], addresses[source][0]) for source, part in loads.items()}) > 1:
+        return None
+    first = min(loads, key=lambda source: addresses[source][1])
+    starts = {source: 8 * (offset - addresses[first][1]) for source, (_, offset) in addresses.items()}
+    read = sorted(start + place for source, start in starts.items() for place in range(source.type.bits))
+    if len(read) not in STANDARD_WIDTHS[:4] or read != list(range(len(read))):
         return None
     whole = node(LOAD, integer(len(read)), loads[first].args, loads[first].attrs)
-    return [bit and (whole, starts[bit[0]] + bit[1]) for bit in bits]
+    return [bit and Field(whole, starts[bit.source] + bit.place) for bit in bits]
 
 
-def _spelled(bits: Sequence[Bit], source: Term, type_: Type) -> Iterator[Term]:
-    """As a reversal of the source or of its low part, or as itself; then a shift or a rotation; then a mask."""
-    used = {place: bit[1] for place, bit in enumerate(bits) if bit}
-    narrowest = next(each for each in STANDARD_WIDTHS if each > max(used.values()))
-    narrow = resize(source, type_.with_bits(narrowest))
-    own: list[Bit] = [(source, place) for place in range(narrowest)]
-    for op, order in ((None, own), (bswap, _reversed(own, 8)), (bitreverse, _reversed(own, 1))):
-        distances = {place - order.index((source, bit)) for place, bit in used.items()}
-        value = narrow if op is None else op(narrow)
+def _in_one_step(bits: Fields, source: Term, type_: Type) -> Term | None:
+    """The bits as the source or a reversal of its low part, then a shift or a rotation, and then a mask."""
+    used = {place: bit.place for place, bit in enumerate(bits) if bit}
+    width = next(width for width in STANDARD_WIDTHS if width > max(used.values()))
+    narrow = resize(source, type_.with_bits(width))
+    for value, group in ((narrow, width), (bswap(narrow), 8), (bitreverse(narrow), 1)):
+        order = reversed_in_groups(range(width), group)
+        distances = {place - order.index(origin) for place, origin in used.items()}
+        turns = {distance % width for distance in distances}
         if len(distances) == 1:
             (distance,) = distances
             moved = resize(value, type_) << distance if distance >= 0 else resize(lshr(value, -distance), type_)
-        elif narrowest == type_.bits and len(distances := {each % narrowest for each in distances}) == 1:
-            moved = rotl(value, distances.pop())
+        elif width == type_.bits and len(turns) == 1:
+            moved = rotl(value, turns.pop())
         else:
             continue
-        yield moved & sum(1 << place for place in used)
-        return
+        return moved & sum(1 << place for place in used)
+    return None
 
 
 def _moved_bits(draw: Draws) -> Term:
@@ -109,21 +71,74 @@ def _moved_bits(draw: Draws) -> Term:
 
 @computed(*_JOINS, bswap, bitreverse, samples=_moved_bits)
 def move_bits_in_one_step(term: Term, view: View) -> Iterator[Term]:
-    facts = [view.facts(arg) for arg in term.args]
-    if term.type.bits not in STANDARD_WIDTHS or (
-        term.op in _JOINS and facts[0].zeros | facts[1].zeros != term.type.max_unsigned
-    ):
+    """`a chain that moves the bits of x = rotl(x, c) & mask`, or the like with a shift, or with x reversed.
+
+    Neighbouring loads count as one x.
+    """
+    if term.type.bits not in STANDARD_WIDTHS:
         return
-    tracer = _Tracer(view)
-    bits: Sequence[Bit] | None = tracer.trace(term)
-    if bits and len({bit[0] for bit in bits if bit}) > 1:
-        bits = _one_load(bits, view)
-    sources = {bit[0] for bit in bits or () if bit}
-    if (
-        bits
-        and len(sources) == 1
-        and tracer.steps > 2
-        and (source := sources.pop()) is not term
-        and source.type.bits in STANDARD_WIDTHS
-    ):
-        yield from _spelled(bits, source, term.type)
+    if term.op in _JOINS and not has_disjoint_operands(term, view):
+        return
+    tracer = Tracer(view, 1, nodes=1, signs=False)
+    bits = tracer.through(term)
+    if bits and len({bit.source for bit in bits if bit}) > 1:
+        bits = _from_one_load(bits, view)
+    sources = {bit.source for bit in bits or () if bit}
+    if bits and len(sources) == 1 and tracer.steps > 2:
+        source = sources.pop()
+        if source.type.bits in STANDARD_WIDTHS and (result := _in_one_step(bits, source, term.type)) is not None:
+            yield result
+
+
+# Bytes across lanes
+
+
+def _widest_unit(found: Fields) -> int:
+    """The most bytes that move together throughout."""
+    unit = gcd(8, len(found), *[byte.source.type.size // 8 for byte in found if byte])
+    for place, (before, byte) in enumerate(zip([None, *found], found, strict=False)):
+        if byte != (before and before._replace(place=before.place + 1)):
+            unit = gcd(unit, place, byte.place if byte else 0)
+    return unit
+
+
+def _in_lanes(source: Term, bits: int) -> Term:
+    type_ = i8.with_bits(bits).with_lanes(source.type.size // bits)
+    return source if source.type is type_.element else bitcast(source, type_)
+
+
+def _chains(draw: Draws) -> Term:
+    types = [each.with_lanes(128 // each.bits) for each in (i32, i16, i64)]
+    term = var("x", types[0])
+    moved_bytes = shuffle(var("b", i8.with_lanes(16)), mask=[2, 1, 0, ZERO_LANE] * 4)
+    if draw.one_of((False, False, True)):
+        return moved_bytes | from_bits([0, 0, 0, 255] * 4, moved_bytes.type)
+    term = draw.one_of((term, (term & 255) * 0x0100_0101))
+    for _ in range(3):
+        term = bitcast(term, type_ := draw.one_of(types))
+        other, narrow = var(f"y{type_.bits}", type_), trunc(term, i8)
+        moved = shuffle(term, other, mask=draw.mask(type_.lanes, [term, other]))
+        term = draw.one_of(
+            (moved, moved, rotl(term, 8), term << 8 | other & 0xFF, lshr(bswap(term), 8), sext(narrow, type_))
+        )
+    return term
+
+
+@computed(SHUFFLE, SPLAT, EXTRACT_ELEMENT, or_, rotl, trunc, zext, mul, samples=_chains)
+def bytes_move_in_one_shuffle(term: Term, view: View) -> Iterator[Term]:
+    """`a chain that moves the bytes of v and w = bitcast(shuffle(bitcast(v), bitcast(w), mask))`."""
+    if not (term.type.lanes or term.args[0].type.lanes):
+        return
+    tracer = Tracer(view, nodes=3, across_lanes=True, signs=False)
+    found = tracer.through(term)
+    sources = {byte.source for byte in found or () if byte}
+    fewest_steps = 1 if term.op is rotl else 2
+    if not found or not 0 < len(sources) <= 2 or tracer.steps < fewest_steps:
+        return
+    if any(source.op is CONST and not source.type.lanes for source in sources):
+        return
+    unit = _widest_unit(found)
+    zero = from_bits(0, integer(8 * unit)), 0
+    lanes = [(_in_lanes(byte.source, 8 * unit), byte.place // unit) if byte else zero for byte in found[::unit]]
+    type_ = zero[0].type.with_lanes(len(lanes) if term.type.lanes or len(lanes) > 1 else 0)
+    yield bitcast(assemble(lanes, type_), term.type)

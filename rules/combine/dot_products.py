@@ -132,7 +132,7 @@ def _by_dots(term: Term, view: View, dots: Sequence[Dot], *, apart: bool) -> Ite
                 found += [each.left for each in run if each.is_negated]
         if found:
             type_ = term.type.with_bits(max(narrow.term.type.bits, *(each.term.type.bits for each in found)))
-            whole = forms.spelled(
+            whole = forms.to_term(
                 Polynomial.of(rest.items()), type_, factored=True, more=[each.at(type_.bits) for each in found]
             )
             yield narrow._replace(term=whole).at(term.type.bits)

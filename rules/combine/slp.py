@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import reduce as reduce_left
 
-from ..analysis.fields import Field, Tracer, sign_field
+from ..analysis.bit_sources import Field, Tracer, sign_field
 from ..analysis.lanes import Lane, assemble, join, lanes_of, moves_lanes
 from ..prelude import *
 
@@ -124,7 +124,7 @@ _DEEPEST = 8
 
 def _joins(term: Term, view: View) -> bool:
     is_scalar_sum = term.op in (or_, add) and not term.type.lanes
-    return is_scalar_sum and view.facts(term.args[0]).zeros | view.facts(term.args[1]).zeros == term.type.max_unsigned
+    return is_scalar_sum and has_disjoint_operands(term, view)
 
 
 def _parts(term: Term, view: View, depth: int = 0) -> list[Term]:

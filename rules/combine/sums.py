@@ -1,11 +1,9 @@
 """What the normal form of a sum shows: terms that cancel or share a weight, and what a shift of it drops."""
 
-from collections import Counter
 from collections.abc import Iterator
-from functools import reduce as reduce_left
 
 from ..analysis.polynomial import Polynomial
-from ..analysis.sums import SUMS, NormalForms, Number, holding, is_linear
+from ..analysis.sums import QUOTIENTS, SUMS, NormalForms, Number, holding, is_linear, is_scalar_sum
 from ..prelude import *
 
 
@@ -51,7 +49,7 @@ def regroup_sum(term: Term, view: View) -> Iterator[Term]:
         return
     narrow = narrowest(forms, polynomial, term)
     for factored in (True, False):
-        yield narrow._replace(term=forms.spelled(polynomial, narrow.term.type, factored=factored)).at(term.type.bits)
+        yield narrow._replace(term=forms.to_term(polynomial, narrow.term.type, factored=factored)).at(term.type.bits)
 
 
 def _blends(draw: Draws) -> Term:
@@ -103,7 +101,7 @@ def halve_the_odd_addends_first(term: Term, view: View) -> Iterator[Term]:
             least, most = min(a.least, b.least), max(a.most, b.most)
             if (bits := holding(least, most) or 128) < term.type.bits:
                 mean = Number((savg if least < 0 else uavg)(a.at(bits), b.at(bits)), least, most).at(term.type.bits)
-                yield term.with_args((forms.spelled(halved, term.type, factored=True, more=[mean]), amount - 1))
+                yield term.with_args((forms.to_term(halved, term.type, factored=True, more=[mean]), amount - 1))
 
 
 def _reductions(draw: Draws) -> Term:
@@ -139,85 +137,23 @@ def low_halves_of_two_products_cancel(term: Term, view: View) -> Iterator[Term]:
             yield (sext if term.op is ashr else zext)(first - second, term.type)
 
 
-# A scalar sum as a weight for each of its operands. Remainders are opened, so digits that are put together cancel.
-_MOST_OPERATIONS = 48
-_QUOTIENTS: dict[Op, LaneOp] = {urem: udiv, srem: sdiv}
-_Weights = list[tuple[Term, int]]
-
-
-def _quotient(remainder: Term) -> Term:
-    return _in_one_division(_QUOTIENTS[remainder.op](*remainder.args))
-
-
-def _in_one_division(term: Term) -> Term:
-    if term.op is not udiv or (inner := _in_one_division(term.args[0])).op is not udiv:
-        return term
-    divisor = (inner.args[1].value or 0) * (term.args[1].value or 0)
-    return udiv(inner.args[0], divisor) if 0 < divisor <= term.type.max_unsigned else term
-
-
-def _operands(term: Term, view: View) -> _Weights:
-    """None if the term is not linear in them."""
-    if len(term.args) != 2 or term.type.lanes or not term.type.is_int or term.type.bits < 8:
-        return []
-    op, (a, b), constant = term.op, term.args, term.args[1].value
-    if op is or_ and view.facts(a).zeros | view.facts(b).zeros == term.type.max_unsigned:
-        op = add
-    if op in (add, sub):
-        return [(a, 1), (b, 1 if op is add else -1)]
-    if constant and op in _QUOTIENTS:
-        return [(a, 1), (_quotient(term), -constant)]
-    if constant and (op is mul or (op is shl and constant < term.type.bits)):
-        return [(a, constant if op is mul else 1 << constant)]
-    return []
-
-
-def _is_linear(term: Term, view: View) -> bool:
-    return bool(_operands(term, view))
-
-
-def _weights(root: Term, view: View) -> tuple[_Weights, int]:
-    """With the number of operations that they stand for."""
-    weights, opened, pending = Counter[Term](), Counter[Term](), [(root, 1)]
-    while pending:
-        term, weight = pending.pop()
-        if opened.total() < _MOST_OPERATIONS and (operands := _operands(term, view)):
-            opened[term] += 1
-            pending += [(each, weight * factor) for each, factor in reversed(operands)]
-        elif term.op is CONST:
-            weights[from_bits(1, term.type)] += weight * term.attrs[0]
-        else:
-            weights[_in_one_division(term)] += weight
-    signed = [(each, root.type.signed(weight & root.type.max_unsigned)) for each, weight in weights.items()]
-    return [each for each in signed if each[1]], sum(1 + (each.op in _QUOTIENTS) for each in opened)
-
-
-def _total(addends: _Weights) -> Term:
-    """Each has only a sign."""
-    (first, sign), *rest = sorted(addends, key=lambda each: each[1] < 0)
-    return reduce_left(
-        lambda total, each: (add if each[1] > 0 else sub)(total, each[0]), rest, first if sign > 0 else -first
-    )
-
-
 def _digits(draw: Draws) -> Term:
     x, base = var("x", draw.one_of((i16, i32))), draw.one_of((10, 60, 7))
     digits = urem(x, base) + (urem(udiv(x, base), base) << 6) + udiv(x, base * base) * draw.one_of((4096, 3))
     return draw.one_of((digits, srem(x, base) * 3 - (5 - x * 2) + sdiv(x, base), (x & 7 | x << 3) - x * 8 + 3 - 1))
 
 
-@computed(add, sub, or_, mul, shl, once=True, samples=_digits, absorbs=_is_linear)
+@computed(add, sub, or_, mul, shl, once=True, samples=_digits, absorbs=is_scalar_sum)
 def like_addends_are_gathered(root: Term, view: View) -> Iterator[Term]:
-    weights, operations = _weights(root, view)
-    by_size: dict[int, _Weights] = {}
-    for term, weight in sorted((each for each in weights if each[0].op is not CONST), key=lambda each: abs(each[1])):
-        by_size.setdefault(abs(weight), []).append((term, weight))
-    if by_size and len(weights) - 1 + len(by_size.keys() - {1}) < operations:
-        addends = by_size.pop(1, [])
-        for size, group in by_size.items():
-            sign = max(weight for _, weight in group) // size
-            addends.append(
-                (_total([(term, weight * sign) for term, weight in group]) * from_bits(size, root.type), sign)
-            )
-        constants = [(from_bits(weight, root.type), 1) for term, weight in weights if term.op is CONST]
-        yield _total([*addends, *constants])
+    """`a scalar sum = its polynomial`, where that is shorter.
+
+    Remainders are opened, so digits that are put together again cancel.
+    """
+    if root.type.lanes or not is_scalar_sum(root, view):
+        return
+    forms = NormalForms(view, scalar=True)
+    polynomial = forms.of(root, root.type.bits)
+    factors = {abs(weight) for monomial, weight in polynomial.terms if monomial}
+    operations = sum(2 if term.op in QUOTIENTS else 1 for term in forms.opened)
+    if factors and len(polynomial.terms) - 1 + len(factors - {1}) < operations:
+        yield forms.to_term(polynomial, root.type, factored=True)

@@ -76,7 +76,9 @@ class EGraph:
         return self.find(term).representative
 
     def facts(self, term: Term) -> Facts:
-        return self.find(term).facts if term in self._classes else transfer(term, ())
+        if term in self._classes:
+            return self.find(term).facts
+        return transfer(term, [self.facts(arg) for arg in term.args])
 
     def canonical(self, term: Term) -> Term:
         """The term on its operands' representatives. Those that commute go oldest first, and constants last."""

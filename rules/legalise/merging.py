@@ -8,7 +8,7 @@ from eqsel.terms.access import LOAD, STORE, accessed_type, base_and_offset
 from eqsel.terms.integers import resize
 from eqsel.terms.term import CONST, fold, node, walk
 
-from ..analysis.fields import Field, Tracer
+from ..analysis.bit_sources import Field, Tracer
 from ..language import Suits
 from ..matching import PlainView
 from .machine import Machine

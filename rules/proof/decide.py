@@ -15,7 +15,7 @@ from eqsel.terms.evaluator import Value, lane_value
 from eqsel.terms.meaning import expand
 from eqsel.terms.numbers import compile_lane
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, Term, from_bits, variables, walk
+from eqsel.terms.term import CONST, VAR, Term, from_bits, variables, walk
 from eqsel.terms.types import Type
 
 from . import arithmetic, solvers
@@ -106,14 +106,16 @@ def _exhaustively(fault: Term, seconds: float, clock: Clock) -> Outcome:
 
 
 def _by_cases(fault: Term, seconds: float, clock: Clock, amount: Term) -> Outcome:
-    """Each distance of a shift in turn, which makes it arithmetic; then all that shift everything out."""
+    """Each value of a condition or of a shift's amount in turn, and then all the amounts that shift everything out."""
     deadline, widest = clock.now() + seconds, max(term.type.bits for term in walk([fault]))
-    cases = range(min(widest, amount.type.max_unsigned))
+    cases = range(min(widest, amount.type.max_unsigned + 1))
     for distance in cases:
         case = simplified(fault, {amount: from_bits(distance, amount.type)})
         answer = decide(case, deadline - clock.now(), clock).answer
         if answer != "unsat":
             return Outcome("cases", answer if isinstance(answer, str) else {**answer, amount: distance})
+    if len(cases) > amount.type.max_unsigned:
+        return Outcome("cases", "unsat")
     rest = fault & ~p.ult(amount, len(cases))
     return Outcome("cases", _over_bits(rest, deadline - clock.now(), clock).answer)
 
@@ -124,6 +126,9 @@ def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float, Clock], Outco
     multiplies = any(term.op is p.mul or term.op in p.DIVISIONS for term in terms)
     shifts = (term for term in terms if term.op in (p.shl, p.lshr, p.ashr))
     amounts = [each for each in variables(term.args[1] for term in shifts) if each.type.is_int]
+    conditions = [term.args[0] for term in terms if term.op is p.select and term.args[0].op is VAR]
+    if len(set(conditions)) == 1 and (multiplies or any(term.type.is_float for term in terms)):
+        yield partial(_by_cases, amount=conditions[0]), 0.5
     if multiplies and not amounts:
         yield _over_integers, 0.05
     yield _over_bits, 0.05

@@ -1,6 +1,6 @@
 """AArch64's own optional rules."""
 
-from eqsel.rules.combine.byte_moves import bytes_move_in_one_shuffle
+from eqsel.rules.combine.bit_moves import bytes_move_in_one_shuffle
 from eqsel.rules.combine.shuffles import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
 from eqsel.rules.conditions import fits
 from eqsel.rules.equation import Equation, equal

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
-from eqsel.rules.combine.byte_moves import bytes_move_in_one_shuffle
+from eqsel.rules.combine.bit_moves import bytes_move_in_one_shuffle
 from eqsel.rules.combine.memory import load_at_the_type_that_is_wanted
 from eqsel.rules.combine.shuffles import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
 from eqsel.rules.equation import Equation, equal

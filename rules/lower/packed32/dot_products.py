@@ -6,7 +6,7 @@ from functools import reduce as reduce_left
 from itertools import product
 from typing import NamedTuple
 
-from eqsel.rules.analysis.fields import Field, Fields, Tracer, sign_field
+from eqsel.rules.analysis.bit_sources import Field, Fields, Tracer, sign_field
 from eqsel.rules.prelude import *
 from eqsel.terms.op import TERNARY
 

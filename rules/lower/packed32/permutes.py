@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import reduce as reduce_left
 
-from eqsel.rules.analysis.fields import Field, Fields, Tracer
+from eqsel.rules.analysis.bit_sources import Field, Fields, Tracer
 from eqsel.rules.prelude import *
 from eqsel.terms.op import TERNARY, composite
 
