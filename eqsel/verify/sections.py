@@ -83,9 +83,9 @@ def declared(operands: str, sections: Mapping[str, Section]) -> tuple[str, Secti
 
 
 def _integer(text: str, size: int) -> bytes:
-    if not -(256**size) // 2 <= (value := int(text, 0)) < 256**size:
+    if not -(1 << 8 * size - 1) <= (value := int(text, 0)) < 1 << 8 * size:
         raise UnknownLineError(f"{text} does not fit")
-    return (value % 256**size).to_bytes(size, "little")
+    return (value % (1 << 8 * size)).to_bytes(size, "little")
 
 
 def _float(text: str, directive: str) -> bytes:
