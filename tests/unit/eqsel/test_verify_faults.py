@@ -135,6 +135,15 @@ def test_printed_text_may_rely_on_the_sources_alignment():
     assert program.verify(text=True).status == "proved"
 
 
+def test_a_predicated_gather_with_no_alignment_has_aligned_elements():
+    source = """define <2 x i32> @f(<2 x ptr> %p) {
+      %r = call <2 x i32> @llvm.vp.gather.v2i32.v2p0(<2 x ptr> %p, <2 x i1> splat (i1 true), i32 2)
+      ret <2 x i32> %r
+    }"""
+    text = "f: vsetivli zero, 2, e32, mf2, ta, ma; vluxei64.v v9, (zero), v8; vmv1r.v v8, v9; ret"
+    assert verify_assembly(source, text, "riscv64")["f"].status == "proved"
+
+
 def test_the_time_limit_covers_flattening():
     steps = (
         f"%a{n} = getelementptr i32, ptr %p, i64 {n}\n %x{n} = load i32, ptr %a{n}\n store i32 %x{n}, ptr %q"
