@@ -87,6 +87,7 @@ class _Parser:
         self._sizes = {**INTEGER_SIZES, **assembler.data_sizes}
         self._mode = assembler.features
         self._saved_modes: list[Mode] = []
+        self._homes: dict[str, Section] = {}  # of each symbol that the file defines
         self._sections: dict[str, Section] = {}
         self._section = self._previous = self._named(".text")
         self._saved_sections: list[tuple[Section, Section]] = []
@@ -94,7 +95,6 @@ class _Parser:
         self._skew: dict[int, int] = {}  # how far data has pushed each section off the instructions' alignment
         self._statements: list[Statement] = []
         self._labels: dict[str, list[int]] = {}
-        self._homes: dict[str, Section] = {}  # of each symbol that the file defines
         self._bindings: dict[str, str] = {}
         self._starts: dict[str, tuple[bytearray, Alignment, int]] = {}  # of each label that data may follow
         self._filling = bytearray()
@@ -107,6 +107,8 @@ class _Parser:
 
     def _named(self, operands: str) -> Section:
         key, section = declared(operands, self._sections)
+        if section.name in self._homes:
+            raise UnknownLineError(f"{section.name} is the name of a label")
         return self._sections.setdefault(key, section)
 
     def _add(self, statement: Statement, *, is_instruction: bool) -> None:
