@@ -47,11 +47,11 @@ def linked(texts, machine, folder):
     objects = []
     for number, text in enumerate(texts):
         own = machine.assemble(re.sub(r"(?<![\w.])f(?![\w.])", f"f{number}", text), folder / f"{number}.o")
-        # A mutant may leave its function local, or have data that names a symbol of another file.
-        tool("llvm-objcopy-22", "--weaken", own)
         tool("llvm-objcopy-22", f"--globalize-symbol=f{number}", own)
         objects.append(own)
-    tool("ld.lld-22", "-r", *objects, "-o", folder / "mutants.o")
+    # A line that is never reached may name a symbol that another file would define.
+    undefined = re.findall(r" U (\S+)", tool("llvm-nm-22", "-u", *objects).decode())
+    tool("ld.lld-22", "-r", *objects, *(f"--defsym={name}=f0" for name in undefined), "-o", folder / "mutants.o")
     return folder / "mutants.o"
 
 
