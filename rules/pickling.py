@@ -37,9 +37,10 @@ def _inside(value: Any) -> Mapping[Any, object]:
 def _search(value: Any, keys: tuple[Hashable, ...] = ()) -> Iterator[tuple[Shared, tuple[Hashable, ...]]]:
     if issubclass(type(value), Shared):
         yield value, keys
-    for key, each in list(_inside(value).items()) if len(keys) < _DEEPEST else ():
-        if type(key) in (int, str, tuple):
-            yield from _search(each, (*keys, key))
+    if len(keys) < _DEEPEST:
+        for key, each in list(_inside(value).items()):
+            if type(key) in (int, str, tuple):
+                yield from _search(each, (*keys, key))
 
 
 @lru_cache(maxsize=1)
@@ -50,8 +51,9 @@ def _places(_modules_loaded: int) -> dict[Shared, _Place]:
     places: dict[Shared, _Place] = {}
     for module in sorted(modules, key=lambda name: not name.startswith("eqsel.")):
         for name, value in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
-            for found, keys in () if name.startswith("__") else _search(value):
-                places.setdefault(found, (module, name, keys))
+            if not name.startswith("__"):
+                for found, keys in _search(value):
+                    places.setdefault(found, (module, name, keys))
     return places
 
 

@@ -78,11 +78,6 @@ def joined_scalars(draw: Draws) -> Term:
     return t.shuffle(*sources, mask=[0, 1, *draw.mask(2, sources)])
 
 
-def permutations(draw: Draws) -> Term:
-    source = var("a", t.vec(draw.one_of((16, 12, 8)), t.i16))
-    return t.shuffle(source, mask=draw.mask(draw.one_of((16, 8, 11)), [source]))
-
-
 def shuffles(draw: Draws) -> Term:
     sources = [lane_moves(t.i8)(draw), draw.constant(t.vec(4, t.i8))]
     return t.shuffle(*sources, mask=draw.mask(4, sources))

@@ -30,6 +30,10 @@ _TRUE, _FALSE = exactly(1, i1), exactly(0, i1)
 _ROUNDS = 2  # so that `x < y` gains from a later `y < 8`
 
 
+def _is_one_bit(facts: Facts) -> bool:
+    return facts.value is not None and facts.value.bit_count() == 1
+
+
 def _ordered(t: Type, holds: Facts, a: Facts, b: Facts, *, signed: bool) -> list[Facts]:
     (floor, ceiling), ends = (t.min_signed, t.max_signed) if signed else (0, t.max_unsigned), 4 if signed else 2
     (a_least, a_most), (b_least, b_most) = a[ends : ends + 2], b[ends : ends + 2]
@@ -47,7 +51,7 @@ def _flipped(t: Type, result: Facts, other: Facts) -> Facts:
 
 # Each takes the operands' type, the result's facts and the operands', and gives facts of the leading operands.
 _BACKWARD: dict[Op, Callable[..., list[Facts]]] = {
-    p.eq: lambda t, r, a, b: [b, a] * (r.value == 1),
+    p.eq: lambda t, r, a, b: [b, a] if r.value == 1 else [],
     p.ult: partial(_ordered, signed=False),
     p.slt: partial(_ordered, signed=True),
     p.and_: lambda t, r, a, b: [known_bits(r.zeros & other.ones, r.ones, t) for other in (b, a)],
@@ -55,7 +59,7 @@ _BACKWARD: dict[Op, Callable[..., list[Facts]]] = {
     p.xor: lambda t, r, a, b: [_flipped(t, r, other) for other in (b, a)],
     p.add: lambda t, r, a, b: [between(r.umin - other.umax, r.umax - other.umin, t) for other in (b, a)],
     p.sub: lambda t, r, a, b: [between(r.umin + b.umin, r.umax + b.umax, t)],
-    p.urem: lambda t, r, a, b: [known_bits(b.umin - 1, 0, t)] * (r.value == 0 and (b.value or 0).bit_count() == 1),
+    p.urem: lambda t, r, a, b: [known_bits(b.umin - 1, 0, t)] if r.value == 0 and _is_one_bit(b) else [],
     p.zext: lambda t, r, a: [meet(t, known_bits(r.zeros, r.ones, t), between(r.umin, r.umax, t))],
     p.sext: lambda t, r, a: [meet(t, known_bits(r.zeros, r.ones, t), between(r.smin, r.smax, t))],
     p.trunc: lambda t, r, a: [known_bits(r.zeros, r.ones, t)],
@@ -66,9 +70,10 @@ _BACKWARD: dict[Op, Callable[..., list[Facts]]] = {
 def _kept_whole(term: Term) -> Iterator[Term]:
     """The operands whose every lane is a lane of the term."""
     start, picked = 0, set(term.attrs[0]) if term.op is SHUFFLE else {0}
-    for arg in term.args if term.op in (SHUFFLE, SPLAT) else ():
-        if picked.issuperset(range(start, start := start + arg.type.count)):
-            yield arg
+    if term.op in (SHUFFLE, SPLAT):
+        for arg in term.args:
+            if picked.issuperset(range(start, start := start + arg.type.count)):
+                yield arg
 
 
 def _consequences(term: Term, facts: Facts, operands: Sequence[Facts]) -> Iterator[tuple[Term, Facts]]:

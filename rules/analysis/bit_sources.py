@@ -84,7 +84,7 @@ def moved(
     distance = constant // unit
     if op in (t.lshr, t.ashr):
         return [*first[distance:], *fill][:count]
-    below = {t.shl: fill, t.rotl: first}.get(op) or operands[1]
+    below = fill if op is t.shl else operands[-1]
     return [*below[count - distance :], *first][:count]
 
 

@@ -190,7 +190,7 @@ class NormalForms:
         if self._scalar and not is_scalar_sum(term, self._view):
             return None
         if self._scalar and op in QUOTIENTS:
-            return inner(args[0]) - self._atom(_in_one_division(QUOTIENTS[op](*args)), None) * args[1].attrs[0]
+            return inner(args[0]) - self._atom(_in_one_division(QUOTIENTS[op](*args)), None) * int(args[1].attrs[0])
         if op is SHUFFLE and len(args) == 1 and args[0].type.lanes and min(mask := term.attrs[0]) >= 0:
             return self.of(args[0], bits, mask if places is None else tuple(mask[each] for each in places), depth)
         if op is SPLAT and self._multiplied_out:

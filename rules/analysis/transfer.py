@@ -91,13 +91,13 @@ def _shl(t: Type, a: Facts, amount: Facts) -> list[Facts]:
 
 def _lshr(t: Type, a: Facts, amount: Facts) -> list[Facts]:
     least, most = _distances(t, amount)
-    bits = [known_bits(a.zeros >> least, a.ones >> least, t)] * (least == most)
+    bits = [known_bits(a.zeros >> least, a.ones >> least, t)] if least == most else []
     return [between(a.umin >> most, a.umax >> least, t), *bits]
 
 
 def _ashr(t: Type, a: Facts, amount: Facts) -> list[Facts]:
     least, most = _distances(t, amount)
-    bits = [known_bits(t.signed(a.zeros) >> least, t.signed(a.ones) >> least, t)] * (least == most)
+    bits = [known_bits(t.signed(a.zeros) >> least, t.signed(a.ones) >> least, t)] if least == most else []
     return [between(min(a.smin >> least, a.smin >> most), max(a.smax >> least, a.smax >> most), t), *bits]
 
 
@@ -235,7 +235,7 @@ def transfer(term: Term, args: Sequence[Facts]) -> Facts:
     if op is v.SPLAT:
         return args[0]
     if op is v.SHUFFLE:
-        return join(*args, *[exactly(0, element)] * (min(term.attrs[0]) < 0))
+        return join(*args, exactly(0, element)) if min(term.attrs[0]) < 0 else join(*args)
     if op in (v.EXTRACT_ELEMENT, v.PERMUTE):
         return args[0] if args[1].umax < term.args[0].type.lanes else join(args[0], exactly(0, element))
     if op in (v.CONCAT, v.INTERLEAVE, v.DEINTERLEAVE, v.REVERSE):

@@ -176,6 +176,10 @@ def _odd_multiples(x: Term, odd: int) -> Iterator[Term]:
 
 @computed(mul, samples=samples.by_constant(mul))
 def multiply_by_shifts(term: Term, _: View) -> Iterator[Term]:
+    """`x * c = (x << a) + x << b`, or the like with a difference, for a constant near a power of two.
+
+    Each result is checked.
+    """
     value, factor = term.args[0], term.args[1].value
     if not factor or term.type.bits < 8:
         return

@@ -104,19 +104,19 @@ def _joined(a: _Part, b: _Part) -> _Part:
     return _Part((xor if a.flips & b.flips else or_)(a.term, b.term), a.flips | b.flips, a.steps + b.steps + 1)
 
 
-def _spelled(found: Map, type_: Type, way: _Way, inner: dict[Term, Term]) -> Term | None:
+def _as_term(found: Map, type_: Type, way: _Way, inner: dict[Term, Term]) -> Term | None:
     """If the way suits some source, and the whole is shorter."""
     special = {x: way(inner.get(x, x), columns, type_) for x, columns in found.columns.items()}
     if not any(special.values()):
         return None
     parts = [part for x, each in special.items() for part in each or _by_shifts(x, found.columns[x], type_)]
-    whole = reduce_left(
-        _joined, parts + [_Part(from_bits(found.constant, type_), found.constant, 0)] * bool(found.constant)
-    )
+    if found.constant:
+        parts.append(_Part(from_bits(found.constant, type_), found.constant, 0))
+    whole = reduce_left(_joined, parts)
     return whole.term if whole.steps < found.steps else None
 
 
-def _respelled(root: Term, view: View, way: _Way) -> Iterator[Term]:
+def _rewritten(root: Term, view: View, way: _Way) -> Iterator[Term]:
     """As a map of the first terms that are not affine, and of the deepest one that every path passes through."""
     steps = operations(root, view) if is_word(root) else []
     if len(steps) < _FEWEST_STEPS:
@@ -124,8 +124,8 @@ def _respelled(root: Term, view: View, way: _Way) -> Iterator[Term]:
     for cut in [*(each for each in [*bottlenecks(steps)][-1:] if each in steps), None]:
         above = steps if cut is None else operations(root, view, cut)
         if len(above) >= _FEWEST_STEPS and root not in (found := traced(above, view)).columns:
-            inner = {} if cut is None else {cut: next(_respelled(cut, view, way), cut)}
-            if (term := _spelled(found, root.type, way, inner)) is not None:
+            inner = {} if cut is None else {cut: next(_rewritten(cut, view, way), cut)}
+            if (term := _as_term(found, root.type, way, inner)) is not None:
                 yield term
                 return
 
@@ -146,7 +146,7 @@ def _maps(draw: Draws) -> Term:
 def _rule(name: str, way: _Way) -> Computed:
     roots = (or_, xor, add, and_, shl, lshr, trunc, zext, select)
     return computed(*roots, once=True, samples=_maps, absorbs=is_affine, name=name)(
-        lambda root, view: _respelled(root, view, way)
+        lambda root, view: _rewritten(root, view, way)
     )
 
 

@@ -194,11 +194,12 @@ def bit_above_bounds_the_trailing_zeros(x: Int, wide: Wider) -> Equation:
 
 def _smeared(term: Term) -> tuple[Term, int]:
     """A term that is the or of another and of its shifts down by each distance below some count."""
-    for first, second in (term.args, term.args[::-1]) if term.op is or_ else ():
-        if second.op is lshr and second.args[0] is first and (distance := second.args[1].value):
-            x, count = _smeared(first)
-            if distance <= count:
-                return x, count + distance
+    if term.op is or_:
+        for first, second in operand_orders(term):
+            if second.op is lshr and second.args[0] is first and (distance := second.args[1].value):
+                x, count = _smeared(first)
+                if distance <= count:
+                    return x, count + distance
     return term, 1
 
 
@@ -211,6 +212,7 @@ def _smears(draw: Draws) -> Term:
 
 @computed(or_, once=True, samples=_smears)
 def smear_is_by_counting_zeros(term: Term, view: View) -> Iterator[Term]:
+    """`x | x >> 1 | x >> 2 ... = ones >> ctlz(x)`, where the shifts reach every lower bit."""
     x, count = _smeared(term)
     if count >= max(view.facts(x).umax.bit_length(), 8) and not term.type.lanes:
         wide = x.type.with_bits(64)

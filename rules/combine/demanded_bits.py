@@ -48,10 +48,11 @@ def _needed(term: Term, wanted: int) -> int | None:
 def _bypassed(term: Term, wanted: int, view: View) -> Term | None:
     """An operand, or a term under it, that has the wanted bits already."""
     op, first = term.op, term.args[0]
-    for kept, other in (term.args, term.args[::-1])[: 1 + (op is not sub)] if op in (*_BITWISE, add, sub) else ():
-        facts, reach = view.facts(other), wanted if op in _BITWISE else _up_to_the_top(wanted)
-        if kept.op is not CONST and not reach & ~(facts.ones if op is and_ else facts.zeros):
-            return kept
+    if op in (*_BITWISE, add, sub):
+        for kept, other in operand_orders(term):
+            facts, reach = view.facts(other), wanted if op in _BITWISE else _up_to_the_top(wanted)
+            if kept.op is not CONST and not reach & ~(facts.ones if op is and_ else facts.zeros):
+                return kept
     if op is ashr and wanted == -term.type.min_signed:
         return first
     is_extended = op in (zext, sext) and wanted <= first.type.max_unsigned
@@ -63,9 +64,12 @@ def _cheaper(term: Term, wanted: int, view: View) -> Term | None:
     first = term.args[0]
     if term.op is sext and wanted <= first.type.max_unsigned > 1 and term.type.lanes:
         return zext(first, term.type)
-    for each in view.nodes(first) if term.op is SPLAT and not term.type.scalable else ():
-        if each.op in (zext, sext) and (narrow := each.args[0].type) in WORDS and wanted <= narrow.max_unsigned:
-            return bitcast_lanes(splat(each.args[0], narrow.with_lanes(term.type.size // narrow.bits)), term.type.bits)
+    if term.op is SPLAT and (not term.type.scalable):
+        for each in view.nodes(first):
+            if each.op in (zext, sext) and (narrow := each.args[0].type) in WORDS and wanted <= narrow.max_unsigned:
+                return bitcast_lanes(
+                    splat(each.args[0], narrow.with_lanes(term.type.size // narrow.bits)), term.type.bits
+                )
     return None
 
 
@@ -103,5 +107,6 @@ def _chains(draw: Draws) -> Term:
 
 @computed(and_, or_, shl, lshr, ashr, trunc, slt, samples=_chains)
 def unused_bits_need_no_work(term: Term, view: View) -> Iterator[Term]:
+    """`op(f(x), c) = op(x, c)`, where f changes only bits that the operation ignores."""
     if term.args[-1].op is CONST or term.op is trunc:
         yield from {_with_loose_operands(term, term.type.max_unsigned, view, _DEPTH)} - {term}

@@ -97,7 +97,9 @@ def _roundings(draw: Draws) -> Term:
 
 @computed(add, select, samples=_roundings)
 def corrected_division_rounds_down(term: Term, view: View) -> Iterator[Term]:
-    def is_spelled(operand: Term, op: object, *args: Term) -> bool:
+    """`sdiv(x, c) + sign_of(srem(x, c)) = udiv(x ^ sign_of(x), c) ^ sign_of(x)`, and the like for its remainder."""
+
+    def has_node(operand: Term, op: object, *args: Term) -> bool:
         return any(each.op is op and each.args == args for each in view.nodes(operand))
 
     if not term.type.is_int or term.type.bits < 8:
@@ -105,13 +107,14 @@ def corrected_division_rounds_down(term: Term, view: View) -> Iterator[Term]:
     if term.op is select:
         on, raised, rest = term.args
         for x, divisor in (each.args for each in _remainders(rest, view)):
-            if is_spelled(on, slt, rest, const(0, x.type)) and is_spelled(raised, add, rest, divisor):
+            if has_node(on, slt, rest, const(0, x.type)) and has_node(raised, add, rest, divisor):
                 yield x - _floored(x, divisor) * divisor
         return
-    for quotient, sign in (term.args, term.args[::-1]):
+    for quotient, sign in operand_orders(term):
         for shift in (each for each in view.nodes(sign) if each.op is ashr and each is sign_of(each.args[0])):
             for x, divisor in (each.args for each in _remainders(shift.args[0], view)):
-                yield from [_floored(x, divisor)] * is_spelled(quotient, sdiv, x, divisor)
+                if has_node(quotient, sdiv, x, divisor):
+                    yield _floored(x, divisor)
 
 
 # Division by one constant, as a product
@@ -164,6 +167,7 @@ def _lanes_alike(term: Term) -> int | None:
 
 @computed(udiv, samples=samples.by_constant(udiv))
 def udiv_by_multiplying(term: Term, view: View) -> Iterator[Term]:
+    """`udiv(x, c) = x * m >> k`, for a multiplier that is checked over the range of x."""
     x, divisor = term.args[0], _lanes_alike(term)
     if divisor and divisor.bit_count() > 1 and (largest := view.facts(x).umax) >= divisor:
         yield from (
@@ -189,6 +193,7 @@ def _signed_quotients(x: Term, divisor: int, largest: int) -> Iterator[Term]:
 
 @computed(sdiv, samples=samples.by_constant(sdiv))
 def sdiv_by_multiplying(term: Term, view: View) -> Iterator[Term]:
+    """`sdiv(x, c) = (x * m >> k) - sign_of(x)`, for a multiplier that is checked over the range of x."""
     x, bits, facts = term.args[0], _lanes_alike(term), view.facts(term.args[0])
     if bits and facts.smin < 0:
         divisor = x.type.signed(bits)
@@ -202,7 +207,10 @@ def _short_divisions(draw: Draws) -> Term:
 
 @computed(udiv, urem, samples=_short_divisions)
 def divide_by_a_long_fraction(term: Term, view: View) -> Iterator[Term]:
-    """The reciprocal is rounded up by less than 2**-64, which x times the divisor cannot make a whole unit of."""
+    """`udiv(x, c) = umulh(x, m)` and `urem(x, c) = umulh(x * m, c)` at 64 bits, where m is 2**64 / c rounded up.
+
+    The rounding adds less than 2**-64, which x times the divisor cannot make a whole unit of.
+    """
     x, divisor = term.args[0], term.args[1].value
     if divisor and divisor.bit_count() > 1 and not term.type.lanes and 8 <= term.type.bits <= 64:
         if view.facts(x).umax.bit_length() + divisor.bit_length() > 64:
@@ -241,7 +249,10 @@ def _log(divisor: int) -> int:
 
 @computed(udiv, sdiv, samples=_divisions)
 def divide_by_each_lanes_constant(term: Term, _: View) -> Iterator[Term]:
-    """After Granlund and Montgomery: the multiplier has one bit more than a lane, so x is added back in."""
+    """`udiv(x, c) = ((x - h >> 1) + h) >> k` where `h = umulh(x, m)`, and the like for `sdiv`.
+
+    After Granlund and Montgomery: the multiplier has one bit more than a lane, so x is added back in.
+    """
     if not _is_uneven(term):
         return
     x, bits, each = term.args[0], term.type.bits, _for_each(term)
@@ -290,13 +301,15 @@ def _remainder_tests(draw: Draws) -> Term:
 
 @computed(eq, ne, samples=_remainder_tests)
 def residue_by_multiplying(term: Term, view: View) -> Iterator[Term]:
+    """`eq(urem(x, c), r) = ule(rotl(x * m + a, k), b)`, and the like for `srem` with no residue."""
     residues, type_ = term.args[1], term.args[1].type
-    for remainder in view.nodes(term.args[0]) if residues.op is CONST and type_.bits >= 8 else ():
-        if remainder.op is urem or (remainder.op is srem and residues.value == 0):
-            (x, divisors), signed = remainder.args, remainder.op is srem
-            if divisors.op is CONST and all(divisors.attrs):
-                lanes = zip(constant_lanes(divisors), constant_lanes(residues), strict=True)
-                tests = [_test(abs(type_.signed(d)) if signed else d, r, type_, signed=signed) for d, r in lanes]
-                factor, offset, rotation, bound = (from_bits(each, type_) for each in zip(*tests, strict=True))
-                holds = ule(rotl(x * factor + offset, rotation), bound)
-                yield holds if term.op is eq else ~holds
+    if residues.op is CONST and type_.bits >= 8:
+        for remainder in view.nodes(term.args[0]):
+            if remainder.op is urem or (remainder.op is srem and residues.value == 0):
+                (x, divisors), signed = remainder.args, remainder.op is srem
+                if divisors.op is CONST and all(divisors.attrs):
+                    lanes = zip(constant_lanes(divisors), constant_lanes(residues), strict=True)
+                    tests = [_test(abs(type_.signed(d)) if signed else d, r, type_, signed=signed) for d, r in lanes]
+                    factor, offset, rotation, bound = (from_bits(each, type_) for each in zip(*tests, strict=True))
+                    holds = ule(rotl(x * factor + offset, rotation), bound)
+                    yield holds if term.op is eq else ~holds

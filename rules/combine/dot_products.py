@@ -162,7 +162,7 @@ def _reduced_by_dots(term: Term, view: View, dots: Sequence[Dot]) -> Iterator[Te
             total, lanes = sum_of(found, bits), vector.type.lanes // count
             needed = bits if vector.type.scalable else holding(lanes * total.least, lanes * total.most) or bits
             summed = reduce(total.at(max(min(needed, bits), total.term.type.bits)), by=add)
-            offset = [from_bits(constant * vector.type.lanes, term.type)] * bool(constant)
+            offset = [from_bits(constant * vector.type.lanes, term.type)] if constant else []
             yield reduce_left(add, [total._replace(term=summed).at(bits), *offset, *start])
 
 
@@ -178,11 +178,13 @@ def dot_products(name: str, dots: Sequence[Dot], *, apart: bool) -> RuleSet:
 
     @computed(*SUMS, once=True, samples=sums, absorbs=is_linear, name=f"sum_by_{name}_dots")
     def lanewise(term: Term, view: View) -> Iterator[Term]:
+        """`a sum of products = the same by the target's dot products`, on operands that are interleaved to suit."""
         if term.type.lanes and not term.type.scalable and 8 <= term.type.bits <= 64:
             yield from _by_dots(term, view, dots, apart=apart)
 
     @computed(REDUCE, once=True, samples=_reductions, name=f"reduce_by_{name}_dots")
     def across(term: Term, view: View) -> Iterator[Term]:
+        """`reduce(a * b, by=add) = reduce(a dot product of a and b, by=add)`."""
         if term.attrs[0] is add and 8 <= term.type.bits <= 64:
             yield from _reduced_by_dots(term, view, dots)
 

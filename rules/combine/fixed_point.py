@@ -175,7 +175,10 @@ def _multiples(draw: Draws) -> Term:
 
 @computed(lshr, ashr, lshr_round, ashr_round, samples=_multiples)
 def shifted_multiple_is_a_product_of_fractions(term: Term, view: View) -> Iterator[Term]:
-    """Scaling the factor moves the point to where an instruction has it. The check is that nothing wraps."""
+    """`x * c >> k = smulh(x, c << 16 - k)`, or the like with `umulh` or with rounding.
+
+    Scaling the factor moves the point to where an instruction has it. The check is that nothing wraps.
+    """
     (product, amount), rounds = term.args, term.op in (lshr_round, ashr_round)
     is_signed = term.op in (ashr, ashr_round)
     if not term.type.lanes or term.type.element not in (i16, i32) or not 0 < (amount.value or 0) < 16:

@@ -105,11 +105,13 @@ def _by_constants(draw: Draws) -> Term:
 
 @computed(fdiv, once=True, samples=_by_constants)
 def fdiv_by_power_of_two_is_a_product(term: Term, _: View) -> Iterator[Term]:
+    """`x / c = x * (1 / c)`, where c is a power of two whose inverse is exact."""
     (x, divisor), element = term.args, term.type.element
     number = math.nan if divisor.value is None else ieee.decode(element, divisor.value)
     if abs(math.frexp(number)[0]) == 0.5 and math.isfinite(1 / number):
         inverse = const(1 / number, term.type)
-        yield from [x * inverse] * (ieee.decode(element, inverse.attrs[0]) == 1 / number)
+        if ieee.decode(element, inverse.attrs[0]) == 1 / number:
+            yield x * inverse
 
 
 # Conversions

@@ -146,6 +146,10 @@ def _accesses(draw: Draws) -> Term:
 
 @computed(GATHER, SCATTER, once=True, samples=_accesses)
 def lanes_at_known_offsets_are_accessed_plainly(term: Term, view: View) -> Iterator[Term]:
+    """`gather(splat(p) + c) = shuffle(load(p + least of c), mask)`, and the like for a scatter.
+
+    A few lanes that lie apart are loaded singly.
+    """
     if (found := _offsets(term, view)) is None:
         return
     (base, offsets), state, type_ = found, term.args[0], accessed_type(term)

@@ -49,6 +49,7 @@ def _masks(draw: Draws) -> Term:
 
 @computed(BITCAST, SHUFFLE, samples=_masks)
 def each_lane_tests_its_bit(term: Term, view: View) -> Iterator[Term]:
+    """`bitcast(x, a mask) = eq(splat(x) & weights, weights)`, at each lane width that might use the mask."""
     if term.type.element is not i1 or not term.type.lanes or len(term.args) > 1:
         return
     casts, places = (
@@ -72,6 +73,7 @@ def _bit_tests(draw: Draws) -> Term:
 
 @computed(eq, ne, once=True, samples=_bit_tests)
 def lanes_that_test_bits_are_those_bits(term: Term, view: View) -> Iterator[Term]:
+    """`ne(splat(x) & weights, 0) = shuffle(bitcast(x, a mask), places)`, where each weight is one bit."""
     masked, bound = view.nodes(term.args[0])[0], term.args[1]
     if masked.op is not and_ or not term.type.lanes or term.type.scalable or masked.type.element not in WORDS:
         return
@@ -115,26 +117,27 @@ def _is_one_bit(x: Term, view: View) -> bool:
 
 def witness_of(mask: Term, truth: bool, view: View, depth: int = 4) -> Term | None:
     """A vector that has a bit set in just those lanes where the mask has this truth."""
-    for each in view.nodes(mask) if depth else ():
-        first, last = (each.args[0], each.args[-1]) if each.args else (each, each)
-        if each.op is (ne if truth else eq) and first.type.bits > 1:
-            masked = [inner.args[0] for inner in view.nodes(first) if inner.op is and_ and inner.args[1] is last]
-            return first if last.value == 0 else ~masked[0] & last if masked else first ^ last
-        if each.op is (ult if truth else ule) and first.type.bits in (8, 16):
-            return usub_sat(last, first) if truth else usub_sat(first, last)
-        if each.op is trunc:
-            return (first if truth else ~first) & 1
-        if each.op is (eq if truth else ne) and last.value == 0:
-            for inner in (inner for inner in view.nodes(first) if inner.op is and_):
-                for other, bit in (inner.args, inner.args[::-1]):
-                    if _is_one_bit(bit, view):
-                        return ~other & bit
-        if each.op is xor and last.value == 1:
-            return witness_of(first, not truth, view, depth - 1)
-        if each.op is (or_ if truth else and_):
-            a, b = (witness_of(arg, truth, view, depth - 1) for arg in each.args)
-            if a is not None and b is not None and a.type is b.type:
-                return a | b
+    if depth:
+        for each in view.nodes(mask):
+            first, last = (each.args[0], each.args[-1]) if each.args else (each, each)
+            if each.op is (ne if truth else eq) and first.type.bits > 1:
+                masked = [inner.args[0] for inner in view.nodes(first) if inner.op is and_ and inner.args[1] is last]
+                return first if last.value == 0 else ~masked[0] & last if masked else first ^ last
+            if each.op is (ult if truth else ule) and first.type.bits in (8, 16):
+                return usub_sat(last, first) if truth else usub_sat(first, last)
+            if each.op is trunc:
+                return (first if truth else ~first) & 1
+            if each.op is (eq if truth else ne) and last.value == 0:
+                for inner in (inner for inner in view.nodes(first) if inner.op is and_):
+                    for other, bit in operand_orders(inner):
+                        if _is_one_bit(bit, view):
+                            return ~other & bit
+            if each.op is xor and last.value == 1:
+                return witness_of(first, not truth, view, depth - 1)
+            if each.op is (or_ if truth else and_):
+                a, b = (witness_of(arg, truth, view, depth - 1) for arg in each.args)
+                if a is not None and b is not None and a.type is b.type:
+                    return a | b
     return None
 
 
@@ -156,6 +159,11 @@ def _halves_merged(bits: Term) -> Term:
 
 @computed(REDUCE, samples=questions)
 def question_is_put_to_both_halves_at_once(term: Term, view: View) -> Iterator[Term]:
+    """`reduce(on, by=or_) = reduce(ne(low | high, 0), by=or_)`, for the halves of a vector that is set where `on`
+    is.
+
+    The like holds for `and_`.
+    """
     mask, is_any = term.args[0], term.attrs[0] is or_
     if term.type is not i1 or len(term.args) > 1 or term.attrs[0] not in (or_, and_) or mask.type.scalable:
         return

@@ -91,16 +91,20 @@ def _parts_of_loads(draw: Draws) -> Term:
 
 @computed(SHUFFLE, EXTRACT_ELEMENT, samples=_parts_of_loads)
 def load_only_the_lanes_used(term: Term, view: View) -> Iterator[Term]:
+    """`shuffle(load(p), mask) = shuffle(a shorter load(p + k), mask - k)`, where the mask leaves out the other
+    lanes.
+    """
     lanes = lanes_of(term) if moves_lanes(term) else []
     for source in dict.fromkeys(each for each, _ in lanes if each.type.lanes > 1):
         used = [at for each, at in lanes if each is source]
         first, count = min(used), power_of_two_above(max(used) - min(used) + 1)
         first = min(first, source.type.lanes - count)
-        for whole in _nodes_with(LOAD, source, view) if count < source.type.lanes else ():
-            distance, type_ = first * source.type.bits // 8, source.type.with_lanes(count if count > 1 else 0)
-            state, address = whole.args
-            part = node(LOAD, type_, (state, advance(address, distance)), (alignment_at(whole.attrs[0], distance),))
-            yield assemble([(part, at - first) if each is source else (each, at) for each, at in lanes], term.type)
+        if count < source.type.lanes:
+            for whole in _nodes_with(LOAD, source, view):
+                distance, type_ = first * source.type.bits // 8, source.type.with_lanes(count if count > 1 else 0)
+                state, address = whole.args
+                part = node(LOAD, type_, (state, advance(address, distance)), (alignment_at(whole.attrs[0], distance),))
+                yield assemble([(part, at - first) if each is source else (each, at) for each, at in lanes], term.type)
 
 
 _WINDOW = 16  # bytes, within which one instruction moves them in any order
@@ -135,6 +139,7 @@ def _window(wanted: Sequence[int], starts: Sequence[int], read: set[int], size: 
 
 @computed(SHUFFLE, samples=_loads)
 def each_block_comes_from_one_load(term: Term, view: View) -> Iterator[Term]:
+    """`shuffle(loads near p, mask) = shuffle(other loads, mask)`, with one load for each 16 bytes of the result."""
     size = term.type.bits // 8
     found = {arg: _as_load(arg, view) for arg in term.args if arg.op is not CONST}
     loads = {arg: each for arg, each in found.items() if each is not None and size in (1, 2, 4)}

@@ -56,6 +56,10 @@ def _two_tests(draw: Draws) -> Term:
 
 @computed(and_, or_, samples=_two_tests)
 def two_range_tests_are_one(term: Term, view: View) -> Iterator[Term]:
+    """`test(x, c) | test(x, d) = ult(x - first, length)`, where the two ranges touch, and the like for `and_`.
+
+    Two single values that are a power of two apart are told by a mask.
+    """
     if term.type.bits > 1:
         return
     a, b = (next(filter(None, map(_tested, view.nodes(arg))), None) for arg in term.args)

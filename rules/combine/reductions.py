@@ -100,12 +100,14 @@ def compared_lanes(mask: Term, view: View) -> Type:
 
 @computed(ctpop, samples=_counts)
 def count_of_mask_bits_is_a_sum(term: Term, view: View) -> Iterator[Term]:
-    for cast in view.nodes(term.args[0]) if not term.type.lanes else ():
-        if cast.op is BITCAST and (mask := cast.args[0]).type.element is i1:
-            if (lanes := compared_lanes(mask, view)) is i8:
-                yield resize(reduce(zext(mask, i8), by=add), term.type)
-            else:
-                yield resize(-reduce(sext(mask, lanes), by=add), term.type)
+    """`ctpop(bitcast(on)) = -reduce(sext(on), by=add)`, in lanes as wide as those that were compared."""
+    if not term.type.lanes:
+        for cast in view.nodes(term.args[0]):
+            if cast.op is BITCAST and (mask := cast.args[0]).type.element is i1:
+                if (lanes := compared_lanes(mask, view)) is i8:
+                    yield resize(reduce(zext(mask, i8), by=add), term.type)
+                else:
+                    yield resize(-reduce(sext(mask, lanes), by=add), term.type)
 
 
 def _tallies(draw: Draws) -> Term:
@@ -124,13 +126,15 @@ def _counted(vector: Term, view: View) -> Iterator[tuple[Term, bool]]:
 
 @computed(REDUCE, samples=_tallies)
 def sum_of_truths_is_a_count(term: Term, view: View) -> Iterator[Term]:
+    """`reduce(zext(on), by=add) = ctpop(bitcast(on))`, or the sum in lanes as wide as those that were compared."""
     vector = term.args[0]
     is_short_sum = term.attrs == (add,) and len(term.args) == 1 and not vector.type.scalable and vector.type.lanes <= 64
-    for mask, is_negated in islice(_counted(vector, view), 1) if is_short_sum and term.type.bits >= 8 else ():
-        count = resize(ctpop(mask_bits(mask)), term.type)
-        yield -count if is_negated else count
-        negated = reduce(sext(mask, compared_lanes(mask, view)), by=add)
-        yield resize(negated, term.type, sext) if is_negated else resize(-negated, term.type)
+    if is_short_sum and term.type.bits >= 8:
+        for mask, is_negated in islice(_counted(vector, view), 1):
+            count = resize(ctpop(mask_bits(mask)), term.type)
+            yield -count if is_negated else count
+            negated = reduce(sext(mask, compared_lanes(mask, view)), by=add)
+            yield resize(negated, term.type, sext) if is_negated else resize(-negated, term.type)
 
 
 # Trees that combine the lanes of one vector, whether they are built of shuffles or of extracted lanes
@@ -145,10 +149,10 @@ def _leaves(root: Lane, by: Op, view: View) -> list[Lane] | None:
         if not pending:
             return leaves
         source, place = lane = pending.pop()
-        spellings = view.nodes(source)
-        if moves_lanes(spellings[0]):
-            pending.append(lanes_of(spellings[0])[place])
-        elif (combined := next((each for each in spellings if each.op is by), None)) is not None:
+        nodes = view.nodes(source)
+        if moves_lanes(nodes[0]):
+            pending.append(lanes_of(nodes[0])[place])
+        elif (combined := next((each for each in nodes if each.op is by), None)) is not None:
             pending += [(arg, place) for arg in combined.args]
         elif leaves and leaves[0][0] is not source:
             break
@@ -167,6 +171,7 @@ def _trees(draw: Draws) -> Term:
 
 @computed(EXTRACT_ELEMENT, *REORDERABLE, samples=_trees)
 def tree_of_lanes_is_a_reduction(term: Term, view: View) -> Iterator[Term]:
+    """`a tree of one operation on a run of the lanes of v = reduce(that run)`."""
     if term.type.lanes or not term.type.is_int:
         return
     by: Op | None

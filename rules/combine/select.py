@@ -154,6 +154,7 @@ def _guarded(draw: Draws) -> Term:
 
 @computed(select, once=True, samples=_guarded)
 def special_case_that_agrees_needs_no_test(term: Term, _: View) -> Iterator[Term]:
+    """`select(eq(x, c), f(c), f(x)) = f(x)`."""
     test, *arms = term.args
     if test.op in (eq, ne) and test.args[1].op is CONST:
         special, general = arms[:: 1 if test.op is eq else -1]

@@ -19,7 +19,10 @@ def _undoes_a_stage(term: Term, composed: Term) -> bool:
 
 @computed(SHUFFLE, EXTRACT_ELEMENT, samples=samples.shuffles)
 def compose_shuffles(term: Term, view: View) -> Iterator[Term]:
-    """Only each operand's first spelling is composed, so that a chain gives one shuffle and not every part of it."""
+    """`shuffle(shuffle(v, a), b) = shuffle(v, a[b])`, for any number of sources.
+
+    Only each operand's oldest e-node is composed, so that a chain gives one shuffle and not every part of it.
+    """
     if moves_lanes(term):
         inner = [view.nodes(arg)[0] for arg in term.args]
         composed = assemble(lanes_of(term.with_args(inner), through=lambda each: each in inner), term.type)
@@ -34,6 +37,7 @@ def _blends(draw: Draws) -> Term:
 
 @computed(select, samples=_blends)
 def select_by_constant_is_a_shuffle(term: Term, _: View) -> Iterator[Term]:
+    """`select(c, v, w) = shuffle(v, w, mask)`."""
     on, first, second = term.args
     if on.op is CONST and on.value is None:
         choices = zip(on.attrs, own_lanes(first), own_lanes(second), strict=True)
@@ -47,6 +51,7 @@ def _with_constants(draw: Draws) -> Term:
 
 @computed(SHUFFLE, samples=_with_constants)
 def constant_lanes_are_set_last(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(v, c, mask) = shuffle(v, mask with zeros) | d`."""
     lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
     constants = from_bits([source.value or 0 for source, _ in lanes], term.type)
     if term.type.is_int and term.type.bits > 1 and constants.value != 0 and len(term.args) == 2:
@@ -84,7 +89,9 @@ def _scalar_in(vector: Term, lane: int, view: View) -> Term | None:
 
 @computed(EXTRACT_ELEMENT, samples=_lanes_of_arithmetic)
 def extract_before_arithmetic(term: Term, view: View) -> Iterator[Term]:
-    """Only where that extracts no more lanes than before."""
+    """`extract_element(op(v, w), i) = op(lane i of v, lane i of w)`, where one of those is a scalar that is at
+    hand.
+    """
     if not moves_lanes(term) or (lane := term.args[1].attrs[0]) >= term.args[0].type.lanes:
         return
     inner = view.nodes(term.args[0])[0]
@@ -126,10 +133,12 @@ def _crosses(draw: Draws) -> Term:
 
 @computed(add, sub, or_, xor, fadd, fsub, fma, once=True, samples=_crosses, absorbs=_is_lanewise)
 def work_is_done_in_an_operands_order(term: Term, _: View) -> Iterator[Term]:
+    """`f(shuffle(v, p), shuffle(w, p), u) = shuffle(f(v, w, shuffle(u, inverse of p)), p)`, for lane-wise work f."""
     steps, leaves = [term], dict[Term, None]()
-    for step in steps if term.type.lanes > 2 and not term.type.scalable else ():
-        steps += [arg for arg in step.args if _is_lanewise(arg) and arg not in steps and len(steps) < _MOST_STEPS]
-        leaves |= {arg: None for arg in step.args if arg not in steps}
+    if term.type.lanes > 2 and (not term.type.scalable):
+        for step in steps:
+            steps += [arg for arg in step.args if _is_lanewise(arg) and arg not in steps and len(steps) < _MOST_STEPS]
+            leaves |= {arg: None for arg in step.args if arg not in steps}
     orders = [_order(each) for each in leaves if each.op is not CONST]
     for order in dict.fromkeys(orders):
         if orders.count(order) > 1 + orders.count(tuple(sorted(order))):
@@ -170,20 +179,25 @@ def _strides(draw: Draws) -> Term:
 
 @computed(zext, sext, samples=_strides)
 def spaced_lanes_are_fields(term: Term, view: View) -> Iterator[Term]:
+    """`zext(shuffle(v, every k-th lane)) = lshr(bitcast(v), c) & mask`, and the like for `sext`.
+
+    Evenly spaced lanes are fields of wider ones, and need not move at all.
+    """
     bits = term.args[0].type.bits
-    for picked in view.nodes(term.args[0]) if term.type.lanes > 1 and bits >= 8 else ():
-        source = picked.args[0] if picked.op is SHUFFLE and len(picked.args) == 1 else term
-        stride, spare = divmod(source.type.lanes, term.type.lanes)
-        if stride in (2, 4, 8) and not spare and stride * bits <= 64 and isinstance(term.op, LaneOp):
-            first, whole = picked.attrs[0][0], bitcast_lanes(source, stride * bits)
-            if 0 <= first < stride and picked.attrs[0] == tuple(range(first, source.type.lanes, stride)):
-                above = (stride - 1 - first) * bits
-                if term.op is sext:
-                    field = (whole << above if above else whole) >> (stride - 1) * bits
-                else:
-                    field = lshr(whole, first * bits) if first else whole
-                    field = field & picked.type.max_unsigned if above else field
-                yield resize(field, term.type, term.op)
+    if term.type.lanes > 1 and bits >= 8:
+        for picked in view.nodes(term.args[0]):
+            source = picked.args[0] if picked.op is SHUFFLE and len(picked.args) == 1 else term
+            stride, spare = divmod(source.type.lanes, term.type.lanes)
+            if stride in (2, 4, 8) and not spare and stride * bits <= 64 and isinstance(term.op, LaneOp):
+                first, whole = picked.attrs[0][0], bitcast_lanes(source, stride * bits)
+                if 0 <= first < stride and picked.attrs[0] == tuple(range(first, source.type.lanes, stride)):
+                    above = (stride - 1 - first) * bits
+                    if term.op is sext:
+                        field = (whole << above if above else whole) >> (stride - 1) * bits
+                    else:
+                        field = lshr(whole, first * bits) if first else whole
+                        field = field & picked.type.max_unsigned if above else field
+                    yield resize(field, term.type, term.op)
 
 
 # For a machine that narrows and joins two registers at a time
@@ -203,6 +217,7 @@ def _with_halves(draw: Draws) -> Term:
 
 @computed(SHUFFLE, samples=_with_halves)
 def halves_are_joined_before_a_blend(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(a, b, v, mask) = shuffle(concat(a, b), v, mask)`, where a and b are each half as long as the result."""
     halves = [arg for arg in term.args if 2 * arg.type.lanes == term.type.lanes]
     if len(term.args) == 3 and len(halves) == 2 and term.type.bits > 1:
         whole, lanes = concat(*halves), lanes_of(term)

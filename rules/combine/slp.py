@@ -23,16 +23,18 @@ def _built_vectors(draw: Draws) -> Term:
 
 
 def on_extracted_lanes(scalar: Term, view: View) -> tuple[Op, Sequence[Lane]] | None:
-    spelling = view.nodes(scalar)[0]
-    operands = [view.nodes(arg)[0] for arg in spelling.args]
-    if spelling.op in PAIRED and all(each.op is EXTRACT_ELEMENT and moves_lanes(each) for each in operands):
-        return spelling.op, [lanes_of(each)[0] for each in operands]
+    first = view.nodes(scalar)[0]
+    operands = [view.nodes(arg)[0] for arg in first.args]
+    if first.op in PAIRED and all(each.op is EXTRACT_ELEMENT and moves_lanes(each) for each in operands):
+        return first.op, [lanes_of(each)[0] for each in operands]
     return None
 
 
 @computed(SHUFFLE, SPLAT, samples=_built_vectors)
 def scalars_are_computed_as_lanes(term: Term, view: View) -> Iterator[Term]:
-    """A vector that is built from arithmetic on other vectors' lanes. Each operation is done once, on every lane."""
+    """`concat(op(v[i], w[j]), ...) = op(shuffle(v), shuffle(w))`, with one operation on every lane for each that is
+    used.
+    """
     lanes = lanes_of(term) if moves_lanes(term) and term.type.bits > 1 else []
     scalars = {at: each for at, (each, _) in enumerate(lanes) if each.op is not CONST and not each.type.lanes}
     found = {at: work for at, each in scalars.items() if (work := on_extracted_lanes(each, view))}
@@ -49,15 +51,13 @@ def scalars_are_computed_as_lanes(term: Term, view: View) -> Iterator[Term]:
 
 def _as_one_vector(scalars: Sequence[Term], view: View, depth: int = 4) -> Term | None:
     """If each is the same lane-wise work on constants and on lanes of vectors."""
-    spellings, type_ = [view.nodes(each)[0] for each in scalars], scalars[0].type.with_lanes(len(scalars))
-    if all(each.op is CONST or (each.op is EXTRACT_ELEMENT and moves_lanes(each)) for each in spellings):
-        return assemble([lanes_of(each)[0] for each in spellings], type_)
-    op, kinds = spellings[0].op, {(each.op, *(arg.type for arg in each.args)) for each in spellings}
+    nodes, type_ = [view.nodes(each)[0] for each in scalars], scalars[0].type.with_lanes(len(scalars))
+    if all(each.op is CONST or (each.op is EXTRACT_ELEMENT and moves_lanes(each)) for each in nodes):
+        return assemble([lanes_of(each)[0] for each in nodes], type_)
+    op, kinds = nodes[0].op, {(each.op, *(arg.type for arg in each.args)) for each in nodes}
     if not depth or len(kinds) > 1 or not isinstance(op, LaneOp) or op in DIVISIONS:
         return None
-    operands = [
-        _as_one_vector(column, view, depth - 1) for column in zip(*[each.args for each in spellings], strict=True)
-    ]
+    operands = [_as_one_vector(column, view, depth - 1) for column in zip(*[each.args for each in nodes], strict=True)]
     found = tuple(each for each in operands if each is not None)
     return node(op, type_, found) if len(found) == len(operands) else None
 
@@ -70,6 +70,7 @@ def _looked_up_lanes(draw: Draws) -> Term:
 
 @computed(SHUFFLE, samples=_looked_up_lanes)
 def lanes_at_variable_indices_are_a_permutation(term: Term, view: View) -> Iterator[Term]:
+    """`concat(v[f(w[0])], v[f(w[1])], ...) = permute(v, f(w))`."""
     if term.type.bits not in (8, 16, 32, 64) or any(arg.type.lanes for arg in term.args) or min(term.attrs[0]) < 0:
         return
     picks = [view.nodes(source)[0] for source, _ in lanes_of(term)]
@@ -83,7 +84,7 @@ def lanes_at_variable_indices_are_a_permutation(term: Term, view: View) -> Itera
 
 @computed(SHUFFLE, samples=_built_vectors)
 def halves_are_computed_as_one(term: Term, view: View) -> Iterator[Term]:
-    """Only where that joins no more than before: all operands but one are constants, or halves of one vector."""
+    """`concat(op(a, b), op(c, d)) = op(concat(a, c), concat(b, d))`, where that joins no more than before."""
     if (
         len(term.args) != 2
         or term.attrs[0] != tuple(range(term.type.lanes))
@@ -107,7 +108,7 @@ def _pairs_of_pairs(draw: Draws) -> Term:
 
 @computed(*PAIRED, samples=_pairs_of_pairs)
 def two_pairs_of_lanes_are_combined_at_once(term: Term, view: View) -> Iterator[Term]:
-    """The first of each pair stays where it is."""
+    """`f(op(v[i], v[j]), op(v[k], v[l])) = f(u[i], u[k])` where `u = op(v, shuffle(v))`."""
     left, right = (None if term.type.lanes else on_extracted_lanes(arg, view) for arg in term.args)
     if not left or not right or left[0] is not right[0]:
         return
@@ -195,6 +196,7 @@ def _packed_work(draw: Draws) -> Term:
 
 @computed(or_, add, once=True, samples=_packed_work, absorbs=_joins)
 def fields_are_computed_as_lanes(root: Term, view: View) -> Iterator[Term]:
+    """`f(byte 0 of x) | f(byte 1 of x) << 8 ... = bitcast(f(bitcast(x)))`, and the like for halves."""
     parts = _parts(root, view)
     if len(parts) > 1 and (bits := root.type.bits // len(parts)) in (8, 16) and bits * len(parts) == root.type.bits:
         fields = dict(filter(None, (_field(each, bits, view) for each in parts)))

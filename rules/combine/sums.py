@@ -41,6 +41,7 @@ def narrowest(forms: NormalForms, polynomial: Polynomial, whole: Term) -> Number
 
 @computed(*SUMS, once=True, samples=sums, absorbs=is_linear)
 def regroup_sum(term: Term, view: View) -> Iterator[Term]:
+    """`a sum of vectors = its polynomial`, at the least width that holds its range."""
     if not term.type.lanes or term.type.bits < 8:
         return
     forms = NormalForms(view)
@@ -62,7 +63,10 @@ def _blends(draw: Draws) -> Term:
 
 @computed(add, sub, once=True, samples=_blends, absorbs=is_linear)
 def related_products_bound_their_sum(term: Term, view: View) -> Iterator[Term]:
-    """A weight and its complement are not both large. The analyses learn this from a clamp that changes nothing."""
+    """`a * w + b * (c - w) = umin(the same, its exact bound)`.
+
+    A weight and its complement are not both large. The analyses learn this from a clamp that changes nothing.
+    """
     if not term.type.lanes or term.type.bits < 8:
         return
     forms, facts = NormalForms(view, multiplied_out=True), view.facts(term)
@@ -85,7 +89,10 @@ def _shifted_sums(draw: Draws) -> Term:
 
 @computed(lshr, ashr, once=True, samples=_shifted_sums)
 def halve_the_odd_addends_first(term: Term, view: View) -> Iterator[Term]:
-    """Halving a sum rounds only its odd part. Where that is a mean, the whole may then fit narrower lanes."""
+    """`a + b + 2 * c >> k = uavg(a, b) + c >> k - 1`.
+
+    Halving a sum rounds only its odd part. Where that is a mean, the whole may then fit narrower lanes.
+    """
     (total, amount), forms = term.args, NormalForms(view)
     if not term.type.lanes or not 1 < (amount.value or 0) < term.type.bits:
         return
@@ -114,16 +121,21 @@ def _reductions(draw: Draws) -> Term:
 def _high_product(forms: NormalForms, product: Polynomial, bits: int) -> Term | None:
     ((monomial, weight),) = product.terms
     factors = forms.factors(monomial)
-    factors += [Number.constant([weight], factors[0].term.type)] * (weight != 1)
-    for op, signed in ((smulh, True), (umulh, False)) if len(factors) == 2 else ():
-        if all(each.fits(bits, signed=signed) for each in factors):
-            return op(*[each.at(bits) for each in factors])
+    if weight != 1:
+        factors.append(Number.constant([weight], factors[0].term.type))
+    if len(factors) == 2:
+        for op, signed in ((smulh, True), (umulh, False)):
+            if all(each.fits(bits, signed=signed) for each in factors):
+                return op(*[each.at(bits) for each in factors])
     return None
 
 
 @computed(lshr, ashr, once=True, samples=_reductions)
 def low_halves_of_two_products_cancel(term: Term, view: View) -> Iterator[Term]:
-    """As in Montgomery's reduction: with no borrow from the low halves, only the high ones are needed."""
+    """`a * b - c * d >> half = smulh(a, b) - smulh(c, d)`, where the low halves of the products are equal.
+
+    Montgomery's reduction is of this form.
+    """
     (difference, amount), forms, low = term.args, NormalForms(view), term.type.bits // 2
     if amount.value != low or low < 8 or not term.type.lanes or forms.of(difference, low).terms:
         return

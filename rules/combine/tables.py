@@ -1,4 +1,4 @@
-"""A function of one small number, however it is spelled, is looked up in tables.
+"""A function of one small number, however it is written, is looked up in tables.
 
 It is evaluated at every value that the number can have, and so is each form that takes its place.
 """
@@ -17,7 +17,7 @@ from ..analysis.sums import Number, holding
 from ..prelude import *
 
 Table = Mapping[int, int]  # from each byte that the operand can be
-Spelling = Callable[[Table, Term], Iterator[Term]]
+Strategy = Callable[[Table, Term], Iterator[Term]]
 _NIBBLE = 16
 _LARGEST = 64  # operations in one function
 _PUBLIC = dict.fromkeys(each for each in vars(terms).values() if isinstance(each, LaneOp))
@@ -39,13 +39,13 @@ def _less(table: Table, other: Callable[[int], int]) -> Table:
     return {x: y - other(x) & 0xFF for x, y in table.items()}
 
 
-def _whole(longest: int) -> Spelling:
-    def spellings(table: Table, x: Term) -> Iterator[Term]:
+def _whole(longest: int) -> Strategy:
+    def nodes(table: Table, x: Term) -> Iterator[Term]:
         first = 0 if max(table) < _NIBBLE else min(table, key=lambda start: max(each - start & 0xFF for each in table))
         if max(moved := {each - first & 0xFF: y for each, y in table.items()}) < longest:
             yield look_up(moved, x - first if first else x)
 
-    return spellings
+    return nodes
 
 
 def _by_nibbles(table: Table, x: Term) -> Iterator[Term]:
@@ -60,22 +60,24 @@ def _by_nibbles(table: Table, x: Term) -> Iterator[Term]:
             return
     start = min(table)
     low = {each & 15: y for each, y in table.items() if each >> 4 == start >> 4}
-    for join, apart in ((xor, int.__xor__), (add, int.__sub__)) if len(low) == _NIBBLE else ():
-        if high := _by(nibbles[1][0], {each: apart(y, low[each & 15]) & 0xFF for each, y in table.items()}):
-            yield join(look_up(low, x & 15), look_up(high, lshr(x, 4)))
-            return
+    if len(low) == _NIBBLE:
+        for join, apart in ((xor, int.__xor__), (add, int.__sub__)):
+            if high := _by(nibbles[1][0], {each: apart(y, low[each & 15]) & 0xFF for each, y in table.items()}):
+                yield join(look_up(low, x & 15), look_up(high, lshr(x, 4)))
+                return
 
 
 def _by_steps(table: Table, x: Term) -> Iterator[Term]:
     """It is constant, or the byte plus a constant, between a few bounds. The last share a saturating difference."""
-    for offsets, base in ((table, []), (_less(table, int), [x])) if max(table) < 128 else ():
-        ends = [below for below, above in pairwise(sorted(offsets)) if offsets[below] != offsets[above]]
-        for count, last in enumerate(ends[:3]):
-            if max(offsets) - last + count < _NIBBLE:
-                index = reduce_left(sub, [sext(slt(end, x), x.type) for end in ends[:count]], usub_sat(x, last))
-                places = {each: max(each - last, 0) + sum(each > end for end in ends[:count]) for each in offsets}
-                yield reduce_left(add, base, look_up({places[each]: y for each, y in offsets.items()}, index))
-                break
+    if max(table) < 128:
+        for offsets, base in ((table, []), (_less(table, int), [x])):
+            ends = [below for below, above in pairwise(sorted(offsets)) if offsets[below] != offsets[above]]
+            for count, last in enumerate(ends[:3]):
+                if max(offsets) - last + count < _NIBBLE:
+                    index = reduce_left(sub, [sext(slt(end, x), x.type) for end in ends[:count]], usub_sat(x, last))
+                    places = {each: max(each - last, 0) + sum(each > end for end in ends[:count]) for each in offsets}
+                    yield reduce_left(add, base, look_up({places[each]: y for each, y in offsets.items()}, index))
+                    break
 
 
 def _membership(members: set[int], x: Term) -> Iterator[Term]:
@@ -147,12 +149,13 @@ def _evaluated(root: Term, x: Term, values: Sequence[int]) -> Sequence[int]:
 def _tabulated(root: Term, view: View) -> Iterator[tuple[Term, list[int], Sequence[int]]]:
     """Operands that are few enough to list, with the root's value at each. Each has fewer than those beneath it."""
     fewest = 257
-    for x, size in reversed(_operands(root)) if root.type.lanes >= 8 and not root.type.scalable else ():
-        if size >= 2 and 1 < len(values := _values(x, view)) < fewest:
-            results = _evaluated(root, x, values)
-            if root.type.bits == 1 or _as_bytes(root, results):
-                fewest = len(values)
-                yield x, values, results
+    if root.type.lanes >= 8 and (not root.type.scalable):
+        for x, size in reversed(_operands(root)):
+            if size >= 2 and 1 < len(values := _values(x, view)) < fewest:
+                results = _evaluated(root, x, values)
+                if root.type.bits == 1 or _as_bytes(root, results):
+                    fewest = len(values)
+                    yield x, values, results
 
 
 def _as_bytes(root: Term, results: Sequence[int]) -> tuple[int, int] | None:
@@ -171,7 +174,7 @@ def _functions(draw: Draws) -> Term:
     )
 
 
-def table_lookups(name: str, longest: int, *more: Spelling) -> RuleSet:
+def table_lookups(name: str, longest: int, *more: Strategy) -> RuleSet:
     """The rule for a target that can look up so many bytes, and has `more` ways, which check themselves."""
 
     def opens(user: Term, view: View) -> bool:
@@ -179,6 +182,9 @@ def table_lookups(name: str, longest: int, *more: Spelling) -> RuleSet:
 
     @computed(*_ON_INTEGERS, once=True, samples=_functions, absorbs=opens, name=f"function_of_a_byte_by_{name}_tables")
     def tabulate(root: Term, view: View) -> Iterator[Term]:
+        """`f(x) = permute(table, x)`, or a few such tables, for any work f on one small number. Every value is
+        checked.
+        """
         for x, values, results in _tabulated(root, view):
             byte, table = (
                 resize(x, x.type.with_bits(8)),

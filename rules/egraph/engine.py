@@ -205,9 +205,10 @@ class Engine:
 
     def search_times(self) -> Iterator[tuple[Rule, float]]:
         """The seconds that egglog took to match each rule in the last step."""
-        for text, time in self._last_search.report.search_and_apply_time_per_rule.items() if self._last_search else ():
-            if found := re.search(r"\(Match\w+ (\d+)", text):
-                yield self._queries[int(found[1])].rule, time.total_seconds()
+        if self._last_search:
+            for text, time in self._last_search.report.search_and_apply_time_per_rule.items():
+                if found := re.search(r"\(Match\w+ (\d+)", text):
+                    yield self._queries[int(found[1])].rule, time.total_seconds()
 
     def wipe(self) -> None:
         if self._has_rows:

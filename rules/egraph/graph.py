@@ -182,8 +182,9 @@ class EGraph:
             pending, self.changed = self.changed, {}
             for each, grew in pending.items():
                 changed[each] = changed.get(each, False) | grew
-                for user in list(each.users) if grew else ():
-                    self._narrow(user, transfer(user, [self.facts(arg) for arg in user.args]))
+                if grew:
+                    for user in list(each.users):
+                        self._narrow(user, transfer(user, [self.facts(arg) for arg in user.args]))
             if not self.changed:
                 break
         return changed

@@ -9,7 +9,7 @@ from .graph import EClass, EGraph, Rewrite
 
 
 class _Nodes:
-    """Names each e-node by its operation and its operands' classes, which stays the same however it is spelled."""
+    """Names each e-node by its operation and its operands' classes, which stays the same whichever terms stand for those."""
 
     def __init__(self, graph: EGraph) -> None:
         self._graph = graph
@@ -34,13 +34,13 @@ class _Nodes:
 
 
 def nodes_used(graph: EGraph, roots: Sequence[Term]) -> set[Term]:
-    """The e-nodes that some terms are made of, as the graph spells them."""
+    """The e-nodes that some terms are made of, as the graph lists them."""
     nodes = _Nodes(graph)
     used = nodes.under(roots)
-    spellings = [
+    listed = [
         each for representative in set(map(graph.representative, graph.terms)) for each in graph.nodes(representative)
     ]
-    return {each for each in spellings if nodes.name(each, [graph.find(arg) for arg in each.args]) in used}
+    return {each for each in listed if nodes.name(each, [graph.find(arg) for arg in each.args]) in used}
 
 
 def rewrites_behind(graph: EGraph, source: Sequence[Term], chosen: Sequence[Term]) -> list[Rewrite]:

@@ -30,7 +30,10 @@ def _by_a_constant(draw: Draws) -> Term:
 
 @computed(fmul, fdiv, samples=_by_a_constant)
 def promote_product_or_quotient(term: Term, _: View) -> Iterator[Term]:
-    """Computed, as no solver proves it for two unknown operands in minutes."""
+    """`x * y = fptrunc(fpext(x) * fpext(y))` for floats of 16 bits, and the like for `fdiv`.
+
+    It is computed only because no solver proves it for two unknown operands in minutes.
+    """
     if term.type.element in SHORT and isinstance(term.op, LaneOp):
         yield _in_f32(term.op, term.args)
 

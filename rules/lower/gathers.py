@@ -40,7 +40,10 @@ def _lane_by_lane(access: Access, addresses: Sequence[Term]) -> Term:
 
 @computed(INDEXED_GATHER, INDEXED_SCATTER, samples=samples.converting_accesses)
 def index_lane_by_lane(term: Term, _: View) -> Iterator[Term]:
-    """Addresses are computed as scalars, so that the base and the scale can fold into each access."""
+    """`an indexed access = a masked access for each lane`.
+
+    Addresses are computed as scalars, so that the base and the scale can fold into each access.
+    """
     access = Access.of(term)
     if access.index is None or access.value.type.scalable or (access.converts and not access.writes):
         return

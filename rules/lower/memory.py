@@ -60,12 +60,14 @@ def in_two(term: Term) -> Term | None:
 
 @computed(*CONTIGUOUS, LOOKUP, samples=samples.accesses)
 def access_in_two(term: Term, _: View) -> Iterator[Term]:
+    """`load(p) = concat(load(p), load(p + size))`, and the like for any access to consecutive bytes."""
     if (halves := in_two(term)) is not None:
         yield halves
 
 
 @computed(*ACCESSES, LOOKUP, samples=samples.accesses)
 def access_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
+    """`load(p, a float) = reinterpret(load(p, an integer))`, and the like for every access."""
     type_ = accessed_type(term)
     if type_.is_float:
         args = tuple(bits_of(arg) if arg.type is type_ else arg for arg in term.args)
@@ -112,7 +114,7 @@ def _mask_and_value(access: Term) -> tuple[Term, Term]:
 
 @computed(MASKED_LOAD, MASKED_STORE, EXPAND_LOAD, COMPRESS_STORE, samples=_accesses)
 def access_runs_of_known_lanes(term: Term, _: View) -> Iterator[Term]:
-    """Under a constant mask, each run of lanes that are on is a plain access."""
+    """`an access under a constant mask = a plain access for each run of lanes that are on`."""
     (state, address), (mask, value) = term.args[:2], _mask_and_value(term)
     if mask.op is not CONST or mask.type.scalable:
         return
@@ -129,7 +131,9 @@ def access_runs_of_known_lanes(term: Term, _: View) -> Iterator[Term]:
 
 @computed(GATHER, SCATTER, EXPAND_LOAD, COMPRESS_STORE, samples=_accesses)
 def access_lanes_in_two(term: Term, _: View) -> Iterator[Term]:
-    """The low half goes first, as later lanes win."""
+    """`a gather, a scatter or a packed access = the same on each half`. The low half goes first, as later lanes
+    win.
+    """
     type_, (state, address), (mask, _value) = accessed_type(term), term.args[:2], _mask_and_value(term)
     if type_.scalable or type_.lanes < 2 or (not address.type.lanes and type_.lanes > 128):
         return
@@ -148,7 +152,7 @@ def access_lanes_in_two(term: Term, _: View) -> Iterator[Term]:
 
 @computed(MASKED_LOAD, MASKED_STORE, EXPAND_LOAD, COMPRESS_STORE, GATHER, SCATTER, samples=_accesses)
 def access_lane_by_lane(term: Term, _: View) -> Iterator[Term]:
-    """However many lanes there are, this reads the mask only once."""
+    """`a masked access = one for each lane`. However many lanes there are, this reads the mask only once."""
     if accessed_type(term).lanes > 4 and not accessed_type(term).scalable:
         lanes = lanes_from(term, [scalars_of(arg) for arg in term.args])
         yield lanes[0] if term.type is mem else concat(*lanes)
@@ -156,6 +160,7 @@ def access_lane_by_lane(term: Term, _: View) -> Iterator[Term]:
 
 @computed(MASKED_LOAD, GATHER, EXPAND_LOAD, samples=_accesses)
 def off_lanes_by_select(term: Term, _: View) -> Iterator[Term]:
+    """`masked_load(p, on, off) = select(on, masked_load(p, on, 0), off)`, and the like for every masked read."""
     mask, otherwise = _mask_and_value(term)
     if otherwise.value != 0 and term.type.lanes:
         yield select(mask, term.with_args((*term.args[:3], from_bits(0, term.type))), otherwise)

@@ -147,6 +147,10 @@ def _fixed_parts(draw: Draws) -> Term:
 
 @computed(EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, samples=_fixed_parts)
 def fixed_part_of_scalable_vector(term: Term, _: View) -> Iterator[Term]:
+    """`extract_subvector(v, i) = the same of the low half, of a permutation, or lane by lane`.
+
+    The like holds for `insert_subvector`.
+    """
     vector, (index,), extracts = term.args[0], term.attrs, term.op is EXTRACT_SUBVECTOR
     part = term.type if extracts else term.args[1].type
     if part.scalable or index < 0:

@@ -21,6 +21,7 @@ def move_mask_at(term: Term, bits: int) -> Term:
 
 @computed(*MOVES, samples=samples.lane_moves(i1))
 def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(on, mask) = slt(shuffle(sext(on), mask), 0)`, and the like for any move of lanes."""
     if term.type.element is i1:
         longest = max((each.type for each in (term, *term.args)), key=lambda each: each.count)
         yield from (move_mask_at(term, wide.bits) for wide in mask_widths(longest))
@@ -28,6 +29,7 @@ def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
 
 @computed(*MOVES, samples=samples.lane_moves(f32))
 def move_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(v, mask) = reinterpret(shuffle(reinterpret(v), mask))`, and the like for any move of lanes."""
     if term.type.is_float:
         yield with_type(
             node(term.op, term.type.with_bits(term.type.bits), tuple(map(bits_of, term.args)), term.attrs), term.type
@@ -36,6 +38,7 @@ def move_floats_as_bits(term: Term, _: View) -> Iterator[Term]:
 
 @computed(SHUFFLE, samples=samples.joined_scalars)
 def insert_scalars(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(v, x, mask) = insert_element(shuffle(v, mask), x, i)`, for each scalar among the sources."""
     lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
     scalars = {
         place: source for place, (source, _) in enumerate(lanes) if source.op is not CONST and not source.type.lanes
@@ -49,7 +52,7 @@ def insert_scalars(term: Term, _: View) -> Iterator[Term]:
 
 @computed(SHUFFLE, samples=samples.lane_moves(i16))
 def shuffle_halves_apart(term: Term, _: View) -> Iterator[Term]:
-    """Each half of the result by itself."""
+    """`shuffle(v, mask) = concat(shuffle(v, low half of mask), shuffle(v, high half of mask))`."""
     lanes, middle = lanes_of(term), power_of_two_above(term.type.lanes) // 2
     if middle and term.type.size > 128:
         halves = [assemble(each, term.type.with_lanes(len(each))) for each in (lanes[:middle], lanes[middle:])]
@@ -58,7 +61,7 @@ def shuffle_halves_apart(term: Term, _: View) -> Iterator[Term]:
 
 @computed(SHUFFLE, samples=samples.lane_moves(i16))
 def shuffle_sources_apart(term: Term, _: View) -> Iterator[Term]:
-    """Half of the sources with zeros between, and then the other half."""
+    """`shuffle(v, w, mask) = shuffle(v, mask with zeros) | shuffle(w, mask with zeros)`."""
     if len(term.args) > 1 and term.type.is_int and term.type.bits > 1:
         lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
         first = term.args[: len(term.args) // 2]
@@ -73,7 +76,7 @@ def _lookups(draw: samples.Draws) -> Term:
 
 @computed(PERMUTE, samples=_lookups)
 def permute_at_one_length(term: Term, _: View) -> Iterator[Term]:
-    """The shorter of a constant table and its indices is filled out."""
+    """`permute(c, i) = the same with the shorter of the table and its indices filled out`."""
     (table, indices), lanes = term.args, max(each.type.lanes for each in term.args)
     if table.op is CONST and not table.type.scalable and not term.type.scalable and table.type.lanes != term.type.lanes:
         entries = from_bits([*constant_lanes(table), *[0] * (lanes - table.type.lanes)], table.type.with_lanes(lanes))

@@ -68,6 +68,7 @@ def _divisions(draw: Draws) -> Term:
 
 @computed(*DIVISIONS, samples=_divisions)
 def divide_small_by_float(term: Term, view: View) -> Iterator[Term]:
+    """`sdiv(x, y) = fptosi_sat(x * reciprocal(y))`, refined once, for operands of up to 24 bits."""
     least = -EXACT_IN_FLOAT if term.op in (sdiv, srem) else 0
     are_small = all(least <= each.smin and each.smax <= EXACT_IN_FLOAT for each in map(view.facts, term.args))
     if term.type in (i32, i64) and are_small and term.args[1].value is None:
@@ -78,6 +79,7 @@ def divide_small_by_float(term: Term, view: View) -> Iterator[Term]:
 
 @computed(*DIVISIONS, samples=_divisions)
 def divide_by_reciprocal(term: Term, _: View) -> Iterator[Term]:
+    """`udiv(x, y) = umulh(x, 2**bits / y)`, corrected twice, and the like for the other divisions."""
     x, y = term.args
     if term.type not in (i32, i64):
         return

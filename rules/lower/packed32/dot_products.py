@@ -60,7 +60,7 @@ class _Product(NamedTuple):
 
 
 def _addends(term: Term, view: View) -> list[Term]:
-    """The oldest spelling of each sum is the one that is opened."""
+    """The oldest e-node of each sum is the one that is opened."""
     found, pending = list[Term](), list(term.args)
     while pending and len(found) + len(pending) < _MOST_ADDENDS:
         part = pending.pop()
@@ -98,17 +98,18 @@ def _distances(term: Term, view: View) -> Iterator[Sequence[Term]]:
 
 def _products(addend: Term, view: View, trace: Tracer, lanes: Sequence[Lane]) -> Iterator[_Product]:
     for term in view.nodes(addend):
-        for a, b in (term.args, term.args[::-1]) if term.op is mul else ():
-            for left, right in product(_factors(a, view, trace, lanes), _factors(b, view, trace, lanes)):
-                if (left.lane, right.lane) in DOTS:
-                    yield _Product(DOTS[left.lane, right.lane], left, right)
-        for operands in _distances(term, view) if U8 in lanes else ():
-            sides = product(*[_factors(each, view, trace, [U8]) for each in operands])
-            yield from (_Product(byte_distances, left, right) for left, right in sides)
-    for left in (
-        _factors(addend, view, trace, [each for each in lanes if each.bits == 8]) if addend.op is not CONST else ()
-    ):
-        yield from (_Product(DOTS[left.lane, right], left, _Factor(right, 1)) for right in (U8, S8))
+        if term.op is mul:
+            for a, b in operand_orders(term):
+                for left, right in product(_factors(a, view, trace, lanes), _factors(b, view, trace, lanes)):
+                    if (left.lane, right.lane) in DOTS:
+                        yield _Product(DOTS[left.lane, right.lane], left, right)
+        if U8 in lanes:
+            for operands in _distances(term, view):
+                sides = product(*[_factors(each, view, trace, [U8]) for each in operands])
+                yield from (_Product(byte_distances, left, right) for left, right in sides)
+    if addend.op is not CONST:
+        for left in _factors(addend, view, trace, [each for each in lanes if each.bits == 8]):
+            yield from (_Product(DOTS[left.lane, right], left, _Factor(right, 1)) for right in (U8, S8))
 
 
 def _word(factors: Sequence[_Factor | None]) -> Term | None:
@@ -198,10 +199,13 @@ def _is_sum_of_words(type_: Type, addends: Sequence[Term], view: View) -> bool:
 
 @computed(add, samples=_sums)
 def sum_by_dot_products(term: Term, view: View) -> Iterator[Term]:
+    """`a0 * b0 + a1 * b1 + ... + c = dot(a, b, c)`, for fields of words, and the like for distances."""
     addends = _addends(term, view) if term.type is i32 else []
     if not _is_sum_of_words(term.type, addends, view):
         return
-    readings = [(Tracer(view), (U8, S8, U16, S16)), *[(Tracer(view, 4), (U4,))] * (len(addends) >= 8)]
+    readings: list[tuple[Tracer, Sequence[Lane]]] = [(Tracer(view), (U8, S8, U16, S16))]
+    if len(addends) >= 8:
+        readings.append((Tracer(view, 4), (U4,)))
     by_op: dict[LaneOp, dict[int, _Product]] = {}
     for (trace, lanes), (place, addend) in product(readings, enumerate(addends)):
         for each in _products(addend, view, trace, lanes):

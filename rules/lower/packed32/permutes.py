@@ -66,6 +66,7 @@ def _byte_moves(draw: Draws) -> Term:
 
 @computed(or_, pair, bswap, rotl, and_, zext, sext, shl, trunc, samples=_byte_moves)
 def bytes_by_permuting(term: Term, view: View) -> Iterator[Term]:
+    """`a chain that moves the bytes of x and y = permute_bytes(x, y, selectors)`."""
     if term.type not in (i16, i32) or (term.type is i16 and term.op not in (or_, pair, bswap)):
         return
     if (fields := Tracer(view).through(term)) is None or not any(fields):

@@ -62,6 +62,7 @@ def _lane_moves(draw: samples.Draws) -> Term:
 
 @computed(*_MOVES, samples=_lane_moves)
 def lanes_as_fields(term: Term, _: View) -> Iterator[Term]:
+    """`a move of packed lanes = the same move of the fields of words`."""
     if not moves_lanes(term):
         return
     if not term.type.lanes and is_packed(term.args[0].type):
@@ -74,6 +75,7 @@ def lanes_as_fields(term: Term, _: View) -> Iterator[Term]:
 
 @computed(EXTRACT_ELEMENT, samples=_lane_moves)
 def lane_of_a_move(term: Term, view: View) -> Iterator[Term]:
+    """`extract_element(shuffle(v, mask), i) = extract_element(v, mask[i])`, for any move of lanes."""
     if (place := term.args[1].value) is not None and place < term.args[0].type.lanes:
         for move in filter(moves_lanes, view.nodes(term.args[0])):
             yield assemble([lanes_of(move)[place]], term.type)
@@ -107,6 +109,7 @@ def _wide_accesses(draw: samples.Draws) -> Term:
 
 @computed(LOAD, STORE, samples=_wide_accesses)
 def access_as_words(term: Term, _: View) -> Iterator[Term]:
+    """`load(p) = the same bytes as a bundle of words`, and the like for a store."""
     type_ = accessed_type(term)
     if not _is_whole_words(type_) or not 64 <= type_.size <= 128 or not (type_.lanes or type_.bits > 64):
         return
@@ -122,7 +125,10 @@ def access_as_words(term: Term, _: View) -> Iterator[Term]:
 
 @computed(LOAD, STORE, MASKED_LOAD, MASKED_STORE, samples=_wide_accesses)
 def forget_spare_alignment(term: Term, _: View) -> Iterator[Term]:
-    """The first part of a split access has the alignment of the whole."""
+    """`an access = the same, aligned to no more than its size`.
+
+    The first part of a split access has the alignment of the whole.
+    """
     most = 1 << (accessed_type(term).size // 8).bit_length() - 1
     yield node(term.op, term.type, term.args, (min(term.attrs[0], most),))
 
@@ -135,6 +141,7 @@ def marked_at_its_base(marked: Term) -> Term:
 
 @computed(BITCAST, samples=samples.bitcasts)
 def bitcast_by_words(term: Term, _: View) -> Iterator[Term]:
+    """`bitcast(x) = the words of x, regrouped`."""
     (source,) = term.args
     if term.type.size > 32 and _is_whole_words(term.type) and _is_whole_words(source.type):
         yield _from_words(_as_words(source), term.type)
