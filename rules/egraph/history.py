@@ -9,7 +9,7 @@ from .graph import EClass, EGraph, Rewrite
 
 
 class _Nodes:
-    """Names each e-node by its operation and its operands' classes, which stays the same whichever terms stand for those."""
+    """Names each e-node by its operation and its operands' classes, whichever terms stand for those."""
 
     def __init__(self, graph: EGraph) -> None:
         self._graph = graph
