@@ -1,5 +1,6 @@
 """Code keeps to what its function and module ask beyond the results: symbols, frames, hardening and float modes."""
 
+import pickle
 import re
 
 import pytest
@@ -281,3 +282,21 @@ def test_wide_integers_lie_as_amdgpu_has_them(tmp_path, capsys):
     (tmp_path / "f.ll").write_text(f"define i64 @f(ptr addrspace(1) %p) {{ {body}\n ret i64 %r }}")
     assert main(["compile", str(tmp_path / "f.ll"), "-t", "gfx1100"]) == 0
     assert "offset:24" in capsys.readouterr().out
+
+
+def test_a_program_that_was_chosen_again_for_alignment_can_be_pickled():
+    chosen = optimize(t.load(t.memory, t.var("p", t.ptr), t.vec(3, t.i32)), "riscv64")
+    assert "vle8.v" in pickle.loads(pickle.dumps(chosen)).assembly("other")
+
+
+def test_the_first_generation_aligns_bytes_only_by_a_count_below_four():
+    a, b, n = (t.var(name, t.i32) for name in "abn")
+    for profile, is_used in (("gfx1100", True), ("gfx600", False)):
+        assert ("v_alignbyte_b32" in optimize(t.fshr(a, b, n << 3), profile).assembly()) == is_used
+
+
+def test_zen_2_does_without_its_slow_deposits():
+    x = t.var("x", t.i32)
+    gathered = x & 1 | t.lshr(x, 3) & 6 | t.lshr(x, 9) & 8 | t.lshr(x, 20) & 48
+    for profile, is_used in (("znver3", True), ("znver2", False)):
+        assert ("pext" in optimize(gathered, profile).assembly()) == is_used
