@@ -107,7 +107,7 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candida
             graph.add(goal)
         for rewrite in (*filter(None, legaliser.lowered.values()), *legaliser.alternatives):
             graph.equate(rewrite)
-    rule_sets, budget = (request.target.helpful(request.rules), request.target.rules), EFFORTS[request.effort].refining
+    rule_sets, budget = (request.target.helpful(request.rules), request.target.late), EFFORTS[request.effort].refining
     return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
 
 
@@ -150,7 +150,7 @@ def _open_goals(interface: Interface) -> tuple[Term, ...]:
 
 def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
     for term in walk(roots):
-        if term.op in LIBRARY_CALLS and term.op not in target.commitments:
+        if term.op in LIBRARY_CALLS and term.op not in target.undefined_behaviour:
             raise UnsupportedError(f"llvm.{LIBRARY_CALLS[term.op]} needs a library call on {target.name}")
 
 

@@ -180,7 +180,7 @@ class Program:
         """
         if _flushes(self.function, self.target):
             return Verdict("unknown", "the function flushes denormals, and proofs keep them")
-        estimated = (each.op for each in walk(self.function.results) if each.op in self.target.commitments)
+        estimated = (each.op for each in walk(self.function.results) if each.op in self.target.undefined_behaviour)
         unordered = {each.attrs[0].name for each in walk(self._source) if each.attrs[:1] == (fadd_in_any_order,)}
         if inexact := sorted({each.name for each in estimated if each in INEXACT} | unordered):
             return Verdict("approximate", f"{', '.join(inexact)} need only come close, so there is nothing to prove")

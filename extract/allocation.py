@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from eqsel.targets.convention import Frame, Interface, Port
-from eqsel.targets.forms import Location, Register, Slot
+from eqsel.targets.operands import Location, Register, Slot
 from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.types import Type
 

@@ -1,11 +1,11 @@
-"""Turns a choice of covers into operations, each with the other spellings that the allocator may prefer."""
+"""Turns a choice of covers into operations, each with the other variants that the allocator may prefer."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from eqsel.targets.convention import Port
-from eqsel.targets.forms import MEMORY, Immediate
+from eqsel.targets.operands import MEMORY, Immediate
 from eqsel.targets.target import Target
 from eqsel.terms.term import Term
 
@@ -79,14 +79,16 @@ class Builder:
                 and first.outputs[0].form in other.outputs[0].form.satisfies
                 and {*other.clobbers} <= {*first.clobbers}
             ):
-                for variant in self._spellings(option):
+                for variant in self._operations(option):
                     if {read.value for read in variant.reads} == {read.value for read in chosen.reads}:
                         yield variant
 
-    def _spellings(self, option: Option) -> Iterator[Operation]:
-        """An option as it stands, or with each option for its one piece of syntax."""
-        pieces = [need for need in option.needs if not self.problem.items[need][1].bank and need not in self._values]
-        trials = [{pieces[0]: each} for each in self.options[pieces[0]]] if len(pieces) == 1 else [{}]
+    def _operations(self, option: Option) -> Iterator[Operation]:
+        """An option as it stands, or with each option for its one addressing operand."""
+        addressing = [
+            need for need in option.needs if not self.problem.items[need][1].bank and need not in self._values
+        ]
+        trials = [{addressing[0]: each} for each in self.options[addressing[0]]] if len(addressing) == 1 else [{}]
         for trial in trials:
             if (operation := self._operation(option, trial)) is not None:
                 yield operation
@@ -113,6 +115,6 @@ class Builder:
                 arguments.append(len(reads))
                 reads.append(Read(self._values[next(needs)], operand.form, term.type, operand.register))
             else:
-                piece = next(needs)
-                arguments.append(self._applied(instead.get(piece) or self.choice[piece], instead, reads))
+                need = next(needs)
+                arguments.append(self._applied(instead.get(need) or self.choice[need], instead, reads))
         return Applied(work[0], tuple(arguments))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from eqsel.targets.convention import Port
-from eqsel.targets.forms import Bank, Register
+from eqsel.targets.operands import Bank, Register
 from eqsel.terms.types import Type, integer
 
 from .operation import Operation, Value

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from eqsel.targets.convention import Frame, Interface
 from eqsel.targets.costs import total
-from eqsel.targets.forms import Data, Location, Register
 from eqsel.targets.instruction import mnemonic
 from eqsel.targets.machine_code import MachineInstruction, Use, assembled
+from eqsel.targets.operands import Data, Location, Register
 from eqsel.targets.target import Target
 from eqsel.terms.term import Term
 from eqsel.terms.types import Type

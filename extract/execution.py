@@ -3,7 +3,7 @@
 from typing import NamedTuple, TypeGuard
 
 from eqsel.rules.analysis.lanes import scalars_of
-from eqsel.targets.forms import Form, Location, Register
+from eqsel.targets.operands import Location, OperandClass, Register
 from eqsel.terms import EqselError, bitcast, concat, integer, vec
 from eqsel.terms.integers import resize
 from eqsel.terms.term import Term
@@ -12,7 +12,7 @@ from eqsel.terms.types import Type
 from .allocation import Move, Placed
 from .code import Code
 
-_Contents = dict[tuple[Type, Form], Term]  # one register can be read as several types, in several forms
+_Contents = dict[tuple[Type, OperandClass], Term]  # one register can be read as several types, in several forms
 
 
 class StaleReadError(EqselError):
@@ -25,7 +25,7 @@ class Effect(NamedTuple):
     conditions: tuple[Term, ...]  # the meanings hold only where every lane of these is true
 
 
-def _holding(value: Term, form: Form) -> _Contents:
+def _holding(value: Term, form: OperandClass) -> _Contents:
     return {(value.type, each): value for each in form.satisfies}
 
 
@@ -59,7 +59,7 @@ class _State:
             self._spans.update({location: len(run)} if len(run) > 1 else {})
         self.contents[location] = contents
 
-    def write(self, location: Location | None, value: Term, form: Form) -> None:
+    def write(self, location: Location | None, value: Term, form: OperandClass) -> None:
         if not (_is_divisible(location) and (span := _span(location, value.type)) > 1):
             return self.replace(location, value.type, _holding(value, form))
         words = tuple(scalars_of(bitcast(value, vec(span, integer(value.type.size // span)))))
@@ -68,7 +68,7 @@ class _State:
             self.contents[register] = _holding(word, form)
         return None
 
-    def read(self, location: Location | None, type_: Type, form: Form) -> Term:
+    def read(self, location: Location | None, type_: Type, form: OperandClass) -> Term:
         if (type_, form) in self.contents.get(location, {}):
             return self.contents[location][type_, form]
         if _is_divisible(location):  # splitting and joining leave no record, so go by the bits

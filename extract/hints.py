@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from eqsel.targets.forms import Register
+from eqsel.targets.operands import Register
 
 from .cells import Cell, Cells
 from .operation import Operation, Value
@@ -20,7 +20,7 @@ class Hint(NamedTuple):
 
 
 def _overwritable(operation: Operation, position: int, cells: Cells, uses: _Uses) -> Iterator[Sequence[Cell]]:
-    """What the operation, in any of its spellings, could overwrite without a copy."""
+    """What the operation, in any of its variants, could overwrite without a copy."""
     for each in (operation, *operation.variants):
         run = () if each.tied is None else cells[each.reads[each.tied].value]
         if any(uses[cell][0] == position for cell in run):

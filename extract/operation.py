@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from eqsel.targets.convention import Port
-from eqsel.targets.forms import MEMORY, Data, Form, Immediate
 from eqsel.targets.instruction import Instruction, parts_of
 from eqsel.targets.machine_code import Token, Use
+from eqsel.targets.operands import MEMORY, Data, Immediate, OperandClass
 from eqsel.terms.floating import bits_of
 from eqsel.terms.primitives import eq
 from eqsel.terms.term import Term, substitute
@@ -26,14 +26,14 @@ class Value(NamedTuple):
 
 class Read(NamedTuple):
     value: Value
-    form: Form
+    form: OperandClass
     type: Type
     register: str  # the one that it must be in, if any
 
 
 @dataclass(frozen=True)
 class Applied:
-    """Each argument is a constant, a piece of syntax, or the place of a value among the operation's reads."""
+    """Each argument is a constant, an addressing operand, or the place of a value among the operation's reads."""
 
     instruction: Instruction
     arguments: tuple[Term | Applied | int, ...]

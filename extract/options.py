@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from eqsel.rules.egraph.graph import EClass, EGraph
 from eqsel.targets.convention import Port
 from eqsel.targets.covers import Cover
-from eqsel.targets.forms import Form
 from eqsel.targets.instruction import Instruction
+from eqsel.targets.operands import OperandClass
 from eqsel.targets.target import Target
 from eqsel.terms import mem
 from eqsel.terms.term import CONST, VAR, Term
 
 from .choice import Problem
 
-Item = tuple[Term, Form]
+Item = tuple[Term, OperandClass]
 Work = Port | tuple[Instruction, tuple[Term, ...]]
 Covering = Problem[Item, Work]
 _Option = tuple[Work, Sequence[Item], int]  # with the output that is meant
@@ -37,7 +37,7 @@ class _Options:
         self._graph, self._target, self._ages = graph, target, _ages(graph)
         self._stores = max(self._ages.values(), default=0)
         self._inputs = {graph.representative(port.variable): port for port in inputs if port.variable in graph}
-        self._covers: dict[Term, dict[Form, list[_Option]]] = {}
+        self._covers: dict[Term, dict[OperandClass, list[_Option]]] = {}
 
     def __call__(self, item: Item) -> Sequence[_Option]:
         term, form = item

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from eqsel.targets.forms import Bank, Location, Register, Slot
+from eqsel.targets.operands import Bank, Location, Register, Slot
 from eqsel.terms.types import Type
 
 from .cells import Cell

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle
 
 from eqsel.targets.convention import Port
-from eqsel.targets.forms import Register
+from eqsel.targets.operands import Register
 
 from .operation import Read, Value
 from .scheduling import underlying

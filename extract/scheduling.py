@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from eqsel.targets.forms import MEMORY
+from eqsel.targets.operands import MEMORY
 from eqsel.targets.target import Setting
 
 from .operation import Operation, Value
@@ -88,8 +88,8 @@ class _Scheduler:
         return all(each is not without and each not in self._waiting and self._is_ready(each) for each in missing)
 
     def _must_overwrite(self, operation: Operation, value: Value) -> bool:
-        spellings = (operation, *operation.variants)
-        return all(each.tied is not None and underlying(each.reads[each.tied].value) == value for each in spellings)
+        variants = (operation, *operation.variants)
+        return all(each.tied is not None and underlying(each.reads[each.tied].value) == value for each in variants)
 
     def _using_the_flags(self, operation: Operation) -> list[Operation]:
         """Those that can read the flags as they are now, before an operation overwrites them."""

@@ -32,7 +32,7 @@ _MOST_STEPS_RETRIED = 16  # in longer code one copy matters little
 def _split_products(graph: EGraph) -> dict[Term, int]:
     """Each half of one is as cheap by itself, so neither would be the first to take it from the whole."""
     wholes = (graph.representative(each.args[0]) for each in graph.terms if each.op is high_half)
-    return {each: 2 for each in wholes if any(spelling.op is mul for spelling in graph.nodes(each))}
+    return {each: 2 for each in wholes if any(enode.op is mul for enode in graph.nodes(each))}
 
 
 def _longest(costs: Iterable[int]) -> int:

@@ -42,7 +42,7 @@ class Tile(NamedTuple):
 
 
 def _operands(term: Term, operand: Term, view: View) -> Iterator[Tile]:
-    """The operand as a leaf, and then the first spelling of each kind that the term may take in."""
+    """The operand as a leaf, and then the first e-node of each kind that the term may take in."""
     yield Tile(operand, (operand,))
     taken: set[Op] = set()
     for inner in view.nodes(operand) if operand.op is not CONST else ():

@@ -38,15 +38,15 @@ from eqsel.terms.llvm.layout import Layout, Struct, alignment, members
 from eqsel.terms.term import part_of, substitute
 from eqsel.terms.types import Kind, power_of_two_above
 
-from .forms import MEMORY, Bank, Data, Form, Location, Register
 from .machine_code import MachineInstruction, Use
+from .operands import MEMORY, Bank, Data, Location, OperandClass, Register
 
 
 class Carrier(NamedTuple):
     """A register or slot that holds all or part of an argument or a result."""
 
     type: Type
-    form: Form
+    form: OperandClass
     location: Location | None  # memory has none
 
 
@@ -55,7 +55,7 @@ class Port(NamedTuple):
 
     variable: Term
     value: Term
-    form: Form
+    form: OperandClass
     location: Location | None
 
 

@@ -10,10 +10,10 @@ from eqsel.terms.term import CONST, VAR, Op, Term, var
 from eqsel.terms.types import Type
 from eqsel.terms.vector import SPLAT
 
-from .forms import MEMORY
 from .instruction import Instruction
+from .operands import MEMORY
 
-Solver = Callable[[Term], Iterable[Instruction]]
+CustomSelector = Callable[[Term], Iterable[Instruction]]
 """The instructions that mean just this term, whose operands are constants, or variables named a, b, c and so on.
 It is for operations with too many immediates to list, such as shuffles."""
 
@@ -29,13 +29,13 @@ class Cover(NamedTuple):
 
 
 def computes(instruction: Instruction, output: int) -> bool:
-    """Whether an output is a new value in a register: not a change of form, a piece of syntax or a folded load."""
+    """Whether an output is a new value in a register: not a change of form, an addressing operand or a folded load."""
     result = instruction.outputs[output]
     converts = isinstance(result.meaning, Term) and result.meaning.op is VAR and not instruction.immediates
     return bool(result.form.bank or result.form is MEMORY) and not converts and not instruction.folded_loads
 
 
-def is_partial_piece(instruction: Instruction, output: int) -> bool:
+def is_partial_addressing(instruction: Instruction, output: int) -> bool:
     return instruction.outputs[output].form.is_partial and not any(
         each.form.is_partial for each in instruction.operands
     )
@@ -43,9 +43,9 @@ def is_partial_piece(instruction: Instruction, output: int) -> bool:
 
 def _may_be_in_memory(term: Term, view: View) -> bool:
     """A constant or a load, which an instruction may also broadcast, or read as floats."""
-    spellings = view.nodes(term)
-    inner = [found for each in spellings if each.op in (SPLAT, reinterpret) for found in view.nodes(each.args[0])]
-    return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in (*spellings, *inner))
+    enodes = view.nodes(term)
+    inner = [found for each in enodes if each.op in (SPLAT, reinterpret) for found in view.nodes(each.args[0])]
+    return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in (*enodes, *inner))
 
 
 def _accepts(instruction: Instruction, bound: Bindings, view: View, in_memory: dict[Term, bool]) -> bool:
@@ -72,14 +72,19 @@ class Index:
     def __init__(
         self,
         instructions: Callable[[Type], Sequence[Instruction]],
-        solvers: Mapping[Op, Solver],
+        custom_selectors: Mapping[Op, CustomSelector],
         fits: Callable[[Type], bool],
         wanted: Callable[[Instruction, int], bool] = lambda *_: True,
     ) -> None:
-        self._instructions, self._solvers, self._fits, self._wanted = instructions, solvers, fits, wanted
+        self._instructions, self._custom_selectors, self._fits, self._wanted = (
+            instructions,
+            custom_selectors,
+            fits,
+            wanted,
+        )
         self._patterns = lru_cache(1024)(self._index)
         self._candidates = lru_cache(1 << 14)(self._listed)
-        self._solved = lru_cache(4096)(self._solve)
+        self._selected = lru_cache(4096)(self._solve)
         self._of_constant = lru_cache(1024)(lambda constant: list(self._covers(constant, PlainView())))
 
     def _index(self, type_: Type) -> dict[tuple[Op, Type], dict[Term, list[tuple[Instruction, int]]]]:
@@ -92,7 +97,7 @@ class Index:
         return table
 
     def _solve(self, shape: Term) -> _Users:
-        return [(each, 0) for each in self._solvers[shape.op](shape) if self._wanted(each, 0)]
+        return [(each, 0) for each in self._custom_selectors[shape.op](shape) if self._wanted(each, 0)]
 
     def _listed(self, op: Op, type_: Type, *operands: Type) -> Sequence[tuple[Term, frozenset[Op], _Users]]:
         """Each pattern comes with the operations that its operands must be spelled with."""
@@ -105,19 +110,19 @@ class Index:
     def _matches(self, term: Term, view: View) -> Iterator[tuple[Bindings, _Users]]:
         for variable, _, users in self._candidates(VAR, term.type):
             yield {variable: term}, users
-        for spelling in view.nodes(term):
-            if spelling.op is VAR:
+        for enode in view.nodes(term):
+            if enode.op is VAR:
                 continue
-            types = [arg.type for arg in spelling.args]
-            at_hand = {each.op for arg in spelling.args for each in view.nodes(arg)}
-            for pattern, needed, users in self._candidates(spelling.op, spelling.type, *types):
+            types = [arg.type for arg in enode.args]
+            at_hand = {each.op for arg in enode.args for each in view.nodes(arg)}
+            for pattern, needed, users in self._candidates(enode.op, enode.type, *types):
                 if needed <= at_hand:
-                    for bound in match_node(pattern, spelling, view):
+                    for bound in match_node(pattern, enode, view):
                         yield bound, users
-            if spelling.op in self._solvers and all(map(self._fits, (spelling.type, *types))):
-                named = dict(zip(_variables(*types), spelling.args, strict=True))
+            if enode.op in self._custom_selectors and all(map(self._fits, (enode.type, *types))):
+                named = dict(zip(_variables(*types), enode.args, strict=True))
                 operands = [arg if arg.op is CONST and not arg.type.lanes else name for name, arg in named.items()]
-                yield named, self._solved(spelling.with_args(operands))
+                yield named, self._selected(enode.with_args(operands))
 
     def _covers(self, term: Term, view: View) -> Iterator[Cover]:
         in_memory: dict[Term, bool] = {}

@@ -1,8 +1,146 @@
-"""What a user needs to extend a target or to define one."""
+"""What a user needs to extend a target, or to define one with one register file from a list of instructions."""
 
-from .extending import Timing, extend
-from .forms import BELOW_WIDTH, immediate, signed_between
-from .instruction import operands
-from .small import Registers, small_target
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from string import Template
+
+from eqsel.rules.lower import LOWERINGS
+from eqsel.rules.proof.admission import admitted
+from eqsel.rules.ruleset import RuleSet
+from eqsel.terms import EqselError, Function, Type, UnsupportedError, mem
+from eqsel.terms.function import Variable
+
+from . import elf
+from .convention import Carrier, Frame, Interface, connect
+from .costs import Usage
+from .extending import Timing, extend, family_of
+from .instruction import Definer, Instruction, mnemonic, operands
+from .machine_code import MachineInstruction, assembled
+from .operands import BELOW_WIDTH, Bank, Data, Location, OperandClass, Register, Slot, immediate, signed_between
+from .target import Target
 
 __all__ = ["BELOW_WIDTH", "Registers", "Timing", "extend", "immediate", "operands", "signed_between", "small_target"]
+
+
+@dataclass(frozen=True)
+class Registers:
+    """A register file whose every register a function may overwrite, and the syntax that moves its values."""
+
+    names: Sequence[str]
+    arguments: Sequence[str]  # which also carry the results
+    move: str  # with $to and $source
+    ret: str
+    spill: str = ""  # with $source, and $offset: the slot's distance in bytes below the stack pointer
+    reload: str = ""  # with $to and $offset
+
+    def __post_init__(self) -> None:
+        if strangers := set(self.arguments) - set(self.names):
+            raise EqselError(f"the argument register {min(strangers)} is not among the names")
+
+    @cached_property
+    def bank(self) -> Bank:
+        return Bank("registers", lambda name, *_: name, tuple(self.names))
+
+    @cached_property
+    def form(self) -> OperandClass:
+        return OperandClass("register", self.bank)
+
+    @property
+    def define(self) -> Definer:
+        """Defines instructions whose operands are in these registers, unless a keyword gives an immediate."""
+        return Definer(lambda _: self.form)
+
+
+@dataclass(frozen=True)
+class _InRegisters:
+    registers: Registers
+    held: frozenset[Type]
+
+    def _parts(self, type_: Type) -> list[Type]:
+        if type_ in self.held:
+            return [type_]
+        if type_.lanes and not type_.scalable:
+            return self._parts(type_.element) * type_.lanes
+        words = [each for each in self.held if each.is_int and not each.lanes]
+        word = max(words, key=lambda each: each.bits, default=None)
+        if word is None or type_.is_float or type_.scalable or type_.bits % word.bits:
+            raise UnsupportedError(f"no instruction of this target gives {type_}")
+        return [word] * (type_.bits // word.bits)
+
+    def _carriers(self, types: Iterable[Type]) -> Iterator[list[Carrier]]:
+        free = list(self.registers.arguments)
+        for parts in map(self._parts, types):
+            if len(parts) > len(free):
+                raise UnsupportedError(f"the arguments or results do not fit {', '.join(self.registers.arguments)}")
+            yield [Carrier(part, self.registers.form, Register(self.registers.bank, free.pop(0))) for part in parts]
+
+    def interface(self, function: Function) -> Interface:
+        parameters = self._carriers(each.variable.type for each in function.parameters)
+        results = self._carriers(each.type for each in function.results if each.type is not mem)
+        return connect(function, list(parameters), list(results))
+
+    def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
+        registers, ends = self.registers, {"to": to, "source": source}
+        syntax = registers.spill if isinstance(to, Slot) else registers.reload if isinstance(source, Slot) else ""
+        slots = [each for each in ends.values() if isinstance(each, Slot)]
+        if slots and not syntax:
+            raise UnsupportedError("there are too few registers, and the target gives no way to spill and reload one")
+        names = {end: each.name for end, each in ends.items() if isinstance(each, Register)}
+        offset = frame.spill_bytes - sum(each.offset for each in slots)
+        return assembled([Template(syntax or registers.move).safe_substitute(names, offset=offset)])
+
+    def is_free(self, line: str) -> bool:
+        return line == self.registers.ret
+
+    def enter(self, frame: Frame) -> Sequence[MachineInstruction]:
+        return ()
+
+    def leave(self, frame: Frame) -> Sequence[MachineInstruction]:
+        return assembled([self.registers.ret])
+
+    def label(self, name: str, index: int) -> str:
+        return elf.label(name, index)
+
+    def function(
+        self,
+        name: str,
+        interface: Interface,
+        frame: Frame,
+        code: Sequence[MachineInstruction],
+        pool: Mapping[str, Data],
+    ) -> str:
+        return elf.function(name, interface.function, code, pool, align=4, unwinds=False)
+
+    def variable(self, variable: Variable) -> str:
+        return elf.variable(variable)
+
+    def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
+        return "\n".join(functions)
+
+
+def _usage(costs: Mapping[str, Timing], line: str) -> Usage:
+    return costs.get(mnemonic(line), Timing()).usage(mnemonic(line), 1)
+
+
+def small_target(
+    name: str,
+    registers: Registers,
+    instructions: Iterable[Instruction],
+    *,
+    costs: Mapping[str, Timing] = {},
+    lowerings: object = (),
+) -> Target:
+    """It holds the types that its instructions give, and issues one instruction a cycle."""
+    listed, costs, own = tuple(instructions), dict(costs), RuleSet.of(lowerings)
+    family = family_of(listed)
+    held = frozenset(output.type for each in listed for output in each.outputs) - {mem}
+    return Target(
+        name,
+        held.__contains__,
+        [family],
+        _InRegisters(registers, held),
+        partial(_usage, costs),
+        lowerings=admitted(own, LOWERINGS) + LOWERINGS,
+        made_by=partial(small_target, name, registers, listed, costs=costs, lowerings=own),
+    )

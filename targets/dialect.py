@@ -11,8 +11,8 @@ from eqsel.terms.function import Traits
 
 from . import ALIASES, PROFILES
 from .elf import alignment
-from .forms import Bank, Data, Form, Register
 from .machine_code import MachineInstruction
+from .operands import Bank, Data, OperandClass, Register
 from .target import Target
 
 Language = Literal["c", "llvm"]
@@ -31,12 +31,12 @@ class Dialect:
     keyword: ClassVar[str] = ""  # that LLVM needs to read the syntax
     least_options: ClassVar[str] = ""  # with which clang gives a function the features that eqsel needs
     comment: ClassVar[str]  # how one starts in LLVM's listings
-    respellings: ClassVar[Mapping[str, str]] = {}  # from LLVM's lines to those of eqsel's that cost the same
+    cost_aliases: ClassVar[Mapping[str, str]] = {}  # from LLVM's lines to those of eqsel's that cost the same
 
     def __init__(self, target: Target) -> None:
         self.target = target
 
-    def form(self, type_: Type) -> Form:
+    def form(self, type_: Type) -> OperandClass:
         """In which a value enters and leaves."""
         raise NotImplementedError
 
@@ -97,7 +97,7 @@ class Dialect:
 
     def respelled(self, lines: Iterable[str]) -> Iterator[str]:
         """Each line of LLVM's, as the cost model would have it."""
-        patterns = [(re.compile(pattern), text) for pattern, text in self.respellings.items()]
+        patterns = [(re.compile(pattern), text) for pattern, text in self.cost_aliases.items()]
         return map(cache(lambda line: reduce(lambda text, each: each[0].sub(each[1], text), patterns, line)), lines)
 
     def stand_in(self, bank: Bank, number: int) -> Register:

@@ -9,7 +9,7 @@ from eqsel.terms import UnsupportedError
 from eqsel.terms.function import Function, Linkage, Symbol, Variable
 from eqsel.terms.types import power_of_two_above
 
-from .forms import Data
+from .operands import Data
 
 _PLAIN = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _BINDINGS: dict[Linkage, str] = {"global": ".globl", "weak": ".weak", "local": ".local"}

@@ -113,7 +113,9 @@ def extend(
         base,
         name=name,
         families=[partial(_less, without, base.instructions), family_of(added)],
-        solvers=pmap({op: partial(_less, without, solver) for op, solver in base.solvers.items()}),
+        custom_selectors=pmap(
+            {op: partial(_less, without, selector) for op, selector in base.custom_selectors.items()}
+        ),
         convention=cast(Convention, _Directed(base.convention, directive)) if directive else base.convention,
         costs=_costs(base, costs),
         lowerings=admitted(own, base.lowerings) + base.lowerings,

@@ -13,7 +13,7 @@ from pyrsistent import PMap, pmap
 from eqsel.terms.term import Term, var, variables
 from eqsel.terms.types import Type, mem
 
-from .forms import MEMORY, Bank, Data, Form, Immediate
+from .operands import MEMORY, Bank, Data, Immediate, OperandClass
 
 PLACEHOLDER = re.compile(r"\$([a-z]\w*)(?::(\w+))?")  # an operand's name, and perhaps a view of its register
 SEPARATOR = "; "
@@ -39,7 +39,7 @@ def mnemonic(line: str) -> str:
 @dataclass(frozen=True)
 class Operand:
     variable: Term
-    form: Form
+    form: OperandClass
     register: str = ""  # the one that it must be in
     given: Term | None = None  # a constant that the syntax needs though the meaning does not, such as a full predicate
 
@@ -50,7 +50,7 @@ class Output:
 
     name: str
     meaning: Term | Type
-    form: Form
+    form: OperandClass
     register: str = ""
 
     @property
@@ -81,7 +81,7 @@ class Instruction:
         return tuple((each.variable, each.form) for each in self.operands if isinstance(each.form, Immediate))
 
     @cached_property
-    def computed(self) -> tuple[tuple[int, Form], ...]:
+    def computed(self) -> tuple[tuple[int, OperandClass], ...]:
         """The place and form of each operand that is not an immediate."""
         return tuple((at, each.form) for at, each in enumerate(self.operands) if not isinstance(each.form, Immediate))
 
@@ -95,7 +95,7 @@ class Instruction:
 
     @cached_property
     def sample_lines(self) -> list[str]:
-        """With some register or constant for each operand. An alias or a piece of syntax has none."""
+        """With some register or constant for each operand. An alias or an addressing operand has none."""
         if not self.syntax or (self.outputs[0].form.bank is None and self.outputs[0].form is not MEMORY):
             return []
         named = {each.variable.name: (each.form, each.variable.type, each.register) for each in self.operands}
@@ -118,7 +118,7 @@ class Instruction:
 class Definer:
     """Defines a target's instructions. Each name in the syntax is a variable of the meaning, or `d` for the result."""
 
-    default_form: Callable[[Type], Form]
+    default_form: Callable[[Type], OperandClass]
     clobbers: tuple[Bank, ...] = ()
 
     def __call__(
@@ -135,12 +135,12 @@ class Definer:
         data: Mapping[str, Data] = {},
         given: Mapping[str, Term] = {},
         rows: range = range(0),
-        forms: Mapping[str, Form] = {},
-        **named: Form,
+        forms: Mapping[str, OperandClass] = {},
+        **named: OperandClass,
     ) -> Instruction:
         """The other keywords, or `forms`, give a form to each name whose type's default will not do."""
 
-        def form(name: str, type_: Type) -> Form:
+        def form(name: str, type_: Type) -> OperandClass:
             return named.get(name) or forms.get(name) or (MEMORY if type_ is mem else self.default_form(type_))
 
         operands = tuple(

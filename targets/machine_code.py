@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from eqsel.terms.types import Type
 
-from .forms import Register
 from .instruction import SEPARATOR, parts_of
+from .operands import Register
 
 _NOTE = " # "
 _PUNCTUATION = re.compile(rf"({SEPARATOR}|{_NOTE}|, |[ ~\[\](){{}}])")

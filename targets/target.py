@@ -19,12 +19,12 @@ from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, mem
 
 from .convention import Convention
 from .costs import DISPATCH, Usage, total
-from .covers import Cover, Index, Solver, computes, is_partial_piece
+from .covers import Cover, CustomSelector, Index, computes, is_partial_addressing
 from .instruction import Instruction
 from .machine_code import MachineInstruction
 from .toolchain import Toolchain
 
-__all__ = ["Family", "Solver", "Target"]
+__all__ = ["CustomSelector", "Family", "Target"]
 
 Family = Callable[[Type], Iterable[Instruction]]
 """The instructions about one type, which is that of their result or of an operand of their outermost operation."""
@@ -43,11 +43,11 @@ class Target(Shared):
     convention: Convention
     costs: Callable[[str], Usage]
     lowerings: RuleSet
-    rules: RuleSet = field(default_factory=RuleSet.of)  # optional, and run once types are legal
-    idioms: RuleSet = field(default_factory=RuleSet.of)  # optional, and run from the start
-    unhelpful: RuleSet = field(default_factory=RuleSet.of)  # general rules that mislead the search here
-    solvers: Mapping[Op, Solver] = field(default_factory=pmap)
-    commitments: Mapping[Op, Callable[[Term], Term]] = field(default_factory=pmap)
+    late: RuleSet = field(default_factory=RuleSet.of)  # These optional rules run once types are legal.
+    early: RuleSet = field(default_factory=RuleSet.of)  # These optional rules run from the start.
+    disabled: RuleSet = field(default_factory=RuleSet.of)  # These general rules mislead the search here.
+    custom_selectors: Mapping[Op, CustomSelector] = field(default_factory=pmap)
+    undefined_behaviour: Mapping[Op, Callable[[Term], Term]] = field(default_factory=pmap)
     has_mask_registers: bool = True
     leaves_off_lanes_open: bool = False
     needs_alignment: bool = False
@@ -75,7 +75,7 @@ class Target(Shared):
 
     def forget(self) -> None:
         """Frees what it has worked out. That changes no answer."""
-        for name in ("planner", "instructions", "usage", "price", "covers", "_computing", "_pieces"):
+        for name in ("planner", "instructions", "usage", "price", "covers", "_computing", "_addressing"):
             vars(self).pop(name, None)
         gc.collect()  # they refer to one another
 
@@ -120,7 +120,7 @@ class Target(Shared):
     @cached_property
     def helpful(self) -> Callable[[RuleSet], RuleSet]:
         """The same set each time, as the engine compiles each set once."""
-        return lru_cache(16)(lambda rules: rules - self.unhelpful + self.idioms)
+        return lru_cache(16)(lambda rules: rules - self.disabled + self.early)
 
     @cached_property
     def fits(self) -> Callable[[Type], bool]:
@@ -129,26 +129,26 @@ class Target(Shared):
     @cached_property
     def covers(self) -> Index:
         """Every way to compute a term with one instruction, those that only change its form among them."""
-        return Index(self.instructions, self.solvers, self.fits)
+        return Index(self.instructions, self.custom_selectors, self.fits)
 
     @cached_property
     def _computing(self) -> Index:
-        return Index(self.instructions, self.solvers, self.fits, computes)
+        return Index(self.instructions, self.custom_selectors, self.fits, computes)
 
     @cached_property
-    def _pieces(self) -> Index:
-        return Index(self.instructions, self.solvers, self.fits, is_partial_piece)
+    def _addressing(self) -> Index:
+        return Index(self.instructions, self.custom_selectors, self.fits, is_partial_addressing)
 
     def _needs(self, cover: Cover, view: View) -> list[Term] | None:
-        """The values that an instruction takes, through its pieces. None if an operand cannot be had as its piece."""
+        """The values that an instruction takes, through its addressing operands. None if one cannot be had."""
         needs: list[Term] = []
         for place, form in cover.instruction.computed:
             if form.is_partial:
-                pieces = self._pieces(cover.operands[place], view)
-                piece = next((each for each in pieces if each.instruction.outputs[each.output].form is form), None)
-                if piece is None:
+                covers = self._addressing(cover.operands[place], view)
+                inner = next((each for each in covers if each.instruction.outputs[each.output].form is form), None)
+                if inner is None:
                     return None
-                needs += self._needs(piece, view) or ()
+                needs += self._needs(inner, view) or ()
             elif cover.instruction.operands[place].given is None:
                 needs.append(cover.operands[place])
         return needs

@@ -7,15 +7,15 @@ from eqsel.rules.conditions import fits
 from eqsel.terms import Type, sext, sle, trunc, zext
 from eqsel.terms.types import INTEGERS
 
-from .forms import Form
 from .instruction import Definer, Instruction, operands
+from .operands import OperandClass
 
 
 class Extended(NamedTuple):
     """The forms of a value that is extended to some width."""
 
-    zero: Form
-    sign: Form
+    zero: OperandClass
+    sign: OperandClass
 
 
 def width_aliases(define: Definer, t: Type, reaches: Mapping[int, Extended]) -> Iterator[Instruction]:

@@ -74,7 +74,7 @@ class Access:
 
     @property
     def term(self) -> Term:
-        """An attribute that makes no difference has one spelling, so that equal accesses are one node."""
+        """An attribute that makes no difference has one value, so that equal accesses are one node."""
         args = (self.state, self.base, *((self.value, self.mask) if self.writes else (self.mask, self.value)))
         attrs: tuple[object, ...] = (self.align, self.element)
         if not self.writes:

@@ -1,4 +1,4 @@
-"""Averages, differences, rounding shifts and sums of fields: exact results whose plain spelling needs wider lanes."""
+"""Averages, differences, rounding shifts and sums of fields: exact results whose plain formula needs wider lanes."""
 
 from functools import reduce
 

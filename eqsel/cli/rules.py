@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     own = own_rules(options)
     if options.target:
         targets = [target := named_target(options.target)]
-        rules = RuleSet.of(target.helpful(RULES), target.rules, target.lowerings, own)
+        rules = RuleSet.of(target.helpful(RULES), target.late, target.lowerings, own)
     else:
         targets, rules = [find_target(name) for name in PROFILES], every_rule() + own
     rules = rules.named(*options.names) if options.names else rules

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 
 from eqsel.targets.convention import Interface
-from eqsel.targets.forms import MEMORY, Slot
+from eqsel.targets.operands import MEMORY, Slot
 from eqsel.terms import EqselError, Term, UnsupportedError, and_, i1, i64, or_, xor
 from eqsel.terms.types import power_of_two_above
 

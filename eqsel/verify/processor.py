@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from eqsel.targets.forms import Bank, Register
+from eqsel.targets.operands import Bank, Register
 from eqsel.terms import Term, Type, eq, from_bits, i1, memory, var, xor
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import part_of

@@ -14,8 +14,8 @@ from functools import cache, reduce
 from typing import Any, ClassVar, NamedTuple
 
 from eqsel.targets.convention import Interface, Port
-from eqsel.targets.forms import MEMORY, Form, Register, Slot
 from eqsel.targets.instruction import Instruction, Operand, Output
+from eqsel.targets.operands import MEMORY, OperandClass, Register, Slot
 from eqsel.targets.target import Target
 from eqsel.terms import Term, Type, UnsupportedError, and_, eq, i1, select
 from eqsel.terms.floating import bits_of
@@ -53,7 +53,7 @@ class Reader(Processor):
     assembler: ClassVar[type[Assembler]]
     returns: ClassVar[str]
     line_handlers: ClassVar[Sequence[Handler]]  # tried in order, before the table
-    layouts: ClassVar[Mapping[Form, Layout]]
+    layouts: ClassVar[Mapping[OperandClass, Layout]]
     stack: ClassVar[Stack | None] = None
     reserved: ClassVar[Sequence[str]] = ()  # registers that a signal handler uses, so that they may never change
     landing_pad: ClassVar[str] = ""  # matches what an indirect call may arrive at, where the processor checks that
@@ -83,7 +83,7 @@ class Reader(Processor):
     def preserved(self, interface: Interface) -> Iterable[str]:
         """The names of the registers that a function must leave as it found them."""
 
-    def layout(self, form: Form, type_: Type) -> Layout | None:
+    def layout(self, form: OperandClass, type_: Type) -> Layout | None:
         return self.layouts.get(form)
 
     def slot(self, slot: Slot) -> Term:

@@ -119,7 +119,7 @@ def verify(source: Sequence[Term], code: Code, seconds: float) -> Verdict:
         selection = assuming(_compared(interface, source, effect, vscale, is_open=False), assumptions)
         if not (verdict := judged(selection, interface, seconds)) or tuple(source) == interface.goals:
             return verdict
-        for goals in dict.fromkeys([chosen(interface.goals, code.target.commitments), interface.goals]):
+        for goals in dict.fromkeys([chosen(interface.goals, code.target.undefined_behaviour), interface.goals]):
             entry = _compared(interface, goals, Effect(tuple(source), (), ()), vscale, is_open=True)
             if settling := judged(assuming(entry, assumptions), interface, max(end - time.monotonic(), 0)):
                 return verdict

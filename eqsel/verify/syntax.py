@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from eqsel.targets.forms import MEMORY, Form, Immediate, Register
 from eqsel.targets.instruction import PLACEHOLDER, SEPARATOR, Instruction
+from eqsel.targets.operands import MEMORY, Immediate, OperandClass, Register
 from eqsel.terms import Term, Type, const, f32, from_bits
 
 _NUMBER = re.compile(r"(?<![\w.$%])(?:0x([\da-f]+)|0[fd]([\da-f]{8,16})|(\d+\.\d+(?:e[-+]?\d+)?))(?![\w.])")
@@ -79,7 +79,7 @@ class Table:
         """`template` gives an instruction's syntax as lines will write it, or None to leave it out."""
         self._register = register
         self._by_stem: dict[str, list[_Template]] = defaultdict(list)
-        self._pieces: dict[tuple[Form, Type], list[_Template]] = defaultdict(list)
+        self._pieces: dict[tuple[OperandClass, Type], list[_Template]] = defaultdict(list)
         self.matches = lru_cache(4096)(self._matches)
         for each in (each for each in instructions if each.syntax and SEPARATOR not in each.syntax and not each.data):
             if (syntax := template(each)) is None:

@@ -35,7 +35,7 @@ class Workbench:
         """Of a rule, or of one by its name."""
         if isinstance(rule, str):
             target = self._request.target
-            known = {each.name: each for each in (*target.lowerings, *target.rules, *self._request.rules)}
+            known = {each.name: each for each in (*target.lowerings, *target.late, *self._request.rules)}
             if rule not in known:
                 known |= {each.name: each for each in every_rule()}
             if rule not in known:

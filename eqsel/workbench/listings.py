@@ -59,7 +59,7 @@ def rule_entries(rules: RuleSet, targets: Sequence[Target], own: Mapping[AnyRule
     general = set(RULES)
     users: dict[AnyRule, dict[str, str]] = {}
     for target in targets:
-        for kind, listed in (("rule", target.idioms), ("rule", target.rules), ("lowering", target.lowerings)):
+        for kind, listed in (("rule", target.early), ("rule", target.late), ("lowering", target.lowerings)):
             for each in listed:
                 users.setdefault(each, {}).setdefault(PROFILES.get(target.name, target.name), kind)
 
@@ -82,7 +82,7 @@ def target_entry(target: Target) -> TargetEntry:
 
 
 def instruction_entries(target: Target) -> list[InstructionEntry]:
-    """One for each syntax and meaning. Those that a solver makes for one term, as most shuffles are, are not listed."""
+    """One for each syntax and meaning. Those that a custom selector makes, such as most shuffles, are not listed."""
     found: dict[tuple[str, str, float, float], dict[str, None]] = {}
     for each in target.all_instructions():
         if each.sample_lines and isinstance(meaning := each.outputs[0].meaning, Term):

@@ -50,8 +50,8 @@ class Matcher(NamedTuple):
             return [so_far.further() if term.value == pattern.value else so_far.failing(top(pattern, 1), term)]
         if pattern.op is VAR:
             return [self._variable(pattern, term, so_far)]
-        spellings = [each for each in self.graph.nodes(term) if each.op is pattern.op]
-        attempts = [attempt for each in spellings for attempt in self.at_node(pattern, each, so_far)]
+        enodes = [each for each in self.graph.nodes(term) if each.op is pattern.op]
+        attempts = [attempt for each in enodes for attempt in self.at_node(pattern, each, so_far)]
         return attempts or [so_far.failing(top(pattern, 3), term)]
 
     def _variable(self, variable: Term, term: Term, so_far: Attempt) -> Attempt:

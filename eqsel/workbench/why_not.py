@@ -146,7 +146,7 @@ def _loss(request: Request, result: Result, at: str, term: Term) -> Finding:
 
 
 def _held_back(rule: AnyRule, request: Request, result: Result) -> str:
-    if rule.name not in (each.name for each in (*request.rules, *request.target.rules)):
+    if rule.name not in (each.name for each in (*request.rules, *request.target.late)):
         return "it matches, but it is a lowering, and an instruction or a cheaper lowering does this"
     if stop := next((each.stop for each in result.phases if each.stop in (Stop.ITERATIONS, Stop.NODES)), None):
         return f"it matches, but {stop.value}: a higher effort has more"
@@ -161,12 +161,10 @@ def why_not(rule: AnyRule, request: Request, result: Result) -> WhyNot:
     target = request.target
     if used := [Finding("used", "", each.equation) for each in derivation(result) if each.rule == rule.name]:
         return WhyNot(rule.name, "used", tuple(used[:_MOST_PLACES]))
-    if rule.name not in (each.name for each in (*target.helpful(request.rules), *target.rules, *target.lowerings)):
-        is_unhelpful = rule in target.unhelpful
+    if rule.name not in (each.name for each in (*target.helpful(request.rules), *target.late, *target.lowerings)):
+        is_disabled = rule in target.disabled
         reason = (
-            f"{target.name} leaves it out"
-            if is_unhelpful
-            else f"it is among neither `rules` nor those of {target.name}"
+            f"{target.name} leaves it out" if is_disabled else f"it is among neither `rules` nor those of {target.name}"
         )
         return WhyNot(rule.name, "not tried", (Finding("not tried", "", reason),))
     graphs = dict.fromkeys(each.graph for each in result.phases)

@@ -88,10 +88,10 @@ def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -
             args[-1] = term.args[-1]
         if term.op is select and term.args[2].op is UNDEF and args[1].op in (srem, urem):
             return select(*args[:2], args[1].args[0]) if machine.leaves_off_lanes_open else args[1]
-        is_open_shift = any(arg.op is shift_amount for arg in term.args[1:]) and term.op in machine.commitments
+        is_open_shift = any(arg.op is shift_amount for arg in term.args[1:]) and term.op in machine.undefined_behaviour
         term = term.with_args(args)
         if is_open_shift and view.facts(args[1]).umax >= term.type.bits:
-            return machine.commitments[term.op](term)
+            return machine.undefined_behaviour[term.op](term)
         if term.type.scalable and not any(
             machine.holds(term.type.with_lanes(lanes, True).with_bits(8)) for lanes in (1, 16)
         ):
@@ -99,7 +99,7 @@ def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -
         if term.op is UNDEF:
             return from_bits(0, term.type)
         if term.op is SHUFFLE and UNDEF_LANE in term.attrs[0]:
-            return _with_zeros(machine.commitments.get(SHUFFLE, _with_zeros)(term))
+            return _with_zeros(machine.undefined_behaviour.get(SHUFFLE, _with_zeros)(term))
         if term.op is LOAD and (padded := _padded(term)).size <= 8 * term.attrs[0] and padded is not term.type:
             return take(commit(node(LOAD, padded, term.args, term.attrs), args), range(term.type.lanes))
         if term.op in ACCESSES:
@@ -109,15 +109,15 @@ def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -
             return Access.of(term).but(align=1).term
         if term.op is shift_amount and view.facts(args[0]).umax < term.type.bits:
             return args[0]
-        if term.op is REDUCE and term.attrs[0] in (minnum, maxnum) and REDUCE in machine.commitments:
-            return machine.commitments[REDUCE](term)
+        if term.op is REDUCE and term.attrs[0] in (minnum, maxnum) and REDUCE in machine.undefined_behaviour:
+            return machine.undefined_behaviour[REDUCE](term)
         if term.op is REDUCE and term.attrs[0] in IN_ANY_ORDER:
-            return machine.commitments.get(term.attrs[0], by_halves)(term)
+            return machine.undefined_behaviour.get(term.attrs[0], by_halves)(term)
         if term.op is fsub and args[0].value == -term.type.min_signed:  # its NaN is open, so may be the negated one
             return fneg(args[1])
         if term.op in OPEN:
-            if term.op in machine.commitments:
-                return machine.commitments[term.op](term)
+            if term.op in machine.undefined_behaviour:
+                return machine.undefined_behaviour[term.op](term)
             return fold([_defined(term)], commit, {arg: arg for arg in args})[0]
         return term
 

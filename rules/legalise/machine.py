@@ -37,7 +37,7 @@ class Machine(Protocol):
     def lowerings(self) -> RuleSet: ...
 
     @property
-    def commitments(self) -> Mapping[Op, Callable[[Term], Term]]:
+    def undefined_behaviour(self) -> Mapping[Op, Callable[[Term], Term]]:
         """For an operation with open results, the total term that the machine computes most cheaply."""
 
     @property

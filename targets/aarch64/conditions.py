@@ -7,8 +7,8 @@ from eqsel import terms as T
 from eqsel.terms import Term, Type, eq, f16, f32, f64, feq, fle, flt, i1, ne, select, sle, slt, ule, ult, var, zext
 from eqsel.terms.fixed_point import sabd, uabd
 
-from ..forms import Form
 from ..instruction import Instruction, Output, operands
+from ..operands import OperandClass
 from . import immediates as I
 from .registers import (
     BORROW,
@@ -20,8 +20,8 @@ from .registers import (
     SIGN32,
     ZERO,
     ZERO32,
+    addressing_operand,
     flagged,
-    piece,
     plain,
     width,
     written_form,
@@ -71,7 +71,7 @@ def _tests(result: Term) -> dict[str, Term]:
     return zero | {"mi": slt(result, 0), "pl": slt(-1, result)} if result.type.bits >= 32 else zero
 
 
-def _readings(t: Type) -> Iterator[tuple[Form, Conditions, Form]]:
+def _readings(t: Type) -> Iterator[tuple[OperandClass, Conditions, OperandClass]]:
     """How both operands of a comparison may be extended, what it then tells, and how it takes a constant."""
     a, b = operands(t, "ab")
     if t.bits < 32:
@@ -115,7 +115,7 @@ def comparisons(t: Type) -> Iterator[Instruction]:
     yield setting_flags(f"bics {view(t)}zr, $a, $b", _tests(a & ~b))
 
 
-def _chained(name: str, source: str, tests: Conditions, **forms: Form) -> Iterator[Instruction]:
+def _chained(name: str, source: str, tests: Conditions, **forms: OperandClass) -> Iterator[Instruction]:
     """A comparison that runs only if a condition holds, and otherwise sets the flags to a constant."""
     for code, test in tests.items():
         true, false = _MAKE_TRUE.get(code, 0), _MAKE_TRUE.get(OPPOSITES[code], 0)
@@ -175,7 +175,7 @@ def selects(t: Type) -> Iterator[Instruction]:
     if t not in WORDS:
         return
     out, sample, zero = written_form(t), f"{view(t)}1", f"{view(t)}zr"
-    source = piece("register or zero", sample)
+    source = addressing_operand("register or zero", sample)
     yield plain("$a", a, d=source)
     yield plain(zero, k, d=source, k=I.NOTHING)
     yield plain("csel $d, $a, $b, $c", select(c, a, b), d=out, a=source, b=source, c=FLAGS)
@@ -183,7 +183,7 @@ def selects(t: Type) -> Iterator[Instruction]:
         yield plain("csel $d, $a, $b, $c", select(c, a, b), d=ZERO, a=ZERO32, b=ZERO32, c=FLAGS)
         yield plain("csel $d, $a, $b, $c", select(c, a, b), d=SIGN32, a=SIGN32, b=SIGN32, c=FLAGS)
     for name, changed, of_zero in (("csinc", a + 1, 1), ("csinv", ~a, -1), ("csneg", -a, 0)):
-        operand = piece(f"operand of {name}", sample, is_partial=True)
+        operand = addressing_operand(f"operand of {name}", sample, is_partial=True)
         yield plain("$a", changed, d=operand)
         yield plain(zero, T.const(of_zero, t), d=operand)
         yield plain(f"{name} $d, $a, $b, $c", select(c, a, b), d=out, a=source, b=operand, c=FLAGS)

@@ -8,7 +8,7 @@ from eqsel.terms.function import Extension
 from eqsel.terms.types import Kind, power_of_two_above
 
 from ..convention import Carrier, Interface, connect, returned_in_memory
-from ..forms import Bank, Form, Location, Register, Slot
+from ..operands import Bank, Location, OperandClass, Register, Slot
 from .registers import (
     GENERAL,
     GPR,
@@ -66,7 +66,7 @@ def _bank(part: Type) -> Bank:
     return default_form(part).bank or VECTOR
 
 
-def _form(part: Type, extension: Extension) -> Form:
+def _form(part: Type, extension: Extension) -> OperandClass:
     if part.scalable and part.lanes == 1 and part.is_int and part.bits < 64:
         return QUADS if part.bits == 1 else PADDED
     if not is_general(part):

@@ -6,8 +6,8 @@ from eqsel import terms as T
 from eqsel.terms import Type, f16, f32, f64, fle, flt, fma, fneg, i32, i64, ieee
 from eqsel.terms.floating import bits_of, with_type
 
-from ..forms import Immediate, immediate
 from ..instruction import Instruction, operands
+from ..operands import Immediate, immediate
 from . import immediates as I
 from .conditions import FLOATS
 from .operations import fmaxnm, fminnm

@@ -13,8 +13,8 @@ from eqsel.terms.function import Traits, Variable
 
 from .. import elf
 from ..convention import Frame, Interface, check_floats, check_reserved
-from ..forms import Data, Location, Register, Slot
 from ..machine_code import MachineInstruction, Use, machine_code
+from ..operands import Data, Location, Register, Slot
 from ..unwinding import Unwinding
 from . import convention
 from .convention import ARGUMENTS, BEHIND

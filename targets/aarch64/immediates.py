@@ -7,7 +7,7 @@ from eqsel.terms import Term, Type, ieee
 from eqsel.terms.term import constant_lanes
 from eqsel.terms.types import f16, f32, f64
 
-from ..forms import Immediate, immediate
+from ..operands import Immediate, immediate
 from .registers import arrangement, width
 
 

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from eqsel.terms import Type, UnsupportedError, i1, i64
 
 from ..dialect import Dialect, Language, bytes_type
-from ..forms import Bank, Data, Form, Register
+from ..operands import Bank, Data, OperandClass, Register
 from .features import EXTENSIONS, directives, needed_by
 from .registers import GENERAL, PREDICATE, VECTOR, default_form
 
@@ -20,7 +20,7 @@ class Inline(Dialect):
     cuts = "outside the body"
     comment = "//"
     least_options = "-march=armv8.2-a+dotprod+fp16 or a later -mcpu"
-    respellings = MappingProxyType(
+    cost_aliases = MappingProxyType(
         {
             r"\{ (.*) \}": r"{\1}",
             r"\](!|, [#x]\S+)$": "]",
@@ -34,7 +34,7 @@ class Inline(Dialect):
         }
     )
 
-    def form(self, type_: Type) -> Form:
+    def form(self, type_: Type) -> OperandClass:
         return default_form(type_)
 
     def registers(self, token: str) -> Sequence[Register]:

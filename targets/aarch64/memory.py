@@ -7,10 +7,24 @@ from eqsel.rules.analysis.lanes import assemble
 from eqsel.terms import Term, Type, i1, i32, i64, load, masked_load, masked_store, memory, store, var
 from eqsel.terms.access import advance
 
-from ..forms import Data, Form, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import Data, OperandClass, immediate
 from . import immediates as I
-from .registers import CLEARED, FLAGS, GPR, ROWS, SIGN, SUFFIXES, UNIFORM, VEC, ZERO, is_general, is_neon, piece, plain
+from .registers import (
+    CLEARED,
+    FLAGS,
+    GPR,
+    ROWS,
+    SIGN,
+    SUFFIXES,
+    UNIFORM,
+    VEC,
+    ZERO,
+    addressing_operand,
+    is_general,
+    is_neon,
+    plain,
+)
 from .vectors import lanes_view
 
 p, q, on = var("p", i64), var("q", i64), var("on", i1)
@@ -19,9 +33,9 @@ _SIGNED_SIZES = {8: "sb", 16: "sh", 32: "sw"}
 _SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
 
 
-def address(bits: int) -> Form:
+def address(bits: int) -> OperandClass:
     """Offsets scale by the size of the access."""
-    return piece(f"address of {bits} bits", "x1")
+    return addressing_operand(f"address of {bits} bits", "x1")
 
 
 def addresses(t: Type) -> Iterator[Instruction]:
@@ -43,7 +57,7 @@ def addresses(t: Type) -> Iterator[Instruction]:
                 yield plain(f"$p, {text} #{size.bit_length() - 1}", p + (index << size.bit_length() - 1), d=form)
 
 
-def _transfers(t: Type) -> Iterator[tuple[str, str, Form]]:
+def _transfers(t: Type) -> Iterator[tuple[str, str, OperandClass]]:
     """The mnemonic's ending, the register's view and the form of each way to move a type to or from memory."""
     if is_general(t):
         yield _SIZES[t.bits], "", GPR
@@ -75,7 +89,7 @@ def guarded_accesses(t: Type) -> Iterator[Instruction]:
     if not _is_accessible(t) or t.lanes:
         return
     (a,), where = operands(t, "a"), address(t.size)
-    guards: list[tuple[str, Term, dict[str, Form]]] = [
+    guards: list[tuple[str, Term, dict[str, OperandClass]]] = [
         ("b.$on:not .+8", on, {"on": FLAGS}),
         ("tbz $on, #0, .+8", on, {}),
     ]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from eqsel.terms.function import Traits
 
-from ..forms import Register
 from ..machine_code import MachineInstruction, MachineOperand, Token, Use
+from ..operands import Register
 
 _SIZES = {"w": 4, "x": 8, "s": 4, "d": 8, "q": 16}
 _FRAME_REGISTERS = ("sp", "x16", "x17", "x29")  # which are never allocated

@@ -27,8 +27,8 @@ from eqsel.terms import (
 )
 from eqsel.terms.types import power_of_two_above
 
-from ..forms import Form, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import OperandClass, immediate
 from . import immediates as I
 from .conditions import FLOATS, setting_flags
 from .registers import (
@@ -63,7 +63,7 @@ def is_whole(t: Type) -> bool:
     return t.lanes == power_of_two_above(t.lanes) > 1
 
 
-def exact(t: Type) -> Form:
+def exact(t: Type) -> OperandClass:
     """What to ask of a mask that governs whole containers, where junk past its lanes would do harm."""
     return PRED if is_whole(t) else CLEAN
 
@@ -125,7 +125,7 @@ def logic(t: Type) -> Iterator[Instruction]:
         yield plain("and $d.b, $a/z, $a.b, $b.b", T.and_(*operands(t, "ab")), d=CLEAN, a=CLEAN)
 
 
-def _tests(t: Type) -> Iterator[tuple[str, Term, Form | None]]:
+def _tests(t: Type) -> Iterator[tuple[str, Term, OperandClass | None]]:
     """The mnemonic, the meaning, and the form of a constant second operand if that is what it takes."""
     a, b = operands(t, "ab")
     if is_integers(t):

@@ -16,18 +16,17 @@ from eqsel.terms.vector import BITCAST, SHUFFLE
 
 from ..costs import CostTable
 from ..instruction import Instruction
-from ..target import Family, Solver, Target
+from ..target import CustomSelector, Family, Target
 from ..toolchain import Toolchain
 from . import (
-    commitments,
     conditions,
     floats,
     frames,
-    horizontal,
     lowerings,
     memory,
     peephole,
     predicates,
+    reductions,
     rules,
     scalars,
     shuffles,
@@ -36,6 +35,7 @@ from . import (
     sve_lanes,
     sve_lowerings,
     sve_memory,
+    undefined_behaviour,
     vectors,
     widening,
 )
@@ -43,7 +43,7 @@ from .features import EXTENSIONS, needed_by
 from .idioms import IDIOMS
 from .registers import OPPOSITES, holds_any, holds_fixed, is_general
 
-_SPELLINGS = [
+_COST_ALIASES = [
     (r"^movprfx .*", "mov z0.d, z1.d"),  # llvm-mca takes no prefix by itself, and costs it as this copy
     (r"\[(?!z)[^z\]]*[xp][^z\]]*\]", "[m]"),
     (r"^(mov|movk|movi|mvni|orr|bic)( [vwx]\S+, #\w+), [lm]sl #\d+", r"\1\2"),
@@ -57,7 +57,7 @@ _SPELLINGS = [
     (r"\b([wxbhsdqvzp])(\d+|zr)\b", r"\1"),
     (rf"(?<=[ .])({'|'.join(OPPOSITES)})\b(?!,)", "cc"),
 ]
-_PATTERNS = [(re.compile(pattern), text) for pattern, text in _SPELLINGS]
+_PATTERNS = [(re.compile(pattern), text) for pattern, text in _COST_ALIASES]
 _AT_ANY_WIDTH = re.compile(r"(mov|movi|mvni|fmov|dup|dupm|orr|bic|uzp1|[su]unpklo) .*[vz]\.")
 
 
@@ -68,10 +68,10 @@ def _signature(line: str) -> str:
     return re.sub(r"\b([vz])\.\w+", r"\1", line).replace(", x", ", w") if _AT_ANY_WIDTH.match(line) else line
 
 
-_SOLVED = ["mov w0, #1", "mov x0, #1", "movk w0, #1", "movk x0, #1", "ldr x0, 0", "adr x0, 0", "fmov s0, w0"]
-_SAMPLES = [*_SOLVED, *shuffles.SAMPLE_LINES, *frames.SAMPLE_LINES, *peephole.SAMPLE_LINES]
-_SVE_SOLVED = ["mov z0.s, #1", "dupm z0.s, #0xff00", "fmov z0.s, #1.0"]
-_SVE_SAMPLES = [*_SAMPLES, *_SVE_SOLVED, *frames.SVE_SAMPLE_LINES]
+_SELECTED = ["mov w0, #1", "mov x0, #1", "movk w0, #1", "movk x0, #1", "ldr x0, 0", "adr x0, 0", "fmov s0, w0"]
+_SAMPLES = [*_SELECTED, *shuffles.SAMPLE_LINES, *frames.SAMPLE_LINES, *peephole.SAMPLE_LINES]
+_SVE_SELECTED = ["mov z0.s, #1", "dupm z0.s, #0xff00", "fmov z0.s, #1.0"]
+_SVE_SAMPLES = [*_SAMPLES, *_SVE_SELECTED, *frames.SVE_SAMPLE_LINES]
 N1 = CostTable(__package__, "neoverse-n1", _signature, ("-mtriple=aarch64",), lambda: _SAMPLES)
 V2 = CostTable(__package__, "neoverse-v2", _signature, ("-mtriple=aarch64",), lambda: _SVE_SAMPLES)
 
@@ -83,7 +83,7 @@ BASE: tuple[Family, ...] = (
     *(vectors.constants, vectors.arithmetic, vectors.bitwise, vectors.products, vectors.comparisons, vectors.selects),
     *(
         vectors.masks,
-        horizontal.of_masks,
+        reductions.of_masks,
         widening.halves,
         widening.extensions,
         widening.long_arithmetic,
@@ -91,11 +91,11 @@ BASE: tuple[Family, ...] = (
     ),
     *(widening.narrowing, widening.spreading, shuffles.lanes),
     *(
-        horizontal.pairs,
-        horizontal.scalar_pairs,
-        horizontal.reductions,
-        horizontal.float_sums,
-        horizontal.sums_of_fields,
+        reductions.pairs,
+        reductions.scalar_pairs,
+        reductions.reductions,
+        reductions.float_sums,
+        reductions.sums_of_fields,
     ),
     *(floats.arithmetic, floats.signs, floats.comparisons, floats.integer_conversions, floats.width_conversions),
     floats.narrowing_into_high_half,
@@ -145,7 +145,7 @@ def _bitcasts(term: Term) -> Iterator[Instruction]:
     return (sve_lanes.bitcasts if term.type.scalable else shuffles.bitcasts)(term)
 
 
-SOLVERS: dict[Op, Solver] = {
+CUSTOM_SELECTORS: dict[Op, CustomSelector] = {
     CONST: _constants,
     SHUFFLE: shuffles.shuffles,
     BITCAST: _bitcasts,
@@ -169,11 +169,13 @@ def profile(name: str) -> Target:
         V2 if has_sve else N1,
         lowerings=lowerings.LOWERINGS
         + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
-        idioms=IDIOMS,
+        early=IDIOMS,
         fuses_casts=True,
-        rules=rules.RULES + FIXED_CONVERTING_ACCESSES if has_sve else rules.RULES,
-        solvers=pmap(SOLVERS),
-        commitments=pmap(commitments.COMMITMENTS | ({} if has_sve else commitments.NEON_SHIFTS)),
+        late=rules.RULES + FIXED_CONVERTING_ACCESSES if has_sve else rules.RULES,
+        custom_selectors=pmap(CUSTOM_SELECTORS),
+        undefined_behaviour=pmap(
+            undefined_behaviour.UNDEFINED_BEHAVIOUR | ({} if has_sve else undefined_behaviour.NEON_SHIFTS)
+        ),
         has_mask_registers=False,
         pairs_accesses=True,
         peephole=peephole.peephole,

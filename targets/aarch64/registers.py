@@ -5,8 +5,8 @@ from functools import cache
 from eqsel.terms import Type, i1
 from eqsel.terms.types import power_of_two_above
 
-from ..forms import Bank, Form
 from ..instruction import Definer
+from ..operands import Bank, OperandClass
 
 LONGEST = 16  # vscale
 SUFFIXES = {8: "b", 16: "h", 32: "s", 64: "d", 128: "q"}
@@ -63,36 +63,38 @@ ROWS = range(24, 32)  # of vector registers that hold no argument, and that no f
 PREDICATE = Bank("predicate", lambda name, *_: f"p{name}", _numbers(range(8)), frozenset(_numbers(range(4, 8))), 16)
 STATUS = Bank("flags", lambda code, _, view: OPPOSITES[code] if view == "not" else code, is_flags=True)
 
-GPR = Form("gpr", GENERAL)  # with junk above the value
-ZERO32 = Form("zero-extended to 32 bits", GENERAL, (GPR,))
-ZERO = Form("zero-extended", GENERAL, (ZERO32,))
-SIGN32 = Form("sign-extended to 32 bits", GENERAL, (GPR,))
-SIGN = Form("sign-extended", GENERAL, (SIGN32,))
-FLAGS = Form("flags", STATUS, sample="ne")
-CARRY = Form("carry", STATUS, (FLAGS,), sample="hs")
-BORROW = Form("borrow", STATUS, (FLAGS,), sample="lo")
+GPR = OperandClass("gpr", GENERAL)  # with junk above the value
+ZERO32 = OperandClass("zero-extended to 32 bits", GENERAL, (GPR,))
+ZERO = OperandClass("zero-extended", GENERAL, (ZERO32,))
+SIGN32 = OperandClass("sign-extended to 32 bits", GENERAL, (GPR,))
+SIGN = OperandClass("sign-extended", GENERAL, (SIGN32,))
+FLAGS = OperandClass("flags", STATUS, sample="ne")
+CARRY = OperandClass("carry", STATUS, (FLAGS,), sample="hs")
+BORROW = OperandClass("borrow", STATUS, (FLAGS,), sample="lo")
 
-LOW_VEC = Form("vec in one of the first 16 registers", VECTOR, only=_numbers(range(16)))
+LOW_VEC = OperandClass("vec in one of the first 16 registers", VECTOR, only=_numbers(range(16)))
 # With junk past the value, which may be a scalar, and above the lanes of an unpacked vector.
-VEC = Form("vec", VECTOR, (LOW_VEC,))
-REPEATED = Form("repeated in both halves", VECTOR, (VEC,))
-CLEARED = Form("with zeros past it", VECTOR, (VEC,))
-SPREAD = Form("spread over 64 bits", VECTOR)  # how a shorter vector of integers is passed
-UNIFORM = Form("in every lane", VECTOR, (REPEATED, SPREAD))
-MASKS = {bits: Form(f"mask of {bits}-bit lanes", VECTOR) for bits in (8, 16, 32, 64)}
-LANES_ZERO = Form("lanes zero-extended", VECTOR, (VEC,))
-LANES_SIGN = Form("lanes sign-extended", VECTOR, (VEC,))
-PADDED = Form("packed at the start", VECTOR)  # how a scalable vector of one narrow integer in 128 bits is passed
+VEC = OperandClass("vec", VECTOR, (LOW_VEC,))
+REPEATED = OperandClass("repeated in both halves", VECTOR, (VEC,))
+CLEARED = OperandClass("with zeros past it", VECTOR, (VEC,))
+SPREAD = OperandClass("spread over 64 bits", VECTOR)  # how a shorter vector of integers is passed
+UNIFORM = OperandClass("in every lane", VECTOR, (REPEATED, SPREAD))
+MASKS = {bits: OperandClass(f"mask of {bits}-bit lanes", VECTOR) for bits in (8, 16, 32, 64)}
+LANES_ZERO = OperandClass("lanes zero-extended", VECTOR, (VEC,))
+LANES_SIGN = OperandClass("lanes sign-extended", VECTOR, (VEC,))
+PADDED = OperandClass(
+    "packed at the start", VECTOR
+)  # how a scalable vector of one narrow integer in 128 bits is passed
 
-PRED = Form("predicate", PREDICATE)  # with junk between and past its lanes
-CLEAN = Form("clean predicate", PREDICATE, (PRED,))
-QUADS = Form("predicate of 128-bit lanes", PREDICATE)  # how a mask of one lane in 128 bits is passed
-FIXED_PREDS = {bits: Form(f"predicate of fixed {bits}-bit lanes", PREDICATE) for bits in (8, 16, 32, 64)}
+PRED = OperandClass("predicate", PREDICATE)  # with junk between and past its lanes
+CLEAN = OperandClass("clean predicate", PREDICATE, (PRED,))
+QUADS = OperandClass("predicate of 128-bit lanes", PREDICATE)  # how a mask of one lane in 128 bits is passed
+FIXED_PREDS = {bits: OperandClass(f"predicate of fixed {bits}-bit lanes", PREDICATE) for bits in (8, 16, 32, 64)}
 
 
 @cache
-def piece(name: str, sample: str, *, is_partial: bool = False) -> Form:
-    return Form(name, sample=sample, is_partial=is_partial)
+def addressing_operand(name: str, sample: str, *, is_partial: bool = False) -> OperandClass:
+    return OperandClass(name, sample=sample, is_partial=is_partial)
 
 
 def is_general(type_: Type) -> bool:
@@ -117,21 +119,21 @@ def holds_any(type_: Type) -> bool:
     return holds_fixed(type_.with_lanes(type_.lanes))
 
 
-def default_form(type_: Type) -> Form:
+def default_form(type_: Type) -> OperandClass:
     return GPR if is_general(type_) else PRED if type_.scalable and type_.element is i1 else VEC
 
 
-def lane_source(type_: Type) -> Form:
+def lane_source(type_: Type) -> OperandClass:
     """Of a by-element operand. Where there are eight lanes, the lane's number takes a bit from the register's."""
     return LOW_VEC if type_.bits == 16 else VEC
 
 
-def written_form(type_: Type) -> Form:
+def written_form(type_: Type) -> OperandClass:
     """Writing 32 bits of a general register clears the rest."""
     return ZERO if type_.bits == 32 else GPR
 
 
-def extended(type_: Type, form: Form) -> Form:
+def extended(type_: Type, form: OperandClass) -> OperandClass:
     """What to ask of a scalar that an instruction reads as a whole register. A wide one is that already."""
     return GPR if type_.bits >= (64 if form in (ZERO, SIGN) else 32) else form
 

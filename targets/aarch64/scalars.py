@@ -9,8 +9,8 @@ from eqsel.rules.conditions import fits, within
 from eqsel.terms import Term, Type, ashr, i1, i32, i64, lshr, sext, trunc, ult, zext
 from eqsel.terms.types import INTEGERS
 
-from ..forms import BELOW_WIDTH, Data, Form, immediate
 from ..instruction import SEPARATOR, Instruction, operands
+from ..operands import BELOW_WIDTH, Data, OperandClass, immediate
 from ..widths import Extended, width_aliases
 from . import immediates as I
 from .registers import (
@@ -23,9 +23,9 @@ from .registers import (
     VEC,
     ZERO,
     ZERO32,
+    addressing_operand,
     extended,
     is_general,
-    piece,
     plain,
     width,
     written_form,
@@ -44,22 +44,22 @@ def view(t: Type) -> str:
     return "x" if t.bits == 64 else "w"
 
 
-def shifted(t: Type) -> Form:
-    return piece("shifted register", f"{view(t)}1, lsr #5", is_partial=True)
+def shifted(t: Type) -> OperandClass:
+    return addressing_operand("shifted register", f"{view(t)}1, lsr #5", is_partial=True)
 
 
-def second_operands(t: Type) -> tuple[Form, ...]:
+def second_operands(t: Type) -> tuple[OperandClass, ...]:
     """What an addition, subtraction or comparison may take. A short left shift is the cheapest kind."""
-    short = piece("short shift", f"{view(t)}1, lsl #2", is_partial=True)
-    return GPR, short, shifted(t), piece("extended register", "w1, uxtb", is_partial=True)
+    short = addressing_operand("short shift", f"{view(t)}1, lsl #2", is_partial=True)
+    return GPR, short, shifted(t), addressing_operand("extended register", "w1, uxtb", is_partial=True)
 
 
-def rotated(t: Type) -> Form:
-    return piece("rotated register", f"{view(t)}1, ror #5", is_partial=True)
+def rotated(t: Type) -> OperandClass:
+    return addressing_operand("rotated register", f"{view(t)}1, ror #5", is_partial=True)
 
 
 def constant(term: Term) -> Iterator[Instruction]:
-    """A solver: any integer, by moves or from the pool."""
+    """A custom selector: any integer, by moves or from the pool."""
     t, bits = term.type, term.attrs[0]
     images = {SIGN: t.signed(bits) % (1 << 64), ZERO: bits} if t.bits < 64 else {GPR: bits}
     for form, image in reversed(images.items()):
@@ -151,7 +151,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
 def _long_products(t: Type) -> Iterator[Instruction]:
     a, b, c = operands(t, "abc")
     for sign, extension in (("u", zext), ("s", sext)):
-        half = piece(f"{extension} of a word", "w1", is_partial=True)
+        half = addressing_operand(f"{extension} of a word", "w1", is_partial=True)
         yield plain("$a", extension(operands(i32, "a")[0], t), d=half)
         yield plain("$a:w", a, d=half, when=fits(i32, extension, a))
         if extension is zext:
@@ -272,7 +272,7 @@ def bitfields(t: Type) -> Iterator[Instruction]:
         yield plain(f"ubfx $d:x, $a:x, #$n, #{narrow.bits}", trunc(lshr(a, n), narrow), d=ZERO, n=fitting)
 
 
-def _two_shifts(name: str, meaning: Term, last: Form, out: Form) -> Iterator[Instruction]:
+def _two_shifts(name: str, meaning: Term, last: OperandClass, out: OperandClass) -> Iterator[Instruction]:
     """The assembler works out the rotation, which depends on both amounts."""
     bits = meaning.type.bits
     syntax = f"{name} $d, $a, #($m+$n+1)%{bits}, #$n"

@@ -6,8 +6,8 @@ from eqsel import terms as T
 from eqsel.terms import Term, Type, extract_element, from_bits, i8, i64, insert_element, splat, var
 from eqsel.terms.term import CONST
 
-from ..forms import Form
 from ..instruction import SEPARATOR, Instruction, operands
+from ..operands import OperandClass
 from . import immediates as I
 from .byte_maps import ZEROS, ByteMap, byte_map, in_units, permutations, single_steps
 from .registers import (
@@ -85,7 +85,7 @@ def _table_lookup(term: Term, wanted: ByteMap) -> Instruction:
     )
 
 
-def _in_vectors(term: Term) -> dict[str, Form]:
+def _in_vectors(term: Term) -> dict[str, OperandClass]:
     return dict.fromkeys([arg.name for arg in term.args], VEC)
 
 
@@ -142,7 +142,7 @@ SAMPLE_LINES = [
         for count in range(1, 5)
     ),
 ]
-"""What the solver may give, for the cost table."""
+"""What the custom selector may give, for the cost table."""
 
 
 def lanes(t: Type) -> Iterator[Instruction]:

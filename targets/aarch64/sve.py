@@ -13,10 +13,10 @@ from eqsel.terms import Term, Type, ashr, const, i1, lshr, select, sext, trunc, 
 from eqsel.terms import fixed_point as F
 from eqsel.terms.term import substitute
 
-from ..forms import BELOW_WIDTH, Form, Immediate, immediate
 from ..instruction import Instruction, operands
+from ..operands import BELOW_WIDTH, Immediate, OperandClass, immediate
 from . import immediates as I
-from .registers import LANES_SIGN, LANES_ZERO, SUFFIXES, VEC, container, piece, plain
+from .registers import LANES_SIGN, LANES_ZERO, SUFFIXES, VEC, addressing_operand, container, plain
 from .scalars import EXTENSIONS, RIGHT_ROTATION, WORDS
 from .vectors import (
     ANY_SPLAT,
@@ -59,7 +59,7 @@ def is_packed(t: Type) -> bool:
     return not t.scalable or t.bits == container(t)
 
 
-def lanes_extended(t: Type, form: Form) -> Form:
+def lanes_extended(t: Type, form: OperandClass) -> OperandClass:
     return VEC if is_packed(t) else form
 
 
@@ -87,7 +87,7 @@ def predicated_binary(name: str, op: Binary, t: Type) -> Iterator[Instruction]:
         yield from destructive(f"{name}r", op(b, a), z(t.bits, "db"))
 
 
-def predicated_unary(name: str, meaning: Term, bits: int = 0, form: Form = VEC) -> Iterator[Instruction]:
+def predicated_unary(name: str, meaning: Term, bits: int = 0, form: OperandClass = VEC) -> Iterator[Instruction]:
     """`bits` are those of the source's lanes, if they differ."""
     t = meaning.type
     d, source = z(t.bits, "d"), z(bits or t.bits, "a")
@@ -237,7 +237,7 @@ def bottoms_and_tops(t: Type) -> Iterator[Instruction]:
     narrow = SUFFIXES[low.bits]
     for end, source in ends.items():
         for sign, extension in (("u", zext), ("s", sext)):
-            form = piece(f"{extension} of the {end} lanes", "z1", is_partial=True)
+            form = addressing_operand(f"{extension} of the {end} lanes", "z1", is_partial=True)
             yield plain("$a:z", extension(source, t), d=form)
             results = {"addl": a + b, "subl": a - b, "mull": a * b, "mlal": c + a * b, "mlsl": c - a * b}
             for name, result in results.items():
@@ -287,7 +287,7 @@ def selects(t: Type) -> Iterator[Instruction]:
 
 
 def constant(term: Term) -> Iterator[Instruction]:
-    """A solver. Filling each container with the lane's extension costs no more than filling the lane."""
+    """A custom selector. Filling each container with the lane's extension costs no more than filling the lane."""
     t, bits = term.type, term.attrs[0]
     fills = [(t.bits, bits, VEC)]
     if t.is_int and not is_packed(t):

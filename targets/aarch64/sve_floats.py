@@ -6,8 +6,8 @@ from eqsel import terms as T
 from eqsel.terms import Type, fma, fneg, ieee
 from eqsel.terms.floating import bits_of, with_type
 
-from ..forms import Immediate, immediate
 from ..instruction import Instruction, operands
+from ..operands import Immediate, immediate
 from .conditions import FLOATS
 from .floats import BINARY, CONVERSIONS, UNARY
 from .registers import container, plain

@@ -12,13 +12,13 @@ from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.predication import reduce_where
 
-from ..forms import Form
 from ..instruction import SEPARATOR, Instruction, Output, operands
+from ..operands import OperandClass
 from . import immediates as I
 from .conditions import FLOATS
-from .horizontal import ON_INTEGERS, SKIPPING_NANS
 from .operations import pairwise_sum
 from .predicates import COUNTS, every_lane, is_whole
+from .reductions import ON_INTEGERS, SKIPPING_NANS
 from .registers import (
     CLEAN,
     LANES_SIGN,
@@ -67,7 +67,7 @@ def _packing(old: int, new: int) -> list[_Step]:
     return [("uzp1", bits) for bits in (32, 16, 8) if new <= bits < old]
 
 
-def _extensions(t: Type) -> list[tuple[str, Form, Form]]:
+def _extensions(t: Type) -> list[tuple[str, OperandClass, OperandClass]]:
     """How a vector may be unpacked: the sign, what is asked of the vector, and what is then known of its half."""
     extending = [(sign, lanes_extended(t, form), form) for sign, form in (("u", LANES_ZERO), ("s", LANES_SIGN))]
     return [("u", default_form(t), default_form(t)), *extending * is_integers(t)]

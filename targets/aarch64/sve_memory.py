@@ -9,27 +9,38 @@ from eqsel.terms import Term, Type, const, from_bits, i8, i32, i64, load, memory
 from eqsel.terms.converting import Access, on_variables, unfolded
 from eqsel.terms.term import variables
 
-from ..forms import Form
 from ..instruction import Instruction, Output, operands
+from ..operands import OperandClass
 from . import immediates as I
 from .memory import p, q
 from .predicates import COUNTS, exact, is_whole
-from .registers import FIXED_PREDS, GPR, LANES_SIGN, LANES_ZERO, PRED, VEC, container, flagged, piece, plain
+from .registers import (
+    FIXED_PREDS,
+    GPR,
+    LANES_SIGN,
+    LANES_ZERO,
+    PRED,
+    VEC,
+    addressing_operand,
+    container,
+    flagged,
+    plain,
+)
 from .sve import ALL, is_packed, z
 
 _SIZES = {8: "b", 16: "h", 32: "w", 64: "d"}
-_WHOLE_REGISTERS = piece("address in whole registers", "x1")
-_WHOLE_PREDICATES = piece("address in whole predicates", "x1")
-_Variant = tuple[str, Access, Form]  # the mnemonic, the meaning, and the form of the value
+_WHOLE_REGISTERS = addressing_operand("address in whole registers", "x1")
+_WHOLE_PREDICATES = addressing_operand("address in whole predicates", "x1")
+_Variant = tuple[str, Access, OperandClass]  # the mnemonic, the meaning, and the form of the value
 
 
-def _address(bits: int, size: int) -> Form:
+def _address(bits: int, size: int) -> OperandClass:
     """Of elements of `bits` that go in containers of `size`."""
-    return piece(f"address of {bits} bits in {size}", "x1")
+    return addressing_operand(f"address of {bits} bits in {size}", "x1")
 
 
-def _broadcast_address(bits: int) -> Form:
-    return piece(f"address of {bits} bits to broadcast", "x1")
+def _broadcast_address(bits: int) -> OperandClass:
+    return addressing_operand(f"address of {bits} bits to broadcast", "x1")
 
 
 def addresses(t: Type) -> Iterator[Instruction]:
@@ -56,7 +67,7 @@ def _lane_size(t: Type) -> int:
     return container(t) if t.scalable else t.bits
 
 
-def _mask_form(t: Type) -> Form:
+def _mask_form(t: Type) -> OperandClass:
     return exact(t) if t.scalable else FIXED_PREDS[t.bits]
 
 
@@ -72,7 +83,7 @@ def _variants(t: Type, index: Type | None = None) -> Iterator[_Variant]:
             yield f"ld1s{size}", read.but(element=element, sign_extends=True), LANES_SIGN
 
 
-def _instruction(variant: _Variant, meaning: Term, address: str, **forms: Form) -> Instruction:
+def _instruction(variant: _Variant, meaning: Term, address: str, **forms: OperandClass) -> Instruction:
     name, access, form = variant
     t, register = access.value.type, "value" if access.writes else "d"
     syntax = (

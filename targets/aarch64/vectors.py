@@ -8,8 +8,8 @@ from eqsel.terms import fixed_point as F
 from eqsel.terms.term import constant_lanes
 from eqsel.terms.types import power_of_two_above
 
-from ..forms import BELOW_WIDTH, Data, Form, Immediate, immediate
 from ..instruction import Instruction, operands
+from ..operands import BELOW_WIDTH, Data, Immediate, OperandClass, immediate
 from . import immediates as I
 from .operations import sshl, ushl
 from .registers import (
@@ -19,11 +19,11 @@ from .registers import (
     SUFFIXES,
     UNIFORM,
     VEC,
+    addressing_operand,
     arrangement,
     holds_fixed,
     is_neon,
     is_spreadable,
-    piece,
     plain,
     register_bits,
 )
@@ -76,9 +76,9 @@ def high_half_of(half: Term) -> Term:
     return T.shuffle(var(half.name, half.type.with_lanes(2 * lanes)), mask=range(lanes, 2 * lanes))
 
 
-def by_element(t: Type) -> tuple[Form, ...]:
+def by_element(t: Type) -> tuple[OperandClass, ...]:
     """One lane of a register, in place of a splat."""
-    return (piece("one lane", f"v1.{SUFFIXES[t.bits]}[1]", is_partial=True),) if t.bits >= 16 else ()
+    return (addressing_operand("one lane", f"v1.{SUFFIXES[t.bits]}[1]", is_partial=True),) if t.bits >= 16 else ()
 
 
 def bit_selects(m: Term, a: Term, b: Term) -> list[Term]:
@@ -86,7 +86,7 @@ def bit_selects(m: Term, a: Term, b: Term) -> list[Term]:
     return [m & a | ~m & b, (a ^ b) & m ^ b]
 
 
-def _images(t: Type, form: Form, widened: Callable[[Term], Term] = lambda k: k) -> Iterator[Instruction]:
+def _images(t: Type, form: OperandClass, widened: Callable[[Term], Term] = lambda k: k) -> Iterator[Instruction]:
     (k,) = operands(t, "k")
 
     def encoded(name: str, encode: Callable[[int], str | Data | None], sample: str, *, alike: bool) -> Immediate:
@@ -107,7 +107,7 @@ def _images(t: Type, form: Form, widened: Callable[[Term], Term] = lambda k: k) 
         yield plain("ldr $d:q, $k", k, d=result, k=pool)
 
 
-def _repeating(t: Type) -> Form:
+def _repeating(t: Type) -> OperandClass:
     return REPEATED if t.lanes == power_of_two_above(t.lanes) else VEC
 
 
@@ -122,10 +122,12 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
         yield from _arithmetic(t, form)
 
 
-def _arithmetic(t: Type, form: Form) -> Iterator[Instruction]:
+def _arithmetic(t: Type, form: OperandClass) -> Iterator[Instruction]:
     (a, b, c), v = operands(t, "abc"), bytes_view(t)
 
-    def define(syntax: str, meaning: Term, tied: str = "", when: Term | None = None, **forms: Form) -> Instruction:
+    def define(
+        syntax: str, meaning: Term, tied: str = "", when: Term | None = None, **forms: OperandClass
+    ) -> Instruction:
         return plain(syntax, meaning, tied=tied, when=when, forms=dict.fromkeys("abcd", form) | forms)
 
     binary = EVERY_WIDTH | {"ushl": ushl, "sshl": sshl} | (BELOW_64_BITS if t.bits < 64 else {})
@@ -189,7 +191,7 @@ def bitwise(t: Type) -> Iterator[Instruction]:
         yield plain(f"rev{t.bits} $d:{halves}, $a:{halves}", T.rotl(a, t.bits // 2))
 
 
-def _blends(meaning: Term, v: str, when: Term | None = None, **forms: Form) -> Iterator[Instruction]:
+def _blends(meaning: Term, v: str, when: Term | None = None, **forms: OperandClass) -> Iterator[Instruction]:
     """The same choice by `c` of `a` or `b`, with each of the three overwritten."""
     for name, tied, first, second in (("bsl", "c", "a", "b"), ("bit", "b", "a", "c"), ("bif", "a", "b", "c")):
         yield plain(f"{name} $d:{v}, ${first}:{v}, ${second}:{v}", meaning, tied=tied, when=when, forms=forms)

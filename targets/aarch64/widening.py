@@ -9,10 +9,10 @@ from eqsel.terms import fixed_point as F
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import constant_lanes, substitute, variables
 
-from ..forms import Form
 from ..instruction import Instruction, Output, operands
+from ..operands import OperandClass
 from . import immediates as I
-from .registers import REPEATED, SPREAD, VEC, is_spreadable, piece, plain
+from .registers import REPEATED, SPREAD, VEC, addressing_operand, is_spreadable, plain
 from .vectors import by_element, high_half_of, is_integers, lanes_view
 
 SIGNS = {"u": zext, "s": sext}
@@ -23,9 +23,9 @@ def _is_wide(t: Type) -> bool:
     return is_integers(t) and t.bits > 8
 
 
-def widened(extension: LaneOp, twin: str) -> Form:
+def widened(extension: LaneOp, twin: str) -> OperandClass:
     """A value that is the extension of one half of a register. The syntax is that register."""
-    return piece(f"{extension} of a {'high' if twin else 'low'} half", "v1", is_partial=True)
+    return addressing_operand(f"{extension} of a {'high' if twin else 'low'} half", "v1", is_partial=True)
 
 
 def _twins(t: Type) -> dict[str, int]:
@@ -44,7 +44,7 @@ def halves(t: Type) -> Iterator[Instruction]:
 
 
 def narrow_constant(term: Term) -> Iterator[Instruction]:
-    """A solver: a constant that is the extension of a narrower one."""
+    """A custom selector: a constant that is the extension of a narrower one."""
     t = term.type
     if _is_wide(t):
         lanes, narrow = constant_lanes(term), half(t)

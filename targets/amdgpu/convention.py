@@ -11,8 +11,8 @@ from eqsel.terms.types import Kind
 
 from .. import elf
 from ..convention import Carrier, Frame, Interface, connect, uses_of
-from ..forms import Data, Location, Register, Slot
 from ..machine_code import MachineInstruction, Use, machine_code
+from ..operands import Data, Location, Register, Slot
 from .dual_issue import vector_numbers
 from .generations import Generation
 from .registers import NEVER_ALLOCATED, SIGN, VECTOR, VGPR, ZERO

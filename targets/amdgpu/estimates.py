@@ -98,7 +98,7 @@ def _remainder(x: Term, y: Term) -> Term:
     return fma(-T.ftrunc(x / y), y, x)
 
 
-def _commitment(single: Callable[..., Term], double: Callable[..., Term] | None = None) -> Callable[[Term], Term]:
+def _by_width(single: Callable[..., Term], double: Callable[..., Term] | None = None) -> Callable[[Term], Term]:
     def commit(term: Term) -> Term:
         element = term.type.element
         if element is f32:
@@ -112,12 +112,12 @@ def _commitment(single: Callable[..., Term], double: Callable[..., Term] | None 
     return commit
 
 
-COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
-    **{op: _commitment(partial(_exponential, base)) for base, op in EXPONENTIALS.items()},
-    **{op: _commitment(partial(_logarithm, base)) for base, op in LOGARITHMS.items()},
-    **{APPROXIMATE[op]: _commitment(partial(_quick_exponential, base)) for base, op in EXPONENTIALS.items()},
-    **{APPROXIMATE[op]: _commitment(partial(_quick_logarithm, base)) for base, op in LOGARITHMS.items()},
-    APPROXIMATE[T.fdiv]: _commitment(_quotient, _double_quotient),
-    APPROXIMATE[T.sqrt]: _commitment(ESTIMATES["sqrt"], T.sqrt),
-    APPROXIMATE[T.frem]: _commitment(_remainder, _remainder),
+UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
+    **{op: _by_width(partial(_exponential, base)) for base, op in EXPONENTIALS.items()},
+    **{op: _by_width(partial(_logarithm, base)) for base, op in LOGARITHMS.items()},
+    **{APPROXIMATE[op]: _by_width(partial(_quick_exponential, base)) for base, op in EXPONENTIALS.items()},
+    **{APPROXIMATE[op]: _by_width(partial(_quick_logarithm, base)) for base, op in LOGARITHMS.items()},
+    APPROXIMATE[T.fdiv]: _by_width(_quotient, _double_quotient),
+    APPROXIMATE[T.sqrt]: _by_width(ESTIMATES["sqrt"], T.sqrt),
+    APPROXIMATE[T.frem]: _by_width(_remainder, _remainder),
 }

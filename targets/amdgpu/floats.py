@@ -10,8 +10,8 @@ from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i1, i8, i16, i
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import FLOAT_BINARY, FLOAT_TERNARY, FLOAT_UNARY, composite
 
-from ..forms import Form, Immediate, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import Immediate, OperandClass, immediate
 from .generations import Generation
 from .registers import HIGH, MIXED, MODIFIED, NEGATED, VGPR
 
@@ -87,7 +87,7 @@ def scalar_only(gpu: Generation, t: Type) -> Iterator[tuple[str, Term]]:
             yield f"{'minmax' if op is ieee_min else 'maxmin'}_# $a, $b, $c", other(op(a, b), c)
 
 
-def negations(gpu: Generation, t: Type) -> Iterator[tuple[str, Term, dict[str, Form]]]:
+def negations(gpu: Generation, t: Type) -> Iterator[tuple[str, Term, dict[str, OperandClass]]]:
     """A negated result, by negating sources. Sums are not among them: they would give zeros the wrong sign."""
     a, b = operands(t, "ab")
     yield "mul_# $a, $b", -(a * b), {"b": NEGATED}

@@ -11,8 +11,8 @@ from eqsel.terms import Term, Type, f16, i1, i16
 from eqsel.terms.op import is_commutative
 from eqsel.terms.term import variables
 
-from ..forms import Bank, Form
 from ..instruction import Definer, Instruction
+from ..operands import Bank, OperandClass
 from . import registers as r
 
 _SOUTHERN_ISLANDS_NAMES = {
@@ -43,8 +43,8 @@ class Generation:
     is_rdna: bool  # it has 16-bit and three-input arithmetic, flat addresses, and a literal in any instruction
 
     @cached_property
-    def mask(self) -> Form:
-        return Form("lane mask", self.masks)
+    def mask(self) -> OperandClass:
+        return OperandClass("lane mask", self.masks)
 
     def holds(self, type_: Type) -> bool:
         if type_.lanes:
@@ -57,7 +57,7 @@ class Generation:
         """Whether a source of this type names half a register."""
         return self.is_rdna and type_.bits == 16 and not type_.lanes
 
-    def form_of(self, type_: Type) -> Form:
+    def form_of(self, type_: Type) -> OperandClass:
         return self.mask if type_ is i1 else r.VGPR
 
     def spell(self, syntax: str) -> str:
@@ -65,11 +65,13 @@ class Generation:
             syntax = re.sub(modern, older, syntax)
         return syntax
 
-    def define(self, syntax: str, meaning: Term, forms: Mapping[str, Form] = {}, **options: Any) -> Instruction:
+    def define(self, syntax: str, meaning: Term, forms: Mapping[str, OperandClass] = {}, **options: Any) -> Instruction:
         """The options are those of a `Definer`."""
         return Definer(self.form_of)(self.spell(syntax), meaning, **options, **cast(Mapping[str, Any], forms))
 
-    def alu(self, syntax: str, meaning: Term, forms: Mapping[str, Form] = {}, **options: Any) -> Iterator[Instruction]:
+    def alu(
+        self, syntax: str, meaning: Term, forms: Mapping[str, OperandClass] = {}, **options: Any
+    ) -> Iterator[Instruction]:
         """A vector instruction, and the same with a literal for each source in turn."""
         given = {each.name: _source_form(each.type) for each in variables([meaning]) if each.type is not i1} | {**forms}
         mirrored = meaning.args[0].name if is_commutative(meaning.op) and not any(a.args for a in meaning.args) else ""
@@ -79,7 +81,7 @@ class Generation:
             yield self.define(syntax, meaning, given | literal, **options)
 
 
-def _source_form(type_: Type) -> Form:
+def _source_form(type_: Type) -> OperandClass:
     return r.PACKED if type_.lanes else r.MODIFIED if type_.is_float else r.SOURCE
 
 

@@ -7,20 +7,25 @@ from eqsel import terms as T
 from eqsel.terms import Term, Type, f16, f32, i8, i16, i32, pair, select, ult, var
 from eqsel.terms.floating import bits_of
 
-from ..forms import Form, immediate
 from ..instruction import Instruction, operands
+from ..operands import OperandClass, immediate
 from . import floats
 from .generations import Generation
-from .integers import EXTREMES, SHIFTS, medians
 from .moves import on
 from .registers import ANY_WORD, LOW, MIXED, PACKED, SELECTED, VGPR
+from .scalars import EXTREMES, SHIFTS, medians
 
 _SATURATING = {"add_u": T.uadd_sat, "sub_u": T.usub_sat, "add_i": T.sadd_sat, "sub_i": T.ssub_sat}
 _LOW_NIBBLES = immediate("low nibbles", lambda bits, _: 0 if bits == 15 else None)
 
 
 def _into_either_half(
-    gpu: Generation, opcode: str, sources: str, result: Term, forms: Mapping[str, Form] = {}, when: Term | None = None
+    gpu: Generation,
+    opcode: str,
+    sources: str,
+    result: Term,
+    forms: Mapping[str, OperandClass] = {},
+    when: Term | None = None,
 ) -> Iterator[Instruction]:
     """Writing the high half keeps the low one, which makes a pair for nothing."""
     is_mix = opcode == "v_fma_mix"

@@ -8,8 +8,8 @@ from eqsel.terms import Type, i32
 from eqsel.terms.function import Traits
 
 from ..dialect import Dialect, Language
-from ..forms import Bank, Form, Register
 from ..machine_code import MachineInstruction, machine_code
+from ..operands import Bank, OperandClass, Register
 from .generations import GENERATIONS
 from .peephole import peephole
 from .registers import VECTOR, VGPR
@@ -29,12 +29,12 @@ class Inline(Dialect):
     tokens = re.compile(r"\b(v\d+\b|v\[\d+:\d+\])")
     cuts = "never"
     comment = ";"
-    respellings = MappingProxyType({r"^(\w+)_e(32|64)\b": r"\1", r"^s_(delay_alu|clause|nop).*": "s_waitcnt"})
+    cost_aliases = MappingProxyType({r"^(\w+)_e(32|64)\b": r"\1", r"^s_(delay_alu|clause|nop).*": "s_waitcnt"})
     most_operands = 1 << 16
     qualifiers = "static inline __attribute__((always_inline)) EQSEL_DEVICE"
     preamble = "#ifdef __HIP__\n#define EQSEL_DEVICE __attribute__((device))\n#else\n#define EQSEL_DEVICE\n#endif\n"
 
-    def form(self, type_: Type) -> Form:
+    def form(self, type_: Type) -> OperandClass:
         return VGPR
 
     def registers(self, token: str) -> Sequence[Register]:

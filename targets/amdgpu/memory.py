@@ -9,8 +9,8 @@ from eqsel.terms.op import UNARY, composite
 from eqsel.terms.primitives import reinterpret
 from eqsel.terms.term import fold, walk
 
-from ..forms import Data, Form, signed_between
 from ..instruction import Definer, Instruction, Output, operands
+from ..operands import Data, OperandClass, signed_between
 from .generations import Generation
 from .moves import on
 from .registers import ADDRESS, GLOBAL, HIGH, SIGN, VGPR, ZERO
@@ -58,13 +58,13 @@ def with_flat_bases(roots: Sequence[Term]) -> tuple[Term, ...]:
     return fold(roots, step)
 
 
-def _load(gpu: Generation, kind: str, address: str = "$p", space: Form = ADDRESS) -> str:
+def _load(gpu: Generation, kind: str, address: str = "$p", space: OperandClass = ADDRESS) -> str:
     if not gpu.is_rdna:
         return f"buffer_load_{_BUFFER_NAMES[kind]} $d, {address}"
     return f"global_load_{kind} $d, $p, off" if space is GLOBAL else f"flat_load_{kind} $d, $p"
 
 
-def _store(gpu: Generation, kind: str, space: Form) -> str:
+def _store(gpu: Generation, kind: str, space: OperandClass) -> str:
     """The offset of an address is moved to the end of the line by the peephole pass."""
     if not gpu.is_rdna:
         return f"buffer_store_{_BUFFER_NAMES[kind]} $a, $p"
@@ -98,7 +98,7 @@ def accesses(gpu: Generation, t: Type) -> Iterator[Instruction]:
         yield from (each for space in (ADDRESS, GLOBAL)[: 1 + gpu.is_rdna] for each in _accesses(gpu, t, space))
 
 
-def _accesses(gpu: Generation, t: Type, space: Form) -> Iterator[Instruction]:
+def _accesses(gpu: Generation, t: Type, space: OperandClass) -> Iterator[Instruction]:
     (a,), at, size, saved = operands(t, "a"), {"p": space}, t.size // 8, [Output("saved", i1, gpu.mask)]
     kinds = {f"u{t.size}": ZERO, f"i{t.size}": SIGN} if t.size < 32 else {f"b{t.size}": VGPR}
     reads, write = [_load(gpu, kind, space=space) for kind in kinds], _store(gpu, f"b{t.size}", space)

@@ -32,8 +32,8 @@ from eqsel.terms import (
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
 
-from ..forms import Form, Immediate, immediate
 from ..instruction import Instruction, operands
+from ..operands import Immediate, OperandClass, immediate
 from . import registers as r
 from .generations import Generation
 from .registers import HIGH, INLINE, LOW, MODIFIED, PACKED, REGISTER, SELECTED, SIGN, SOURCE, VGPR, ZERO
@@ -170,7 +170,7 @@ def _within_word(t: Type) -> Immediate:
     return immediate("place of a field", lambda place, _: place if place + t.bits <= 32 else None)
 
 
-def _extent(word: Term, t: Type, form: Form) -> Term:
+def _extent(word: Term, t: Type, form: OperandClass) -> Term:
     """Zero if a word is the extension of its low bits."""
     return lshr(word - t.min_signed if form is SIGN else word, t.bits)
 

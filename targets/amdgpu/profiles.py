@@ -13,9 +13,9 @@ from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
 from ..costs import DISPATCH, Usage
-from ..target import Solver, Target
+from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
-from . import commitments, estimates, floats, halves, integers, lowerings, memory, moves, rules, sequences
+from . import estimates, floats, halves, lowerings, memory, moves, rules, scalars, sequences, undefined_behaviour
 from .convention import DeviceFunctions
 from .dual_issue import can_pair
 from .generations import GENERATIONS
@@ -43,8 +43,8 @@ def _opcode_usage(opcode: str) -> Usage:
 
 FAMILIES = (
     *(moves.sources, moves.packed_sources, moves.constants, moves.retypings, moves.widths, moves.selects),
-    *(integers.masks, integers.comparisons, integers.wrapping, integers.carries, integers.extremes, integers.shifts),
-    *(integers.products, integers.fields, floats.arithmetic, floats.comparisons, floats.conversions, floats.precisions),
+    *(scalars.masks, scalars.comparisons, scalars.wrapping, scalars.carries, scalars.extremes, scalars.shifts),
+    *(scalars.products, scalars.fields, floats.arithmetic, floats.comparisons, floats.conversions, floats.precisions),
     *(halves.halves, halves.packed, moves.permutations, sequences.sequences, estimates.estimates, memory.accesses),
 )
 
@@ -52,7 +52,10 @@ FAMILIES = (
 @cache
 def profile(name: str) -> Target:
     gpu = GENERATIONS[name]
-    solvers: dict[Op, Solver] = {CONST: partial(moves.wide_constants, gpu), LOOKUP: partial(memory.table_reads, gpu)}
+    custom_selectors: dict[Op, CustomSelector] = {
+        CONST: partial(moves.wide_constants, gpu),
+        LOOKUP: partial(memory.table_reads, gpu),
+    }
     return Target(
         name,
         gpu.holds,
@@ -60,11 +63,13 @@ def profile(name: str) -> Target:
         DeviceFunctions(gpu),
         lambda line: _opcode_usage(line.partition(" ")[0]),
         lowerings=lowerings.LOWERINGS + LOWERINGS - WIDENING_WITH_OFF_LANES - umulh_by_halves,
-        rules=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
-        unhelpful=packed.DISABLED,
-        solvers=pmap(solvers),
-        commitments=pmap(
-            commitments.COMMITMENTS | estimates.COMMITMENTS | (commitments.RDNA_COMMITMENTS if gpu.is_rdna else {})
+        late=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
+        disabled=packed.DISABLED,
+        custom_selectors=pmap(custom_selectors),
+        undefined_behaviour=pmap(
+            undefined_behaviour.UNDEFINED_BEHAVIOUR
+            | estimates.UNDEFINED_BEHAVIOUR
+            | (undefined_behaviour.RDNA_UNDEFINED_BEHAVIOUR if gpu.is_rdna else {})
         ),
         needs_alignment=not gpu.is_rdna,
         unrolls_vectors=True,

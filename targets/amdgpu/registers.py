@@ -3,7 +3,7 @@
 from eqsel.rules.lower.packed32.vectors import word_of
 from eqsel.terms import Term, Type, f16, f32, f64, from_bits, i32, ieee
 
-from ..forms import Bank, Form, Immediate, immediate
+from ..operands import Bank, Immediate, OperandClass, immediate
 
 NEVER_ALLOCATED = ("246", "247")  # vector registers
 
@@ -39,23 +39,23 @@ MASKS_32 = Bank(
 # s[0:3] describes the stack and s[4:7] memory, and vcc takes the carries that nothing reads.
 MASKS_64 = Bank("masks", lambda name, _, __: name, tuple(f"s[{at}:{at + 1}]" for at in range(8, 30, 2)), spill_bytes=4)
 
-WORD_AT = tuple(Form(f"word {place}", VECTOR, skips=place) for place in range(4))
-VGPR = Form("vgpr", VECTOR, WORD_AT)  # with junk above a narrow value
-ZERO = Form("zero-extended", VECTOR, (VGPR,))
-SIGN = Form("sign-extended", VECTOR, (VGPR,))
-HIGH = Form("high half", VECTOR)  # with junk below
+WORD_AT = tuple(OperandClass(f"word {place}", VECTOR, skips=place) for place in range(4))
+VGPR = OperandClass("vgpr", VECTOR, WORD_AT)  # with junk above a narrow value
+ZERO = OperandClass("zero-extended", VECTOR, (VGPR,))
+SIGN = OperandClass("sign-extended", VECTOR, (VGPR,))
+HIGH = OperandClass("high half", VECTOR)  # with junk below
 
-# Pieces of syntax. An instruction that reads only the low bits of a source need not have the rest cleared.
-LOW = {bits: Form(f"source of {bits} bits", sample="v1") for bits in (4, 5, 6, 24)}
-MODIFIED = Form("source with modifiers", sample="v1")
-MIXED = Form("source of either precision", sample="v1")
-SOURCE = Form("register or inline constant", None, (MODIFIED, *LOW.values()), sample="v1")
-REGISTER = Form("register or half", None, (SOURCE,), sample="v1")
-NEGATED = Form("source with the opposite sign", sample="-v1")
-SELECTED = Form("source of a select", sample="v1")
-PACKED = Form("two halves", sample="v1.l~v1.h")
-ADDRESS = Form("address", sample="v[0:1]")
-GLOBAL = Form("address in global memory", sample="v[0:1]")
+# Addressing operands. An instruction that reads only the low bits of a source need not have the rest cleared.
+LOW = {bits: OperandClass(f"source of {bits} bits", sample="v1") for bits in (4, 5, 6, 24)}
+MODIFIED = OperandClass("source with modifiers", sample="v1")
+MIXED = OperandClass("source of either precision", sample="v1")
+SOURCE = OperandClass("register or inline constant", None, (MODIFIED, *LOW.values()), sample="v1")
+REGISTER = OperandClass("register or half", None, (SOURCE,), sample="v1")
+NEGATED = OperandClass("source with the opposite sign", sample="-v1")
+SELECTED = OperandClass("source of a select", sample="v1")
+PACKED = OperandClass("two halves", sample="v1.l~v1.h")
+ADDRESS = OperandClass("address", sample="v[0:1]")
+GLOBAL = OperandClass("address in global memory", sample="v[0:1]")
 
 _INLINE_FLOATS = {
     type_: {ieee.encode(type_, number): str(number) for number in (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0)}

@@ -11,8 +11,8 @@ from eqsel.terms.llvm.layout import Struct, alignment, members, stride
 from eqsel.terms.types import Kind
 
 from ..convention import Carrier, Frame, Interface, connect
-from ..forms import Data, Location, Register, Slot
 from ..machine_code import MachineInstruction, Use, machine_code
+from ..operands import Data, Location, Register, Slot
 from .registers import BANKS, EXTENDED_PARAMETER, PARAMETER, PARAMETERS, PREFIXES, WORD, WORD_PARAMETER, form_of
 
 _RESULT = "func_retval0"

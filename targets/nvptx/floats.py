@@ -26,8 +26,8 @@ from eqsel.terms import (
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.op import FLOAT_TO_INT, LaneOp, composite
 
-from ..forms import Form
 from ..instruction import Instruction, Output, operands
+from ..operands import OperandClass
 from .moves import on
 from .registers import FLOAT_SOURCE, LOOSE, PREDICATE, define, extended, register_bits
 
@@ -60,7 +60,7 @@ def _is_native(capability: int, t: Type) -> bool:
     return t.is_float and (t.element is not bf16 or capability >= 90)
 
 
-def _number(t: Type) -> Form:
+def _number(t: Type) -> OperandClass:
     return FLOAT_SOURCE[register_bits(t)]
 
 

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from eqsel.terms import Type, integer
 
 from ..dialect import Dialect, Language
-from ..forms import Bank, Data, Form, Register
+from ..operands import Bank, Data, OperandClass, Register
 from .registers import BANKS, PREFIXES, form_of
 
 _BY_PREFIX = {PREFIXES[bank.name]: bank for bank in BANKS.values()}
@@ -18,12 +18,12 @@ class Inline(Dialect):
     tokens = re.compile(r"(%(?:rs|rd|r|p)\d+)\b")
     cuts = "never"
     comment = "//"
-    respellings = MappingProxyType({r"^\{\s*(\.reg[^;]*; *)*|;.*": "", r"^bra.*": "@"})
+    cost_aliases = MappingProxyType({r"^\{\s*(\.reg[^;]*; *)*|;.*": "", r"^bra.*": "@"})
     most_operands = 1 << 16
     has_vector_types = False
     qualifiers = "static __device__ __forceinline__"
 
-    def form(self, type_: Type) -> Form:
+    def form(self, type_: Type) -> OperandClass:
         return form_of(type_)
 
     def registers(self, token: str) -> Sequence[Register]:

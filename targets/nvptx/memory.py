@@ -6,8 +6,8 @@ from eqsel.rules.lower.packed32.vectors import is_bundle
 from eqsel.terms import Term, Type, eq, i1, i64, load, masked_load, masked_store, memory, store, trunc, var
 from eqsel.terms.flags import global_address
 
-from ..forms import Data, Form
 from ..instruction import Instruction, Output, operands
+from ..operands import Data, OperandClass
 from .moves import INTEGERS, on
 from .registers import ADDRESS, EXTENDED, GLOBAL, LONG, OFFSET, define
 
@@ -25,7 +25,7 @@ def accesses(t: Type) -> Iterator[Instruction]:
         yield from (*_accesses(t, "", ADDRESS), *_accesses(t, ".global", GLOBAL))
 
 
-def _accesses(t: Type, space: str, form: Form) -> Iterator[Instruction]:
+def _accesses(t: Type, space: str, form: OperandClass) -> Iterator[Instruction]:
     (a,), align = operands(t, "a"), t.size // 8
     kind = f"v{t.lanes}.b{t.bits}" if is_bundle(t) else f"b{t.size}"
     read, write, loaded = f"ld{space}.{kind} $d, [$p]", f"st{space}.{kind} [$p], $a", load(memory, p, t, align=align)

@@ -12,8 +12,8 @@ from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
 from eqsel.terms.term import constant_lanes
 
-from ..forms import Immediate, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import Immediate, immediate
 from . import registers as r
 from .registers import EXTENDED, HALF, LITERAL, PARAMETER, WORD, define, extended, form_of, register_bits, source
 

@@ -11,20 +11,20 @@ from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
-from ..target import Solver, Target
+from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
-from . import commitments, costs, floats, integers, lowerings, memory, moves, rules
+from . import costs, floats, lowerings, memory, moves, rules, scalars, undefined_behaviour
 from .convention import DeviceFunctions
 from .peephole import peephole
 from .registers import holds
 
 FAMILIES = (
     *(moves.parameters, moves.sources, moves.retypings, moves.widths, moves.halves, moves.permutations),
-    *(moves.saturations, integers.predicates, integers.comparisons, integers.arithmetic, integers.products),
-    *(integers.carries, integers.logic, integers.shifts, integers.bits, floats.signs, memory.accesses),
+    *(moves.saturations, scalars.predicates, scalars.comparisons, scalars.arithmetic, scalars.products),
+    *(scalars.carries, scalars.logic, scalars.shifts, scalars.bits, floats.signs, memory.accesses),
 )
-BY_CAPABILITY = (integers.packed, floats.arithmetic, floats.comparisons, floats.conversions)
-SOLVERS: dict[Op, Solver] = {LOOKUP: memory.table_reads, CONST: moves.wide_constants}
+BY_CAPABILITY = (scalars.packed, floats.arithmetic, floats.comparisons, floats.conversions)
+CUSTOM_SELECTORS: dict[Op, CustomSelector] = {LOOKUP: memory.table_reads, CONST: moves.wide_constants}
 
 
 @cache
@@ -37,10 +37,10 @@ def profile(name: str) -> Target:
         DeviceFunctions(name),
         costs.usage,
         lowerings=lowerings.LOWERINGS + LOWERINGS - WIDENING_WITH_OFF_LANES,
-        rules=rules.RULES,
-        unhelpful=packed.DISABLED + RULES.named("add_only_if_*"),  # ptxas fuses a chosen addend into a sum
-        solvers=pmap(SOLVERS),
-        commitments=pmap(commitments.COMMITMENTS),
+        late=rules.RULES,
+        disabled=packed.DISABLED + RULES.named("add_only_if_*"),  # ptxas fuses a chosen addend into a sum
+        custom_selectors=pmap(CUSTOM_SELECTORS),
+        undefined_behaviour=pmap(undefined_behaviour.UNDEFINED_BEHAVIOUR),
         needs_alignment=True,
         unrolls_vectors=True,
         only_moves=packed.is_bundle,

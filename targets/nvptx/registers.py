@@ -6,8 +6,8 @@ The machine has no narrow registers, so integers of 8 and 16 bits are worked on 
 from eqsel.rules.lower.packed32.vectors import is_bundle, is_packed, word_of
 from eqsel.terms import Term, Type, i1
 
-from ..forms import Bank, Form, Immediate, immediate, signed_between
 from ..instruction import Definer
+from ..operands import Bank, Immediate, OperandClass, immediate, signed_between
 
 
 def _bank(kind: str, prefix: str, bits: int) -> Bank:
@@ -28,33 +28,34 @@ PARAMETERS = Bank("parameters", lambda place, _, __: f"[{place}]")
 CONDITION = Bank("condition code", lambda *_: "", is_flags=True)
 
 # `neg` and `abs` fold into the instruction that uses them, but may change a NaN's bits, which only arithmetic forgives.
-LOOSE = {bits: Form(f"b{bits}, or any NaN for a NaN", BANKS[bits]) for bits in (16, 32, 64)}
-PART_AT = {bits: [Form(f"part {at}", BANKS[bits], skips=at) for at in range(128 // bits)] for bits in (32, 64)}
-PREDICATE = Form("predicate", BANKS[1])
-HALF = Form("b16", BANKS[16], (LOOSE[16],))
-WORD = Form("b32", BANKS[32], (LOOSE[32], *PART_AT[32]))  # with junk above a narrow value
-LONG = Form("b64", BANKS[64], (LOOSE[64], *PART_AT[64]))
+LOOSE = {bits: OperandClass(f"b{bits}, or any NaN for a NaN", BANKS[bits]) for bits in (16, 32, 64)}
+PART_AT = {bits: [OperandClass(f"part {at}", BANKS[bits], skips=at) for at in range(128 // bits)] for bits in (32, 64)}
+PREDICATE = OperandClass("predicate", BANKS[1])
+HALF = OperandClass("b16", BANKS[16], (LOOSE[16],))
+WORD = OperandClass("b32", BANKS[32], (LOOSE[32], *PART_AT[32]))  # with junk above a narrow value
+LONG = OperandClass("b64", BANKS[64], (LOOSE[64], *PART_AT[64]))
 EXTENDED = {
-    (sign, bits): Form(f"{word} to {bits} bits", BANKS[bits], (WORD,) * (bits == 32))
+    (sign, bits): OperandClass(f"{word} to {bits} bits", BANKS[bits], (WORD,) * (bits == 32))
     for sign, word in (("u", "zero-extended"), ("s", "sign-extended"))
     for bits in (32, 64)
 }
-CARRY, BORROW = Form("carry", CONDITION, sample="cc"), Form("borrow", CONDITION, sample="cc")
+CARRY, BORROW = OperandClass("carry", CONDITION, sample="cc"), OperandClass("borrow", CONDITION, sample="cc")
 
-PARAMETER = Form("parameter", PARAMETERS, sample="param_0")
-WORD_PARAMETER = Form("parameter in a word", PARAMETERS, (PARAMETER,), sample="param_0")
+PARAMETER = OperandClass("parameter", PARAMETERS, sample="param_0")
+WORD_PARAMETER = OperandClass("parameter in a word", PARAMETERS, (PARAMETER,), sample="param_0")
 EXTENDED_PARAMETER = {
-    sign: Form(f"parameter extended as {sign}32", PARAMETERS, (WORD_PARAMETER,), sample="param_0") for sign in "us"
+    sign: OperandClass(f"parameter extended as {sign}32", PARAMETERS, (WORD_PARAMETER,), sample="param_0")
+    for sign in "us"
 }
 
 
-def _sources(name: str) -> dict[int, Form]:
-    return {bits: Form(name, sample=bank.spell("9", i1, "")) for bits, bank in BANKS.items()}
+def _sources(name: str) -> dict[int, OperandClass]:
+    return {bits: OperandClass(name, sample=bank.spell("9", i1, "")) for bits, bank in BANKS.items()}
 
 
 SOURCE, FLOAT_SOURCE = _sources("register or literal"), _sources("float register or literal")
-EXTENDED_SOURCE = {sign: Form(f"register or literal as {sign}32", sample="%r9") for sign in "us"}
-ADDRESS, GLOBAL = Form("address", sample="%rd1"), Form("address in global memory", sample="%rd1")
+EXTENDED_SOURCE = {sign: OperandClass(f"register or literal as {sign}32", sample="%r9") for sign in "us"}
+ADDRESS, GLOBAL = OperandClass("address", sample="%rd1"), OperandClass("address in global memory", sample="%rd1")
 
 
 def _float_literal(constant: Term) -> str | None:
@@ -86,16 +87,16 @@ def register_bits(type_: Type) -> int:
     return type_.bits if type_.bits in (1, 64) or is_short_float else 32
 
 
-def form_of(type_: Type) -> Form:
+def form_of(type_: Type) -> OperandClass:
     return {1: PREDICATE, 16: HALF, 32: WORD, 64: LONG}[register_bits(type_)]
 
 
-def source(type_: Type, sign: str = "") -> Form:
+def source(type_: Type, sign: str = "") -> OperandClass:
     """A register or a literal. With a sign, a narrow integer in it is extended."""
     return EXTENDED_SOURCE[sign] if sign and type_.size < 32 else SOURCE[register_bits(type_)]
 
 
-def extended(type_: Type, sign: str) -> Form:
+def extended(type_: Type, sign: str) -> OperandClass:
     return EXTENDED[sign, 32] if type_.size < 32 else form_of(type_)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from eqsel.terms import Term, Type, from_bits, i64
 
-from ..forms import Data, Immediate, immediate
 from ..instruction import Instruction, operands
+from ..operands import Data, Immediate, immediate
 from .registers import F_SPLAT, FLOATS, FPR, SCRATCH, SIGN, WORDS, X_SPLAT, ZERO, define
 
 _LONGEST = 3  # past this, a load from the pool is cheaper
@@ -72,7 +72,7 @@ def constants(t: Type) -> Iterator[Instruction]:
 
 
 def from_another(term: Term) -> Iterator[Instruction]:
-    """A solver. A long constant is one step from its complement or its negation, which may be at hand already."""
+    """A long constant is one step from its complement or its negation, which may be at hand already."""
 
     def effort(bits: int) -> tuple[int, bool]:
         return min(li_length(t.signed(bits)), 2), t.signed(bits) < 0

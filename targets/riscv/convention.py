@@ -15,8 +15,8 @@ from eqsel.terms.types import Kind, power_of_two_above
 
 from .. import elf
 from ..convention import Carrier, Frame, Interface, Port, check_floats, check_reserved, connect, returned_in_memory
-from ..forms import MEMORY, Data, Form, Location, Register, Slot
 from ..machine_code import MachineInstruction, Use, machine_code
+from ..operands import MEMORY, Data, Location, OperandClass, Register, Slot
 from ..unwinding import Unwinding
 from .moves import copy
 from .registers import (
@@ -34,7 +34,7 @@ from .registers import (
     whole,
 )
 
-_BY_REFERENCE = Form("behind a pointer")
+_BY_REFERENCE = OperandClass("behind a pointer")
 _ARGUMENTS = GENERAL.registers[:8], FLOATING.registers[:8]
 _RESULTS = GENERAL.registers[:2], FLOATING.registers[:2]
 _FAST = (*GENERAL.registers[:8], "t3", "t4"), FLOATING.registers[:20]  # LLVM goes on to the two scratch registers.

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from eqsel.terms import Type, f64, i64
 
 from ..dialect import Dialect, Language, bytes_type
-from ..forms import Bank, Form, Register
+from ..operands import Bank, OperandClass, Register
 from .registers import FLOATING, GENERAL, VECTOR, default_form, fills_its_group, multiplier
 
 _STATE: dict[str, tuple[str, ...]] = {  # each register of the vector unit, and how the instructions that write it start
@@ -23,7 +23,7 @@ class Inline(Dialect):
     cuts = "outside the body"
     comment = "#"
     least_options = "-march=rv64gcv_zba_zbb_zbs"
-    respellings = MappingProxyType(
+    cost_aliases = MappingProxyType(
         {
             r"^j .*": "beqz a0, 0",
             r"^not ": "xori ",
@@ -36,7 +36,7 @@ class Inline(Dialect):
         }
     )
 
-    def form(self, type_: Type) -> Form:
+    def form(self, type_: Type) -> OperandClass:
         return default_form(type_)
 
     def registers(self, token: str) -> Sequence[Register]:

@@ -8,8 +8,8 @@ from eqsel.terms import Term, Type, i1, i64, load, masked_load, masked_store, me
 from eqsel.terms.converting import Access
 from eqsel.terms.term import CONST, constant_lanes
 
-from ..forms import Data, Immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import Data, Immediate
 from .configuration import under
 from .constants import POOL_ADDRESS
 from .predicates import Predicate, always, predicates

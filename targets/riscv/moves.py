@@ -9,8 +9,8 @@ from eqsel.terms.predication import splice_within
 from eqsel.terms.term import CONST
 from eqsel.terms.vector import INSERT_SUBVECTOR
 
-from ..forms import Form, immediate
 from ..instruction import SEPARATOR, Instruction, Output, operands
+from ..operands import OperandClass, immediate
 from .configuration import ANY_LENGTH, lane_count, under
 from .registers import (
     FPR,
@@ -33,7 +33,7 @@ def copy(to: str, source: str, t: Type) -> str:
     return f"vmv{group_size(t)}r.v {to}, {source}{under(t, None, 'valid')}"
 
 
-def _scalar_kinds(t: Type) -> tuple[str, str, Form]:
+def _scalar_kinds(t: Type) -> tuple[str, str, OperandClass]:
     """The letters that name a scalar in a mnemonic, and the form that it comes out in."""
     return ("f", "f", FPR) if t.is_float else ("", "x", SIGN)
 

@@ -1,4 +1,4 @@
-"""The operations that only RISC-V has an instruction for, and the spellings that come to them."""
+"""The operations that only RISC-V has an instruction for."""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce

@@ -17,10 +17,9 @@ from eqsel.terms.term import CONST, Op
 from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHUFFLE, SPLICE
 
 from ..costs import CostTable, Usage, total
-from ..target import Solver, Target
+from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
 from . import (
-    commitments,
     constants,
     extensions,
     floats,
@@ -32,6 +31,7 @@ from . import (
     rules,
     scalars,
     shuffles,
+    undefined_behaviour,
     vectors,
     widening,
 )
@@ -62,7 +62,7 @@ class _Costs(CostTable):
 
 
 def _other_lines() -> Iterator[str]:
-    """What the convention, the last pass and the solvers may give, and what the extensions add."""
+    """What the convention, the last pass and the custom selectors may give, and what the extensions add."""
     for instruction in profile("+".join(("riscv64", *extensions.FAMILIES))).all_instructions():
         yield from instruction.sample_lines
     yield from ("vsetvli t0, zero, e8, m1, ta, ma", "vsetivli zero, 1, e8, m1, ta, ma", "csrwi vxrm, 0", "mv a0, a1")
@@ -115,7 +115,7 @@ FAMILIES = (
         moves.reversals,
     ),
 )
-SOLVERS: dict[Op, Solver] = {
+CUSTOM_SELECTORS: dict[Op, CustomSelector] = {
     SHUFFLE: shuffles.shuffles,
     CONST: lambda term: (shuffles.constants if term.type.lanes else constants.from_another)(term),
     SPLICE: moves.splices,
@@ -138,11 +138,14 @@ def profile(name: str) -> Target:
         LP64D(held, switched_on),
         P670,
         lowerings=lowerings.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
-        rules=rules.RULES,
-        idioms=RuleSet.of(FOR_PROCESSORS, operations.IDIOMS, table_lookups("rvv", 16)),
+        late=rules.RULES,
+        early=RuleSet.of(FOR_PROCESSORS, operations.IDIOMS, table_lookups("rvv", 16)),
         fuses_casts=True,
-        solvers=pmap(SOLVERS),
-        commitments=pmap(commitments.COMMITMENTS | ({} if "zvbb" in switched_on else commitments.COUNTS_BY_EXPONENT)),
+        custom_selectors=pmap(CUSTOM_SELECTORS),
+        undefined_behaviour=pmap(
+            undefined_behaviour.UNDEFINED_BEHAVIOUR
+            | ({} if "zvbb" in switched_on else undefined_behaviour.COUNTS_BY_EXPONENT)
+        ),
         leaves_off_lanes_open=True,
         next_setting=next_setting,
         peephole=peephole,

@@ -6,8 +6,8 @@ from functools import cached_property
 from eqsel.terms import Type, f16, f32, f64, i1, i8, i16, i32, i64
 from eqsel.terms.types import power_of_two_above
 
-from ..forms import Bank, Form, Register, immediate, signed_between
 from ..instruction import Definer
+from ..operands import Bank, OperandClass, Register, immediate, signed_between
 
 WORDS = (i8, i16, i32, i64)
 FLOATS = (f32, f64)
@@ -83,26 +83,26 @@ VECTOR = _VectorBank(
     is_aligned=True,
 )
 
-GPR = Form("gpr", GENERAL)  # with junk above the value
-ZERO = Form("zero-extended", GENERAL, (GPR,))
-SIGN = Form("sign-extended", GENERAL, (GPR,))
-FPR = Form("fpr", FLOATING)
-VEC = Form("vec", VECTOR)
-X_SPLAT = Form("every lane in a general register", GENERAL)
-F_SPLAT = Form("every lane in a float register", FLOATING)
-ADDRESS = Form("address", sample="0(a0)")
-BRANCH = Form("branch", sample="beq a0, a1")  # that is taken when the value is true
+GPR = OperandClass("gpr", GENERAL)  # with junk above the value
+ZERO = OperandClass("zero-extended", GENERAL, (GPR,))
+SIGN = OperandClass("sign-extended", GENERAL, (GPR,))
+FPR = OperandClass("fpr", FLOATING)
+VEC = OperandClass("vec", VECTOR)
+X_SPLAT = OperandClass("every lane in a general register", GENERAL)
+F_SPLAT = OperandClass("every lane in a float register", FLOATING)
+ADDRESS = OperandClass("address", sample="0(a0)")
+BRANCH = OperandClass("branch", sample="beq a0, a1")  # that is taken when the value is true
 
 IMM12 = signed_between(-2048, 2047)
 IMM5 = signed_between(-16, 15)
 UIMM5 = immediate("0..31", lambda bits, t: bits if bits < min(t.bits, 32) else None)
 
 
-def default_form(type_: Type) -> Form:
+def default_form(type_: Type) -> OperandClass:
     return VEC if type_.lanes else FPR if type_.is_float else GPR
 
 
-def whole(type_: Type, extended: Form) -> Form:
+def whole(type_: Type, extended: OperandClass) -> OperandClass:
     """No bit lies above a value of 64."""
     return GPR if type_.bits == 64 else extended
 

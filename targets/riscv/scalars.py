@@ -25,8 +25,8 @@ from eqsel.terms import (
     zext,
 )
 
-from ..forms import BELOW_WIDTH, Form, immediate
 from ..instruction import Instruction, operands
+from ..operands import BELOW_WIDTH, OperandClass, immediate
 from ..widths import Extended, width_aliases
 from .constants import NOTHING
 from .operations import fill_bytes
@@ -65,12 +65,12 @@ _EXTENSIONS = {
 }
 
 
-def _word(t: Type) -> tuple[str, Form]:
+def _word(t: Type) -> tuple[str, OperandClass]:
     """The suffix of the instructions that work on 32 bits, and the form that they leave."""
     return ("w", SIGN) if t is i32 else ("", GPR)
 
 
-def _extended(t: Type) -> list[Form]:
+def _extended(t: Type) -> list[OperandClass]:
     return [GPR] if t is i64 else [SIGN, ZERO]
 
 

@@ -7,8 +7,8 @@ from eqsel.terms import UNDEF_LANE, Term, Type, from_bits, i8, i32
 from eqsel.terms.term import CONST, node
 from eqsel.terms.types import power_of_two_above
 
-from ..forms import Data
 from ..instruction import SEPARATOR, Instruction, Output
+from ..operands import Data
 from .configuration import ANY_LENGTH, under
 from .memory import POOL_IN_REGISTER
 from .moves import INDEX, copy, every_other, interleaving

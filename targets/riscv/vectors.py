@@ -8,8 +8,8 @@ from eqsel.terms import Term, Type, eq, i1, lshr, ne, select, sext, sle, slt, ul
 from eqsel.terms import fixed_point as F
 from eqsel.terms.floating import bits_of, with_type
 
-from ..forms import Form, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import OperandClass, immediate
 from .configuration import under
 from .constants import NOTHING
 from .floats import ROUNDINGS, fused, whole_from
@@ -76,7 +76,7 @@ def is_integers(t: Type) -> bool:
     return t.lanes > 0 and t.is_int and t.bits > 1
 
 
-def sources(kinds: str) -> Iterator[tuple[str, Form]]:
+def sources(kinds: str) -> Iterator[tuple[str, OperandClass]]:
     return ((kind.replace("u", "i"), SOURCES[kind]) for kind in kinds)
 
 
@@ -89,7 +89,9 @@ def with_merges(syntax: str, result: Term, **options: Any) -> Iterator[Instructi
         yield define(syntax + predicate.ending(t, merges=True), merged, tied="z", **predicate.operands, **options)
 
 
-def _multiply_adds(accumulating: str, multiplying: str, kind: str, result: Term, form: Form) -> Iterator[Instruction]:
+def _multiply_adds(
+    accumulating: str, multiplying: str, kind: str, result: Term, form: OperandClass
+) -> Iterator[Instruction]:
     """One overwrites the addend, and the other a factor. Off lanes keep what would be overwritten."""
     t = result.type
     for name, tied, other in ((accumulating, "c", "a"), (multiplying, "a", "c")):

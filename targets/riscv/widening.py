@@ -10,8 +10,8 @@ from eqsel.terms import Term, Type, f32, f64, lshr, sext, trunc, ult, var, zext
 from eqsel.terms import fixed_point as F
 from eqsel.terms.op import LaneOp
 
-from ..forms import immediate
 from ..instruction import Instruction, operands
+from ..operands import immediate
 from .configuration import under
 from .floats import ROUNDINGS, fptosi_nan_is_most, fptoui_nan_is_most
 from .predicates import predicates

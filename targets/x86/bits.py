@@ -6,8 +6,8 @@ from eqsel import terms as T
 from eqsel.rules.combine.bit_maps import deposit_bits, extract_bits
 from eqsel.terms import Type, i64, lshr, ne, ult, var
 
-from ..forms import BELOW_WIDTH, immediate, signed_between
 from ..instruction import Instruction, Output, operands
+from ..operands import BELOW_WIDTH, immediate, signed_between
 from .features import Cpu
 from .registers import GPR, SIGN32, VEC, ZERO, ZERO32, flagged, plain, written_form
 from .scalars import SINGLE_BIT, WORDS, at_least_32, tests_of

@@ -10,8 +10,8 @@ from eqsel.terms.types import Kind, power_of_two_above
 
 from .. import elf
 from ..convention import Carrier, Frame, Interface, check_floats, connect, returned_in_memory, uses_of
-from ..forms import Data, Form, Location, Register, Slot
 from ..machine_code import MachineInstruction, Token, Use, machine_code
+from ..operands import Data, Location, OperandClass, Register, Slot
 from ..unwinding import Unwinding
 from .features import Cpu, llvm_names
 from .registers import (
@@ -61,7 +61,7 @@ def _parts(cpu: Cpu, type_: Type) -> list[Type]:
     return [element.with_lanes(most)] * (lanes // most)
 
 
-def _argument_form(part: Type, extension: Extension) -> Form:
+def _argument_form(part: Type, extension: Extension) -> OperandClass:
     if not is_general(part):
         return VEC
     return GPR if extension is None or part.bits >= 32 else ZERO32 if extension == "zeroext" else SIGN32

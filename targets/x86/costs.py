@@ -41,7 +41,7 @@ def _signature(line: str) -> str:
     return _OPERAND.sub(lambda found: str(found.lastgroup), line) + " to zero" * bool(_ZEROING.fullmatch(line))
 
 
-def _solved(cpu: Cpu) -> Iterator[Instruction]:
+def _selected(cpu: Cpu) -> Iterator[Instruction]:
     yield from shuffles.samples(cpu)
     yield from (each for term in masked.indexed_samples() for each in masked.indexed(cpu, term))
     if "avx512" in cpu:
@@ -57,7 +57,7 @@ def _lines(*names: str) -> Iterator[str]:
     for name in names:
         cpu = cpu_named(name)
         yield from convention.sample_lines(cpu)
-        solved = _solved(cpu) if "avx2" in cpu else map(as_legacy, _solved(cpu))
+        solved = _selected(cpu) if "avx2" in cpu else map(as_legacy, _selected(cpu))
         for instruction in (*solved, *profile(name).all_instructions()):
             yield from (line.partition(COMMENT)[0] for line in instruction.sample_lines)
 

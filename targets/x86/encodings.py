@@ -7,8 +7,8 @@ from typing import Any
 
 from eqsel.terms import Term, select, var
 
-from ..forms import Form
 from ..instruction import SEPARATOR, Instruction
+from ..operands import OperandClass
 from .features import Cpu
 from .registers import MEM, MEM_OR_BROADCAST, POOLED, K, plain, pointer, register_bits
 
@@ -16,7 +16,7 @@ COMMENT = " # "
 _ONE_SOURCE = re.compile(r"v(pshuf(d|lw|hw)|roundp|pextr|extractps)")
 
 
-def memory_form(cpu: Cpu, operand: Term) -> Form:
+def memory_form(cpu: Cpu, operand: Term) -> OperandClass:
     """SSE wants its 16 bytes aligned, and a short vector must not read past its end. The pool's constants suit both."""
     return MEM if not operand.type.lanes or (cpu.fills(operand.type) and "avx2" in cpu) else POOLED
 

@@ -7,8 +7,8 @@ from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fneg, from_bits, i1
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.types import FLOATS
 
-from ..forms import Data
 from ..instruction import Instruction, operands
+from ..operands import Data
 from .encodings import every_encoding, with_masking, with_memory
 from .features import Cpu
 from .masks import has_vector_mask

@@ -9,8 +9,8 @@ from eqsel.terms.function import Traits
 
 from .. import find_target
 from ..dialect import STAND_IN, Dialect, Language, bytes_type
-from ..forms import Bank, Form, Register
 from ..machine_code import MachineInstruction, machine_code
+from ..operands import Bank, OperandClass, Register
 from .att import REGISTER, att
 from .features import LEVELS, NEEDS, llvm_names, name_with
 from .registers import GENERAL, MASK, VECTOR, default_form
@@ -40,7 +40,7 @@ class Inline(Dialect):
     keyword = "inteldialect "
     comment = "#"
     least_options = "-march=x86-64-v2 or later"
-    respellings = MappingProxyType(
+    cost_aliases = MappingProxyType(
         {
             r"^(v?)(movdq[au]\d*|mov[au]p[sd]|lddqu) (\w+ ptr [^{]*|\w+, \w+ ptr .*)$": r"\1movups \3",
             r"^(v?)(movdq[au]\d*|mov[au]p[sd]) (\w+, \w+)$": r"\1movaps \3",
@@ -62,7 +62,7 @@ class Inline(Dialect):
         }
     )
 
-    def form(self, type_: Type) -> Form:
+    def form(self, type_: Type) -> OperandClass:
         return default_form(type_)
 
     def registers(self, token: str) -> Sequence[Register]:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from eqsel.rules.analysis.lanes import mask_bits
-from eqsel.targets.forms import Form
 from eqsel.terms import Term, Type, eq, from_bits, i1, select, sext, slt, ult, var
 from eqsel.terms.term import constant_lanes
 
-from ..forms import Data
 from ..instruction import Instruction, Output, operands
+from ..operands import Data, OperandClass
 from .encodings import with_memory
 from .features import Cpu
 from .registers import (
@@ -92,7 +91,7 @@ def _sign_bits(wide: Type) -> tuple[str, int]:
     return "vmovaps $t, $a:x; vpacksswb $t, $t, $t; vpmovmskb $d:32, $t", 16
 
 
-def masks_in_vectors(wide: Type) -> list[tuple[Term, Form]]:
+def masks_in_vectors(wide: Type) -> list[tuple[Term, OperandClass]]:
     """For an instruction that reads only each lane's top bit: a mask named a, or the signs of a vector named a."""
     return [(var("a", wide.with_bits(1)), MASKS[wide.bits]), (slt(var("a", wide), 0), VEC)]
 

@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 from eqsel.terms import Term, from_bits, i8
 
-from .bytemaps import (
+from .decoders import DECODERS, Decoder, Mask
+from .features import Cpu
+from .registers import SUFFIXES, VIEWS
+from .steps import (
     ANY,
     BLOCK,
     STRIDE,
     ZERO,
     ByteMap,
+    Encoding,
     Plan,
-    Spelling,
     Step,
     crosses_blocks,
     in_bytes,
@@ -23,9 +26,6 @@ from .bytemaps import (
     sources_of,
     working_size,
 )
-from .decoders import DECODERS, Decoder, Mask
-from .features import Cpu
-from .registers import SUFFIXES, VIEWS
 
 SIZES = (8, 4, 2, 1)
 _ZEROS = -1  # in place of a source's number
@@ -45,20 +45,20 @@ class Choice(NamedTuple):
     immediate: int
     mask: Mask
 
-    def _commuted(self, words: Sequence[str]) -> Iterator[Spelling]:
+    def _commuted(self, words: Sequence[str]) -> Iterator[Encoding]:
         """A blend can overwrite, or read from memory, whichever source suits."""
         if "blend" in self.decoder.mnemonic:
             inverse = self.immediate ^ (1 << min(len(self.mask), 8)) - 1
-            yield Spelling(f"{self.decoder.mnemonic} {words[0]}, {words[2]}, {words[1]}, {inverse}", folds="a")
+            yield Encoding(f"{self.decoder.mnemonic} {words[0]}, {words[2]}, {words[1]}, {inverse}", folds="a")
 
     def step(self, operands: Sequence[Plan]) -> Step:
         decoder, size = self.decoder, self.decoder.bits // 8
         names = "dab"[: decoder.sources + 1]
         words = [f"${name}:{VIEWS[bits]}" for name, bits in zip(names, decoder.registers(self.width), strict=False)]
         words += [str(self.immediate)] * (decoder.immediates is not None)
-        spelling = Spelling(f"{decoder.mnemonic} {', '.join(words)}", folds=names[-1] * decoder.folds)
+        encoding = Encoding(f"{decoder.mnemonic} {', '.join(words)}", folds=names[-1] * decoder.folds)
         picks = in_bytes(self.mask, size, self.width // decoder.bits)
-        return Step((spelling, *self._commuted(words)), picks, size, tuple(operands[: decoder.sources]))
+        return Step((encoding, *self._commuted(words)), picks, size, tuple(operands[: decoder.sources]))
 
 
 class Index:
@@ -138,14 +138,14 @@ def _by_immediates(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
                 yield from (choice.step(operands) for choice in index(cpu, 8 * size, unit).giving(units, slots))
 
 
-def _controlled(name: str, control: Sequence[int], size: int, sources: Sequence[int], *spellings: Spelling) -> Step:
+def _controlled(name: str, control: Sequence[int], size: int, sources: Sequence[int], *encodings: Encoding) -> Step:
     """The control vector is the last operand."""
     decoder = next(each for each in DECODERS if each.by_vector and each.mnemonic == name)
     unit = decoder.bits // 8
     lanes = [*control, *[0] * (size // unit - len(control))]
     content = b"".join(each.to_bytes(unit, "little") for each in lanes)
     picks = in_bytes(decoder.mask_by(lanes), unit, len(lanes))
-    return Step(spellings, picks, unit, (*sources, constant(content, size)))
+    return Step(encodings, picks, unit, (*sources, constant(content, size)))
 
 
 def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
@@ -155,24 +155,24 @@ def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
     if len(sources) == 1 and in_place:
         picks = tuple([place if byte >= 0 else ZERO for place, byte in enumerate(wanted)])
         kept = constant([255 * (byte >= 0) for byte in wanted], size)
-        yield Step((Spelling(f"vpand{'q' * (size == 64)} {d}, {a}, {b}", folds="b"),), picks, 1, (*sources, kept))
+        yield Step((Encoding(f"vpand{'q' * (size == 64)} {d}, {a}, {b}", folds="b"),), picks, 1, (*sources, kept))
     elif len(sources) == 1 and not crosses_blocks(wanted):
         control = [byte % BLOCK if byte >= 0 else 128 for byte in wanted]
-        yield _controlled("vpshufb", control, size, sources, Spelling(f"vpshufb {d}, {a}, {b}", folds="b"))
+        yield _controlled("vpshufb", control, size, sources, Encoding(f"vpshufb {d}, {a}, {b}", folds="b"))
     if ZERO in wanted:
         return
     if len(sources) == 2 and in_place:
         second = [255 * (byte // STRIDE == sources[1]) for byte in wanted]
-        blend = Spelling(f"vpblendvb {d}, {a}, {b}, {c}")
-        bitwise = Spelling(f"vpternlogq {d}, {b}, {c}, 216", tied="a", folds="c")
+        blend = Encoding(f"vpblendvb {d}, {a}, {b}, {c}")
+        bitwise = Encoding(f"vpternlogq {d}, {b}, {c}, 216", tied="a", folds="c")
         yield _controlled("vpblendvb", second, size, sources, bitwise if "avx512" in cpu else blend)
     for unit in SIZES:
         suffix, units = SUFFIXES[8 * unit], in_units(wanted, unit)
         name = f"vperm{'t2' * (len(sources) - 1)}{suffix}"
         widths = next(each.widths for each in DECODERS if each.by_vector and each.mnemonic == name)
         if units is not None and widths.get(8 * size, "none") in cpu:
-            of_two = Spelling(f"{name} {d}, {c}, {b}", "a", "b"), Spelling(f"vpermi2{suffix} {d}, {a}, {b}", "c", "b")
-            of_one = (Spelling(f"{name} {d}, {b}, {a}", folds="a"),)
+            of_two = Encoding(f"{name} {d}, {c}, {b}", "a", "b"), Encoding(f"vpermi2{suffix} {d}, {a}, {b}", "c", "b")
+            of_one = (Encoding(f"{name} {d}, {b}, {a}", folds="a"),)
             for order in permutations(sources):  # either may be the one that is overwritten
                 control = [0 if u < 0 else (order.index(u // STRIDE) * size + u % STRIDE) // unit for u in units]
                 yield _controlled(name, control, size, order, *(of_two if len(sources) == 2 else of_one))

@@ -20,8 +20,8 @@ from eqsel.terms import (
 )
 from eqsel.terms.floating import with_type
 
-from ..forms import Data, Form, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import Data, OperandClass, immediate
 from .features import Cpu
 from .registers import (
     ADDRESS,
@@ -54,7 +54,7 @@ DISPLACEMENT = immediate(
         f"{t.signed(bits):+}".replace("+", "+ ").replace("-", "- ") if t.signed(bits).bit_length() < 31 else None
     ),
 )
-_ZEROS = Form("the address of its zeros", GENERAL)
+_ZEROS = OperandClass("the address of its zeros", GENERAL)
 p, on = var("p", i64), var("on", i1)
 
 
@@ -62,7 +62,7 @@ def vectors_of(cpu: Cpu, element: Type) -> list[Type]:
     return [each for power in range(1, 7) if cpu.holds(each := element.with_lanes(1 << power))]
 
 
-def in_low_block(t: Type) -> Form:
+def in_low_block(t: Type) -> OperandClass:
     return immediate("lane", lambda lane, _: lane if lane < min(t.lanes, 128 // t.bits) else None, sample="0")
 
 

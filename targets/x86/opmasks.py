@@ -8,8 +8,8 @@ from eqsel.terms import Term, Type, bitcast, eq, i1, i64, ne, select, sext, slt,
 from eqsel.terms.term import constant_lanes
 from eqsel.terms.types import power_of_two_above
 
-from ..forms import Immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import Immediate
 from .encodings import with_memory
 from .features import Cpu
 from .masks import has_vector_mask

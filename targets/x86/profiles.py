@@ -17,27 +17,26 @@ from eqsel.terms.term import Op
 from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE, SPLAT
 
 from ..instruction import Instruction
-from ..target import Solver, Target
+from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
 from . import (
     PROFILES,
     bits,
     casts,
     floats,
-    horizontal,
     lanes,
     lowerings,
     masked,
     masks,
     memory,
     opmasks,
+    reductions,
     rules,
     scalars,
     shuffles,
     subwords,
     vectors,
 )
-from .commitments import commitments
 from .convention import SystemV
 from .costs import costs
 from .encodings import as_legacy
@@ -46,6 +45,7 @@ from .idioms import idioms
 from .operations import AFFINE_MAP, TERNARY_LOGIC
 from .peephole import peephole
 from .search import Search
+from .undefined_behaviour import undefined_behaviour
 
 Subject = TypeVar("Subject")
 
@@ -71,13 +71,13 @@ FAMILIES = (
         lanes.broadcasts,
         lanes.single_lanes,
         lanes.least_words,
-        horizontal.neighbours,
-        horizontal.register_tests,
+        reductions.neighbours,
+        reductions.register_tests,
     ),
     *(floats.arithmetic, floats.signs, floats.scalar_logic, floats.comparisons, floats.scalar_masks),
     *(floats.reinterpretations, floats.resizings, floats.conversions),
 )
-_SOLVERS = {
+_CUSTOM_SELECTORS = {
     EXTRACT_ELEMENT: lanes.variable_extractions,
     BITCAST: lanes.bitcasts,
     LOOKUP: memory.table_reads,
@@ -134,8 +134,10 @@ def _searching(name: str, effort: int) -> Computed:
 @cache
 def profile(name: str) -> Target:
     cpu, search = cpu_named(name), _search(name)
-    solvers: dict[Op, Solver] = {op: partial(solver, cpu) for op, solver in _SOLVERS.items()}
-    solvers[SHUFFLE] = partial(shuffles.shuffles, search)
+    custom_selectors: dict[Op, CustomSelector] = {
+        op: partial(selector, cpu) for op, selector in _CUSTOM_SELECTORS.items()
+    }
+    custom_selectors[SHUFFLE] = partial(shuffles.shuffles, search)
     by_index = RuleSet.of(_OF_INDEXED_READS, [each for feature, each in _TO_HARDWARE.items() if feature in cpu])
     return Target(
         name,
@@ -146,12 +148,12 @@ def profile(name: str) -> Target:
         lowerings=RuleSet.of(_searching(name, shuffles.FULL_EFFORT), lowerings, subwords, by_index, LOWERINGS)
         - _OUTDONE
         - RuleSet.of([moves.permute_at_one_length] * ("avx512vbmi" not in cpu)),
-        rules=RuleSet.of(
-            horizontal, _searching(name, 1), *(each for feature, each in _OWN_RULES.items() if feature in cpu)
+        late=RuleSet.of(
+            reductions, _searching(name, 1), *(each for feature, each in _OWN_RULES.items() if feature in cpu)
         ),
-        idioms=idioms(cpu),
-        solvers=pmap({op: _encoded(cpu, solver) for op, solver in solvers.items()}),
-        commitments=pmap(commitments(search)),
+        early=idioms(cpu),
+        custom_selectors=pmap({op: _encoded(cpu, selector) for op, selector in custom_selectors.items()}),
+        undefined_behaviour=pmap(undefined_behaviour(search)),
         has_mask_registers="avx512" in cpu,
         block_bits=128,
         peephole=peephole,

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from eqsel.terms import Term, Type
 from eqsel.terms.types import power_of_two_above
 
-from ..forms import Bank, Data, Form, Immediate, immediate, signed_between
 from ..instruction import Definer
+from ..operands import Bank, Data, Immediate, OperandClass, immediate, signed_between
 
 _LEGACY = {f"r{name}": name for name in ("ax", "cx", "dx", "si", "di", "bx", "bp")}
 _CONDITIONS = {"e": "ne", "b": "ae", "a": "be", "l": "ge", "g": "le", "o": "no", "s": "ns", "p": "np"}
@@ -49,26 +49,28 @@ VECTOR = Bank(
 MASK = Bank("mask", lambda name, *_: name, tuple(f"k{number}" for number in range(1, 8)))  # k0 cannot guard lanes
 STATUS = Bank("flags", lambda code, _, view: OPPOSITES[code] if view == "not" else code, is_flags=True)
 
-GPR = Form("gpr", GENERAL)  # with junk above the value
-ZERO8 = Form("zero-extended to 8 bits", GENERAL, (GPR,))
-ZERO32 = Form("zero-extended to 32 bits", GENERAL, (ZERO8,))
-ZERO = Form("zero-extended", GENERAL, (ZERO32,))
-SIGN32 = Form("sign-extended to 32 bits", GENERAL, (GPR,))
-SIGN = Form("sign-extended", GENERAL, (SIGN32,))
-FLAGS = Form("flags", STATUS, sample="ne")
-CARRY = Form("carry", STATUS, (FLAGS,), sample="b")
-LOOSE = Form("vec with junk in open bytes", VECTOR)  # between the steps of a shuffle
-VEC = Form("vec", VECTOR, (LOOSE,))  # with junk in the lanes past the value's
-COUNT = Form("one lane, zero-extended to 64 bits", VECTOR, (VEC,))
-MASKS = {bits: Form(f"mask of {bits}-bit lanes", VECTOR) for bits in SUFFIXES}
-K = Form("mask register", MASK)  # with junk in the bits past the mask's
-K_ZERO = Form("zero-extended mask register", MASK, (K,))
+GPR = OperandClass("gpr", GENERAL)  # with junk above the value
+ZERO8 = OperandClass("zero-extended to 8 bits", GENERAL, (GPR,))
+ZERO32 = OperandClass("zero-extended to 32 bits", GENERAL, (ZERO8,))
+ZERO = OperandClass("zero-extended", GENERAL, (ZERO32,))
+SIGN32 = OperandClass("sign-extended to 32 bits", GENERAL, (GPR,))
+SIGN = OperandClass("sign-extended", GENERAL, (SIGN32,))
+FLAGS = OperandClass("flags", STATUS, sample="ne")
+CARRY = OperandClass("carry", STATUS, (FLAGS,), sample="b")
+LOOSE = OperandClass("vec with junk in open bytes", VECTOR)  # between the steps of a shuffle
+VEC = OperandClass("vec", VECTOR, (LOOSE,))  # with junk in the lanes past the value's
+COUNT = OperandClass("one lane, zero-extended to 64 bits", VECTOR, (VEC,))
+MASKS = {bits: OperandClass(f"mask of {bits}-bit lanes", VECTOR) for bits in SUFFIXES}
+K = OperandClass("mask register", MASK)  # with junk in the bits past the mask's
+K_ZERO = OperandClass("zero-extended mask register", MASK, (K,))
 
-ADDRESS = Form("address", sample="rdi + 8")
-INDEX = Form("index", sample="rsi*2")
-MEM_OR_BROADCAST = Form("memory operand or broadcast", sample="[rdi]", reads_memory=True)
-MEM = Form("memory operand", implies=(MEM_OR_BROADCAST,), sample="[rdi]", reads_memory=True)
-POOLED = Form("constant operand", implies=(MEM,), sample="[rdi]", reads_memory=True)  # aligned, and a whole register
+ADDRESS = OperandClass("address", sample="rdi + 8")
+INDEX = OperandClass("index", sample="rsi*2")
+MEM_OR_BROADCAST = OperandClass("memory operand or broadcast", sample="[rdi]", reads_memory=True)
+MEM = OperandClass("memory operand", implies=(MEM_OR_BROADCAST,), sample="[rdi]", reads_memory=True)
+POOLED = OperandClass(
+    "constant operand", implies=(MEM,), sample="[rdi]", reads_memory=True
+)  # aligned, and a whole register
 
 IMM32 = signed_between(-(1 << 31), (1 << 31) - 1)
 NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None)
@@ -84,11 +86,11 @@ def is_integers(type_: Type) -> bool:
     return type_.is_int and type_.lanes > 0 and type_.bits > 1
 
 
-def default_form(type_: Type) -> Form:
+def default_form(type_: Type) -> OperandClass:
     return GPR if is_general(type_) else VEC
 
 
-def written_form(type_: Type) -> Form:
+def written_form(type_: Type) -> OperandClass:
     """Writing 32 bits of a general register clears the rest."""
     return ZERO if type_.bits == 32 else GPR
 

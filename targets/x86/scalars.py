@@ -8,8 +8,8 @@ from eqsel import terms as T
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
 from eqsel.terms.types import INTEGERS
 
-from ..forms import Form, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import OperandClass, immediate
 from ..widths import Extended, width_aliases
 from .features import Cpu
 from .registers import (
@@ -64,7 +64,7 @@ def constants(_: Cpu, t: Type) -> Iterator[Instruction]:
             yield plain("movabs $d, $k", k, k=ANY)
 
 
-def at_least_32(t: Type, form: Form) -> Form:
+def at_least_32(t: Type, form: OperandClass) -> OperandClass:
     """No bit lies between a value of 32 bits or more and the 32nd."""
     return GPR if t.bits >= 32 else form
 

@@ -10,14 +10,19 @@ from eqsel.terms import Term
 from ..costs import DISPATCH, Usage, total
 from ..instruction import PLACEHOLDER
 from . import splits
-from .bytemaps import (
+from .encodings import legacy_line
+from .features import Cpu
+from .matching import SIZES, constant, index, single_steps
+from .registers import SUFFIXES, VIEWS, pointer
+from .splits import Split
+from .steps import (
     ANY,
     BLOCK,
     STRIDE,
     ZERO,
     ByteMap,
+    Encoding,
     Plan,
-    Spelling,
     Step,
     crosses_blocks,
     in_order,
@@ -27,11 +32,6 @@ from .bytemaps import (
     sources_of,
     trimmed,
 )
-from .encodings import legacy_line
-from .features import Cpu
-from .matching import SIZES, constant, index, single_steps
-from .registers import SUFFIXES, VIEWS, pointer
-from .splits import Split
 
 _GOOD_ENOUGH = 1.3  # about one shuffle and the load of its control, which no two steps beat by much
 _COPY = 0.1  # overwriting a source may cost one
@@ -50,18 +50,18 @@ def sample_line(cpu: Cpu, syntax: str) -> str:
 def _from_general(source: int, size: int) -> Step:
     name, view, written = ("vmovq", 64, 8) if size == 8 else ("vmovd", 32, 4)
     picks = (*range(size), *[ANY] * (written - size), *[ZERO] * (BLOCK - written))
-    return Step((Spelling(f"{name} $d:x, $a:{view}", folds="a" * (size >= 4)),), picks, size, (source,))
+    return Step((Encoding(f"{name} $d:x, $a:{view}", folds="a" * (size >= 4)),), picks, size, (source,))
 
 
 def _inserting(vector: Plan, source: int, size: int, lane: int) -> Step:
     syntax = f"vpinsr{SUFFIXES[8 * size]} $d:x, $a:x, $b:{max(8 * size, 32)}, {lane}"
     picks = tuple(STRIDE + at % size if at // size == lane else at for at in range(BLOCK))
-    return Step((Spelling(syntax, folds="b"),), picks, size, (vector, source))
+    return Step((Encoding(syntax, folds="b"),), picks, size, (vector, source))
 
 
 def _copy(source: Plan, size: int) -> Step:
     view = VIEWS[8 * size]
-    return Step((Spelling(f"vmovaps $d:{view}, $a:{view}", folds="a"),), tuple(range(size)), 8, (source,))
+    return Step((Encoding(f"vmovaps $d:{view}, $a:{view}", folds="a"),), tuple(range(size)), 8, (source,))
 
 
 def every_kind_of_step(cpu: Cpu) -> Iterator[Step]:
@@ -86,7 +86,7 @@ def _is_mirror_image(a: Plan, b: Plan) -> bool:
     return (
         isinstance(a, Step)
         and isinstance(b, Step)
-        and a.spellings == b.spellings
+        and a.encodings == b.encodings
         and a.operands[:2] == b.operands[1::-1]
     )
 
@@ -95,26 +95,30 @@ class Search:
     def __init__(self, cpu: Cpu, costs: Callable[[str], Usage]) -> None:
         self.cpu, self._costs = cpu, costs
         self._usage, self._price = partial(_usage, self), partial(_price, self)
-        self._solved, self.price, self.plans = partial(_solved, self), partial(_plan_price, self), partial(_plans, self)
+        self._selected, self.price, self.plans = (
+            partial(_selected, self),
+            partial(_plan_price, self),
+            partial(_plans, self),
+        )
 
     # Costs
 
-    def _line(self, part: Step | Term) -> Spelling:
+    def _line(self, part: Step | Term) -> Encoding:
         if isinstance(part, Step):
-            return part.spellings[0]
+            return part.encodings[0]
         load = f"vmovaps $d:{VIEWS[part.type.size]}, {pointer(part.type.size)} [rip]"
-        return Spelling("vpxor $d:x, $d:x, $d:x" if part.value == 0 else load)
+        return Encoding("vpxor $d:x, $d:x, $d:x" if part.value == 0 else load)
 
-    def _usage_of(self, spelling: Spelling) -> Usage:
-        return self._costs(sample_line(self.cpu, spelling.syntax))
+    def _usage_of(self, encoding: Encoding) -> Usage:
+        return self._costs(sample_line(self.cpu, encoding.syntax))
 
-    def _price_of(self, spelling: Spelling) -> float:
-        pressure = dict(self._usage(spelling).pressure)
-        overwrites = spelling.tied or ("avx2" not in self.cpu and legacy_line(spelling.syntax)[1])
-        nudge = _COPY * bool(overwrites) + _ACROSS * spelling.syntax.startswith(("vperm", "vshufi"))
+    def _price_of(self, encoding: Encoding) -> float:
+        pressure = dict(self._usage(encoding).pressure)
+        overwrites = encoding.tied or ("avx2" not in self.cpu and legacy_line(encoding.syntax)[1])
+        nudge = _COPY * bool(overwrites) + _ACROSS * encoding.syntax.startswith(("vperm", "vshufi"))
         return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
 
-    def _lines(self, plan: Plan) -> list[Spelling]:
+    def _lines(self, plan: Plan) -> list[Encoding]:
         return [] if isinstance(plan, int) else list(map(self._line, plan.parts if isinstance(plan, Step) else [plan]))
 
     def _price_of_plan(self, plan: Plan) -> float:
@@ -133,7 +137,7 @@ class Search:
 
     def _best(self, wanted: ByteMap, effort: int) -> Plan:
         sources, renumbered = in_order(wanted)
-        return plugged(self._solved(renumbered, effort), dict(enumerate(sources)))
+        return plugged(self._selected(renumbered, effort), dict(enumerate(sources)))
 
     def _joined(self, split: Split, effort: int, limit: float = math.inf) -> Plan | None:
         """None as soon as the parts so far show that it costs more than the limit."""
@@ -146,7 +150,7 @@ class Search:
         for place, (part, _, renumbered) in enumerate(parts):
             if sum(least) > limit:
                 return None
-            solved.append(self._solved(renumbered, effort) if isinstance(part, tuple) else part)
+            solved.append(self._selected(renumbered, effort) if isinstance(part, tuple) else part)
             least[place] = self.price(solved[-1]) * (_SHARED if solved[-1] in solved[:-1] else 1)
         if sum(least) > limit:
             return None
@@ -158,10 +162,10 @@ class Search:
         size = register_size(max(place for place, byte in enumerate(wanted) if byte >= 0) + 1)
         if size < len(wanted):
             low, view = self._best(trimmed(wanted[:size]), effort), VIEWS[8 * size]
-            if not isinstance(low, Step) or len(low.picks) > size or low.spellings[0].syntax.split(",")[0][-1] != view:
+            if not isinstance(low, Step) or len(low.picks) > size or low.encodings[0].syntax.split(",")[0][-1] != view:
                 low = _copy(low, size)
             picks = (*low.picks, *[ANY] * (size - len(low.picks)), *[ZERO] * (register_size(len(wanted)) - size))
-            yield Step(low.spellings, picks, low.unit, low.operands)
+            yield Step(low.encodings, picks, low.unit, low.operands)
 
     def _candidates(self, wanted: ByteMap, effort: int, slack: float) -> list[Plan]:
         """Those within `slack` times the best price. Without effort, only the split that is sure to end is tried."""
@@ -241,6 +245,6 @@ class Search:
 # All profiles share the room for answers.
 _usage = lru_cache(1 << 12)(Search._usage_of)
 _price = lru_cache(1 << 12)(Search._price_of)
-_solved = lru_cache(1 << 13)(Search._solve)
+_selected = lru_cache(1 << 13)(Search._solve)
 _plan_price = lru_cache(1 << 13)(Search._price_of_plan)
 _plans = lru_cache(1 << 11)(Search._plans_of)

@@ -16,15 +16,15 @@ from eqsel.terms.op import Lanes, StructuralOp
 from eqsel.terms.term import CONST, UNDEF, node, substitute
 from eqsel.terms.vector import SHUFFLE
 
-from ..forms import Data
 from ..instruction import Instruction
-from .bytemaps import ANY, STRIDE, ZERO, ByteMap, Plan, Spelling, Step, in_bytes, in_units, origin, trimmed
+from ..operands import Data
 from .decoding import describe
 from .encodings import COMMENT, memory_form
 from .features import Cpu
 from .opmasks import mask_shuffles
 from .registers import GPR, LOOSE, MEM, SUFFIXES, VEC, VIEWS, is_general, plain, pointer, register_bits
 from .search import Search, every_kind_of_step
+from .steps import ANY, STRIDE, ZERO, ByteMap, Encoding, Plan, Step, in_bytes, in_units, origin, trimmed
 
 FULL_EFFORT = 2  # how deep the search splits a shuffle
 
@@ -41,7 +41,7 @@ def _picked(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
     )
 
 
-STEP = StructuralOp("shuffle_step", _picked, attributes=("picks", "unit", "spellings"), takes_type=True)
+STEP = StructuralOp("shuffle_step", _picked, attributes=("picks", "unit", "encodings"), takes_type=True)
 
 
 def _within(picks: ByteMap, operands: Sequence[Term]) -> ByteMap:
@@ -62,7 +62,7 @@ def _built(plan: Step, sources: Sequence[Term], type_: Type) -> Term:
         operands = tuple([terms[each] for each in part.operands])
         picks = _within(part.picks[: type_.size // 8] if part is plan else part.picks, operands)
         made = type_ if part is plan else i8.with_lanes(len(picks))
-        terms[part] = node(STEP, made, operands, (picks, part.unit, part.spellings))
+        terms[part] = node(STEP, made, operands, (picks, part.unit, part.encodings))
         if part is not plan and all(each.op is CONST for each in operands):
             contents = [Data.of(each, STRIDE).content for each in operands]
             terms[part] = from_bits(
@@ -125,12 +125,12 @@ def _commented(syntax: str, picks: ByteMap, unit: int, names: Sequence[str]) -> 
 
 
 def _instructions(
-    cpu: Cpu, term: Term, operands: Sequence[Term], picks: ByteMap, unit: int, spellings: Sequence[Spelling]
+    cpu: Cpu, term: Term, operands: Sequence[Term], picks: ByteMap, unit: int, encodings: Sequence[Encoding]
 ) -> Iterator[Instruction]:
     names = {slot: operand.name for slot, operand in zip("abc", operands, strict=False)}
     forms = {each.name: GPR if is_general(each.type) else LOOSE if term.op is STEP else VEC for each in operands}
     forms["d"] = LOOSE if ANY in picks else VEC
-    for template, tied, folds in spellings:
+    for template, tied, folds in encodings:
         syntax = re.sub(r"\$([abc])\b", lambda slot: "$" + names[slot[1]], template)
         choices = [(syntax, forms)]
         if folds and operands.count(last := operands["abc".index(folds)]) == 1:
@@ -177,7 +177,7 @@ def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
         elif isinstance(plan, Step) and _is_direct(term, sources, plan):
             operands = [sources[each] for each in plan.operands if isinstance(each, int)]
             picks = plan.picks[: term.type.size // 8]
-            yield from _instructions(search.cpu, term, operands, picks, plan.unit, plan.spellings)
+            yield from _instructions(search.cpu, term, operands, picks, plan.unit, plan.encodings)
 
 
 def _filled(search: Search, wanted: ByteMap, size: int, sources: Sequence[Term]) -> Sequence[int]:
@@ -248,11 +248,11 @@ def samples(cpu: Cpu) -> Iterator[Instruction]:
             block, copies = var("a", i8.with_lanes(size)), tuple(at % size for at in range(whole))
             yield from _loads(cpu, T.shuffle(block, mask=copies), block, copies)
     for step in every_kind_of_step(cpu):
-        kinds = [re.search(rf"\${name}:(\w+)", step.spellings[0].syntax) for name in "abc"[: len(step.operands)]]
+        kinds = [re.search(rf"\${name}:(\w+)", step.encodings[0].syntax) for name in "abc"[: len(step.operands)]]
         sizes = {view: bits // 8 for bits, view in VIEWS.items()}
         views = [kind[1] if kind else "x" for kind in kinds]
         types = [i8.with_lanes(sizes[view]) if view in sizes else i8.with_bits(8 * step.unit) for view in views]
         operands = tuple(var(name, type_) for name, type_ in zip("abc", types, strict=False))
         yield from steps(
-            cpu, node(STEP, i8.with_lanes(len(step.picks)), operands, (step.picks, step.unit, step.spellings))
+            cpu, node(STEP, i8.with_lanes(len(step.picks)), operands, (step.picks, step.unit, step.encodings))
         )

@@ -5,14 +5,18 @@ from functools import cache
 from itertools import islice, permutations, product, zip_longest
 from typing import NamedTuple
 
-from .bytemaps import (
+from .decoders import DECODERS
+from .features import Cpu
+from .matching import SIZES, index
+from .registers import VIEWS
+from .steps import (
     ANY,
     BLOCK,
     STRIDE,
     ZERO,
     ByteMap,
+    Encoding,
     Plan,
-    Spelling,
     Step,
     in_bytes,
     in_units,
@@ -22,10 +26,6 @@ from .bytemaps import (
     trimmed,
     working_size,
 )
-from .decoders import DECODERS
-from .features import Cpu
-from .matching import SIZES, index
-from .registers import VIEWS
 
 _PLACEMENTS = 4
 
@@ -42,14 +42,14 @@ def _only(wanted: ByteMap, sources: Sequence[int], rest: int = ANY) -> ByteMap:
 
 
 def _binary(name: str, size: int, picks: Iterable[int]) -> Step:
-    return Step(_spellings(name, VIEWS[8 * size]), tuple(picks), 1, (0, 1))
+    return Step(_encodings(name, VIEWS[8 * size]), tuple(picks), 1, (0, 1))
 
 
 @cache
-def _spellings(name: str, view: str) -> tuple[Spelling, ...]:
+def _encodings(name: str, view: str) -> tuple[Encoding, ...]:
     orders = ("ab", "ba") if name.startswith("vpor") else ("ab",)
-    spellings = (Spelling(f"{name} $d:{view}, ${each[0]}:{view}, ${each[1]}:{view}", folds=each[1]) for each in orders)
-    return tuple(spellings)
+    encodings = (Encoding(f"{name} $d:{view}, ${each[0]}:{view}, ${each[1]}:{view}", folds=each[1]) for each in orders)
+    return tuple(encodings)
 
 
 def by_sources(wanted: ByteMap) -> Iterator[Split]:

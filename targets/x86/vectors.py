@@ -10,8 +10,8 @@ from eqsel.terms import Term, Type, i8, i16, i32, lshr, sext, ult, var, zext
 from eqsel.terms.numbers import lane_function
 from eqsel.terms.op import LaneOp
 
-from ..forms import BELOW_WIDTH, Data
 from ..instruction import Instruction, operands
+from ..operands import BELOW_WIDTH, Data
 from .encodings import every_encoding, with_masking, with_memory
 from .features import Cpu
 from .operations import (

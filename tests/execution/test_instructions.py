@@ -13,7 +13,7 @@ from eqsel import Term, UnsupportedError, from_bits, mem, memory, ptr, var
 from eqsel import terms as t
 from eqsel.rules.matching import PlainView, holds
 from eqsel.targets import PROFILES, find_target
-from eqsel.targets.forms import Immediate
+from eqsel.targets.operands import Immediate
 from eqsel.terms.converting import CONVERTING, Access
 from eqsel.terms.flags import global_address
 from eqsel.terms.floating import bits_of

@@ -79,11 +79,11 @@ def test_decoders_agree_with_the_processor(profile, tmp_path):
     for decoder in DECODERS:
         for width, feature in decoder.widths.items():
             for line, control, mask in _cases(decoder, width, random) if PROFILE_OF[feature] == profile else ():
-                spellings = [[line]]
+                encodings = [[line]]
                 if not feature and "blendv" not in line:  # SSE overwrites its first source
-                    spellings.append(["movaps xmm0, xmm1", legacy_line(line)[0]])
-                trials += [(each, width, control) for each in spellings]
-                wanted += [_wanted(mask, decoder.bits // 8, width // decoder.bits)] * len(spellings)
+                    encodings.append(["movaps xmm0, xmm1", legacy_line(line)[0]])
+                trials += [(each, width, control) for each in encodings]
+                wanted += [_wanted(mask, decoder.bits // 8, width // decoder.bits)] * len(encodings)
     for trial, got, expected in zip(trials, _run(MACHINES[profile], trials, tmp_path), wanted, strict=True):
         assert got[: len(expected)] == expected, trial
 

@@ -1,4 +1,4 @@
-"""The mechanisms for fixed vectors: their code is right, and its cost does not depend on the spelling."""
+"""The mechanisms for fixed vectors: their code is right, and its cost does not depend on the variant."""
 
 import pytest
 
@@ -112,7 +112,7 @@ def _orders():
 
 
 @pytest.mark.parametrize("profile", ["x86-64-v3", "aarch64"])
-@pytest.mark.parametrize("spellings", [_means, _saturations, _weighted_pairs, _totals, _orders])
-def test_cost_does_not_depend_on_the_spelling(spellings, profile):
-    cycles = [optimize(each, profile).cost.cycles for each in spellings()]
+@pytest.mark.parametrize("variants", [_means, _saturations, _weighted_pairs, _totals, _orders])
+def test_cost_does_not_depend_on_the_variant(variants, profile):
+    cycles = [optimize(each, profile).cost.cycles for each in variants()]
     assert len(set(cycles)) == 1, cycles

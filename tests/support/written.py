@@ -2,8 +2,8 @@
 
 import re
 
-from eqsel.targets.forms import Register
 from eqsel.targets.machine_code import Use, assembled
+from eqsel.targets.operands import Register
 from eqsel.terms import i32
 
 

@@ -7,8 +7,8 @@ from eqsel.extract.allocation import Move, Placed, Step
 from eqsel.extract.code import Code
 from eqsel.extract.operation import Read
 from eqsel.targets.dialect import Dialect
-from eqsel.targets.forms import Bank, Location, Register, Slot
 from eqsel.targets.instruction import Output
+from eqsel.targets.operands import Bank, Location, Register, Slot
 from eqsel.terms import Type
 
 Access = tuple[Location, Type]

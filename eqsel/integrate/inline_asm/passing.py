@@ -10,8 +10,8 @@ from eqsel.rules.legalise.widths import container
 from eqsel.targets import Target
 from eqsel.targets.convention import Carrier, Convention, Frame, Interface, connect
 from eqsel.targets.dialect import Dialect, dialect_of
-from eqsel.targets.forms import Bank, Location, Register, Slot
 from eqsel.targets.machine_code import MachineInstruction
+from eqsel.targets.operands import Bank, Location, Register, Slot
 from eqsel.terms import Function, Type, UnsupportedError, bf16, f16, i8, i64, mem, ptr
 from eqsel.terms.types import power_of_two_above
 

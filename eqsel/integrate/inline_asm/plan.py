@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from eqsel.targets.dialect import Dialect, Language
-from eqsel.targets.forms import Data, Register
+from eqsel.targets.operands import Data, Register
 from eqsel.terms import Function, Type
 
 POOL = "EQSEL_POOL_"  # and a number: a label, until each language makes it unique in its own way

@@ -8,7 +8,7 @@ from eqsel.extract.allocation import Move, Placed, Step
 from eqsel.extract.code import Code
 from eqsel.targets.convention import Port
 from eqsel.targets.dialect import dialect_of
-from eqsel.targets.forms import Data, Location, Register, Slot
+from eqsel.targets.operands import Data, Location, Register, Slot
 from eqsel.terms import Type, f32, f64, from_bits, mem
 from eqsel.terms.evaluator import evaluate_bits
 

@@ -9,8 +9,8 @@ from eqsel.extract.allocation import Move, Placed, Step
 from eqsel.extract.code import Code
 from eqsel.extract.operation import Read
 from eqsel.targets.dialect import Dialect
-from eqsel.targets.forms import Data, Register
 from eqsel.targets.instruction import Output
+from eqsel.targets.operands import Data, Register
 from eqsel.terms import Term, Type, UnsupportedError, f32, f64, mem, var
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.primitives import DIVISIONS

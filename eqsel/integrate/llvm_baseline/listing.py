@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from eqsel.targets.costs import DISPATCH, CostTable, Usage, total
 from eqsel.targets.dialect import Dialect
-from eqsel.targets.forms import Register
+from eqsel.targets.operands import Register
 
 _LABEL = re.compile(r"\S*BB\d+_\d+:|\S+ %bb\.\d+:")
 _CALL = re.compile(r"(call|bl|blr|jalr?|tail|s_swappc)\b|(jmp|b) [^.]")

@@ -7,7 +7,7 @@ from typing import Any
 from eqsel import terms as T
 from eqsel.targets.aarch64 import registers as r
 from eqsel.targets.convention import Interface
-from eqsel.targets.forms import Bank, Form, Register
+from eqsel.targets.operands import Bank, OperandClass, Register
 from eqsel.terms import Term, Type, i64
 
 from ..assembler import SYMBOL, Statement, UnknownLineError
@@ -64,14 +64,14 @@ class AArch64Reader(Reader):
             return *general, *(f"z{number}" for number in range(8, 24)), *(f"p{number}" for number in range(4, 16))
         return *general, *(f"d{number}" for number in range(8, 16))
 
-    def layout(self, form: Form, type_: Type) -> Layout | None:
+    def layout(self, form: OperandClass, type_: Type) -> Layout | None:
         if form is r.SPREAD:
             return Layout(64 // type_.count)
         if form is r.QUADS:
             return Layout(16)
         if not type_.scalable or form is r.PADDED:
             return _LAYOUTS.get(form)
-        fills: dict[Form, Fill] = {
+        fills: dict[OperandClass, Fill] = {
             r.VEC: "junk",
             r.PRED: "junk",
             r.LANES_ZERO: "zeros",

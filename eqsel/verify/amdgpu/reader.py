@@ -10,8 +10,8 @@ from eqsel.rules.lower.packed32.dot_products import U8
 from eqsel.targets.amdgpu import registers as r
 from eqsel.targets.amdgpu.generations import GENERATIONS
 from eqsel.targets.convention import Interface
-from eqsel.targets.forms import Bank, Register
 from eqsel.targets.instruction import Instruction
+from eqsel.targets.operands import Bank, Register
 from eqsel.terms import Term, i1, i8, i16, i32, i64, lshr, select, zext
 from eqsel.terms.fixed_point import uavg
 from eqsel.terms.floating import bits_of

@@ -138,12 +138,12 @@ def freedoms(roots: Sequence[Term], side: Flattener, *, is_lenient: bool = False
     )
 
 
-def chosen(roots: Sequence[Term], commitments: Mapping[Op, Callable[[Term], Term]]) -> tuple[Term, ...]:
-    """With one right answer for each operation that has a few, where the commitments give one."""
+def chosen(roots: Sequence[Term], undefined_behaviour: Mapping[Op, Callable[[Term], Term]]) -> tuple[Term, ...]:
+    """With one right answer for each operation that has a few, where the target picks one."""
 
     def step(term: Term, args: list[Term]) -> Term:
         has_choice = (term.attrs[0] if term.op is REDUCE else term.op) in (*_EXTREMES, f.fmuladd)
         term = term.with_args(args)
-        return commitments[term.op](term) if has_choice and term.op in commitments else term
+        return undefined_behaviour[term.op](term) if has_choice and term.op in undefined_behaviour else term
 
     return fold(roots, step)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from eqsel import terms as T
 from eqsel.targets.convention import Interface, Port
-from eqsel.targets.forms import Bank, Register, Slot
 from eqsel.targets.nvptx import registers as r
+from eqsel.targets.operands import Bank, Register, Slot
 from eqsel.terms import Term, Type, i1, i8, i32, i64, select, sext, zext
 from eqsel.terms.integers import resize
 from eqsel.terms.op import Lanes

@@ -7,8 +7,8 @@ from typing import Any
 
 from eqsel import terms as T
 from eqsel.targets.convention import Interface
-from eqsel.targets.forms import Bank, Form, Register
 from eqsel.targets.instruction import Instruction
+from eqsel.targets.operands import Bank, OperandClass, Register
 from eqsel.targets.riscv import registers as r
 from eqsel.targets.target import Target
 from eqsel.terms import Term, Type, i1, i8, i64, select, ule, ult
@@ -87,7 +87,7 @@ class RiscvReader(Reader):
     def preserved(self, interface: Interface) -> Iterable[str]:
         return "ra", "sp", *sorted(r.GENERAL.callee_saved), *sorted(r.FLOATING.callee_saved)
 
-    def layout(self, form: Form, type_: Type) -> Layout | None:
+    def layout(self, form: OperandClass, type_: Type) -> Layout | None:
         """A narrow float in a float register has ones above it. Without them, arithmetic reads it as a NaN."""
         if form in (r.FPR, r.F_SPLAT) and type_.bits < 64:
             return Layout(64, "ones", is_splat=form is r.F_SPLAT)

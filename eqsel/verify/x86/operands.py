@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from eqsel.targets.forms import Register
+from eqsel.targets.operands import Register
 from eqsel.targets.x86.registers import GENERAL, MASK, SUFFIXES, VECTOR, VIEWS, pointer
 from eqsel.terms import i1
 

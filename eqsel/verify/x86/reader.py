@@ -6,8 +6,8 @@ from contextlib import nullcontext
 
 from eqsel import terms as T
 from eqsel.targets.convention import Interface
-from eqsel.targets.forms import Bank, Slot
 from eqsel.targets.instruction import Instruction
+from eqsel.targets.operands import Bank, Slot
 from eqsel.targets.target import Target
 from eqsel.targets.x86 import registers as r
 from eqsel.targets.x86.encodings import COMMENT

@@ -71,6 +71,9 @@ def _of_nonzero(count: LaneOp) -> Callable[[Term], Term]:
     return commit
 
 
-COMMITMENTS: dict[Op, Callable[[Term], Term]] = {ctlz_of_nonzero: _of_nonzero(ctlz), cttz_of_nonzero: _of_nonzero(cttz)}
+UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
+    ctlz_of_nonzero: _of_nonzero(ctlz),
+    cttz_of_nonzero: _of_nonzero(cttz),
+}
 LOWERINGS = count_of_a_word + count_of_a_pair
 RULES = count_or_ones + ones_or_count

@@ -8,7 +8,7 @@ from eqsel import i8, i16, i32, i64, optimize, select, sge, sgt, sle, slt, smax,
 
 from support.differential import assert_right
 
-SPELLINGS = {
+VARIANTS = {
     "floor first": lambda x, low, high: smin(smax(x, low), high),
     "ceiling first": lambda x, low, high: smax(smin(x, high), low),
     "commuted": lambda x, low, high: smin(high, smax(low, x)),
@@ -25,10 +25,10 @@ def mnemonics(program):
     return [each.mnemonic for each in program.instructions]
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_each_signed_clamp_is_one_cvt_sat_with_the_signed_source(spelling):
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_signed_clamp_is_one_cvt_sat_with_the_signed_source(variant):
     for (wide, narrow), sign in product(WIDTHS, RANGES):
-        clamp = SPELLINGS[spelling](var("x", wide), *RANGES[sign](narrow))
+        clamp = VARIANTS[variant](var("x", wide), *RANGES[sign](narrow))
         for term in (clamp, trunc(clamp, narrow)):
             assert mnemonics(optimize(term, "sm_90")) == [f"cvt.sat.{sign}{narrow.bits}.s{wide.bits}"]
 
@@ -41,17 +41,17 @@ def test_an_unsigned_clamp_reads_its_source_unsigned():
 
 @pytest.mark.parametrize("bounds", [(-128, 126), (-127, 127), (-129, 127), (1, 255), (0, 256), (-1, 255)])
 def test_a_bound_that_is_one_off_is_not_saturation(bounds):
-    for spelling in SPELLINGS.values():
-        program = optimize(spelling(var("x", i32), *bounds), "sm_90")
+    for variant in VARIANTS.values():
+        program = optimize(variant(var("x", i32), *bounds), "sm_90")
         assert [program.evaluate(x=each) for each in (-1000, 1000)] == list(bounds)
         assert len(program.instructions) == 2 or "sat" not in str(program.term)
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_vector_clamps_that_truncate_are_packs(spelling):
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_vector_clamps_that_truncate_are_packs(variant):
     programs = []
     for (wide, narrow), sign, size in product(WIDTHS[:3], RANGES, (128, 256, 512)):
-        clamp = SPELLINGS[spelling](var("x", vec(size // wide.bits, wide)), *RANGES[sign](narrow))
+        clamp = VARIANTS[variant](var("x", vec(size // wide.bits, wide)), *RANGES[sign](narrow))
         programs.append(optimize(trunc(clamp, narrow), "x86-64-v3", objective="size"))
         names = mnemonics(programs[-1])
         assert any(each.startswith(f"vpack{sign}s") for each in names), programs[-1]

@@ -158,7 +158,7 @@ def test_guarded_accesses_and_tables_compile_to_right_code(profile):
     assert_right([optimize(read_llvm(each)["f"], profile) for each in (GUARDED, TABLES)], trials=40)
 
 
-def test_older_intrinsic_spellings_are_upgraded():
+def test_older_intrinsic_names_are_upgraded():
     older = function(
         "i8 @f(ptr %p, <2 x i1> %on)",
         "%v = call <2 x i8> @llvm.masked.load.v2i8.p0v2i8(ptr %p, i32 1, <2 x i1> %on, <2 x i8> <i8 5, i8 6>)",

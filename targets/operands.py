@@ -76,23 +76,23 @@ class Data:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Form(Shared):
+class OperandClass(Shared):
     """A value in a register of some bank, with a promise about the bits around it.
 
-    Without a bank it is a piece of another instruction's syntax, such as an address or a shifted register.
+    Without a bank it is an addressing operand: part of another instruction, such as an address or a shifted register.
     """
 
     name: str
     bank: Bank | None = None
-    implies: tuple[Form, ...] = ()  # weaker promises
+    implies: tuple[OperandClass, ...] = ()  # weaker promises
     sample: str = ""  # of the syntax, for looking up costs
     reads_memory: bool = False
-    is_partial: bool = False  # a piece of syntax that only some values can take
+    is_partial: bool = False  # an addressing operand that only some values can take
     only: tuple[str, ...] = ()  # the registers that an operand may be in, where its encoding cannot name them all
     skips: int = 0  # an alias that takes this form starts so many registers into its operand's run
 
     @cached_property
-    def satisfies(self) -> frozenset[Form]:
+    def satisfies(self) -> frozenset[OperandClass]:
         return frozenset({self}).union(*(each.satisfies for each in self.implies))
 
     def __repr__(self) -> str:
@@ -100,7 +100,7 @@ class Form(Shared):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Immediate(Form):
+class Immediate(OperandClass):
     """A constant that the instruction itself holds, or finds in the pool."""
 
     encode: Callable[[Term], str | Data | None] = lambda _: None
@@ -121,4 +121,4 @@ def signed_between(least: int, most: int) -> Immediate:
 
 
 BELOW_WIDTH = immediate("below the width", lambda bits, t: bits if bits < t.bits else None)
-MEMORY = Form("memory")
+MEMORY = OperandClass("memory")

@@ -47,7 +47,7 @@ def _sums_by_pairs(t: Type) -> bool:
     return t.element in FLOATS and (t.size == 128 or (t.lanes in (2, 4) and t.size < 128 and not t.scalable))
 
 
-COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
+UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
     SHUFFLE: settled,
     fadd_in_any_order: lambda term: by_halves(term, _sums_by_pairs, pairwise_sum),
     T.shift_amount: _amount,

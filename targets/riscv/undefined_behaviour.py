@@ -57,7 +57,7 @@ def _if_held(term: Term) -> Term:
     )
 
 
-COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
+UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
     T.shift_amount: _amount,
     T.fptosi: _to_integer,
     T.fptoui: _to_integer,

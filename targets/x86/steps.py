@@ -78,7 +78,7 @@ def crosses_blocks(wanted: ByteMap) -> bool:
     return any(byte >= 0 and byte % STRIDE // BLOCK != place // BLOCK for place, byte in enumerate(wanted))
 
 
-class Spelling(NamedTuple):
+class Encoding(NamedTuple):
     """An instruction on operands named a, b and c."""
 
     syntax: str
@@ -88,7 +88,7 @@ class Spelling(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    spellings: tuple[Spelling, ...]  # which all do the same
+    encodings: tuple[Encoding, ...]  # which all do the same
     picks: ByteMap  # from the operands, for the whole destination
     unit: int  # the bytes in a lane, for the listing
     operands: tuple[Plan, ...]
@@ -114,7 +114,7 @@ def plugged(plan: Plan, sources: Mapping[int, Plan]) -> Plan:
     for step in plan.parts if isinstance(plan, Step) else ():
         if isinstance(step, Step):
             operands = tuple([made.get(each, each) for each in step.operands])
-            made[step] = step if operands == step.operands else Step(step.spellings, step.picks, step.unit, operands)
+            made[step] = step if operands == step.operands else Step(step.encodings, step.picks, step.unit, operands)
     return made.get(plan, plan)
 
 

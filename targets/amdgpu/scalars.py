@@ -11,8 +11,8 @@ from eqsel.rules.lower.packed32.pairs import borrow_out, borrows
 from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, pair, sext, ule, ult, var, zext
 from eqsel.terms.op import LaneOp
 
-from ..forms import BELOW_WIDTH, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import BELOW_WIDTH, immediate
 from .generations import Generation
 from .moves import on
 from .registers import HIGH, LOW, LOW_ONES, REGISTER, VGPR, ZERO
@@ -91,7 +91,7 @@ def carries(gpu: Generation, t: Type) -> Iterator[Instruction]:
 
 
 def medians(lesser: LaneOp, greater: LaneOp, a: Term, b: Term, c: Term) -> list[tuple[Term, Term | None]]:
-    """The spellings of a median of three, each with its condition."""
+    """The ways to write a median of three, each with its condition."""
     in_order = (T.sle if lesser is T.smin else ule)(b, c)
     return [
         (lesser(greater(a, b), c), in_order),

@@ -52,7 +52,7 @@ def _second_product(term: Term) -> Term:
     return dot_of_halves(a, b, first.args[2])
 
 
-COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
+UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
     T.shift_amount: lambda term: _amount(term) if term.type.bits in (8, 16, 32, 64, 128) else term.args[0],
     T.fptosi: _to_integer,
     T.fptoui: _to_integer,
@@ -60,9 +60,9 @@ COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
     **dict.fromkeys((T.maxnum, max_of_numbers, either_max), lambda term: ieee_max(*term.args)),
     T.fmuladd: lambda term: T.fma(*term.args),
     either_median: _median,
-    **counts.COMMITMENTS,
+    **counts.UNDEFINED_BEHAVIOUR,
 }
-RDNA_COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
+RDNA_UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
     second_product: _second_product,
     global_address: packed.marked_at_its_base,
 }

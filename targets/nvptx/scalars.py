@@ -14,8 +14,8 @@ from eqsel.terms.fixed_point import sabd, uabd
 from eqsel.terms.integers import doubled, resize
 from eqsel.terms.numbers import compile_lane
 
-from ..forms import BELOW_WIDTH, immediate
 from ..instruction import Instruction, Output, operands
+from ..operands import BELOW_WIDTH, immediate
 from .moves import INTEGERS, SIGNS, on
 from .registers import BORROW, CARRY, HALF, LITERAL, PREDICATE, WORD, define, extended, form_of, setting_carry, source
 

@@ -42,13 +42,13 @@ def _to_integer(term: Term) -> Term:
     return resize(converted(fptosi_sat if term.op is fptosi else fptoui_sat, term.args[0], wide), term.type)
 
 
-COMMITMENTS: dict[Op, Callable[[Term], Term]] = {
+UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
     shift_amount: _amount,
     fptosi: _to_integer,
     fptoui: _to_integer,
     **dict.fromkeys((min_of_numbers, either_min), lambda term: minimumnum(*term.args)),
     **dict.fromkeys((max_of_numbers, either_max), lambda term: maximumnum(*term.args)),
     global_address: packed.marked_at_its_base,
-    **counts.COMMITMENTS,
+    **counts.UNDEFINED_BEHAVIOUR,
     fmuladd: lambda term: fma(*term.args),
 }

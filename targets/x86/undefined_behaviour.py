@@ -62,7 +62,7 @@ def _product_and_sum(cpu: Cpu, term: Term) -> Term:
     return T.fma(a, b, c) if "fma" in cpu and term.type.element in NATIVE else a * b + c
 
 
-def commitments(search: Search) -> dict[Op, Callable[[Term], Term]]:
+def undefined_behaviour(search: Search) -> dict[Op, Callable[[Term], Term]]:
     cpu = search.cpu
     return {
         REDUCE: _extreme_of_lanes,
