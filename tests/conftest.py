@@ -14,3 +14,8 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 def own_cache(tmp_path_factory):
     """So that no test passes on a proof from an earlier run."""
     os.environ["EQSEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--loops", type=int, default=40, help="how many generated C loops to run through `eqsel cc`")
+    parser.addoption("--first-loop", type=int, default=0, help="the seed of the first of them")

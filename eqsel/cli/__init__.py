@@ -16,6 +16,7 @@ from .files import check_output
 
 COMMANDS = {
     "compile": "turn LLVM IR into assembly",
+    "cc": "run a C or C++ compiler command, and vectorise its loops and blocks wherever that beats clang",
     "opt": "put eqsel's code into a whole module of LLVM IR, wherever it beats LLVM's",
     "compare": "show eqsel's code beside LLVM's, with what each costs",
     "verify": "prove that straight-line assembly computes its LLVM IR, or show an input where it does not",
@@ -53,7 +54,8 @@ def _parser(named: str, arguments: Sequence[str]) -> ArgumentParser:
         if name == named:
             module = import_module(f"{__name__}.{name}")
             module.add_options(command)
-            _check_option_names(command, arguments)
+            if name != "cc":  # its options are the compiler's
+                _check_option_names(command, arguments)
             command.set_defaults(run=module.run)
     return parser
 

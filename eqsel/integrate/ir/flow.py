@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from .module import Definition
@@ -59,6 +60,7 @@ def loops(function: Definition) -> list[Loop]:
     return found
 
 
-def innermost_loops(function: Definition) -> dict[str, Loop]:
+@lru_cache(maxsize=16)
+def innermost_loops(function: Definition) -> Mapping[str, Loop]:
     """Maps each block in a loop to the innermost loop around it."""
     return {label: loop for loop in loops(function) for label in loop.labels}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from eqsel.targets import PROFILES, Target, find_target
 from eqsel.targets.dialect import Dialect, dialect_of
 from eqsel.targets.toolchain import Toolchain
-from eqsel.terms import EqselError, UnsupportedError
+from eqsel.terms import EqselError, UnsupportedError, i8
 from eqsel.terms.function import Traits
 
 from ..ir.module import Definition, Module
@@ -21,6 +21,8 @@ class Machine(NamedTuple):
     target: Target
     toolchain: Toolchain  # with the module's triple
     models: tuple[Target, ...]  # a replacement must gain by the costs of each
+    register: int  # the bits of the vectors to pack for
+    vscale: int  # the least
 
     @property
     def dialect(self) -> Dialect:
@@ -58,7 +60,7 @@ def _for_gpu(family: Target, cpu: str, bound: Target | None) -> Target:
 
 
 @cache
-def machine_for(traits: Traits, tuning: str, bound: Target | None) -> Machine:
+def machine_for(traits: Traits, tuning: str, preferred: str, bound: Target | None) -> Machine:
     """Raises UnsupportedError, saying how to build the function, if it lacks the least that eqsel needs."""
     family = architecture(traits.triple, bound)
     dialect = dialect_of(family)
@@ -83,9 +85,10 @@ def machine_for(traits: Traits, tuning: str, bound: Target | None) -> Machine:
         raise UnsupportedError("it was built for longer vectors: build it without -mrvv-vector-bits")
     assert target.toolchain
     others = [find_target(name) for name in dialect.other_models(tuning or traits.cpu)]
-    return Machine(
-        target, target.toolchain._replace(triple=traits.triple or target.toolchain.triple), (target, *others)
-    )
+    toolchain = target.toolchain._replace(triple=traits.triple or target.toolchain.triple)
+    widest = 512 if preferred == "512" else 128 if preferred == "128" else 256
+    register = next((bits for bits in (512, 256) if bits <= widest and target.holds(i8.with_lanes(bits // 8))), 128)
+    return Machine(target, toolchain, (target, *others), register, max(traits.vscales[0], 1))
 
 
 def with_room_for_assembly(module: Module, function: Definition) -> Definition:

@@ -11,9 +11,10 @@ from ..ir.flow import innermost_loops
 from ..ir.module import Definition, Module
 from .arithmetic import regions
 from .features import Machine, architecture, machine_for
-from .report import Report, Row, source_of
+from .report import Refusal, Report, Row, source_of
 from .selecting import Selector
 from .trial import Replacement, winners
+from .vectorising import vectorised
 
 
 def _machine(module: Module, reader: Reader, function: Definition, bound: Target | None) -> Machine:
@@ -23,7 +24,11 @@ def _machine(module: Module, reader: Reader, function: Definition, bound: Target
         raise UnsupportedError("the address of one of its labels is taken")
     if any(name in module.entries for name in (*function.parameters, *function.definers, *function.blocks)):
         raise UnsupportedError("one of its values has the name of a type")
-    return machine_for(reader.traits(function.name), module.settings(function).get("tune-cpu", ""), bound)
+    settings = module.settings(function)
+    if not {"optsize", "minsize"}.isdisjoint(module.attributes(function).split()):
+        raise UnsupportedError("it is optimised for size")
+    tuning, preferred = settings.get("tune-cpu", ""), settings.get("prefer-vector-width", "")
+    return machine_for(reader.traits(function.name), tuning, preferred, bound)
 
 
 def _rows(module: Module, function: Definition, replacements: Sequence[Replacement]) -> Iterator[Row]:
@@ -47,7 +52,7 @@ def improved(text: str, names: Container[str] | None, bound: Target | None, sele
                 groups[_machine(module, reader, function, bound)].append(name)
         except UnsupportedError as error:
             skipped[name] = str(error)
-    considered, rows = 0, list[Row]()
+    considered, rows, refusals = 0, list[Row](), list[Refusal]()
     for machine, group in groups.items():
         is_gpu = machine.dialect.cuts == "never"
         offers = {name: regions(module, module.definitions[name], takes_scalars=is_gpu) for name in group}
@@ -56,4 +61,10 @@ def improved(text: str, names: Container[str] | None, bound: Target | None, sele
         rows += [row for name, made in replacements.items() for row in _rows(module, module.definitions[name], made)]
         skipped |= failures
         module = module.changed(changed)
-    return str(module) if rows else text, Report(considered, rows, skipped)
+        if not is_gpu:
+            changed, packed, left = vectorised(module, machine, group, select)
+            considered += len(packed) + len(left)
+            rows += packed
+            refusals += left
+            module = module.changed(changed)
+    return str(module) if rows else text, Report(considered, rows, skipped, refusals)

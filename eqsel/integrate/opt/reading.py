@@ -8,7 +8,6 @@ from typing import NamedTuple
 from eqsel.terms import Function, UnsupportedError, frem
 from eqsel.terms.inexact import INEXACT
 from eqsel.terms.llvm import Module as Reader
-from eqsel.terms.llvm.intrinsics import NO_EFFECT
 from eqsel.terms.term import walk
 
 from ..ir.instruction import TOKEN, Instruction
@@ -45,14 +44,15 @@ def function_of(text: str) -> Function:
 
 def is_hint(instruction: Instruction) -> bool:
     """Tells whether the instruction can be left out without changing any result."""
-    name = instruction.callee[1:]
-    return bool(NO_EFFECT.match(name)) or name.startswith(("llvm.prefetch", "llvm.assume"))
+    return instruction.callee.startswith(("@llvm.prefetch", "@llvm.assume", "@llvm.experimental.noalias"))
 
 
 def obstacle(instruction: Instruction) -> str:
     """Says why an instruction must stay LLVM's, where that shows without reading it. Otherwise it is empty."""
     if instruction.opcode == "call" and not instruction.callee.startswith("@llvm."):
         return "it has inline assembly" if "asm" in instruction.tokens else "it calls a function"
+    if instruction.callee.startswith(("@llvm.lifetime", "@llvm.sideeffect", "@llvm.mem")):
+        return f"it calls {instruction.callee[1:].partition('.p0')[0]}"
     if words := _ALWAYS_LLVMS.intersection(instruction.tokens):
         return f"it has `{min(words)}`"
     if not _INEXACT_FLAGS.isdisjoint(instruction.tokens):

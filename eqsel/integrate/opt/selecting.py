@@ -14,6 +14,8 @@ from ..cache import Cache
 from ..ir.instruction import Instruction
 from ..llvm_baseline.listing import costed
 
+FAILED = "the selector failed"
+"""A fault in the selector costs only its own region. The launcher warns of it."""
 _OWN, _INPUT = "own.", "%input."
 
 
@@ -78,7 +80,10 @@ class Selector:
         from ..inline_asm.llvm import instructions
         from ..inline_asm.planning import plan
 
-        program = select(function, target, loop=invariant is not None, invariant=invariant or (), **self.options)
+        try:
+            program = select(function, target, loop=invariant is not None, invariant=invariant or (), **self.options)
+        except (AssertionError, LookupError, RecursionError) as error:
+            raise UnsupportedError(f"{FAILED} with {type(error).__name__}") from error
         code = program._code
         arguments = [f"{_INPUT}{place}" for place in range(len(function.parameters))]
         lines, results = instructions(plan(code), arguments, _OWN)

@@ -1,0 +1,32 @@
+"""`eqsel cc`."""
+
+import os
+import signal
+import sys
+from argparse import REMAINDER, ArgumentParser, Namespace
+from functools import partial
+
+from eqsel.integrate.cc.launching import launch
+from eqsel.terms.errors import EqselError
+
+
+def add_options(parser: ArgumentParser) -> None:
+    about = "add to this file which loops gained and why others did not; - is standard error; default: EQSEL_REPORT"
+    parser.add_argument("--report", default=os.environ.get("EQSEL_REPORT"), metavar="FILE", help=about)
+    parser.add_argument("command", nargs=REMAINDER, metavar="COMPILER ARGUMENT", help="such as: clang -O2 -c file.c")
+
+
+def _append(name: str | None, text: str) -> None:
+    """One write adds a whole report, so those of a parallel build do not mix."""
+    if name == "-":
+        print(text, file=sys.stderr)
+    elif name:
+        with open(name, "ab", buffering=0) as file:
+            file.write(os.fsencode(text + "\n"))
+
+
+def run(options: Namespace) -> int:
+    if not options.command:
+        raise EqselError("name a compiler and its arguments, as in: eqsel cc clang -O2 -c file.c")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are removed
+    return launch(options.command, partial(_append, options.report))

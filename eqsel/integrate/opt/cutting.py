@@ -1,0 +1,276 @@
+"""Cuts out the innermost loops and the runs of a block that may be worth packing, and reads each as terms."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from eqsel.rules.vectorise.loop import Carried, Loop, Origin
+from eqsel.rules.vectorise.plans import FEWEST_ADDENDS
+from eqsel.terms import Term, UnsupportedError, i64, mem, memory, ptr, reinterpret, var
+from eqsel.terms.term import VAR, fold
+
+from ..ir import flow
+from ..ir.instruction import TOKEN, Instruction
+from ..ir.module import Block, Definition, Module
+from .reading import context, excerpt, is_hint, obstacle
+
+_CONTEXT_OPCODES = ("getelementptr", "zext", "sext", "trunc", "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or")
+_IN_BLOCKS = (
+    *(*_CONTEXT_OPCODES, "xor", "udiv", "sdiv", "urem", "srem", "icmp", "fcmp", "select", "freeze", "load", "store"),
+    *("fadd", "fsub", "fmul", "fdiv", "fneg", "sitofp", "uitofp", "fptosi", "fptoui", "fpext", "fptrunc", "bitcast"),
+)
+_PURE_INTRINSICS = (
+    "abs",
+    "smin",
+    "smax",
+    "umin",
+    "umax",
+    "fshl",
+    "fshr",
+    "bswap",
+    "fmuladd",
+    "fabs",
+    "uadd",
+    "usub",
+    "sadd",
+    "ssub",
+)
+_FEWEST_STORES, _FEWEST_INSTRUCTIONS, _MOST_INSTRUCTIONS = 4, 32, 2500
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Some of a function's instructions, and what they do as terms."""
+
+    function: Definition
+    labels: Sequence[str]  # of its blocks
+    members: Sequence[Instruction]
+    terms: Loop
+    inputs: Mapping[Term, tuple[str, str]]  # the type and the value in the IR of each invariant variable
+    outputs: Sequence[str]  # the values that the rest of the function uses
+    phis: Mapping[Term, Instruction]  # for each carried variable
+
+
+def _with_integers(roots: Sequence[Term]) -> tuple[Term, ...]:
+    """Makes every pointer an integer."""
+
+    def step(term: Term, operands: list[Term]) -> Term:
+        if term.op is reinterpret and ptr in (term.type, term.args[0].type):
+            return operands[0]
+        if term.type is not ptr:
+            return term.with_args(operands)
+        if term.op is VAR:
+            return var(term.name, i64)
+        if term.value is None:
+            raise UnsupportedError("it loads or chooses pointers")
+        return reinterpret(term, i64)
+
+    return fold(roots, step)
+
+
+def _origin(module: Module, function: Definition, value: str) -> Origin:
+    if value in function.parameters:
+        return "private" if "noalias" in function.parameters[value].split() else "argument"
+    if value in function.definers:
+        return "private" if function.definers[value].opcode == "alloca" else "unknown"
+    keywords = TOKEN.findall(module.entries.get(value, "")[:200])
+    return "constant" if "constant" in keywords else "global" if "global" in keywords else "unknown"
+
+
+def _slice(
+    function: Definition, values: Iterable[str], within: Mapping[str, Instruction], *, past_loads: bool
+) -> set[str]:
+    """Finds the instructions among some that the values depend on."""
+    found: set[str] = set()
+    pending = list(values)
+    for value in pending:
+        if value in within and value not in found:
+            found.add(value)
+            if past_loads or within[value].opcode != "load":
+                pending += function.operands(within[value])
+    return found
+
+
+def _in_addresses(function: Definition, instructions: Sequence[Instruction]) -> set[str]:
+    named = {instruction.name: instruction for instruction in instructions}
+    accesses = (one for one in instructions if one.opcode in ("load", "store"))
+    return _slice(
+        function,
+        (value for one in accesses for value in function.operands(one)[-1:] if _is_pointer(function, value)),
+        named,
+        past_loads=False,
+    )
+
+
+def _is_pointer(function: Definition, value: str) -> bool:
+    return function.type_of(value) == "ptr"
+
+
+def _read(
+    module: Module, function: Definition, blocks: Sequence[Block], outputs: Sequence[tuple[str, str]], inside: set[str]
+) -> tuple[Sequence[Term], Term, dict[Term, tuple[str, str]], dict[Term, Origin]]:
+    """Returns the outputs, the memory, the inputs and their origins. `inside` names what is not context."""
+
+    def is_context(maker: Instruction) -> bool:
+        """What another loop computes is taken as it comes, since that loop may be replaced too."""
+        loop = flow.innermost_loops(function).get(function.homes[maker.name])
+        is_around = loop is None or blocks[0].label in loop.labels
+        return is_around and maker.name not in inside and maker.opcode in _CONTEXT_OPCODES and "<" not in maker.text
+
+    members = [one for block in blocks for one in block.instructions]
+    used = [*(value for one in members for value in function.operands(one)), *(value for _, value in outputs)]
+    before = context(function, used, is_context)
+    offsets = _in_addresses(function, [*before, *members])
+
+    def prepared(instructions: Iterable[Instruction]) -> Iterator[Instruction]:
+        """A disjoint `or` in an address is read as the sum that it is."""
+        for one in instructions:
+            if one.name in offsets and one.text.startswith("or disjoint "):
+                yield replace(one, text="add " + one.text.removeprefix("or disjoint "))
+            elif not is_hint(one):
+                yield one
+
+    body = [Block(label, list(prepared(own))) for label, own in blocks]
+    body[0] = Block(body[0].label, [*prepared(before), *body[0].instructions])
+    try:
+        read = (found := excerpt(module, function, body, outputs, tables=True)).function
+    except UnsupportedError:
+        read = (found := excerpt(module, function, body, outputs)).function
+    results = _with_integers(read.results)
+    variables = _with_integers([parameter.variable for parameter in read.parameters])
+    types = ["ptr" if value[0] == "@" else function.type_of(value) for value in found.inputs]
+    inputs = dict(zip(variables, zip(types, found.inputs, strict=True), strict=True))
+    if any("addrspace" in type_ for type_ in types) or len(results) - (results[-1].type is mem) != len(outputs):
+        raise UnsupportedError("it uses a value of an unusual kind")
+    is_plain = not any(token in ("ptrtoint", "inttoptr") for one in members for token in one.tokens)
+    origins = {
+        one: _origin(module, function, value) for one, (type_, value) in inputs.items() if is_plain and type_ == "ptr"
+    }
+    return results[: len(outputs)], results[-1] if results[-1].type is mem else memory, inputs, origins
+
+
+def _used_outside(function: Definition, members: Sequence[Instruction]) -> list[str]:
+    inside = set(map(id, members))
+    return [
+        one.name for one in members if one.name and any(id(user) not in inside for user in function.users[one.name])
+    ]
+
+
+def _check_shape(module: Module, function: Definition, loop: flow.Loop, members: Sequence[Instruction]) -> None:
+    for instruction in members:
+        if reason := obstacle(instruction):
+            raise UnsupportedError(reason)
+        if "<" in instruction.text:
+            raise UnsupportedError("it is on vectors already")
+    exits = [label for label in loop.labels if not set(function.blocks[label].successors) <= set(loop.labels)]
+    back_edge = function.blocks[loop.labels[-1]].instructions[-1]
+    if len(loop.latches) > 1 or exits != loop.latches or back_edge.opcode != "br":
+        raise UnsupportedError("it does not have just one exit, at its end")
+    if len(members) > _MOST_INSTRUCTIONS:
+        raise UnsupportedError("it is too long")
+    for hint in map(module.node, module.node(back_edge.attachment("!llvm.loop")).values()):
+        if hint.get("0") == '!"llvm.loop.isvectorized"':
+            raise UnsupportedError("LLVM has vectorised it already")
+        if hint.get("0", "").startswith('!"llvm.loop.vectorize.') and [*hint.values()] != [
+            '!"llvm.loop.vectorize.enable"',
+            "i1 true",
+        ]:
+            raise UnsupportedError("a pragma says how to vectorise it")
+
+
+def loop_cut(module: Module, function: Definition, loop: flow.Loop) -> Cut:
+    """Raises UnsupportedError, with the reason, for a loop that cannot be read."""
+    blocks = [function.blocks[label] for label in loop.labels]
+    members = [instruction for block in blocks for instruction in block.instructions]
+    _check_shape(module, function, loop, members)
+    phis, back_edge, latch = blocks[0].phis, members[-1], loop.labels[-1]
+    blocks[0] = Block(loop.header, blocks[0].instructions[len(phis) :])
+    blocks[-1] = Block(latch, blocks[-1].instructions[:-1])
+    outputs = _used_outside(function, members)
+    wanted = [("i1", back_edge.tokens[2]), *((function.type_of(name), name) for name in outputs)]
+    for phi in phis:
+        starts = {value for value, label in phi.incoming if label != latch}
+        following = next(value for value, label in phi.incoming if label == latch)
+        wanted += [
+            (phi.type, phi.name),
+            (phi.type, starts.pop() if len(starts) == 1 else phi.name),
+            (phi.type, following),
+        ]
+    (test, *results), final, inputs, origins = _read(module, function, blocks, wanted, {one.name for one in members})
+    carried, triples = [], results[len(outputs) :]
+    for phi, variable, start, following in zip(phis, triples[::3], triples[1::3], triples[2::3], strict=True):
+        if start is variable:  # it starts from different values on different ways in
+            start = var(f"{variable.name}_start", variable.type)
+            inputs[start] = phi.type, phi.name
+        origins.pop(variable, None)
+        del inputs[variable]
+        carried.append(Carried(variable, start, following))
+    repeats = test if back_edge.labels[0] == loop.header else ~test
+    terms = Loop(final, results[: len(outputs)], carried, repeats, origins)
+    return Cut(function, loop.labels, members, terms, inputs, outputs, dict(zip(triples[::3], phis, strict=True)))
+
+
+def _fits_a_block(instruction: Instruction) -> bool:
+    is_known = (
+        instruction.opcode in _IN_BLOCKS
+        or instruction.callee.removeprefix("@llvm.").partition(".")[0] in _PURE_INTRINSICS
+    )
+    return (
+        is_known
+        and not obstacle(instruction)
+        and {"<", "{", "["}.isdisjoint(instruction.type[:1] or instruction.tokens[1][0])
+    )
+
+
+def _runs(function: Definition, block: Block) -> Iterator[list[Instruction]]:
+    """A run ends at what cannot be read, and where an address is loaded after a store."""
+    run: list[Instruction] = []
+    addresses, has_stored = _in_addresses(function, block.instructions), False
+    for instruction in block.instructions:
+        is_late_address = has_stored and instruction.opcode == "load" and instruction.name in addresses
+        fits = _fits_a_block(instruction)
+        if is_late_address or not fits:
+            yield run
+            run, has_stored = [], False
+        if fits:
+            run.append(instruction)
+            has_stored |= instruction.opcode == "store"
+
+
+def _block_cut(module: Module, function: Definition, label: str, run: Sequence[Instruction]) -> Cut:
+    """What the rest of the function uses stays LLVM's, unless it is a long sum or is loaded after a store."""
+    named, outputs = {one.name: one for one in run if one.name}, []
+    stores = [place for place, one in enumerate(run) if one.opcode == "store"]
+    loads = {one.name for one in run if one.opcode == "load"}
+    late = {one.name for one in run[stores[0] :] if one.opcode == "load"} if stores else set()
+    given = loads & _in_addresses(function, run)
+    kept = _slice(function, given, named, past_loads=True)
+    for name in _used_outside(function, run):
+        needs = _slice(function, [name], named, past_loads=True)
+        if name not in kept and (needs & late or len(needs & loads - given) >= FEWEST_ADDENDS):
+            outputs.append(name)
+        else:
+            kept |= needs
+    if len(stores) < _FEWEST_STORES and not outputs:
+        raise UnsupportedError("it has nothing to pack")
+    body = [Block(label, [one for one in run if one.name not in given])]
+    results, final, inputs, origins = _read(
+        module, function, body, [(named[name].type, name) for name in outputs], {*named}
+    )
+    if any(named[name].type == "ptr" for name in outputs) or not kept.isdisjoint(outputs):
+        raise UnsupportedError("its results are needed too early")
+    members = [one for one in run if one.name not in kept]
+    return Cut(function, [label], members, Loop(final, results, pointers=origins), inputs, outputs, {})
+
+
+def block_cuts(module: Module, function: Definition, block: Block) -> Iterator[Cut]:
+    if len(block.instructions) < _FEWEST_INSTRUCTIONS:
+        return
+    for run in _runs(function, block):
+        stores = [place for place, one in enumerate(run) if one.opcode == "store"]
+        if len(stores) >= _FEWEST_STORES:
+            run = run[: stores[-1] + 1]
+        if _FEWEST_INSTRUCTIONS <= len(run) <= _MOST_INSTRUCTIONS:
+            try:
+                yield _block_cut(module, function, block.label, run)
+            except UnsupportedError:
+                continue

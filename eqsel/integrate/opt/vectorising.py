@@ -1,0 +1,169 @@
+"""Decides which loops and blocks to pack: it ranks their plans, selects the best, and compares with LLVM."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import ceil
+from typing import NamedTuple
+
+from eqsel.rules.vectorise import estimate
+from eqsel.rules.vectorise.iteration import Iteration, analysed
+from eqsel.rules.vectorise.plans import Plan, plans
+from eqsel.rules.vectorise.reductions import classified
+from eqsel.terms import UnsupportedError
+
+from ..ir import flow
+from ..ir.module import Definition, Module
+from ..llvm_baseline.listing import Load
+from .baseline import Baseline, baselines
+from .bodies import Body, selected
+from .cutting import Cut, block_cuts, loop_cut
+from .features import Machine, with_room_for_assembly
+from .report import Refusal, Row, source_of
+from .selecting import Selector
+from .versioning import Choice, check_writable, versioned
+
+_LEAST_GAIN = {"loop": 1.15, "block": 1.3}  # a smaller one is within the model's error
+_TRIPS = 256  # that a loop is taken to have where that is not known
+_BEST_CASE = 0.14  # cycles for each estimated instruction, below which selection almost never gets
+_MOST_SELECTIONS, _MOST_SELECTED = 3, 260  # plans of one cut, and their estimated instructions
+_CLOSE = 1.4  # the estimate of a plan that is still worth selecting, over the best estimate
+
+
+class _Subject(NamedTuple):
+    cut: Cut
+    iteration: Iteration
+    baseline: Baseline
+
+
+def _estimate(plan: Plan) -> float:
+    """Returns instructions for each iteration. Of two equally good counts, the smaller is quicker to select."""
+    own = 0 if plan.iteration.repeats is None else 2
+    return (
+        max(plan.instructions + own, 3 * estimate.recurrence(plan.carried))
+        / plan.count
+        * 1.04 ** plan.count.bit_length()
+    )
+
+
+def _cycles(body: Body, machine: Machine) -> list[float]:
+    """Returns the cycles for each iteration on each model, with its share of what is spent once."""
+    plan, repetitions = body.plan, body.plan.iteration.repetitions.value
+    trips = _TRIPS if repetitions is None else repetitions + 1
+    return [body.load(model).cycles / plan.count + body.overhead() / trips for model in machine.models]
+
+
+def _best(select: Selector, machine: Machine, subject: _Subject) -> tuple[Body, int]:
+    """Returns a body that beats LLVM's code and the fewest iterations for which it does, or raises UnsupportedError."""
+    _, iteration, baseline = subject
+    chain = estimate.recurrence(iteration.states) if baseline.factor == 1 else 0
+    theirs = [max(load.cycles, chain) for load in baseline.loads]
+    margin = _LEAST_GAIN["block" if iteration.repeats is None else "loop"]
+    reason = f"LLVM's code is about as fast, at {theirs[0]:.2f} cycles"
+    if iteration.repeats is None and baseline.factor > 1:
+        raise UnsupportedError(reason)
+    ranked = sorted(plans(iteration, machine.register), key=_estimate)
+    best: tuple[float, Body] | None = None
+    spent = 0.0
+    for plan in ranked[:_MOST_SELECTIONS]:
+        to_beat = max(theirs) / (best[0] if best else margin)
+        is_hopeless = _estimate(plan) * _BEST_CASE > to_beat or _estimate(plan) > _CLOSE * _estimate(ranked[0])
+        if is_hopeless or (spent and spent + plan.instructions > _MOST_SELECTED):
+            break
+        spent += plan.instructions
+        try:
+            body = selected(plan, machine.target, select)
+        except UnsupportedError as error:
+            reason = str(error)
+            continue
+        gain = min(rival / own for rival, own in zip(theirs, _cycles(body, machine), strict=True))
+        if gain >= (best[0] * 1.02 if best else margin):
+            best = gain, body
+    if best is None:
+        raise UnsupportedError(reason)
+    body = best[1]
+    if not body.plan.is_right():
+        raise UnsupportedError("its packed form could not be shown to be the same")
+    saving = min(
+        rival - body.load(model).cycles / body.plan.count for rival, model in zip(theirs, machine.models, strict=True)
+    )
+    return body, ceil(body.overhead() / saving)
+
+
+def _refusal(module: Module, function: Definition, labels: Sequence[str], reason: str) -> Refusal:
+    return Refusal(function.name, labels[0], source_of(module, function.blocks[labels[-1]].instructions[-1]), reason)
+
+
+def _cuts(module: Module, function: Definition) -> Iterator[tuple[Cut, Iteration] | Refusal]:
+    """Yields each innermost loop that may be packed or why not, and then the runs of the other blocks."""
+    taken: set[str] = set()
+    for loop in flow.loops(function):
+        if not loop.is_innermost:
+            continue
+        try:
+            cut = loop_cut(module, function, loop)
+            iteration = analysed(cut.terms)
+            if len(iteration.states) < 4:
+                classified(iteration)
+        except UnsupportedError as error:
+            yield _refusal(module, function, loop.labels, str(error))
+        else:
+            taken.update(loop.labels)
+            yield cut, iteration
+    for label in flow.reverse_postorder(function):
+        if label not in taken:
+            for cut in block_cuts(module, function, function.blocks[label]):
+                try:
+                    yield cut, analysed(cut.terms)
+                except UnsupportedError:
+                    continue
+
+
+def _row(module: Module, machine: Machine, choice: Choice, baseline: Baseline) -> Row:
+    cut, body, _ = choice
+    count, is_loop, load = body.plan.count, cut.terms.repeats is not None, body.load(machine.target)
+    theirs, ours = (
+        Load(round(ops, 2), round(cycles, 2))
+        for ops, cycles in (baseline.loads[0], (load.ops / count, load.cycles / count))
+    )
+    how = f"vectorised the loop, {count} iterations at once" if is_loop else "packed a block"
+    source = source_of(module, cut.members[-1])
+    return Row(cut.function.name, cut.labels[0], is_loop, 1, len(cut.members), cut.outputs, theirs, ours, source, how)
+
+
+def vectorised(
+    module: Module, machine: Machine, names: Sequence[str], select: Selector
+) -> tuple[list[Definition], list[Row], list[Refusal]]:
+    """Returns the functions that gain, what was packed in them, and why the other loops were left."""
+    found = [one for name in names for one in _cuts(module, module.definitions[name])]
+    refusals = [one for one in found if isinstance(one, Refusal)]
+    iterations = dict(one for one in found if not isinstance(one, Refusal))
+    subjects = []
+    for cut, baseline in baselines(module, machine, list(iterations)):
+        if isinstance(baseline, Baseline):
+            subjects.append(_Subject(cut, iterations[cut], baseline))
+        elif cut.terms.repeats is not None:
+            refusals.append(_refusal(module, cut.function, cut.labels, str(baseline)))
+    hidden: dict[str, set[str]] = defaultdict(set)  # the values that a choice takes out of the others' sight
+    needed: dict[str, set[str]] = defaultdict(set)
+    choices, rows = defaultdict[str, list[Choice]](list), []
+    for subject in subjects:
+        cut, _, baseline = subject
+        try:
+            choice, name = Choice(cut, *_best(select, machine, subject)), cut.function.name
+            hides = {member.name for member in cut.members}.difference(cut.outputs)
+            needs = {value for _, value in cut.inputs.values()} - hides
+            if hides & needed[name] or needs & hidden[name]:
+                raise UnsupportedError("it shares values with other code that was packed")
+            check_writable(choice)
+        except UnsupportedError as error:
+            if cut.terms.repeats is not None:
+                refusals.append(_refusal(module, cut.function, cut.labels, str(error)))
+            continue
+        hidden[name] |= hides
+        needed[name] |= needs
+        choices[name].append(choice)
+        rows.append(_row(module, machine, choice, baseline))
+    changed = [
+        with_room_for_assembly(module, versioned(module.definitions[name], own)) for name, own in choices.items()
+    ]
+    return changed, rows, refusals

@@ -1,0 +1,288 @@
+"""Puts a packed body in front of the source's own code, which still runs the remainder and any overlap."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from eqsel.rules.vectorise.loop import replaced
+from eqsel.rules.vectorise.overlap import all_of, idempotence, safety
+from eqsel.rules.vectorise.plans import Plan
+from eqsel.rules.vectorise.sums import simplified
+from eqsel.terms import Term, UnsupportedError, const, from_bits, i1, i64, lshr, memory, ne, ule, ult, umin, var
+from eqsel.terms.integers import resize
+from eqsel.terms.term import variables
+
+from ..ir.instruction import Instruction, phi
+from ..ir.module import Block, Definition
+from .bodies import Body
+from .building import Builder, can_write
+from .cutting import Cut
+from .selecting import split_invariant
+
+
+class Choice(NamedTuple):
+    cut: Cut
+    body: Body
+    fewest: int = 0  # iterations for which the packed loop is worth starting
+
+
+def _bind_inputs(builder: Builder, cut: Cut, plan: Plan, names: Mapping[str, str] = {}) -> None:
+    for variable, (type_, value) in cut.inputs.items():
+        builder.bind_input(variable, type_, names.get(value, value))
+    for variable, loaded in plan.iteration.hoisted.items():
+        builder.bind(variable, builder(loaded))
+
+
+def _located(blocks: Iterable[Block], cut: Cut) -> list[Block]:
+    """A debugger shows the new code at the line of the last instruction that it stands for."""
+    location = next(filter(None, (member.attachment("!dbg") for member in reversed(cut.members))), None)
+    notes = (f"!dbg {location}",) if location else ()
+    return [Block(label, [replace(one, attachments=one.attachments or notes) for one in own]) for label, own in blocks]
+
+
+def _packed_block(choice: Choice, block: Block, prefix: str) -> list[Block]:
+    """The first block that it returns has the block's label, and the last has its terminator."""
+    (cut, body, _), plan, builder = choice, choice.body.plan, Builder(prefix)
+    members = set(map(id, cut.members))
+    end = 1 + max(place for place, one in enumerate(block.instructions) if id(one) in members)
+    fast, slow, join = (builder.name(role) for role in ("packed", "scalar", "join"))
+    builder.start(block.label)
+    _bind_inputs(builder, cut, plan)
+    for stream in plan.iteration.streams.values():
+        builder.bind(stream.pointer, builder(stream.start))
+    ways = builder.branch(all_of(safety(plan.iteration, 1)), fast, slow)
+    if fast not in ways:
+        raise UnsupportedError("its accesses overlap")
+    builder.start(fast)
+    instructions, results = body.code.placed(
+        [builder(argument) for argument in body.arguments], builder.name("code") + "."
+    )
+    builder.extend(instructions)
+    builder.jump(join)
+    names = {member.name: builder.name("scalar") for member in cut.members if member.name}
+    phis = []
+    for name, result in zip(cut.outputs, results, strict=True):
+        incoming = [(result, fast), (names[name], slow)]
+        phis.append(phi(name, cut.function.type_of(name), incoming if slow in ways else incoming[:1]))
+    checks, packed = _located(builder.blocks, cut)
+    head = [one for one in block.instructions[:end] if id(one) not in members]
+    scalar = Block(slow, [*(member.renamed(names) for member in cut.members), Instruction("", f"br label {join}")])
+    middle = [packed, scalar] if slow in ways else [packed]
+    return [Block(block.label, [*head, *checks.instructions]), *middle, Block(join, [*phis, *block.instructions[end:]])]
+
+
+def _exit_values(plan: Plan, finals: Mapping[Term, Term], last: Mapping[Term, Term]) -> list[Term] | None:
+    """Expresses the loop's outputs by the variables after its last iteration, or returns None if it cannot."""
+    iteration = plan.iteration
+    known = {state.next: finals[state.variable] for state in iteration.states} | last
+    values = [replaced(output, known) for output in iteration.outputs]
+    unknown = {memory, *(state.variable for state in iteration.states)}
+    return values if unknown.isdisjoint(variables(values)) and all(map(can_write, values)) else None
+
+
+class _LoopWriter:
+    """Writes the blocks before the source's loop: the checks, the packed loop, and the ways on from it.
+
+    The packed loop runs again where narrow accumulators must be emptied, and for a last body that overlaps.
+    """
+
+    def __init__(self, choice: Choice, builder: Builder, scalar: str) -> None:
+        _, self._body, self._fewest = choice
+        self._plan, self._iteration = self._body.plan, self._body.plan.iteration
+        self._builder, self._scalar = builder, scalar
+        self.bypasses: list[str] = []  # the blocks that go to the source's loop before any work is done
+        self._end = var("end", i64)  # how many iterations the packed loop has done
+        self.finals = {
+            state.variable: var(f"{state.variable.name}_final", state.variable.type) for state in self._iteration.states
+        }
+        self.finals |= self._inductions_at(self._end)
+        last = self._inductions_at(self._end - 1)
+        self.exit_values = None if self._plan.reads_ahead else _exit_values(self._plan, self.finals, last)
+        assert self._iteration.repeats is not None
+        self._usable = replaced(self._iteration.repetitions + int(self.exit_values is not None), {})
+        self.goes_on = const(1, i1) if self.exit_values is None else replaced(self._iteration.repeats, last)
+
+    def _inductions_at(self, number: Term) -> dict[Term, Term]:
+        inductions = self._iteration.inductions.items()
+        return {
+            one: simplified(start + step * replaced(resize(number, one.type), {})) for one, (start, step) in inductions
+        }
+
+    def _require(self, condition: Term, role: str) -> None:
+        following = self._builder.name(role)
+        if condition.value == 0:
+            raise UnsupportedError("its iterations are too few or depend on one another")
+        if self._scalar in self._builder.branch(condition, following, self._scalar):
+            self.bypasses.append(self._builder.label)
+        self._builder.start(following)
+
+    def write(self) -> None:
+        builder, plan, iteration, usable = self._builder, self._plan, self._iteration, self._usable
+        fewest = plan.count if usable.value is not None else max(plan.count, self._fewest)
+        self._require(all_of([ule(fewest, usable)]), "checks")
+        self._require(all_of(safety(iteration, plan.count)), "prepare")
+        names = {argument: builder.name("value") for argument in self._body.arguments if argument in plan.varying}
+        arguments = [names.get(argument) or builder(argument) for argument in self._body.arguments]
+        instructions, results = self._body.code.placed(arguments, builder.name("code") + ".")
+        before, inside = split_invariant(instructions, set(arguments) - set(names.values()))
+        builder.extend(before)
+        self._chunks(inside, results, names)
+
+    def _chunks(self, inside: Sequence[Instruction], results: Sequence[str], names: Mapping[Term, str]) -> None:
+        builder, plan, states, usable = self._builder, self._plan, self._iteration.states, self._usable
+        is_exact = usable.value is not None and not usable.value % plan.count
+        is_limited = plan.most_bodies is not None and (
+            usable.value is None or usable.value > plan.most_bodies * plan.count
+        )
+        may_overlap = const(0, i1) if is_exact or plan.count == 1 else idempotence(self._iteration)
+        runs_once = not is_limited and may_overlap.value == 0
+        done = from_bits(0, i64) if runs_once else var("done", i64)
+        starts = {done: from_bits(0, i64)} | {state.variable: state.start for state in states}
+        entering, prepare, chunk = (
+            {one: builder(start) for one, start in starts.items()},
+            builder.label,
+            builder.name("chunk"),
+        )
+        builder.jump(chunk)
+        builder.start(chunk)
+        for variable in starts:
+            builder.bind(variable, entering[variable] if runs_once else builder.name("state"))
+        bodies = replaced(lshr(simplified(usable - done), plan.count.bit_length() - 1), {})
+        if is_limited and plan.most_bodies is not None:
+            bodies = umin(bodies, plan.most_bodies)
+        end = simplified(done + bodies * plan.count)
+        builder.bind(self._end, builder(end))
+        self._bodies(bodies, done, inside, results, names)
+        if is_exact and self.exit_values is not None:
+            self.goes_on = replaced(self.goes_on, {self._end: usable})
+        if runs_once:
+            return
+        finish, again = builder.name("finish"), builder.name("again")
+        has_more = ule(plan.count, usable - self._end) if is_limited else ult(self._end, usable)
+        builder.branch(has_more, again, finish)
+        builder.start(again)
+        nexts = {done: umin(self._end, usable - plan.count)} | {
+            one.variable: self.finals[one.variable] for one in states
+        }
+        with builder.aside():
+            builder.add_phis(chunk, {one: [(entering[one], prepare), (builder(nexts[one]), again)] for one in starts})
+            builder.branch(const(1, i1) if is_limited else may_overlap, chunk, finish)
+        builder.start(finish)
+
+    def _bodies(
+        self, bodies: Term, done: Term, inside: Sequence[Instruction], results: Sequence[str], names: Mapping[Term, str]
+    ) -> None:
+        builder, plan, iteration = self._builder, self._plan, self._iteration
+        at_start = self._inductions_at(done)
+        left = var("left", i64)
+        advanced = {left: (bodies, from_bits(-1, i64))}
+        for pointer, start, step, _ in iteration.streams.values():
+            advanced[pointer] = simplified(start + step * done), simplified(step * plan.count)
+        for variable, (_, step) in iteration.inductions.items():
+            advanced[variable] = at_start[variable], simplified(step * from_bits(plan.count, step.type))
+        advanced = {variable: pair for variable, pair in advanced.items() if variable in names or variable is left}
+        first = {variable: builder(start) for variable, (start, _) in advanced.items()}
+        first |= {carried.variable: builder(carried.start) for carried in plan.carried}
+        chunk, loop, after = builder.label, builder.name("body"), builder.name("after")
+        builder.jump(loop)
+        builder.start(loop)
+        for variable in first:
+            builder.bind(variable, names.get(variable) or builder.name("value"))
+        builder.extend(inside)
+        nexts = {variable: builder(variable + step) for variable, (_, step) in advanced.items()}
+        nexts |= {carried.variable: result for carried, result in zip(plan.carried, results, strict=True)}
+        ways = builder.branch(const(0, i1) if bodies.value == 1 else ne(left + from_bits(-1, i64), 0), loop, after)
+        builder.add_phis(loop, {one: [(first[one], chunk), (nexts[one], loop)][: len(ways)] for one in first})
+        builder.start(after)
+        lanes = {one.variable: var(f"{one.variable.name}_after", one.variable.type) for one in plan.carried}
+        for variable, final in lanes.items():
+            builder.bind(final, nexts[variable])
+        for state in iteration.states:
+            result = replaced(plan.results[state.variable], at_start | lanes)
+            builder.bind(self.finals[state.variable], builder(result))
+
+
+def _packed_loop(choice: Choice, prefix: str) -> list[Block]:
+    """The first block that it returns has the header's label, and the last leaves the loop."""
+    cut, builder = choice.cut, Builder(prefix)
+    function, header, latch = cut.function, cut.labels[0], cut.labels[-1]
+    names = {name: builder.name("scalar") for name in (*cut.labels, *(one.name for one in cut.members if one.name))}
+    entering = {one.name: builder.name("start") for one in cut.phis.values()}
+    setup, scalar, leave, join = (builder.name(role) for role in ("setup", "remainder", "leave", "join"))
+    builder.start(header)
+    for one in cut.phis.values():
+        builder.extend([phi(entering[one.name], one.type, [pair for pair in one.incoming if pair[1] != latch])])
+    builder.jump(setup)
+    builder.start(setup)
+    _bind_inputs(builder, cut, choice.body.plan, entering)
+    writer = _LoopWriter(choice, builder, scalar)
+    writer.write()
+
+    def value(term: Term, type_: str) -> str:
+        if type_ != "ptr":
+            return builder(term)
+        return builder.emit(f"inttoptr i64 {builder(term)} to ptr")
+
+    resumed = {one.name: value(writer.finals[variable], one.type) for variable, one in cut.phis.items()}
+    finish, ways = builder.label, builder.branch(writer.goes_on, scalar, leave)
+    exits = []
+    if writer.exit_values is not None and leave in ways:
+        builder.start(leave)
+        exits = [
+            value(term, function.type_of(name)) for name, term in zip(cut.outputs, writer.exit_values, strict=True)
+        ]
+        builder.jump(join)
+    (exit_label,) = set(function.blocks[latch].successors) - {header}
+    blocks, is_kept = _located(builder.blocks, cut), scalar in ways or bool(writer.bypasses)
+    if is_kept:
+        phis = []
+        for one in cut.phis.values():
+            incoming = [(entering[one.name], label) for label in writer.bypasses]
+            phis.append(
+                phi(
+                    entering[one.name] + ".resumed",
+                    one.type,
+                    [*incoming, (resumed[one.name], finish)] if scalar in ways else incoming,
+                )
+            )
+        blocks.append(Block(scalar, [*phis, Instruction("", f"br label {names[header]}")]))
+        for label in cut.labels:
+            own = list(function.blocks[label].instructions)
+            for place, one in enumerate(cut.phis.values() if label == header else ()):
+                own[place] = one.with_incoming(
+                    [(phis[place].name, scalar), *(pair for pair in one.incoming if pair[1] == latch)]
+                )
+            blocks.append(Block(names[label], [one.renamed(names | {exit_label: join}) for one in own]))
+    phis = []
+    for place, name in enumerate(cut.outputs):
+        incoming = [(names[name], names[latch])] if is_kept else []
+        phis.append(phi(name, function.type_of(name), [*incoming, (exits[place], leave)] if exits else incoming))
+    return [*blocks, Block(join, [*phis, Instruction("", f"br label {exit_label}")])]
+
+
+def check_writable(choice: Choice) -> None:
+    """Raises UnsupportedError if the code around the body cannot be written."""
+    if choice.cut.terms.repeats is None:
+        _packed_block(choice, choice.cut.function.blocks[choice.cut.labels[0]], "%")
+    else:
+        _packed_loop(choice, "%")
+
+
+def versioned(function: Definition, choices: Sequence[Choice]) -> Definition:
+    """The choices are for different loops and runs of the function, and those of one block are in order."""
+    prefix, blocks = function.fresh_prefix(), {label: [block] for label, block in function.blocks.items()}
+    for number, choice in enumerate(choices):
+        labels = choice.cut.labels
+        if choice.cut.terms.repeats is None:
+            *before, last = blocks[labels[0]]
+            blocks[labels[0]] = [*before, *_packed_block(choice, last, f"{prefix}{number}.")]
+        else:
+            blocks |= {label: [] for label in labels} | {labels[-1]: _packed_loop(choice, f"{prefix}{number}.")}
+    changed = {choice.cut.labels[-1] for choice in choices}
+    tails = {label: blocks[label][-1].label for label in changed}
+    result = []
+    for block in (block for group in blocks.values() for block in group):
+        # A phi of the source's must name the block that now ends what its predecessor ended.
+        phis = [one.renamed(tails) for one in block.phis] if block.label in function.blocks else block.phis
+        result.append(Block(block.label, [*phis, *block.instructions[len(phis) :]]))
+    return function.with_blocks(result)

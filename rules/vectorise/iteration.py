@@ -1,0 +1,234 @@
+"""Analyses one iteration: which values advance by a fixed step, and which stream of memory each access is in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from eqsel import terms as t
+from eqsel.terms import Term, UnsupportedError, from_bits, i1, i64, mem, memory, var
+from eqsel.terms.access import LOAD, LOOKUP, MASKED_LOAD, MASKED_STORE, STORE, accessed_type, advance
+from eqsel.terms.integers import resize
+from eqsel.terms.op import LaneOp
+from eqsel.terms.primitives import DIVISIONS
+from eqsel.terms.term import CONST, UNDEF, VAR, node, walk
+from eqsel.terms.types import power_of_two_above
+
+from ..matching import PlainView
+from .loop import Carried, Loop, Origin, comparison, repetitions, replaced
+from .sums import Sum, as_sum, low_bits, refolded, simplified
+
+_MOST_STREAMS = 24
+_LONGEST_EXTENDED = 1 << 31  # iterations, so that a 32-bit step cannot overflow 64 bits
+_ZERO = from_bits(0, i64)
+
+
+class Stream(NamedTuple):
+    """The accesses whose addresses are a constant distance from one pointer."""
+
+    pointer: Term  # a variable, for the address in the current iteration
+    start: Term
+    step: Term
+    origin: tuple[Term | None, Origin]  # the pointer that it comes from, if that is plain
+
+
+class Access(NamedTuple):
+    stream: Stream
+    offset: int
+    size: int
+    is_store: bool
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """The loop's terms, with each address as a stream's pointer plus a constant."""
+
+    memory: Term
+    outputs: Sequence[Term]
+    repeats: Term | None
+    inductions: Mapping[Term, tuple[Term, Term]]  # the start and the step of each
+    states: Sequence[Carried]  # the other carried variables
+    streams: Mapping[Term, Stream]  # by pointer
+    accesses: Sequence[Access]  # in the source's order
+    hoisted: Mapping[Term, Term]  # the load for which each new invariant variable stands
+    repetitions: Term  # of the back edge, at least
+    conditions: Sequence[Term]  # on which the addresses are as the streams say
+
+
+def _as_permutation(lookup: Term) -> Term:
+    """Reads a constant table as a vector, with an index as wide as its lanes."""
+    type_, size, (table,) = lookup.type, lookup.type.bits // 8, lookup.attrs
+    offset = lookup.args[0]
+    if offset.op is t.select and offset.args[2].value == 0:  # a permutation cannot fault, so it needs no guard
+        offset = offset.args[1]
+    weights, constant = as_sum(offset)
+    if any(weight % size for weight in (*weights.values(), constant)):
+        raise UnsupportedError("it reads a table between its elements")
+    index = Sum({atom: weight // size for atom, weight in weights.items()}, constant // size).term(i64)
+    count = min(len(table) // size, PlainView().facts(index).umax + 1)
+    lanes = [int.from_bytes(table[place * size :][:size], "little") for place in range(count)]
+    lanes += [0] * (max(power_of_two_above(count), 2) - count)
+    vector = from_bits(lanes, type_.with_lanes(len(lanes)))
+    return t.extract_element(vector, low_bits(index, type_.with_bits(type_.bits)))
+
+
+class _Analysis:
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self.varying = {carried.variable for carried in loop.carried}
+        self.inductions: dict[Term, tuple[Term, Term]] = {}
+        self.streams: dict[tuple[frozenset[object], ...], Stream] = {}
+        self.accesses: list[tuple[float, Access]] = []
+        self.hoisted: dict[Term, Term] = {}
+        self.extensions: list[tuple[Term, Term, Term]] = []  # each with the start and the step that it is taken to have
+        self.rewritten: dict[Term, Term] = {}
+        self._times = {memory: 0}
+        self._affine: dict[Term, tuple[Term, Term]] = {}
+
+    def find_inductions(self) -> None:
+        """A step may be a load that is hoisted, so this is tried again whenever an address needs it."""
+        for variable, start, following in self._loop.carried:
+            if variable in self.inductions or not variable.type.is_int or variable.type is i1:
+                continue
+            weights, constant = as_sum(following)
+            others = {self._invariant_form(atom): weight for atom, weight in weights.items() if atom is not variable}
+            if weights.get(variable) == 1 and None not in others and len(others) == len(weights) - 1:
+                step = Sum({atom: weight for atom, weight in others.items() if atom is not None}, constant)
+                self.inductions[variable] = start, step.term(variable.type)
+
+    def _invariant_form(self, term: Term) -> Term | None:
+        if term in self.rewritten:
+            return None if self.rewritten[term] in self.varying else self.rewritten[term]
+        return None if any(below in self.varying or below is memory for below in walk([term])) else term
+
+    def affine(self, term: Term) -> tuple[Term, Term]:
+        """Returns a value in the first iteration, and what each iteration adds to it."""
+        if term not in self._affine:
+            self._affine[term] = self._affine_form(term)
+        return self._affine[term]
+
+    def _affine_form(self, term: Term) -> tuple[Term, Term]:
+        op, zero = term.op, from_bits(0, term.type)
+        if op in (t.sext, t.zext) and term.args[0].type.bits == 32 and as_sum(term.args[0]).constant:
+            return self._extended(term)
+        if term not in self.varying:
+            if op not in (t.add, t.sub, t.mul, t.shl):
+                return term, zero
+        elif op is VAR:
+            self.find_inductions()
+            if term in self.inductions:
+                return self.inductions[term]
+        elif op in (t.sext, t.zext) and term.args[0].type.bits == 32:
+            return self._extended(term)
+        if op in (t.add, t.sub, t.mul, t.shl, t.trunc):
+            starts, steps = (list(side) for side in zip(*map(self.affine, term.args), strict=True))
+            if op in (t.mul, t.shl) and steps[1].value == 0:
+                steps[1] = starts[1]
+            elif op is t.mul and steps[0].value == 0:
+                steps[0] = starts[0]
+            elif op in (t.mul, t.shl):
+                raise UnsupportedError("an address or its counter does not advance by a fixed step")
+            is_still = term not in self.varying
+            return refolded(term, starts), zero if is_still else simplified(refolded(term, steps))
+        raise UnsupportedError("an address or its counter does not advance by a fixed step")
+
+    def _extended(self, term: Term) -> tuple[Term, Term]:
+        """Takes a narrow index not to wrap, which is checked at run time."""
+        start, step = self.affine(term.args[0])
+        weights, constant = as_sum(start)
+        wide_start = refolded(term, [Sum(weights, 0).term(start.type)]) + from_bits(constant, term.type)
+        wide_step = replaced(resize(step, term.type, t.sext), {})
+        self.extensions.append((term, wide_start, wide_step))
+        return wide_start, wide_step
+
+    def _stream(self, address: Term) -> tuple[Stream, int]:
+        start, step = map(as_sum, self.affine(address))
+        key = frozenset(start.weights.items()), frozenset((*step.weights.items(), step.constant))
+        if key not in self.streams:
+            if len(self.streams) == _MOST_STREAMS:
+                raise UnsupportedError("it accesses memory through too many pointers")
+            roots = [atom for atom in start.weights if atom in self._loop.pointers]
+            is_plain = len(roots) == 1 and start.weights[roots[0]] == 1
+            origin: tuple[Term | None, Origin] = (None, "unknown")
+            if is_plain:
+                origin = roots[0], self._loop.pointers[roots[0]]
+            pointer = var(f"pointer{len(self.streams)}", i64)
+            self.streams[key] = Stream(pointer, Sum(start.weights, 0).term(i64), step.term(i64), origin)
+        return self.streams[key], start.constant
+
+    def _access(self, term: Term, operands: list[Term]) -> Term:
+        state, address, *rest = operands
+        stream, offset = self._stream(address)
+        type_, is_store, time = accessed_type(term), term.type is mem, self._times[term.args[0]]
+        self.accesses.append((time + 0.5 * is_store, Access(stream, offset, type_.bits // 8, is_store)))
+        if is_store:
+            self._times[term] = time + 1
+        if self._loop.repeats is None or stream.step is not _ZERO:
+            return node(term.op, term.type, (state, advance(stream.pointer, offset), *rest), (1,))
+        if is_store:
+            raise UnsupportedError("it stores to one address in every iteration")
+        if time and any(below in self.hoisted.values() for below in walk([address])):
+            raise UnsupportedError("it follows a pointer that a store may have changed")
+        loaded = t.load(memory, advance(stream.start, offset), type_)
+        if term.op is MASKED_LOAD and loaded not in self.hoisted:
+            raise UnsupportedError("it loads from a fixed address, but only on a condition")
+        return self.hoisted.setdefault(loaded, var(f"loaded{len(self.hoisted)}", type_))
+
+    def rewrite(self, term: Term) -> None:
+        operands = [self.rewritten[operand] for operand in term.args]
+        if term.type.lanes or (term.type.bits not in (1, 8, 16, 32, 64) and term.type is not mem):
+            raise UnsupportedError(f"it works on {term.type}")
+        if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE):
+            new = self._access(term, operands)
+        elif term.op is LOOKUP:
+            new = _as_permutation(term.with_args(operands))
+        elif term.op is UNDEF:
+            new = from_bits(0, term.type)
+        elif term.op in DIVISIONS and term.args[1].op is not CONST:
+            raise UnsupportedError("it divides by a variable")
+        elif term.op in (VAR, CONST) or isinstance(term.op, LaneOp):
+            new = refolded(term, operands)
+        else:
+            raise UnsupportedError(f"it has the operation {term.op}")
+        if new.args and (new.args[0].type is mem or not self.varying.isdisjoint(operands)):
+            self.varying.add(new)
+        self.rewritten[term] = new
+
+    def conditions(self, count: Term) -> list[Term]:
+        """Each extended index must be in range in the first iteration and the last, and so in all."""
+        found = [t.ult(count, _LONGEST_EXTENDED)] if self.extensions else []
+        for term, wide_start, wide_step in self.extensions:
+            for value in (wide_start, simplified(wide_start + wide_step * resize(count, term.type))):
+                found.append(t.eq(value, term.with_args([t.trunc(value, term.args[0].type)])))
+        return found
+
+
+def analysed(loop: Loop) -> Iteration:
+    analysis = _Analysis(loop)
+    ending = [] if loop.repeats is None else [loop.repeats]
+    for term in walk([loop.memory, *(carried.next for carried in loop.carried), *ending, *loop.outputs]):
+        analysis.rewrite(term)
+    analysis.find_inductions()
+    new, count, repeats = analysis.rewritten, _ZERO, None
+    if loop.repeats is not None:
+        repeats = new[loop.repeats]
+        test = comparison(repeats)
+        try:
+            sides = [analysis.affine(side) for side in test[1:]] if test else []
+        except UnsupportedError:
+            sides = []
+        if test is None or not sides:
+            raise UnsupportedError("its number of iterations is not known when it starts")
+        count = repetitions(test[0], *sides)
+    states = [carried for carried in loop.carried if carried.variable not in analysis.inductions]
+    return Iteration(
+        new[loop.memory],
+        [new[output] for output in loop.outputs],
+        repeats,
+        analysis.inductions,
+        [carried._replace(next=new[carried.next]) for carried in states],
+        {stream.pointer: stream for stream in analysis.streams.values()},
+        [access for _, access in sorted(analysis.accesses, key=lambda pair: pair[0])],
+        {variable: loaded for loaded, variable in analysis.hoisted.items()},
+        count,
+        analysis.conditions(count),
+    )

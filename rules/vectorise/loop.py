@@ -1,0 +1,67 @@
+"""A loop as terms: what it carries from one iteration to the next, and how many iterations it has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from eqsel.terms import Term, UnsupportedError, from_bits, i64, memory, ne, select, sle, slt, udiv, ule, ult, xor
+from eqsel.terms import eq as equal
+from eqsel.terms.integers import resize
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import fold
+
+from .sums import refolded, simplified
+
+Origin = Literal["private", "argument", "global", "constant", "unknown"]
+"""What a pointer points into. A private object is one that no argument or global can also point into."""
+
+
+class Carried(NamedTuple):
+    variable: Term
+    start: Term
+    next: Term
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The terms are of one iteration, on scalars, with integers for pointers. Other variables are invariant."""
+
+    memory: Term = memory  # as the iteration leaves it
+    outputs: Sequence[Term] = ()  # what the code after the loop uses of the last iteration
+    carried: Sequence[Carried] = ()
+    repeats: Term | None = None  # whether another iteration follows; a block has no such condition
+    pointers: Mapping[Term, Origin] = field(default_factory=dict)
+
+
+def replaced(root: Term, replacements: Mapping[Term, Term]) -> Term:
+    """Substitutes, and computes what becomes constant."""
+    return fold([root], refolded, replacements)[0]
+
+
+def comparison(condition: Term) -> tuple[LaneOp, Term, Term] | None:
+    """Reads a comparison of integers, also through a negation."""
+    opposites = {equal: ne, ne: equal, ult: ule, ule: ult, slt: sle, sle: slt}
+    if condition.op is xor and condition.args[1].value == 1 and (inner := comparison(condition.args[0])):
+        return opposites[inner[0]], inner[2], inner[1]
+    if isinstance(condition.op, LaneOp) and condition.op in opposites:
+        return condition.op, condition.args[0], condition.args[1]
+    return None
+
+
+def repetitions(op: LaneOp, left: tuple[Term, Term], right: tuple[Term, Term]) -> Term:
+    """Counts the iterations in which `op` surely holds of two values, each given as a start and a step.
+
+    The count may be too low where a value wraps, since the source's own test decides whether the loop goes on.
+    """
+    (low, low_step), (high, high_step) = left, right
+    type_ = low.type
+    if op is equal or None in (low_step.value, high_step.value) or (low_step.value == 0) == (high_step.value == 0):
+        raise UnsupportedError("its number of iterations is not known when it starts")
+    closing = type_.signed(low_step.attrs[0]) - type_.signed(high_step.attrs[0])
+    if op is ne and closing < 0:
+        low, high, closing = high, low, -closing
+    if closing < 0:
+        raise UnsupportedError("its counter moves away from its limit")
+    gap = simplified(high - low - int(op in (ult, slt)))
+    steps = resize(udiv(gap, from_bits(closing, type_)) if closing > 1 else gap, i64)
+    return replaced(steps if op is ne else select(op(low, high), steps + 1, 0), {})

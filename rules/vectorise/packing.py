@@ -1,0 +1,250 @@
+"""Packs lists of scalar terms into vector terms, from the results down to the loads."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import Literal
+
+from eqsel import terms as t
+from eqsel.terms import Term, Type, UnsupportedError, from_bits, memory, shuffle, splat
+from eqsel.terms.access import LOAD, MASKED_LOAD, advance, base_and_offset
+from eqsel.terms.op import LaneOp, is_commutative
+from eqsel.terms.term import CONST, VAR, node
+from eqsel.terms.vector import EXTRACT_ELEMENT
+
+from .likeness import Likeness
+from .loads import Lane, widened
+from .sums import Sum, as_sum, parts, scaled
+from .unrolling import Spans
+
+Lanes = tuple[Term | None, ...]  # a lane that is None may hold anything
+Order = Literal["memory", "shape", "column"]
+"""How stores are packed: as they lie, with each shape in a vector, or with each column of a matrix in a vector."""
+
+_SHALLOW = 2  # operations above a load, which are cheaper to do again than to shuffle
+_MOST_BLENDED = 3  # kinds of work in one vector
+_MOST_ADDENDS = 8
+
+
+def grouped(terms: Iterable[Term], key: Callable[[Term], Hashable]) -> list[list[Term]]:
+    groups = defaultdict(list)
+    for term in terms:
+        groups[key(term)].append(term)
+    return list(groups.values())
+
+
+def gathered(lanes: Sequence[Lane | None]) -> Term:
+    """Builds the shuffle that has these lanes. An open lane stays where it is, or else repeats the one before."""
+    present = [lane for lane in lanes if lane]
+    starts, total = {}, 0
+    for source, _ in present:
+        if source not in starts:
+            starts[source], total = total, total + source.type.count
+    first, mask = present[0][0], list[int]()
+    for place, lane in enumerate(lanes):
+        if lane:
+            mask.append(starts[lane[0]] + lane[1])
+        else:
+            mask.append(place if first.type.lanes == len(lanes) else mask[-1] if mask else present[0][1])
+    return first if mask == list(range(first.type.lanes)) else shuffle(*starts, mask=mask)
+
+
+def _constants(values: Sequence[int | None], type_: Type) -> Term:
+    filler = next(value for value in values if value is not None)
+    return from_bits([filler if value is None else value for value in values], type_)
+
+
+def _kind(term: Term) -> Hashable:
+    """Terms of one kind are one vector operation."""
+    table = term.args[0] if term.op is EXTRACT_ELEMENT else None
+    return term.op, table, *(operand.type for operand in term.args)
+
+
+class Packer:
+    def __init__(self, likeness: Likeness, order: Order, readable: Spans, further: Spans, homes: Mapping[Term, Lane]):
+        self.likeness, self._order, self._readable, self._further = likeness, order, readable, further
+        self.homes = dict(homes)  # where each scalar has been computed
+        self._packed: dict[Lanes, Term] = {}
+
+    def results(self, lanes: Sequence[Term]) -> Term:
+        """Packs the values of adjacent stores, in this packer's order."""
+        groups = [list(lanes)]
+        if self._order == "shape":
+            groups = []
+            for group in grouped(dict.fromkeys(lanes), self.likeness.shape):
+                fields = len(group) // (len(group) & -len(group))  # so that each vector's length is a power of two
+                groups += [group[field::fields] for field in range(fields)]
+        elif self._order == "column":
+            outlines = [self.likeness.outline(lane) for lane in lanes]
+            periods = (period for period in range(1, len(lanes) // 2 + 1) if outlines[period:] == outlines[:-period])
+            period = next((period for period in periods if not len(lanes) % period), 1)
+            groups = [list(lanes[column::period]) for column in range(period)]
+        return self._joined(tuple(lanes), groups) if len(groups) > 1 else self.pack(tuple(lanes))
+
+    def _joined(self, lanes: Lanes, groups: Iterable[Sequence[Term | None]]) -> Term:
+        """Packs each group by itself, and shuffles the lanes out of them."""
+        found: dict[Term | None, Lane | None] = {}
+        for group in groups:
+            source = self.pack(tuple(group)) if len(group) > 1 or group[0] is None else self.scalar(group[0])
+            found |= {term: (source, place) for place, term in enumerate(group)}
+            if len(group) == len(lanes):
+                found |= {term: (source, place) for place, term in reversed(list(enumerate(group)))}
+        found[None] = None
+        return gathered([found[lane] for lane in lanes])
+
+    def pack(self, lanes: Lanes) -> Term:
+        if lanes not in self._packed:
+            vector = self._packed[lanes] = self._new(lanes, list(dict.fromkeys(x for x in lanes if x is not None)))
+            for place, lane in enumerate(lanes):
+                if lane is not None and lane.args:
+                    self.homes.setdefault(lane, (vector, place))
+        return self._packed[lanes]
+
+    def scalar(self, root: Term) -> Term:
+        """Returns a term as scalar work, which takes what it can from the vectors."""
+        if root in self.likeness.invariant or root.op is LOAD or not (root.args or root in self.homes):
+            return root
+        if root in self.homes:
+            return t.extract_element(*self.homes[root])
+        key = (root,)
+        if key not in self._packed:
+            operands = [self.scalar(operand) for operand in root.args]
+            self._packed[key] = root.with_args(operands)
+        return self._packed[key]
+
+    def _new(self, lanes: Lanes, distinct: Sequence[Term]) -> Term:
+        likeness, first = self.likeness, distinct[0]
+        type_ = first.type.with_lanes(len(lanes))
+        if all(term.op is CONST for term in distinct):
+            return _constants([None if lane is None else lane.value for lane in lanes], type_)
+        is_one_kind = len({_kind(term) for term in distinct}) == 1
+        is_extension = is_one_kind and first.op in (t.zext, t.sext)
+        if len(distinct) == 1 and not is_extension and first not in self.homes:
+            return splat(self.scalar(first), type_)
+        if likeness.invariant.issuperset(distinct) and not is_extension:
+            return gathered([None if lane is None else (lane, 0) for lane in lanes])
+        if is_one_kind and first.op is LOAD:
+            found = widened(distinct, first.type, self._readable, self._further)
+            return gathered([None if lane is None else found[lane] for lane in lanes])
+        is_deep = max(likeness.depth[term] for term in distinct) > _SHALLOW
+        if all(term in self.homes for term in distinct) and (is_deep or first.op in (VAR, MASKED_LOAD)):
+            return gathered([None if lane is None else self.homes[lane] for lane in lanes])
+        if is_deep and len(distinct) <= sum(lane is not None for lane in lanes) // 2 and self._order != "memory":
+            return self._joined(lanes, [distinct])
+        if is_one_kind and first.op is MASKED_LOAD:
+            return self._masked_load(lanes, type_)
+        if is_one_kind and first.args and self._are_alike(distinct):
+            return self._operation(lanes, first, type_)
+        is_one_shape = len({likeness.shape(term) for term in distinct}) == 1
+        has_sums = any(map(parts, distinct))
+        if has_sums and (is_one_shape or self._order == "memory" or self._differ_in_constants(distinct)):
+            linear = self._linear(lanes, distinct, type_)
+            if linear is not None:
+                return linear
+        if is_one_shape and is_one_kind and first.args:
+            return self._operation(lanes, first, type_)
+        return self._split(lanes, distinct)
+
+    def _differ_in_constants(self, terms: Sequence[Term]) -> bool:
+        return len({self.likeness.form(term) for term in terms}) == 1 and self._order == "shape"
+
+    def _are_alike(self, terms: Sequence[Term]) -> bool:
+        """Sums of the same kind may still be bracketed in different ways, and then their operands are unlike."""
+        if not parts(terms[0]):
+            return True
+        measure = self.likeness.form if self._order == "memory" else self._bracketing
+        arrange = sorted if is_commutative(terms[0].op) else list
+        return len({tuple(arrange(map(measure, term.args))) for term in terms}) == 1
+
+    def _bracketing(self, operand: Term) -> int:
+        return -1 if self.likeness.is_shared(operand) else self.likeness.outline(operand)
+
+    def _aligned(self, term: Term, model: Term) -> Sequence[Term]:
+        """Returns a commutative operation's operands in the order that is most like the model's."""
+        (a, b, *rest), (x, y, *_), likeness = term.args, model.args, self.likeness
+        kept = likeness.similarity(a, x) + likeness.similarity(b, y)
+        swapped = likeness.similarity(b, x) + likeness.similarity(a, y)
+        position = likeness.position
+        is_reversed = (
+            position[a] != position[b]
+            and position[x] != position[y]
+            and (position[a] < position[b]) != (position[x] < position[y])
+        )
+        return (b, a, *rest) if swapped > kept or (swapped == kept and is_reversed) else term.args
+
+    def _operation(self, lanes: Lanes, model: Term, type_: Type) -> Term:
+        commutes, absent = is_commutative(model.op), [None] * len(model.args)
+        rows = [absent if lane is None else self._aligned(lane, model) if commutes else lane.args for lane in lanes]
+        columns = list(zip(*rows, strict=True))
+        if model.op is EXTRACT_ELEMENT:
+            is_widened = type_.bits < 64  # an index of `extract_element` has 64 bits, and that of `permute` need not
+            indices = tuple(index.args[0] if index is not None and is_widened else index for index in columns[1])
+            return t.permute(model.args[0], self.pack(indices))
+        assert isinstance(model.op, LaneOp)
+        return node(model.op, type_, tuple(map(self.pack, columns)))
+
+    def _masked_load(self, lanes: Lanes, type_: Type) -> Term:
+        loads = [lane for lane in lanes if lane is not None]
+        base, offset = base_and_offset(loads[0].args[1])
+        addresses = [advance(base, offset + place * type_.bits // 8) for place in range(len(lanes))]
+        if [loaded.args[1] for loaded in loads] != addresses:
+            raise UnsupportedError("its conditional loads are not adjacent")
+        return t.masked_load(memory, addresses[0], self.pack(tuple(x.args[2] for x in loads)), from_bits(0, type_))
+
+    def _linear(self, lanes: Lanes, distinct: Sequence[Term], type_: Type) -> Term | None:
+        """Makes unlike sums alike, as one sum with a weight for each lane. A missing addend has the weight zero."""
+        likeness = self.likeness
+        sums = {term: as_sum(term, likeness.is_leaf) for term in distinct}
+        if self._order != "memory" or max(len(found.weights) for found in sums.values()) > _MOST_ADDENDS:
+            sums = {term: likeness.stage(term) for term in distinct}
+        sums |= {term: Sum({term: 1}, 0) for term in distinct if likeness.is_leaf(term) and term.op is not CONST}
+        measure = likeness.form if self._order == "memory" else likeness.shape
+        columns: dict[tuple[int, int], dict[Term | None, Term]] = defaultdict(dict)
+        for term, found in sums.items():
+            for group in grouped(sorted(found.weights, key=likeness.position.__getitem__), measure):
+                for number, atom in enumerate(group):
+                    columns[measure(atom), number][term] = atom
+        if not columns or len(columns) > max(len(found.weights) for found in sums.values()) + 1:
+            return None
+        if any(tuple(map(column.get, lanes)) == lanes for column in columns.values()):
+            return None
+        self._pack_together([atom for column in columns.values() for atom in column.values()], len(lanes))
+        addends = []
+        for column in sorted(columns.values(), key=lambda column: any(atom.op is VAR for atom in column.values())):
+            weights = [None if x is None else sums[x].weights[column[x]] if x in column else 0 for x in lanes]
+            vector, factors = self.pack(tuple(map(column.get, lanes))), _constants(weights, type_)
+            addends.append(vector * factors if factors.value is None else scaled(vector, type_.signed(factors.value)))
+        constant = _constants([None if lane is None else sums[lane].constant for lane in lanes], type_)
+        return reduce(t.add, addends if constant.value == 0 else [*addends[:-1], constant, addends[-1]])
+
+    def _pack_together(self, atoms: Sequence[Term], length: int) -> None:
+        """Addends that many lanes share are computed once, as the first pass of a transform is."""
+        likeness = self.likeness
+        deep = [atom for atom in dict.fromkeys(atoms) if likeness.depth[atom] > _SHALLOW + 1 and atom not in self.homes]
+        for group in grouped(deep, likeness.form):
+            if len(group) >= length and 2 * len(group) <= sum(map(set(group).__contains__, atoms)):
+                self.pack(tuple(sorted(group, key=likeness.position.__getitem__)))
+
+    def _split(self, lanes: Lanes, distinct: Sequence[Term]) -> Term:
+        """Packs unlike lanes apart: each kind in place for a blend, or each shape with its siblings for a transpose."""
+        likeness = self.likeness
+        kinds = grouped(distinct, _kind)
+        if self._order == "memory" and 1 < len(kinds) <= _MOST_BLENDED:
+            places = [tuple(lane if lane in members else None for lane in lanes) for members in map(set, kinds)]
+            vectors = {term: self.pack(own) for own, kind in zip(places, kinds, strict=True) for term in kind}
+            return gathered([None if lane is None else (vectors[lane], place) for place, lane in enumerate(lanes)])
+        groups = grouped(distinct, lambda term: term.op is CONST or (likeness.shape(term), _kind(term)))
+        if len(groups) == 1:
+            groups = [[term] for term in distinct]
+        for group in groups:
+            if likeness.depth[group[0]] > _SHALLOW and any(term not in self.homes for term in group):
+                family = [
+                    one
+                    for one in likeness.siblings(group[0])
+                    if one not in self.homes and _kind(one) == _kind(group[0])
+                ]
+                if len(group) < len(family) <= 4 * max(len(lanes), len(group)) and len(groups) < len(distinct) + len(
+                    family
+                ):
+                    self.pack(tuple(family))
+        return self._joined(lanes, groups)

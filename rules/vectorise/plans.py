@@ -1,0 +1,251 @@
+"""Offers ways to pack a loop: a few numbers of iterations at once, each in a few orders and with a few accumulators."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from functools import reduce as fold_left
+from typing import get_args
+
+from eqsel import terms as t
+from eqsel.terms import Term, UnsupportedError, i16, i32, i64, var
+from eqsel.terms.term import substitute, variables, walk
+
+from . import estimate
+from .accumulators import Accumulated, Claim, addends, combined, last_chosen, summed
+from .checking import are_equal, reads_within, store_claims
+from .iteration import Iteration
+from .likeness import Likeness
+from .loop import Carried
+from .packing import Order, Packer
+from .reductions import Reduction, States, classified
+from .stores import packed_stores
+from .sums import as_sum, scaled
+from .unrolling import Unrolled, unrolled
+
+_MOST_TERMS = 3000  # in an unrolled body
+_FEWEST_LANES = 4
+FEWEST_ADDENDS = 8  # of a sum that a block packs
+_SUM_SHAPES = ((8, 1), (64, 8), (16, 2), (32, 4), (32, 2))  # an accumulator's bits, and the neighbours that a lane adds
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A packed body for `count` iterations. Its variables are the iteration's, as they are when the body starts."""
+
+    iteration: Iteration
+    count: int
+    register: int  # its bits
+    memory: Term
+    outputs: Sequence[Term]  # of a block
+    carried: Sequence[Carried]  # from each body to the next, starting from the scalar variables
+    results: Mapping[Term, Term]  # each scalar variable after some bodies, from the carried ones and the scalars before
+    most_bodies: int | None  # after which the results must be taken, and the carried variables started afresh
+    unrolled: Unrolled
+    claims: Sequence[Claim]
+    lanes: Mapping[Term, Term]  # the scalars in each carried vector that only holds them
+
+    @cached_property
+    def roots(self) -> list[Term]:
+        return [*self.outputs, *(carried.next for carried in self.carried), self.memory]
+
+    @cached_property
+    def varying(self) -> set[Term]:
+        return {*self.iteration.streams, *self.iteration.inductions, *(carried.variable for carried in self.carried)}
+
+    @cached_property
+    def reads_ahead(self) -> bool:
+        """Tells whether the body reads bytes that only the next iteration shows to be there."""
+        return not reads_within(self.roots, self.unrolled.readable)
+
+    @cached_property
+    def instructions(self) -> float:
+        """Estimates those of the whole body."""
+        varying = variables(self.roots) if self.iteration.repeats is None else self.varying
+        return estimate.instructions(self.roots, varying, self.register)
+
+    def is_right(self) -> bool:
+        """Checks the body against its scalar iterations."""
+        stores = store_claims(self.memory, self.unrolled.stores)
+        if stores is None or not reads_within(self.roots, self.unrolled.readable_ahead):
+            return False
+        claims = [*stores, *self.claims]
+        packed = substitute([vector for vector, _ in claims], self.lanes)
+        return are_equal([(vector, lanes) for vector, (_, lanes) in zip(packed, claims, strict=True)])
+
+
+def _counts(iteration: Iteration, register: int, size: int) -> list[int]:
+    """Offers the count at which the slowest stream fills a register, and smaller ones."""
+    rates = []
+    for stream, _, size_of_access, _ in iteration.accesses:
+        step = size_of_access if stream.step.value is None else abs(i64.signed(stream.step.value))
+        if step:
+            rates.append(step & -step)
+    most = max(register // 8 // min(rates, default=4), 1)
+    trips = None if iteration.repetitions.value is None else iteration.repetitions.value + 1
+    if size * most < _MOST_TERMS // 10:
+        most *= 2  # a short body needs more work to hide the loop's own
+    counts = [most >> halvings for halvings in range(most.bit_length())]
+    counts = [count for count in counts if count * size <= _MOST_TERMS and count <= (trips or count)]
+    if trips is not None and trips < 8 * most:
+        counts = [count for count in counts if not trips % count and count > 1] or counts
+    return counts[:3]
+
+
+def _packers(
+    iteration: Iteration, body: Unrolled, roots: Sequence[Term], homes: Mapping[Term, tuple[Term, int]] = {}
+) -> Iterator[Packer]:
+    stored = [term for written in body.stores.values() for term in written]
+    varying = {*iteration.streams, *iteration.inductions, *(state.variable for state in iteration.states), t.memory}
+    likeness = Likeness([*stored, *roots], body, varying)
+    further = body.readable if iteration.repetitions.value is not None else body.readable_ahead
+    for order in get_args(Order):
+        yield Packer(likeness, order, body.readable, further, homes)
+
+
+def _with_sums_packed(packer: Packer, output: Term, claims: list[Claim]) -> Term:
+    """Returns a block's result as scalar work, except that its long sums are reductions of vectors."""
+    sums = {}
+    pending = [output]
+    for term in pending:
+        if term in sums or term in packer.homes or term.op is t.memory.op:
+            continue
+        weights = as_sum(term).weights if term.type.is_int else {}
+        if len(weights) < FEWEST_ADDENDS:
+            pending += [operand for operand in term.args if operand not in pending]
+            continue
+        totals = []
+        for part, factor in addends(packer, term, claims):
+            total = t.reduce(part, by=t.add) if part.type.lanes else part
+            totals.append(total if factor is None else total * factor)
+        sums[term] = fold_left(t.add, totals)
+    stand_ins = {term: var(f"sum{number}", term.type) for number, term in enumerate(sums)}
+    (outline,) = substitute([output], stand_ins)
+    scalar = packer.scalar(outline)
+    claims.append((scalar, [outline]))
+    return substitute([scalar], {stand_ins[term]: packed for term, packed in sums.items()})[0]
+
+
+def _of_block(iteration: Iteration, register: int) -> Iterator[Plan]:
+    body = unrolled(iteration, 1, iteration.outputs, {})
+    scalars = [value for (value,) in body.values]
+    for packer in _packers(iteration, body, scalars):
+        with suppress(UnsupportedError):
+            claims: list[Claim] = []
+            final = packed_stores(packer, body, together=True)
+            outputs = [_with_sums_packed(packer, scalar, claims) for scalar in scalars]
+            yield Plan(iteration, 1, register, final, outputs, (), {}, None, body, claims, {})
+
+
+def _across_iterations(iteration: Iteration, states: States, count: int, register: int) -> Iterator[Plan]:
+    """Each iteration has lanes of its own."""
+    reductions, choices, delays = states
+    wanted = [reduction.contribution for reduction in reductions]
+    wanted += [choice.condition if choice.extreme is None else choice.extreme.contribution for choice in choices]
+    body = unrolled(iteration, count, wanted, {delay.variable: delay.next for delay in delays})
+    narrowest = min((access.size for access in iteration.accesses if access.stream.step.value != 0), default=4)
+    for packer in _packers(
+        iteration, body, [*(term for lanes in body.values for term in lanes), *body.finals.values()]
+    ):
+        final, claims = packed_stores(packer, body, together=False), list[Claim]()
+        fixed: dict[Term, Accumulated] = {}
+        sums = {}
+        for state, lanes in zip([*reductions, *choices], body.values, strict=True):
+            if isinstance(state, Reduction) and state.op is t.add:
+                modulus = 1 << state.variable.type.bits
+                powers = [pow(state.multiplier, later, modulus) for later in reversed(range(count))]
+                sums[state] = addends(packer, fold_left(t.add, map(scaled, lanes, powers)), claims)
+                continue
+            if count == 1:
+                return
+            claims.append((vector := packer.pack(tuple(lanes)), lanes))
+            if isinstance(state, Reduction):
+                fixed[state.variable] = combined(state, vector)
+            else:
+                fixed[state.variable] = last_chosen(state, vector, i16 if narrowest <= 2 else i32, iteration.inductions)
+        for variable, value in body.finals.items():
+            claims.append((scalar := packer.scalar(value), [value]))
+            held = var(f"{variable.name}_held", variable.type)
+            fixed[variable] = Accumulated([Carried(held, variable, scalar)], held)
+        names = {variable: fixed[variable].result for variable in body.finals}
+        for shape in [shape for shape in _SUM_SHAPES if sums and shape[0] >= 8 * narrowest * min(shape[1], 2)] + [None]:
+            made = dict(fixed)
+            for state, parts in sums.items():
+                own = summed(state, parts, count, *shape, register) if shape else None
+                own = own or summed(state, parts, count, state.variable.type.bits, 1, register)
+                assert own is not None
+                made[state.variable] = own
+            carried = [one for accumulated in made.values() for one in accumulated.carried]
+            renamed, *nexts = substitute([final, *(one.next for one in carried)], names)
+            carried = [one._replace(next=following) for one, following in zip(carried, nexts, strict=True)]
+            results = {variable: accumulated.result for variable, accumulated in made.items()}
+            most = min(filter(None, (accumulated.most_bodies for accumulated in made.values())), default=None)
+            yield Plan(
+                iteration,
+                count,
+                register,
+                renamed,
+                (),
+                carried,
+                results,
+                most,
+                body,
+                claims,
+                {held: one for one, held in names.items()},
+            )
+
+
+def _across_states(iteration: Iteration, register: int) -> Iterator[Plan]:
+    """The carried variables are the lanes of one vector, whatever they do from one iteration to the next."""
+    states = iteration.states
+    if len(states) < _FEWEST_LANES or len({state.variable.type for state in states}) > 1:
+        return
+    body = unrolled(iteration, 1, (), {state.variable: state.next for state in states})
+    vector = var("states", states[0].variable.type.with_lanes(len(states)))
+    likeness = next(_packers(iteration, body, list(body.finals.values()))).likeness
+
+    def position(variable: Term) -> tuple[int, int]:
+        """Orders the lanes as the loads are that the deepest part of their work is on."""
+        atoms = as_sum(body.finals[variable]).weights if variable.type.is_int else [body.finals[variable]]
+        return likeness.position[max(atoms, key=likeness.depth.__getitem__, default=body.finals[variable])]
+
+    order = sorted(body.finals, key=position)
+    homes, lanes = (
+        {variable: (vector, place) for place, variable in enumerate(order)},
+        [body.finals[one] for one in order],
+    )
+    packer = next(_packers(iteration, body, lanes, homes))
+    following, start = packer.pack(tuple(lanes)), t.concat(*order)
+    final = packed_stores(packer, body, together=False)
+    results = {variable: t.extract_element(*home) for variable, home in homes.items()}
+    carried = [Carried(vector, start, following)]
+    if set(order).isdisjoint(walk([following, final])):
+        yield Plan(
+            iteration, 1, register, final, (), carried, results, None, body, [(following, lanes)], {vector: start}
+        )
+
+
+def _has_vectors(plan: Plan) -> bool:
+    return any(term.type.lanes >= _FEWEST_LANES or term.type.size >= 128 for term in walk(plan.roots))
+
+
+def plans(iteration: Iteration, register: int) -> list[Plan]:
+    """Lists the distinct plans for registers of so many bits, or raises UnsupportedError with the reason."""
+    found, reason = [], "too little of its work is alike"
+    if iteration.repeats is None:
+        found += _of_block(iteration, register)
+    else:
+        with suppress(UnsupportedError):
+            found += _across_states(iteration, register)
+        try:
+            states = classified(iteration)
+            size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
+            for count in _counts(iteration, register, size):
+                for plan in _across_iterations(iteration, states, count, register):
+                    found.append(plan)
+        except UnsupportedError as error:
+            reason = str(error)
+    distinct = {tuple(plan.roots): plan for plan in found if _has_vectors(plan)}
+    if not distinct:
+        raise UnsupportedError(reason)
+    return list(distinct.values())

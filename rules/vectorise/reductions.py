@@ -1,0 +1,141 @@
+"""Recognises what a loop accumulates, so that its iterations can contribute to separate lanes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from eqsel import terms as t
+from eqsel.terms import Term, Type, UnsupportedError, from_bits, memory
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import walk
+from eqsel.terms.vector import REORDERABLE
+
+from .iteration import Iteration
+from .loop import Carried, comparison
+from .sums import Sum, as_sum
+
+_EXTREMES = {t.ult: (t.umin, t.umax), t.ule: (t.umin, t.umax), t.slt: (t.smin, t.smax), t.sle: (t.smin, t.smax)}
+_SERIAL = "each iteration needs the result of the one before"
+
+
+class Reduction(NamedTuple):
+    """The variable becomes `op(variable * multiplier, contribution)`."""
+
+    variable: Term
+    op: LaneOp
+    contribution: Term
+    multiplier: int = 1
+
+
+class LastChoice(NamedTuple):
+    """The variable takes a value, which depends only on counters, in the iterations where a condition holds."""
+
+    variable: Term
+    condition: Term
+    value: Term
+    extreme: Reduction | None  # of which the condition says that this iteration has a new one
+
+
+class States(NamedTuple):
+    reductions: Sequence[Reduction]
+    choices: Sequence[LastChoice]
+    delays: Sequence[Carried]  # which only pass a value on to the next iteration
+
+
+def identity(op: LaneOp, type_: Type) -> Term:
+    values = {t.mul: 1, t.and_: -1, t.umin: -1, t.smin: type_.max_signed, t.smax: type_.min_signed}
+    return from_bits(values.get(op, 0), type_)
+
+
+def _dependents(root: Term, variables: Sequence[Term]) -> set[Term]:
+    found = set(variables)
+    for term in walk([root]):
+        if not found.isdisjoint(term.args):
+            found.add(term)
+    return found
+
+
+def _as_extreme(term: Term) -> Term:
+    """Reads a select between the two values that it compares as their minimum or maximum."""
+    test = comparison(term.args[0]) if term.op is t.select else None
+    if test and test[0] in _EXTREMES and {*test[1:]} == {*term.args[1:]}:
+        return _EXTREMES[test[0]][test[1] is not term.args[1]](*term.args[1:])
+    return term
+
+
+def _contribution(term: Term, variable: Term, op: LaneOp, dependent: set[Term]) -> Term | None:
+    """Returns what `term` combines with the variable by `op`, if that is all that it does with it."""
+    if term is variable:
+        return identity(op, term.type)
+    extreme = _as_extreme(term)
+    inner = [operand for operand in extreme.args if operand in dependent]
+    if extreme.op is t.select and term.args[0] not in dependent and len(inner) == 2:
+        first, second = (_contribution(arm, variable, op, dependent) for arm in inner)
+        return None if first is None or second is None else t.select(term.args[0], first, second)
+    is_difference = op is t.add and extreme.op is t.sub and inner == [term.args[0]]
+    if len(inner) != 1 or not (extreme.op is op or is_difference):
+        return None
+    other = next(operand for operand in extreme.args if operand not in dependent)
+    other = -other if is_difference else other
+    if inner[0] is variable:
+        return other
+    rest = _contribution(inner[0], variable, op, dependent)
+    return None if rest is None else op(rest, other)
+
+
+def _reduction(variable: Term, following: Term) -> Reduction | None:
+    if not variable.type.is_int:
+        return None
+    dependent = _dependents(following, [variable])
+    for op in (*REORDERABLE, t.uadd_sat):
+        if (contribution := _contribution(following, variable, op, dependent)) is not None:
+            return Reduction(variable, op, contribution)
+    weights, constant = as_sum(following)
+    others = {atom: weight for atom, weight in weights.items() if atom is not variable}
+    if variable in weights and dependent.isdisjoint(others):
+        return Reduction(variable, t.add, Sum(others, constant).term(variable.type), weights[variable])
+    return None
+
+
+def _choice(term: Term, variable: Term) -> tuple[Term, Term] | None:
+    """Returns the condition under which nested selects give something other than the variable, and what they give."""
+    if term.op is not t.select or variable not in term.args[1:]:
+        return None
+    condition, other = (~term.args[0], term.args[2]) if term.args[1] is variable else term.args[:2]
+    inner = _choice(other, variable)
+    return (condition & inner[0], inner[1]) if inner else (condition, other)
+
+
+def _beaten(condition: Term, reductions: Sequence[Reduction]) -> Reduction | None:
+    """Finds the minimum or maximum that the condition compares with its own contribution."""
+    test = comparison(condition)
+    if test is None or test[0] not in _EXTREMES:
+        return None
+    least, most = _EXTREMES[test[0]]
+    for reduction in reductions:
+        sides = reduction.contribution, reduction.variable
+        if (reduction.op, sides) in ((least, test[1:]), (most, test[:0:-1])):
+            return reduction
+    return None
+
+
+def classified(iteration: Iteration) -> States:
+    """Raises UnsupportedError if some variable is a true recurrence."""
+    delays: list[Carried] = []
+    rest = list(iteration.states)
+    while found := [one for one in rest if one.next not in _dependents(one.next, [other.variable for other in rest])]:
+        delays, rest = delays + found, [one for one in rest if one not in found]
+    reductions = [found for one in rest if (found := _reduction(one.variable, one.next))]
+    choices = []
+    for variable, _, following in rest:
+        if any(reduction.variable is variable for reduction in reductions):
+            continue
+        if (choice := _choice(following, variable)) is None:
+            raise UnsupportedError(_SERIAL)
+        if choice[1] in _dependents(choice[1], [memory, *(state.variable for state in iteration.states)]):
+            raise UnsupportedError("it keeps the last of some values that it loads")
+        choices.append(LastChoice(variable, *choice, _beaten(choice[0], reductions)))
+    used = [iteration.memory, *(reduction.contribution for reduction in reductions)]
+    used += [choice.condition for choice in choices if choice.extreme is None]
+    if not {state.variable for state in rest}.isdisjoint(walk(used)):
+        raise UnsupportedError(_SERIAL)
+    return States(reductions, choices, delays)

@@ -1,0 +1,61 @@
+"""Finds the runs of adjacent stores, where packing starts."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from eqsel.terms import Term, masked_store, memory, store
+from eqsel.terms.access import advance
+
+from .packing import Packer, gathered
+from .unrolling import ALWAYS, Unrolled
+
+Address = tuple[Term, int]
+
+
+def _runs(body: Unrolled, addresses: Sequence[Address]) -> Iterator[list[Address]]:
+    size, left = body.stores[addresses[0]].value.type.bits // 8, set(addresses)
+    bases = {base: number for number, (base, _) in enumerate(addresses)}
+    for base, offset in sorted(addresses, key=lambda address: (bases[address[0]], address[1])):
+        run = []
+        while (base, offset) in left:
+            left.remove((base, offset))
+            run.append((base, offset))
+            offset += size
+        if run:
+            yield run
+
+
+def _part(vector: Term, start: int, count: int) -> Term:
+    return gathered([(vector, lane) for lane in range(start, start + count)])
+
+
+def packed_stores(packer: Packer, body: Unrolled, *, together: bool) -> Term:
+    """Returns the memory after the body. A stream's runs are packed as one vector, as the rows of a matrix should be.
+
+    With `together` so are those of different streams, since a block's rows may be a variable distance apart.
+    """
+    families: dict[Hashable, list[Address]] = defaultdict(list)
+    for address, (value, guard) in body.stores.items():
+        families[None if together else body.streams[address[0]], value.type, guard is ALWAYS].append(address)
+    state = memory
+    for addresses in families.values():
+        runs = list(_runs(body, addresses))
+        written = [body.stores[address] for run in runs for address in run]
+        guards = None
+        if len(written) == 1:
+            values = packer.scalar(written[0].value)
+            guards = None if written[0].guard is ALWAYS else packer.scalar(written[0].guard)
+        else:
+            values = packer.results([lane.value for lane in written])
+            guards = None if written[0].guard is ALWAYS else packer.pack(tuple(lane.guard for lane in written))
+        start = 0
+        for run in runs:
+            value = _part(values, start, len(run)) if len(runs) > 1 else values
+            if guards is None:
+                state = store(state, advance(*run[0]), value)
+            else:
+                state = masked_store(
+                    state, advance(*run[0]), value, _part(guards, start, len(run)) if len(runs) > 1 else guards
+                )
+            start += len(run)
+    return state

@@ -1,0 +1,198 @@
+"""Unrolls an iteration symbolically, into loads of the memory that it starts with and stores to distinct addresses.
+
+Two streams are taken not to overlap, which `overlap` gives the conditions for.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+from eqsel import terms as t
+from eqsel.terms import Term, Type, UnsupportedError, const, from_bits, i1, i64, mem, memory
+from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, advance, base_and_offset
+from eqsel.terms.term import CONST, fold, walk
+
+from .iteration import Iteration
+from .sums import refolded, simplified
+
+ALWAYS = const(1, i1)
+_MOST_ATOMS = 12  # in a truth table
+_LONGEST_GAP = 32  # bytes between two that the source accesses, which are read along with them
+
+
+class Written(NamedTuple):
+    value: Term
+    guard: Term
+
+
+Spans = Mapping[Term, Sequence[range]]
+"""For each base address, the ranges of offsets that may be read."""
+
+
+@dataclass(frozen=True)
+class Unrolled:
+    stores: Mapping[tuple[Term, int], Written]  # by base address and offset
+    values: Sequence[Sequence[Term]]  # for each term that was asked for, its value in each iteration
+    finals: Mapping[Term, Term]  # of the variables that were followed
+    counters: Mapping[Term, Term]  # the terms that stand for an induction in some iteration, each with that induction
+    streams: Mapping[Term, Term]  # the stream's pointer for each base address
+    readable: Spans
+    readable_ahead: Spans  # given that one more iteration follows
+
+
+def is_tautology(condition: Term) -> bool:
+    """Decides by a truth table, in which each comparison is a variable."""
+    logic = (t.and_, t.or_, t.xor, t.select)
+    terms, pending = {condition: None}, [condition]
+    for term in pending:
+        if term.op in logic:
+            pending += [operand for operand in term.args if operand not in terms]
+            terms |= dict.fromkeys(term.args)
+    atoms = [term for term in terms if term.op not in logic and term.op is not CONST]
+    if len(atoms) > _MOST_ATOMS:
+        return False
+    ones = (1 << (1 << len(atoms))) - 1
+    columns = {atom: ones // ((1 << (1 << place)) + 1) for place, atom in enumerate(atoms)}
+
+    def table(term: Term, operands: list[int]) -> int:
+        if term.op is CONST:
+            return ones if term.value else 0
+        a, b, *rest = operands
+        return a & b | ~a & rest[0] if rest else {t.and_: a & b, t.or_: a | b, t.xor: a ^ b}[term.op]
+
+    return fold([condition], table, columns)[0] == ones
+
+
+def _either(guards: Iterable[Term]) -> Term:
+    distinct = list(dict.fromkeys(guards))
+    if ALWAYS in distinct:
+        return ALWAYS
+    joined = reduce(t.or_, distinct)
+    return ALWAYS if len(distinct) > 1 and is_tautology(joined) else joined
+
+
+def _spans(accesses: Iterable[tuple[Term, int, int]]) -> Spans:
+    spans: dict[Term, list[range]] = defaultdict(list)
+    for base, offset, size in sorted(accesses, key=lambda access: access[1]):
+        own = spans[base]
+        if own and offset <= own[-1].stop + _LONGEST_GAP:
+            own[-1] = range(own[-1].start, max(own[-1].stop, offset + size))
+        else:
+            own.append(range(offset, offset + size))
+    return spans
+
+
+def span_around(spans: Spans, base: Term, start: int, stop: int) -> range | None:
+    return next((span for span in spans.get(base, ()) if span.start <= start and stop <= span.stop), None)
+
+
+def _guard(access: Term) -> Term:
+    return {MASKED_LOAD: access.args[-2], MASKED_STORE: access.args[-1]}.get(access.op, ALWAYS)
+
+
+def _certain(steps: Sequence[Term]) -> list[tuple[Term, int, int]]:
+    """Lists the places that an iteration accesses whichever way it branches, each as pointer, offset and size."""
+    guards = defaultdict(list)
+    for term in steps:
+        if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE):
+            type_ = term.args[2].type if term.type is mem else term.type
+            guards[*base_and_offset(term.args[1]), type_.bits // 8].append(_guard(term))
+    return [place for place, found in guards.items() if _either(found) is ALWAYS]
+
+
+class _Memory:
+    """The stores so far. A time is a number of them."""
+
+    def __init__(self, readable: Spans) -> None:
+        self._readable, self.time = readable, 0
+        self.history: dict[tuple[Term, int], list[tuple[int, Written]]] = defaultdict(list)
+        self._owners: dict[tuple[Term, int], tuple[int, int, Type]] = {}  # when each byte was first stored, and how
+
+    def _check_shape(self, base: Term, offset: int, type_: Type, time: int) -> None:
+        for byte in range(offset, offset + type_.bits // 8):
+            owner = self._owners.get((base, byte))
+            if owner and owner[0] < time and owner[1:] != (offset, type_):
+                raise UnsupportedError("it accesses part of a value that it has stored")
+
+    def store(self, base: Term, offset: int, value: Term, guard: Term) -> None:
+        self._check_shape(base, offset, value.type, self.time)
+        for byte in range(offset, offset + value.type.bits // 8):
+            self._owners.setdefault((base, byte), (self.time, offset, value.type))
+        history = self.history[base, offset]
+        if history and guard is not ALWAYS:
+            earlier = history[-1][1]
+            value, guard = t.select(guard, value, earlier.value), _either([earlier.guard, guard])
+        history.append((self.time, Written(value, guard)))
+        self.time += 1
+
+    def load(self, base: Term, offset: int, type_: Type, guard: Term, time: int) -> Term:
+        self._check_shape(base, offset, type_, time)
+        earlier = [written for stored, written in self.history.get((base, offset), ()) if stored < time]
+        if earlier and earlier[-1].guard is ALWAYS:
+            return earlier[-1].value
+        if span_around(self._readable, base, offset, offset + type_.bits // 8):
+            loaded = t.load(memory, advance(base, offset), type_)
+        else:
+            loaded = t.masked_load(memory, advance(base, offset), guard, from_bits(0, type_))
+        return t.select(earlier[-1].guard, earlier[-1].value, loaded) if earlier else loaded
+
+
+def _places(iteration: Iteration, count: int) -> list[dict[Term, tuple[Term, int]]]:
+    """Gives each pointer in each iteration as a base address and an offset."""
+    places = [{pointer: (pointer, 0) for pointer in iteration.streams}]
+    for _ in range(count):
+        following = {}
+        for pointer, (base, offset) in places[-1].items():
+            step = iteration.streams[pointer].step
+            following[pointer] = (base + step, 0) if step.value is None else (base, offset + i64.signed(step.value))
+        places.append(following)
+    return places
+
+
+def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed: Mapping[Term, Term]) -> Unrolled:
+    """Each followed variable takes the value of its term from the iteration before."""
+    steps = walk([iteration.memory, *wanted, *followed.values()])
+    places, certain = _places(iteration, count), _certain(steps)
+    for pointer, stream in iteration.streams.items():
+        # Without a certain access, nothing keeps the stream's extent from wrapping around the address space.
+        if stream.step.value is None and all(place[0] is not pointer for place in certain):
+            raise UnsupportedError("it has a stride that is not constant, and uses it only on a condition")
+    touched = [[(at[pointer][0], at[pointer][1] + offset, size) for pointer, offset, size in certain] for at in places]
+    readable = _spans(access for accesses in touched[:-1] for access in accesses)
+    state, counters = _Memory(readable), {}
+    current = {variable: variable for variable in followed}
+    rows = []
+    for number, place in enumerate(places[:-1]):
+        values, times = dict(current), {memory: state.time}
+        for term in steps:
+            induction = term.args[0] if term.op is t.trunc else term
+            if induction in iteration.inductions:
+                distance = iteration.inductions[induction][1] * from_bits(number, induction.type)
+                if term is not induction:
+                    distance = refolded(term, [simplified(distance)])
+                values[term] = term + simplified(distance)
+                counters[values[term]] = term
+            elif term.args and term.args[0].type is mem:
+                pointer, offset = base_and_offset(term.args[1])
+                base, offset = place[pointer][0], place[pointer][1] + offset
+                guard = values.get(_guard(term), ALWAYS)
+                if term.type is mem:
+                    state.store(base, offset, values[term.args[2]], guard)
+                    times[term] = state.time
+                else:
+                    values[term] = state.load(base, offset, term.type, guard, times[term.args[0]])
+            elif term not in current:
+                values[term] = refolded(term, [values[operand] for operand in term.args])
+        rows.append([values[term] for term in wanted])
+        current = {variable: values[following] for variable, following in followed.items()}
+    return Unrolled(
+        {address: history[-1][1] for address, history in state.history.items()},
+        list(zip(*rows, strict=True)),
+        current,
+        counters,
+        {base: pointer for place in places for pointer, (base, _) in place.items()},
+        readable,
+        _spans(access for accesses in touched for access in accesses),
+    )
