@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import groupby, pairwise
 from typing import Literal
 
 from eqsel import terms as t
@@ -18,8 +19,11 @@ from .sums import Sum, as_sum, parts, scaled
 from .unrolling import Spans
 
 Lanes = tuple[Term | None, ...]  # a lane that is None may hold anything
-Order = Literal["memory", "shape", "column"]
-"""How stores are packed: as they lie, with each shape in a vector, or with each column of a matrix in a vector."""
+Order = Literal["memory", "shape", "column", "siblings"]
+"""How stores are packed: as they lie, with each shape in a vector, or with each column of a matrix in a vector.
+
+With "siblings" the stores go by shape, and the work below them that all the fields of a record share stays in place.
+"""
 
 _SHALLOW = 2  # operations above a load, which are cheaper to do again than to shuffle
 _MOST_BLENDED = 3  # kinds of work in one vector
@@ -69,7 +73,7 @@ class Packer:
     def results(self, lanes: Sequence[Term]) -> Term:
         """Packs the values of adjacent stores, in this packer's order."""
         groups = [list(lanes)]
-        if self._order == "shape":
+        if self._order in ("shape", "siblings"):
             groups = []
             for group in grouped(dict.fromkeys(lanes), self.likeness.shape):
                 fields = len(group) // (len(group) & -len(group))  # so that each vector's length is a power of two
@@ -131,6 +135,9 @@ class Packer:
             return gathered([None if lane is None else self.homes[lane] for lane in lanes])
         if is_deep and len(distinct) <= sum(lane is not None for lane in lanes) // 2 and self._order != "memory":
             return self._joined(lanes, [distinct])
+        if self._order == "siblings" and is_deep and is_one_kind and (family := self._family(distinct)):
+            self.pack(family)
+            return gathered([None if lane is None else self.homes[lane] for lane in lanes])
         if is_one_kind and first.op is MASKED_LOAD:
             return self._masked_load(lanes, type_)
         if is_one_kind and first.args and self._are_alike(distinct):
@@ -145,8 +152,27 @@ class Packer:
             return self._operation(lanes, first, type_)
         return self._split(lanes, distinct)
 
+    def _family(self, terms: Sequence[Term]) -> Lanes:
+        """Lays out all that are like these terms as their loads lie, or returns nothing if there are no more of them.
+
+        Three neighbours are padded to four, as the colours of a pixel are.
+        """
+        likeness = self.likeness
+        family = [term for term in likeness.siblings(terms[0]) if _kind(term) == _kind(terms[0])]
+        if len(family) <= len(terms) or not set(terms) <= set(family):
+            return ()
+        places = [likeness.position[term] for term in family]
+        size = min((b - a for (base, a), (other, b) in pairwise(places) if base == other), default=0)
+        if not size:
+            return ()
+        lanes: list[Term | None] = []
+        for _, run in groupby(range(len(family)), lambda at: (places[at][0], places[at][1] - at * size)):
+            members = [family[at] for at in run]
+            lanes += [*members, None] if len(members) == 3 else members
+        return tuple(lanes)
+
     def _differ_in_constants(self, terms: Sequence[Term]) -> bool:
-        return len({self.likeness.form(term) for term in terms}) == 1 and self._order == "shape"
+        return len({self.likeness.form(term) for term in terms}) == 1 and self._order in ("shape", "siblings")
 
     def _are_alike(self, terms: Sequence[Term]) -> bool:
         """Sums of the same kind may still be bracketed in different ways, and then their operands are unlike."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from math import ceil
+from math import ceil, prod
 from typing import NamedTuple
 
 from eqsel.rules.vectorise import estimate
@@ -22,10 +22,12 @@ from .report import Refusal, Row, source_of
 from .selecting import Selector
 from .versioning import Choice, check_writable, versioned
 
-_LEAST_GAIN = {"loop": 1.15, "block": 1.3}  # a smaller one is within the model's error
+_LEAST_GAIN = {"loop": 1.15, "block": 1.3}  # on average over the models, as less is within their error
+_LEAST_ON_EACH = 1.05
 _TRIPS = 256  # that a loop is taken to have where that is not known
 _BEST_CASE = 0.14  # cycles for each estimated instruction, below which selection almost never gets
-_MOST_SELECTIONS, _MOST_SELECTED = 3, 260  # plans of one cut, and their estimated instructions
+_MOST_SELECTIONS, _MOST_SELECTED = 3, 130  # plans of one cut, and their estimated instructions
+_ROOMY = 70  # estimated instructions, beyond which a body starts to run out of registers
 _CLOSE = 1.4  # the estimate of a plan that is still worth selecting, over the best estimate
 
 
@@ -38,11 +40,9 @@ class _Subject(NamedTuple):
 def _estimate(plan: Plan) -> float:
     """Returns instructions for each iteration. Of two equally good counts, the smaller is quicker to select."""
     own = 0 if plan.iteration.repeats is None else 2
-    return (
-        max(plan.instructions + own, 3 * estimate.recurrence(plan.carried))
-        / plan.count
-        * 1.04 ** plan.count.bit_length()
-    )
+    spills = max(plan.instructions - _ROOMY, 0) * 0.25
+    instructions = max(plan.instructions + own + spills, 3 * estimate.recurrence(plan.carried))
+    return instructions / plan.count * (1 + 0.04 * plan.count.bit_length())
 
 
 def _cycles(body: Body, machine: Machine) -> list[float]:
@@ -64,19 +64,24 @@ def _best(select: Selector, machine: Machine, subject: _Subject) -> tuple[Body, 
     ranked = sorted(plans(iteration, machine.register), key=_estimate)
     best: tuple[float, Body] | None = None
     spent = 0.0
-    for plan in ranked[:_MOST_SELECTIONS]:
+    tried: set[tuple[int, float]] = set()
+    for plan in ranked:
         to_beat = max(theirs) / (best[0] if best else margin)
-        is_hopeless = _estimate(plan) * _BEST_CASE > to_beat or _estimate(plan) > _CLOSE * _estimate(ranked[0])
-        if is_hopeless or (spent and spent + plan.instructions > _MOST_SELECTED):
+        if _estimate(plan) * _BEST_CASE > to_beat or _estimate(plan) > _CLOSE * _estimate(ranked[0]):
             break
+        is_affordable = not tried or (len(tried) < _MOST_SELECTIONS and spent + plan.instructions <= _MOST_SELECTED)
+        if not is_affordable or (plan.count, plan.instructions) in tried:
+            continue
+        tried.add((plan.count, plan.instructions))
         spent += plan.instructions
         try:
             body = selected(plan, machine.target, select)
         except UnsupportedError as error:
             reason = str(error)
             continue
-        gain = min(rival / own for rival, own in zip(theirs, _cycles(body, machine), strict=True))
-        if gain >= (best[0] * 1.02 if best else margin):
+        gains = [rival / own for rival, own in zip(theirs, _cycles(body, machine), strict=True)]
+        gain = prod(gains) ** (1 / len(gains))
+        if min(gains) >= _LEAST_ON_EACH and gain >= (best[0] * 1.02 if best else margin):
             best = gain, body
     if best is None:
         raise UnsupportedError(reason)
@@ -96,6 +101,7 @@ def _refusal(module: Module, function: Definition, labels: Sequence[str], reason
 def _cuts(module: Module, function: Definition) -> Iterator[tuple[Cut, Iteration] | Refusal]:
     """Yields each innermost loop that may be packed or why not, and then the runs of the other blocks."""
     taken: set[str] = set()
+    longest = 0  # a block outside the loops that is shorter than one iteration takes too little time to matter
     for loop in flow.loops(function):
         if not loop.is_innermost:
             continue
@@ -108,9 +114,12 @@ def _cuts(module: Module, function: Definition) -> Iterator[tuple[Cut, Iteration
             yield _refusal(module, function, loop.labels, str(error))
         else:
             taken.update(loop.labels)
+            longest = max(longest, len(cut.members))
             yield cut, iteration
+    around = flow.innermost_loops(function)
     for label in flow.reverse_postorder(function):
-        if label not in taken:
+        is_minor = label not in around and len(function.blocks[label].instructions) < longest
+        if label not in taken and not is_minor:
             for cut in block_cuts(module, function, function.blocks[label]):
                 try:
                     yield cut, analysed(cut.terms)
