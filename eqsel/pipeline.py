@@ -1,6 +1,7 @@
 """The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -19,6 +20,7 @@ from eqsel.rules.legalise.short_loads import with_loads_shortened
 from eqsel.rules.legalise.unrolling import unrolled
 from eqsel.rules.matching import PlainView
 from eqsel.rules.ruleset import RuleSet
+from eqsel.rules.vectorise.functions import packed
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
 from eqsel.targets.forgetting import note_use
@@ -190,12 +192,20 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     return Result(code, source, roots, promising[0], winner.goals, winner.legaliser.retyped, (first, second), rivals)
 
 
+def _other_forms(request: Request) -> Iterator[Function]:
+    """Yields a short function as its flags let it be read, where that differs on the target, and then packed."""
+    function, target = request.function, request.target
+    is_short = function.stand_ins and len(walk(function.results)) <= _MOST_TERMS_READ_TWICE
+    if is_short and enter(function.other_reading.results, target) != enter(function.results, target):
+        yield function.other_reading
+    if (register := target.vector_bits()) and (other := packed(function, register)):
+        yield other
+
+
 def best_run(request: Request) -> tuple[Request, Result]:
-    """A short function is also compiled as its flags let it be read, where that is another function to the target."""
-    function, target, first = request.function, request.target, (request, run(request))
-    if not function.stand_ins or request.effort == "quick" or len(walk(function.results)) > _MOST_TERMS_READ_TWICE:
-        return first
-    other = replace(request, function=function.other_reading)
-    if enter(other.function.results, target) == enter(function.results, target):
-        return first
-    return min(first, (other, run(other)), key=lambda each: each[1].code.rank(request.objective)[:2])
+    runs = [(request, run(request))]
+    if request.effort != "quick":
+        for function in _other_forms(request):
+            with suppress(UnsupportedError):
+                runs.append((other := replace(request, function=function), run(other)))
+    return min(runs, key=lambda pair: pair[1].code.rank(request.objective)[:2]) if len(runs) > 1 else runs[0]

@@ -15,7 +15,7 @@ from eqsel.rules.pickling import Shared
 from eqsel.rules.ruleset import RuleSet
 from eqsel.terms.function import Traits
 from eqsel.terms.term import Op, Term
-from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, mem
+from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, i8, mem
 
 from .convention import Convention
 from .costs import DISPATCH, Usage, total
@@ -72,6 +72,11 @@ class Target(Shared):
 
     def __repr__(self) -> str:
         return f"<target {self.name}>"
+
+    def vector_bits(self, most: int = 256) -> int:
+        """Returns the length of the vectors that scalars are packed into, which is zero where lanes are threads."""
+        lengths = (bits for bits in (512, 256, 128) if bits <= most and self.holds(i8.with_lanes(bits // 8)))
+        return 0 if self.unrolls_vectors else next(lengths, 0)
 
     def forget(self) -> None:
         """Frees what it has worked out. That changes no answer."""

@@ -52,6 +52,7 @@ class Iteration:
     hoisted: Mapping[Term, Term]  # the load for which each new invariant variable stands
     repetitions: Term  # of the back edge, at least
     conditions: Sequence[Term]  # on which the addresses are as the streams say
+    longest_gap: int
 
 
 def _as_permutation(lookup: Term) -> Term:
@@ -231,4 +232,5 @@ def analysed(loop: Loop) -> Iteration:
         {variable: loaded for loaded, variable in analysis.hoisted.items()},
         count,
         analysis.conditions(count),
+        loop.longest_gap,
     )

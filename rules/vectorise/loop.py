@@ -4,11 +4,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from eqsel.terms import Term, UnsupportedError, from_bits, i64, memory, ne, select, sle, slt, udiv, ule, ult, xor
+from eqsel.terms import (
+    Term,
+    UnsupportedError,
+    from_bits,
+    i64,
+    memory,
+    ne,
+    ptr,
+    reinterpret,
+    select,
+    sle,
+    slt,
+    udiv,
+    ule,
+    ult,
+    var,
+    xor,
+)
 from eqsel.terms import eq as equal
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import fold
+from eqsel.terms.term import VAR, fold
 
 from .sums import refolded, simplified
 
@@ -31,6 +48,24 @@ class Loop:
     carried: Sequence[Carried] = ()
     repeats: Term | None = None  # whether another iteration follows; a block has no such condition
     pointers: Mapping[Term, Origin] = field(default_factory=dict)
+    longest_gap: int = 32  # bytes between two that the source accesses, which may be read along with them
+
+
+def with_integers(roots: Sequence[Term]) -> tuple[Term, ...]:
+    """Makes every pointer an integer."""
+
+    def step(term: Term, operands: list[Term]) -> Term:
+        if term.op is reinterpret and ptr in (term.type, term.args[0].type):
+            return operands[0]
+        if term.type.element is not ptr:
+            return term.with_args(operands)
+        if term.op is VAR and not term.type.lanes:
+            return var(term.name, i64)
+        if term.value is None or term.type.lanes:
+            raise UnsupportedError("it loads or chooses pointers")
+        return from_bits(term.value, i64)
+
+    return fold(roots, step)
 
 
 def replaced(root: Term, replacements: Mapping[Term, Term]) -> Term:

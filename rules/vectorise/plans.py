@@ -25,7 +25,7 @@ from .unrolling import Unrolled, unrolled
 
 _MOST_TERMS = 3000  # in an unrolled body
 _FEWEST_LANES = 4
-FEWEST_ADDENDS = 8  # of a sum that a block packs
+FEWEST_STORES, FEWEST_ADDENDS = 4, 8  # that a block must have, or one of its sums, for packing to be tried
 _SUM_SHAPES = ((8, 1), (64, 8), (16, 2), (32, 4), (32, 2))  # an accumulator's bits, and the neighbours that a lane adds
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 from eqsel import terms as t
@@ -19,7 +20,6 @@ from .sums import refolded, simplified
 
 ALWAYS = const(1, i1)
 _MOST_ATOMS = 12  # in a truth table
-_LONGEST_GAP = 32  # bytes between two that the source accesses, which are read along with them
 
 
 class Written(NamedTuple):
@@ -73,11 +73,11 @@ def _either(guards: Iterable[Term]) -> Term:
     return ALWAYS if len(distinct) > 1 and is_tautology(joined) else joined
 
 
-def _spans(accesses: Iterable[tuple[Term, int, int]]) -> Spans:
+def _spans(accesses: Iterable[tuple[Term, int, int]], longest_gap: int) -> Spans:
     spans: dict[Term, list[range]] = defaultdict(list)
     for base, offset, size in sorted(accesses, key=lambda access: access[1]):
         own = spans[base]
-        if own and offset <= own[-1].stop + _LONGEST_GAP:
+        if own and offset <= own[-1].stop + longest_gap:
             own[-1] = range(own[-1].start, max(own[-1].stop, offset + size))
         else:
             own.append(range(offset, offset + size))
@@ -160,7 +160,7 @@ def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed:
         if stream.step.value is None and all(place[0] is not pointer for place in certain):
             raise UnsupportedError("it has a stride that is not constant, and uses it only on a condition")
     touched = [[(at[pointer][0], at[pointer][1] + offset, size) for pointer, offset, size in certain] for at in places]
-    readable = _spans(access for accesses in touched[:-1] for access in accesses)
+    readable = _spans(chain(*touched[:-1]), iteration.longest_gap)
     state, counters = _Memory(readable), {}
     current = {variable: variable for variable in followed}
     rows = []
@@ -194,5 +194,5 @@ def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed:
         counters,
         {base: pointer for place in places for pointer, (base, _) in place.items()},
         readable,
-        _spans(access for accesses in touched for access in accesses),
+        _spans(chain(*touched), iteration.longest_gap),
     )

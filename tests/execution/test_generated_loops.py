@@ -61,7 +61,7 @@ def test_any_plan_is_right(seeds, profile, tmp_path, monkeypatch, capfd):
         assert plan.is_right()
         if plan.instructions > 250:
             raise vectorising.UnsupportedError("it would take long to select")
-        return vectorising.selected(plan, machine.target, select), 0
+        return vectorising.selected(plan, machine, select), 0
 
     monkeypatch.setenv("EQSEL_CACHE", str(tmp_path))
     monkeypatch.setattr(vectorising, "_best", any_plan)

@@ -1,6 +1,6 @@
 """Turns a plan into a function for the selector, and says what the selected body costs."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from eqsel.rules.matching import PlainView
@@ -9,29 +9,49 @@ from eqsel.rules.vectorise.overlap import safety
 from eqsel.rules.vectorise.plans import Plan
 from eqsel.rules.vectorise.sums import low_bits
 from eqsel.targets import Target
-from eqsel.targets.costs import DISPATCH
+from eqsel.targets.costs import DISPATCH, total
 from eqsel.terms import Function, Parameter, Term, i8, i16, memory, sext, var, zext
-from eqsel.terms.term import CONST, VAR, substitute, walk
+from eqsel.terms.term import CONST, VAR, substitute, variables, walk
 
 from ..llvm_baseline.listing import Load
 from .building import is_plain
+from .features import Machine
 from .selecting import Selected, Selector
+from .staging import Staged, extra_ops, staged
 
 _INSTRUCTIONS_A_CYCLE = 3  # of the scalar code around a body
 
 
-class Body(NamedTuple):
-    plan: Plan
+class Part(NamedTuple):
     arguments: Sequence[Term]  # in terms of the plan's variables
     code: Selected
 
+
+class Body(NamedTuple):
+    """The main part gives the plan's outputs, its carried variables, and each staged store's mask and value."""
+
+    plan: Plan
+    main: Part
+    loads: Sequence[tuple[Staged, Part]]  # each with the part that gives its mask
+    stores: Sequence[Staged]
+
+    @property
+    def parts(self) -> list[Part]:
+        return [*(part for _, part in self.loads), self.main]
+
+    @property
+    def advanced(self) -> set[Term]:
+        """Returns the pointers and counters that the body uses."""
+        addresses = (access.address for access in (*self.stores, *(load for load, _ in self.loads)))
+        used = variables([*addresses, *(argument for part in self.parts for argument in part.arguments)])
+        return {*self.plan.iteration.streams, *self.plan.iteration.inductions}.intersection(used)
+
     def load(self, model: Target) -> Load:
         """Returns the cost of one run, with the loop's own counting."""
-        usage = self.code.usage(model)
+        usage = total(part.code.usage(model) for part in self.parts)
         if self.plan.iteration.repeats is None:
             return Load(usage.ops, usage.cycles)
-        advanced = {*self.plan.iteration.streams, *self.plan.iteration.inductions}
-        ops = usage.ops + 1 + len(advanced.intersection(self.arguments))
+        ops = usage.ops + 1 + len(self.advanced) + extra_ops([load for load, _ in self.loads], self.stores)
         dispatch = dict(usage.pressure).get(DISPATCH, 0) * ops / max(usage.ops, 1)
         return Load(ops, max(usage.cycles, dispatch, estimate.recurrence(self.plan.carried)))
 
@@ -41,38 +61,43 @@ class Body(NamedTuple):
         once = [*safety(iteration, plan.count), iteration.repetitions, *plan.results.values()]
         once += [carried.start for carried in plan.carried]
         weights = (4 if any(one.type.lanes for one in term.args) else 1 for term in walk(once) if term.args)
-        return (sum(weights) + len(self.code.hoisted)) / _INSTRUCTIONS_A_CYCLE
+        return (sum(weights) + sum(len(part.code.hoisted) for part in self.parts)) / _INSTRUCTIONS_A_CYCLE
 
 
 def _narrowest(term: Term, name: str) -> tuple[Term, Term, Term]:
     """Returns a parameter, its argument, and what stands for the term. Selection gains from knowing it to be narrow."""
     facts = PlainView().facts(term)
     for type_ in (i8, i16):
-        is_unsigned, is_signed = (
-            facts.umax <= type_.max_unsigned,
-            type_.min_signed <= facts.smin <= facts.smax <= type_.max_signed,
-        )
+        is_unsigned = facts.umax <= type_.max_unsigned
+        is_signed = type_.min_signed <= facts.smin <= facts.smax <= type_.max_signed
         if term.type.is_int and type_.bits < term.type.bits and (is_unsigned or is_signed):
             parameter = var(name, type_)
             return parameter, low_bits(term, type_), (zext if is_unsigned else sext)(parameter, term.type)
     return var(name, term.type), term, var(name, term.type)
 
 
-def selected(plan: Plan, target: Target, select: Selector) -> Body:
+def _part(roots: Sequence[Term], varying: Set[Term], target: Target, select: Selector) -> Part:
     """LLVM computes the invariant scalars. Parameters are named by their order, so equal work is found in the cache."""
     given: set[Term] = set()
-    terms = walk(plan.roots)
+    terms = walk(roots)
     for term in terms:
-        is_invariant = term.op is VAR and term not in plan.varying and term is not memory
+        is_invariant = term.op is VAR and term not in varying and term is not memory
         if is_invariant or term.op is CONST or (not term.type.lanes and is_plain(term) and given.issuperset(term.args)):
             given.add(term)
     used = [operand for term in terms if term not in given for operand in term.args]
-    inputs = [term for term in dict.fromkeys([*used, *plan.roots]) if term in given or term in plan.varying]
+    inputs = [term for term in dict.fromkeys([*used, *roots]) if term in given or term in varying]
     inputs = [term for term in inputs if term.op is not CONST]
     triples = [_narrowest(term, f"p{number}") for number, term in enumerate(inputs)]
-    results = substitute(plan.roots, {term: stand_in for term, (_, _, stand_in) in zip(inputs, triples, strict=True)})
+    results = substitute(roots, {term: stand_in for term, (_, _, stand_in) in zip(inputs, triples, strict=True)})
     parameters = tuple(Parameter(parameter) for parameter, _, _ in triples)
     function = Function("body", parameters, tuple(result for result in results if result is not memory))
     invariant = [parameter for term, (parameter, _, _) in zip(inputs, triples, strict=True) if term in given]
-    code = select(function, target, invariant)
-    return Body(plan, [argument for _, argument, _ in triples], code)
+    return Part([argument for _, argument, _ in triples], select(function, target, invariant))
+
+
+def selected(plan: Plan, machine: Machine, select: Selector) -> Body:
+    (*values, final), loads, stores = staged(plan.roots, machine)
+    varying = plan.varying | {load.value.args[1] for load in loads}
+    values += dict.fromkeys(term for store in stores for term in (store.mask, store.value))
+    masks = [(load, _part([load.mask], varying, machine.target, select)) for load in loads]
+    return Body(plan, _part([*values, final], varying, machine.target, select), masks, stores)

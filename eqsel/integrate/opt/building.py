@@ -71,15 +71,18 @@ class Builder:
         self.extend([Instruction(name := self.name(), text)])
         return name
 
+    def emit_effect(self, text: str, *attachments: str) -> None:
+        self.extend([Instruction("", text, attachments)])
+
     def jump(self, label: str) -> None:
-        self.extend([Instruction("", f"br label {label}")])
+        self.emit_effect(f"br label {label}")
 
     def branch(self, condition: Term, then: str, otherwise: str) -> list[str]:
         """Returns the labels that it can go to. LLVM's later passes see more where a branch is known to be missing."""
         if condition.value is not None:
             self.jump(then if condition.value else otherwise)
             return [then if condition.value else otherwise]
-        self.extend([Instruction("", f"br i1 {self(condition)}, label {then}, label {otherwise}")])
+        self.emit_effect(f"br i1 {self(condition)}, label {then}, label {otherwise}")
         return [then, otherwise]
 
     @contextmanager

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from eqsel.rules.vectorise.loop import Carried, Loop, Origin
-from eqsel.rules.vectorise.plans import FEWEST_ADDENDS
-from eqsel.terms import Term, UnsupportedError, i64, mem, memory, ptr, reinterpret, var
-from eqsel.terms.term import VAR, fold
+from eqsel.rules.vectorise.loop import Carried, Loop, Origin, with_integers
+from eqsel.rules.vectorise.plans import FEWEST_ADDENDS, FEWEST_STORES
+from eqsel.terms import Term, UnsupportedError, mem, memory, var
 
 from ..ir import flow
 from ..ir.instruction import TOKEN, Instruction
@@ -34,7 +33,7 @@ _PURE_INTRINSICS = (
     "sadd",
     "ssub",
 )
-_FEWEST_STORES, _FEWEST_INSTRUCTIONS, _MOST_INSTRUCTIONS = 4, 32, 2500
+_FEWEST_INSTRUCTIONS, _MOST_INSTRUCTIONS = 32, 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +47,6 @@ class Cut:
     inputs: Mapping[Term, tuple[str, str]]  # the type and the value in the IR of each invariant variable
     outputs: Sequence[str]  # the values that the rest of the function uses
     phis: Mapping[Term, Instruction]  # for each carried variable
-
-
-def _with_integers(roots: Sequence[Term]) -> tuple[Term, ...]:
-    """Makes every pointer an integer."""
-
-    def step(term: Term, operands: list[Term]) -> Term:
-        if term.op is reinterpret and ptr in (term.type, term.args[0].type):
-            return operands[0]
-        if term.type is not ptr:
-            return term.with_args(operands)
-        if term.op is VAR:
-            return var(term.name, i64)
-        if term.value is None:
-            raise UnsupportedError("it loads or chooses pointers")
-        return reinterpret(term, i64)
-
-    return fold(roots, step)
 
 
 def _origin(module: Module, function: Definition, value: str) -> Origin:
@@ -135,8 +117,8 @@ def _read(
         read = (found := excerpt(module, function, body, outputs, tables=True)).function
     except UnsupportedError:
         read = (found := excerpt(module, function, body, outputs)).function
-    results = _with_integers(read.results)
-    variables = _with_integers([parameter.variable for parameter in read.parameters])
+    results = with_integers(read.results)
+    variables = with_integers([parameter.variable for parameter in read.parameters])
     types = ["ptr" if value[0] == "@" else function.type_of(value) for value in found.inputs]
     inputs = dict(zip(variables, zip(types, found.inputs, strict=True), strict=True))
     if any("addrspace" in type_ for type_ in types) or len(results) - (results[-1].type is mem) != len(outputs):
@@ -250,7 +232,7 @@ def _block_cut(module: Module, function: Definition, label: str, run: Sequence[I
             outputs.append(name)
         else:
             kept |= needs
-    if len(stores) < _FEWEST_STORES and not outputs:
+    if len(stores) < FEWEST_STORES and not outputs:
         raise UnsupportedError("it has nothing to pack")
     body = [Block(label, [one for one in run if one.name not in given])]
     results, final, inputs, origins = _read(
@@ -267,7 +249,7 @@ def block_cuts(module: Module, function: Definition, block: Block) -> Iterator[C
         return
     for run in _runs(function, block):
         stores = [place for place, one in enumerate(run) if one.opcode == "store"]
-        if len(stores) >= _FEWEST_STORES:
+        if len(stores) >= FEWEST_STORES:
             run = run[: stores[-1] + 1]
         if _FEWEST_INSTRUCTIONS <= len(run) <= _MOST_INSTRUCTIONS:
             try:

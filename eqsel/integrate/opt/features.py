@@ -7,7 +7,7 @@ from typing import NamedTuple
 from eqsel.targets import PROFILES, Target, find_target
 from eqsel.targets.dialect import Dialect, dialect_of
 from eqsel.targets.toolchain import Toolchain
-from eqsel.terms import EqselError, UnsupportedError, i8
+from eqsel.terms import EqselError, UnsupportedError
 from eqsel.terms.function import Traits
 
 from ..ir.module import Definition, Module
@@ -86,8 +86,7 @@ def machine_for(traits: Traits, tuning: str, preferred: str, bound: Target | Non
     assert target.toolchain
     others = [find_target(name) for name in dialect.other_models(tuning or traits.cpu)]
     toolchain = target.toolchain._replace(triple=traits.triple or target.toolchain.triple)
-    widest = 512 if preferred == "512" else 128 if preferred == "128" else 256
-    register = next((bits for bits in (512, 256) if bits <= widest and target.holds(i8.with_lanes(bits // 8))), 128)
+    register = target.vector_bits(int(preferred) if preferred in ("128", "512") else 256)
     return Machine(target, toolchain, (target, *others), register, max(traits.vscales[0], 1))
 
 

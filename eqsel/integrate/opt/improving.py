@@ -61,7 +61,7 @@ def improved(text: str, names: Container[str] | None, bound: Target | None, sele
         rows += [row for name, made in replacements.items() for row in _rows(module, module.definitions[name], made)]
         skipped |= failures
         module = module.changed(changed)
-        if not is_gpu:
+        if machine.register:
             changed, packed, left = vectorised(module, machine, group, select)
             considered += len(packed) + len(left)
             rows += packed

@@ -75,7 +75,7 @@ def _best(select: Selector, machine: Machine, subject: _Subject) -> tuple[Body, 
         tried.add((plan.count, plan.instructions))
         spent += plan.instructions
         try:
-            body = selected(plan, machine.target, select)
+            body = selected(plan, machine, select)
         except UnsupportedError as error:
             reason = str(error)
             continue

@@ -18,6 +18,7 @@ from .bodies import Body
 from .building import Builder, can_write
 from .cutting import Cut
 from .selecting import split_invariant
+from .staging import write_load, write_stores
 
 
 class Choice(NamedTuple):
@@ -54,9 +55,8 @@ def _packed_block(choice: Choice, block: Block, prefix: str) -> list[Block]:
     if fast not in ways:
         raise UnsupportedError("its accesses overlap")
     builder.start(fast)
-    instructions, results = body.code.placed(
-        [builder(argument) for argument in body.arguments], builder.name("code") + "."
-    )
+    arguments, code = body.main
+    instructions, results = code.placed(list(map(builder, arguments)), builder.name("code") + ".")
     builder.extend(instructions)
     builder.jump(join)
     names = {member.name: builder.name("scalar") for member in cut.members if member.name}
@@ -91,6 +91,7 @@ class _LoopWriter:
         self._plan, self._iteration = self._body.plan, self._body.plan.iteration
         self._builder, self._scalar = builder, scalar
         self.bypasses: list[str] = []  # the blocks that go to the source's loop before any work is done
+        self._placed: list[tuple[Sequence[Instruction], Sequence[str]]] = []  # what each part repeats, and its results
         self._end = var("end", i64)  # how many iterations the packed loop has done
         self.finals = {
             state.variable: var(f"{state.variable.name}_final", state.variable.type) for state in self._iteration.states
@@ -121,14 +122,23 @@ class _LoopWriter:
         fewest = plan.count if usable.value is not None else max(plan.count, self._fewest)
         self._require(all_of([ule(fewest, usable)]), "checks")
         self._require(all_of(safety(iteration, plan.count)), "prepare")
-        names = {argument: builder.name("value") for argument in self._body.arguments if argument in plan.varying}
-        arguments = [names.get(argument) or builder(argument) for argument in self._body.arguments]
-        instructions, results = self._body.code.placed(arguments, builder.name("code") + ".")
-        before, inside = split_invariant(instructions, set(arguments) - set(names.values()))
-        builder.extend(before)
-        self._chunks(inside, results, names)
+        loaded = [load.value.args[1] for load, _ in self._body.loads]
+        for variable in (
+            *plan.iteration.streams,
+            *iteration.inductions,
+            *(one.variable for one in plan.carried),
+            *loaded,
+        ):
+            builder.bind(variable, builder.name("value"))
+        for part in self._body.parts:
+            instructions, results = part.code.placed(list(map(builder, part.arguments)), builder.name("code") + ".")
+            fixed = [argument for argument in part.arguments if argument not in plan.varying and argument not in loaded]
+            before, inside = split_invariant(instructions, map(builder, fixed))
+            builder.extend(before)
+            self._placed.append((inside, results))
+        self._chunks()
 
-    def _chunks(self, inside: Sequence[Instruction], results: Sequence[str], names: Mapping[Term, str]) -> None:
+    def _chunks(self) -> None:
         builder, plan, states, usable = self._builder, self._plan, self._iteration.states, self._usable
         is_exact = usable.value is not None and not usable.value % plan.count
         is_limited = plan.most_bodies is not None and (
@@ -152,7 +162,7 @@ class _LoopWriter:
             bodies = umin(bodies, plan.most_bodies)
         end = simplified(done + bodies * plan.count)
         builder.bind(self._end, builder(end))
-        self._bodies(bodies, done, inside, results, names)
+        self._bodies(bodies, done)
         if is_exact and self.exit_values is not None:
             self.goes_on = replaced(self.goes_on, {self._end: usable})
         if runs_once:
@@ -169,9 +179,23 @@ class _LoopWriter:
             builder.branch(const(1, i1) if is_limited else may_overlap, chunk, finish)
         builder.start(finish)
 
-    def _bodies(
-        self, bodies: Term, done: Term, inside: Sequence[Instruction], results: Sequence[str], names: Mapping[Term, str]
-    ) -> None:
+    def _one_body(self) -> Sequence[str]:
+        """Returns the next values of the carried variables."""
+        builder, body = self._builder, self._body
+        *masks, (instructions, results) = self._placed
+        for (load, _), (own, (mask,)) in zip(body.loads, masks, strict=True):
+            builder.extend(own)
+            builder.bind(load.mask, mask)
+            write_load(builder, load)
+        builder.extend(instructions)
+        staged = dict.fromkeys(term for store in body.stores for term in (store.mask, store.value))
+        for term, result in zip(staged, results[len(body.plan.carried) :], strict=True):
+            builder.bind(term, result)
+        for mask in dict.fromkeys(store.mask for store in body.stores):
+            write_stores(builder, mask, [store for store in body.stores if store.mask is mask])
+        return results[: len(body.plan.carried)]
+
+    def _bodies(self, bodies: Term, done: Term) -> None:
         builder, plan, iteration = self._builder, self._plan, self._iteration
         at_start = self._inductions_at(done)
         left = var("left", i64)
@@ -180,19 +204,18 @@ class _LoopWriter:
             advanced[pointer] = simplified(start + step * done), simplified(step * plan.count)
         for variable, (_, step) in iteration.inductions.items():
             advanced[variable] = at_start[variable], simplified(step * from_bits(plan.count, step.type))
-        advanced = {variable: pair for variable, pair in advanced.items() if variable in names or variable is left}
+        advanced = {variable: pair for variable, pair in advanced.items() if variable in (*self._body.advanced, left)}
         first = {variable: builder(start) for variable, (start, _) in advanced.items()}
         first |= {carried.variable: builder(carried.start) for carried in plan.carried}
         chunk, loop, after = builder.label, builder.name("body"), builder.name("after")
         builder.jump(loop)
         builder.start(loop)
-        for variable in first:
-            builder.bind(variable, names.get(variable) or builder.name("value"))
-        builder.extend(inside)
+        builder.bind(left, builder.name("left"))
+        results = self._one_body()
         nexts = {variable: builder(variable + step) for variable, (_, step) in advanced.items()}
         nexts |= {carried.variable: result for carried, result in zip(plan.carried, results, strict=True)}
         ways = builder.branch(const(0, i1) if bodies.value == 1 else ne(left + from_bits(-1, i64), 0), loop, after)
-        builder.add_phis(loop, {one: [(first[one], chunk), (nexts[one], loop)][: len(ways)] for one in first})
+        builder.add_phis(loop, {one: [(first[one], chunk), (nexts[one], builder.label)][: len(ways)] for one in first})
         builder.start(after)
         lanes = {one.variable: var(f"{one.variable.name}_after", one.variable.type) for one in plan.carried}
         for variable, final in lanes.items():
@@ -280,9 +303,13 @@ def versioned(function: Definition, choices: Sequence[Choice]) -> Definition:
             blocks |= {label: [] for label in labels} | {labels[-1]: _packed_loop(choice, f"{prefix}{number}.")}
     changed = {choice.cut.labels[-1] for choice in choices}
     tails = {label: blocks[label][-1].label for label in changed}
-    result = []
+    result, buffers = [], list[Instruction]()
     for block in (block for group in blocks.values() for block in group):
+        own = [one for one in block.instructions if one.opcode == "alloca" and one.name.startswith(prefix)]
+        rest = [one for one in block.instructions[len(block.phis) :] if one not in own]
+        buffers += own
         # A phi of the source's must name the block that now ends what its predecessor ended.
         phis = [one.renamed(tails) for one in block.phis] if block.label in function.blocks else block.phis
-        result.append(Block(block.label, [*phis, *block.instructions[len(phis) :]]))
-    return function.with_blocks(result)
+        result.append(Block(block.label, [*phis, *rest]))
+    entry = Block(result[0].label, [*buffers, *result[0].instructions])
+    return function.with_blocks([entry, *result[1:]])

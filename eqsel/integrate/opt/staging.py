@@ -1,0 +1,115 @@
+"""Does conditional accesses through a buffer, where the target has no masked instruction for them.
+
+A store of all lanes is one vector store, and otherwise the lanes that are on are copied one by one. A load is one
+vector load where a lane that is on shows its page to be there.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from eqsel.terms import Term, Type, bitcast, eq, i1, i64, load, mem, memory, ne, ule, var
+from eqsel.terms.access import MASKED_LOAD, MASKED_STORE
+from eqsel.terms.llvm.printing import spelled
+from eqsel.terms.term import fold, walk
+
+from .building import Builder
+from .features import Machine
+
+_PAGE = 4096
+_STAGED_LANES = (8, 16, 32, 64)
+
+
+class Staged(NamedTuple):
+    address: Term
+    mask: Term  # as an integer, with a bit for each lane
+    value: Term  # that is stored, or the load from the pointer that the body is given instead
+
+
+def staged(roots: Sequence[Term], machine: Machine) -> tuple[Sequence[Term], list[Staged], list[Staged]]:
+    """Returns the roots without the accesses that are staged, and those loads and stores."""
+    loads, stores = list[Staged](), list[Staged]()
+    # On AArch64, memory tags can protect less than a page.
+    reads_pages = machine.toolchain.triple.startswith("x86")
+
+    def step(term: Term, operands: list[Term]) -> Term:
+        if term.op not in (MASKED_LOAD, MASKED_STORE) or machine.target.has_mask_registers:
+            return term.with_args(operands)
+        mask = operands[3 if term.type is mem else 2]
+        if mask.type.lanes not in _STAGED_LANES:
+            return term.with_args(operands)
+        bits = bitcast(mask, i1.with_bits(mask.type.lanes))
+        if term.type is mem:
+            stores.append(Staged(operands[1], bits, operands[2]))
+            return operands[0]
+        is_nested = any(below.op is MASKED_LOAD for below in walk([term.args[2]]))
+        if is_nested or not reads_pages or term.type.bits >= 32:
+            return term.with_args(operands)
+        loads.append(Staged(operands[1], bits, load(memory, var(f"staged{len(loads)}", i64), term.type)))
+        return loads[-1].value
+
+    return fold(roots, step), loads, stores
+
+
+def extra_ops(loads: Sequence[Staged], stores: Sequence[Staged]) -> float:
+    """Estimates the instructions around the body. A quarter of the lanes are taken to be copied one by one."""
+    masks = {store.mask for store in stores}
+    copying = sum(3 * mask.type.bits for mask in masks) + sum(2 * store.mask.type.bits for store in stores)
+    return 5 * len(loads) + 12 * len(masks) + copying / 4
+
+
+def _copy_lanes(builder: Builder, mask: Term, copies: Sequence[tuple[str, str, Type]], done: str) -> None:
+    """Copies the lanes that are on from each first pointer to the second, and goes on at the label."""
+    left, before, loop = var(builder.name(), mask.type), builder.label, builder.name("lanes")
+    builder.branch(ne(mask, 0), loop, done)
+    builder.start(loop)
+    builder.bind(left, builder.name("left"))
+    lane = builder.emit(f"call {mask.type} @llvm.cttz({mask.type} {builder(left)}, i1 true)")
+    for source, target, element in copies:
+        places = [
+            builder.emit(f"getelementptr i{element.bits}, ptr {one}, {mask.type} {lane}") for one in (source, target)
+        ]
+        value = builder.emit(f"load i{element.bits}, ptr {places[0]}, align 1")
+        builder.emit_effect(f"store i{element.bits} {value}, ptr {places[1]}, align 1")
+    rest = left & left - 1
+    builder.add_phis(loop, {left: [(builder(mask), before), (builder(rest), loop)]})
+    builder.branch(ne(rest, 0), loop, done)
+
+
+def write_load(builder: Builder, access: Staged) -> None:
+    """Defines the pointer that the body loads from. That has been bound to its name, and the mask to its value."""
+    type_, start = access.value.type, builder.label
+    buffer = builder.emit(f"alloca {spelled(type_)}, align 16")
+    spare, address = builder.emit(f"ptrtoint ptr {buffer} to i64"), builder(access.address)
+    chosen = builder.emit(f"select i1 {builder(ne(access.mask, 0))}, i64 {address}, i64 {spare}")
+    straddling, done = builder.name("straddling"), builder.name("staged")
+    is_in_one_page = builder(ule(access.address & _PAGE - 1, _PAGE - type_.size // 8))
+    likely = '!prof !{!"branch_weights", i32 100, i32 1}'
+    builder.emit_effect(f"br i1 {is_in_one_page}, label {done}, label {straddling}", likely)
+    with builder.aside():
+        builder.start(straddling)
+        source, copied = builder.emit(f"inttoptr i64 {address} to ptr"), builder.name("copied")
+        _copy_lanes(builder, access.mask, [(source, buffer, type_)], copied)
+        builder.start(copied)
+        builder.jump(done)
+    builder.start(done)
+    builder.add_phis(done, {access.value.args[1]: [(chosen, start), (spare, copied)]})
+
+
+def write_stores(builder: Builder, mask: Term, stores: Sequence[Staged]) -> None:
+    """Writes the stores under one mask. It and their values have been bound."""
+    whole, some, done = (builder.name(role) for role in ("whole", "some", "stored"))
+    targets = [builder.emit(f"inttoptr i64 {builder(store.address)} to ptr") for store in stores]
+    values = [f"{spelled(store.value.type)} {builder(store.value)}" for store in stores]
+    buffers = [builder.emit(f"alloca {spelled(store.value.type)}, align 16") for store in stores]
+    builder.branch(eq(mask, -1), whole, some)
+    for label, pointers in ((whole, targets), (some, buffers)):
+        builder.start(label)
+        for value, pointer in zip(values, pointers, strict=True):
+            builder.emit_effect(f"store {value}, ptr {pointer}, align 1")
+        if label == whole:
+            builder.jump(done)
+    with builder.aside():
+        _copy_lanes(
+            builder, mask, list(zip(buffers, targets, (store.value.type for store in stores), strict=True)), done
+        )
+    builder.start(done)

@@ -1,0 +1,160 @@
+"""`eqsel cc` in real builds: it takes what clang takes, and never leaves a worse result than clang's."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from eqsel.cli import main
+from eqsel.integrate.cache import Cache
+from eqsel.integrate.cc import stages
+from eqsel.terms import EqselError
+
+from support.paths import ROOT
+from support.tools import need, tool
+
+CLANG = ["clang-22", "-O2", "-march=x86-64-v3"]
+DIGITS = """#include "digits.h"
+void to_hex(char *text, const unsigned char *bytes, int count) {
+  for (int i = 0; i < count; i++)
+    text[2 * i] = DIGITS[bytes[i] >> 4], text[2 * i + 1] = DIGITS[bytes[i] & 15];
+}
+unsigned mix(const unsigned *words, int count) {
+  unsigned state = 1;
+  for (int i = 0; i < count; i++) state = (state >> 3) ^ (state + words[i]);
+  return state;
+}
+"""
+MAIN = """#include <stdio.h>
+void to_hex(char *, const unsigned char *, int);
+int main(void) {
+  char text[101] = "";
+  to_hex(text, (const unsigned char *)"The quick brown fox jumps over the lazy dog, twice", 50);
+  puts(text);
+}
+"""
+PRINTED = b"The quick brown fox jumps over the lazy dog, twice".hex().encode() + b"\n"
+
+
+@pytest.fixture(autouse=True)
+def sources(tmp_path, monkeypatch):
+    need("clang-22", "opt-22")
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"digits.c": DIGITS, "main.c": MAIN, "digits.h": '#define DIGITS "0123456789abcdef"\n'}.items():
+        Path(name).write_text(text)
+
+
+def cc(*command):
+    """Returns the report."""
+    Path("report").write_text("")
+    assert main(["cc", "--report", "report", *command]) == 0
+    return Path("report").read_text()
+
+
+def disassembly(path, function):
+    return tool("llvm-objdump-22", "--no-leading-addr", f"--disassemble-symbols={function}", path).partition(b">:")[2]
+
+
+def test_object_has_clangs_code_except_where_eqsel_gains(capfd):
+    options = ["-g", "-ffunction-sections", "-MD", "-c", "digits.c"]
+    tool(*CLANG, *options, "-o", "plain.o")
+    report = cc(*CLANG, *options, "-o", "ours.o")
+    assert "digits.c:3: @to_hex: vectorised the loop" in report
+    assert "digits.c:8: @mix: left the loop, as each iteration needs the result of the one before" in report
+    assert disassembly("ours.o", "mix") == disassembly("plain.o", "mix")
+    assert b"vpshufb" in disassembly("ours.o", "to_hex")
+    assert Path("ours.d").read_text() == Path("plain.d").read_text().replace("plain.o", "ours.o")
+    tool("llvm-dwarfdump-22", "--verify", "ours.o")
+    assert capfd.readouterr().err == ""
+
+
+def test_several_sources_are_compiled_and_linked_from_a_response_file():
+    shutil.move("digits.c", 'odd $name "here".c')
+    Path("arguments").write_text("""main.c 'odd $name "here".c' -o program""")
+    assert "vectorised the loop" in cc(*CLANG, "@arguments")
+    assert tool(Path("program").absolute()) == PRINTED
+    assert b"vpshufb" in disassembly("program", "to_hex")
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["-O1"], "build it with -O2"),
+        (["-flto"], "link-time"),
+        (["-fsanitize=address"], "sanitizer"),
+        (["-march=x86-64"], "-march=x86-64-v2"),
+        (["-E"], "no machine code"),
+    ],
+)
+def test_what_cannot_be_handled_is_left_to_the_compiler(options, reason):
+    tool(*CLANG, *options, "-c", "digits.c", "-o", "plain")
+    assert reason in cc(*CLANG, *options, "-c", "digits.c", "-o", "ours")
+    assert Path("ours").read_bytes() == Path("plain").read_bytes()
+
+
+def test_another_compiler_is_just_run():
+    need("gcc")
+    assert "gcc is not clang" in cc("gcc", "-O2", "-c", "digits.c")
+    assert Path("digits.o").exists()
+
+
+def test_errors_are_the_compilers_own(capfd):
+    Path("bad.c").write_text("int f(void) { return missing; }")
+    assert main(["cc", *CLANG, "-c", "bad.c"]) == 1
+    assert capfd.readouterr().err.count("undeclared identifier") == 1
+    assert not Path("bad.o").exists()
+    assert main(["cc", "no-such-compiler"]) == main(["cc"]) == 2
+
+
+def test_failure_in_eqsel_warns_and_keeps_clangs_object(monkeypatch, capfd):
+    def broken(*_):
+        raise EqselError("out of luck")
+
+    monkeypatch.setattr(stages, "generate_code", broken)
+    tool(*CLANG, "-c", "digits.c", "-o", "plain.o")
+    cc(*CLANG, "-c", "digits.c")
+    assert "digits.c has only clang's code, as eqsel failed: out of luck" in capfd.readouterr().err
+    assert Path("digits.o").read_bytes() == Path("plain.o").read_bytes()
+
+
+def test_cache_serves_the_same_source_but_not_a_changed_header(monkeypatch):
+    first = cc(*CLANG, "main.c", "digits.c")
+    with monkeypatch.context() as patch:
+        patch.delattr(stages, "late_passes")
+        assert cc(*CLANG, "main.c", "digits.c") == first
+    Path("digits.h").write_text('#define DIGITS "0123456789ABCDEF"\n')
+    cc(*CLANG, "main.c", "digits.c")
+    assert tool(Path("a.out").absolute()) == PRINTED.upper()
+
+
+def test_cache_is_bounded_and_ignores_damage(tmp_path):
+    cache = Cache(tmp_path / "cache", 64_000)
+    keys = [cache.key(str(number)) for number in range(200)]
+    for key in keys:
+        cache.put(key, bytes(1000))
+    assert sum(path.stat().st_size for path in cache.folder.glob("*/*")) <= 64_000
+    cache.put(keys[0], b"entry")
+    assert cache.get(keys[0]) == b"entry"
+    path = next(cache.folder.glob(f"*/{keys[0]}"))
+    path.write_bytes(path.read_bytes()[:-1])
+    assert cache.get(keys[0]) is None
+
+
+def test_cmake_project_builds_in_parallel():
+    """It has C and C++, a library and a program, and the compiler checks that CMake makes first."""
+    need("cmake", "make", "clang++-22")
+    project, launcher = ROOT / "examples" / "cmake", f"{sys.executable};-m;eqsel;cc"
+    settings = {"C_COMPILER": "clang-22", "CXX_COMPILER": "clang++-22", "BUILD_TYPE": "RelWithDebInfo"}
+    printed = []
+    for build, own in {"plain": "", "ours": launcher}.items():
+        chosen = settings | {"C_COMPILER_LAUNCHER": own, "CXX_COMPILER_LAUNCHER": own}
+        tool("cmake", "-S", project, "-B", build, *(f"-DCMAKE_{name}={value}" for name, value in chosen.items()))
+        environment = os.environ | {"EQSEL_REPORT": str(Path("report").absolute())}
+        subprocess.run(["cmake", "--build", build, "-j2"], env=environment, check=True, capture_output=True)
+        printed.append(tool(Path(build, "thumbnail").absolute()))
+    assert printed[0] == printed[1]
+    vectorised = [line for line in Path("report").read_text().splitlines() if "vectorised the loop" in line]
+    assert {Path(line.partition(":")[0]).name for line in vectorised} >= {"pixels.c", "thumbnail.cpp"}

@@ -1,0 +1,103 @@
+"""Packing as work on terms: what it finds, what it refuses, and that its check can fail."""
+
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from eqsel import terms as t
+from eqsel.program import optimize
+from eqsel.rules.vectorise.functions import packed
+from eqsel.rules.vectorise.iteration import analysed
+from eqsel.rules.vectorise.loop import Carried, Loop, repetitions
+from eqsel.rules.vectorise.overlap import all_of, safety
+from eqsel.rules.vectorise.plans import plans
+from eqsel.terms import Function, UnsupportedError, const, evaluate, i8, i32, i64, load, memory, store, var, zext
+from eqsel.terms.term import substitute, walk
+
+out, source, count, index = (var(name, i64) for name in ("out", "source", "count", "index"))
+
+
+def counted(final, *carried):
+    return Loop(final, (), [Carried(index, const(0, i64), index + 1), *carried], t.ne(index + 1, count))
+
+
+def byte(offset):
+    return load(memory, source + index + offset, i8)
+
+
+def butterflies():
+    x = [load(memory, source + 4 * place, i32) for place in range(8)]
+    state = memory
+    for place in range(8):
+        state = store(state, out + 4 * place, x[place] + x[place + 1] if place % 2 == 0 else x[place - 1] - x[place])
+    return Function.of(state)
+
+
+def test_optimize_packs_adjacent_stores():
+    function, random = butterflies(), Random(0)
+    program = optimize(function, "x86-64-v3")
+    assert len(program.instructions) <= 8
+    for target in (100, 104, 200):  # all loads come first, so the arrays may overlap
+        values = {"out": target, "source": 100, "memory": {100: random.randbytes(140)}}
+        assert program.evaluate(**values) == evaluate(function.results[0], **values)
+
+
+def test_function_is_not_packed_where_pointers_may_overlap():
+    state = memory
+    for place in range(8):
+        state = store(state, out + 4 * place, load(state, source + 4 * place, i32) * 3)
+    assert packed(Function.of(state), 256) is None
+
+
+def test_packed_function_reads_no_gap():
+    total = sum((load(memory, source + 8 * place, i32) for place in range(1, 16)), load(memory, source, i32))
+    found = packed(Function.of(total), 256) or Function.of(total)
+    assert evaluate(found.results[0], source=0, memory={8 * place: b"\1\0\0\0" for place in range(16)}) == 16
+
+
+def test_check_refutes_a_wrong_body():
+    iteration = analysed(counted(store(memory, out + index, byte(0) - byte(1))))
+    plan = plans(iteration, 128)[0]
+    difference = plan.memory.args[2]
+    wide = next(term for term in walk([difference]) if term.op is t.access.LOAD)
+    assert plan.is_right()
+    for wrong in (
+        {difference: t.sub(*difference.args[::-1])},
+        {difference: t.reverse(difference)},
+        {plan.memory.args[1]: plan.memory.args[1] + 1},
+        {wide: t.shuffle(load(memory, wide.args[1], t.vec(512, i8)), mask=range(wide.type.lanes))},
+    ):
+        assert not replace(plan, memory=substitute([plan.memory], wrong)[0]).is_right()
+
+
+@pytest.mark.parametrize(("distance", "is_safe"), [(-3, True), (0, True), (1, False), (15, False), (16, True)])
+def test_loop_may_work_in_place_but_not_just_ahead_of_its_input(distance, is_safe):
+    iteration = analysed(counted(store(memory, out + index, byte(0) * 3)))
+    assert evaluate(all_of(safety(iteration, 16)), out=1000 + distance, source=1000) == is_safe
+
+
+def test_narrow_counters_are_emptied_before_they_wrap():
+    total = var("total", i64)
+    loop = counted(memory, Carried(total, const(0, i64), total + zext(t.eq(byte(0), 44), i64)))
+    narrow = [plan for plan in plans(analysed(loop), 128) if plan.carried[0].variable.type.bits == 8]
+    assert narrow and all(plan.most_bodies * plan.count // 16 <= 255 for plan in narrow)
+
+
+def test_recurrence_is_refused():
+    level = var("level", i8)
+    following = t.lshr(level, 1) + byte(0)
+    with pytest.raises(UnsupportedError, match="needs the result of the one before"):
+        plans(analysed(counted(store(memory, out + index, following), Carried(level, const(0, i8), following))), 128)
+
+
+@pytest.mark.parametrize("op", [t.ne, t.ult, t.ule, t.slt, t.sle])
+@pytest.mark.parametrize("step", [1, 3])
+def test_count_of_iterations_is_never_too_high(op, step):
+    start, limit, value = (var(name, i8) for name in ("start", "limit", "value"))
+    counted_ = repetitions(op, (start, const(step, i8)), (limit, const(0, i8)))
+    for first, last in [(0, 9), (9, 0), (5, 5), (-128, 127), (120, -1), (-3, 4)]:
+        found = evaluate(counted_, start=first, limit=last)
+        holds = [evaluate(op(value, limit), value=(first + step * at) % 256, limit=last) for at in range(found + 1)]
+        assert all(holds[:-1])
+        assert not holds[-1] or (first, last) != (0, 9)
