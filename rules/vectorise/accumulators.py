@@ -11,7 +11,7 @@ from eqsel.terms.op import LaneOp
 
 from ..matching import PlainView
 from .loop import Carried, comparison, replaced
-from .packing import Packer, grouped
+from .packing import Packer
 from .reductions import LastChoice, Reduction, identity
 from .sums import as_sum, low_bits, scaled
 
@@ -62,7 +62,7 @@ def addends(packer: Packer, total: Term, claims: list[Claim]) -> list[tuple[Term
             checked.append(scaled(atom, weight))
         else:
             plain.append(atom)
-    for group in grouped(sorted(plain, key=likeness.position.__getitem__), likeness.shape):
+    for group in packer.alike(sorted(plain, key=likeness.position.__getitem__)):
         packed = packer.pack(tuple(group)) if len(group) > 1 else packer.scalar(group[0])
         factors = from_bits([weights[atom] for atom in group], packed.type)
         packed = packed * factors if factors.value is None else scaled(packed, total.type.signed(factors.value))
@@ -83,7 +83,8 @@ def summed(
     """Returns None if lanes of so many bits would have to be emptied too often."""
     variable, type_ = reduction.variable, reduction.variable.type
     is_narrow, lane = bits < type_.bits, type_.with_bits(bits)
-    if bits > type_.bits and (reduction.multiplier != 1 or any(f is not None or _bounds([x])[0] for x, f in parts)):
+    are_bytes = all(factor is None and PlainView().facts(part).umax <= 255 for part, factor in parts)
+    if (bits > type_.bits or group == 8) and (reduction.multiplier != 1 or not are_bytes):
         return None
     longest = max(vector.type.count for vector, _ in parts)
     lanes = max(min(register // bits, 1 << (longest // group or 1).bit_length() - 1), 2)

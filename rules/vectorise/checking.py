@@ -5,13 +5,13 @@ The check is exact and needs no solver: packing only moves lanes, swaps operands
 
 from collections.abc import Hashable, Mapping, Sequence
 
-from eqsel.terms import Term, i64, memory, permute
+from eqsel.terms import Term, concat, i64, load, memory, permute
 from eqsel.terms.access import LOAD, MASKED_STORE, base_and_offset
 from eqsel.terms.integers import resize
 from eqsel.terms.meaning import scalarise
 from eqsel.terms.op import is_commutative
 from eqsel.terms.term import fold, walk
-from eqsel.terms.vector import PERMUTE
+from eqsel.terms.vector import BITCAST, PERMUTE, SHUFFLE
 
 from .sums import parts
 from .unrolling import ALWAYS, Spans, Written, span_around
@@ -40,14 +40,24 @@ def _normal_forms(roots: Sequence[Term]) -> Sequence[_Sum]:
     return fold(roots, step)
 
 
-def _with_wide_indices(term: Term, operands: list[Term]) -> Term:
-    """Gives a permutation the 64-bit indices that `extract_element` has."""
-    return permute(operands[0], resize(operands[1], i64)) if term.op is PERMUTE else term.with_args(operands)
+def _is_of_words(vector: Term) -> bool:
+    are_words = all(word.op is LOAD and not word.type.lanes for word in vector.args)
+    return vector.op is SHUFFLE and are_words and vector is concat(*vector.args)
+
+
+def _plainly(term: Term, operands: list[Term]) -> Term:
+    """Gives a permutation the indices that `extract_element` has, and reads loaded words as the rows that they hold."""
+    if term.op is PERMUTE:
+        return permute(operands[0], resize(operands[1], i64))
+    if term.op is BITCAST and _is_of_words(operands[0]):
+        row = term.type.with_lanes(operands[0].type.bits // term.type.bits)
+        return concat(*(load(*word.args, row) for word in operands[0].args))
+    return term.with_args(operands)
 
 
 def are_equal(claims: Sequence[tuple[Term, Sequence[Term]]]) -> bool:
     """Each claim is a packed term and the scalars that its lanes should be."""
-    packed = scalarise(fold([vector for vector, _ in claims], _with_wide_indices))
+    packed = scalarise(fold([vector for vector, _ in claims], _plainly))
     if [len(lanes) for lanes in packed] != [len(lanes) for _, lanes in claims]:
         return False
     got = [lane for lanes in packed for lane in lanes]

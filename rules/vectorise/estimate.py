@@ -9,7 +9,7 @@ from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE
 from eqsel.terms.primitives import DIVISIONS
 from eqsel.terms.term import VAR, walk
 from eqsel.terms.types import power_of_two_above
-from eqsel.terms.vector import REDUCE, SHUFFLE
+from eqsel.terms.vector import BITCAST, REDUCE, SHUFFLE
 
 from ..matching import PlainView
 from .loop import Carried
@@ -65,6 +65,8 @@ def instructions(roots: Sequence[Term], varying: Collection[Term], register: int
             continue
         width = max(widths[value] for value in values)
         registers = ceil(values[0].type.lanes * width / register)
+        if term.op is BITCAST:
+            continue
         if term.op is SHUFFLE:
             total += _shuffle_cost(term, register // widths[term])
         elif term.op in (MASKED_LOAD, MASKED_STORE):

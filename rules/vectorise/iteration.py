@@ -16,6 +16,7 @@ from eqsel.terms.types import power_of_two_above
 from ..matching import PlainView
 from .loop import Carried, Loop, Origin, comparison, repetitions, replaced
 from .sums import Sum, as_sum, low_bits, refolded, simplified
+from .unswitching import unswitched
 
 _MOST_STREAMS = 24
 _LONGEST_EXTENDED = 1 << 31  # iterations, so that a 32-bit step cannot overflow 64 bits
@@ -53,6 +54,7 @@ class Iteration:
     repetitions: Term  # of the back edge, at least
     conditions: Sequence[Term]  # on which the addresses are as the streams say
     longest_gap: int
+    is_in_bounds: bool
 
 
 def _as_permutation(lookup: Term) -> Term:
@@ -204,6 +206,7 @@ class _Analysis:
 
 
 def analysed(loop: Loop) -> Iteration:
+    loop, assumed = unswitched(loop)
     analysis = _Analysis(loop)
     ending = [] if loop.repeats is None else [loop.repeats]
     for term in walk([loop.memory, *(carried.next for carried in loop.carried), *ending, *loop.outputs]):
@@ -231,6 +234,7 @@ def analysed(loop: Loop) -> Iteration:
         [access for _, access in sorted(analysis.accesses, key=lambda pair: pair[0])],
         {variable: loaded for loaded, variable in analysis.hoisted.items()},
         count,
-        analysis.conditions(count),
+        [*assumed, *analysis.conditions(count)],
         loop.longest_gap,
+        loop.is_in_bounds,
     )

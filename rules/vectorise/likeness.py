@@ -15,7 +15,7 @@ _NOWHERE = (1 << 30, 0)
 
 
 class Likeness:
-    """Three measures, each a number that is equal for terms that are alike. All see through the order of a sum.
+    """Three measures, each a number that alike terms share. All ignore a sum's order and its constant.
 
     The *shape* is the same for terms that do the same work on other addresses of the same streams. The *form* also
     ignores constants, invariants and streams. The *outline* is the shape as far down as the values that are shared.
@@ -24,8 +24,9 @@ class Likeness:
     def __init__(self, roots: Sequence[Term], unrolled: Unrolled, varying: Container[Term]) -> None:
         self._unrolled, self._numbers = unrolled, dict[Hashable, int]()
         self._bases = {base: number for number, base in enumerate(unrolled.streams)}
-        self._terms = walk(roots)
+        self._terms = walk([*unrolled.delayed.values(), *roots])
         self._uses = Counter(operand for term in self._terms for operand in term.args)
+        self._uses.update([*unrolled.finals.values(), *unrolled.finals, *unrolled.finals])
         self._measures: tuple[dict[Term, int], ...] = {}, {}, {}
         self.invariant: set[Term] = set()
         self.position: dict[Term, tuple[int, int]] = {}  # of the first load below it
@@ -34,6 +35,10 @@ class Likeness:
             if term.op in (LOAD, MASKED_LOAD):
                 base, offset = base_and_offset(term.args[1])
                 self.position[term], self.depth[term] = (self._bases[base], offset), 0
+                continue
+            if term in unrolled.delayed and unrolled.delayed[term] in self.position:
+                base_number, offset = self.position[unrolled.delayed[term]]
+                self.position[term], self.depth[term] = (base_number, offset - 1), 0
                 continue
             self.position[term] = min([self.position[operand] for operand in term.args], default=_NOWHERE)
             self.depth[term] = max([self.depth[operand] + 1 for operand in term.args], default=0)
@@ -54,8 +59,11 @@ class Likeness:
     def _measure(self, term: Term, kind: int) -> int:
         known = self._measures[kind]
         if term not in known:
-            known[term] = self._numbers.setdefault(self._description(term, kind), len(self._numbers))
+            known[term] = self.number(self._description(term, kind))
         return known[term]
+
+    def number(self, description: Hashable) -> int:
+        return self._numbers.setdefault(description, len(self._numbers))
 
     def _description(self, term: Term, kind: int) -> Hashable:
         is_form, is_outline = kind == 1, kind == 2
@@ -63,6 +71,8 @@ class Likeness:
         def below(operand: Term) -> int:
             return -1 if is_outline and self.is_shared(operand) else self._measure(operand, kind)
 
+        if term in self._unrolled.delayed:
+            return self._description(self._unrolled.delayed[term], kind)
         if term in self.invariant:
             return (term.op is CONST, term.type) if is_form else term
         if term in self._unrolled.counters or term.op is VAR:
@@ -70,10 +80,12 @@ class Likeness:
         if term.op in (LOAD, MASKED_LOAD):
             return term.op, term.type, None if is_form else self._unrolled.streams[base_and_offset(term.args[1])[0]]
         if parts(term):
-            weights, constant = self.stage(term)
+            weights = self.stage(term).weights
+            if [*weights.values()] == [1] and not is_outline:
+                return self._description(next(iter(weights)), kind)
             if is_form:
                 return term.type, *sorted(map(below, weights))
-            return term.type, constant, *sorted((below(atom), weight) for atom, weight in weights.items())
+            return term.type, *sorted((below(atom), weight) for atom, weight in weights.items())
         operands = [below(operand) for operand in term.args]
         if is_commutative(term.op):
             operands[:2] = sorted(operands[:2])

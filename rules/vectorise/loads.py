@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import gcd
 
-from eqsel.terms import Term, Type, load, memory
+from eqsel.terms import Term, Type, bitcast, concat, integer, load, memory
 from eqsel.terms.access import advance, base_and_offset
 from eqsel.terms.types import power_of_two_above
 
@@ -42,6 +42,17 @@ def _inside(window: range, size: int, needed: range, span: range) -> list[range]
     return [range(start, start + length) for start in starts]
 
 
+def _with_rows_joined(lanes: dict[Term, Lane]) -> dict[Term, Lane]:
+    """Loads short rows as the lanes of one vector, which all their columns can then be shuffled from."""
+    rows = list(dict.fromkeys(vector for vector, _ in lanes.values()))
+    type_ = rows[0].type
+    if len(rows) < 4 or len({row.type for row in rows}) > 1 or not type_.is_int or type_.lanes < 2 or type_.size > 64:
+        return lanes
+    words = concat(*(load(memory, row.args[1], integer(type_.size)) for row in rows))
+    whole = bitcast(words, type_.with_lanes(type_.lanes * len(rows)))
+    return {term: (whole, rows.index(row) * type_.lanes + lane) for term, (row, lane) in lanes.items()}
+
+
 def widened(loads: Sequence[Term], type_: Type, readable: Spans, further: Spans) -> dict[Term, Lane]:
     """Finds each load in a wide one. That may reach into the `further` spans, which hold the readable ones."""
     size, groups = type_.bits // 8, defaultdict[tuple[Term, range, int], dict[int, Term]](dict)
@@ -62,4 +73,4 @@ def widened(loads: Sequence[Term], type_: Type, readable: Spans, further: Spans)
             for offset in part[::size]:
                 if offset in terms:
                     lanes.setdefault(terms[offset], (vector, (offset - part.start) // size))
-    return lanes
+    return _with_rows_joined(lanes)

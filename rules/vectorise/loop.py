@@ -19,13 +19,12 @@ from eqsel.terms import (
     udiv,
     ule,
     ult,
-    var,
     xor,
 )
 from eqsel.terms import eq as equal
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import VAR, fold
+from eqsel.terms.term import fold, node
 
 from .sums import refolded, simplified
 
@@ -48,7 +47,8 @@ class Loop:
     carried: Sequence[Carried] = ()
     repeats: Term | None = None  # whether another iteration follows; a block has no such condition
     pointers: Mapping[Term, Origin] = field(default_factory=dict)
-    longest_gap: int = 32  # bytes between two that the source accesses, which may be read along with them
+    longest_gap: int = 8  # bytes between two that the source accesses, which may be read along with them
+    is_in_bounds: bool = False  # each address is in the same object as the pointer that it comes from
 
 
 def with_integers(roots: Sequence[Term]) -> tuple[Term, ...]:
@@ -59,11 +59,9 @@ def with_integers(roots: Sequence[Term]) -> tuple[Term, ...]:
             return operands[0]
         if term.type.element is not ptr:
             return term.with_args(operands)
-        if term.op is VAR and not term.type.lanes:
-            return var(term.name, i64)
-        if term.value is None or term.type.lanes:
-            raise UnsupportedError("it loads or chooses pointers")
-        return from_bits(term.value, i64)
+        if term.type.lanes:
+            raise UnsupportedError("it has a vector of pointers")
+        return node(term.op, i64, tuple(operands), term.attrs)
 
     return fold(roots, step)
 

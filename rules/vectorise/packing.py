@@ -68,36 +68,45 @@ class Packer:
     def __init__(self, likeness: Likeness, order: Order, readable: Spans, further: Spans, homes: Mapping[Term, Lane]):
         self.likeness, self._order, self._readable, self._further = likeness, order, readable, further
         self.homes = dict(homes)  # where each scalar has been computed
+        self._begun: set[Lanes] = set()
         self._packed: dict[Lanes, Term] = {}
 
     def results(self, lanes: Sequence[Term]) -> Term:
         """Packs the values of adjacent stores, in this packer's order."""
-        groups = [list(lanes)]
+        groups = []
         if self._order in ("shape", "siblings"):
-            groups = []
-            for group in grouped(dict.fromkeys(lanes), self.likeness.shape):
+            for group in self.alike(dict.fromkeys(lanes)):
                 fields = len(group) // (len(group) & -len(group))  # so that each vector's length is a power of two
                 groups += [group[field::fields] for field in range(fields)]
-        elif self._order == "column":
-            outlines = [self.likeness.outline(lane) for lane in lanes]
-            periods = (period for period in range(1, len(lanes) // 2 + 1) if outlines[period:] == outlines[:-period])
-            period = next((period for period in periods if not len(lanes) % period), 1)
-            groups = [list(lanes[column::period]) for column in range(period)]
         return self._joined(tuple(lanes), groups) if len(groups) > 1 else self.pack(tuple(lanes))
 
-    def _joined(self, lanes: Lanes, groups: Iterable[Sequence[Term | None]]) -> Term:
-        """Packs each group by itself, and shuffles the lanes out of them."""
-        found: dict[Term | None, Lane | None] = {}
+    def _columns(self, terms: Sequence[Term]) -> Sequence[Sequence[Term]]:
+        """Groups the results of one pass of a transform by their place in it."""
+        outlines = [self.likeness.outline(term) for term in terms]
+        for period in range(2, len(terms) // 2 + 1):
+            if not len(terms) % period and outlines[period:] == outlines[:-period] and len(set(outlines)) > 1:
+                return [terms[first::period] for first in range(period)]
+        return self.alike(terms)
+
+    def alike(self, terms: Iterable[Term]) -> list[list[Term]]:
+        """Groups the terms that this packer's order puts in one vector."""
+        likeness = self.likeness
+        return grouped(terms, {"column": likeness.outline, "memory": likeness.form}.get(self._order, likeness.shape))
+
+    def _joined(self, lanes: Lanes, groups: Iterable[Sequence[Term]]) -> Term:
+        """Packs each group by itself, unless its lanes are there already, and shuffles the lanes out of them."""
+        found: dict[Term, Lane] = {}
         for group in groups:
-            source = self.pack(tuple(group)) if len(group) > 1 or group[0] is None else self.scalar(group[0])
-            found |= {term: (source, place) for place, term in enumerate(group)}
-            if len(group) == len(lanes):
-                found |= {term: (source, place) for place, term in reversed(list(enumerate(group)))}
-        found[None] = None
-        return gathered([found[lane] for lane in lanes])
+            if all(term in self.homes and self.likeness.depth[term] > _SHALLOW for term in group):
+                found |= {term: self.homes[term] for term in group}
+            else:
+                source = self.pack(tuple(group)) if len(group) > 1 else self.scalar(group[0])
+                found |= {term: (source, place) for place, term in enumerate(group)}
+        return gathered([None if lane is None else found[lane] for lane in lanes])
 
     def pack(self, lanes: Lanes) -> Term:
         if lanes not in self._packed:
+            self._begun.add(lanes)
             vector = self._packed[lanes] = self._new(lanes, list(dict.fromkeys(x for x in lanes if x is not None)))
             for place, lane in enumerate(lanes):
                 if lane is not None and lane.args:
@@ -135,11 +144,13 @@ class Packer:
             return gathered([None if lane is None else self.homes[lane] for lane in lanes])
         if is_deep and len(distinct) <= sum(lane is not None for lane in lanes) // 2 and self._order != "memory":
             return self._joined(lanes, [distinct])
-        if self._order == "siblings" and is_deep and is_one_kind and (family := self._family(distinct)):
+        is_before_a_pass = self._order == "column" and likeness.depth[first] == _SHALLOW and likeness.is_shared(first)
+        has_family = is_before_a_pass or (self._order == "siblings" and is_deep)
+        if has_family and is_one_kind and (family := self._family(distinct)):
             self.pack(family)
             return gathered([None if lane is None else self.homes[lane] for lane in lanes])
         if is_one_kind and first.op is MASKED_LOAD:
-            return self._masked_load(lanes, type_)
+            return self._masked_load(lanes, distinct)
         if is_one_kind and first.args and self._are_alike(distinct):
             return self._operation(lanes, first, type_)
         is_one_shape = len({likeness.shape(term) for term in distinct}) == 1
@@ -172,7 +183,8 @@ class Packer:
         return tuple(lanes)
 
     def _differ_in_constants(self, terms: Sequence[Term]) -> bool:
-        return len({self.likeness.form(term) for term in terms}) == 1 and self._order in ("shape", "siblings")
+        measure = self.likeness.outline if self._order == "column" else self.likeness.form
+        return len({measure(term) for term in terms}) == 1
 
     def _are_alike(self, terms: Sequence[Term]) -> bool:
         """Sums of the same kind may still be bracketed in different ways, and then their operands are unlike."""
@@ -183,7 +195,13 @@ class Packer:
         return len({tuple(arrange(map(measure, term.args))) for term in terms}) == 1
 
     def _bracketing(self, operand: Term) -> int:
-        return -1 if self.likeness.is_shared(operand) else self.likeness.outline(operand)
+        """Describes an operand of a sum. In a transform, only its top counts, as lanes may yet part below it."""
+        likeness = self.likeness
+        if likeness.is_shared(operand):
+            return -1
+        if operand.op is CONST or (self._order == "column" and not parts(operand)):
+            return likeness.number(_kind(operand))
+        return likeness.outline(operand)
 
     def _aligned(self, term: Term, model: Term) -> Sequence[Term]:
         """Returns a commutative operation's operands in the order that is most like the model's."""
@@ -209,13 +227,15 @@ class Packer:
         assert isinstance(model.op, LaneOp)
         return node(model.op, type_, tuple(map(self.pack, columns)))
 
-    def _masked_load(self, lanes: Lanes, type_: Type) -> Term:
-        loads = [lane for lane in lanes if lane is not None]
-        base, offset = base_and_offset(loads[0].args[1])
-        addresses = [advance(base, offset + place * type_.bits // 8) for place in range(len(lanes))]
+    def _masked_load(self, lanes: Lanes, distinct: Sequence[Term]) -> Term:
+        loads = sorted(distinct, key=self.likeness.position.__getitem__)
+        (base, offset), type_ = base_and_offset(loads[0].args[1]), loads[0].type.with_lanes(len(loads))
+        addresses = [advance(base, offset + place * type_.bits // 8) for place in range(len(loads))]
         if [loaded.args[1] for loaded in loads] != addresses:
             raise UnsupportedError("its conditional loads are not adjacent")
-        return t.masked_load(memory, addresses[0], self.pack(tuple(x.args[2] for x in loads)), from_bits(0, type_))
+        mask = self.pack(tuple(loaded.args[2] for loaded in loads))
+        vector = t.masked_load(memory, addresses[0], mask, from_bits(0, type_))
+        return gathered([None if lane is None else (vector, loads.index(lane)) for lane in lanes])
 
     def _linear(self, lanes: Lanes, distinct: Sequence[Term], type_: Type) -> Term | None:
         """Makes unlike sums alike, as one sum with a weight for each lane. A missing addend has the weight zero."""
@@ -224,10 +244,12 @@ class Packer:
         if self._order != "memory" or max(len(found.weights) for found in sums.values()) > _MOST_ADDENDS:
             sums = {term: likeness.stage(term) for term in distinct}
         sums |= {term: Sum({term: 1}, 0) for term in distinct if likeness.is_leaf(term) and term.op is not CONST}
-        measure = likeness.form if self._order == "memory" else likeness.shape
+        measure = {"memory": likeness.form, "column": self._bracketing}.get(self._order, likeness.shape)
         columns: dict[tuple[int, int], dict[Term | None, Term]] = defaultdict(dict)
         for term, found in sums.items():
             for group in grouped(sorted(found.weights, key=likeness.position.__getitem__), measure):
+                if self._order == "column":  # the weights are the same in each lane, and best kept so
+                    group.sort(key=found.weights.__getitem__)
                 for number, atom in enumerate(group):
                     columns[measure(atom), number][term] = atom
         if not columns or len(columns) > max(len(found.weights) for found in sums.values()) + 1:
@@ -259,18 +281,15 @@ class Packer:
             places = [tuple(lane if lane in members else None for lane in lanes) for members in map(set, kinds)]
             vectors = {term: self.pack(own) for own, kind in zip(places, kinds, strict=True) for term in kind}
             return gathered([None if lane is None else (vectors[lane], place) for place, lane in enumerate(lanes)])
-        groups = grouped(distinct, lambda term: term.op is CONST or (likeness.shape(term), _kind(term)))
+        is_inside_a_pass = self._order == "column" and not any(map(likeness.is_shared, distinct))
+        if is_inside_a_pass and 1 < len(columns := self._columns(distinct)) <= len(distinct) // 2:
+            return self._joined(lanes, columns)
+        groups = grouped(distinct, lambda term: term.op is CONST or likeness.shape(term))
         if len(groups) == 1:
-            groups = [[term] for term in distinct]
+            groups = kinds if len(kinds) > 1 else [[term] for term in distinct]
         for group in groups:
             if likeness.depth[group[0]] > _SHALLOW and any(term not in self.homes for term in group):
-                family = [
-                    one
-                    for one in likeness.siblings(group[0])
-                    if one not in self.homes and _kind(one) == _kind(group[0])
-                ]
-                if len(group) < len(family) <= 4 * max(len(lanes), len(group)) and len(groups) < len(distinct) + len(
-                    family
-                ):
-                    self.pack(tuple(family))
+                family = tuple(term for term in likeness.siblings(group[0]) if term not in self.homes)
+                if len(group) < len(family) <= 4 * len(lanes) and family not in self._begun:
+                    self.pack(family)
         return self._joined(lanes, groups)

@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from functools import reduce as fold_left
+from itertools import chain
 from typing import get_args
 
 from eqsel import terms as t
 from eqsel.terms import Term, UnsupportedError, i16, i32, i64, var
+from eqsel.terms.op import LaneOp
 from eqsel.terms.term import substitute, variables, walk
 
 from . import estimate
@@ -17,15 +19,16 @@ from .checking import are_equal, reads_within, store_claims
 from .iteration import Iteration
 from .likeness import Likeness
 from .loop import Carried
-from .packing import Order, Packer
+from .packing import Order, Packer, grouped
 from .reductions import Reduction, States, classified
 from .stores import packed_stores
 from .sums import as_sum, scaled
 from .unrolling import Unrolled, unrolled
 
 _MOST_TERMS = 3000  # in an unrolled body
-_FEWEST_LANES = 4
+FEWEST_LANES = 4
 FEWEST_STORES, FEWEST_ADDENDS = 4, 8  # that a block must have, or one of its sums, for packing to be tried
+_IDEMPOTENT = (t.smin, t.smax, t.umin, t.umax, t.and_, t.or_)
 _SUM_SHAPES = ((8, 1), (64, 8), (16, 2), (32, 4), (32, 2))  # an accumulator's bits, and the neighbours that a lane adds
 
 
@@ -44,6 +47,8 @@ class Plan:
     unrolled: Unrolled
     claims: Sequence[Claim]
     lanes: Mapping[Term, Term]  # the scalars in each carried vector that only holds them
+    sketch: Sequence[Term] = ()  # the roots before their sums are folded, which one instruction often does
+    summing: float = 0  # the instructions that this is taken to cost
 
     @cached_property
     def roots(self) -> list[Term]:
@@ -61,8 +66,9 @@ class Plan:
     @cached_property
     def instructions(self) -> float:
         """Estimates those of the whole body."""
-        varying = variables(self.roots) if self.iteration.repeats is None else self.varying
-        return estimate.instructions(self.roots, varying, self.register)
+        roots = self.sketch or self.roots
+        varying = variables(roots) if self.iteration.repeats is None else {*self.varying, *self.lanes.values()}
+        return estimate.instructions(roots, varying, self.register) + self.summing
 
     def is_right(self) -> bool:
         """Checks the body against its scalar iterations."""
@@ -103,27 +109,42 @@ def _packers(
         yield Packer(likeness, order, body.readable, further, homes)
 
 
-def _with_sums_packed(packer: Packer, output: Term, claims: list[Claim]) -> Term:
-    """Returns a block's result as scalar work, except that its long sums are reductions of vectors."""
-    sums = {}
-    pending = [output]
-    for term in pending:
-        if term in sums or term in packer.homes or term.op is t.memory.op:
-            continue
-        weights = as_sum(term).weights if term.type.is_int else {}
-        if len(weights) < FEWEST_ADDENDS:
-            pending += [operand for operand in term.args if operand not in pending]
-            continue
-        totals = []
+def _operands(root: Term) -> list[Term]:
+    """Lists the leaves of a tree of one operation."""
+    terms = walk([root], {term for term in walk([root]) if term.op is not root.op})
+    return [operand for term in terms for operand in term.args if operand.op is not root.op]
+
+
+def _reduced(packer: Packer, term: Term, claims: list[Claim]) -> Term | None:
+    """Packs a long sum, or a tree of minima, maxima or logic, into reductions of vectors."""
+    op, totals = term.op, []
+    if term.type.is_int and len(as_sum(term).weights) >= FEWEST_ADDENDS:
         for part, factor in addends(packer, term, claims):
             total = t.reduce(part, by=t.add) if part.type.lanes else part
             totals.append(total if factor is None else total * factor)
-        sums[term] = fold_left(t.add, totals)
-    stand_ins = {term: var(f"sum{number}", term.type) for number, term in enumerate(sums)}
+        return fold_left(t.add, totals)
+    if not isinstance(op, LaneOp) or op not in _IDEMPOTENT or len(leaves := _operands(term)) < FEWEST_ADDENDS:
+        return None
+    for group in grouped(sorted(dict.fromkeys(leaves), key=packer.likeness.position.__getitem__), packer.likeness.form):
+        claims.append((packed := packer.pack(tuple(group)) if len(group) > 1 else packer.scalar(group[0]), group))
+        totals.append(t.reduce(packed, by=op) if len(group) > 1 else packed)
+    return fold_left(op, totals)
+
+
+def _with_reductions(packer: Packer, output: Term, claims: list[Claim]) -> Term:
+    """Returns a block's result as scalar work on reductions of vectors."""
+    found: dict[Term, Term] = {}
+    pending, seen = [output], {output, *packer.homes}
+    for term in pending:
+        if (reduction := _reduced(packer, term, claims)) is not None:
+            found[term] = reduction
+        else:
+            pending += [operand for operand in term.args if operand not in seen]
+            seen.update(term.args)
+    stand_ins = {term: var(f"reduced{number}", term.type) for number, term in enumerate(found)}
     (outline,) = substitute([output], stand_ins)
-    scalar = packer.scalar(outline)
-    claims.append((scalar, [outline]))
-    return substitute([scalar], {stand_ins[term]: packed for term, packed in sums.items()})[0]
+    claims.append((scalar := packer.scalar(outline), [outline]))
+    return substitute([scalar], {stand_ins[term]: reduction for term, reduction in found.items()})[0]
 
 
 def _of_block(iteration: Iteration, register: int) -> Iterator[Plan]:
@@ -132,73 +153,82 @@ def _of_block(iteration: Iteration, register: int) -> Iterator[Plan]:
     for packer in _packers(iteration, body, scalars):
         with suppress(UnsupportedError):
             claims: list[Claim] = []
-            final = packed_stores(packer, body, together=True)
-            outputs = [_with_sums_packed(packer, scalar, claims) for scalar in scalars]
+            final = packed_stores(packer, body, iteration.streams)
+            outputs = [_with_reductions(packer, scalar, claims) for scalar in scalars]
             yield Plan(iteration, 1, register, final, outputs, (), {}, None, body, claims, {})
 
 
-def _across_iterations(iteration: Iteration, states: States, count: int, register: int) -> Iterator[Plan]:
-    """Each iteration has lanes of its own."""
-    reductions, choices, delays = states
-    wanted = [reduction.contribution for reduction in reductions]
-    wanted += [choice.condition if choice.extreme is None else choice.extreme.contribution for choice in choices]
-    body = unrolled(iteration, count, wanted, {delay.variable: delay.next for delay in delays})
+def _accumulating(
+    packer: Packer, iteration: Iteration, states: States, body: Unrolled, register: int
+) -> Iterator[Plan]:
+    """Yields a plan for each shape that the sums' accumulators can have."""
+    count, claims = body.count, list[Claim]()
+    final = packed_stores(packer, body, iteration.streams)
     narrowest = min((access.size for access in iteration.accesses if access.stream.step.value != 0), default=4)
-    for packer in _packers(
-        iteration, body, [*(term for lanes in body.values for term in lanes), *body.finals.values()]
-    ):
-        final, claims = packed_stores(packer, body, together=False), list[Claim]()
-        fixed: dict[Term, Accumulated] = {}
-        sums = {}
-        for state, lanes in zip([*reductions, *choices], body.values, strict=True):
-            if isinstance(state, Reduction) and state.op is t.add:
-                modulus = 1 << state.variable.type.bits
-                powers = [pow(state.multiplier, later, modulus) for later in reversed(range(count))]
-                sums[state] = addends(packer, fold_left(t.add, map(scaled, lanes, powers)), claims)
-                continue
-            if count == 1:
-                return
+    fixed: dict[Term, Accumulated] = {}
+    sums = {}
+    for state, lanes in zip([*states.reductions, *states.choices], body.values, strict=True):
+        if isinstance(state, Reduction) and state.op is t.add:
+            powers = [pow(state.multiplier, later, 1 << state.variable.type.bits) for later in reversed(range(count))]
+            sums[state] = addends(packer, fold_left(t.add, map(scaled, lanes, powers)), claims)
+        elif count == 1:
+            return
+        else:
             claims.append((vector := packer.pack(tuple(lanes)), lanes))
             if isinstance(state, Reduction):
                 fixed[state.variable] = combined(state, vector)
             else:
                 fixed[state.variable] = last_chosen(state, vector, i16 if narrowest <= 2 else i32, iteration.inductions)
-        for variable, value in body.finals.items():
-            claims.append((scalar := packer.scalar(value), [value]))
-            held = var(f"{variable.name}_held", variable.type)
-            fixed[variable] = Accumulated([Carried(held, variable, scalar)], held)
-        names = {variable: fixed[variable].result for variable in body.finals}
-        for shape in [shape for shape in _SUM_SHAPES if sums and shape[0] >= 8 * narrowest * min(shape[1], 2)] + [None]:
-            made = dict(fixed)
-            for state, parts in sums.items():
-                own = summed(state, parts, count, *shape, register) if shape else None
-                own = own or summed(state, parts, count, state.variable.type.bits, 1, register)
-                assert own is not None
-                made[state.variable] = own
-            carried = [one for accumulated in made.values() for one in accumulated.carried]
-            renamed, *nexts = substitute([final, *(one.next for one in carried)], names)
-            carried = [one._replace(next=following) for one, following in zip(carried, nexts, strict=True)]
-            results = {variable: accumulated.result for variable, accumulated in made.items()}
-            most = min(filter(None, (accumulated.most_bodies for accumulated in made.values())), default=None)
-            yield Plan(
-                iteration,
-                count,
-                register,
-                renamed,
-                (),
-                carried,
-                results,
-                most,
-                body,
-                claims,
-                {held: one for one, held in names.items()},
-            )
+    held = {variable: var(f"{variable.name}_held", variable.type) for variable in body.finals}
+    for variable, value in body.finals.items():
+        claims.append((scalar := packer.scalar(value), [value]))
+        fixed[variable] = Accumulated([Carried(held[variable], variable, scalar)], held[variable])
+    shapes = [(bits, group) for bits, group in _SUM_SHAPES if sums and bits >= 8 * narrowest * min(group, 2)]
+    sketch = [final, *(one.next for accumulated in fixed.values() for one in accumulated.carried)]
+    sketch += [term for parts in sums.values() for pair in parts for term in pair if term is not None]
+    for rank, shape in enumerate([*shapes, None]):
+        made, summing = dict(fixed), rank / 10
+        for state, parts in sums.items():
+            own = summed(state, parts, count, *shape, register) if shape else None
+            bits, group = shape if own and shape else (state.variable.type.bits, 1)
+            own = own or summed(state, parts, count, bits, group, register)
+            assert own is not None
+            made[state.variable] = own
+            registers = sum(max(part.type.count * bits / group / register, 1) for part, _ in parts)
+            summing += registers * (1 if bits == 8 * narrowest else 1.6 if group > 1 else 2)
+        carried = [one for accumulated in made.values() for one in accumulated.carried]
+        renamed, *nexts = substitute([final, *(one.next for one in carried)], held)
+        carried = [one._replace(next=following) for one, following in zip(carried, nexts, strict=True)]
+        results = {variable: accumulated.result for variable, accumulated in made.items()}
+        most = min(filter(None, (accumulated.most_bodies for accumulated in made.values())), default=None)
+        lanes_held = {stand_in: variable for variable, stand_in in held.items()}
+        yield Plan(
+            iteration, count, register, renamed, (), carried, results, most, body, claims, lanes_held, sketch, summing
+        )
+
+
+def _across_iterations(iteration: Iteration, register: int) -> list[Plan]:
+    """Each iteration has lanes of its own. Raises UnsupportedError if every way fails."""
+    states, found, failure = classified(iteration), [], None
+    wanted = [reduction.contribution for reduction in states.reductions]
+    wanted += [one.condition if one.extreme is None else one.extreme.contribution for one in states.choices]
+    size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
+    for count in _counts(iteration, register, size):
+        body = unrolled(iteration, count, wanted, {delay.variable: delay.next for delay in states.delays})
+        for packer in _packers(iteration, body, [*chain(*body.values), *body.finals.values()]):
+            try:
+                found += _accumulating(packer, iteration, states, body, register)
+            except UnsupportedError as error:
+                failure = error
+    if failure and not found:
+        raise failure
+    return found
 
 
 def _across_states(iteration: Iteration, register: int) -> Iterator[Plan]:
     """The carried variables are the lanes of one vector, whatever they do from one iteration to the next."""
     states = iteration.states
-    if len(states) < _FEWEST_LANES or len({state.variable.type for state in states}) > 1:
+    if len(states) < FEWEST_LANES or len({state.variable.type for state in states}) > 1:
         return
     body = unrolled(iteration, 1, (), {state.variable: state.next for state in states})
     vector = var("states", states[0].variable.type.with_lanes(len(states)))
@@ -216,7 +246,7 @@ def _across_states(iteration: Iteration, register: int) -> Iterator[Plan]:
     )
     packer = next(_packers(iteration, body, lanes, homes))
     following, start = packer.pack(tuple(lanes)), t.concat(*order)
-    final = packed_stores(packer, body, together=False)
+    final = packed_stores(packer, body, iteration.streams)
     results = {variable: t.extract_element(*home) for variable, home in homes.items()}
     carried = [Carried(vector, start, following)]
     if set(order).isdisjoint(walk([following, final])):
@@ -226,7 +256,7 @@ def _across_states(iteration: Iteration, register: int) -> Iterator[Plan]:
 
 
 def _has_vectors(plan: Plan) -> bool:
-    return any(term.type.lanes >= _FEWEST_LANES or term.type.size >= 128 for term in walk(plan.roots))
+    return any(term.type.lanes >= FEWEST_LANES or term.type.size >= 128 for term in walk(plan.roots))
 
 
 def plans(iteration: Iteration, register: int) -> list[Plan]:
@@ -238,14 +268,10 @@ def plans(iteration: Iteration, register: int) -> list[Plan]:
         with suppress(UnsupportedError):
             found += _across_states(iteration, register)
         try:
-            states = classified(iteration)
-            size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
-            for count in _counts(iteration, register, size):
-                for plan in _across_iterations(iteration, states, count, register):
-                    found.append(plan)
+            found += _across_iterations(iteration, register)
         except UnsupportedError as error:
             reason = str(error)
-    distinct = {tuple(plan.roots): plan for plan in found if _has_vectors(plan)}
+    distinct = {tuple(plan.roots): plan for plan in reversed(found) if _has_vectors(plan)}
     if not distinct:
         raise UnsupportedError(reason)
     return list(distinct.values())

@@ -96,12 +96,12 @@ def _reduction(variable: Term, following: Term) -> Reduction | None:
     return None
 
 
-def _choice(term: Term, variable: Term) -> tuple[Term, Term] | None:
+def choice_in(term: Term, variable: Term) -> tuple[Term, Term] | None:
     """Returns the condition under which nested selects give something other than the variable, and what they give."""
     if term.op is not t.select or variable not in term.args[1:]:
         return None
     condition, other = (~term.args[0], term.args[2]) if term.args[1] is variable else term.args[:2]
-    inner = _choice(other, variable)
+    inner = choice_in(other, variable)
     return (condition & inner[0], inner[1]) if inner else (condition, other)
 
 
@@ -129,7 +129,7 @@ def classified(iteration: Iteration) -> States:
     for variable, _, following in rest:
         if any(reduction.variable is variable for reduction in reductions):
             continue
-        if (choice := _choice(following, variable)) is None:
+        if (choice := choice_in(following, variable)) is None:
             raise UnsupportedError(_SERIAL)
         if choice[1] in _dependents(choice[1], [memory, *(state.variable for state in iteration.states)]):
             raise UnsupportedError("it keeps the last of some values that it loads")

@@ -1,11 +1,13 @@
 """Finds the runs of adjacent stores, where packing starts."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from eqsel.terms import Term, masked_store, memory, store
 from eqsel.terms.access import advance
 
+from .iteration import Stream
 from .packing import Packer, gathered
 from .unrolling import ALWAYS, Unrolled
 
@@ -29,16 +31,25 @@ def _part(vector: Term, start: int, count: int) -> Term:
     return gathered([(vector, lane) for lane in range(start, start + count)])
 
 
-def packed_stores(packer: Packer, body: Unrolled, *, together: bool) -> Term:
-    """Returns the memory after the body. A stream's runs are packed as one vector, as the rows of a matrix should be.
+def packed_stores(packer: Packer, body: Unrolled, streams: Mapping[Term, Stream]) -> Term:
+    """Returns the memory after the body. The rows of a matrix are packed as one vector."""
 
-    With `together` so are those of different streams, since a block's rows may be a variable distance apart.
-    """
+    def matrix(base: Term) -> Hashable:
+        """In a block, the streams that come from one pointer are its rows."""
+        stream = streams[body.streams[base]]
+        return stream.origin[0] if stream.step.value == 0 else stream
+
     families: dict[Hashable, list[Address]] = defaultdict(list)
     for address, (value, guard) in body.stores.items():
-        families[None if together else body.streams[address[0]], value.type, guard is ALWAYS].append(address)
+        families[matrix(address[0]), value.type, guard is ALWAYS].append(address)
+
+    def disorder(addresses: Sequence[Address]) -> int:
+        """Stores that are in the order of their loads go first, so that the work is done in that order."""
+        positions = [packer.likeness.position[body.stores[one].value] for run in _runs(body, addresses) for one in run]
+        return sum(later < earlier for earlier, later in pairwise(positions))
+
     state = memory
-    for addresses in families.values():
+    for addresses in sorted(families.values(), key=disorder):
         runs = list(_runs(body, addresses))
         written = [body.stores[address] for run in runs for address in run]
         guards = None

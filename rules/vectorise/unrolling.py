@@ -4,7 +4,7 @@ Two streams are taken not to overlap, which `overlap` gives the conditions for.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
@@ -19,6 +19,8 @@ from .iteration import Iteration
 from .sums import refolded, simplified
 
 ALWAYS = const(1, i1)
+Place = tuple[Term, int, int]  # a base address, an offset and a size
+_LARGEST_RECORD = 512  # bytes
 _MOST_ATOMS = 12  # in a truth table
 
 
@@ -33,9 +35,11 @@ Spans = Mapping[Term, Sequence[range]]
 
 @dataclass(frozen=True)
 class Unrolled:
+    count: int
     stores: Mapping[tuple[Term, int], Written]  # by base address and offset
     values: Sequence[Sequence[Term]]  # for each term that was asked for, its value in each iteration
     finals: Mapping[Term, Term]  # of the variables that were followed
+    delayed: Mapping[Term, Term]  # for each variable that only passes on a value, that value in the first iteration
     counters: Mapping[Term, Term]  # the terms that stand for an induction in some iteration, each with that induction
     streams: Mapping[Term, Term]  # the stream's pointer for each base address
     readable: Spans
@@ -73,7 +77,7 @@ def _either(guards: Iterable[Term]) -> Term:
     return ALWAYS if len(distinct) > 1 and is_tautology(joined) else joined
 
 
-def _spans(accesses: Iterable[tuple[Term, int, int]], longest_gap: int) -> Spans:
+def _spans(accesses: Iterable[Place], longest_gap: int) -> Spans:
     spans: dict[Term, list[range]] = defaultdict(list)
     for base, offset, size in sorted(accesses, key=lambda access: access[1]):
         own = spans[base]
@@ -92,8 +96,8 @@ def _guard(access: Term) -> Term:
     return {MASKED_LOAD: access.args[-2], MASKED_STORE: access.args[-1]}.get(access.op, ALWAYS)
 
 
-def _certain(steps: Sequence[Term]) -> list[tuple[Term, int, int]]:
-    """Lists the places that an iteration accesses whichever way it branches, each as pointer, offset and size."""
+def _certain(steps: Sequence[Term]) -> list[Place]:
+    """Lists the places that an iteration accesses whichever way it branches."""
     guards = defaultdict(list)
     for term in steps:
         if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE):
@@ -106,7 +110,7 @@ class _Memory:
     """The stores so far. A time is a number of them."""
 
     def __init__(self, readable: Spans) -> None:
-        self._readable, self.time = readable, 0
+        self._readable, self.time, self.iteration_start = readable, 0, 0
         self.history: dict[tuple[Term, int], list[tuple[int, Written]]] = defaultdict(list)
         self._owners: dict[tuple[Term, int], tuple[int, int, Type]] = {}  # when each byte was first stored, and how
 
@@ -130,6 +134,8 @@ class _Memory:
     def load(self, base: Term, offset: int, type_: Type, guard: Term, time: int) -> Term:
         self._check_shape(base, offset, type_, time)
         earlier = [written for stored, written in self.history.get((base, offset), ()) if stored < time]
+        if earlier and self.history[base, offset][0][0] < self.iteration_start:
+            raise UnsupportedError("each iteration loads what one just before it has stored")
         if earlier and earlier[-1].guard is ALWAYS:
             return earlier[-1].value
         if span_around(self._readable, base, offset, offset + type_.bits // 8):
@@ -151,10 +157,24 @@ def _places(iteration: Iteration, count: int) -> list[dict[Term, tuple[Term, int
     return places
 
 
+def _fields_before(iteration: Iteration, steps: Sequence[Term], certain: Sequence[Place]) -> Iterator[Place]:
+    """Yields a block's conditional loads that lie between a pointer and a certain access through it, in one object."""
+    if iteration.repeats is not None or not iteration.is_in_bounds:
+        return
+    for term in steps:
+        if term.op is MASKED_LOAD:
+            pointer, offset = base_and_offset(term.args[1])
+            stream, size = iteration.streams[pointer], term.type.bits // 8
+            ends = (end for other, end, _ in certain if other is pointer and end <= _LARGEST_RECORD)
+            if stream.start is stream.origin[0] and 0 <= offset <= max(ends, default=0) - size:
+                yield pointer, offset, size
+
+
 def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed: Mapping[Term, Term]) -> Unrolled:
     """Each followed variable takes the value of its term from the iteration before."""
     steps = walk([iteration.memory, *wanted, *followed.values()])
     places, certain = _places(iteration, count), _certain(steps)
+    certain += list(_fields_before(iteration, steps, certain))
     for pointer, stream in iteration.streams.items():
         # Without a certain access, nothing keeps the stream's extent from wrapping around the address space.
         if stream.step.value is None and all(place[0] is not pointer for place in certain):
@@ -163,8 +183,9 @@ def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed:
     readable = _spans(chain(*touched[:-1]), iteration.longest_gap)
     state, counters = _Memory(readable), {}
     current = {variable: variable for variable in followed}
-    rows = []
+    rows, delayed = [], {}
     for number, place in enumerate(places[:-1]):
+        state.iteration_start = state.time
         values, times = dict(current), {memory: state.time}
         for term in steps:
             induction = term.args[0] if term.op is t.trunc else term
@@ -187,10 +208,14 @@ def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed:
                 values[term] = refolded(term, [values[operand] for operand in term.args])
         rows.append([values[term] for term in wanted])
         current = {variable: values[following] for variable, following in followed.items()}
+        if not number:
+            delayed = {one: value for one, value in current.items() if followed.keys().isdisjoint(walk([value]))}
     return Unrolled(
+        count,
         {address: history[-1][1] for address, history in state.history.items()},
         list(zip(*rows, strict=True)),
         current,
+        delayed,
         counters,
         {base: pointer for place in places for pointer, (base, _) in place.items()},
         readable,

@@ -124,7 +124,7 @@ def baselines(
                     lines[line.location[0] // 2].append((block.depth, line))
             for number, cut in enumerate(by_function[name], 1):
                 if lines[number]:
-                    found[number].append(_load(lines[number], cut.terms.repeats is not None, machine.vscale))
+                    found[number].append(_load(lines[number], cut.is_loop, machine.vscale))
         failure = assembly if isinstance(assembly, UnsupportedError) else UnsupportedError("LLVM removes it")
         for number, cut in enumerate(by_function[name], 1):
             yield cut, Baseline([load for load, _ in found[number]], found[number][0][1]) if found[number] else failure

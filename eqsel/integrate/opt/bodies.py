@@ -96,7 +96,8 @@ def _part(roots: Sequence[Term], varying: Set[Term], target: Target, select: Sel
 
 
 def selected(plan: Plan, machine: Machine, select: Selector) -> Body:
-    (*values, final), loads, stores = staged(plan.roots, machine)
+    is_block = plan.iteration.repeats is None
+    (*values, final), loads, stores = (plan.roots, [], []) if is_block else staged(plan.roots, machine)
     varying = plan.varying | {load.value.args[1] for load in loads}
     values += dict.fromkeys(term for store in stores for term in (store.mask, store.value))
     masks = [(load, _part([load.mask], varying, machine.target, select)) for load in loads]

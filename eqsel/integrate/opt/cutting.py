@@ -47,6 +47,11 @@ class Cut:
     inputs: Mapping[Term, tuple[str, str]]  # the type and the value in the IR of each invariant variable
     outputs: Sequence[str]  # the values that the rest of the function uses
     phis: Mapping[Term, Instruction]  # for each carried variable
+    trips: int = 1  # the iterations that the terms stand for
+
+    @property
+    def is_loop(self) -> bool:
+        return self.members[-1].opcode == "br"
 
 
 def _origin(module: Module, function: Definition, value: str) -> Origin:
@@ -81,6 +86,10 @@ def _in_addresses(function: Definition, instructions: Sequence[Instruction]) -> 
         named,
         past_loads=False,
     )
+
+
+def _is_offset(instruction: Instruction) -> bool:
+    return instruction.opcode == "getelementptr"
 
 
 def _is_pointer(function: Definition, value: str) -> bool:
@@ -187,7 +196,9 @@ def loop_cut(module: Module, function: Definition, loop: flow.Loop) -> Cut:
         del inputs[variable]
         carried.append(Carried(variable, start, following))
     repeats = test if back_edge.labels[0] == loop.header else ~test
-    terms = Loop(final, results[: len(outputs)], carried, repeats, origins)
+    offsets = [*members, *context(function, [value for one in members for value in one.locals], _is_offset)]
+    is_in_bounds = all("inbounds" in one.tokens for one in offsets if _is_offset(one))
+    terms = Loop(final, results[: len(outputs)], carried, repeats, origins, is_in_bounds=is_in_bounds)
     return Cut(function, loop.labels, members, terms, inputs, outputs, dict(zip(triples[::3], phis, strict=True)))
 
 

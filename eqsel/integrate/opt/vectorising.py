@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from math import ceil, prod
+from contextlib import suppress
+from dataclasses import replace
+from math import ceil
+from operator import sub
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from eqsel.rules.vectorise import estimate
+from eqsel.rules.vectorise.flattening import flattened
 from eqsel.rules.vectorise.iteration import Iteration, analysed
-from eqsel.rules.vectorise.plans import Plan, plans
+from eqsel.rules.vectorise.plans import FEWEST_LANES, Plan, plans
 from eqsel.rules.vectorise.reductions import classified
 from eqsel.terms import UnsupportedError
 
@@ -25,9 +30,11 @@ from .versioning import Choice, check_writable, versioned
 _LEAST_GAIN = {"loop": 1.15, "block": 1.3}  # on average over the models, as less is within their error
 _LEAST_ON_EACH = 1.05
 _TRIPS = 256  # that a loop is taken to have where that is not known
-_BEST_CASE = 0.14  # cycles for each estimated instruction, below which selection almost never gets
-_MOST_SELECTIONS, _MOST_SELECTED = 3, 130  # plans of one cut, and their estimated instructions
-_ROOMY = 70  # estimated instructions, beyond which a body starts to run out of registers
+
+# Selection takes most of the time, so these decide which plans get it. Sizes are in estimated instructions.
+_BEST_CASE, _GOOD_CASE = 0.14, 0.22  # cycles for each, which selection almost never beats, and seldom beats
+_SMALL, _ROOMY, _LARGEST = 40, 70, 320  # quick to select; fits the registers; too slow to select
+_MOST_SELECTIONS, _MOST_SELECTED = 3, 90  # plans of one cut, and their size in all once there is a second
 _CLOSE = 1.4  # the estimate of a plan that is still worth selecting, over the best estimate
 
 
@@ -38,11 +45,13 @@ class _Subject(NamedTuple):
 
 
 def _estimate(plan: Plan) -> float:
-    """Returns instructions for each iteration. Of two equally good counts, the smaller is quicker to select."""
+    """Returns instructions for each iteration, with the loop's own and with spills."""
     own = 0 if plan.iteration.repeats is None else 2
     spills = max(plan.instructions - _ROOMY, 0) * 0.25
-    instructions = max(plan.instructions + own + spills, 3 * estimate.recurrence(plan.carried))
-    return instructions / plan.count * (1 + 0.04 * plan.count.bit_length())
+    slowness = (
+        1 + max(plan.instructions - _SMALL, 0) / 600
+    )  # of two equally good plans, the smaller is quicker to select
+    return max(plan.instructions + own + spills, 3 * estimate.recurrence(plan.carried)) * slowness / plan.count
 
 
 def _cycles(body: Body, machine: Machine) -> list[float]:
@@ -52,50 +61,61 @@ def _cycles(body: Body, machine: Machine) -> list[float]:
     return [body.load(model).cycles / plan.count + body.overhead() / trips for model in machine.models]
 
 
-def _best(select: Selector, machine: Machine, subject: _Subject) -> tuple[Body, int]:
-    """Returns a body that beats LLVM's code and the fewest iterations for which it does, or raises UnsupportedError."""
-    _, iteration, baseline = subject
-    chain = estimate.recurrence(iteration.states) if baseline.factor == 1 else 0
-    theirs = [max(load.cycles, chain) for load in baseline.loads]
-    margin = _LEAST_GAIN["block" if iteration.repeats is None else "loop"]
-    reason = f"LLVM's code is about as fast, at {theirs[0]:.2f} cycles"
-    if iteration.repeats is None and baseline.factor > 1:
-        raise UnsupportedError(reason)
-    ranked = sorted(plans(iteration, machine.register), key=_estimate)
-    best: tuple[float, Body] | None = None
-    spent = 0.0
+def _promising(ranked: Sequence[Plan], to_beat: float, machine: Machine, select: Selector) -> Iterator[Body]:
+    """Selects code for each plan in turn, so long as that may beat the cycles and what has been selected."""
     tried: set[tuple[int, float]] = set()
     for plan in ranked:
-        to_beat = max(theirs) / (best[0] if best else margin)
-        if _estimate(plan) * _BEST_CASE > to_beat or _estimate(plan) > _CLOSE * _estimate(ranked[0]):
-            break
-        is_affordable = not tried or (len(tried) < _MOST_SELECTIONS and spent + plan.instructions <= _MOST_SELECTED)
-        if not is_affordable or (plan.count, plan.instructions) in tried:
-            continue
-        tried.add((plan.count, plan.instructions))
-        spent += plan.instructions
-        try:
+        rate = _BEST_CASE if plan.instructions < _SMALL and not tried else _GOOD_CASE
+        if _estimate(plan) * rate > to_beat or _estimate(plan) > _CLOSE * _estimate(ranked[0]):
+            return
+        spent = sum(size for _, size in tried) + plan.instructions
+        is_affordable = spent <= (_MOST_SELECTED if tried else _LARGEST) and len(tried) < _MOST_SELECTIONS
+        if is_affordable and (plan.count, plan.instructions) not in tried:
+            tried.add((plan.count, plan.instructions))
             body = selected(plan, machine, select)
-        except UnsupportedError as error:
-            reason = str(error)
-            continue
-        gains = [rival / own for rival, own in zip(theirs, _cycles(body, machine), strict=True)]
-        gain = prod(gains) ** (1 / len(gains))
-        if min(gains) >= _LEAST_ON_EACH and gain >= (best[0] * 1.02 if best else margin):
-            best = gain, body
-    if best is None:
-        raise UnsupportedError(reason)
-    body = best[1]
+            to_beat = min(to_beat, body.load(machine.target).cycles / plan.count)
+            yield body
+
+
+def _best(select: Selector, machine: Machine, subject: _Subject) -> tuple[Body, int]:
+    """Returns a body that beats LLVM's code and the fewest iterations for which it does, or raises UnsupportedError."""
+    cut, iteration, baseline = subject
+    chain = estimate.recurrence(iteration.states) if baseline.factor == 1 else 0
+    theirs = [max(load.cycles, chain) * cut.trips for load in baseline.loads]
+    margin = _LEAST_GAIN["block" if iteration.repeats is None else "loop"]
+    winners = []
+    if cut.is_loop or baseline.factor == 1:  # assembly in a block would stop LLVM from vectorising the loop around it
+        ranked = sorted(plans(iteration, machine.register), key=_estimate)
+        for body in _promising(ranked, theirs[0] / margin, machine, select):
+            gains = [rival / own for rival, own in zip(theirs, _cycles(body, machine), strict=True)]
+            if min(gains) >= _LEAST_ON_EACH and (gain := geometric_mean(gains)) >= margin:
+                winners.append((gain, body))
+    if not winners:
+        raise UnsupportedError(f"LLVM's code is about as fast, at {theirs[0] / cut.trips:.2f} cycles")
+    _, body = max(winners, key=lambda winner: winner[0])
     if not body.plan.is_right():
         raise UnsupportedError("its packed form could not be shown to be the same")
-    saving = min(
-        rival - body.load(model).cycles / body.plan.count for rival, model in zip(theirs, machine.models, strict=True)
-    )
-    return body, ceil(body.overhead() / saving)
+    ours = [body.load(model).cycles / body.plan.count for model in machine.models]
+    return body, ceil(body.overhead() / min(map(sub, theirs, ours)))
 
 
 def _refusal(module: Module, function: Definition, labels: Sequence[str], reason: str) -> Refusal:
     return Refusal(function.name, labels[0], source_of(module, function.blocks[labels[-1]].instructions[-1]), reason)
+
+
+def _analysed_loop(cut: Cut) -> tuple[Cut, Iteration]:
+    """A short loop that cannot be packed as a loop may still be as a block."""
+    try:
+        iteration = analysed(cut.terms)
+        if len(iteration.states) < FEWEST_LANES:
+            classified(iteration)
+    except UnsupportedError:
+        if "ptr" not in map(cut.function.type_of, cut.outputs):
+            with suppress(UnsupportedError):
+                block, trips = flattened(cut.terms)
+                return replace(cut, terms=block, trips=trips), analysed(block)
+        raise
+    return cut, iteration
 
 
 def _cuts(module: Module, function: Definition) -> Iterator[tuple[Cut, Iteration] | Refusal]:
@@ -106,10 +126,7 @@ def _cuts(module: Module, function: Definition) -> Iterator[tuple[Cut, Iteration
         if not loop.is_innermost:
             continue
         try:
-            cut = loop_cut(module, function, loop)
-            iteration = analysed(cut.terms)
-            if len(iteration.states) < 4:
-                classified(iteration)
+            cut, iteration = _analysed_loop(loop_cut(module, function, loop))
         except UnsupportedError as error:
             yield _refusal(module, function, loop.labels, str(error))
         else:
@@ -129,7 +146,7 @@ def _cuts(module: Module, function: Definition) -> Iterator[tuple[Cut, Iteration
 
 def _row(module: Module, machine: Machine, choice: Choice, baseline: Baseline) -> Row:
     cut, body, _ = choice
-    count, is_loop, load = body.plan.count, cut.terms.repeats is not None, body.load(machine.target)
+    count, is_loop, load = body.plan.count * cut.trips, cut.is_loop, body.load(machine.target)
     theirs, ours = (
         Load(round(ops, 2), round(cycles, 2))
         for ops, cycles in (baseline.loads[0], (load.ops / count, load.cycles / count))
@@ -150,7 +167,7 @@ def vectorised(
     for cut, baseline in baselines(module, machine, list(iterations)):
         if isinstance(baseline, Baseline):
             subjects.append(_Subject(cut, iterations[cut], baseline))
-        elif cut.terms.repeats is not None:
+        elif cut.is_loop:
             refusals.append(_refusal(module, cut.function, cut.labels, str(baseline)))
     hidden: dict[str, set[str]] = defaultdict(set)  # the values that a choice takes out of the others' sight
     needed: dict[str, set[str]] = defaultdict(set)
@@ -165,7 +182,7 @@ def vectorised(
                 raise UnsupportedError("it shares values with other code that was packed")
             check_writable(choice)
         except UnsupportedError as error:
-            if cut.terms.repeats is not None:
+            if cut.is_loop:
                 refusals.append(_refusal(module, cut.function, cut.labels, str(error)))
             continue
         hidden[name] |= hides

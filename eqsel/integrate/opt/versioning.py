@@ -41,33 +41,40 @@ def _located(blocks: Iterable[Block], cut: Cut) -> list[Block]:
     return [Block(label, [replace(one, attachments=one.attachments or notes) for one in own]) for label, own in blocks]
 
 
-def _packed_block(choice: Choice, block: Block, prefix: str) -> list[Block]:
-    """The first block that it returns has the block's label, and the last has its terminator."""
-    (cut, body, _), plan, builder = choice, choice.body.plan, Builder(prefix)
-    members = set(map(id, cut.members))
-    end = 1 + max(place for place, one in enumerate(block.instructions) if id(one) in members)
-    fast, slow, join = (builder.name(role) for role in ("packed", "scalar", "join"))
-    builder.start(block.label)
-    _bind_inputs(builder, cut, plan)
-    for stream in plan.iteration.streams.values():
+def _write_once(builder: Builder, body: Body, scalar: str) -> tuple[bool, Sequence[str]]:
+    """Writes the checks and then a body that runs once. Returns whether the checks can fail, and the results."""
+    iteration, packed = body.plan.iteration, builder.name("packed")
+    for stream in iteration.streams.values():
         builder.bind(stream.pointer, builder(stream.start))
-    ways = builder.branch(all_of(safety(plan.iteration, 1)), fast, slow)
-    if fast not in ways:
+    ways = builder.branch(all_of(safety(iteration, 1)), packed, scalar)
+    if packed not in ways:
         raise UnsupportedError("its accesses overlap")
-    builder.start(fast)
+    builder.start(packed)
     arguments, code = body.main
     instructions, results = code.placed(list(map(builder, arguments)), builder.name("code") + ".")
     builder.extend(instructions)
+    return scalar in ways, results
+
+
+def _packed_block(choice: Choice, block: Block, prefix: str) -> list[Block]:
+    """The first block that it returns has the block's label, and the last has its terminator."""
+    cut, builder = choice.cut, Builder(prefix)
+    members = set(map(id, cut.members))
+    end = 1 + max(place for place, one in enumerate(block.instructions) if id(one) in members)
+    slow, join = builder.name("scalar"), builder.name("join")
+    builder.start(block.label)
+    _bind_inputs(builder, cut, choice.body.plan)
+    is_kept, results = _write_once(builder, choice.body, slow)
     builder.jump(join)
     names = {member.name: builder.name("scalar") for member in cut.members if member.name}
     phis = []
     for name, result in zip(cut.outputs, results, strict=True):
-        incoming = [(result, fast), (names[name], slow)]
-        phis.append(phi(name, cut.function.type_of(name), incoming if slow in ways else incoming[:1]))
+        incoming = [(result, builder.label), (names[name], slow)]
+        phis.append(phi(name, cut.function.type_of(name), incoming if is_kept else incoming[:1]))
     checks, packed = _located(builder.blocks, cut)
     head = [one for one in block.instructions[:end] if id(one) not in members]
     scalar = Block(slow, [*(member.renamed(names) for member in cut.members), Instruction("", f"br label {join}")])
-    middle = [packed, scalar] if slow in ways else [packed]
+    middle = [packed, scalar] if is_kept else [packed]
     return [Block(block.label, [*head, *checks.instructions]), *middle, Block(join, [*phis, *block.instructions[end:]])]
 
 
@@ -80,28 +87,36 @@ def _exit_values(plan: Plan, finals: Mapping[Term, Term], last: Mapping[Term, Te
     return values if unknown.isdisjoint(variables(values)) and all(map(can_write, values)) else None
 
 
+class _Ways(NamedTuple):
+    resumptions: Mapping[str, Mapping[str, str]]  # for each block that goes to the source's loop, its phis' values
+    exits: Sequence[str] | None  # the loop's outputs, if the builder's last block is to leave the loop
+
+
 class _LoopWriter:
     """Writes the blocks before the source's loop: the checks, the packed loop, and the ways on from it.
 
     The packed loop runs again where narrow accumulators must be emptied, and for a last body that overlaps.
     """
 
-    def __init__(self, choice: Choice, builder: Builder, scalar: str) -> None:
-        _, self._body, self._fewest = choice
+    def __init__(self, choice: Choice, builder: Builder, scalar: str, entering: Mapping[str, str]) -> None:
+        self._cut, self._body, self._fewest = choice
         self._plan, self._iteration = self._body.plan, self._body.plan.iteration
-        self._builder, self._scalar = builder, scalar
-        self.bypasses: list[str] = []  # the blocks that go to the source's loop before any work is done
-        self._placed: list[tuple[Sequence[Instruction], Sequence[str]]] = []  # what each part repeats, and its results
+        self._builder, self._scalar, self._entering = builder, scalar, entering
+        self._resumptions: dict[str, Mapping[str, str]] = {}
+        self._placed: list[tuple[Sequence[Instruction], Sequence[str]]] = []  # each part's instructions and results
         self._end = var("end", i64)  # how many iterations the packed loop has done
-        self.finals = {
-            state.variable: var(f"{state.variable.name}_final", state.variable.type) for state in self._iteration.states
-        }
-        self.finals |= self._inductions_at(self._end)
+        states = [state.variable for state in self._iteration.states]
+        self._finals = {one: var(f"{one.name}_final", one.type) for one in states} | self._inductions_at(self._end)
         last = self._inductions_at(self._end - 1)
-        self.exit_values = None if self._plan.reads_ahead else _exit_values(self._plan, self.finals, last)
+        # Where a body reads ahead, or the outputs need it, the source's loop is left at least one iteration.
+        self._exits = None if self._plan.reads_ahead else _exit_values(self._plan, self._finals, last)
         assert self._iteration.repeats is not None
-        self._usable = replaced(self._iteration.repetitions + int(self.exit_values is not None), {})
-        self.goes_on = const(1, i1) if self.exit_values is None else replaced(self._iteration.repeats, last)
+        self._usable = replaced(self._iteration.repetitions + int(self._exits is not None), {})
+        self._goes_on = const(1, i1) if self._exits is None else replaced(self._iteration.repeats, last)
+
+    def _value(self, term: Term, type_: str) -> str:
+        value = self._builder(term)
+        return self._builder.emit(f"inttoptr i64 {value} to ptr") if type_ == "ptr" else value
 
     def _inductions_at(self, number: Term) -> dict[Term, Term]:
         inductions = self._iteration.inductions.items()
@@ -114,10 +129,10 @@ class _LoopWriter:
         if condition.value == 0:
             raise UnsupportedError("its iterations are too few or depend on one another")
         if self._scalar in self._builder.branch(condition, following, self._scalar):
-            self.bypasses.append(self._builder.label)
+            self._resumptions[self._builder.label] = self._entering
         self._builder.start(following)
 
-    def write(self) -> None:
+    def write(self) -> _Ways:
         builder, plan, iteration, usable = self._builder, self._plan, self._iteration, self._usable
         fewest = plan.count if usable.value is not None else max(plan.count, self._fewest)
         self._require(all_of([ule(fewest, usable)]), "checks")
@@ -137,6 +152,15 @@ class _LoopWriter:
             builder.extend(before)
             self._placed.append((inside, results))
         self._chunks()
+        resumed = {one.name: self._value(self._finals[variable], one.type) for variable, one in self._cut.phis.items()}
+        ways = builder.branch(self._goes_on, self._scalar, leave := builder.name("leave"))
+        if self._scalar in ways:
+            self._resumptions[builder.label] = resumed
+        if self._exits is None or leave not in ways:
+            return _Ways(self._resumptions, None)
+        builder.start(leave)
+        types = map(self._cut.function.type_of, self._cut.outputs)
+        return _Ways(self._resumptions, list(map(self._value, self._exits, types)))
 
     def _chunks(self) -> None:
         builder, plan, states, usable = self._builder, self._plan, self._iteration.states, self._usable
@@ -163,8 +187,8 @@ class _LoopWriter:
         end = simplified(done + bodies * plan.count)
         builder.bind(self._end, builder(end))
         self._bodies(bodies, done)
-        if is_exact and self.exit_values is not None:
-            self.goes_on = replaced(self.goes_on, {self._end: usable})
+        if is_exact and self._exits is not None:
+            self._goes_on = replaced(self._goes_on, {self._end: usable})
         if runs_once:
             return
         finish, again = builder.name("finish"), builder.name("again")
@@ -172,7 +196,7 @@ class _LoopWriter:
         builder.branch(has_more, again, finish)
         builder.start(again)
         nexts = {done: umin(self._end, usable - plan.count)} | {
-            one.variable: self.finals[one.variable] for one in states
+            one.variable: self._finals[one.variable] for one in states
         }
         with builder.aside():
             builder.add_phis(chunk, {one: [(entering[one], prepare), (builder(nexts[one]), again)] for one in starts})
@@ -222,7 +246,7 @@ class _LoopWriter:
             builder.bind(final, nexts[variable])
         for state in iteration.states:
             result = replaced(plan.results[state.variable], at_start | lanes)
-            builder.bind(self.finals[state.variable], builder(result))
+            builder.bind(self._finals[state.variable], builder(result))
 
 
 def _packed_loop(choice: Choice, prefix: str) -> list[Block]:
@@ -231,43 +255,28 @@ def _packed_loop(choice: Choice, prefix: str) -> list[Block]:
     function, header, latch = cut.function, cut.labels[0], cut.labels[-1]
     names = {name: builder.name("scalar") for name in (*cut.labels, *(one.name for one in cut.members if one.name))}
     entering = {one.name: builder.name("start") for one in cut.phis.values()}
-    setup, scalar, leave, join = (builder.name(role) for role in ("setup", "remainder", "leave", "join"))
+    setup, scalar, join = (builder.name(role) for role in ("setup", "remainder", "join"))
     builder.start(header)
     for one in cut.phis.values():
         builder.extend([phi(entering[one.name], one.type, [pair for pair in one.incoming if pair[1] != latch])])
     builder.jump(setup)
     builder.start(setup)
     _bind_inputs(builder, cut, choice.body.plan, entering)
-    writer = _LoopWriter(choice, builder, scalar)
-    writer.write()
-
-    def value(term: Term, type_: str) -> str:
-        if type_ != "ptr":
-            return builder(term)
-        return builder.emit(f"inttoptr i64 {builder(term)} to ptr")
-
-    resumed = {one.name: value(writer.finals[variable], one.type) for variable, one in cut.phis.items()}
-    finish, ways = builder.label, builder.branch(writer.goes_on, scalar, leave)
-    exits = []
-    if writer.exit_values is not None and leave in ways:
-        builder.start(leave)
-        exits = [
-            value(term, function.type_of(name)) for name, term in zip(cut.outputs, writer.exit_values, strict=True)
-        ]
+    if cut.terms.repeats is None:
+        can_fail, exits = _write_once(builder, choice.body, scalar)
+        ways = _Ways({setup: entering} if can_fail else {}, exits)
+    else:
+        ways = _LoopWriter(choice, builder, scalar, entering).write()
+    leaving = builder.label
+    if ways.exits is not None:
         builder.jump(join)
     (exit_label,) = set(function.blocks[latch].successors) - {header}
-    blocks, is_kept = _located(builder.blocks, cut), scalar in ways or bool(writer.bypasses)
-    if is_kept:
+    blocks = _located(builder.blocks, cut)
+    if ways.resumptions:
         phis = []
         for one in cut.phis.values():
-            incoming = [(entering[one.name], label) for label in writer.bypasses]
-            phis.append(
-                phi(
-                    entering[one.name] + ".resumed",
-                    one.type,
-                    [*incoming, (resumed[one.name], finish)] if scalar in ways else incoming,
-                )
-            )
+            incoming = [(values[one.name], label) for label, values in ways.resumptions.items()]
+            phis.append(phi(builder.name("resumed"), one.type, incoming))
         blocks.append(Block(scalar, [*phis, Instruction("", f"br label {names[header]}")]))
         for label in cut.labels:
             own = list(function.blocks[label].instructions)
@@ -278,14 +287,16 @@ def _packed_loop(choice: Choice, prefix: str) -> list[Block]:
             blocks.append(Block(names[label], [one.renamed(names | {exit_label: join}) for one in own]))
     phis = []
     for place, name in enumerate(cut.outputs):
-        incoming = [(names[name], names[latch])] if is_kept else []
-        phis.append(phi(name, function.type_of(name), [*incoming, (exits[place], leave)] if exits else incoming))
+        incoming = [(names[name], names[latch])] if ways.resumptions else []
+        if ways.exits is not None:
+            incoming.append((ways.exits[place], leaving))
+        phis.append(phi(name, function.type_of(name), incoming))
     return [*blocks, Block(join, [*phis, Instruction("", f"br label {exit_label}")])]
 
 
 def check_writable(choice: Choice) -> None:
     """Raises UnsupportedError if the code around the body cannot be written."""
-    if choice.cut.terms.repeats is None:
+    if not choice.cut.is_loop:
         _packed_block(choice, choice.cut.function.blocks[choice.cut.labels[0]], "%")
     else:
         _packed_loop(choice, "%")
@@ -296,7 +307,7 @@ def versioned(function: Definition, choices: Sequence[Choice]) -> Definition:
     prefix, blocks = function.fresh_prefix(), {label: [block] for label, block in function.blocks.items()}
     for number, choice in enumerate(choices):
         labels = choice.cut.labels
-        if choice.cut.terms.repeats is None:
+        if not choice.cut.is_loop:
             *before, last = blocks[labels[0]]
             blocks[labels[0]] = [*before, *_packed_block(choice, last, f"{prefix}{number}.")]
         else:

@@ -1,0 +1,51 @@
+"""Unrolls a short loop completely into a block. Its counters become constants, so it may index through a table."""
+
+from dataclasses import replace
+from functools import reduce
+
+from eqsel.terms import Term, UnsupportedError, lookup, memory, select, smax
+from eqsel.terms.access import LOOKUP
+from eqsel.terms.term import fold, walk
+
+from .loop import Loop
+from .reductions import choice_in
+from .sums import refolded
+
+_MOST_TRIPS, _MOST_TERMS = 64, 3000
+
+
+def _computed(term: Term, operands: list[Term]) -> Term:
+    return lookup(operands[0], term.type, table=term.attrs[0]) if term.op is LOOKUP else refolded(term, operands)
+
+
+def _latest(start: Term, choices: list[tuple[Term, Term]]) -> Term | None:
+    """The last of some rising constants to be chosen is the greatest, which needs no order."""
+    values = [start.value, *(value.value for _, value in choices)]
+    numbers = [start.type.signed(value) for value in values if value is not None]
+    if len(numbers) < len(values) or numbers != sorted(numbers) or not start.type.is_int:
+        return None
+    return reduce(smax, [select(condition, value, start) for condition, value in choices])
+
+
+def flattened(loop: Loop) -> tuple[Loop, int]:
+    """Returns the block and the number of iterations, or raises UnsupportedError."""
+    assert loop.repeats is not None
+    choices = {one: found for one in loop.carried if (found := choice_in(one.next, one.variable))}
+    made: dict[Term, list[tuple[Term, Term]]] = {one.variable: [] for one in choices}
+    values = {memory: memory} | {one.variable: one.start for one in loop.carried}
+    roots = [loop.repeats, loop.memory, *loop.outputs, *(one.next for one in loop.carried)]
+    roots += [term for pair in choices.values() for term in pair]
+    for trips in range(1, min(_MOST_TRIPS, _MOST_TERMS // len(walk(roots))) + 1):
+        now = dict(zip(roots, fold(roots, _computed, values), strict=True))
+        for one, (condition, value) in choices.items():
+            made[one.variable].append((now[condition], now[value]))
+        values = {memory: now[loop.memory]} | {one.variable: now[one.next] for one in loop.carried}
+        if now[loop.repeats].value == 0:
+            for one in choices:
+                latest = _latest(one.start, made[one.variable])
+                now[one.next] = now[one.next] if latest is None else latest
+            outputs = [now[output] for output in loop.outputs]
+            return replace(loop, memory=values[memory], outputs=outputs, carried=(), repeats=None), trips
+        if now[loop.repeats].value is None:
+            break
+    raise UnsupportedError("it has more than a few iterations")
