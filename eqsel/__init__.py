@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING
 from eqsel import terms
 from eqsel.terms import *  # noqa: F403
 
-__all__ = ["Program", "draw", "jit", "optimize", "verify_assembly"]
+__all__ = ["Graph", "Program", "draw", "jit", "optimize", "saturate", "simplify", "to_llvm", "verify_assembly"]
 __all__ += terms.__all__
 
 if TYPE_CHECKING:
+    from .equalities import Graph, saturate, simplify
     from .integrate.jit import jit
     from .program import Program, optimize
+    from .terms.llvm.writer import to_llvm
     from .terms.pictures import draw
     from .verify.listing import verify_assembly
 else:
     _HOMES = {
+        "Graph": "equalities",
+        "saturate": "equalities",
+        "simplify": "equalities",
+        "to_llvm": "terms.llvm.writer",
         "Program": "program",
         "optimize": "program",
         "draw": "terms.pictures",

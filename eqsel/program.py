@@ -13,6 +13,7 @@ from pyrsistent import pmap
 from eqsel.extract.code import Code, Cost, Line, Objective
 from eqsel.extract.execution import execute
 from eqsel.rules.proof import Verdict
+from eqsel.rules.refinement import refined
 from eqsel.rules.ruleset import RuleSet
 from eqsel.targets import Target, find_target
 from eqsel.terms import (
@@ -246,14 +247,10 @@ def optimize(
     unchanging = _invariant(function, [invariant] if isinstance(invariant, Term | str) else list(invariant))
     if unchanging and not loop:
         raise EqselError("a parameter can be invariant only with loop=True")
-    request = Request(
-        function,
-        find_target(target),
-        objective,
-        effort,
-        admitted(default_rules() if rules is None else rules if isinstance(rules, RuleSet) else RuleSet.of(rules)),
-        unchanging if loop else None,
-    )
+    allowed = admitted(default_rules() if rules is None else rules if isinstance(rules, RuleSet) else RuleSet.of(rules))
+    if allowed.refinements:
+        function = replace(function, results=refined(function.results, allowed), stand_ins=())
+    request = Request(function, find_target(target), objective, effort, allowed, unchanging if loop else None)
     if _flushes(function, request.target):  # The rules are proved with denormals kept.
         request = replace(request, rules=RuleSet.of())
     request, result = _run_without_traps(request)

@@ -24,6 +24,7 @@ class AnyRule(Shared):
     name: str
     ops: tuple[Op, ...]
     once: bool
+    is_refinement = False
 
     def rewrite(self, term: Term, view: View) -> Iterable[Term]:
         """The terms that the rule shows to be equal to this one."""
@@ -87,6 +88,11 @@ class RuleSet(Shared):
             for op in rule.ops:
                 table.setdefault(op, []).append(rule)
         return table
+
+    @cached_property
+    def refinements(self) -> list[AnyRule]:
+        """These hold in one direction only, and are not tried in an e-graph."""
+        return [rule for rule in self if rule.is_refinement]
 
 
 @lru_cache(maxsize=256)

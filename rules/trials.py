@@ -18,6 +18,7 @@ from eqsel.terms.term import CONST, variables, walk
 from .equation import Equation, RuleError
 from .proof.decide import shown
 from .proof.equivalence import misaligned, open_part, whole_reads
+from .proof.nans import up_to_nans
 
 _TRIES = 100
 """Each lane of a condition gets this many changes of one input to come true."""
@@ -66,7 +67,7 @@ class _Trial:
     def __init__(self, equation: Equation, vscale: int) -> None:
         self._type = equation.left.type
         self._count = self._type.count_at(vscale)
-        self._sides = [self._scalars(side, vscale) for side in (equation.left, equation.right)]
+        self._sides = [self._scalars(side, vscale) for side in (equation.left, up_to_nans(equation).right)]
         premises = [lane for lanes in scalarise(equation.premises, vscale) for lane in lanes]
         terms = walk([*self._sides[0], *self._sides[1], *premises])
         self._numbers = [0, *(term.attrs[0] for term in terms if term.op is CONST)]

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from string import Template
 
 from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.proof.admission import admitted
+from eqsel.rules.proof.admission import admitted_lowerings
 from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import EqselError, Function, Type, UnsupportedError, mem
 from eqsel.terms.function import Variable
@@ -141,6 +141,6 @@ def small_target(
         [family],
         _InRegisters(registers, held),
         partial(_usage, costs),
-        lowerings=admitted(own, LOWERINGS) + LOWERINGS,
+        lowerings=admitted_lowerings(own, LOWERINGS) + LOWERINGS,
         made_by=partial(small_target, name, registers, listed, costs=costs, lowerings=own),
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from pyrsistent import pmap
 
-from eqsel.rules.proof.admission import admitted
+from eqsel.rules.proof.admission import admitted_lowerings
 from eqsel.rules.ruleset import RuleSet
 from eqsel.terms import EqselError, Term, Type, i32, mem
 
@@ -118,7 +118,7 @@ def extend(
         ),
         convention=cast(Convention, _Directed(base.convention, directive)) if directive else base.convention,
         costs=_costs(base, costs),
-        lowerings=admitted(own, base.lowerings) + base.lowerings,
+        lowerings=admitted_lowerings(own, base.lowerings) + base.lowerings,
         made_by=partial(
             extend, base, name, instructions=added, costs=costs, without=without, lowerings=own, directive=directive
         ),

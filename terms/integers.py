@@ -215,6 +215,21 @@ def smulh(a: Term, b: Term) -> Term:
     return high_half(doubled(a, sext) * doubled(b, sext), a.type)
 
 
+def high_product_by_halves(x: Term, y: Term) -> Term:
+    """The same as `umulh`, from four products that are no wider than the operands."""
+    bits = x.type.bits // 2
+    mask = (1 << bits) - 1
+    x0, x1, y0, y1 = x & mask, lshr(x, bits), y & mask, lshr(y, bits)
+    first = x1 * y0 + lshr(x0 * y0, bits)
+    second = x0 * y1 + (first & mask)
+    return x1 * y1 + lshr(first, bits) + lshr(second, bits)
+
+
+def as_signed_product(high: Term, x: Term, y: Term) -> Term:
+    """The same as `smulh`, from the high half of the unsigned product."""
+    return high - (sign_of(x) & y) - (sign_of(y) & x)
+
+
 @composite(BINARY, commutative=True, reads=SIGNED)
 def fixed_mul_round(a: Term, b: Term) -> Term:
     """The product of two signed fractions (Q15 at 16 bits), rounded half up. -1 times -1 wraps."""

@@ -18,6 +18,7 @@ COMMANDS = {
     "compile": "turn LLVM IR into assembly",
     "cc": "run a C or C++ compiler command, and vectorise its loops and blocks wherever that beats clang",
     "opt": "put eqsel's code into a whole module of LLVM IR, wherever it beats LLVM's",
+    "simplify": "simplify LLVM IR for no particular target, and write it as plain IR",
     "compare": "show eqsel's code beside LLVM's, with what each costs",
     "verify": "prove that straight-line assembly computes its LLVM IR, or show an input where it does not",
     "explain": "say why the code is what it is, why a rule had no part in it, or what blew up",

@@ -26,7 +26,11 @@ def add_options(parser: ArgumentParser) -> None:
 def _verdict(rules: RuleSet, own: RuleSet, seconds: float, place: int) -> Verdict:
     """A shipped rule is always proved afresh."""
     rule: AnyRule = rules.rules[place]
-    return verdict_on(rule, seconds) if rule in own else prove(rule, seconds=seconds)
+    if rule in own:
+        return verdict_on(rule, seconds)
+    verdict = prove(rule, seconds=seconds)
+    # eqsel's own rules all run in the e-graph, where a rule that holds only one way would be wrong.
+    return Verdict("refuted", verdict.reason) if verdict.is_one_way else verdict
 
 
 def run(options: Namespace) -> int:

@@ -33,14 +33,18 @@ def add_seconds(parser: ArgumentParser) -> None:
     parser.add_argument("--seconds", type=_seconds, default=10, help="for the proof of each function; default: 10")
 
 
+def add_without(parser: ArgumentParser) -> None:
+    about = "leave out a rule, or those that match a pattern"
+    parser.add_argument("--without", action="append", default=[], metavar="RULE", help=about)
+
+
 def add_selection(parser: ArgumentParser, *, loops: bool = True, target: bool = True) -> None:
     if target:
         add_target(parser)
     parser.add_argument("--objective", choices=get_args(Objective), default="throughput")
     parser.add_argument("--effort", choices=get_args(Effort), default="normal")
     add_rules(parser)
-    about = "leave out a rule, or those that match a pattern"
-    parser.add_argument("--without", action="append", default=[], metavar="RULE", help=about)
+    add_without(parser)
     if not loops:
         parser.set_defaults(loop=False, invariant=[])
         return

@@ -38,12 +38,17 @@ def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term
             term.name if term.op is VAR else f"#{numbers[found]}" if (found := graph.find(term)) in numbers else "..."
         )
 
+    rules = graph.rules_behind_nodes()
+
+    def origin(term: Term) -> str:
+        return f'  <font point-size="8" color="#777777">{label(rules[term])}</font>' if term in rules else ""
+
     def box(found: EClass) -> Iterator[str]:
         rows, number = _rows(graph, found, chosen, given), numbers[found]
         cells = [f'<td bgcolor="#eeeeee"><b>#{number}</b>  {label(str(found.representative.type))}</td>']
         for term in rows[:_MOST_ROWS]:
             colour = CHOSEN if term in chosen else SOURCE if term in given else "white"
-            cells.append(f'<td bgcolor="{colour}" align="left">{label(caption(term, name))}</td>')
+            cells.append(f'<td bgcolor="{colour}" align="left">{label(caption(term, name))}{origin(term)}</td>')
         cells += [f"<td><i>and {len(rows) - _MOST_ROWS} more</i></td>"] * (len(rows) > _MOST_ROWS)
         table = (
             f'<table border="0" cellborder="1" cellspacing="0">{"".join(f"<tr>{each}</tr>" for each in cells)}</table>'

@@ -69,19 +69,8 @@ def _facts(variable: Term, term: Term, graph: EGraph) -> str:
     return f"{text} (unsigned {facts.umin} to {facts.umax}, signed {facts.smin} to {facts.smax}, bits {bits})"
 
 
-def _spelled(graph: EGraph, term: Term) -> Term | None:
-    """The term on its operands' leaders, if the graph has it. A finished graph cannot be added to."""
-    if term in graph:
-        return term
-    args = [found for each in term.args if (found := _spelled(graph, each)) is not None]
-    if not args or len(args) < len(term.args):
-        return None
-    canonical = graph.canonical(term.with_args(args))
-    return canonical if canonical in graph else None
-
-
 def _made(graph: EGraph, term: Term, result: Term) -> _Place:
-    found = _spelled(graph, result)
+    found = graph.look_up(result)
     is_equal = found is not None and graph.find(found) is graph.find(term)
     return _Place("lost", term, result=found) if is_equal else _Place("not applied", term)
 

@@ -168,6 +168,7 @@ _TRANSFERS: dict[Op, Callable[..., list[Facts]]] = {
     n.ctpop: lambda t, a: [between(a.ones.bit_count(), t.bits - a.zeros.bit_count(), t)],
     n.ctlz: lambda t, a: [between(t.bits - a.umax.bit_length(), t.bits - a.umin.bit_length(), t)],
     n.cttz: _cttz,
+    n.shift_amount: lambda t, a: [a] if a.umax < t.bits else [],
 }
 
 

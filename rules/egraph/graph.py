@@ -54,6 +54,7 @@ class EGraph:
     def __init__(self, engine: Engine, assumed: Mapping[Term, Facts] = {}) -> None:
         self.engine, self._assumed = engine, dict(assumed)
         self.terms: list[Term] = []  # one for each e-node, by number
+        self.added_by: dict[Term, str] = {}  # This names the rule behind each e-node that one added.
         self.rewrites: list[Rewrite] = []
         self.changed: dict[EClass, bool] = {}  # since `propagate`, with whether the class's facts grew
         self.links: set[Link] = set()
@@ -74,6 +75,19 @@ class EGraph:
 
     def representative(self, term: Term) -> Term:
         return self.find(term).representative
+
+    def look_up(self, root: Term) -> Term | None:
+        """The graph's own term for one that it stands for, though that may never have been added."""
+        found: dict[Term, Term] = {}
+        for term in walk([root], self._classes):
+            args = [found.get(arg, arg) for arg in term.args]
+            if not all(arg in self._classes for arg in args):
+                return None
+            wanted = self.canonical(term.with_args(args))
+            users = self.find(args[0]).users if args else []
+            found[term] = next((user for user in users if self.canonical(user) is wanted), term)
+        own = found.get(root, root)
+        return own if own in self._classes else None
 
     def facts(self, term: Term) -> Facts:
         if term in self._classes:
@@ -104,6 +118,11 @@ class EGraph:
             for each in self._nodes[found]:
                 self._classes.setdefault(each, found)  # a congruent class, not yet merged, keeps its own
         return self._nodes[found]
+
+    def rules_behind_nodes(self) -> dict[Term, str]:
+        """The rule that first added each e-node, as `nodes` lists it. Those of the input have none."""
+        first = {self.canonical(term): term for term in reversed(self.terms)}
+        return {node: self.added_by[term] for node, term in first.items() if term in self.added_by}
 
     def pin(self, nodes: Iterable[Term]) -> None:
         """Until the next merge or pin, each of these is its class's only node. It steers an extraction."""
@@ -141,7 +160,10 @@ class EGraph:
             self.equate(Rewrite("constant_folding", term, from_bits(value, term.type)))
 
     def equate(self, rewrite: Rewrite) -> None:
-        a, b = self.add(rewrite.before), self.add(rewrite.after)
+        a, known = self.add(rewrite.before), len(self.terms)
+        b = self.add(rewrite.after)
+        for term in self.terms[known:]:
+            self.added_by.setdefault(term, rewrite.rule)
         if self.merge(rewrite.before, rewrite.after):
             self.engine.union(a.number, b.number)
             self.rewrites.append(rewrite)

@@ -99,6 +99,11 @@ class Saturation:
                 break
         return Stop.ITERATIONS
 
+    def restore_congruence(self) -> None:
+        """Merges the classes that the last rewrites have made congruent."""
+        self._search([])
+        self._graph.propagate()
+
     def _search(self, rule_sets: Sequence[RuleSet]) -> list[Match]:
         graph = self._graph
         merged, matches = graph.engine.step(rule_sets, graph.links, graph.touched)

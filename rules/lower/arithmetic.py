@@ -1,5 +1,7 @@
 """Arithmetic by other arithmetic, where that beats the operation's definition."""
 
+from eqsel.terms.integers import as_signed_product, high_product_by_halves
+
 from ..prelude import *
 
 
@@ -15,16 +17,12 @@ def abs_by_sign(x: Int) -> Equation:
 
 @rule(types=INTEGERS[2:])
 def umulh_by_halves(x: Int, y: Int) -> Equation:
-    bits, mask = half(x.type).bits, half(x.type).max_unsigned
-    x0, x1, y0, y1 = x & mask, lshr(x, bits), y & mask, lshr(y, bits)
-    first = x1 * y0 + lshr(x0 * y0, bits)
-    second = x0 * y1 + (first & mask)
-    return equal(umulh(x, y), x1 * y1 + lshr(first, bits) + lshr(second, bits))
+    return equal(umulh(x, y), high_product_by_halves(x, y))
 
 
 @rule
 def smulh_by_umulh(x: Int, y: Int) -> Equation:
-    return equal(smulh(x, y), umulh(x, y) - (sign_of(x) & y) - (sign_of(y) & x))
+    return equal(smulh(x, y), as_signed_product(umulh(x, y), x, y))
 
 
 @rule(types=INTEGERS[2:4], on=vectors)

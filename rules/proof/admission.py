@@ -1,6 +1,7 @@
 """A user's own rule is proved before it may fire. Proofs are kept on disk, under a digest of what they say."""
 
 import hashlib
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -18,9 +19,11 @@ from ..analysis.facts import unknown
 from ..equation import Equation, RuleError
 from ..language import Computed, Rule
 from ..matching import View
+from ..refinement import Refinement
 from ..ruleset import AnyRule, RuleSet
 from .decide import Verdict
 from .equivalence import EVERY_VSCALE, prove_equivalent
+from .nans import up_to_nans
 from .rules import failure, prove, prove_equation
 
 SECONDS = 30
@@ -56,15 +59,15 @@ def _remembered(claim: str, equations: Iterable[Equation], proof: Callable[[], V
 
     digest = hashlib.sha256(_prover() + "\n".join([claim, *_statement(equations)]).encode()).hexdigest()
     record = Path(os.environ.get("EQSEL_CACHE") or user_cache_dir("eqsel")) / "proofs" / digest
-    with suppress(OSError, ValueError):  # A missing or damaged record only costs the proof again.
-        reason, _, seal = record.read_text(encoding="utf-8").rpartition("\n")
+    with suppress(OSError, TypeError, ValueError):  # A missing or damaged record only costs the proof again.
+        reason, is_one_way, seal = json.loads(record.read_bytes())
         if seal == digest:
-            return Verdict("proved", reason)
+            return Verdict("proved", reason, is_one_way=is_one_way)
     verdict = proof()
     with suppress(OSError):
         if verdict:
             record.parent.mkdir(parents=True, exist_ok=True)
-            record.write_text(f"{verdict.reason}\n{digest}", encoding="utf-8")
+            record.write_text(json.dumps([verdict.reason, verdict.is_one_way, digest]))
     return verdict
 
 
@@ -83,8 +86,9 @@ def verdict_on(rule: AnyRule, seconds: float = SECONDS) -> Verdict:
 
 
 @lru_cache(maxsize=4096)
-def _is_proved_here(name: str, equation: Equation) -> bool:
+def _is_proved_here(name: str, is_one_way: bool, equation: Equation) -> bool:
     """A rule about whole vectors is proved again for the very types that it meets, and at every vscale."""
+    equation = up_to_nans(equation) if is_one_way else equation
     verdict = _remembered("a use", [equation], partial(prove_equation, equation, SECONDS, EVERY_VSCALE))
     if verdict.status == "refuted":
         raise RuleError(f"the rule {name} is {failure(equation, verdict)}")
@@ -133,8 +137,8 @@ def _admit(rule: AnyRule) -> AnyRule:
         advice = "; `eqsel prove --seconds` can give it longer, once" if "not enough" in verdict.reason else ""
         raise RuleError(f"the rule {rule.name} is {verdict}{advice}")
     if isinstance(rule, Rule) and not all(pattern.example.is_lanewise for pattern in rule.patterns):
-        return rule.allowing(partial(_is_proved_here, rule.name))
-    return rule
+        rule = rule.allowing(partial(_is_proved_here, rule.name, verdict.is_one_way))
+    return Refinement(rule.name, rule) if isinstance(rule, Rule) and verdict.is_one_way else rule
 
 
 @lru_cache(maxsize=64)
@@ -142,3 +146,10 @@ def admitted(rules: RuleSet, trusted: RuleSet) -> RuleSet:
     """The rules as they may run. What cannot be proved ahead is proved at each use."""
     proved = set(trusted)
     return RuleSet.of([rule if rule in proved else _admit(rule) for rule in rules])
+
+
+def admitted_lowerings(rules: RuleSet, trusted: RuleSet) -> RuleSet:
+    allowed = admitted(rules, trusted)
+    if allowed.refinements:
+        raise RuleError(f"the lowering {allowed.refinements[0].name} must give the very NaN that its left side does")
+    return allowed

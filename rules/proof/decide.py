@@ -21,6 +21,7 @@ from eqsel.terms.types import Type
 from . import arithmetic, solvers
 from .clocks import WALL_CLOCK, Clock
 from .normal_form import simplified
+from .one_bit import at_one_bit
 
 _MOST_EXHAUSTED_BITS = 16
 _STEPS_A_SECOND = 2e6  # of the evaluator
@@ -39,6 +40,7 @@ class Verdict:
     reason: str  # how it was proved, what goes wrong, or why it is not known
     counterexample: Mapping[str, Value] = field(default_factory=pmap)
     trials: int = 0  # random inputs on which an unknown program was right
+    is_one_way: bool = False  # The right side may stand for the left, whose NaN is open, but they are not equal.
     bits: Mapping[Term, int] = field(default_factory=pmap)  # This is the counterexample exactly, by scalar variable.
 
     def __bool__(self) -> bool:
@@ -120,6 +122,12 @@ def _by_cases(fault: Term, seconds: float, clock: Clock, amount: Term) -> Outcom
     return Outcome("cases", _over_bits(rest, deadline - clock.now(), clock).answer)
 
 
+def _by_one_bit(fault: Term, seconds: float, clock: Clock) -> Outcome:
+    weaker = at_one_bit(fault)
+    is_proved = weaker is not None and _over_bits(weaker, seconds, clock).answer == "unsat"
+    return Outcome("one bit", "unsat" if is_proved else "unknown")
+
+
 def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float, Clock], Outcome], float]]:
     """Each with its share of the time, most promising first."""
     terms = walk(expand([fault]))
@@ -131,6 +139,8 @@ def _methods(fault: Term) -> Iterator[tuple[Callable[[Term, float, Clock], Outco
         yield partial(_by_cases, amount=conditions[0]), 0.5
     if multiplies and not amounts:
         yield _over_integers, 0.05
+    if len(amounts) > 1:
+        yield _by_one_bit, 0.3
     yield _over_bits, 0.05
     if _is_lanewise(terms) and sum(each.type.bits for each in variables([fault])) <= _MOST_EXHAUSTED_BITS:
         yield _exhaustively, 1

@@ -1,12 +1,15 @@
 """Arithmetic may give any NaN. The prover's own gives one, so a proof must also hold for any other."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from eqsel.terms import Term, copysign, eq, fabs, fneg, i1, reinterpret, select, unordered, var
+from eqsel.terms import Term, copysign, eq, fabs, fneg, reinterpret, select, unordered, var
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.ieee import quiet_nan
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import fold, from_bits, walk
+
+from ..equation import Equation
 
 _KEEP_BITS = (select, fneg, fabs, copysign, reinterpret)
 
@@ -27,7 +30,7 @@ def _is_open(term: Term, args: list[Term]) -> Term:
     """Whether a term is the result of arithmetic, so that any NaN is as right as the one that it gives."""
     if term.op is select:
         return select(term.args[0], args[1], args[2])
-    return args[0] if term.op is fneg else from_bits(int(_is_arithmetic(term)), i1)
+    return args[0] if term.op is fneg else from_bits(int(_is_arithmetic(term)), term.type.with_bits(1))
 
 
 def _shows_a_nan(left: Term, right: Term) -> bool:
@@ -51,5 +54,18 @@ def nan_faults(old: Sequence[Term], new: Sequence[Term]) -> Iterator[Term]:
             a, b = fold([left, right], _with_any_nan)
             fault = ~eq(bits_of(a), bits_of(b))
             if left.type.is_float:
-                fault &= ~(fold([left], _is_open)[0] & unordered(a, a) & unordered(b, b))
+                fault &= ~(is_open_nan(left) & unordered(b, b))
             yield fault
+
+
+def is_open_nan(term: Term) -> Term:
+    """Whether a float is a NaN that arithmetic gave, which may have any bits."""
+    return unordered(term, term) & fold([term], _is_open)[0]
+
+
+def up_to_nans(equation: Equation) -> Equation:
+    """The equation that holds if this one does but for which NaN stands for an open one."""
+    left, right = equation.left, equation.right
+    if not left.type.is_float:
+        return equation
+    return replace(equation, right=select(is_open_nan(left) & unordered(right, right), left, right))

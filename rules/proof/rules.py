@@ -23,6 +23,7 @@ from ..language import Computed, Rule
 from ..ruleset import AnyRule, RuleSet
 from .decide import Verdict, shown
 from .equivalence import open_part, prove_equivalent, whole_reads
+from .nans import up_to_nans
 from .shrinking import smallest
 
 VSCALES = (1, 2, 3)
@@ -170,14 +171,21 @@ def lanes_proved(rule: Rule) -> Iterator[str]:
 
 
 def _prove_rule(rule: Rule, seconds: float) -> Verdict:
-    equations = rule.equations
+    equations, is_one_way = rule.equations, False
     for equation in equations:
-        if not (verdict := prove_equation(equation, seconds)):
+        verdict = prove_equation(up_to_nans(equation) if is_one_way else equation, seconds)
+        if verdict.status == "refuted" and equation.left.type.is_float and not is_one_way:
+            is_one_way = bool(prove_equation(up_to_nans(equation), seconds))
+            verdict = Verdict("proved", "") if is_one_way else verdict
+        if not verdict:
             return failure(equation, verdict)
     if not any(_may_hold(equation, seconds) for equation in reversed(equations)):
         return Verdict("unknown", f"the condition of {rule.example} can never hold, so the rule would never fire")
     choices = "1 choice" if len(equations) == 1 else f"{len(equations)} choices"
-    return Verdict("proved", ", for ".join([f"at {choices} of types", *lanes_proved(rule)]))
+    reason = ", for ".join([f"at {choices} of types", *lanes_proved(rule)])
+    if is_one_way:
+        reason += ", from left to right only, as the sides may give different NaNs"
+    return Verdict("proved", reason, is_one_way=is_one_way)
 
 
 def prove(rule: AnyRule | RuleSet, *, seconds: float = 120) -> Verdict:

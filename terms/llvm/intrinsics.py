@@ -52,7 +52,7 @@ def _named(*ops: LaneOp) -> dict[str, LaneOp]:
 
 
 _EXTREMES = _named(n.smin, n.smax, n.umin, n.umax, f.minnum, f.maxnum, f.minimum, f.maximum, f.minimumnum, f.maximumnum)
-_LANEWISE: dict[str, LaneOp] = {
+LANEWISE: dict[str, LaneOp] = {
     **_EXTREMES,
     **_named(*TRANSCENDENTAL),
     **_named(n.abs_, n.uadd_sat, n.usub_sat, n.sadd_sat, n.ssub_sat, n.fshl, n.fshr, n.scmp, n.ucmp),
@@ -70,7 +70,7 @@ _WITH_OVERFLOW = {
     "umul": (p.mul, n.umul_overflow),
     "smul": (p.mul, n.smul_overflow),
 }
-_REDUCTIONS = {
+REDUCTIONS = {
     **_named(p.add, p.mul, p.and_, p.or_, p.xor, n.smin, n.smax, n.umin, n.umax, p.fadd, p.fmul),
     "fmin": f.minnum,
     "fmax": f.maxnum,
@@ -81,7 +81,7 @@ _REDUCTIONS = {
 
 def _reduction(member: str, call: Call) -> LaneOp:
     loose = {"fadd": fadd_in_any_order, "fmul": fmul_in_any_order} if "reassoc" in call.flags else {}
-    return loose.get(member) or _REDUCTIONS[member]
+    return loose.get(member) or REDUCTIONS[member]
 
 
 def _lanewise(op: LaneOp, operands: Sequence[Term], result: Type) -> Term:
@@ -229,13 +229,13 @@ def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
 
 def _plain(name: str, call: Call) -> Value | None:
     family, _, member = name.rpartition(".")
-    if name in _LANEWISE:
-        return _lanewise(_LANEWISE[name], call.terms, call.type)
+    if name in LANEWISE:
+        return _lanewise(LANEWISE[name], call.terms, call.type)
     if name in _OTHERS:
         return _OTHERS[name](call, *call.terms)
     if name.endswith(".with.overflow"):
         return tuple(op(*call.terms) for op in _WITH_OVERFLOW[name.partition(".")[0]])
-    if family == "vector.reduce" and member in _REDUCTIONS:
+    if family == "vector.reduce" and member in REDUCTIONS:
         return v.reduce(*reversed(call.terms), by=_reduction(member, call))
     if family == "masked" and member in _READS:
         pointer, mask, otherwise = call.arguments

@@ -1,0 +1,44 @@
+"""Rules that hold in one direction only.
+
+`x * 1.0` may give any NaN, so `x` may stand for it, but not the other way round. A class of an e-graph holds only equal
+values, so such a rule is applied to the input before saturation, wherever it matches.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from eqsel.terms.term import Op, Term, fold
+
+from .language import Rule
+from .matching import PlainView, View
+from .ruleset import AnyRule, RuleSet
+
+_MOST_ROUNDS = 8
+"""Two such rules could undo one another for ever."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Refinement(AnyRule):
+    """It has no operations, so saturation never tries it."""
+
+    name: str
+    rule: Rule
+    ops: tuple[Op, ...] = ()
+    once: bool = False
+    is_refinement = True
+
+    def rewrite(self, term: Term, view: View) -> Iterable[Term]:
+        return self.rule.rewrite(term, view)
+
+
+def refined(roots: Sequence[Term], rules: RuleSet) -> tuple[Term, ...]:
+    """The terms with the set's refinements applied."""
+    view, current = PlainView(), tuple(roots)
+
+    def step(term: Term, args: list[Term]) -> Term:
+        term = term.with_args(args)
+        return next((result for rule in rules.refinements for result in rule.rewrite(term, view)), term)
+
+    for _ in range(_MOST_ROUNDS if rules.refinements else 0):
+        current = fold(current, step)
+    return current
