@@ -29,6 +29,7 @@ class Dialect:
     qualifiers: ClassVar[str] = "static inline __attribute__((always_inline))"
     preamble: ClassVar[str] = ""  # of a header
     keyword: ClassVar[str] = ""  # that LLVM needs to read the syntax
+    restricted_constraint: ClassVar[str]  # for an operand class that has only some registers of its bank
     least_options: ClassVar[str] = ""  # with which clang gives a function the features that eqsel needs
     comment: ClassVar[str]  # how one starts in LLVM's listings
     cost_aliases: ClassVar[Mapping[str, str]] = {}  # from LLVM's lines to those of eqsel's that cost the same

@@ -51,7 +51,7 @@ def _plainly(term: Term, operands: list[Term]) -> Term:
         return permute(operands[0], resize(operands[1], i64))
     if term.op is BITCAST and _is_of_words(operands[0]):
         row = term.type.with_lanes(operands[0].type.bits // term.type.bits)
-        return concat(*(load(*word.args, row) for word in operands[0].args))
+        return concat(*(load(word.args[0], word.args[1], row) for word in operands[0].args))
     return term.with_args(operands)
 
 

@@ -19,7 +19,7 @@ _FREE_ABOVE = (t.add, t.sub, t.mul, t.shl, t.and_, t.or_, t.xor, t.trunc, t.sele
 
 def _widths(terms: Sequence[Term]) -> dict[Term, int]:
     """Guesses the width that selection will narrow each value to, from its range and from the bits that are used."""
-    view, used, widths = PlainView(), dict[Term, int](), {}
+    view, used, widths = PlainView(), dict[Term, int](), dict[Term, int]()
     for term in reversed(terms):
         demand = min(used.get(term, term.type.bits), term.type.bits)
         for operand in term.args:

@@ -84,6 +84,7 @@ class _Analysis:
         self.hoisted: dict[Term, Term] = {}
         self.extensions: list[tuple[Term, Term, Term]] = []  # each with the start and the step that it is taken to have
         self.rewritten: dict[Term, Term] = {}
+        self._view = PlainView()
         self._times = {memory: 0}
         self._affine: dict[Term, tuple[Term, Term]] = {}
 
@@ -176,6 +177,15 @@ class _Analysis:
             raise UnsupportedError("it loads from a fixed address, but only on a condition")
         return self.hoisted.setdefault(loaded, var(f"loaded{len(self.hoisted)}", type_))
 
+    def _as_byte(self, factor: Term) -> Term:
+        """Shows a factor to be an extended byte where its range allows, as a dot product needs it."""
+        facts = self._view.facts(factor)
+        if factor.op in (t.zext, t.sext) or not (facts.umax <= 255 or -128 <= facts.smin <= facts.smax <= 127):
+            return factor
+        extended = (t.zext if facts.umax <= 255 else t.sext)(low_bits(factor, t.i8), factor.type)
+        self.varying.add(extended)
+        return extended
+
     def rewrite(self, term: Term) -> None:
         operands = [self.rewritten[operand] for operand in term.args]
         if term.type.lanes or (term.type.bits not in (1, 8, 16, 32, 64) and term.type is not mem):
@@ -188,6 +198,8 @@ class _Analysis:
             new = from_bits(0, term.type)
         elif term.op in DIVISIONS and term.args[1].op is not CONST:
             raise UnsupportedError("it divides by a variable")
+        elif term.op is t.mul and term.type.bits > 8 and all(operand in self.varying for operand in operands):
+            new = term.with_args(map(self._as_byte, operands))
         elif term.op in (VAR, CONST) or isinstance(term.op, LaneOp):
             new = refolded(term, operands)
         else:

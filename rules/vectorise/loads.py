@@ -61,7 +61,7 @@ def widened(loads: Sequence[Term], type_: Type, readable: Spans, further: Spans)
         span = span_around(readable, base, offset, offset + size)
         assert span is not None
         groups[base, span, offset % size][offset] = term
-    lanes = {}
+    lanes: dict[Term, Lane] = {}
     for (base, span, _), terms in groups.items():
         window = _window(list(terms), size, span, len(groups) > 1)
         windows = [window]

@@ -102,7 +102,7 @@ def idempotence(iteration: Iteration) -> Term:
     readers = {access.stream for access in iteration.accesses if not access.is_store}
     if iteration.states or writers & readers:
         return const(0, i1)
-    pairs = [(writer, reader) for writer, reader in permutations(streams, 2) if writer in writers and reader in readers]
-    return all_of(
-        [_apart(*map(streams.__getitem__, pair), iteration.repetitions) for pair in pairs if _may_alias(*pair)]
-    )
+    pairs = [
+        pair for pair in permutations(streams, 2) if pair[0] in writers and pair[1] in readers and _may_alias(*pair)
+    ]
+    return all_of([_apart(streams[writer], streams[reader], iteration.repetitions) for writer, reader in pairs])

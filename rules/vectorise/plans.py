@@ -20,7 +20,7 @@ from .iteration import Iteration
 from .likeness import Likeness
 from .loop import Carried
 from .packing import Order, Packer, grouped
-from .reductions import Reduction, States, classified
+from .reductions import LastChoice, Reduction, States, classified
 from .stores import packed_stores
 from .sums import as_sum, scaled
 from .unrolling import Unrolled, unrolled
@@ -87,9 +87,10 @@ def _counts(iteration: Iteration, register: int, size: int) -> list[int]:
         step = size_of_access if stream.step.value is None else abs(i64.signed(stream.step.value))
         if step:
             rates.append(step & -step)
-    most = max(register // 8 // min(rates, default=4), 1)
+    rate = min(rates, default=4)
+    most = max(register // 8 // rate, 1)
     trips = None if iteration.repetitions.value is None else iteration.repetitions.value + 1
-    if size * most < _MOST_TERMS // 10:
+    while size * most < _MOST_TERMS // 10 and most * rate < 64:
         most *= 2  # a short body needs more work to hide the loop's own
     counts = [most >> halvings for halvings in range(most.bit_length())]
     counts = [count for count in counts if count * size <= _MOST_TERMS and count <= (trips or count)]
@@ -167,7 +168,8 @@ def _accumulating(
     narrowest = min((access.size for access in iteration.accesses if access.stream.step.value != 0), default=4)
     fixed: dict[Term, Accumulated] = {}
     sums = {}
-    for state, lanes in zip([*states.reductions, *states.choices], body.values, strict=True):
+    accumulating: list[Reduction | LastChoice] = [*states.reductions, *states.choices]
+    for state, lanes in zip(accumulating, body.values, strict=True):
         if isinstance(state, Reduction) and state.op is t.add:
             powers = [pow(state.multiplier, later, 1 << state.variable.type.bits) for later in reversed(range(count))]
             sums[state] = addends(packer, fold_left(t.add, map(scaled, lanes, powers)), claims)
@@ -209,7 +211,7 @@ def _accumulating(
 
 def _across_iterations(iteration: Iteration, register: int) -> list[Plan]:
     """Each iteration has lanes of its own. Raises UnsupportedError if every way fails."""
-    states, found, failure = classified(iteration), [], None
+    states, found, failure = classified(iteration), list[Plan](), None
     wanted = [reduction.contribution for reduction in states.reductions]
     wanted += [one.condition if one.extreme is None else one.extreme.contribution for one in states.choices]
     size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
@@ -261,7 +263,7 @@ def _has_vectors(plan: Plan) -> bool:
 
 def plans(iteration: Iteration, register: int) -> list[Plan]:
     """Lists the distinct plans for registers of so many bits, or raises UnsupportedError with the reason."""
-    found, reason = [], "too little of its work is alike"
+    found, reason = list[Plan](), "too little of its work is alike"
     if iteration.repeats is None:
         found += _of_block(iteration, register)
     else:

@@ -124,7 +124,7 @@ def classified(iteration: Iteration) -> States:
     rest = list(iteration.states)
     while found := [one for one in rest if one.next not in _dependents(one.next, [other.variable for other in rest])]:
         delays, rest = delays + found, [one for one in rest if one not in found]
-    reductions = [found for one in rest if (found := _reduction(one.variable, one.next))]
+    reductions = [reduction for one in rest if (reduction := _reduction(one.variable, one.next))]
     choices = []
     for variable, _, following in rest:
         if any(reduction.variable is variable for reduction in reductions):

@@ -63,8 +63,10 @@ def is_tautology(condition: Term) -> bool:
     def table(term: Term, operands: list[int]) -> int:
         if term.op is CONST:
             return ones if term.value else 0
-        a, b, *rest = operands
-        return a & b | ~a & rest[0] if rest else {t.and_: a & b, t.or_: a | b, t.xor: a ^ b}[term.op]
+        a, b = operands[:2]
+        if term.op is t.select:
+            return a & b | ~a & operands[2]
+        return a & b if term.op is t.and_ else a | b if term.op is t.or_ else a ^ b
 
     return fold([condition], table, columns)[0] == ones
 
@@ -93,7 +95,7 @@ def span_around(spans: Spans, base: Term, start: int, stop: int) -> range | None
 
 
 def _guard(access: Term) -> Term:
-    return {MASKED_LOAD: access.args[-2], MASKED_STORE: access.args[-1]}.get(access.op, ALWAYS)
+    return access.args[2] if access.op is MASKED_LOAD else access.args[3] if access.op is MASKED_STORE else ALWAYS
 
 
 def _certain(steps: Sequence[Term]) -> list[Place]:

@@ -19,6 +19,7 @@ class Inline(Dialect):
     tokens = re.compile(r"(?<![\w.#])([wxbhsdqvzp]\d+)\b")
     cuts = "outside the body"
     comment = "//"
+    restricted_constraint = "x"
     least_options = "-march=armv8.2-a+dotprod+fp16 or a later -mcpu"
     cost_aliases = MappingProxyType(
         {

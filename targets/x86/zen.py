@@ -33,7 +33,7 @@ _VECTOR_KINDS: dict[str, dict[str, float]] = {  # the first that matches a signa
     "": {"Vector": 1},
 }
 
-_ACROSS_LANES = {
+_ACROSS_LANES: dict[str, dict[str, float]] = {
     r"vperm(d|ps|q|pd) ": {"Vector": 2, "Pipes12": 2.5},
     r"vpmov[sz]x\w+ ymm, xmm": {"Vector": 2, "Pipes12": 2},
 }

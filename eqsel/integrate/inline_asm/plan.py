@@ -38,6 +38,7 @@ class Operand(NamedTuple):
     is_pinned: bool
     before: Variable | None
     after: Variable | None
+    is_restricted: bool = False  # some instruction can encode only part of its bank
 
     @property
     def type(self) -> Type:
@@ -45,6 +46,8 @@ class Operand(NamedTuple):
 
     def constraint(self, dialect: Dialect, language: Language) -> str:
         own = self.is_pinned and dialect.own_constraint(self.register, language)
+        if self.is_restricted and not own:
+            return dialect.restricted_constraint
         return own or dialect.constraint(self.register.bank, language)
 
 

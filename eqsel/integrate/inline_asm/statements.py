@@ -32,12 +32,14 @@ def meanings(step: Step) -> list[Term]:
     return list(step.operation.applied.meanings(values).values())
 
 
-def _pins(step: Step) -> Iterator[Register]:
-    if isinstance(step, Placed):
-        ends: Sequence[Read | Output] = (*step.operation.reads, *step.operation.instruction.outputs)
-        for place, end in zip((*step.sources, *step.destinations), ends, strict=True):
-            if isinstance(place, Register) and end.register:
-                yield place
+def _ends(steps: Sequence[Step]) -> Iterator[tuple[Register, Read | Output]]:
+    """Yields each register that an instruction reads or writes, with what the instruction asks of it."""
+    for step in steps:
+        if isinstance(step, Placed):
+            ends: Sequence[Read | Output] = (*step.operation.reads, *step.operation.instruction.outputs)
+            for place, end in zip((*step.sources, *step.destinations), ends, strict=True):
+                if isinstance(place, Register):
+                    yield place, end
 
 
 def _spans(steps: Sequence[Step]) -> dict[Register, int]:
@@ -63,7 +65,8 @@ class _Maker:
         self.spans = _spans(steps)
         self.tokens: dict[Register, list[str]] = defaultdict(list)
         self.lines = self._lines(steps)
-        self.pinned = {each for step in steps for each in _pins(step)}
+        self.pinned = {register for register, end in _ends(steps) if end.register}
+        self._restricted = {register for register, end in _ends(steps) if end.form.only}
         for first, span in self.spans.items():
             if inner := [each for each in first.run(span)[1:] if each in self.tokens or each in self.spans]:
                 self.pinned.update((first, *inner))
@@ -91,7 +94,7 @@ class _Maker:
         return is_long_enough and all(self._dialect.modifier(each, type_) is not None for each in self.tokens[register])
 
     def bind(self, register: Register, before: Variable | None, after: Variable | None) -> None:
-        self.operands.append(Operand(register, register in self.pinned, before, after))
+        self.operands.append(Operand(register, register in self.pinned, before, after, register in self._restricted))
 
     def move(self, register: Register, before: Variable | None, after: Variable | None) -> None:
         """The statement itself copies between the register and an operand."""

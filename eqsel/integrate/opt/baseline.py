@@ -39,7 +39,7 @@ def _shortest_path(cut: Cut) -> Sequence[str]:
 
 def _line_numbers(cuts: Sequence[Cut]) -> dict[int, int]:
     """Maps each member, by its identity, to an even line, or to the next if it is off the shortest path."""
-    lines = {}
+    lines: dict[int, int] = {}
     for number, cut in enumerate(cuts, 1):
         lines |= dict.fromkeys(map(id, cut.members), 2 * number)
         for label in set(cut.labels).difference(_shortest_path(cut)):

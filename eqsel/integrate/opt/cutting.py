@@ -180,11 +180,11 @@ def loop_cut(module: Module, function: Definition, loop: flow.Loop) -> Cut:
     wanted = [("i1", back_edge.tokens[2]), *((function.type_of(name), name) for name in outputs)]
     for phi in phis:
         starts = {value for value, label in phi.incoming if label != latch}
-        following = next(value for value, label in phi.incoming if label == latch)
+        looped = next(value for value, label in phi.incoming if label == latch)
         wanted += [
             (phi.type, phi.name),
             (phi.type, starts.pop() if len(starts) == 1 else phi.name),
-            (phi.type, following),
+            (phi.type, looped),
         ]
     (test, *results), final, inputs, origins = _read(module, function, blocks, wanted, {one.name for one in members})
     carried, triples = [], results[len(outputs) :]

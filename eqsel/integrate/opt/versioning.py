@@ -81,7 +81,7 @@ def _packed_block(choice: Choice, block: Block, prefix: str) -> list[Block]:
 def _exit_values(plan: Plan, finals: Mapping[Term, Term], last: Mapping[Term, Term]) -> list[Term] | None:
     """Expresses the loop's outputs by the variables after its last iteration, or returns None if it cannot."""
     iteration = plan.iteration
-    known = {state.next: finals[state.variable] for state in iteration.states} | last
+    known = {state.next: finals[state.variable] for state in iteration.states} | dict(last)
     values = [replaced(output, known) for output in iteration.outputs]
     unknown = {memory, *(state.variable for state in iteration.states)}
     return values if unknown.isdisjoint(variables(values)) and all(map(can_write, values)) else None
@@ -207,9 +207,9 @@ class _LoopWriter:
         """Returns the next values of the carried variables."""
         builder, body = self._builder, self._body
         *masks, (instructions, results) = self._placed
-        for (load, _), (own, (mask,)) in zip(body.loads, masks, strict=True):
+        for (load, _), (own, (bits,)) in zip(body.loads, masks, strict=True):
             builder.extend(own)
-            builder.bind(load.mask, mask)
+            builder.bind(load.mask, bits)
             write_load(builder, load)
         builder.extend(instructions)
         staged = dict.fromkeys(term for store in body.stores for term in (store.mask, store.value))
