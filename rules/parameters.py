@@ -27,7 +27,8 @@ __all__ = [  # noqa: RUF022
     "Int", "Bits", "Float", "Value", "Const", "Varying", "Bool", "Wider", "Narrower", "AnyInt", "AnyFloat", "Element",
     "Vector", "IntVector", "FloatVector", "ConstVector", "BoolVector", "Indices", "OtherVector", "Mask", "Index",
     "ConstIndex", "VaryingIndex", "VectorType", "SameSize", "Offset", "Memory", "Address", "Addresses", "Alignment",
-    "Gather", "Scatter", "ExtendingLoad", "TruncatingStore", "BITS", "WORDS", "ELEMENTS", "SCALES",
+    "VaryingVector", "OtherIndices", "Gather", "Scatter", "ExtendingLoad", "TruncatingStore", "BITS", "WORDS",
+    "ELEMENTS", "SCALES",
 ]  # fmt: skip
 
 BITS = (i1, *INTEGERS)
@@ -99,6 +100,14 @@ def _other_lengths(base: Type) -> list[Type]:
     return [base.with_lanes(lanes, base.scalable) for lanes in dict.fromkeys((base.lanes, 2 * base.lanes, 1))]
 
 
+def _other_indices(base: Type) -> list[Type]:
+    return [vector.with_element(word) for vector in _other_lengths(base) for word in WORDS]
+
+
+def _type_of_indices(indices: Term) -> list[Type]:
+    return [indices.type] if indices.type.element in WORDS else []
+
+
 def _same_size(base: Type) -> Iterator[Type]:
     for element in BITS:
         if base.size % element.bits == 0:
@@ -123,9 +132,11 @@ Vector = Annotated[Term, _of_vectors("value", _whole, (*BITS, *FLOATS))]
 IntVector = Annotated[Term, _of_vectors("value", _whole)]
 FloatVector = Annotated[Term, _of_vectors("value", _whole, FLOATS)]
 ConstVector = Annotated[Term, _of_vectors("constant", _whole)]
+VaryingVector = Annotated[Term, _of_vectors("varying", _whole)]
 BoolVector = Annotated[Term, _of_vectors("value", lambda base: [base.with_bits(1)], (i1,))]
 Indices = Annotated[Term, _of_vectors("value", lambda base: map(base.with_element, WORDS), WORDS)]
 OtherVector = Annotated[Term, _of_vectors("value", _other_lengths, read=lambda vector: [vector.type])]
+OtherIndices = Annotated[Term, _of_vectors("value", _other_indices, WORDS, read=_type_of_indices)]
 Mask = Annotated[Term, Parameter("mask", _mask_types, read=_mask_type_of)]
 Index = Annotated[Term, Parameter("value", lambda _: [i64], (i64,))]
 ConstIndex = Annotated[Term, Parameter("constant", lambda _: [i64], (i64,))]

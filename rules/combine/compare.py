@@ -263,3 +263,19 @@ def above_either(less: LaneOp, lesser: LaneOp, _: LaneOp, x: Int, y: Int, z: Int
 
 SCALAR_TESTS_OF_EXTREMES = below_either + above_either
 """These suit a target whose scalar minimum and maximum are single instructions."""
+
+
+# For a machine whose instructions may hold the constant next door
+
+
+@rule(for_each=[(ult, ule), (slt, sle)], name="{strict}_constant_is_loose")
+def upper_bound_is_loose(strict: LaneOp, loose: LaneOp, x: Int, c: Const) -> Equation:
+    return equal(strict(x, c), loose(x, c - 1), when=strict(c - 1, c))
+
+
+@rule(for_each=[(ult, ule), (slt, sle)], name="constant_{strict}_is_loose")
+def lower_bound_is_loose(strict: LaneOp, loose: LaneOp, x: Int, c: Const) -> Equation:
+    return equal(strict(c, x), loose(c + 1, x), when=strict(c, c + 1))
+
+
+LOOSENINGS = upper_bound_is_loose + lower_bound_is_loose

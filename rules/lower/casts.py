@@ -6,7 +6,12 @@ from ..analysis.lanes import bitcast_lanes, take
 from ..prelude import *
 
 
-@rule(for_each=[trunc, truncate_ssat_s, truncate_usat_u, truncate_ssat_u], name="{op}_in_steps", on=vectors)
+@rule(on=lambda type_: vectors(type_) or type_ is i64)
+def trunc_in_steps(x: Int, narrow: Narrower) -> Equation | None:
+    return equal(trunc(x, narrow), trunc(trunc(x, half(x.type)), narrow)) if narrow is not half(x.type) else None
+
+
+@rule(for_each=[truncate_ssat_s, truncate_usat_u, truncate_ssat_u], name="{op}_in_steps", on=vectors)
 def narrow_in_steps(op: LaneOp, x: Int, narrow: Narrower) -> Equation | None:
     first = truncate_ssat_s if op is truncate_ssat_u else op
     return equal(op(x, narrow), op(first(x, half(x.type)), narrow)) if narrow is not half(x.type) else None

@@ -3,7 +3,7 @@
 from ..prelude import *
 
 
-@rule(on=vectors)
+@rule
 def uadd_sat_by_umin(x: Int, y: Int) -> Equation:
     return equal(uadd_sat(x, y), umin(x, ~y) + y)
 

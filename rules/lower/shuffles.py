@@ -101,3 +101,10 @@ def permute_by_bytes(table: IntVector, index: IntVector) -> Equation:
     places = firsts + const([place % size for place in range(total)], firsts.type) & total - 1
     permuted = bitcast_lanes(permute(bitcast_lanes(table, 8), places), table.type.bits)
     return equal(permute(table, index), permuted, when=ult(index, table.type.lanes))
+
+
+@rule(on=fixed_vectors)
+def extract_at_a_clamped_index(v: Vector, index: VaryingIndex) -> Equation:
+    """This is for a machine whose instruction needs the index to be in range."""
+    inside = extract_element(v, umin(index, v.type.lanes - 1))
+    return equal(extract_element(v, index), select(ult(index, v.type.lanes), inside, from_bits(0, inside.type)))

@@ -6,9 +6,6 @@ from functools import cache, lru_cache, partial
 
 from pyrsistent import pmap
 
-from eqsel.rules.combine.memory import FIXED_CONVERTING_ACCESSES
-from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.lower.gathers import TO_INSTRUCTIONS, unfold_access
 from eqsel.terms import Term, Type
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
@@ -19,28 +16,26 @@ from ..instruction import Instruction
 from ..target import CustomSelector, Family, Target
 from ..toolchain import Toolchain
 from . import (
+    combine,
     conditions,
     floats,
     frames,
-    lowerings,
+    lower,
     memory,
     peephole,
     predicates,
     reductions,
-    rules,
     scalars,
     shuffles,
     sve,
     sve_floats,
     sve_lanes,
-    sve_lowerings,
     sve_memory,
     undefined_behaviour,
     vectors,
     widening,
 )
 from .features import EXTENSIONS, needed_by
-from .idioms import IDIOMS
 from .registers import OPPOSITES, holds_any, holds_fixed, is_general
 
 _COST_ALIASES = [
@@ -167,11 +162,10 @@ def profile(name: str) -> Target:
         [partial(_of_baseline, family) for family in families] if is_baseline else families,
         frames.Aapcs(EXTENSIONS[name]),
         V2 if has_sve else N1,
-        lowerings=lowerings.LOWERINGS
-        + (LOWERINGS - unfold_access + TO_INSTRUCTIONS + sve_lowerings.LOWERINGS if has_sve else LOWERINGS),
-        early=IDIOMS,
+        lowerings=lower.SVE_LOWERINGS if has_sve else lower.LOWERINGS,
+        early=combine.EARLY,
+        late=combine.SVE_LATE if has_sve else combine.LATE,
         fuses_casts=True,
-        late=rules.RULES + FIXED_CONVERTING_ACCESSES if has_sve else rules.RULES,
         custom_selectors=pmap(CUSTOM_SELECTORS),
         undefined_behaviour=pmap(
             undefined_behaviour.UNDEFINED_BEHAVIOUR | ({} if has_sve else undefined_behaviour.NEON_SHIFTS)

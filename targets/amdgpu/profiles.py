@@ -5,9 +5,6 @@ from functools import cache, lru_cache, partial
 
 from pyrsistent import pmap
 
-from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.lower.arithmetic import umulh_by_halves
-from eqsel.rules.lower.memory import WIDENING_WITH_OFF_LANES
 from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
@@ -15,7 +12,7 @@ from eqsel.terms.term import CONST, Op
 from ..costs import DISPATCH, Usage
 from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
-from . import estimates, floats, halves, lowerings, memory, moves, rules, scalars, sequences, undefined_behaviour
+from . import combine, estimates, floats, halves, lower, memory, moves, scalars, sequences, undefined_behaviour
 from .convention import DeviceFunctions
 from .dual_issue import can_pair
 from .generations import GENERATIONS
@@ -62,9 +59,9 @@ def profile(name: str) -> Target:
         [partial(family, gpu) for family in FAMILIES],
         DeviceFunctions(gpu),
         lambda line: _opcode_usage(line.partition(" ")[0]),
-        lowerings=lowerings.LOWERINGS + LOWERINGS - WIDENING_WITH_OFF_LANES - umulh_by_halves,
-        late=rules.RULES + rules.RDNA_RULES if gpu.is_rdna else rules.RULES,
-        disabled=packed.DISABLED,
+        lowerings=lower.LOWERINGS,
+        late=combine.RDNA_LATE if gpu.is_rdna else combine.LATE,
+        disabled=combine.DISABLED,
         custom_selectors=pmap(custom_selectors),
         undefined_behaviour=pmap(
             undefined_behaviour.UNDEFINED_BEHAVIOUR

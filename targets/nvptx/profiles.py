@@ -4,16 +4,13 @@ from functools import cache, partial
 
 from pyrsistent import pmap
 
-from eqsel.rules.combine import RULES
-from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.lower.memory import WIDENING_WITH_OFF_LANES
 from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 
 from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
-from . import costs, floats, lowerings, memory, moves, rules, scalars, undefined_behaviour
+from . import combine, costs, floats, lower, memory, moves, scalars, undefined_behaviour
 from .convention import DeviceFunctions
 from .peephole import peephole
 from .registers import holds
@@ -36,9 +33,9 @@ def profile(name: str) -> Target:
         [*FAMILIES, *(partial(family, capability) for family in BY_CAPABILITY)],
         DeviceFunctions(name),
         costs.usage,
-        lowerings=lowerings.LOWERINGS + LOWERINGS - WIDENING_WITH_OFF_LANES,
-        late=rules.RULES,
-        disabled=packed.DISABLED + RULES.named("add_only_if_*"),  # ptxas fuses a chosen addend into a sum
+        lowerings=lower.LOWERINGS,
+        late=combine.LATE,
+        disabled=combine.DISABLED,
         custom_selectors=pmap(CUSTOM_SELECTORS),
         undefined_behaviour=pmap(undefined_behaviour.UNDEFINED_BEHAVIOUR),
         needs_alignment=True,

@@ -7,11 +7,6 @@ from functools import cache
 
 from pyrsistent import pmap
 
-from eqsel.rules.combine import FOR_PROCESSORS
-from eqsel.rules.combine.tables import table_lookups
-from eqsel.rules.lower import LOWERINGS
-from eqsel.rules.lower.gathers import TO_INSTRUCTIONS
-from eqsel.rules.ruleset import RuleSet
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
 from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHUFFLE, SPLICE
@@ -20,15 +15,14 @@ from ..costs import CostTable, Usage, total
 from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
 from . import (
+    combine,
     constants,
     extensions,
     floats,
-    lowerings,
+    lower,
     memory,
     moves,
-    operations,
     reductions,
-    rules,
     scalars,
     shuffles,
     undefined_behaviour,
@@ -137,9 +131,9 @@ def profile(name: str) -> Target:
         (*FAMILIES, *(family for each in switched_on for family in extensions.FAMILIES[each])),
         LP64D(held, switched_on),
         P670,
-        lowerings=lowerings.LOWERINGS + TO_INSTRUCTIONS + LOWERINGS,
-        late=rules.RULES,
-        early=RuleSet.of(FOR_PROCESSORS, operations.IDIOMS, table_lookups("rvv", 16)),
+        lowerings=lower.LOWERINGS,
+        early=combine.EARLY,
+        late=combine.LATE,
         fuses_casts=True,
         custom_selectors=pmap(CUSTOM_SELECTORS),
         undefined_behaviour=pmap(

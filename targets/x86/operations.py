@@ -1,12 +1,13 @@
 """Operations that only x86 has. Each is defined by common ones, so it is evaluated and proved like any other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, flt, lshr, select
 from eqsel.terms.op import BINARY, FLOAT_TO_INT, LaneOp, Lanes, StructuralOp, composite
 from eqsel.terms.term import node
+from eqsel.terms.types import power_of_two_above
 from eqsel.terms.vector import pick
 
 
@@ -88,6 +89,12 @@ def block_lookup(table: Term, indices: Term) -> Term:
     return node(BLOCK_LOOKUP, indices.type, (table, indices))
 
 
+def by_nibble(function: Callable[[Term], Term], indices: Term) -> Term:
+    """Looks up a function of each byte's low four bits. The function is given a constant of all sixteen values."""
+    size = max(power_of_two_above(indices.type.lanes), 16)
+    return block_lookup(function(T.const([place % 16 for place in range(size)], T.i8.with_lanes(size))), indices)
+
+
 def _by_truth_table(table: int, operands: Sequence[Term]) -> Term:
     first, *rest = operands
     half = 1 << len(rest)
@@ -127,6 +134,13 @@ def _least_key(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
 
 
 LEAST_WORD = StructuralOp("least_word", _least_key)
+ORDER_FLIPS: dict[LaneOp, Callable[[Type], int]] = {
+    T.umin: lambda _: 0,
+    T.umax: lambda _: -1,
+    T.smin: lambda type_: type_.min_signed,
+    T.smax: lambda type_: type_.max_signed,
+}
+"""Flipping these bits turns each extreme into the unsigned minimum, which is the only one that x86 searches for."""
 
 
 def least_word(words: Term) -> Term:

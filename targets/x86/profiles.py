@@ -6,15 +6,10 @@ from typing import TypeVar
 
 from pyrsistent import pmap
 
-from eqsel.rules.language import Computed
-from eqsel.rules.lower import LOWERINGS, gathers
-from eqsel.rules.lower import casts as generic_casts
-from eqsel.rules.lower import shuffles as moves
-from eqsel.rules.ruleset import RuleSet
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.term import Op
-from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, INSERT_ELEMENT, SHUFFLE, SPLAT
+from eqsel.terms.vector import BITCAST, EXTRACT_ELEMENT, SHUFFLE
 
 from ..instruction import Instruction
 from ..target import CustomSelector, Target
@@ -23,28 +18,26 @@ from . import (
     PROFILES,
     bits,
     casts,
+    combine,
     floats,
     lanes,
-    lowerings,
+    lower,
     masked,
     masks,
     memory,
     opmasks,
     reductions,
-    rules,
     scalars,
     shuffles,
-    subwords,
     vectors,
 )
 from .convention import SystemV
 from .costs import costs
 from .encodings import as_legacy
 from .features import NEEDS, Cpu, cpu_named, llvm_names
-from .idioms import idioms
 from .operations import AFFINE_MAP, TERNARY_LOGIC
 from .peephole import peephole
-from .search import Search
+from .search import search_for
 from .undefined_behaviour import undefined_behaviour
 
 Subject = TypeVar("Subject")
@@ -87,18 +80,6 @@ _CUSTOM_SELECTORS = {
     TERNARY_LOGIC: vectors.truth_tables,
     shuffles.STEP: shuffles.steps,
 }
-_OUTDONE = RuleSet.of(
-    *(moves.insert_scalars, moves.shuffle_halves_apart, moves.shuffle_sources_apart, moves.move_mask_as_integers),
-    *(generic_casts.trunc_by_masking, generic_casts.lossless_trunc_by_saturation),
-)
-"""The shuffle search and the packs do better, and these would lead the planner round in circles."""
-
-_OF_INDEXED_READS = RuleSet.of(gathers.truncation_unfolds, gathers.extension_unfolds, gathers.pass_through_by_select)
-_OWN_RULES = {"": rules.RULES, "avx2": rules.AVX2_RULES, "avx512": rules.AVX512_RULES}
-_TO_HARDWARE = {
-    "avx2": lowerings.towards_hardware(INDEXED_GATHER),
-    "avx512": lowerings.towards_hardware(INDEXED_SCATTER),
-}
 
 
 def _encoded(
@@ -116,42 +97,21 @@ def _toolchain(name: str, cpu: Cpu) -> Toolchain:
 
 
 @cache
-def _search(name: str) -> Search:
-    """By name, so that the rule that searches can be pickled."""
-    return Search(cpu_named(name), costs(name, cpu_named(name)))
-
-
-def _searching(name: str, effort: int) -> Computed:
-    """The shuffles that rules add are many, and get less effort than those that must be done."""
-    return Computed(
-        f"shuffle_in_{'steps' if effort == shuffles.FULL_EFFORT else 'few_steps'}_on_{name}",
-        (SHUFFLE, SPLAT, INSERT_ELEMENT),
-        lambda term, _: shuffles.in_steps(_search(name), effort, term),
-        shuffles.random_shuffles,
-    )
-
-
-@cache
 def profile(name: str) -> Target:
-    cpu, search = cpu_named(name), _search(name)
+    cpu, search = cpu_named(name), search_for(name)
     custom_selectors: dict[Op, CustomSelector] = {
         op: partial(selector, cpu) for op, selector in _CUSTOM_SELECTORS.items()
     }
     custom_selectors[SHUFFLE] = partial(shuffles.shuffles, search)
-    by_index = RuleSet.of(_OF_INDEXED_READS, [each for feature, each in _TO_HARDWARE.items() if feature in cpu])
     return Target(
         name,
         cpu.holds,
         [_encoded(cpu, partial(family, cpu)) for family in FAMILIES],
         SystemV(cpu),
         costs(name, cpu),
-        lowerings=RuleSet.of(_searching(name, shuffles.FULL_EFFORT), lowerings, subwords, by_index, LOWERINGS)
-        - _OUTDONE
-        - RuleSet.of([moves.permute_at_one_length] * ("avx512vbmi" not in cpu)),
-        late=RuleSet.of(
-            reductions, _searching(name, 1), *(each for feature, each in _OWN_RULES.items() if feature in cpu)
-        ),
-        early=idioms(cpu),
+        lowerings=lower.lowerings(name, cpu),
+        early=combine.early(cpu),
+        late=combine.late(name, cpu),
         custom_selectors=pmap({op: _encoded(cpu, selector) for op, selector in custom_selectors.items()}),
         undefined_behaviour=pmap(undefined_behaviour(search)),
         has_mask_registers="avx512" in cpu,

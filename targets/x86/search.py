@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 
 from eqsel.terms import Term
@@ -10,8 +10,9 @@ from eqsel.terms import Term
 from ..costs import DISPATCH, Usage, total
 from ..instruction import PLACEHOLDER
 from . import splits
+from .costs import costs
 from .encodings import legacy_line
-from .features import Cpu
+from .features import Cpu, cpu_named
 from .matching import SIZES, constant, index, single_steps
 from .registers import SUFFIXES, VIEWS, pointer
 from .splits import Split
@@ -95,8 +96,8 @@ class Search:
     def __init__(self, cpu: Cpu, costs: Callable[[str], Usage]) -> None:
         self.cpu, self._costs = cpu, costs
         self._usage, self._price = partial(_usage, self), partial(_price, self)
-        self._selected, self.price, self.plans = (
-            partial(_selected, self),
+        self._solved, self.price, self.plans = (
+            partial(_solved, self),
             partial(_plan_price, self),
             partial(_plans, self),
         )
@@ -137,7 +138,7 @@ class Search:
 
     def _best(self, wanted: ByteMap, effort: int) -> Plan:
         sources, renumbered = in_order(wanted)
-        return plugged(self._selected(renumbered, effort), dict(enumerate(sources)))
+        return plugged(self._solved(renumbered, effort), dict(enumerate(sources)))
 
     def _joined(self, split: Split, effort: int, limit: float = math.inf) -> Plan | None:
         """None as soon as the parts so far show that it costs more than the limit."""
@@ -150,7 +151,7 @@ class Search:
         for place, (part, _, renumbered) in enumerate(parts):
             if sum(least) > limit:
                 return None
-            solved.append(self._selected(renumbered, effort) if isinstance(part, tuple) else part)
+            solved.append(self._solved(renumbered, effort) if isinstance(part, tuple) else part)
             least[place] = self.price(solved[-1]) * (_SHARED if solved[-1] in solved[:-1] else 1)
         if sum(least) > limit:
             return None
@@ -245,6 +246,12 @@ class Search:
 # All profiles share the room for answers.
 _usage = lru_cache(1 << 12)(Search._usage_of)
 _price = lru_cache(1 << 12)(Search._price_of)
-_selected = lru_cache(1 << 13)(Search._solve)
+_solved = lru_cache(1 << 13)(Search._solve)
 _plan_price = lru_cache(1 << 13)(Search._price_of_plan)
 _plans = lru_cache(1 << 11)(Search._plans_of)
+
+
+@cache
+def search_for(profile: str) -> Search:
+    """A search is found by its profile's name, so that the rule that uses it can be pickled."""
+    return Search(cpu_named(profile), costs(profile, cpu_named(profile)))

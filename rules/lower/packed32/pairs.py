@@ -45,7 +45,7 @@ def below_whole_words(less: LaneOp, x: Int, y: Int) -> Equation:
     return equal(less(x, y), less(high(x), high(y)), when=eq(low(y), 0) | eq(low(x), -1))
 
 
-@_of_pairs(for_each=EXTENSIONS, name="product_of_{extension}_words")
+@rule(for_each=EXTENSIONS, name="product_of_{extension}_words", types=[i64])
 def product_of_words(extension: LaneOp, x: Int, y: Int) -> Equation:
     return equal(x * y, extension(low(x), i64) * extension(low(y), i64), when=fits(i32, extension, x, y))
 
@@ -149,11 +149,6 @@ def add_with_carry_in_words(x: Int, y: Int, carry: Bool) -> Equation:
 def subtract_with_borrow_in_words(x: Int, y: Int, borrow: Bool) -> Equation:
     top = high(x) - high(y) - zext(borrow_out(low(x), low(y), zext(borrow, i32)), i32)
     return equal(x - y - zext(borrow, i64), joined(low(x) - low(y) - zext(borrow, i32), top))
-
-
-@_of_pairs
-def narrow_by_the_low_word(x: Int, narrow: Narrower) -> Equation | None:
-    return equal(trunc(x, narrow), trunc(low(x), narrow)) if narrow is not i32 else None
 
 
 @_of_pairs

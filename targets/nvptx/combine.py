@@ -1,0 +1,32 @@
+"""PTX's optional rules, which all run once types are legal."""
+
+from itertools import product
+
+from eqsel.rules.combine import RULES
+from eqsel.rules.lower.packed32 import arithmetic, counts, dot_products, pairs, permutes
+from eqsel.rules.lower.packed32 import vectors as packed
+from eqsel.rules.lower.packed32.dot_products import DOTS, U4, U8
+from eqsel.rules.prelude import *
+
+
+@rule(for_each=product((shl, lshr), ("below", "past")), name="{shift}_{side}_the_width_needs_no_guard", on=scalars)
+def shift_needs_no_guard(shift: LaneOp, side: str, x: Int, amount: Int) -> Equation:
+    shifted, bits = shift(x, amount), x.type.bits
+    guarded = select(ult(amount, bits), shifted, 0) if side == "below" else select(ult(bits - 1, amount), 0, shifted)
+    return equal(guarded, shifted)
+
+
+@rule(types=[i32])
+def dot_of_nibbles_is_two_of_bytes(x: Int, y: Int, total: Int) -> Equation:
+    low, of_bytes = 0x0F0F_0F0F, DOTS[U8, U8]
+    return equal(
+        DOTS[U4, U4](x, y, total), of_bytes(x & low, y & low, of_bytes(lshr(x, 4) & low, lshr(y, 4) & low, total))
+    )
+
+
+LATE = RuleSet.of(
+    *(packed.RULES, arithmetic.RULES, counts.RULES, permutes, dot_products, dot_of_nibbles_is_two_of_bytes),
+    *(pairs.product_of_words, pairs.below_whole_words, pairs.FUNNELS, pairs.CONSTANT_SHIFTS),
+    *(pairs.less_or_tied_is_a_borrow, shift_needs_no_guard),
+)
+DISABLED = packed.DISABLED + RULES.named("add_only_if_*")  # ptxas fuses a chosen addend into a sum.

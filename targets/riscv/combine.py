@@ -1,0 +1,248 @@
+"""RISC-V's optional rules. The early ones run from the start, and the late ones once types are legal."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from eqsel.rules import samples
+from eqsel.rules.analysis.lanes import (
+    Lane,
+    assemble,
+    join,
+    lanes_of,
+    take,
+)
+from eqsel.rules.combine import FOR_PROCESSORS
+from eqsel.rules.combine.compare import SCALAR_TESTS_OF_EXTREMES
+from eqsel.rules.combine.tables import table_lookups
+from eqsel.rules.prelude import *
+from eqsel.terms.access import advance
+from eqsel.terms.vector import STEP_VECTOR
+
+from .lower import weave_two_at_a_time
+from .operations import fill_bytes, first_lane
+
+# Searches
+
+
+def _searches(draw: Draws) -> Term:
+    mask = var("on", i1.with_lanes(4, draw.one_of((True, False))))
+    steps = step_vector(mask.type.with_bits(32))
+    least = reduce(select(mask, steps, splat(var("n", i32), steps.type)), by=umin)
+    counted = cttz(bitcast(var("each", i1.with_lanes(16)), i16))
+    return draw.one_of((least, counted, select(reduce(mask, by=or_), least, 9)))
+
+
+def _searched(term: Term) -> tuple[Term, Term] | None:
+    """The mask, and the result if no lane is on."""
+    if term.op is cttz and term.args[0].op is BITCAST and not term.type.lanes:
+        return term.args[0].args[0], const(term.type.bits, term.type)
+    if term.op is not REDUCE or term.attrs != (umin,) or len(term.args) > 1 or term.args[0].op is not select:
+        return None
+    on, steps, otherwise = term.args[0].args
+    counts = steps.op is STEP_VECTOR or (steps.op is CONST and steps.attrs == tuple(range(steps.type.lanes)))
+    if not counts or steps.type.count_at(MAX_VSCALE) > steps.type.max_unsigned:
+        return None
+    if otherwise.value is not None:
+        return on, from_bits(otherwise.value, term.type)
+    return (on, otherwise.args[0]) if otherwise.op is SPLAT else None
+
+
+def _first_searched(term: Term) -> tuple[Term, Term] | None:
+    found = _searched(term)
+    return found if found and found[0].type.element is i1 and found[0].type.lanes <= 64 else None
+
+
+@computed(cttz, REDUCE, select, once=True, samples=_searches)
+def search_is_for_the_first_lane(term: Term, _: View) -> Iterator[Term]:
+    """`cttz(bitcast(on)) = umin(first_lane(on), lanes)`, and the like for the least of the selected lane numbers.
+
+    A select on whether any lane is on tests the sign of the same search.
+    """
+    if found := _first_searched(term):
+        yield umin(resize(first_lane(found[0]), term.type, sext), found[1])
+    if term.op is select and term.args[0].op is REDUCE:
+        mask = term.args[0].args[0]
+        if mask.type.lanes <= 64 and term.args[0] is reduce(mask, by=or_):
+            yield term.with_args((sle(0, first_lane(mask)), *term.args[1:]))
+
+
+def _zero_byte_marks(x: Term, last: str) -> Term:
+    """The lowest byte with its top bit set is the word's lowest zero byte. Any of three factors may come last."""
+    factors = {"tops": const(0x8080_8080_8080_8080, i64), "complement": ~x, "borrows": x + -0x0101_0101_0101_0101}
+    outer = factors.pop(last)
+    return and_(*factors.values()) & outer
+
+
+_FACTORS = ("tops", "complement", "borrows")
+
+
+@rule(
+    for_each=product((eq, ne), _FACTORS),
+    name="zero_byte_{test}_with_{last}_last_is_by_filling",
+    types=[i64],
+    on=scalars,
+)
+def zero_byte_is_tested_by_filling(test: LaneOp, last: str, x: Int) -> Equation:
+    filled, ones = fill_bytes(x), i64.max_unsigned
+    return equal(test(_zero_byte_marks(x, last), 0), ule(ones, filled) if test is eq else ult(filled, ones))
+
+
+@rule(for_each=_FACTORS, name="zero_byte_search_with_{last}_last_is_by_filling", types=[i64], on=scalars)
+def zero_byte_is_found_by_filling(last: str, x: Int) -> Equation:
+    return equal(cttz(_zero_byte_marks(x, last)), umin(cttz(~fill_bytes(x)) + 7, 64))
+
+
+@rule(
+    for_each=[eq, ne], name="bytes_{test}_zero_by_filling", types=[i8], on=lambda type_: type_ is vec(8, i8), lanes=(8,)
+)
+def bytes_are_tested_by_filling(test: LaneOp, v: IntVector) -> Equation:
+    filled = fill_bytes(bitcast(v, i64))
+    return equal(bitcast(sext(test(v, 0), i8), i64), filled if test is ne else ~filled)
+
+
+# Shuffles
+
+
+def _strides(draw: Draws) -> Term:
+    a, step = var("a", i8.with_lanes(8)), draw.one_of((2, 4))
+    source = draw.one_of((a, sext(a, i16), zext(a, i32)))
+    return shuffle(source, mask=range(draw.one_of(range(step)), 8, step))
+
+
+@computed(SHUFFLE, samples=_strides)
+def stride_is_a_narrowing(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(v, every k-th lane) = trunc(lshr(bitcast(v), c))`."""
+    (mask,), t, source = term.attrs, term.type, term.args[0]
+    step = source.type.lanes // t.lanes
+    is_stride = step in (4, 8) and 0 <= mask[0] < step and mask == tuple(range(mask[0], source.type.lanes, step))
+    if is_stride and source.type.lanes == step * t.lanes and t.is_int and 8 <= t.bits <= 64 // step:
+        yield trunc(lshr(bitcast(source, t.with_bits(step * t.bits)), mask[0] * t.bits), t)
+
+
+@computed(SHUFFLE, samples=_strides)
+def shuffle_before_extending(term: Term, view: View) -> Iterator[Term]:
+    """`shuffle(zext(v), mask) = zext(shuffle(v, mask))`, and the like for `sext`, even for a run of lanes."""
+    if len(term.args) == 1 and min(term.attrs[0]) >= 0:
+        for enode in view.nodes(term.args[0]):
+            if enode.op in EXTENSIONS and enode.type.lanes and enode.args[0].type.bits > 1:
+                yield node(enode.op, term.type, (shuffle(enode.args[0], mask=term.attrs[0]),))
+
+
+def _long_shuffles(draw: Draws) -> Term:
+    a = var("a", i16.with_lanes(draw.one_of((24, 16))))
+    return shuffle(a, mask=draw.mask(draw.one_of((8, 24)), [a]))
+
+
+@computed(SHUFFLE, samples=_long_shuffles)
+def gather_a_register_at_a_time(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(v, mask) = concat of one shuffle for each register`, as a gather from a group costs its size squared."""
+    lanes, step = lanes_of(term), 128 // max(term.type.bits, 8)
+    moves = {(source, at - place) for place, (source, at) in enumerate(lanes) if source.op is not CONST}
+    if (
+        term.type.bits == 1
+        or len(moves) <= 4
+        or not step < max(each.type.count for each in (term, *term.args)) <= 4 * step
+    ):
+        return
+
+    def in_its_register(source: Term, at: int) -> Lane:
+        places = range(at - at % step, min(at - at % step + step, source.type.lanes))
+        return (take(source, places), at % step) if source.type.lanes > step else (source, at)
+
+    parts = [[in_its_register(*lane) for lane in lanes[at : at + step]] for at in range(0, len(lanes), step)]
+    yield join([assemble(each, term.type.with_lanes(len(each))) for each in parts])
+
+
+def _stored_joins(draw: Draws) -> Term:
+    parts = [var(name, i16.with_lanes(4)) for name in "abc"[: draw.one_of((2, 3))]]
+    return store(memory, samples.ADDRESS, join(parts))
+
+
+@computed(STORE, samples=_stored_joins)
+def store_the_parts_of_a_join(term: Term, view: View) -> Iterator[Term]:
+    """`store(p, concat(a, b)) = store(p, a) and then store(p + size of a, b)`, for up to four parts."""
+    state, address, value = term.args
+    if value.type.bits < 8:
+        return
+    for enode in view.nodes(value):
+        if enode.op is SHUFFLE and 1 < len(enode.args) <= 4 and enode is join(enode.args):
+            stored, offset = state, 0
+            for part in enode.args:
+                stored, offset = store(stored, advance(address, offset), part), offset + part.type.size // 8
+            yield stored
+
+
+# Arithmetic on vectors
+
+
+@rule(for_each=[(ashr, lshr), (ashr_round, lshr_round)], name="floor_goes_before_{shift}", types=WORDS[1:], on=vectors)
+def floor_goes_before_shift(shift: LaneOp, logical: LaneOp, x: Int, c: Const, narrow: Narrower) -> Equation:
+    clipped = truncate_usat_u(logical(smax(x, 0), c), narrow)
+    return equal(truncate_ssat_u(shift(x, c), narrow), clipped, when=ult(c - 1, x.type.bits - 1))
+
+
+@rule(for_each=EXTENSIONS, name="multiple_widens_from_{extension}_halves", types=WORDS[2:], on=vectors)
+def multiple_widens_from_halves(extension: LaneOp, x: Int, c: Const) -> Equation:
+    narrow = half(x.type)
+    return equal(x * c, extension(trunc(x, narrow), x.type) * c, when=fits(narrow, extension, x, c))
+
+
+# Constants that are too long for an immediate
+
+
+@rule(types=(i32, i64), on=scalars)
+def below_a_power_leaves_nothing_above(x: Int, c: Const) -> Equation:
+    return equal(ult(x, c), eq(lshr(x, cttz(c)), 0), when=is_power_of_two(c) & ult(2047, c))
+
+
+@rule(types=(i32, i64), on=scalars)
+def from_a_power_leaves_something_above(x: Int, c: Const) -> Equation:
+    return equal(ult(c, x), ne(lshr(x, cttz(c + 1)), 0), when=is_power_of_two(c + 1) & ult(2047, c))
+
+
+@rule(for_each=[eq, ne], name="low_bits_{test}_zero_at_the_top", types=(i32, i64), on=scalars)
+def low_bits_are_tested_at_the_top(test: LaneOp, x: Int, mask: Const) -> Equation:
+    return equal(test(x & mask, 0), test(x << ctlz(mask), 0), when=is_power_of_two(mask + 1) & ult(2047, mask))
+
+
+@rule(types=(i32, i64), on=scalars)
+def high_bits_are_compared_lower_down(x: Int, mask: Const, c: Const) -> Equation:
+    is_high = is_power_of_two(-mask) & ult(2048, -mask) & eq(c & ~mask, 0)
+    return equal(eq(x & mask, c), eq(x >> cttz(mask), c >> cttz(mask)), when=is_high)
+
+
+@rule(types=(i32, i64), on=scalars)
+def long_constant_is_subtracted(x: Int, c: Const) -> Equation:
+    return equal(x + c, x - -c, when=slt(c, -2048))
+
+
+# Selects
+
+
+@rule(types=WORDS, on=scalars)
+def select_on_either_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation:
+    return equal(select(first | second, x, y), select(first, x, select(second, x, y)))
+
+
+@rule(types=WORDS, on=scalars)
+def select_on_both_is_two(x: Int, y: Int, first: Bool, second: Bool) -> Equation:
+    return equal(select(first & second, x, y), select(first, select(second, x, y), y))
+
+
+@rule(for_each=[(eq, ne), (ne, eq), (slt, sle), (ult, ule)], name="select_on_the_opposite_of_{test}", types=WORDS)
+def select_on_the_opposite(test: LaneOp, opposite: LaneOp, x: Int, y: Int, a: Int, b: Int) -> Equation:
+    """Only the arm for false is overwritten, and only the arm for true can be a scalar."""
+    return equal(select(test(x, y), a, b), select(opposite(y, x), b, a))
+
+
+EARLY = RuleSet.of(
+    *(FOR_PROCESSORS, search_is_for_the_first_lane, zero_byte_is_tested_by_filling, zero_byte_is_found_by_filling),
+    *(bytes_are_tested_by_filling, table_lookups("rvv", 16)),
+)
+LATE = RuleSet.of(
+    *(multiple_widens_from_halves, long_constant_is_subtracted, select_on_either_is_two, select_on_both_is_two),
+    *(low_bits_are_tested_at_the_top, weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join),
+    *(SCALAR_TESTS_OF_EXTREMES, floor_goes_before_shift, below_a_power_leaves_nothing_above),
+    *(from_a_power_leaves_something_above, high_bits_are_compared_lower_down, select_on_the_opposite),
+    *(stride_is_a_narrowing, shuffle_before_extending),
+)
