@@ -15,6 +15,7 @@ def by_floats(name: str, truncate: Callable[[Term, Type], Term]) -> Computed:
     """A quotient of integers that a float holds exactly is never so near the next integer that it rounds to it."""
 
     def divide(term: Term, view: View) -> Iterator[Term]:
+        """`x / y = truncate(sitofp(x) / sitofp(y))`, for integers of up to 32 bits."""
         facts, is_signed = [view.facts(arg) for arg in term.args], term.op is sdiv
         largest = max(max(-each.smin, each.smax) if is_signed else each.umax for each in facts)
         if (

@@ -112,20 +112,20 @@ def splice_by_permutes(v: Vector, w: Vector, offset: Offset) -> Equation:
     )
 
 
-def _permutations(draw: Draws) -> Term:
-    return permute(_scalable(draw, draw.one_of((i16, i1))), _scalable(draw, i32, "i") & 15)
+@rule(on=scalable_vectors, lanes=(1, 2))
+def permute_by_halves_of_the_indices(v: Vector, indices: OtherIndices) -> Equation | None:
+    if not _can_be_halved(indices.type):
+        return None
+    return equal(permute(v, indices), concat(*[permute(v, part) for part in halves(indices)]))
 
 
-@computed(PERMUTE, samples=_permutations)
-def permute_scalable_halves(term: Term, _: View) -> Iterator[Term]:
-    """`permute(v, concat(i, j)) = concat(permute(v, i), permute(v, j))`, and
-    `permute(concat(v, w), i) = permute(v, i) | permute(w, i - length of v)`."""
-    vector, indices = term.args
-    if _can_be_halved(indices.type):
-        yield concat(*[permute(vector, part) for part in halves(indices)])
-    if _can_be_halved(vector.type) and vector.type.lanes * MAX_VSCALE <= indices.type.max_unsigned:
-        (low, high), cut = halves(bits_of(vector)), splat(resize(_cut(vector), indices.type), indices.type)
-        yield with_type(permute(low, indices) | permute(high, indices - cut), term.type)
+@rule(on=_can_be_halved, lanes=(2,))
+def permute_scalable_halves(v: Vector, indices: OtherIndices) -> Equation | None:
+    if v.type.lanes * MAX_VSCALE > indices.type.max_unsigned:
+        return None
+    (low, high), cut = halves(bits_of(v)), splat(resize(_cut(v), indices.type), indices.type)
+    whole = permute(v, indices)
+    return equal(whole, with_type(permute(low, indices) | permute(high, indices - cut), whole.type))
 
 
 @rule(on=scalable_vectors)

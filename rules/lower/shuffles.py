@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from eqsel.terms.term import constant_lanes
 from eqsel.terms.types import power_of_two_above
 
 from .. import samples
@@ -69,19 +68,16 @@ def shuffle_sources_apart(term: Term, _: View) -> Iterator[Term]:
         yield assemble(sides[0], term.type) | assemble(sides[1], term.type)
 
 
-def _lookups(draw: samples.Draws) -> Term:
-    table = draw.constant(i8.with_lanes(draw.one_of((16, 32))))
-    return permute(table, var("i", i8.with_lanes(draw.one_of((8, 24, 32)))) & 31)
-
-
-@computed(PERMUTE, samples=_lookups)
-def permute_at_one_length(term: Term, _: View) -> Iterator[Term]:
-    """`permute(c, i) = the same with the shorter of the table and its indices filled out`."""
-    (table, indices), lanes = term.args, max(each.type.lanes for each in term.args)
-    if table.op is CONST and not table.type.scalable and not term.type.scalable and table.type.lanes != term.type.lanes:
-        entries = from_bits([*constant_lanes(table), *[0] * (lanes - table.type.lanes)], table.type.with_lanes(lanes))
-        padded = take(indices, [place % term.type.lanes for place in range(lanes)])
-        yield take(permute(entries, padded), range(term.type.lanes))
+@rule(types=(*BITS, *FLOATS), on=fixed_vectors, lanes=(2, 3))
+def permute_at_one_length(table: ConstVector, indices: OtherIndices) -> Equation | None:
+    """The shorter of the table and its indices is filled out."""
+    size, count = table.type.lanes, indices.type.lanes
+    if size == count or indices.type.scalable:
+        return None
+    places = range(max(size, count))
+    entries = shuffle(table, mask=[place if place < size else ZERO_LANE for place in places])
+    padded = take(indices, [place % count for place in places])
+    return equal(permute(table, indices), take(permute(entries, padded), range(count)))
 
 
 def _is_a_short_table(type_: Type) -> bool:

@@ -13,6 +13,7 @@ from eqsel.rules.lower.gathers import TO_INSTRUCTIONS, unfold_access
 from eqsel.rules.prelude import *
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.meaning import lanes_from
+from eqsel.terms.numbers import folded
 
 from .operations import by_low_byte, fmaxnm, fminnm
 from .registers import LONGEST, container
@@ -60,23 +61,29 @@ def count_ones_by_halves(v: IntVector) -> Equation:
     return equal(ctpop(v), uadd_halves(bitcast(ctpop(bitcast_lanes(v, v.type.bits // 2)), v.type)))
 
 
-def _crossed(v: Term, swapped: Term) -> Term:
-    """Only the low halves of the cross products matter, and one multiplication of 32-bit lanes gives those."""
-    return bitcast_lanes(bitcast_lanes(v, 32) * bitcast_lanes(swapped, 32), 64)
+def _products(draw: Draws) -> Term:
+    x, y = (var(name, i64.with_lanes(2)) for name in "xy")
+    return x * draw.one_of((y, lshr(y, 32), draw.constant(y.type)))
 
 
-def _low_product(v: Term, w: Term) -> Term:
-    return zext(trunc(v, i32), i64) * zext(trunc(w, i32), i64)
+@computed(mul, samples=_products)
+def cross_products_by_halves(term: Term, view: View) -> Iterator[Term]:
+    """`v * w = (the sum of the cross products of the halves << 32) + the product of the low halves`.
 
-
-@rule(types=[i64], on=fixed_vectors, lanes=(1, 2))
-def cross_products_by_halves(v: IntVector, w: IntVector) -> Equation:
-    return equal(v * w, (uadd_halves(_crossed(v, rotl(w, 32))) << 32) + _low_product(v, w))
-
-
-@rule(types=[i64], on=fixed_vectors, lanes=(1, 2))
-def one_cross_product_by_halves(v: IntVector, w: IntVector) -> Equation:
-    return equal(v * w, _crossed(v, w << 32) + _low_product(v, w), when=fits(i32, zext, w))
+    Only the low halves of the cross products matter, and one multiplication of 32-bit lanes gives those.
+    """
+    if term.type.lanes and term.type.bits == 64 and not term.type.scalable:
+        x, y = term.args
+        lows = [
+            from_bits([lane & i32.max_unsigned for lane in factor.attrs], factor.type)
+            if factor.op is CONST
+            else zext(trunc(factor, i32), factor.type)
+            for factor in term.args
+        ]
+        is_small = view.facts(y).umax <= i32.max_unsigned
+        swapped = folded(shl if is_small else rotl, y.type, (y, from_bits(32, y.type)))
+        crossed = bitcast_lanes(bitcast_lanes(x, 32) * bitcast_lanes(swapped, 32), 64)
+        yield (crossed if is_small else uadd_halves(crossed) << 32) + lows[0] * lows[1]
 
 
 def _extremes(draw: Draws) -> Term:
@@ -192,7 +199,7 @@ def extract_from_a_whole_register(v: Vector, index: Index) -> Equation:
 _NEON = RuleSet.of(
     *(variable_lane_by_table, shift_by_low_byte, shift_by_clamped_byte, extreme_after_quieting),
     *(conversion_at_one_width, conversion_of_bytes_by_halves, by_floats("neon", fptosi_sat)),
-    *(count_ones_by_halves, one_cross_product_by_halves, cross_products_by_halves, reduce_skipping_every_nan),
+    *(count_ones_by_halves, cross_products_by_halves, reduce_skipping_every_nan),
     *(mask_to_integer_by_pairs, reduce_logic_in_a_word, access_lanes_by_mask_bits),
 )
 LOWERINGS = _NEON + lower.LOWERINGS

@@ -1,5 +1,6 @@
 """PTX's optional rules, which all run once types are legal."""
 
+from collections.abc import Iterator
 from itertools import product
 
 from eqsel.rules.combine import RULES
@@ -16,12 +17,18 @@ def shift_needs_no_guard(shift: LaneOp, side: str, x: Int, amount: Int) -> Equat
     return equal(guarded, shifted)
 
 
-@rule(types=[i32])
-def dot_of_nibbles_is_two_of_bytes(x: Int, y: Int, total: Int) -> Equation:
-    low, of_bytes = 0x0F0F_0F0F, DOTS[U8, U8]
-    return equal(
-        DOTS[U4, U4](x, y, total), of_bytes(x & low, y & low, of_bytes(lshr(x, 4) & low, lshr(y, 4) & low, total))
+def _dots(draw: Draws) -> Term:
+    other = draw.one_of((var("b", i32), const(0x1020_0401, i32), const(0x8100_2040, i32)))
+    return DOTS[U4, U4](
+        var("a", i32) & draw.one_of((-1, 0xFF00_00FF)), other, draw.one_of((const(0, i32), var("c", i32)))
     )
+
+
+@computed(DOTS[U4, U4], samples=_dots)
+def dot_of_nibbles_is_two_of_bytes(term: Term, _: View) -> Iterator[Term]:
+    """`a dot product of nibbles = one of the bytes' low nibbles + one of their high nibbles`."""
+    (a, b, total), low = term.args, 0x0F0F_0F0F
+    yield DOTS[U8, U8](a & low, b & low, DOTS[U8, U8](lshr(a, 4) & low, lshr(b, 4) & low, total))
 
 
 LATE = RuleSet.of(

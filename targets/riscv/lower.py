@@ -40,9 +40,17 @@ def extreme_with_nan_first(extreme: LaneOp, of_numbers: LaneOp, x: Float, y: Flo
     return equal(extreme(x, y), select(feq(x, x) & feq(y, y), of_numbers(x, y), nan))
 
 
-@rule(for_each=_OF_NUMBERS, name="reduce_{extreme}_with_nan_first", on=lambda type_: type_.lanes > 1, lanes=(2,))
-def reduce_with_nan_first(extreme: LaneOp, of_numbers: LaneOp, v: FloatVector) -> Equation:
-    return equal(reduce(v, by=extreme), select(reduce(fne(v, v), by=or_), nan, reduce(v, by=of_numbers)))
+def _float_reductions(draw: Draws) -> Term:
+    return reduce(var("a", vec(2, f16, scalable=draw.one_of((True, False)))), by=draw.one_of((minimum, maximum)))
+
+
+@computed(REDUCE, samples=_float_reductions)
+def reduce_with_nan_first(term: Term, _: View) -> Iterator[Term]:
+    """`reduce(v, by=minimum) = select(any lane is a NaN, nan, reduce(v, by=minimumnum))`, and so for `maximum`."""
+    (vector, *start), (by,) = term.args, term.attrs
+    if by in (minimum, maximum) and not start and vector.type.lanes > 1:
+        of_numbers = reduce(vector, by=minimumnum if by is minimum else maximumnum)
+        yield select(reduce(fne(vector, vector), by=or_), nan, of_numbers)
 
 
 @rule(for_each=[(umulh, zext), (smulh, sext)], name="{high}_in_one_register", types=WORDS[:3], on=scalars)

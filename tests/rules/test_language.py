@@ -109,7 +109,6 @@ def test_computed_rule_takes_the_function_that_builds_its_terms():
         computed(ugt, samples=lambda _: a)
 
 
-@pytest.mark.xfail(reason="the targets' own rules still repeat some general ones", strict=True)
 def test_no_two_rules_have_the_same_sides():
     owners = {}
     for member in every_rule():
@@ -118,3 +117,10 @@ def test_no_two_rules_have_the_same_sides():
                 sides = up_to_renaming(node(eq, i1, (equation.left, equation.right)))
                 owners.setdefault(sides, set()).add(member.name)
     assert not {tuple(sorted(names)) for names in owners.values() if len(names) > 1}
+
+
+def test_each_computed_rule_states_its_equation():
+    for member in every_rule():
+        if isinstance(member, Computed):
+            function = getattr(member.function, "func", member.function)
+            assert "=" in (function.__doc__ or "").split("\n\n")[0], member.name
