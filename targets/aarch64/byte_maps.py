@@ -45,8 +45,11 @@ def permutations() -> list[tuple[str, Sequence[int]]]:
             orders[f"trn{sources}"] = [(at % 2, at - at % 2 + odd) for at in lanes]
         for group in (each for each in (2, 4, 8) if each > unit):
             orders[f"rev{8 * group} $d:{v}, ${{0}}:{v}"] = [(0, at ^ group // unit - 1) for at in range(count)]
-        for start in range(1, size) if unit == 1 else ():
-            orders[f"ext $d:{v}, ${{0}}:{v}, ${{1}}:{v}, #{start}"] = [divmod(start + at, size) for at in range(size)]
+        if unit == 1:
+            for start in range(1, size):
+                orders[f"ext $d:{v}, ${{0}}:{v}, ${{1}}:{v}, #{start}"] = [
+                    divmod(start + at, size) for at in range(size)
+                ]
         for syntax, order in orders.items():
             table.append((syntax, [16 * source + lane * unit + at for source, lane in order for at in range(unit)]))
     return table

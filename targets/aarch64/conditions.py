@@ -159,12 +159,13 @@ def carries(t: Type) -> Iterator[Instruction]:
 
 def wide_comparisons(t: Type) -> Iterator[Instruction]:
     """The high halves decide, unless they are equal; then the low halves' borrow does."""
-    for word in WORDS[2:] if t is i1 else ():
-        a, b = operands(word, "ab")
-        tests = {code: less(a, b) | eq(a, b) & c for code, less in (("lo", ult), ("lt", slt))}
-        yield setting_flags(
-            f"sbcs {view(word)}zr, $a, $b", tests, {OPPOSITES[x]: ~y for x, y in tests.items()}, c=BORROW
-        )
+    if t is i1:
+        for word in WORDS[2:]:
+            a, b = operands(word, "ab")
+            tests = {code: less(a, b) | eq(a, b) & c for code, less in (("lo", ult), ("lt", slt))}
+            yield setting_flags(
+                f"sbcs {view(word)}zr, $a, $b", tests, {OPPOSITES[x]: ~y for x, y in tests.items()}, c=BORROW
+            )
 
 
 def selects(t: Type) -> Iterator[Instruction]:
@@ -190,12 +191,13 @@ def selects(t: Type) -> Iterator[Instruction]:
         yield plain(f"{name} $d, $b, $a, $c:not", select(c, a, b), d=out, a=operand, b=source, c=FLAGS)
     yield plain("cinc $d, $a, $c", a + zext(c, t), d=out, c=FLAGS)
     yield plain("cinv $d, $a, $c", a ^ T.sext(c, t), d=out, c=FLAGS)
-    for op, form in ((sabd, SIGN32), (uabd, ZERO32)) if t.bits < 32 else ():
-        difference = f"subs $d, $a, $b, {op.name[0]}{EXTENSIONS[t.bits]}"
-        yield flagged(f"{difference}; cneg $d, $d, mi", op(a, b), d=ZERO, a=form)
-        yield flagged("subs $d, $a, $b; cneg $d, $d, mi", op(a, b), d=ZERO, a=form, b=form)
-        if op is uabd:
-            yield flagged(f"{difference}; csel $d, $d, wzr, hs", T.usub_sat(a, b), d=ZERO, a=form)
+    if t.bits < 32:
+        for op, form in ((sabd, SIGN32), (uabd, ZERO32)):
+            difference = f"subs $d, $a, $b, {op.name[0]}{EXTENSIONS[t.bits]}"
+            yield flagged(f"{difference}; cneg $d, $d, mi", op(a, b), d=ZERO, a=form)
+            yield flagged("subs $d, $a, $b; cneg $d, $d, mi", op(a, b), d=ZERO, a=form, b=form)
+            if op is uabd:
+                yield flagged(f"{difference}; csel $d, $d, wzr, hs", T.usub_sat(a, b), d=ZERO, a=form)
     if t.bits == width(t):
         yield flagged("cmp $a, #0; cneg $d, $a, mi", T.abs_(a), d=out)
         yield flagged(f"subs $d, $a, $b; csel $d, $d, {zero}, hs", T.usub_sat(a, b), d=out)

@@ -134,6 +134,9 @@ def _picked(sources: list[Term], places: range | list[int]) -> Term:
 
 def table_reads(term: Term) -> Iterator[Instruction]:
     t, data = term.type, {"k": Data(term.attrs[0])}
-    for size, view, form in _transfers(t) if _is_accessible(t) and term.args[0].value is None else ():
-        syntax = f"adr $t, $k; ldr{size} $d{view}, [$t, $a]"
-        yield plain(syntax, term, d=ZERO if form is GPR else VEC, also=[Output("t", i64, GPR)], early=True, data=data)
+    if _is_accessible(t) and term.args[0].value is None:
+        for size, view, form in _transfers(t):
+            syntax = f"adr $t, $k; ldr{size} $d{view}, [$t, $a]"
+            yield plain(
+                syntax, term, d=ZERO if form is GPR else VEC, also=[Output("t", i64, GPR)], early=True, data=data
+            )

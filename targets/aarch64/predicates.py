@@ -105,22 +105,23 @@ def forms(t: Type) -> Iterator[Instruction]:
 
 
 def logic(t: Type) -> Iterator[Instruction]:
-    for form in (PRED, QUADS)[: 1 + (t.lanes == 1)] if is_predicate(t) else ():
-        a, b, c = operands(t, "abc")
-        alike: dict[str, Any] = dict.fromkeys("abcd", form)
-        results = {"and": a & b, "bic": a & ~b, "eor": a ^ b, "orr": a | b, "orn": a | ~b}
-        for name, result in (results | {"nand": ~(a & b), "nor": ~(a | b)}).items():
-            yield plain(f"{name} $d.b, $g/z, $a.b, $b.b", result, given=ALL, **alike)
-            yield plain(f"{name} $d.b, $c/z, $a.b, $b.b", c & result, **alike)
-        yield plain("not $d.b, $g/z, $a.b", ~a, given=ALL, **alike)
-        for syntax, result in (
-            ("and $d.b, $a/z, $a.b, $b.b", a & b),
-            ("bic $d.b, $a/z, $a.b, $b.b", a & ~b),
-            ("sel $d.b, $a, $a.b, $b.b", a | b),
-            ("sel $d.b, $c, $a.b, $b.b", T.select(c, a, b)),
-            ("sel $d.b, $c, $a.b, $b.b", c & a | ~c & b),
-        ):
-            yield plain(syntax, result, **alike)
+    if is_predicate(t):
+        for form in (PRED, QUADS)[: 1 + (t.lanes == 1)]:
+            a, b, c = operands(t, "abc")
+            alike: dict[str, Any] = dict.fromkeys("abcd", form)
+            results = {"and": a & b, "bic": a & ~b, "eor": a ^ b, "orr": a | b, "orn": a | ~b}
+            for name, result in (results | {"nand": ~(a & b), "nor": ~(a | b)}).items():
+                yield plain(f"{name} $d.b, $g/z, $a.b, $b.b", result, given=ALL, **alike)
+                yield plain(f"{name} $d.b, $c/z, $a.b, $b.b", c & result, **alike)
+            yield plain("not $d.b, $g/z, $a.b", ~a, given=ALL, **alike)
+            for syntax, result in (
+                ("and $d.b, $a/z, $a.b, $b.b", a & b),
+                ("bic $d.b, $a/z, $a.b, $b.b", a & ~b),
+                ("sel $d.b, $a, $a.b, $b.b", a | b),
+                ("sel $d.b, $c, $a.b, $b.b", T.select(c, a, b)),
+                ("sel $d.b, $c, $a.b, $b.b", c & a | ~c & b),
+            ):
+                yield plain(syntax, result, **alike)
     if is_predicate(t):
         yield plain("and $d.b, $a/z, $a.b, $b.b", T.and_(*operands(t, "ab")), d=CLEAN, a=CLEAN)
 
@@ -153,19 +154,20 @@ _FLOAT_ZERO = immediate("0.0", lambda bits, _: None if bits else "0.0", "0.0")
 
 
 def comparisons(t: Type) -> Iterator[Instruction]:
-    for name, test, constant in _tests(t) if t.scalable else ():
-        define = flagged if t.is_int else plain
-        second: dict[str, Any] = {"b": constant} if constant else {}
-        syntax = f"{name} $d.{SUFFIXES[t.bits]}, $g/z, $a, {'#' * bool(constant)}$b"
-        yield define(syntax, test, given=ALL, **second)
-        yield define(syntax, test, d=CLEAN, g=CLEAN, given=every_lane(t), **second)
+    if t.scalable:
+        for name, test, constant in _tests(t):
+            define = flagged if t.is_int else plain
+            second: dict[str, Any] = {"b": constant} if constant else {}
+            syntax = f"{name} $d.{SUFFIXES[t.bits]}, $g/z, $a, {'#' if constant else ''}$b"
+            yield define(syntax, test, given=ALL, **second)
+            yield define(syntax, test, d=CLEAN, g=CLEAN, given=every_lane(t), **second)
 
 
 def governed_comparisons(t: Type) -> Iterator[Instruction]:
     for element in (each for each in (*WORDS, *FLOATS) if is_predicate(t) and each.bits <= container(t)):
         define = flagged if element.is_int else plain
         for (name, test, constant), form in product(_tests(t.with_element(element)), (PRED, CLEAN)):
-            syntax = f"{name} $d.{SUFFIXES[element.bits]}, $m/z, $a, {'#' * bool(constant)}$b"
+            syntax = f"{name} $d.{SUFFIXES[element.bits]}, $m/z, $a, {'#' if constant else ''}$b"
             yield define(syntax, mask_for(t) & test, d=form, m=form, b=constant or VEC)
 
 
@@ -216,9 +218,10 @@ def counts(t: Type) -> Iterator[Instruction]:
 
 def of_fixed_masks(t: Type) -> Iterator[Instruction]:
     """A NEON mask becomes a predicate in which no lane past its own is on, so that it can govern an access."""
-    for bits, form in FIXED_PREDS.items() if t.element is i1 and not t.scalable and t.lanes in COUNTS else ():
-        if holds_fixed(t.with_bits(bits)):
-            d = f"$d.{SUFFIXES[bits]}"
-            yield plain(f"ptrue {d}, vl{t.lanes}", const(1, t), d=form)
-            syntax = f"cmpne {d}, $g/z, {z(bits, 'a')}, #0"
-            yield flagged(syntax, var("a", t), d=form, a=MASKS[bits], g=form, given=every_lane(t))
+    if t.element is i1 and not t.scalable and t.lanes in COUNTS:
+        for bits, form in FIXED_PREDS.items():
+            if holds_fixed(t.with_bits(bits)):
+                d = f"$d.{SUFFIXES[bits]}"
+                yield plain(f"ptrue {d}, vl{t.lanes}", const(1, t), d=form)
+                syntax = f"cmpne {d}, $g/z, {z(bits, 'a')}, #0"
+                yield flagged(syntax, var("a", t), d=form, a=MASKS[bits], g=form, given=every_lane(t))

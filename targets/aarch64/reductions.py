@@ -50,10 +50,14 @@ def pairs(t: Type) -> Iterator[Instruction]:
 
 
 def scalar_pairs(t: Type) -> Iterator[Instruction]:
-    for lanes in (2, 4, 8) if t in FLOATS else ():
-        (a,) = operands(t.with_lanes(lanes), "a")
-        for name, op in ON_FLOATS.items() if a.type.size <= 128 else ():
-            yield plain(f"{name}p $d, $a:v.2{SUFFIXES[t.bits]}", op(extract_element(a, 0), extract_element(a, 1)))
+    if t in FLOATS:
+        for lanes in (2, 4, 8):
+            (a,) = operands(t.with_lanes(lanes), "a")
+            if a.type.size <= 128:
+                for name, op in ON_FLOATS.items():
+                    yield plain(
+                        f"{name}p $d, $a:v.2{SUFFIXES[t.bits]}", op(extract_element(a, 0), extract_element(a, 1))
+                    )
 
 
 def float_sums(t: Type) -> Iterator[Instruction]:
@@ -72,10 +76,11 @@ def reductions(t: Type) -> Iterator[Instruction]:
             yield plain(f"{name}p $d, $a" if scalar else f"{name}p $d:v.2s, $a, $a", reduce(a, by=op), d=VEC)
         elif op not in (T.fadd, fminnm, fmaxnm):  # these depend on the order
             yield plain(f"{name}v $d, $a", reduce(a, by=op), d=VEC)
-    for name, op in SKIPPING_NANS.items() if _pairwise(t) and t.is_float else ():
-        quiet = f"$d:{lanes_view(t)}"
-        syntax = f"{name} {quiet}, $a, $a; {name}{'p' if t.lanes == 2 else 'v'} $d, {quiet}"
-        yield plain(syntax, reduce(a, by=op))
+    if _pairwise(t) and t.is_float:
+        for name, op in SKIPPING_NANS.items():
+            quiet = f"$d:{lanes_view(t)}"
+            syntax = f"{name} {quiet}, $a, $a; {name}{'p' if t.lanes == 2 else 'v'} $d, {quiet}"
+            yield plain(syntax, reduce(a, by=op))
 
 
 def sums_of_fields(t: Type) -> Iterator[Instruction]:
@@ -88,20 +93,23 @@ def sums_of_fields(t: Type) -> Iterator[Instruction]:
         yield plain(f"{sign}adalp $d:{v}, $a:{halves}", c + op(a), tied="c")
         if t.size == 128:
             yield plain(f"{sign}addlv $d, $a:{halves}", reduce(op(a), by=T.add), d=VEC)
-    for sign, op in (("u", F.udot_quarters), ("s", F.sdot_quarters)) if t.element is i32 else ():
-        syntax = f"{sign}dot $d:v.4s, $a:v.16b, $b:v.16b"
-        yield plain(syntax, c + op(a, b), tied="c")
-        yield plain(syntax, op(a, b), tied="c", given={"c": T.const(0, t)})
+    if t.element is i32:
+        for sign, op in (("u", F.udot_quarters), ("s", F.sdot_quarters)):
+            syntax = f"{sign}dot $d:v.4s, $a:v.16b, $b:v.16b"
+            yield plain(syntax, c + op(a, b), tied="c")
+            yield plain(syntax, op(a, b), tied="c", given={"c": T.const(0, t)})
 
 
 def of_masks(t: Type) -> Iterator[Instruction]:
     """Every byte of a mask's lane tells its truth."""
-    for bits, form in MASKS.items() if t.element is T.i1 and t.lanes and not t.scalable else ():
-        if (size := t.lanes * bits) > 128:
-            continue
-        (a,), k, scratch = operands(t, "a"), T.var("k", T.i64), [Output("t", T.i8, VEC)]
-        lane = I.first_part(t.lanes, bits // 8)
-        yield plain("smov $d:x, $a:v.b[$k]", extract_element(a, k), d=SIGN, a=form, k=lane)
-        for name, op in (("umaxv", T.or_), ("uminv", T.and_)) if size in (64, 128) else ():
-            syntax = f"{name} $t, $a:v.{size // 8}b; smov $d:x, $t:v.b[0]"
-            yield plain(syntax, reduce(a, by=op), d=SIGN, a=form, also=scratch)
+    if t.element is T.i1 and t.lanes and not t.scalable:
+        for bits, form in MASKS.items():
+            if (size := t.lanes * bits) > 128:
+                continue
+            (a,), k, scratch = operands(t, "a"), T.var("k", T.i64), [Output("t", T.i8, VEC)]
+            lane = I.first_part(t.lanes, bits // 8)
+            yield plain("smov $d:x, $a:v.b[$k]", extract_element(a, k), d=SIGN, a=form, k=lane)
+            if size in (64, 128):
+                for name, op in (("umaxv", T.or_), ("uminv", T.and_)):
+                    syntax = f"{name} $t, $a:v.{size // 8}b; smov $d:x, $t:v.b[0]"
+                    yield plain(syntax, reduce(a, by=op), d=SIGN, a=form, also=scratch)

@@ -128,8 +128,9 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     yield from (plain("neg $d, $b", -b, d=out, b=form) for form in second_operands(t)[:3])
     yield plain("add $d, $a, #$b", a + b, d=out, b=I.ADDEND)
     yield plain("sub $d, $a, #$b", a + b, d=out, b=I.SUBTRAHEND)
-    for name, addend in (("add", _TWO_ADDENDS), ("sub", _TWO_SUBTRAHENDS)) if t.bits > 8 else ():
-        yield plain(f"{name} $d, $a, #$b&0xfff000; {name} $d, $d, #$b&0xfff", a + b, d=out, b=addend)
+    if t.bits > 8:
+        for name, addend in (("add", _TWO_ADDENDS), ("sub", _TWO_SUBTRAHENDS)):
+            yield plain(f"{name} $d, $a, #$b&0xfff000; {name} $d, $d, #$b&0xfff", a + b, d=out, b=addend)
     if t.bits >= 32:
         yield plain(f"bic $d, $a, $a, asr #{t.bits - 1}", T.smax(a, 0), d=out)
         yield plain(f"and $d, $a, $a, asr #{t.bits - 1}", T.smin(a, 0), d=out)
@@ -296,7 +297,7 @@ def bits(t: Type) -> Iterator[Instruction]:
         yield plain(f"rev{t.bits // 2} $d, $a", T.rotl(T.bswap(a), t.bits // 2), d=out)
         low = I.repeated(0xFF, 16, t.bits)
         yield plain("rev16 $d, $a", lshr(a, 8) & low | a << 8 & low << 8, d=out)
-    counted = f"fmov $d:{SUFFIXES[width(t)]}, $a; cnt $d:v.8b, $d:v.8b" + "; addv $d:b, $d:v.8b" * (t.bits > 8)
+    counted = f"fmov $d:{SUFFIXES[width(t)]}, $a; cnt $d:v.8b, $d:v.8b" + ("; addv $d:b, $d:v.8b" if t.bits > 8 else "")
     yield plain(counted, T.ctpop(a), d=VEC, a=extended(t, ZERO32))
     if t.bits > 8:
         yield plain(counted.rpartition(SEPARATOR)[0], T.ctpop(a), d=VEC, a=extended(t, ZERO32), when=ult(a, 256))

@@ -116,10 +116,11 @@ def shuffles(term: Term) -> Iterator[Instruction]:
     if len(names) == 1 and all(place == at for place, (_, at) in wanted.items()) and names == {term.args[0].name}:
         yield plain("", term, a=VEC)
         return
-    for syntax, _ in single_steps(wanted) if len(names) <= 2 else ():
-        zeros = {ZEROS: from_bits(0, _REGISTER)} if ZEROS in names else {}
-        repeats = t.size == 64 and syntax.startswith(("dup $d:v.16b", "dup $d:v.8h", "dup $d:v.4s", "dup $d:v.2d"))
-        yield plain(syntax, term, given=zeros, forms=forms, d=REPEATED if repeats else VEC)
+    if len(names) <= 2:
+        for syntax, _ in single_steps(wanted):
+            zeros = {ZEROS: from_bits(0, _REGISTER)} if ZEROS in names else {}
+            repeats = t.size == 64 and syntax.startswith(("dup $d:v.16b", "dup $d:v.8h", "dup $d:v.4s", "dup $d:v.2d"))
+            yield plain(syntax, term, given=zeros, forms=forms, d=REPEATED if repeats else VEC)
     if len(lanes := {index for index in term.attrs[0] if index >= 0}) == len(term.args) == 1 and ZEROS not in names:
         yield from (
             plain(f"$a:v.{SUFFIXES[t.bits]}[{min(lanes)}]", term, d=form, a=lane_source(t)) for form in by_element(t)

@@ -128,8 +128,9 @@ def _ternary(t: Type) -> Iterator[Instruction]:
     rotate, turns = f"xar {z(t.bits, 'ddb')}, #$n", T.ne(n & t.bits - 1, 0)
     yield plain(rotate, T.rotl(a ^ b, n), n=RIGHT_ROTATION, tied="a", when=turns)
     yield plain(rotate, T.rotl(a, n), n=RIGHT_ROTATION, tied="a", when=turns, given={"b": const(0, t)})
-    for shift in range(1, 4) if t.bits >= 32 else ():
-        yield plain(f"adr {z(t.bits, 'd')}, [{z(t.bits, 'ab')}, lsl #{shift}]", a + (b << shift))
+    if t.bits >= 32:
+        for shift in range(1, 4):
+            yield plain(f"adr {z(t.bits, 'd')}, [{z(t.bits, 'ab')}, lsl #{shift}]", a + (b << shift))
 
 
 def beyond_neon(t: Type) -> Iterator[Instruction]:
@@ -250,9 +251,10 @@ def bottoms_and_tops(t: Type) -> Iterator[Instruction]:
     for sign, op in (("u", F.uadd_halves), ("s", F.sadd_halves)):
         yield from destructive(f"{sign}adalp", c + op(a), z(low.bits, "a"), "c")
         yield plain(f"{sign}adalp $d, $g/m, {z(low.bits, 'a')}", op(a), tied="c", given=ALL | {"c": const(0, t)})
-    for sign, op in (("u", F.udot_quarters), ("s", F.sdot_quarters)) if t.bits >= 32 else ():
-        yield plain(f"{sign}dot $d, {z(t.bits // 4, 'ab')}", c + op(a, b), tied="c")
-        yield plain(f"{sign}dot $d, {z(t.bits // 4, 'ab')}", op(a, b), tied="c", given={"c": const(0, t)})
+    if t.bits >= 32:
+        for sign, op in (("u", F.udot_quarters), ("s", F.sdot_quarters)):
+            yield plain(f"{sign}dot $d, {z(t.bits // 4, 'ab')}", c + op(a, b), tied="c")
+            yield plain(f"{sign}dot $d, {z(t.bits // 4, 'ab')}", op(a, b), tied="c", given={"c": const(0, t)})
 
 
 def narrowing(t: Type) -> Iterator[Instruction]:

@@ -70,7 +70,8 @@ def conversions(t: Type) -> Iterator[Instruction]:
 
 def to_integers(t: Type) -> Iterator[Instruction]:
     for float_ in (each for each in FLOATS if t.scalable and t.is_int and each.bits <= container(t)):
-        for sign, _, to_integer in CONVERSIONS if t.bits in _INTEGER_WIDTHS[float_.bits] else ():
-            yield from predicated_unary(
-                f"fcvtz{sign}", to_integer(*operands(t.with_element(float_), "a"), t), float_.bits
-            )
+        if t.bits in _INTEGER_WIDTHS[float_.bits]:
+            for sign, _, to_integer in CONVERSIONS:
+                yield from predicated_unary(
+                    f"fcvtz{sign}", to_integer(*operands(t.with_element(float_), "a"), t), float_.bits
+                )

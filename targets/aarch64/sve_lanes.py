@@ -103,7 +103,7 @@ def parts(t: Type) -> Iterator[Instruction]:
         syntax = SEPARATOR.join([*repacked, f"uzp1 {_registers(t, size, 'dat')}"])
         yield plain(syntax, T.concat(x, y), also=scratch, early=True)
     else:
-        for form in (default_form(t), *(LANES_ZERO, LANES_SIGN) * (is_integers(t) and not is_packed(t))):
+        for form in (default_form(t), *((LANES_ZERO, LANES_SIGN) if is_integers(t) and not is_packed(t) else ())):
             yield plain(f"uzp1 {_registers(t, size, 'dab')}", T.concat(x, y), d=form, a=form, b=form)
 
 
@@ -116,11 +116,13 @@ def alternations(t: Type) -> Iterator[Instruction]:
     yield plain(f"{'zip1' if t.lanes == 2 else 'trn1'} {both}", woven)
     yield plain(f"uzp1 {twice}" if t.lanes == 2 else "", every_other(a, 0))
     yield plain(f"{'uzp2' if t.lanes == 2 else 'trn2'} {twice}", every_other(a, 1))
-    for name, form in (("lsr", LANES_ZERO), ("asr", LANES_SIGN)) if is_integers(t) and t.lanes > 2 else ():
-        yield plain(f"{name} {z(2 * size, 'da')}, #{size}", every_other(a, 1), d=form, a=lanes_extended(t, form))
-    for second in (0, 1) if is_whole(t) else ():
-        yield plain(f"zip{second + 1} {both}", T.interleave(halves(a)[second], halves(b)[second]))
-        yield plain(f"uzp{second + 1} {both}", T.concat(every_other(a, second), every_other(b, second)))
+    if is_integers(t) and t.lanes > 2:
+        for name, form in (("lsr", LANES_ZERO), ("asr", LANES_SIGN)):
+            yield plain(f"{name} {z(2 * size, 'da')}, #{size}", every_other(a, 1), d=form, a=lanes_extended(t, form))
+    if is_whole(t):
+        for second in (0, 1):
+            yield plain(f"zip{second + 1} {both}", T.interleave(halves(a)[second], halves(b)[second]))
+            yield plain(f"uzp{second + 1} {both}", T.concat(every_other(a, second), every_other(b, second)))
 
 
 def permutations(t: Type) -> Iterator[Instruction]:
@@ -178,7 +180,7 @@ def fixed_parts(t: Type) -> Iterator[Instruction]:
             f"ptrue $t.{SUFFIXES[size]}, vl{count}",
             f"mov {z(size, 'd')}, $t/m, {z(size, 'u' if spread else 'b')}",
         ]
-        scratch = [Output("t", t.with_bits(1), PRED), *[Output("u", t, VEC)] * bool(spread)]
+        scratch = [Output("t", t.with_bits(1), PRED), *([Output("u", t, VEC)] if spread else [])]
         syntax = SEPARATOR.join([*spread, *merged])
         yield plain(syntax, T.insert_subvector(a, b, index=0), tied="a", also=scratch, early=True)
 
@@ -231,22 +233,22 @@ def reductions(t: Type) -> Iterator[Instruction]:
     }
     for name, op in (ON_INTEGERS | {"and": T.and_, "or": T.or_, "eor": T.xor}).items():
         yield from governed("uaddv $d:d, $g, $a" if op is T.add else f"{name}v $d, $g, $a", op, neutrals[name])
-    for sign, pairs in (
-        (("u", F.uadd_halves), ("s", F.sadd_halves)) if t.bits > 8 and is_packed(t) and is_whole(t) else ()
-    ):
-        yield plain(f"{sign}addv $d:d, $g, {z(t.bits // 2, 'a')}", reduce(pairs(a), by=T.add), d=VEC, given=ALL)
-        if t.bits > 16:
-            inner = var("a", t.with_bits(t.bits // 2).with_lanes(2 * t.lanes, True))
-            twice = reduce(pairs(T.bitcast(pairs(inner), t)), by=T.add)
-            yield plain(f"{sign}addv $d:d, $g, {z(t.bits // 4, 'a')}", twice, d=VEC, given=ALL)
+    if t.bits > 8 and is_packed(t) and is_whole(t):
+        for sign, pairs in (("u", F.uadd_halves), ("s", F.sadd_halves)):
+            yield plain(f"{sign}addv $d:d, $g, {z(t.bits // 2, 'a')}", reduce(pairs(a), by=T.add), d=VEC, given=ALL)
+            if t.bits > 16:
+                inner = var("a", t.with_bits(t.bits // 2).with_lanes(2 * t.lanes, True))
+                twice = reduce(pairs(T.bitcast(pairs(inner), t)), by=T.add)
+                yield plain(f"{sign}addv $d:d, $g, {z(t.bits // 4, 'a')}", twice, d=VEC, given=ALL)
 
 
 def ordered_sums(t: Type) -> Iterator[Instruction]:
     """With no lane on, the start keeps its very bits. That is a select of scalars, and so is listed under them."""
-    for lanes in (2, 4, 8) if t in FLOATS else ():
-        if t.bits * lanes <= 128:
-            (a,), g = operands(t.with_lanes(lanes, True), "a"), var("g", T.i1.with_lanes(lanes, True))
-            yield plain("fadda $d, $g, $d, $a", reduce_where(g, a, var("x", t), by=T.fadd), g=CLEAN, tied="x")
+    if t in FLOATS:
+        for lanes in (2, 4, 8):
+            if t.bits * lanes <= 128:
+                (a,), g = operands(t.with_lanes(lanes, True), "a"), var("g", T.i1.with_lanes(lanes, True))
+                yield plain("fadda $d, $g, $d, $a", reduce_where(g, a, var("x", t), by=T.fadd), g=CLEAN, tied="x")
 
 
 def steps(t: Type) -> Iterator[Instruction]:

@@ -86,12 +86,11 @@ def _variants(t: Type, index: Type | None = None) -> Iterator[_Variant]:
 def _instruction(variant: _Variant, meaning: Term, address: str, **forms: OperandClass) -> Instruction:
     name, access, form = variant
     t, register = access.value.type, "value" if access.writes else "d"
-    syntax = (
-        f"{name} {{$%s:z.{'bhsd'[_lane_size(t).bit_length() - 4]}}}, $mask{'/z' * (not access.writes)}, [{address}]"
-    )
+    suffix, mask = "bhsd"[_lane_size(t).bit_length() - 4], "$mask" if access.writes else "$mask/z"
+    syntax = f"{name} {{${register}:z.{suffix}}}, {mask}, [{address}]"
     given = {} if access.mask in variables([meaning]) else {"mask": const(1, access.mask.type)}
     every_form: dict[str, Any] = {"mask": _mask_form(t), register: form, **forms}
-    return plain(syntax % register, meaning, given=given, **every_form)
+    return plain(syntax, meaning, given=given, **every_form)
 
 
 def _can_mask(t: Type) -> bool:
@@ -99,17 +98,18 @@ def _can_mask(t: Type) -> bool:
 
 
 def contiguous(t: Type) -> Iterator[Instruction]:
-    for variant in _variants(t) if _can_mask(t) else ():
-        access = variant[1]
-        meanings = [access.term]
-        if not access.converts:
-            meanings += [
-                unfolded(access.term),
-                *[store(memory, p, access.value) if access.writes else load(memory, p, t)] * t.scalable,
-            ]
-        yield from (
-            _instruction(variant, each, "$p", p=_address(access.element.bits, _lane_size(t))) for each in meanings
-        )
+    if _can_mask(t):
+        for variant in _variants(t):
+            access = variant[1]
+            meanings = [access.term]
+            if not access.converts:
+                meanings += [
+                    unfolded(access.term),
+                    *[store(memory, p, access.value) if access.writes else load(memory, p, t)] * t.scalable,
+                ]
+            yield from (
+                _instruction(variant, each, "$p", p=_address(access.element.bits, _lane_size(t))) for each in meanings
+            )
 
 
 def whole_registers(t: Type) -> Iterator[Instruction]:
@@ -146,9 +146,9 @@ def _indexings(access: Access, size: int) -> Iterator[tuple[Access, str]]:
     assert access.index is not None
     index, element = f"$index:z.{'d' if size == 64 else 's'}", access.element.bits // 8
     for scale in {1: None, element: None}:
-        shift = f" #{scale.bit_length() - 1}" * (scale > 1)
+        shift = f" #{scale.bit_length() - 1}" if scale > 1 else ""
         if access.index.type.bits == 64:
-            yield access.but(scale=scale), f"$p, {index}" + f", lsl{shift}" * (scale > 1)
+            yield access.but(scale=scale), f"$p, {index}" + (f", lsl{shift}" if scale > 1 else "")
             continue
         for sign in "su":
             yield access.but(scale=scale, signed=sign == "s"), f"$p, {index}, {sign}xtw{shift}"

@@ -118,8 +118,9 @@ def constants(t: Type) -> Iterator[Instruction]:
 
 def arithmetic(t: Type) -> Iterator[Instruction]:
     """The lanes of a spread vector have junk lanes between them, which lane-wise instructions may work on too."""
-    for form in (VEC, SPREAD)[: 1 + is_spreadable(t)] if is_integers(t) else ():
-        yield from _arithmetic(t, form)
+    if is_integers(t):
+        for form in (VEC, SPREAD)[: 1 + is_spreadable(t)]:
+            yield from _arithmetic(t, form)
 
 
 def _arithmetic(t: Type, form: OperandClass) -> Iterator[Instruction]:
@@ -229,16 +230,17 @@ def selects(t: Type) -> Iterator[Instruction]:
 
 
 def masks(t: Type) -> Iterator[Instruction]:
-    for bits, form in MASKS.items() if t.element is i1 and t.lanes and not t.scalable else ():
-        wide = t.with_bits(bits)
-        if not holds_fixed(wide):
-            continue
-        (a, b), v = operands(t, "ab"), bytes_view(wide)
-        for name, op in (LOGIC | {"orn": lambda a, b: a | ~b}).items():
-            yield plain(f"{name} $d:{v}, $a:{v}, $b:{v}", op(a, b), d=form, a=form, b=form)
-        yield plain(f"mvn $d:{v}, $a:{v}", ~a, d=form, a=form)
+    if t.element is i1 and t.lanes and not t.scalable:
+        for bits, form in MASKS.items():
+            wide = t.with_bits(bits)
+            if not holds_fixed(wide):
+                continue
+            (a, b), v = operands(t, "ab"), bytes_view(wide)
+            for name, op in (LOGIC | {"orn": lambda a, b: a | ~b}).items():
+                yield plain(f"{name} $d:{v}, $a:{v}, $b:{v}", op(a, b), d=form, a=form, b=form)
+            yield plain(f"mvn $d:{v}, $a:{v}", ~a, d=form, a=form)
 
-        def spread(constant: Term, wide: Type = wide) -> Term:
-            return from_bits([-lane for lane in constant_lanes(constant)], wide)
+            def spread(constant: Term, wide: Type = wide) -> Term:
+                return from_bits([-lane for lane in constant_lanes(constant)], wide)
 
-        yield from _images(t, form, spread)
+            yield from _images(t, form, spread)

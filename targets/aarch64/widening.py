@@ -37,7 +37,10 @@ def halves(t: Type) -> Iterator[Instruction]:
         return
     (a,) = operands(half(t), "a")
     for extension, other in ((zext, sext), (sext, zext)):
-        for twin, source, form in [("", a, VEC), *[("2", high_half_of(a), VEC), ("2", a, REPEATED)] * (t.size == 128)]:
+        for twin, source, form in [
+            ("", a, VEC),
+            *([("2", high_half_of(a), VEC), ("2", a, REPEATED)] if t.size == 128 else []),
+        ]:
             (whole,) = variables([source])
             yield plain("$a:v", extension(source, t), d=widened(extension, twin), a=form)
             yield plain("$a:v", extension(source, t), d=widened(other, twin), a=form, when=not_negative(whole))
@@ -90,9 +93,10 @@ def long_arithmetic(t: Type) -> Iterator[Instruction]:
             for name, result in results.items():
                 tied = "c" * name.startswith("ml")
                 yield plain(f"{sign}{name}{twin} $d:{whole}, $a{lanes}, $b{lanes}", result, a=form, b=form, tied=tied)
-                for lane in by_element(x.type) if name[0] == "m" else ():
-                    product = substitute([result], {b: extension(y, t)})[0]
-                    yield plain(f"{sign}{name}{twin} $d:{whole}, $a{lanes}, $b", product, a=form, b=lane, tied=tied)
+                if name[0] == "m":
+                    for lane in by_element(x.type):
+                        product = substitute([result], {b: extension(y, t)})[0]
+                        yield plain(f"{sign}{name}{twin} $d:{whole}, $a{lanes}, $b", product, a=form, b=lane, tied=tied)
             yield plain(f"{sign}addw{twin} $d:{whole}, $a:{whole}, $b{lanes}", a + b, b=form)
             yield plain(f"{sign}subw{twin} $d:{whole}, $a:{whole}, $b{lanes}", a - b, b=form)
             absolute = zext(difference(*(map(high_half_of, (x, y)) if twin else (x, y))), t)

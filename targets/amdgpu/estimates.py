@@ -36,8 +36,9 @@ ESTIMATES = {
 
 
 def estimates(gpu: Generation, t: Type) -> Iterator[Instruction]:
-    for name, estimate in {"rcp": reciprocal, **(ESTIMATES if t is f32 else {})}.items() if t in (f32, f64) else ():
-        yield gpu.define(f"v_{name}_{t} $d, $a", estimate(*operands(t, "a")), {"a": MODIFIED})
+    if t in (f32, f64):
+        for name, estimate in {"rcp": reciprocal, **(ESTIMATES if t is f32 else {})}.items():
+            yield gpu.define(f"v_{name}_{t} $d, $a", estimate(*operands(t, "a")), {"a": MODIFIED})
 
 
 def _in_two_parts(number: float) -> tuple[float, float]:

@@ -51,8 +51,9 @@ def median(a: Term, b: Term, c: Term) -> Term:
 @composite(FLOAT_TERNARY)
 def dot_of_halves(a: Term, b: Term, total: Term) -> Term:
     """The first two each hold a pair of halves. The hardware only comes close, and flushes denormals."""
-    for side in (T.trunc, T.high_half) if total.type.element is f32 else ():
-        total += T.fmul(*[T.fpext(with_type(side(bits_of(each), i16), f16), f32) for each in (a, b)])
+    if total.type.element is f32:
+        for side in (T.trunc, T.high_half):
+            total += T.fmul(*[T.fpext(with_type(side(bits_of(each), i16), f16), f32) for each in (a, b)])
     return total
 
 
@@ -93,8 +94,9 @@ def negations(gpu: Generation, t: Type) -> Iterator[tuple[str, Term, dict[str, O
     yield "mul_# $a, $b", -(a * b), {"b": NEGATED}
     for name, op in (("max", ieee_min), ("min", ieee_max)):
         yield f"{name}_# $a, $b", -op(a, b), {"a": NEGATED, "b": NEGATED}
-    for name, rounding in ROUNDINGS.items() if t is not f64 or gpu.is_rdna else ():
-        yield f"{_MIRRORED.get(name, name)}_# $a", -rounding(a), {"a": NEGATED}
+    if t is not f64 or gpu.is_rdna:
+        for name, rounding in ROUNDINGS.items():
+            yield f"{_MIRRORED.get(name, name)}_# $a", -rounding(a), {"a": NEGATED}
 
 
 def _exponent(name: str, sign: int, allowed: range) -> Immediate:
@@ -159,12 +161,23 @@ def mixed_sums() -> Iterator[tuple[str, Term]]:
 
 def comparisons(gpu: Generation, t: Type) -> Iterator[Instruction]:
     """They are all listed with masks, as some are logic on others."""
-    for each in (f32, f64, *[f16] * gpu.is_rdna) if t is i1 else ():
-        a, b = operands(each, "ab")
-        tests = {"eq": T.feq(a, b), "lt": flt(a, b), "le": fle(a, b), "lg": flt(a, b) | flt(b, a), "u": unordered(a, b)}
-        opposites = {"neq": T.fne(a, b), "o": ~tests["u"], **{f"n{name}": ~tests[name] for name in ("lt", "le", "lg")}}
-        for name, result in (tests | opposites).items():
-            yield from gpu.alu(f"v_cmp_{name}_{each} $d, $a, $b", result)
+    if t is i1:
+        for each in (f32, f64, *([f16] if gpu.is_rdna else [])):
+            a, b = operands(each, "ab")
+            tests = {
+                "eq": T.feq(a, b),
+                "lt": flt(a, b),
+                "le": fle(a, b),
+                "lg": flt(a, b) | flt(b, a),
+                "u": unordered(a, b),
+            }
+            opposites = {
+                "neq": T.fne(a, b),
+                "o": ~tests["u"],
+                **{f"n{name}": ~tests[name] for name in ("lt", "le", "lg")},
+            }
+            for name, result in (tests | opposites).items():
+                yield from gpu.alu(f"v_cmp_{name}_{each} $d, $a, $b", result)
 
 
 def precisions(gpu: Generation, t: Type) -> Iterator[Instruction]:

@@ -72,9 +72,10 @@ def sources(gpu: Generation, t: Type) -> Iterator[Instruction]:
     elif t is i32 or gpu.has_halves(t):
         for syntax, meaning in (("-$a", a ^ t.min_signed), ("|$a|", a & t.max_signed), ("-|$a|", a | t.min_signed)):
             yield gpu.define(syntax, meaning, {"d": SELECTED, "a": REGISTER})
-    for bits, form in LOW.items() if t in (i8, i16, i32) else ():
-        if bits <= t.bits:
-            yield gpu.define("$a", a & k, {"d": form, "a": form, "k": _KEEPING[bits]})
+    if t in (i8, i16, i32):
+        for bits, form in LOW.items():
+            if bits <= t.bits:
+                yield gpu.define("$a", a & k, {"d": form, "a": form, "k": _KEEPING[bits]})
     if t is i32:
         yield gpu.define("$a", a << 8 >> 8, {"d": LOW[24], "a": LOW[24]})
         for form in (LOW[5], LOW[6]):
@@ -122,9 +123,10 @@ def wide_constants(gpu: Generation, constant: Term) -> Iterator[Instruction]:
 
 def retypings(gpu: Generation, t: Type) -> Iterator[Instruction]:
     (a,) = operands(t, "a")
-    for form in ((VGPR, HIGH, ZERO) if t.size == 16 else (VGPR,)) if t.is_float else ():
-        yield gpu.define("", with_type(var("a", t.with_bits(t.bits)), t), {"d": form, "a": form})
-        yield gpu.define("", bits_of(a), {"d": form, "a": form})
+    if t.is_float:
+        for form in (VGPR, HIGH, ZERO) if t.size == 16 else (VGPR,):
+            yield gpu.define("", with_type(var("a", t.with_bits(t.bits)), t), {"d": form, "a": form})
+            yield gpu.define("", bits_of(a), {"d": form, "a": form})
     if is_packed(t) and t.is_int:
         yield gpu.define("", bitcast(a, i32))
         yield gpu.define("", bitcast(var("a", i32), t))
@@ -207,8 +209,9 @@ def selects(gpu: Generation, t: Type) -> Iterator[Instruction]:
     if t is i1 or t.lanes or t.bits > 32:
         return
     a, b = operands(t, "ab")
-    for name in "ab" if gpu.has_halves(t) else ():
-        yield gpu.define("v_cndmask_b32 $d, $b, $a, $on", select(on, a, b), {name: r.ANY_WORD})
+    if gpu.has_halves(t):
+        for name in "ab":
+            yield gpu.define("v_cndmask_b32 $d, $b, $a, $on", select(on, a, b), {name: r.ANY_WORD})
     syntax = "v_cndmask_b16 $d:l" if gpu.has_halves(t) else "v_cndmask_b32 $d"
     yield from gpu.alu(f"{syntax}, $b, $a, $on", select(on, a, b), {"a": SELECTED, "b": SELECTED})
     if t.is_int:

@@ -94,8 +94,8 @@ _DOUBLE_ROOT = (
 def _scratch(gpu: Generation, lines: Sequence[str], t: Type) -> list[Output]:
     text = SEPARATOR.join(lines)
     found = [Output(name, t, VGPR) for name in "xyrqe" if f"${name}" in text]
-    found += [Output("m", i1, gpu.mask)] * ("$m" in text)
-    return found + [Output("vcc", i1, gpu.mask, "vcc_lo")] * (gpu.is_rdna and "vcc_lo" in text)
+    found += [Output("m", i1, gpu.mask)] if "$m" in text else []
+    return found + ([Output("vcc", i1, gpu.mask, "vcc_lo")] if gpu.is_rdna and "vcc_lo" in text else [])
 
 
 def sequences(gpu: Generation, t: Type) -> Iterator[Instruction]:

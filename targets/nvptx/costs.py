@@ -53,7 +53,7 @@ def usage(line: str) -> Usage:
     if _CLAMP.fullmatch(opcode):
         return Usage(1, _LATENCY, ((DISPATCH, 1),))
     length = known if (known := _known(opcode)) is not None else table()[opcode]
-    return Usage(1, _LATENCY * length, ((DISPATCH, length), *[_TEXT] * (not opcode.startswith("ld.param"))))
+    return Usage(1, _LATENCY * length, ((DISPATCH, length), *([_TEXT] if not opcode.startswith("ld.param") else [])))
 
 
 def _probe(name: str, line: str) -> tuple[str, int]:

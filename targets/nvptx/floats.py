@@ -53,7 +53,7 @@ def converted(saturating: LaneOp, x: Term, to: Type) -> Term:
 
 
 def _name(t: Type) -> str:
-    return f"{t.element}{'x2' * bool(t.lanes)}"
+    return f"{t.element}{'x2' if t.lanes else ''}"
 
 
 def _is_native(capability: int, t: Type) -> bool:
@@ -95,8 +95,9 @@ def arithmetic(capability: int, t: Type) -> Iterator[Instruction]:
         yield _computing(f"fma.rn.relu.{name} $d, $a, $b, $c", T.maximum(T.fma(a, b, c), 0), t)
     if t in (f16, f32):
         yield _computing(f"cvt.sat.{t}.{t} $d, $a", _saturated(a), t)
-    for mode, rounding in _ROUNDINGS.items() if _is_native(capability, t) and not t.lanes else ():
-        yield define(f"cvt.{mode}.{t}.{t} $d, $a", rounding(a), a=LOOSE[t.bits])
+    if _is_native(capability, t) and not t.lanes:
+        for mode, rounding in _ROUNDINGS.items():
+            yield define(f"cvt.{mode}.{t}.{t} $d, $a", rounding(a), a=LOOSE[t.bits])
 
 
 def signs(t: Type) -> Iterator[Instruction]:
@@ -122,15 +123,17 @@ def _tests(a: Term, b: Term) -> dict[str, Term]:
 
 def comparisons(capability: int, t: Type) -> Iterator[Instruction]:
     """They are all listed with predicates, as some are logic on others."""
-    for each in (f16, bf16, f32, f64) if t is i1 else ():
-        yield from _comparisons(each) if _is_native(capability, each) else ()
+    if t is i1:
+        for each in (f16, bf16, f32, f64):
+            yield from _comparisons(each) if _is_native(capability, each) else ()
 
 
 def _comparisons(t: Type) -> Iterator[Instruction]:
     for name, test in _tests(*operands(t, "ab")).items():
         yield _computing(f"setp.{name}.{t} $d, $a, $b", test, t)
-        for logic, op in (("and", T.and_), ("or", T.or_)) if t is f32 and test.args[0].type is t else ():
-            yield _computing(f"setp.{name}.{logic}.{t} $d, $a, $b, $on", op(test, on), t)
+        if t is f32 and test.args[0].type is t:
+            for logic, op in (("and", T.and_), ("or", T.or_)):
+                yield _computing(f"setp.{name}.{logic}.{t} $d, $a, $b, $on", op(test, on), t)
     if t.bits == 16:
         lows, highs = (
             _tests(*[with_type(side(word, i16), t) for word in operands(i32, "ab")]) for side in (T.trunc, T.high_half)
@@ -158,6 +161,7 @@ def conversions(capability: int, t: Type) -> Iterator[Instruction]:
     for whole in (i32, i64) if t is bf16 else (i8, i16, i32, i64):
         for sign, to_float, to_int in (("s", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat)):
             yield define(f"cvt.rn.{t}.{sign}{whole.bits} $d, $a", to_float(var("a", whole), t))
-            for mode, rounding in _ROUNDINGS.items() if whole is not i8 else ():
-                result = converted(to_int, a if mode == "rzi" else rounding(a), whole)
-                yield define(f"cvt.{mode}.{sign}{whole.bits}.{t} $d, $a", result, a=loose, d=extended(whole, sign))
+            if whole is not i8:
+                for mode, rounding in _ROUNDINGS.items():
+                    result = converted(to_int, a if mode == "rzi" else rounding(a), whole)
+                    yield define(f"cvt.{mode}.{sign}{whole.bits}.{t} $d, $a", result, a=loose, d=extended(whole, sign))

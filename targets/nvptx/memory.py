@@ -34,9 +34,10 @@ def _accesses(t: Type, space: str, form: OperandClass) -> Iterator[Instruction]:
     if not t.lanes:
         yield define(f"@$on {read}", masked_load(memory, p, on, a, align=align), p=form, tied="a")
         yield define(f"@$on {write}", masked_store(memory, p, a, on, align=align), p=form)
-    for (sign, bits), extended in EXTENDED.items() if t in INTEGERS else ():
-        if t.bits < bits:
-            yield define(f"ld{space}.{sign}{t.bits} $d, [$p]", loaded, p=form, d=extended)
+    if t in INTEGERS:
+        for (sign, bits), extended in EXTENDED.items():
+            if t.bits < bits:
+                yield define(f"ld{space}.{sign}{t.bits} $d, [$p]", loaded, p=form, d=extended)
     if t in INTEGERS[:3]:
         yield define(write, store(memory, p, trunc(var("a", i64), t), align=align), p=form)
 

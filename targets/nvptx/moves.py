@@ -63,14 +63,16 @@ def sources(t: Type) -> Iterator[Instruction]:
         yield define("$a", a, d=r.FLOAT_SOURCE[bits], a=r.LOOSE[bits])
     if t.is_float and t.bits > 16:
         yield define("$a", a, d=r.FLOAT_SOURCE[bits], a=r.FLOAT_LITERAL)
-    for sign in "us" if t in (i8, i16) else ():
-        yield define("$a", a, d=source(t, sign), a=extended(t, sign))
-        yield define("$a", a, d=source(t, sign), a=LITERAL if sign == "s" else r.UNSIGNED)
-        arm = source(t, sign)
-        yield define("selp.b32 $d, $a, $b, $on", select(on, a, b), a=arm, b=arm, d=extended(t, sign))
-    for sign, true in (("u", 1), ("s", -1)) if t in INTEGERS else ():
-        yield define(f"selp.b{bits} $d, {true}, 0, $on", SIGNS[sign](on, t), d=extended(t, sign))
-        yield define(f"selp.b{bits} $d, 0, {true}, $on", SIGNS[sign](~on, t), d=extended(t, sign))
+    if t in (i8, i16):
+        for sign in "us":
+            yield define("$a", a, d=source(t, sign), a=extended(t, sign))
+            yield define("$a", a, d=source(t, sign), a=LITERAL if sign == "s" else r.UNSIGNED)
+            arm = source(t, sign)
+            yield define("selp.b32 $d, $a, $b, $on", select(on, a, b), a=arm, b=arm, d=extended(t, sign))
+    if t in INTEGERS:
+        for sign, true in (("u", 1), ("s", -1)):
+            yield define(f"selp.b{bits} $d, {true}, 0, $on", SIGNS[sign](on, t), d=extended(t, sign))
+            yield define(f"selp.b{bits} $d, 0, {true}, $on", SIGNS[sign](~on, t), d=extended(t, sign))
 
 
 def wide_constants(constant: Term) -> Iterator[Instruction]:
@@ -153,9 +155,10 @@ def _selectors(low: Type, high: Type) -> Immediate:
 
 
 def permutations(t: Type) -> Iterator[Instruction]:
-    for low, high in product((i8, i16, i32), repeat=2) if t is i32 else ():
-        permuted = permute_bytes(resize(var("a", low), t), resize(var("b", high), t), var("k", t))
-        yield define("prmt.b32 $d, $a, $b, $k", permuted, a=source(low), b=source(high), k=_selectors(low, high))
+    if t is i32:
+        for low, high in product((i8, i16, i32), repeat=2):
+            permuted = permute_bytes(resize(var("a", low), t), resize(var("b", high), t), var("k", t))
+            yield define("prmt.b32 $d, $a, $b, $k", permuted, a=source(low), b=source(high), k=_selectors(low, high))
 
 
 def saturations(t: Type) -> Iterator[Instruction]:

@@ -35,7 +35,7 @@ HALF = OperandClass("b16", BANKS[16], (LOOSE[16],))
 WORD = OperandClass("b32", BANKS[32], (LOOSE[32], *PART_AT[32]))  # with junk above a narrow value
 LONG = OperandClass("b64", BANKS[64], (LOOSE[64], *PART_AT[64]))
 EXTENDED = {
-    (sign, bits): OperandClass(f"{word} to {bits} bits", BANKS[bits], (WORD,) * (bits == 32))
+    (sign, bits): OperandClass(f"{word} to {bits} bits", BANKS[bits], ((WORD,) if bits == 32 else ()))
     for sign, word in (("u", "zero-extended"), ("s", "sign-extended"))
     for bits in (32, 64)
 }

@@ -40,16 +40,18 @@ def predicates(t: Type) -> Iterator[Instruction]:
 
 def comparisons(t: Type) -> Iterator[Instruction]:
     a, b = operands(t, "ab")
-    for name, tests in _TESTS.items() if t in INTEGERS else ():
-        for sign, test in zip("us", tests, strict=True):
-            if sign == "u" or t.bits < 32 or test is not tests[0]:
-                suffix, form = f"{sign}{max(t.bits, 32)} $d, $a, $b", source(t, sign)
-                yield define(f"setp.{name}.{suffix}", test(a, b), a=form, b=form)
+    if t in INTEGERS:
+        for name, tests in _TESTS.items():
+            for sign, test in zip("us", tests, strict=True):
+                if sign == "u" or t.bits < 32 or test is not tests[0]:
+                    suffix, form = f"{sign}{max(t.bits, 32)} $d, $a, $b", source(t, sign)
+                    yield define(f"setp.{name}.{suffix}", test(a, b), a=form, b=form)
     a, b = operands(i32, "ab")
-    for (name, tests), logic in product(_TESTS.items(), ("and", "or")) if t is i1 else ():
-        for test, sign in dict(zip(tests, "us", strict=True)).items():
-            both = _LOGIC[logic](test(a, b), on)
-            yield define(f"setp.{name}.{logic}.{sign}32 $d, $a, $b, $on", both, a=source(i32), b=source(i32))
+    if t is i1:
+        for (name, tests), logic in product(_TESTS.items(), ("and", "or")):
+            for test, sign in dict(zip(tests, "us", strict=True)).items():
+                both = _LOGIC[logic](test(a, b), on)
+                yield define(f"setp.{name}.{logic}.{sign}32 $d, $a, $b, $on", both, a=source(i32), b=source(i32))
 
 
 def arithmetic(t: Type) -> Iterator[Instruction]:
@@ -65,12 +67,16 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
         for sign, op in zip("us", ops, strict=True):
             form = source(t, sign)
             yield define(f"{name}.{sign}{w} $d, $a, $b", op(a, b), a=form, b=form, d=extended(t, sign))
-    for name, sign in product(("div", "rem"), "us") if t is i16 else ():
-        for dividend in (HALF, LITERAL):
-            yield define(f"{name}.{sign}16 $d, $a, $b", _BY_SIGN[name][sign == "s"](a, b), a=dividend, b=HALF, d=HALF)
-    for name, op in _LOGIC.items() if t is i16 else ():
-        yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=HALF, d=HALF)
-        yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=LITERAL, d=HALF)
+    if t is i16:
+        for name, sign in product(("div", "rem"), "us"):
+            for dividend in (HALF, LITERAL):
+                yield define(
+                    f"{name}.{sign}16 $d, $a, $b", _BY_SIGN[name][sign == "s"](a, b), a=dividend, b=HALF, d=HALF
+                )
+    if t is i16:
+        for name, op in _LOGIC.items():
+            yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=HALF, d=HALF)
+            yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=LITERAL, d=HALF)
     if t.bits < 32:
         yield define("and.b32 $d, $a, $b", a & b, a=any_, b=source(t, "u"), d=extended(t, "u"))
     if t is i32:
@@ -90,13 +96,15 @@ def products(t: Type) -> Iterator[Instruction]:
         yield define(f"mad.hi.{sign}{t.bits} $d, $a, $b, $c", high(a, b) + c, b=any_, c=any_)
         x, y = (doubled(each, extension) for each in operands(i32, "ab"))
         wides = ((x * y, "$b", None, LITERAL), (x * k, "$k", fits(i32, extension, k), LITERAL)) if t is i64 else ()
-        for wide, factor, when, form in (*wides, (x << k, "$k", None, _HALF_POWER)) if wides else ():
-            yield define(f"mul.wide.{sign}32 $d, $a, {factor}", wide, when=when, k=form)
-            yield define(f"mad.wide.{sign}32 $d, $a, {factor}, $c", wide + c, when=when, k=form, c=any_)
-    for (left, right), dot in DOTS.items() if t is i32 else ():
-        if right.bits == 8:
-            name = f"{'dp4a' if left.bits == 8 else 'dp2a.lo'}.{str(left)[0]}32.{str(right)[0]}32"
-            yield define(f"{name} $d, $a, $b, $c", dot(a, b, c), a=any_, b=any_, c=any_)
+        if wides:
+            for wide, factor, when, form in (*wides, (x << k, "$k", None, _HALF_POWER)):
+                yield define(f"mul.wide.{sign}32 $d, $a, {factor}", wide, when=when, k=form)
+                yield define(f"mad.wide.{sign}32 $d, $a, {factor}, $c", wide + c, when=when, k=form, c=any_)
+    if t is i32:
+        for (left, right), dot in DOTS.items():
+            if right.bits == 8:
+                name = f"{'dp4a' if left.bits == 8 else 'dp2a.lo'}.{str(left)[0]}32.{str(right)[0]}32"
+                yield define(f"{name} $d, $a, $b, $c", dot(a, b, c), a=any_, b=any_, c=any_)
     if t is i32:
         yield define("vabsdiff4.u32.u32.u32.add $d, $a, $b, $c", byte_distances(a, b, c))
 
@@ -222,5 +230,6 @@ def packed(capability: int, t: Type) -> Iterator[Instruction]:
         video |= {"vavrg#": T.uavg_round(a, b)} if sign == "u" and t.lanes == 2 else {}
         for name, result in video.items():
             yield define(name.replace("#", str(t.lanes) + f".{sign}32" * 3) + " $d, $a, $b, $a", result)
-        for name, op in (("min", lesser), ("max", greater)) if capability >= 90 and t.lanes == 2 else ():
-            yield define(f"{name}.{sign}16x2 $d, $a, $b", op(a, b))
+        if capability >= 90 and t.lanes == 2:
+            for name, op in (("min", lesser), ("max", greater)):
+                yield define(f"{name}.{sign}16x2 $d, $a, $b", op(a, b))

@@ -65,7 +65,7 @@ def constants(t: Type) -> Iterator[Instruction]:
             yield define(f"li {SCRATCH}, $k; fmv.w.x $d, {SCRATCH}", k, d=form, k=_BOXED)
     if t.lanes and t.bits == 1:
         return
-    for signed, form in [(True, X_SPLAT)] if t.lanes else [(True, SIGN), (False, ZERO)] * t.is_int:
+    for signed, form in [(True, X_SPLAT)] if t.lanes else ([(True, SIGN), (False, ZERO)] if t.is_int else []):
         yield from (define("li $d, $k", k, d=form, k=each) for each in BUILT[signed])
         if t.bits == 64:
             yield define(f"{POOL_ADDRESS}; ld $d, {POOL_OFFSET}", k, d=form, k=POOLED[signed])
@@ -78,9 +78,10 @@ def from_another(term: Term) -> Iterator[Instruction]:
         return min(li_length(t.signed(bits)), 2), t.signed(bits) < 0
 
     t, bits = term.type, term.attrs[0]
-    for name, other in (("not", ~bits & t.max_unsigned), ("neg", -bits & t.max_unsigned)) if t in WORDS else ():
-        if effort(bits)[0] > 1 and effort(other) < effort(bits):  # so that the steps come to an end
-            yield define(f"{name} $d, $k", term, d=SIGN, k=SIGN, given={"k": from_bits(other, t)})
+    if t in WORDS:
+        for name, other in (("not", ~bits & t.max_unsigned), ("neg", -bits & t.max_unsigned)):
+            if effort(bits)[0] > 1 and effort(other) < effort(bits):  # so that the steps come to an end
+                yield define(f"{name} $d, $k", term, d=SIGN, k=SIGN, given={"k": from_bits(other, t)})
 
 
 _BOXED = immediate("NaN-boxed half", lambda bits, _: bits - (1 << 16), sample="-65535")

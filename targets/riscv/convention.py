@@ -116,8 +116,9 @@ class _Places:
                 if not (self._has_stack and self._general):
                     raise _NoRoomError
                 pointer = self._word(8)  # to this part and the rest
-                for _ in parts[index + 1 :] if part.lanes else ():
-                    self._word(8)  # LLVM gives each further vector a place too, and leaves it unused
+                if part.lanes:
+                    for _ in parts[index + 1 :]:
+                        self._word(8)  # LLVM gives each further vector a place too, and leaves it unused
                 yield from (Carrier(each, _BY_REFERENCE, pointer) for each in parts[index:])
                 return
             elif part.is_float and self._floating:

@@ -20,12 +20,13 @@ _COUNTS = {"vclz": T.ctlz, "vctz": T.cttz, "vcpop": T.ctpop, "vbrev": T.bitrever
 
 def _conditional_zeros(t: Type) -> Iterator[Instruction]:
     (a, b), c = operands(t, "ab"), var("c", i1)
-    for form in (GPR, SIGN, ZERO)[: 1 if t.bits == 64 else 3] if t in WORDS else ():
-        forms: dict[str, Any] = {"d": form, "a": form, "b": form, "c": ZERO}
-        either = f"czero.eqz {SCRATCH}, $a, $c; czero.nez $d, $b, $c; or $d, $d, {SCRATCH}"
-        yield define(either, select(c, a, b), **forms)
-        yield define("czero.eqz $d, $a, $c", select(c, a, 0), **forms)
-        yield define("czero.nez $d, $b, $c", select(c, 0, b), **forms)
+    if t in WORDS:
+        for form in (GPR, SIGN, ZERO)[: 1 if t.bits == 64 else 3]:
+            forms: dict[str, Any] = {"d": form, "a": form, "b": form, "c": ZERO}
+            either = f"czero.eqz {SCRATCH}, $a, $c; czero.nez $d, $b, $c; or $d, $d, {SCRATCH}"
+            yield define(either, select(c, a, b), **forms)
+            yield define("czero.eqz $d, $a, $c", select(c, a, 0), **forms)
+            yield define("czero.nez $d, $b, $c", select(c, 0, b), **forms)
 
 
 def _vector_bits(t: Type) -> Iterator[Instruction]:

@@ -49,7 +49,7 @@ _LANES = Immediate(
 def scalar_accesses(t: Type) -> Iterator[Instruction]:
     if t.lanes or t.bits == 1 or (t.is_float and t.bits == 16):
         return
-    (a, k), size, f = operands(t, "ak"), _SIZES[t.bits], "f" * t.is_float
+    (a, k), size, f = operands(t, "ak"), _SIZES[t.bits], ("f" if t.is_float else "")
     if t is i64:
         yield define("0($a)", a, d=ADDRESS)
         yield define("$k($a)", a + k, d=ADDRESS, k=IMM12)
@@ -107,7 +107,7 @@ def vector_accesses(t: Type) -> Iterator[Instruction]:
                 f"vse{t.bits}.v $a, ($p){each.ending(t, 'ratio')}", masked_store(memory, p, a, each.on), **each.operands
             )
         for index in (var("i", t.with_element(word)) for word in WORDS if holds(t.with_element(word))):
-            for spelled, base in (("$p", p), *[("zero", T.const(0, i64))] * (index.type.bits == 64)):
+            for spelled, base in (("$p", p), *([("zero", T.const(0, i64))] if index.type.bits == 64 else [])):
                 indexed, rest = {"index": index, "signed": False, "base": base}, f"({spelled}), $i"
                 gather, early = f"vluxei{index.type.bits}.v $d, {rest}", index.type.bits != t.bits
                 yield from _reads(gather, reading.but(**indexed), each, early=early)
@@ -131,7 +131,7 @@ def packed_accesses(t: Type) -> Iterator[Instruction]:
     syntax = f"vcompress.vm $t, $a, $m{under(t)}; {count}; vse{t.bits}.v $t, ($p){counted}"
     yield define(syntax, T.compress_store(memory, p, a, mask.on), also=scratch)
     if holds(places := t.with_bits(16 if t.bits == 8 and t.scalable else t.bits)):
-        gather = "vrgather" + "ei16" * (places.bits != t.bits)
+        gather = "vrgather" + ("ei16" if places.bits != t.bits else "")
         spread = f"viota.m $i, $m{under(places)}; {gather}.vv $d, $t, $i{mask.ending(t, merges=True)}"
         syntax, scratch = f"{count}; vle{t.bits}.v $t, ($p){counted}; {spread}", [*scratch, Output("i", places, VEC)]
         yield define(syntax, T.expand_load(memory, p, mask.on, a), also=scratch, tied="a", **mask.operands)
@@ -139,19 +139,24 @@ def packed_accesses(t: Type) -> Iterator[Instruction]:
 
 def segments(t: Type) -> Iterator[Instruction]:
     """Each field of an array of structures has a register group, and these must be consecutive."""
-    for count in (2, 3, 4) if t.lanes > 1 and t.bits > 1 and not t.scalable else ():
-        if holds(whole := t.with_lanes(count * t.lanes)) and count * group_size(t) <= 8:
-            loaded, registers = load(memory, p, whole), _segment_registers(t, count)
-            first, *rest = (T.shuffle(loaded, mask=range(at, whole.lanes, count)) for at in range(count))
-            others = [Output(f"d{at}", field, VEC, registers[at]) for at, field in enumerate(rest, 1)]
-            syntax = f"vlseg{count}e{t.bits}.v $d, ($p){under(t)}"
-            yield define(syntax, first, also=others, pinned={"d": registers[0]})
-        if t.lanes % count == 0 and t.lanes > count and count * group_size(part := t.with_lanes(t.lanes // count)) <= 8:
-            fields = operands(part, "abce"[:count])
-            woven = T.shuffle(*fields, mask=[at % count * part.lanes + at // count for at in range(t.lanes)])
-            pinned = dict(zip((each.name for each in fields), _segment_registers(part, count), strict=True))
-            syntax = f"vsseg{count}e{t.bits}.v $a, ($p){under(part)}"
-            yield define(syntax, store(memory, p, woven), pinned=pinned)
+    if t.lanes > 1 and t.bits > 1 and not t.scalable:
+        for count in (2, 3, 4):
+            if holds(whole := t.with_lanes(count * t.lanes)) and count * group_size(t) <= 8:
+                loaded, registers = load(memory, p, whole), _segment_registers(t, count)
+                first, *rest = (T.shuffle(loaded, mask=range(at, whole.lanes, count)) for at in range(count))
+                others = [Output(f"d{at}", field, VEC, registers[at]) for at, field in enumerate(rest, 1)]
+                syntax = f"vlseg{count}e{t.bits}.v $d, ($p){under(t)}"
+                yield define(syntax, first, also=others, pinned={"d": registers[0]})
+            if (
+                t.lanes % count == 0
+                and t.lanes > count
+                and count * group_size(part := t.with_lanes(t.lanes // count)) <= 8
+            ):
+                fields = operands(part, "abce"[:count])
+                woven = T.shuffle(*fields, mask=[at % count * part.lanes + at // count for at in range(t.lanes)])
+                pinned = dict(zip((each.name for each in fields), _segment_registers(part, count), strict=True))
+                syntax = f"vsseg{count}e{t.bits}.v $a, ($p){under(part)}"
+                yield define(syntax, store(memory, p, woven), pinned=pinned)
 
 
 def scalable_segments(t: Type) -> Iterator[Instruction]:

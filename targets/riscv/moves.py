@@ -104,20 +104,22 @@ def scalable_parts(t: Type) -> Iterator[Instruction]:
         return
     size = group_size(t)
     for count in (2, 4, 8):
-        for at in range(count) if count > 2 and count * size <= 8 else ():
-            part = T.extract_subvector(var("a", t.with_lanes(count * t.lanes, True)), t, index=at * t.lanes)
-            yield define(copy("$d", f"$a:{at * size}", t), tidied(part))
-        for at in range(count) if count <= size else ():
-            b = var("b", t.with_lanes(t.lanes // count, True))
-            inserted = T.insert_subvector(var("a", t), b, index=at * b.type.lanes)
-            yield define(copy(f"$d:{at * size // count}", "$b", b.type), tidied(inserted), tied="a")
+        if count > 2 and count * size <= 8:
+            for at in range(count):
+                part = T.extract_subvector(var("a", t.with_lanes(count * t.lanes, True)), t, index=at * t.lanes)
+                yield define(copy("$d", f"$a:{at * size}", t), tidied(part))
+        if count <= size:
+            for at in range(count):
+                b = var("b", t.with_lanes(t.lanes // count, True))
+                inserted = T.insert_subvector(var("a", t), b, index=at * b.type.lanes)
+                yield define(copy(f"$d:{at * size // count}", "$b", b.type), tidied(inserted), tied="a")
 
 
 def reversals(t: Type) -> Iterator[Instruction]:
     """Each register of a group by itself, into the opposite one."""
     if fills_its_group(t) and (size := group_size(t)) > 1:
         one = t.with_lanes(t.lanes // size, True)
-        places, gather = one.with_bits(max(t.bits, 16)), "vrgather" + "ei16" * (t.bits == 8)
+        places, gather = one.with_bits(max(t.bits, 16)), "vrgather" + ("ei16" if t.bits == 8 else "")
         lines = [_lane_count(one.lanes), f"addi {INDEX}, {INDEX}, -1", f"vid.v $i{under(places)}"]
         lines.append(f"vrsub.vx $i, $i, {INDEX}{under(places)}")
         lines += [f"{gather}.vv $d:{size - 1 - at}, $a:{at}, $i{under(one)}" for at in range(size)]

@@ -16,8 +16,8 @@ class Predicate(NamedTuple):
 
     def ending(self, t: Type, *needs: str, merges: bool = False) -> str:
         """What follows an instruction's operands."""
-        undisturbed = ["mu"] * self.is_masked + ["tu"] * self.has_length if merges else []
-        return ", $m.t" * self.is_masked + under(t, "$n" if self.has_length else None, *needs, *undisturbed)
+        undisturbed = (["mu"] if self.is_masked else []) + (["tu"] if self.has_length else []) if merges else []
+        return (", $m.t" if self.is_masked else "") + under(t, "$n" if self.has_length else None, *needs, *undisturbed)
 
     @property
     def operands(self) -> dict[str, Any]:

@@ -78,8 +78,9 @@ def _other_lines() -> Iterator[str]:
         ]
         yield from (line + under(t) for line in lines)
         yield from (f"vmv{size}r.v v8, v16{under(t)}" for size in (1, 2, 4, 8))
-        for instruction in memory.segments(t.with_lanes(3 * t.lanes)) if holds(t.with_lanes(3 * t.lanes)) else ():
-            yield from instruction.sample_lines
+        if holds(t.with_lanes(3 * t.lanes)):
+            for instruction in memory.segments(t.with_lanes(3 * t.lanes)):
+                yield from instruction.sample_lines
         yield moves.copy("v8", "v16", t.with_bits(1))
 
 

@@ -58,9 +58,10 @@ def reductions(t: Type) -> Iterator[Instruction]:
     """One with a test for no lanes is a select of scalars, and so is listed under its element type."""
     if t.lanes and t.bits > 1:
         yield from (each for each in _of_vector(t) if not _is_tested(each))
-    for lanes, scalable in product(_LANE_COUNTS, (False, True)) if t in FLOATS else ():
-        if holds(vector := t.with_lanes(lanes, scalable)):
-            yield from filter(_is_tested, _of_vector(vector))
+    if t in FLOATS:
+        for lanes, scalable in product(_LANE_COUNTS, (False, True)):
+            if holds(vector := t.with_lanes(lanes, scalable)):
+                yield from filter(_is_tested, _of_vector(vector))
 
 
 def _is_tested(reduction: Instruction) -> bool:
@@ -72,10 +73,11 @@ def _of_vector(t: Type) -> Iterator[Instruction]:
     (a,) = operands(t, "a")
     for each in (always(t), *predicates(t)):
         for by, name in (_ON_FLOATS if t.is_float else ON_INTEGERS).items():
-            yield from _reductions(f"v{'f' * t.is_float}red{name}", by, a, t, each)
-        for name, extension in (("vwredsumu", zext), ("vwredsum", sext)) if t.is_int and t.bits > 8 else ():
-            narrow = t.with_bits(t.bits // 2)
-            yield from _reductions(name, T.add, extension(var("a", narrow), t), narrow, each)
+            yield from _reductions(f"v{'f' if t.is_float else ''}red{name}", by, a, t, each)
+        if t.is_int and t.bits > 8:
+            for name, extension in (("vwredsumu", zext), ("vwredsum", sext)):
+                narrow = t.with_bits(t.bits // 2)
+                yield from _reductions(name, T.add, extension(var("a", narrow), t), narrow, each)
 
 
 def mask_counts(t: Type) -> Iterator[Instruction]:

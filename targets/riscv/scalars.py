@@ -107,9 +107,10 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     for op in (T.add, T.sub, T.mul):
         name, result = op.name, op(a, b)
         yield define(f"{name}{w} $d, $a, $b", result, d=out)
-        for form, extension in ((SIGN, sext), (ZERO, zext)) if t is not i64 else ():
-            exact = op(*[extension(each, i64) for each in (a, b)])
-            yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form, when=fits(t, extension, exact))
+        if t is not i64:
+            for form, extension in ((SIGN, sext), (ZERO, zext)):
+                exact = op(*[extension(each, i64) for each in (a, b)])
+                yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form, when=fits(t, extension, exact))
     yield define(f"addi{w} $d, $a, $b", a + b, d=out, b=IMM12)
     if t is not i8:
         yield define(f"addi{w} $d, $a, $b/2; addi{w} $d, $d, $b-($b/2)", a + b, d=out, b=_TWO_ADDENDS)
@@ -133,7 +134,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
         ("remu", T.urem, ZERO),
     ):
         form = GPR if t.bits >= 32 else form
-        yield define(f"{name}{'w' * (t is not i64)} $d, $a, $b", op(a, b), d=out, a=form, b=form)
+        yield define(f"{name}{'w' if t is not i64 else ''} $d, $a, $b", op(a, b), d=out, a=form, b=form)
     if t is i64:
         x = zext(var("a", i32), i64)
         yield define("mulh $d, $a, $b", T.smulh(a, b))
@@ -148,7 +149,7 @@ def vector_length(t: Type) -> Iterator[Instruction]:
         (k,), read = operands(t, "k"), "csrr $d, vlenb"
         yield define(f"{read}; srli $d, $d, 3", T.vscale())
         for distance in (1, 2, 3):
-            rest = f"; srli $d, $d, {3 - distance}" * (distance < 3)
+            rest = f"; srli $d, $d, {3 - distance}" if distance < 3 else ""
             yield from (define(read + rest, each) for each in (T.vscale() << distance, T.vscale() * (1 << distance)))
         yield define(f"{read}; slli $d, $d, $k", T.vscale() * k, k=VSCALE_TIMES)
 
@@ -190,7 +191,7 @@ def bits(t: Type) -> Iterator[Instruction]:
     if t is i64:
         yield define("orc.b $d, $a", fill_bytes(a))
     if t is not i8:
-        yield define("rev8 $d, $a" + f"; srli $d, $d, {64 - t.bits}" * (t is not i64), T.bswap(a), d=ZERO)
+        yield define("rev8 $d, $a" + (f"; srli $d, $d, {64 - t.bits}" if t is not i64 else ""), T.bswap(a), d=ZERO)
     for narrow in (each for each in (i16, i32) if each.bits < t.bits):
         yield define(_EXTENSIONS[zext][1][narrow], a & narrow.max_unsigned, d=ZERO)
     yield define("slli $d, $a, $k; srli $d, $d, $k", a & k, d=ZERO, k=LOW_BITS)
@@ -206,8 +207,9 @@ def bits(t: Type) -> Iterator[Instruction]:
     yield define(syntax, a << n & k, d=ZERO, n=BELOW_WIDTH, k=_ABOVE, when=eq(k + (1 << n) & k, 0) & eq(T.cttz(k), n))
     syntax = "srli $d, $a, $k-$n; slli $d, $d, $k"
     yield define(syntax, a << n & k, n=BELOW_WIDTH, k=HIGH_BITS, when=ult(n, T.cttz(k)))
-    for small, single, op in (("ori", "bseti", T.or_), ("xori", "binvi", T.xor)) if t is not i8 else ():
-        yield define(f"{small} $d, $a, $k&2047; {single} $d, $d, $k>>11", op(a, k), k=_BIT_AND_SMALL)
+    if t is not i8:
+        for small, single, op in (("ori", "bseti", T.or_), ("xori", "binvi", T.xor)):
+            yield define(f"{small} $d, $a, $k&2047; {single} $d, $d, $k>>11", op(a, k), k=_BIT_AND_SMALL)
     yield define("bexti $d, $a, $n", lshr(a, n) & 1, d=ZERO, n=BELOW_WIDTH)
     yield define("bexti $d, $a, $k", ne(a & k, 0), d=ZERO, k=SINGLE_BIT)
     yield define("bseti $d, $a, $k", a | k, k=SINGLE_BIT)
@@ -260,14 +262,15 @@ def selects(t: Type) -> Iterator[Instruction]:
         yield define("beqz $a", ~a, d=BRANCH, a=ZERO)
     elif t.is_float:
         yield define(skipping(c, "fmv.d $d, $b"), select(c, a, b), c=BRANCH, tied="a")
-    for form in dict.fromkeys((GPR, *_extended(t))) if t in WORDS else ():
-        yield define(skipping(c, "mv $d, $b"), select(c, a, b), d=form, a=form, b=form, c=BRANCH, tied="a")
-        yield define(
-            skipping(c, "li $d, $b"),
-            select(c, a, b),
-            d=form,
-            a=form,
-            b=SMALL if form is ZERO else IMM12,
-            c=BRANCH,
-            tied="a",
-        )
+    if t in WORDS:
+        for form in dict.fromkeys((GPR, *_extended(t))):
+            yield define(skipping(c, "mv $d, $b"), select(c, a, b), d=form, a=form, b=form, c=BRANCH, tied="a")
+            yield define(
+                skipping(c, "li $d, $b"),
+                select(c, a, b),
+                d=form,
+                a=form,
+                b=SMALL if form is ZERO else IMM12,
+                c=BRANCH,
+                tied="a",
+            )

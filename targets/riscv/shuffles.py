@@ -88,7 +88,7 @@ def _gathers(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
     if len(sources) > 1 and size.lanes > 64:
         return
     indices, period = size.with_bits(min(size.bits, 16)), 128 // size.bits
-    gather = f"vrgather{'ei16' * (size.bits > 16)}.vv"
+    gather = f"vrgather{'ei16' if size.bits > 16 else ''}.vv"
     table, scratch = (
         Data.of(from_bits([*places, *[0] * (size.lanes - len(places))], indices)),
         [Output("i", indices, VEC)],
@@ -247,8 +247,8 @@ def constants(term: Term) -> Iterator[Instruction]:
     first, step = t.signed(lanes[0]), t.signed(lanes[1] - lanes[0] & t.max_unsigned)
     if all(lane == first + step * at & t.max_unsigned for at, lane in enumerate(lanes)):
         lines = [f"vid.v $d{under(t)}"]
-        lines += [f"li {INDEX}, {step}; vmul.vx $d, $d, {INDEX}{under(t)}"] * (step != 1)
-        lines += [f"li {INDEX}, {first}; vadd.vx $d, $d, {INDEX}{under(t)}"] * (first != 0)
+        lines += [f"li {INDEX}, {step}; vmul.vx $d, $d, {INDEX}{under(t)}"] if step != 1 else []
+        lines += [f"li {INDEX}, {first}; vadd.vx $d, $d, {INDEX}{under(t)}"] if first != 0 else []
         yield define(SEPARATOR.join(lines), term)
     if t.size <= 32:
         bits = sum(lane << at * t.bits for at, lane in enumerate(lanes))

@@ -109,7 +109,7 @@ def moves(t: Type) -> Iterator[Instruction]:
     yield define("", T.splat(var("a", t.element), t), d=F_SPLAT if t.is_float else X_SPLAT)
     yield define(f"vmv.v.i $d, 0{under(t)}", T.undef(t))
     for kind, form in sources("vxf" if t.is_float else "vxi"):
-        f = "f" * (kind == "f")
+        f = "f" if kind == "f" else ""
         if kind != "v":
             yield define(f"v{f}mv.v.{kind} $d, $a{under(t)}", a, a=form)
         mask, prefix, both = predicates(t)
@@ -194,7 +194,7 @@ def float_arithmetic(t: Type) -> Iterator[Instruction]:
     }
     for signs, (accumulating, multiplying) in names.items():
         for kind, form in sources("vf"):
-            for result in dict.fromkeys((fused(a, b, c)[signs], *[fused(b, a, c)[signs]] * (kind == "f"))):
+            for result in dict.fromkeys((fused(a, b, c)[signs], *([fused(b, a, c)[signs]] if kind == "f" else []))):
                 yield from _multiply_adds(accumulating, multiplying, kind, result, form)
 
 

@@ -78,7 +78,7 @@ def narrowing(t: Type) -> Iterator[Instruction]:
     for name, shift, narrow, reads in variants:
         yield define(f"{name}.wi $d, $a, 0{under(t)}", narrow(a, t), early=early)
         for kind, form in sources("xu"):
-            note = under(t, None, *["rdn"] * bool(reads))
+            note = under(t, None, *(["rdn"] if reads else []))
             yield define(
                 f"{name}.w{kind} $d, $a, $b{note}", narrow(shift(a, b), t), b=form, when=ult(b, wide.bits), early=early
             )

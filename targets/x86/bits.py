@@ -92,10 +92,12 @@ def fields(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if t.bits < 32:
         return
     yield plain("bswap $d", T.bswap(a), d=out, tied="a")
-    for low_bits in (~(-1 << n), (1 << n) + -1) if "bmi2" in cpu else ():
-        yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
-    for name, op in (("pdep", deposit_bits), ("pext", extract_bits)) if cpu.deposits else ():
-        yield plain(f"{name} $d, $a, $b", op(a, b), d=out)
+    if "bmi2" in cpu:
+        for low_bits in (~(-1 << n), (1 << n) + -1):
+            yield flagged("bzhi $d, $a, $n", a & low_bits, d=out, when=ult(n, 256))
+    if cpu.deposits:
+        for name, op in (("pdep", deposit_bits), ("pext", extract_bits)):
+            yield plain(f"{name} $d, $a, $b", op(a, b), d=out)
     for bit, when in ((1 << (n & t.bits - 1), None), (1 << n, ult(n, t.bits))):
         for name, result in (("bts", a | bit), ("btc", a ^ bit), ("btr", a & ~bit)):
             yield flagged(f"{name} $d, $n", result, d=out, tied="a", when=when)

@@ -38,7 +38,7 @@ _ZEROING = re.compile(r"(?:xor (e\w\w|r\d+d)|v?pxor (xmm\d+))(?:, (?:\1|\2))+")
 @lru_cache(maxsize=1 << 14)
 def _signature(line: str) -> str:
     line = _POOL.sub("[]", line.partition(COMMENT)[0])
-    return _OPERAND.sub(lambda found: str(found.lastgroup), line) + " to zero" * bool(_ZEROING.fullmatch(line))
+    return _OPERAND.sub(lambda found: str(found.lastgroup), line) + (" to zero" if _ZEROING.fullmatch(line) else "")
 
 
 def _selected(cpu: Cpu) -> Iterator[Instruction]:

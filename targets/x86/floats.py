@@ -57,9 +57,10 @@ def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield plain(f"{'vrndscale' if t.size > 256 else 'vround'}{suffix} {_unary(t)}, {mode}", rounding(a))
         yield from with_masking(cpu, f"vrndscale{suffix} $d, $a, {mode}", rounding(a))
     fused = {"madd": (a, c), "msub": (a, fneg(c)), "nmadd": (fneg(a), c), "nmsub": (fneg(a), fneg(c))}
-    for name, (factor, addend) in fused.items() if "fma" in cpu else ():
-        yield from every_encoding(cpu, f"vf{name}213{suffix} $d, $b, $c", T.fma(factor, b, addend), c, tied="a")
-        yield from every_encoding(cpu, f"vf{name}231{suffix} $d, $a, $b", T.fma(factor, b, addend), b, tied="c")
+    if "fma" in cpu:
+        for name, (factor, addend) in fused.items():
+            yield from every_encoding(cpu, f"vf{name}213{suffix} $d, $b, $c", T.fma(factor, b, addend), c, tied="a")
+            yield from every_encoding(cpu, f"vf{name}231{suffix} $d, $a, $b", T.fma(factor, b, addend), b, tied="c")
 
 
 def signs(_: Cpu, t: Type) -> Iterator[Instruction]:
@@ -142,17 +143,20 @@ def resizings(cpu: Cpu, t: Type) -> Iterator[Instruction]:
 
 def conversions(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     """To and from integers. AVX-512 adds the unsigned ones, and vectors of 64 bits."""
-    kinds = [("", T.sitofp, fptosi_or_least), *[("u", T.uitofp, fptoui_or_most)] * ("avx512" in cpu)]
+    kinds = [("", T.sitofp, fptosi_or_least), *([("u", T.uitofp, fptoui_or_most)] if "avx512" in cpu else [])]
     for whole in (t.with_element(each) for each in (i32, i64) if t.element in NATIVE):
         a, n, suffix = var("a", t), var("a", whole), _suffix(t)
-        for sign, to_float, to_integer in kinds if cpu.holds(whole) else ():
-            if not t.lanes:  # it waits for the register that fills its other lanes: the last one taken, or a clear one
-                name = f"vcvt{sign}si2{suffix}"
-                syntax = f"{name} $d, xmm15, $a" if "avx2" in cpu else f"vpxor $d, $d, $d; {name} $d, $d, $a"
-                yield plain(syntax, to_float(n, t))
-                yield plain(f"vcvtt{suffix}2{sign}si $d, $a", to_integer(a, whole), d=written_form(whole))
-            elif whole.bits == 32 or "avx512" in cpu:
-                lanes = f"{sign}{SUFFIXES[whole.bits]}q"
-                yield plain(f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
-                yield from with_masking(cpu, f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
-                yield plain(f"vcvtt{suffix}2{lanes} $d, $a", to_integer(a, whole))
+        if cpu.holds(whole):
+            for sign, to_float, to_integer in kinds:
+                if (
+                    not t.lanes
+                ):  # it waits for the register that fills its other lanes: the last one taken, or a clear one
+                    name = f"vcvt{sign}si2{suffix}"
+                    syntax = f"{name} $d, xmm15, $a" if "avx2" in cpu else f"vpxor $d, $d, $d; {name} $d, $d, $a"
+                    yield plain(syntax, to_float(n, t))
+                    yield plain(f"vcvtt{suffix}2{sign}si $d, $a", to_integer(a, whole), d=written_form(whole))
+                elif whole.bits == 32 or "avx512" in cpu:
+                    lanes = f"{sign}{SUFFIXES[whole.bits]}q"
+                    yield plain(f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
+                    yield from with_masking(cpu, f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
+                    yield plain(f"vcvtt{suffix}2{lanes} $d, $a", to_integer(a, whole))

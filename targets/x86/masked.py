@@ -63,7 +63,10 @@ def indexed(cpu: Cpu, term: Term) -> Iterator[Instruction]:
     place, widths = f"[{base}${index.name}*{access.scale}]", SUFFIXES[index.type.bits] + SUFFIXES[t.bits]
     is_whole = cpu.fills(t.with_bits(max(t.bits, index.type.bits)))
     if "avx512" in cpu:
-        copies = [(f"kmovw $t, ${on}", K if is_whole else K_ZERO), *[("kxnorw $t, k0, k0", ALL_ONES)] * is_whole]
+        copies = [
+            (f"kmovw $t, ${on}", K if is_whole else K_ZERO),
+            *([("kxnorw $t, k0, k0", ALL_ONES)] if is_whole else []),
+        ]
         scratch = Output("t", access.mask.type, K)
         line = (
             f"vpscatter{widths} {place} {{$t}}, ${value}" if access.writes else f"vpgather{widths} $d {{$t}}, {place}"

@@ -56,8 +56,9 @@ def selects(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     yield plain(f"{name} $d, $b, $a, $c:{v}", select(c, a, b), c=mask)
     yield plain(f"vpand $d, $a, $c:{v}", select(c, a, 0), c=mask)
     yield plain(f"vpandn $d, $c:{v}, $b", select(c, 0, b), c=mask)
-    for logic, result in (("vpand", select(c, a, 0)), ("vpandn", select(c, 0, a))) if t.lanes else ():
-        yield plain(f"{logic} $d, $c:{v}, {pointer(register_bits(t))} $a", result, c=mask, a=POOLED)
+    if t.lanes:
+        for logic, result in (("vpand", select(c, a, 0)), ("vpandn", select(c, 0, a))):
+            yield plain(f"{logic} $d, $c:{v}, {pointer(register_bits(t))} $a", result, c=mask, a=POOLED)
     if t.lanes and t.bits != 16:
         s = var("s", t.with_bits(t.bits))
         yield plain(f"{name} $d, $b, $a, $s", select(slt(s, 0), a, b))
@@ -68,16 +69,17 @@ def _spread(wide: Type, constant: Term) -> Data:
 
 
 def logic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
-    for bits, form in MASKS.items() if t.element is i1 else ():
-        wide = t.with_bits(bits)
-        if not has_vector_mask(cpu, wide) or (not t.lanes and bits < 32):
-            continue
-        (a, b, k), v, size = operands(t, "abk"), view_of(wide), register_bits(wide)
-        for name, op in LOGIC.items():
-            yield plain(f"vp{name} $d:{v}, $a:{v}, $b:{v}", op(a, b), d=form, a=form, b=form)
-        yield plain("vpxor $d:x, $d:x, $d:x", k, d=form, k=NOTHING)
-        yield plain(all_ones(size, v), k, d=form, k=ALL_ONES)
-        yield plain(f"vmovaps $d:{v}, {pointer(size)} [rip + $k]", k, d=form, k=in_pool(partial(_spread, wide)))
+    if t.element is i1:
+        for bits, form in MASKS.items():
+            wide = t.with_bits(bits)
+            if not has_vector_mask(cpu, wide) or (not t.lanes and bits < 32):
+                continue
+            (a, b, k), v, size = operands(t, "abk"), view_of(wide), register_bits(wide)
+            for name, op in LOGIC.items():
+                yield plain(f"vp{name} $d:{v}, $a:{v}, $b:{v}", op(a, b), d=form, a=form, b=form)
+            yield plain("vpxor $d:x, $d:x, $d:x", k, d=form, k=NOTHING)
+            yield plain(all_ones(size, v), k, d=form, k=ALL_ONES)
+            yield plain(f"vmovaps $d:{v}, {pointer(size)} [rip + $k]", k, d=form, k=in_pool(partial(_spread, wide)))
 
 
 def _sign_bits(wide: Type) -> tuple[str, int]:
@@ -108,6 +110,6 @@ def to_integers(cpu: Cpu, t: Type) -> Iterator[Instruction]:
             define, out = plain, ZERO if given == lanes else GPR
             if lanes < min(given, t.lanes):
                 define, syntax, out = flagged, f"{syntax}; and $d:32, {(1 << lanes) - 1}", ZERO
-            scratch = [Output("t", wide.with_lanes(1), VEC)] * ("$t" in syntax)
+            scratch = [Output("t", wide.with_lanes(1), VEC)] if "$t" in syntax else []
             for mask, form in masks_in_vectors(wide):
                 yield define(syntax, mask_bits(mask), d=out, a=form, also=scratch, early=bool(scratch))

@@ -55,7 +55,7 @@ class Choice(NamedTuple):
         decoder, size = self.decoder, self.decoder.bits // 8
         names = "dab"[: decoder.sources + 1]
         words = [f"${name}:{VIEWS[bits]}" for name, bits in zip(names, decoder.registers(self.width), strict=False)]
-        words += [str(self.immediate)] * (decoder.immediates is not None)
+        words += [str(self.immediate)] if decoder.immediates is not None else []
         encoding = Encoding(f"{decoder.mnemonic} {', '.join(words)}", folds=names[-1] * decoder.folds)
         picks = in_bytes(self.mask, size, self.width // decoder.bits)
         return Step((encoding, *self._commuted(words)), picks, size, tuple(operands[: decoder.sources]))
@@ -93,9 +93,10 @@ class Index:
         self._groups.append((1 << len(self.choices)) - (1 << first))
 
     def one_of_each(self, *preferences: int) -> Iterator[Choice]:
-        for group in self._groups if any(preferences) else ():
-            if found := next((each & group for each in preferences if each & group), 0):
-                yield self.choices[(found & -found).bit_length() - 1]
+        if any(preferences):
+            for group in self._groups:
+                if found := next((each & group for each in preferences if each & group), 0):
+                    yield self.choices[(found & -found).bit_length() - 1]
 
     def giving(self, units: Sequence[int], slots: tuple[int, int]) -> Iterator[Choice]:
         """Those that give these units, with these sources as their operands."""
@@ -130,7 +131,7 @@ def _by_immediates(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
     sources, size = sources_of(wanted), working_size(wanted)
     first, second = sources[0], sources[-1]
     orders = [(first, second), (second, first)] if first != second else [(first, first)]
-    orders += [(first, _ZEROS), (_ZEROS, first)] * (first == second and ZERO in wanted)
+    orders += [(first, _ZEROS), (_ZEROS, first)] if first == second and ZERO in wanted else []
     for unit in SIZES:
         if (units := in_units(wanted, unit)) is not None:
             for slots in orders:
@@ -155,7 +156,9 @@ def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
     if len(sources) == 1 and in_place:
         picks = tuple([place if byte >= 0 else ZERO for place, byte in enumerate(wanted)])
         kept = constant([255 * (byte >= 0) for byte in wanted], size)
-        yield Step((Encoding(f"vpand{'q' * (size == 64)} {d}, {a}, {b}", folds="b"),), picks, 1, (*sources, kept))
+        yield Step(
+            (Encoding(f"vpand{'q' if size == 64 else ''} {d}, {a}, {b}", folds="b"),), picks, 1, (*sources, kept)
+        )
     elif len(sources) == 1 and not crosses_blocks(wanted):
         control = [byte % BLOCK if byte >= 0 else 128 for byte in wanted]
         yield _controlled("vpshufb", control, size, sources, Encoding(f"vpshufb {d}, {a}, {b}", folds="b"))

@@ -144,12 +144,13 @@ def guarded_accesses(cpu: Cpu, t: Type) -> Iterator[Instruction]:
 
 def lane_stores(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     k = var("k", i64)
-    for vector in vectors_of(cpu, t) if t.bits > 1 and not t.lanes else ():
-        a, place = var("a", vector), f"{pointer(t.bits)} [$p]"
-        if t.bits >= 32:
-            yield plain(f"vmov{SUFFIXES[t.bits]} {place}, $a:x", store(memory, p, extract_element(a, 0)), p=ADDRESS)
-        stored = store(memory, p, extract_element(a, k))
-        yield plain(f"vpextr{SUFFIXES[t.bits]} {place}, $a:x, $k", stored, p=ADDRESS, k=in_low_block(vector))
+    if t.bits > 1 and not t.lanes:
+        for vector in vectors_of(cpu, t):
+            a, place = var("a", vector), f"{pointer(t.bits)} [$p]"
+            if t.bits >= 32:
+                yield plain(f"vmov{SUFFIXES[t.bits]} {place}, $a:x", store(memory, p, extract_element(a, 0)), p=ADDRESS)
+            stored = store(memory, p, extract_element(a, k))
+            yield plain(f"vpextr{SUFFIXES[t.bits]} {place}, $a:x, $k", stored, p=ADDRESS, k=in_low_block(vector))
 
 
 def updates(_: Cpu, t: Type) -> Iterator[Instruction]:

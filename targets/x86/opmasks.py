@@ -59,8 +59,9 @@ def compared_types(cpu: Cpu, t: Type, elements: Iterable[Type]) -> list[Type]:
 
 
 def comparisons(cpu: Cpu, t: Type) -> Iterator[Instruction]:
-    for compared in compared_types(cpu, t, WORDS) if "avx512" in cpu and t.lanes else ():
-        yield from _comparisons(cpu, compared)
+    if "avx512" in cpu and t.lanes:
+        for compared in compared_types(cpu, t, WORDS):
+            yield from _comparisons(cpu, compared)
 
 
 def _comparisons(cpu: Cpu, t: Type) -> Iterator[Instruction]:

@@ -32,10 +32,11 @@ def has_neighbours(t: Type) -> bool:
 
 
 def neighbours(_: Cpu, t: Type) -> Iterator[Instruction]:
-    for op, name in ON_NEIGHBOURS.items() if has_neighbours(t) else ():
-        if op.signature.kind is t.kind:
-            suffix = SUFFIXES[t.bits] if t.is_int else "ps" if t.bits == 32 else "pd"
-            yield plain(f"{name}{suffix} $d, $a, $b", of_neighbours(op, *operands(t, "ab")))
+    if has_neighbours(t):
+        for op, name in ON_NEIGHBOURS.items():
+            if op.signature.kind is t.kind:
+                suffix = SUFFIXES[t.bits] if t.is_int else "ps" if t.bits == 32 else "pd"
+                yield plain(f"{name}{suffix} $d, $a, $b", of_neighbours(op, *operands(t, "ab")))
     if has_neighbours(t) and t.is_float:
         a, b = operands(t, "ab")
         alternating = shuffle(a - b, a + b, mask=[at % 2 * t.lanes + at for at in range(t.lanes)])
@@ -54,7 +55,9 @@ def register_tests(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield setting_flags("vptest $a, $b", conditions(b=eq(any_bit(~a & b), 0), ae=ne(any_bit(~a & b), 0)))
         ones, lacking = {"k": T.const(-1, vector)}, any_bit(~a)
         yield setting_flags("vptest $a, $k", conditions(b=eq(lacking, 0), ae=ne(lacking, 0)), given=ones)
-    for vector in vectors_of(cpu, i32) + vectors_of(cpu, T.i64) if t is T.i8 and "avx2" in cpu else ():
-        syntax = f"vtest{'ps' if vector.bits == 32 else 'pd'} $a:{view_of(vector)}, $a:{view_of(vector)}"
-        for mask, form in masks_in_vectors(vector) if vector.size in (128, 256) else ():
-            yield setting_flags(syntax, conditions(e=eq(mask_bits(mask), 0), ne=ne(mask_bits(mask), 0)), a=form)
+    if t is T.i8 and "avx2" in cpu:
+        for vector in vectors_of(cpu, i32) + vectors_of(cpu, T.i64):
+            syntax = f"vtest{'ps' if vector.bits == 32 else 'pd'} $a:{view_of(vector)}, $a:{view_of(vector)}"
+            if vector.size in (128, 256):
+                for mask, form in masks_in_vectors(vector):
+                    yield setting_flags(syntax, conditions(e=eq(mask_bits(mask), 0), ne=ne(mask_bits(mask), 0)), a=form)

@@ -142,11 +142,17 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
     if w >= 32:
         yield flagged("mov $d, $a; neg $d; cmovs $d, $a", T.abs_(a), d=out, early=True)
         yield flagged("mov $d, $a; neg $d; cmovns $d, $a", -T.abs_(a), d=out, early=True)
-    for name, result, wraps in (("add", a + b, T.uadd_overflow(a, b)), ("sub", a - b, ult(a, b))) if w >= 32 else ():
-        for source, form in (("$k:64", GPR), ("$k", IMM32)):  # as in modular arithmetic; `lea` leaves the carry alone
-            syntax, corrected = f"{name} $d, $b; lea $t, [$d:64 + {source}]; cmovb $d, $t", result + var("k", t)
-            scratch = [Output("t", t, GPR)]
-            yield flagged(syntax, select(wraps, corrected, result), d=out, k=form, tied="a", also=scratch, early=True)
+    if w >= 32:
+        for name, result, wraps in (("add", a + b, T.uadd_overflow(a, b)), ("sub", a - b, ult(a, b))):
+            for source, form in (
+                ("$k:64", GPR),
+                ("$k", IMM32),
+            ):  # as in modular arithmetic; `lea` leaves the carry alone
+                syntax, corrected = f"{name} $d, $b; lea $t, [$d:64 + {source}]; cmovb $d, $t", result + var("k", t)
+                scratch = [Output("t", t, GPR)]
+                yield flagged(
+                    syntax, select(wraps, corrected, result), d=out, k=form, tied="a", also=scratch, early=True
+                )
     yield plain("cmov$c $d, $a", select(c, a, b), d=out, c=FLAGS, tied="b")
     yield plain("cmov$c:not $d, $b", select(c, a, b), d=out, c=FLAGS, tied="a")
 
@@ -200,8 +206,9 @@ def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
 
 def borrows(_: Cpu, t: Type) -> Iterator[Instruction]:
     """The comparison of two pairs of words, given whether their low words borrow."""
-    for word in WORDS[2:] if t is i1 else ():
-        a, b = operands(word, "ab")
-        below, less = (order(a, b) | eq(a, b) & c for order in (ult, slt))
-        flags = [*conditions(ae=~below, l=less, ge=~less), Output("t", word, GPR)]
-        yield flagged("mov $t, $a; sbb $t, $b", below, d=CARRY, c=CARRY, pinned={"d": "b"}, also=flags, early=True)
+    if t is i1:
+        for word in WORDS[2:]:
+            a, b = operands(word, "ab")
+            below, less = (order(a, b) | eq(a, b) & c for order in (ult, slt))
+            flags = [*conditions(ae=~below, l=less, ge=~less), Output("t", word, GPR)]
+            yield flagged("mov $t, $a; sbb $t, $b", below, d=CARRY, c=CARRY, pinned={"d": "b"}, also=flags, early=True)

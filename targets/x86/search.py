@@ -51,7 +51,7 @@ def sample_line(cpu: Cpu, syntax: str) -> str:
 def _from_general(source: int, size: int) -> Step:
     name, view, written = ("vmovq", 64, 8) if size == 8 else ("vmovd", 32, 4)
     picks = (*range(size), *[ANY] * (written - size), *[ZERO] * (BLOCK - written))
-    return Step((Encoding(f"{name} $d:x, $a:{view}", folds="a" * (size >= 4)),), picks, size, (source,))
+    return Step((Encoding(f"{name} $d:x, $a:{view}", folds="a" if size >= 4 else ""),), picks, size, (source,))
 
 
 def _inserting(vector: Plan, source: int, size: int, lane: int) -> Step:

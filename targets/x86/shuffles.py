@@ -171,13 +171,14 @@ def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
     sources, wanted = _problem(term)
     if tuple(sources) == term.args[:1] == term.args:
         yield from _loads(search.cpu, term, sources[0], wanted)
-    for plan in _plans(search, sources, wanted, 0) if len(sources) <= 2 else ():
-        if isinstance(plan, int) and tuple(sources) == term.args:
-            yield plain("", term)
-        elif isinstance(plan, Step) and _is_direct(term, sources, plan):
-            operands = [sources[each] for each in plan.operands if isinstance(each, int)]
-            picks = plan.picks[: term.type.size // 8]
-            yield from _instructions(search.cpu, term, operands, picks, plan.unit, plan.encodings)
+    if len(sources) <= 2:
+        for plan in _plans(search, sources, wanted, 0):
+            if isinstance(plan, int) and tuple(sources) == term.args:
+                yield plain("", term)
+            elif isinstance(plan, Step) and _is_direct(term, sources, plan):
+                operands = [sources[each] for each in plan.operands if isinstance(each, int)]
+                picks = plan.picks[: term.type.size // 8]
+                yield from _instructions(search.cpu, term, operands, picks, plan.unit, plan.encodings)
 
 
 def _filled(search: Search, wanted: ByteMap, size: int, sources: Sequence[Term]) -> Sequence[int]:

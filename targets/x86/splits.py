@@ -58,7 +58,9 @@ def by_sources(wanted: ByteMap) -> Iterator[Split]:
     groups = sources[: (len(sources) + 1) // 2], sources[(len(sources) + 1) // 2 :]
     blend = [byte if byte < 0 else (byte // STRIDE in groups[1]) * STRIDE + place for place, byte in enumerate(wanted)]
     if groups[1]:
-        yield Split(_binary("vpor" + "q" * (size == 64), size, blend), [_only(wanted, each, ZERO) for each in groups])
+        yield Split(
+            _binary("vpor" + ("q" if size == 64 else ""), size, blend), [_only(wanted, each, ZERO) for each in groups]
+        )
     if ZERO not in wanted and groups[1]:
         yield Split(tuple(blend), [_only(wanted, each) for each in groups])
     elif ZERO in wanted:
@@ -69,9 +71,12 @@ def by_sources(wanted: ByteMap) -> Iterator[Split]:
 def by_one_source(wanted: ByteMap) -> Iterator[Split]:
     """One source is put in place, and one more instruction brings in the other."""
     sources = sources_of(wanted)
-    for placed, other in permutations(sources) if len(sources) == 2 else ():
-        outer = [b if b < 0 else at if b // STRIDE == placed else STRIDE + b % STRIDE for at, b in enumerate(wanted)]
-        yield Split(tuple(outer), [_only(wanted, [placed]), other])
+    if len(sources) == 2:
+        for placed, other in permutations(sources):
+            outer = [
+                b if b < 0 else at if b // STRIDE == placed else STRIDE + b % STRIDE for at, b in enumerate(wanted)
+            ]
+            yield Split(tuple(outer), [_only(wanted, [placed]), other])
 
 
 def _pulled_back(wanted: ByteMap, picks: Sequence[int], spare: int = ANY) -> list[ByteMap]:
@@ -202,8 +207,9 @@ def _located(wanted: ByteMap, step: Step) -> ByteMap:
 def combining_first(cpu: Cpu, wanted: ByteMap) -> Iterator[Split]:
     """One instruction gets all the wanted bytes into a register, and then they are put in order."""
     sources, width = sources_of(wanted), 8 * working_size(wanted)
-    for slots in dict.fromkeys([(sources[0], sources[-1]), (sources[-1], sources[0])]) if len(sources) <= 2 else ():
-        for choice in (each for size in SIZES for each in index(cpu, width, size).keeping(wanted, slots)):
-            if choice.decoder.sources == len(sources) and (len(sources) == 2 or choice.decoder.bits == 64):
-                step = choice.step(slots)
-                yield Split(_located(wanted, step), [step])
+    if len(sources) <= 2:
+        for slots in dict.fromkeys([(sources[0], sources[-1]), (sources[-1], sources[0])]):
+            for choice in (each for size in SIZES for each in index(cpu, width, size).keeping(wanted, slots)):
+                if choice.decoder.sources == len(sources) and (len(sources) == 2 or choice.decoder.bits == 64):
+                    step = choice.step(slots)
+                    yield Split(_located(wanted, step), [step])

@@ -111,10 +111,13 @@ def plugged(plan: Plan, sources: Mapping[int, Plan]) -> Plan:
     made: dict[Plan, Plan] = {number: source for number, source in sources.items() if source != number}
     if not made:
         return plan
-    for step in plan.parts if isinstance(plan, Step) else ():
-        if isinstance(step, Step):
-            operands = tuple([made.get(each, each) for each in step.operands])
-            made[step] = step if operands == step.operands else Step(step.encodings, step.picks, step.unit, operands)
+    if isinstance(plan, Step):
+        for step in plan.parts:
+            if isinstance(step, Step):
+                operands = tuple([made.get(each, each) for each in step.operands])
+                made[step] = (
+                    step if operands == step.operands else Step(step.encodings, step.picks, step.unit, operands)
+                )
     return made.get(plan, plan)
 
 

@@ -125,7 +125,7 @@ def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         if "avx512" in cpu and t.bits >= 32:
             yield from every_encoding(cpu, f"vp{name}{suffix} $d, $a, $b", op(a, b), b)
         else:
-            yield from with_memory(cpu, f"vp{name}{'q' * (t.size > 256)} $d, $a, $b", op(a, b), b)
+            yield from with_memory(cpu, f"vp{name}{'q' if t.size > 256 else ''} $d, $a, $b", op(a, b), b)
     yield plain(f"vpadd{suffix} $d, $a, $a", a << 1)
 
 
@@ -137,13 +137,14 @@ def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     product = partial(with_memory, cpu, last=b)
     if t.bits == 32:
         yield from product("vpmaddwd $d, $a, $b", a * b, when=fits(i16, sext, a) & within(b, 0, i16.max_signed))
-        for name, dot in (("vpdpbusd", byte_dot), ("vpdpwssd", word_dot)) if "avx512vnni" in cpu else ():
-            yield from every_encoding(cpu, f"{name} $d, $a, $b", c + dot(a, b), b, tied="c")
-            yield from (
-                product(f"{name} $d, $a, $b", dot(a, b), tied="c", given={"c": T.const(0, t)})
-                if dot is byte_dot
-                else ()
-            )
+        if "avx512vnni" in cpu:
+            for name, dot in (("vpdpbusd", byte_dot), ("vpdpwssd", word_dot)):
+                yield from every_encoding(cpu, f"{name} $d, $a, $b", c + dot(a, b), b, tied="c")
+                yield from (
+                    product(f"{name} $d, $a, $b", dot(a, b), tied="c", given={"c": T.const(0, t)})
+                    if dot is byte_dot
+                    else ()
+                )
     if t.bits == 64:
         low = i32.max_unsigned
         yield from product("vpmuludq $d, $a, $b", (a & low) * (b & low))
@@ -226,10 +227,11 @@ def permutes(cpu: Cpu, t: Type) -> Iterator[Instruction]:
 def truth_tables(cpu: Cpu, term: Term) -> Iterator[Instruction]:
     """Any of the operands can be the one that is overwritten, and any the one in memory."""
     suffix = "q" if term.type.bits == 64 else "d"
-    for order in permutations(range(3)) if "avx512" in cpu else ():
-        columns = [TRUTH_COLUMNS[order.index(place)] for place in range(3)]
-        rows = [sum((column >> bit & 1) << 2 - place for place, column in enumerate(columns)) for bit in range(8)]
-        table = sum((term.attrs[0] >> row & 1) << bit for bit, row in enumerate(rows))
-        a, b, c = (term.args[place] for place in order)
-        syntax = f"vpternlog{suffix} $d, ${b.name}, ${c.name}, {table}"
-        yield from with_memory(cpu, syntax, term, c, evex=True, tied=a.name)
+    if "avx512" in cpu:
+        for order in permutations(range(3)):
+            columns = [TRUTH_COLUMNS[order.index(place)] for place in range(3)]
+            rows = [sum((column >> bit & 1) << 2 - place for place, column in enumerate(columns)) for bit in range(8)]
+            table = sum((term.attrs[0] >> row & 1) << bit for bit, row in enumerate(rows))
+            a, b, c = (term.args[place] for place in order)
+            syntax = f"vpternlog{suffix} $d, ${b.name}, ${c.name}, {table}"
+            yield from with_memory(cpu, syntax, term, c, evex=True, tied=a.name)

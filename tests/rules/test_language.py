@@ -8,6 +8,7 @@ from eqsel.rules import *
 from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.egraph.saturation import Budget, Saturation
+from eqsel.rules.language import Computed
 from eqsel.rules.matching import PlainView
 from eqsel.rules.proof.equivalence import up_to_renaming
 from eqsel.terms.term import node

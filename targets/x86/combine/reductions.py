@@ -67,7 +67,7 @@ def _keys(draw: Draws) -> Term:
 def _best_key(by: LaneOp, words: Term, gap: int, run: Sequence[int], numbers: Sequence[int], type_: Type) -> Term:
     """Searches up to eight lanes. The first of equals wins, so the run lists them from the best number to the worst."""
     flip = ORDER_FLIPS[by](i16)
-    searched = take(words, [*run, *run[-1:] * (8 - len(run))])
+    searched = take(words, [*run, *[run[-1]] * (8 - len(run))])
     found = least_word(searched ^ flip if flip else searched)
     best, place, first = found ^ flip & 0xFFFF if flip else found, lshr(found, 16), numbers[run[0]]
     value = best << 16 >> 16 if by in UNSIGNED_FORMS else best & 0xFFFF
