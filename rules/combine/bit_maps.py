@@ -145,9 +145,13 @@ def _maps(draw: Draws) -> Term:
 
 def _rule(name: str, way: _Way) -> Computed:
     roots = (or_, xor, add, and_, shl, lshr, trunc, zext, select)
-    return computed(*roots, once=True, samples=_maps, absorbs=is_affine, name=name)(
-        lambda root, view: _rewritten(root, view, way)
-    )
+
+    @computed(*roots, once=True, samples=_maps, absorbs=is_affine, name=name)
+    def rewrite(root: Term, view: View) -> Iterator[Term]:
+        """`f(x) = the same map of bits, built in one way`, where each bit of f is an xor of bits of x."""
+        yield from _rewritten(root, view, way)
+
+    return rewrite
 
 
 BY_SHIFTS = _rule("map_of_bits_by_shifts", _by_shifts)

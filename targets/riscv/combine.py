@@ -109,14 +109,13 @@ def _strides(draw: Draws) -> Term:
     return shuffle(source, mask=range(draw.one_of(range(step)), 8, step))
 
 
-@computed(SHUFFLE, samples=_strides)
-def stride_is_a_narrowing(term: Term, _: View) -> Iterator[Term]:
-    """`shuffle(v, every k-th lane) = trunc(lshr(bitcast(v), c))`."""
-    (mask,), t, source = term.attrs, term.type, term.args[0]
-    step = source.type.lanes // t.lanes
-    is_stride = step in (4, 8) and 0 <= mask[0] < step and mask == tuple(range(mask[0], source.type.lanes, step))
-    if is_stride and source.type.lanes == step * t.lanes and t.is_int and 8 <= t.bits <= 64 // step:
-        yield trunc(lshr(bitcast(source, t.with_bits(step * t.bits)), mask[0] * t.bits), t)
+@rule(for_each=[4, 8], name="stride_of_{step}_is_a_narrowing", types=(i8, i16), on=fixed_vectors, lanes=(4, 8, 16))
+def stride_is_a_narrowing(step: int, v: IntVector, first: Offset) -> Equation | None:
+    bits, lanes = v.type.bits, v.type.lanes
+    if lanes % step or step * bits > 64 or not 0 <= first < step:
+        return None
+    field = lshr(bitcast_lanes(v, step * bits), first * bits)
+    return equal(shuffle(v, mask=range(first, lanes, step)), trunc(field, v.type.element))
 
 
 @computed(SHUFFLE, samples=_strides)

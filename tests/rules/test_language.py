@@ -111,13 +111,15 @@ def test_computed_rule_takes_the_function_that_builds_its_terms():
 
 
 def test_no_two_rules_have_the_same_sides():
+    """Only rules that each need another operand to be constant may share their sides, as neither covers the other."""
     owners = {}
     for member in every_rule():
         if isinstance(member, Rule):
             for equation in member.equations if member.example.is_lanewise else [member.example]:
                 sides = up_to_renaming(node(eq, i1, (equation.left, equation.right)))
-                owners.setdefault(sides, set()).add(member.name)
-    assert not {tuple(sorted(names)) for names in owners.values() if len(names) > 1}
+                constants = {place for place, term in enumerate(equation.inputs) if term in equation.constants}
+                owners.setdefault(sides, {})[member.name] = constants
+    assert not {(a, b) for rules in owners.values() for a in rules for b in rules if a != b and rules[a] <= rules[b]}
 
 
 def test_each_computed_rule_states_its_equation():
