@@ -8,10 +8,7 @@ from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of
 from eqsel.terms import ZERO_LANE, Term, Type
 from eqsel.terms.term import CONST, UNDEF
 
-from .registers import (
-    SUFFIXES,
-    arrangement,
-)
+from .registers import SUFFIXES, arrangement
 
 Byte = tuple[str, int]  # an operand and a place in its register
 ByteMap = dict[int, Byte]  # the bytes of the result that matter

@@ -1,8 +1,6 @@
 """AArch64's optional rules. The early ones run from the start, and the late ones once types are legal."""
 
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes
 from eqsel.rules.combine import FOR_PROCESSORS
 from eqsel.rules.combine.bit_moves import bytes_move_in_one_shuffle
 from eqsel.rules.combine.compare import LOOSENINGS

@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel.rules import lower, samples
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-    mask_bits,
-    scalars_of,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes, mask_bits, scalars_of
 from eqsel.rules.lower.division import by_floats
 from eqsel.rules.lower.gathers import TO_INSTRUCTIONS, unfold_access
 from eqsel.rules.prelude import *

@@ -18,16 +18,7 @@ from ..operands import BELOW_WIDTH, Immediate, OperandClass, immediate
 from . import immediates as I
 from .registers import LANES_SIGN, LANES_ZERO, SUFFIXES, VEC, addressing_operand, container, plain
 from .scalars import EXTENSIONS, RIGHT_ROTATION, WORDS
-from .vectors import (
-    ANY_SPLAT,
-    BELOW_64_BITS,
-    EVERY_WIDTH,
-    LOGIC,
-    RIGHT_SHIFTS,
-    Binary,
-    bit_selects,
-    insertions,
-)
+from .vectors import ANY_SPLAT, BELOW_64_BITS, EVERY_WIDTH, LOGIC, RIGHT_SHIFTS, Binary, bit_selects, insertions
 from .widening import narrowings
 
 ALL = {"g": const(1, i1.with_lanes(16, True))}

@@ -4,13 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from eqsel.rules import samples
-from eqsel.rules.analysis.lanes import (
-    Lane,
-    assemble,
-    join,
-    lanes_of,
-    take,
-)
+from eqsel.rules.analysis.lanes import Lane, assemble, bitcast_lanes, join, lanes_of, take
 from eqsel.rules.combine import FOR_PROCESSORS
 from eqsel.rules.combine.compare import SCALAR_TESTS_OF_EXTREMES
 from eqsel.rules.combine.tables import table_lookups

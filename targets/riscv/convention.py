@@ -19,20 +19,7 @@ from ..machine_code import MachineInstruction, Use, machine_code
 from ..operands import MEMORY, Data, Location, OperandClass, Register, Slot
 from ..unwinding import Unwinding
 from .moves import copy
-from .registers import (
-    FLOATING,
-    FPR,
-    GENERAL,
-    GPR,
-    SCRATCH,
-    SECOND_SCRATCH,
-    SIGN,
-    VEC,
-    VECTOR,
-    ZERO,
-    group_size,
-    whole,
-)
+from .registers import FLOATING, FPR, GENERAL, GPR, SCRATCH, SECOND_SCRATCH, SIGN, VEC, VECTOR, ZERO, group_size, whole
 
 _BY_REFERENCE = OperandClass("behind a pointer")
 _ARGUMENTS = GENERAL.registers[:8], FLOATING.registers[:8]

@@ -4,11 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import nan
 
 from eqsel.rules import lower, samples
-from eqsel.rules.analysis.lanes import (
-    Lane,
-    assemble,
-    lanes_of,
-)
+from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of
 from eqsel.rules.analysis.scalable import length
 from eqsel.rules.lower.gathers import TO_INSTRUCTIONS
 from eqsel.rules.lower.saturate import uadd_sat_by_umin

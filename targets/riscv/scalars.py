@@ -4,26 +4,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
-from eqsel.terms import (
-    Term,
-    Type,
-    eq,
-    i1,
-    i8,
-    i16,
-    i32,
-    i64,
-    lshr,
-    ne,
-    select,
-    sext,
-    sle,
-    slt,
-    ule,
-    ult,
-    var,
-    zext,
-)
+from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
 
 from ..instruction import Instruction, operands
 from ..operands import BELOW_WIDTH, OperandClass, immediate

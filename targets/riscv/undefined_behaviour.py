@@ -5,19 +5,13 @@ from collections.abc import Callable
 from eqsel import terms as T
 from eqsel.rules.legalise.regrouping import by_halves
 from eqsel.rules.lower.bitwise import highest_place
-from eqsel.terms import (
-    Term,
-    Type,
-    reduce,
-)
+from eqsel.terms import Term, Type, reduce
 from eqsel.terms.flags import ctlz_of_nonzero, cttz_of_nonzero, fadd_in_any_order
 from eqsel.terms.integers import resize
 from eqsel.terms.meaning import definition
 from eqsel.terms.predication import LANES_WITHIN, SPLICE_WITHIN
 from eqsel.terms.term import Op
-from eqsel.terms.vector import (
-    SHUFFLE,
-)
+from eqsel.terms.vector import SHUFFLE
 
 from .floats import SATURATING
 from .registers import FLOATS, WORDS, holds

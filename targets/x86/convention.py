@@ -14,19 +14,7 @@ from ..machine_code import MachineInstruction, Token, Use, machine_code
 from ..operands import Data, Location, OperandClass, Register, Slot
 from ..unwinding import Unwinding
 from .features import Cpu, llvm_names
-from .registers import (
-    GENERAL,
-    GPR,
-    MASK,
-    SIGN32,
-    VEC,
-    VECTOR,
-    VIEWS,
-    ZERO32,
-    is_general,
-    pointer,
-    register_bits,
-)
+from .registers import GENERAL, GPR, MASK, SIGN32, VEC, VECTOR, VIEWS, ZERO32, is_general, pointer, register_bits
 
 _ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 _RESULTS = ("rax", "rdx", "rcx")

@@ -14,19 +14,7 @@ from .features import Cpu
 from .masks import has_vector_mask
 from .operations import fptosi_or_least, fptoui_or_most
 from .opmasks import compared_types, comparing
-from .registers import (
-    MASKS,
-    SIGN,
-    SUFFIXES,
-    VEC,
-    in_pool,
-    plain,
-    pointer,
-    pooled,
-    register_bits,
-    view_of,
-    written_form,
-)
+from .registers import MASKS, SIGN, SUFFIXES, VEC, in_pool, plain, pointer, pooled, register_bits, view_of, written_form
 from .scalars import conditions, setting_flags
 from .vectors import LOGIC
 

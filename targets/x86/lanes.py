@@ -10,19 +10,7 @@ from .encodings import with_masking
 from .features import Cpu
 from .memory import in_low_block
 from .operations import least_word
-from .registers import (
-    COUNT,
-    MEM,
-    SUFFIXES,
-    VEC,
-    ZERO,
-    ZERO32,
-    is_integers,
-    plain,
-    pointer,
-    register_bits,
-    written_form,
-)
+from .registers import COUNT, MEM, SUFFIXES, VEC, ZERO, ZERO32, is_integers, plain, pointer, register_bits, written_form
 from .scalars import at_least_32
 
 _RED_ZONE = "rsp - 128"

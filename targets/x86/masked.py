@@ -10,19 +10,7 @@ from eqsel.terms.converting import Access
 from ..instruction import Instruction, Output
 from .features import Cpu
 from .memory import p
-from .registers import (
-    ADDRESS,
-    ALL_ONES,
-    K_ZERO,
-    MASKS,
-    SUFFIXES,
-    VEC,
-    K,
-    plain,
-    pointer,
-    register_bits,
-    view_of,
-)
+from .registers import ADDRESS, ALL_ONES, K_ZERO, MASKS, SUFFIXES, VEC, K, plain, pointer, register_bits, view_of
 
 
 def contiguous(cpu: Cpu, t: Type) -> Iterator[Instruction]:

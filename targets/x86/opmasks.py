@@ -13,21 +13,7 @@ from ..operands import Immediate
 from .encodings import with_memory
 from .features import Cpu
 from .masks import has_vector_mask
-from .registers import (
-    ADDRESS,
-    ALL_ONES,
-    GPR,
-    K_ZERO,
-    MASKS,
-    MEM,
-    NOTHING,
-    SUFFIXES,
-    ZERO,
-    K,
-    plain,
-    pointer,
-    view_of,
-)
+from .registers import ADDRESS, ALL_ONES, GPR, K_ZERO, MASKS, MEM, NOTHING, SUFFIXES, ZERO, K, plain, pointer, view_of
 from .scalars import WORDS, conditions, setting_flags
 from .vectors import LOGIC
 

@@ -1,9 +1,6 @@
 """Arithmetic in the shapes that x86's instructions have."""
 
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-    take,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes, take
 from eqsel.rules.prelude import *
 
 from ..operations import apply_sign

@@ -1,8 +1,6 @@
 """Sums of products and of differences that x86 does within each lane."""
 
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes
 from eqsel.rules.combine.dot_products import dot_products
 from eqsel.rules.combine.dot_runs import Dot
 from eqsel.rules.prelude import *

@@ -3,11 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import reduce as reduce_left
 
-from eqsel.rules.analysis.lanes import (
-    assemble,
-    lanes_of,
-    take,
-)
+from eqsel.rules.analysis.lanes import assemble, lanes_of, take
 from eqsel.rules.combine.masks import questions, witness_of
 from eqsel.rules.prelude import *
 

@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator
 
-from eqsel.rules.analysis.lanes import (
-    assemble,
-    bitcast_lanes,
-    lanes_of,
-    take,
-)
+from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, lanes_of, take
 from eqsel.rules.prelude import *
 
 from ..operations import by_one_count

@@ -3,13 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel.rules import samples
-from eqsel.rules.analysis.lanes import (
-    assemble,
-    bitcast_lanes,
-    contiguous,
-    lanes_of,
-    take,
-)
+from eqsel.rules.analysis.lanes import assemble, bitcast_lanes, contiguous, lanes_of, take
 from eqsel.rules.prelude import *
 
 from ..casts import pack_order

@@ -1,8 +1,6 @@
 """Work that x86 has only at other lane widths."""
 
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes
 from eqsel.rules.prelude import *
 
 from ..operations import fields

@@ -2,11 +2,7 @@
 
 from collections.abc import Iterator
 
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-    contiguous,
-    take,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes, contiguous, take
 from eqsel.rules.prelude import *
 
 from ..operations import AFFINE_MAP, affine_map, by_nibble, byte_distance, byte_dot_sat, word_dot

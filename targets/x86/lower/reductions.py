@@ -1,8 +1,6 @@
 """Reductions by the two instructions that x86 has for a whole register."""
 
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes
 from eqsel.rules.prelude import *
 
 from ..operations import ORDER_FLIPS, byte_distance

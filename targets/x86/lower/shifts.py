@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from eqsel.rules.analysis.lanes import (
-    bitcast_lanes,
-    take,
-)
+from eqsel.rules.analysis.lanes import bitcast_lanes, take
 from eqsel.rules.prelude import *
 
 from ..operations import by_nibble, by_one_count, fptosi_or_least

@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from eqsel.rules import samples
-from eqsel.rules.analysis.lanes import (
-    moves_lanes,
-    take,
-)
+from eqsel.rules.analysis.lanes import moves_lanes, take
 from eqsel.rules.lower import shuffles as moves
 from eqsel.rules.prelude import *
 
