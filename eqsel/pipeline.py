@@ -23,7 +23,6 @@ from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.vectorise.functions import packed
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
-from eqsel.targets.forgetting import note_use
 from eqsel.terms import Function, Term, UnsupportedError, memory
 from eqsel.terms.inexact import LIBRARY_CALLS
 from eqsel.terms.term import variables, walk
@@ -73,7 +72,7 @@ class Result(NamedTuple):
     goals: tuple[Term, ...]  # with legal types
     retyped: Sequence[Rewrite]
     phases: tuple[Phase, Phase]
-    rivals: tuple[Code, ...]  # the other candidates
+    alternatives: tuple[Code, ...]  # the other candidates
 
 
 class _Candidate(NamedTuple):
@@ -90,12 +89,12 @@ def _candidates(forms: Sequence[tuple[Term, ...]], request: Request, view: Plain
     settings, found = EFFORTS[request.effort], dict[tuple[Term, ...], Legaliser]()
     ways = [(forms[0], layout) for layout in layouts(forms[0], request.target)[: settings.layouts]]
     for roots, layout in (*ways, *((each, contiguous) for each in list(dict.fromkeys(forms))[1:])):
-        legaliser = Legaliser(request.target.planner, view, layout)
+        legaliser = request.target.planner.legaliser(view, layout)
         try:
             if (goals := legaliser.retype_all(roots)) not in found:
                 legaliser.lower(goals)
                 if settings.restarts:
-                    legaliser.lower_otherwise()
+                    legaliser.add_alternatives()
                 found[goals] = legaliser
         except UnsupportedError:
             if not found:  # only the first way must succeed
@@ -135,8 +134,8 @@ def _simplify(
 
 def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> list[Code]:
     settings = EFFORTS[request.effort]
-    selector = Selector(graph, request.target, interface, goals, _invariant_inputs(interface, request))
-    return selector.codes(request.objective, settings.passes, settings.restarts)
+    selector = Selector(graph, request.target, interface, goals, _invariant_inputs(interface, request), settings.passes)
+    return selector.codes(request.objective, settings.restarts)
 
 
 def _open_goals(interface: Interface) -> tuple[Term, ...]:
@@ -159,7 +158,7 @@ def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
 @collector_paused()
 def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturation) -> Result:
     """The workbench gives a saturation that watches, or steers."""
-    note_use(target := request.target)
+    target = request.target
     interface = target.convention.interface(request.function)
     _refuse_library_calls(interface.goals, target)
     assumed = assuming(interface.assumptions, target)
@@ -188,8 +187,10 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
         distinct.setdefault(tuple(map(graph.representative, candidate.goals)), candidate)
     codes = [(code, each) for each in distinct.values() for code in _codes(graph, each.goals, interface, request)]
     code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
-    rivals = tuple(each for each, _ in codes if each is not code)
-    return Result(code, source, roots, promising[0], winner.goals, winner.legaliser.retyped, (first, second), rivals)
+    alternatives = tuple(each for each, _ in codes if each is not code)
+    return Result(
+        code, source, roots, promising[0], winner.goals, winner.legaliser.retyped, (first, second), alternatives
+    )
 
 
 def _other_forms(request: Request) -> Iterator[Function]:

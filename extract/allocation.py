@@ -30,7 +30,10 @@ class Placed:
 Step = Move | Placed
 
 
-def _spread(first: Location, run: Run) -> list[tuple[Cell, Location]]:
+def _spread(first: Location | None, run: Run) -> list[tuple[Cell, Location]]:
+    """Gives each cell of a run its location. Memory has none."""
+    if first is None:
+        return []
     if isinstance(first, Slot):
         return [(cell, Slot(first.area, first.offset + at * cell.type.size // 8)) for at, cell in enumerate(run)]
     return [(cell, first.beyond(at)) for at, cell in enumerate(run)]
@@ -39,9 +42,9 @@ def _spread(first: Location, run: Run) -> list[tuple[Cell, Location]]:
 def _fixed_outputs(operation: Operation) -> list[Register]:
     return [
         register
-        for each in operation.instruction.outputs
-        if each.register and each.form.bank and not each.form.bank.is_flags
-        for register in Register(each.form.bank, each.register).run(each.form.bank.span(each.type))
+        for output in operation.instruction.outputs
+        if output.register and (bank := output.form.bank) and not bank.is_flags
+        for register in Register(bank, output.register).run(bank.span(output.type))
     ]
 
 
@@ -57,17 +60,18 @@ class _Allocator:
         self.steps: list[Step] = []
         self.file = file = RegisterFile(resting, interface.reserved)
         self._cells = Cells()
-        for operation in operations:  # in order, so that a long chain of aliases needs no deep recursion
+        for operation in operations:  # Going in order saves a long chain of aliases from deep recursion.
             self._cells[Value(operation)]
         self._results = [
-            each
+            result
             for goal, port in zip(goals, interface.outputs, strict=True)
-            for each in (_spread(port.location, self._cells[goal]) if port.location else ())
+            for result in _spread(port.location, self._cells[goal])
         ]
         for cell in (*(cell for cell, _ in self._results), *(cell for value in kept for cell in self._cells[value])):
             file.uses[cell][:] = [len(operations)]
         for position in reversed(range(len(operations))):
-            self._note_uses(operations[position], position)
+            if not operations[position].is_alias:
+                self._note_uses(operations[position], position)
         for port in interface.inputs:
             self._receive(port)
         results = {cell: to for cell, to in reversed(self._results) if isinstance(to, Register)}
@@ -76,7 +80,7 @@ class _Allocator:
         file.wanted.update(register for cell, first in file.hints.items() for register in cell.at(first))
 
     def _receive(self, port: Port) -> None:
-        for cell, location in _spread(port.location, self._cells[Value(port)]) if port.location else ():
+        for cell, location in _spread(port.location, self._cells[Value(port)]):
             if isinstance(location, Slot):
                 self.file.slot[cell] = location
             elif self.file.uses[cell]:
@@ -84,7 +88,7 @@ class _Allocator:
 
     def _note_uses(self, operation: Operation, position: int) -> None:
         file = self.file
-        for read in () if operation.is_alias else operation.reads:
+        for read in operation.reads:
             run = self._cells[read.value]
             for cell in run:
                 if file.uses[cell][-1:] != [position]:
@@ -194,18 +198,16 @@ class _Allocator:
                 is_shared = instruction.early and sum(not {*run}.isdisjoint(runs[tied]) for run in runs) > 1
                 is_needed = any(cell not in dying for cell in file.occupants(covered(first, runs[tied])))
                 is_fixed = is_shared or bool(operation.reads[tied].register)
-                if is_needed and not is_fixed and self._has_moved_aside(result, first, read | locked):
-                    pass
-                elif is_needed or is_fixed:
+                if is_fixed or (is_needed and not self._has_moved_aside(result, first, read | locked)):
                     self._clear_the_way(result, read | locked)
                     sources[tied] = first = file.take(result, read | locked)
                     for place, cell in enumerate(runs[tied]):
                         file.copy(cell, first.beyond(place))
-            elif isinstance(output.meaning, Type):  # scratch is written while the reads are still needed
+            elif isinstance(output.meaning, Type):  # Scratch is written while the reads are still needed.
                 first = file.take(result, all_read | locked)
             else:
-                for cell in () if instruction.early else dying:
-                    if file.home.get(cell) in read:
+                for cell in dying:
+                    if file.home.get(cell) in read and not instruction.early:
                         read -= {*cell.at(file.home[cell])}
                         file.release(cell)
                 self._clear_the_way(result, all_read | locked)
@@ -215,7 +217,7 @@ class _Allocator:
         return destinations
 
     def _has_moved_aside(self, result: Run, overwritten: Register, locked: Collection[Register]) -> bool:
-        """If the result is wanted just where its tied read is, then it is the read that goes elsewhere."""
+        """Moves a tied operand that is still needed elsewhere, if the result is wanted in its register."""
         hint, occupant = self._hints.get(result[0]), next(iter(self.file.occupants([overwritten])), None)
         if occupant and hint and hint.register == overwritten and self._is_simple(result, occupant):
             self.file.rehome(occupant, locked)
@@ -223,10 +225,12 @@ class _Allocator:
         return False
 
     def _clear_the_way(self, result: Run, locked: Collection[Register]) -> None:
-        """What would have to leave the result's register later anyway leaves now, so that the result need not move."""
+        """Evicts a value that must later leave the result's hinted register anyway, so the result need not move."""
         hint = self._hints.get(result[0])
-        for occupant in self.file.occupants([hint.register]) if hint and hint.register not in locked else ():
-            if hint and self._is_simple(result, occupant) and self.file.uses[occupant][0] >= hint.deadline:
+        if hint is None or hint.register in locked:
+            return
+        for occupant in self.file.occupants([hint.register]):
+            if self._is_simple(result, occupant) and self.file.uses[occupant][0] >= hint.deadline:
                 self.file.rehome(occupant, locked)
 
     def _is_simple(self, result: Run, occupant: Cell) -> bool:
@@ -256,7 +260,7 @@ def allocate(
 ) -> tuple[tuple[Step, ...], Frame]:
     """The `kept` values live to the end. `crowded` has the positions where an earlier attempt ran out of groups.
 
-    So many registers are `resting` after their last use, which lets instructions be reordered afterwards.
+    The last `resting` registers to be freed are avoided, which lets instructions be reordered afterwards.
     """
     allocator, placed = _Allocator(operations, interface, goals, kept, resting), set()
     for position, operation in enumerate(operations):

@@ -9,7 +9,7 @@ from eqsel.targets.operands import MEMORY, Immediate
 from eqsel.targets.target import Target
 from eqsel.terms.term import Term
 
-from .choice import Choice, Option, needed
+from .choice import Choice, Option, Options, chosen
 from .operation import Applied, Operation, Read, Value
 from .options import Covering
 from .rows import Rows
@@ -19,60 +19,54 @@ from .rows import Rows
 class Builder:
     target: Target
     problem: Covering
-    options: Sequence[Sequence[Option]]  # the feasible ones
+    options: Options  # These are the feasible ones.
     choice: Choice
     is_loop: bool
     _values: dict[int, Value] = field(default_factory=dict)
 
     def goals(self, inputs: Sequence[Port]) -> tuple[Value, ...]:
-        choice, values = self.choice, self._values
-        order = needed(choice, self.problem.roots) or []
-        used = {(option.work, option.tag) for item in order if (option := choice[item])}
-        outputs_used = Counter(work for work, _ in used)
+        values, options = self._values, chosen(self.choice, self.problem.roots)
+        used = {(option.candidate, option.output) for option in options.values()}
+        outputs_used = Counter(candidate for candidate, _ in used)
         made: dict[int, Operation] = {}
         rows = Rows(inputs)
-        for item in order:
-            option, form = choice[item], self.problem.items[item][1]
-            assert option is not None
-            work = self.problem.works[option.work]
-            if isinstance(work, Port):
-                values[item] = Value(work)
+        for need, option in options.items():
+            candidate, (_, form) = self.problem.candidates[option.candidate], self.problem.needs[need]
+            if isinstance(candidate, Port):
+                values[need] = Value(candidate)
             elif form.bank or form is MEMORY:
-                if option.work not in made:
+                if option.candidate not in made:
                     operation = self._operation(option)
                     assert operation is not None
-                    if operation.tied is not None and not option.tag and outputs_used[option.work] == 1:
-                        operation = replace(operation, variants=tuple(self._variants(item, operation)))
+                    if operation.tied is not None and not option.output and outputs_used[option.candidate] == 1:
+                        operation = replace(operation, variants=tuple(self._variants(need, operation)))
                     if spare := operation.instruction.rows:
                         operation = replace(operation, reads=rows.placed(operation.reads, spare))
-                    made[option.work] = operation if self.is_loop else self._with_own_constant(operation)
-                values[item] = Value(made[option.work], option.tag)
+                    made[option.candidate] = operation if self.is_loop else self._with_own_constant(operation)
+                values[need] = Value(made[option.candidate], option.output)
         return tuple(values[root] for root in self.problem.roots)
 
     def _with_own_constant(self, operation: Operation) -> Operation:
-        """Making a constant again, to be overwritten, costs no more than copying it."""
+        """Rematerialises a constant that the operation overwrites, which costs no more than a copy."""
         if operation.tied is None or any(each.tied is None for each in operation.variants):
             return operation
         read = operation.reads[operation.tied]
         source = read.value.source
-        is_constant = isinstance(source, Operation) and not source.reads and not source.instruction.clobbers
-        if not isinstance(source, Operation) or not is_constant or self.target.usage(source.instruction).ops > 1:
+        if not isinstance(source, Operation) or source.reads or source.instruction.clobbers:
+            return operation
+        could_overwrite_another = any(other.reads[other.tied or 0].value != read.value for other in operation.variants)
+        if could_overwrite_another or self.target.usage(source.instruction).ops > 1:
             return operation
         own = read._replace(value=Value(replace(source), read.value.output))
-        is_shared = any(each.reads[each.tied or 0].value != read.value for each in operation.variants)
-        return (
-            operation
-            if is_shared
-            else Operation(operation.applied, tuple(own if each is read else each for each in operation.reads))
-        )
+        return Operation(operation.applied, tuple(own if other is read else other for other in operation.reads))
 
-    def _variants(self, item: int, chosen: Operation) -> Iterator[Operation]:
-        first, usage = chosen.instruction, self.target.usage
-        for option in self.options[item]:
-            work = self.problem.works[option.work]
-            if isinstance(work, Port) or option.tag or option is self.choice[item] or not work[0].syntax:
+    def _variants(self, need: int, operation: Operation) -> Iterator[Operation]:
+        first, usage = operation.instruction, self.target.usage
+        for option in self.options[need]:
+            candidate = self.problem.candidates[option.candidate]
+            if isinstance(candidate, Port) or option.output or option is self.choice[need] or not candidate[0].syntax:
                 continue
-            other = work[0]
+            other = candidate[0]
             is_no_worse = usage(other).ops <= usage(first).ops and usage(other).latency <= usage(first).latency
             if (
                 is_no_worse
@@ -80,13 +74,13 @@ class Builder:
                 and {*other.clobbers} <= {*first.clobbers}
             ):
                 for variant in self._operations(option):
-                    if {read.value for read in variant.reads} == {read.value for read in chosen.reads}:
+                    if {read.value for read in variant.reads} == {read.value for read in operation.reads}:
                         yield variant
 
     def _operations(self, option: Option) -> Iterator[Operation]:
-        """An option as it stands, or with each option for its one addressing operand."""
+        """Builds an option as it stands, or with each option for its one addressing operand."""
         addressing = [
-            need for need in option.needs if not self.problem.items[need][1].bank and need not in self._values
+            need for need in option.needs if not self.problem.needs[need][1].bank and need not in self._values
         ]
         trials = [{addressing[0]: each} for each in self.options[addressing[0]]] if len(addressing) == 1 else [{}]
         for trial in trials:
@@ -94,7 +88,7 @@ class Builder:
                 yield operation
 
     def _operation(self, option: Option, instead: Mapping[int, Option] = {}) -> Operation | None:
-        """None if it reads a value that is not among those computed so far."""
+        """Returns None if the option reads a value that has not been computed so far."""
         reads: list[Read] = []
         try:
             applied = self._applied(option, instead, reads)
@@ -103,12 +97,12 @@ class Builder:
         return Operation(applied, tuple(reads))
 
     def _applied(self, option: Option | None, instead: Mapping[int, Option], reads: list[Read]) -> Applied:
-        """Its reads are added to those given."""
+        """Fills in an option's operands, and appends the values that it reads to `reads`."""
         assert option is not None
-        work, needs = self.problem.works[option.work], iter(option.needs)
-        assert not isinstance(work, Port)
+        candidate, needs = self.problem.candidates[option.candidate], iter(option.needs)
+        assert not isinstance(candidate, Port)
         arguments: list[Term | Applied | int] = []
-        for operand, term in zip(work[0].operands, work[1], strict=True):
+        for operand, term in zip(candidate[0].operands, candidate[1], strict=True):
             if isinstance(operand.form, Immediate):
                 arguments.append(term)
             elif operand.form.bank or operand.form is MEMORY:
@@ -117,4 +111,4 @@ class Builder:
             else:
                 need = next(needs)
                 arguments.append(self._applied(instead.get(need) or self.choice[need], instead, reads))
-        return Applied(work[0], tuple(arguments))
+        return Applied(candidate[0], tuple(arguments))

@@ -16,14 +16,14 @@ class Cell(NamedTuple):
     part: int
     bank: Bank
     type: Type
-    span: int  # in registers
+    span: int  # It takes this many registers.
 
     def at(self, first: Register) -> list[Register]:
         return first.run(self.span)
 
 
 def own_cells(value: Value) -> tuple[Cell, ...]:
-    """Of an input, or of an output that is written. Memory and flags have none."""
+    """Makes the cells of an input, or of an output that is written. Memory and flags have none."""
     source = value.source
     if isinstance(source, Port):
         bank, type_ = source.form.bank, source.variable.type

@@ -1,8 +1,9 @@
-"""Chooses one option for each needed item, so that the total price is low. Work that is shared is paid for once.
+"""Extraction: chooses one option for each need, so that the total price is low. Shared work is paid for once.
 
-Finding the best choice is NP-hard. This starts from the best choice for each item alone, and then keeps every change
-that lowers the true total: of one item, or of several that can share another. Ties go to the earlier option, so the
-answer depends on nothing but the order given.
+A need is a value that may have to be computed. An option meets it with a candidate, such as an instruction, and has
+needs of its own. Needs and candidates are numbered. Finding the best choice is NP-hard, so this starts from the best
+option for each need alone, and keeps every change that lowers the true total. Ties go to the earlier option, so the
+answer depends only on the order given.
 """
 
 from __future__ import annotations
@@ -17,309 +18,316 @@ from typing import Generic, NamedTuple, TypeVar
 
 from eqsel.terms.term import Term, walk
 
-Item = TypeVar("Item", bound=Hashable)
-Work = TypeVar("Work", bound=Hashable)
+Need = TypeVar("Need", bound=Hashable)
+Candidate = TypeVar("Candidate", bound=Hashable)
 
-_MOST_ITEMS_REORDERED = 1500  # past this, a change that needs the order worked out again is not worth its time
+_MOST_NEEDS_REORDERED = 1500  # In larger code, a change is not worth sorting the needs again.
 
 
 class Option(NamedTuple):
-    work: int
+    candidate: int
     needs: tuple[int, ...]
-    tag: int  # the caller's own
+    output: int  # This output of the candidate meets the need.
 
 
-Choice = list[Option | None]  # for each item
+Options = Sequence[Sequence[Option]]
+Choice = list[Option | None]
+"""The chosen option of each need, or None where the need cannot be met."""
 
 
 @dataclass(frozen=True)
-class Problem(Generic[Item, Work]):
-    items: Sequence[Item]
-    works: Sequence[Work]
-    options: Sequence[Sequence[Option]]
+class Problem(Generic[Need, Candidate]):
+    needs: Sequence[Need]
+    candidates: Sequence[Candidate]
+    options: Options
     roots: Sequence[int]
 
     @staticmethod
     def explore(
-        roots: Sequence[Item], options: Callable[[Item], Iterable[tuple[Work, Sequence[Item], int]]]
-    ) -> Problem[Item, Work]:
+        roots: Sequence[Need], options: Callable[[Need], Iterable[tuple[Candidate, Sequence[Need], int]]]
+    ) -> Problem[Need, Candidate]:
+        """Numbers every need and candidate that can be reached from the roots."""
         numbers = {root: number for number, root in enumerate(dict.fromkeys(roots))}
-        items, table = list(numbers), []
-        works: dict[Work, int] = {}
-        for item in items:
+        needs, table = list(numbers), []
+        candidates: dict[Candidate, int] = {}
+        for need in needs:
             row = []
-            for work, needs, tag in options(item):
-                for need in needs:
-                    if need not in numbers:
-                        numbers[need] = len(items)
-                        items.append(need)
-                row.append(Option(works.setdefault(work, len(works)), tuple([numbers[need] for need in needs]), tag))
+            for candidate, operands, output in options(need):
+                for operand in operands:
+                    if operand not in numbers:
+                        numbers[operand] = len(needs)
+                        needs.append(operand)
+                number = candidates.setdefault(candidate, len(candidates))
+                row.append(Option(number, tuple([numbers[operand] for operand in operands]), output))
             table.append(row)
-        return Problem(items, list(works), table, [numbers[root] for root in roots])
+        return Problem(needs, list(candidates), table, [numbers[root] for root in roots])
 
 
 def cheapest_alone(
-    options: Sequence[Sequence[Option]],
+    options: Options,
     prices: Sequence[int],
     paid: Sequence[int] = (),
     combine: Callable[[Iterable[int]], int] = sum,
     sharers: Mapping[int, int] = {},
 ) -> tuple[Choice, list[int]]:
-    """For each item, the option and cost that are best if nothing is shared but the `paid` items. It has no cycles.
+    """Returns each need's best option and cost if nothing is shared but the `paid` needs. The choice has no cycles.
 
-    An item's cost is divided among as many `sharers` as it is expected to have.
+    This is Knuth's generalisation of Dijkstra's algorithm. A need's cost is divided among its expected `sharers`.
     """
     choice: Choice = [None] * len(options)
     costs, settled = [0] * len(options), [False] * len(options)
-    for item in paid:
-        settled[item] = True
+    for need in paid:
+        settled[need] = True
     users: list[list[list[int]]] = [[] for _ in options]
     ready = []
-    for item, row in enumerate(options):
-        for index, option in enumerate(() if settled[item] else row):
-            waiting = [0, item, index]
-            for need in option.needs:
-                if not settled[need]:
+    for need, row in enumerate(options):
+        if settled[need]:
+            continue
+        for index, option in enumerate(row):
+            waiting = [0, need, index]  # The first entry counts the option's operands that are not yet settled.
+            for operand in option.needs:
+                if not settled[operand]:
                     waiting[0] += 1
-                    users[need].append(waiting)
+                    users[operand].append(waiting)
             if not waiting[0]:
-                ready.append((prices[option.work] // sharers.get(item, 1), index, item))
+                ready.append((prices[option.candidate] // sharers.get(need, 1), index, need))
     heapify(ready)
     while ready:
-        cost, index, item = heappop(ready)
-        if settled[item]:
+        cost, index, need = heappop(ready)
+        if settled[need]:
             continue
-        settled[item], costs[item], choice[item] = True, cost, options[item][index]
-        for waiting in users[item]:
+        settled[need], costs[need], choice[need] = True, cost, options[need][index]
+        for waiting in users[need]:
             waiting[0] -= 1
-            if not waiting[0] and not settled[waiting[1]]:
-                option = options[waiting[1]][waiting[2]]
-                cost = prices[option.work] + combine([costs[need] for need in option.needs])
-                heappush(ready, (cost // sharers.get(waiting[1], 1), waiting[2], waiting[1]))
+            unsettled, user, index = waiting
+            if not unsettled and not settled[user]:
+                option = options[user][index]
+                cost = prices[option.candidate] + combine([costs[operand] for operand in option.needs])
+                heappush(ready, (cost // sharers.get(user, 1), index, user))
     return choice, costs
 
 
 def needed(choice: Choice, roots: Sequence[int]) -> list[int] | None:
-    """The items that the roots need, each after those that it needs itself; None if they go round in a circle."""
+    """Lists the needs that the roots lead to, operands first. Returns None if the choice has a cycle."""
     finished: dict[int, bool] = {}
     order, stack = [], [(root, False) for root in reversed(roots)]
     while stack:
-        item, entered = stack.pop()
+        need, entered = stack.pop()
         if entered:
-            finished[item] = True
-            order.append(item)
-        elif item not in finished:
-            finished[item], option = False, choice[item]
+            finished[need] = True
+            order.append(need)
+        elif need not in finished:
+            finished[need], option = False, choice[need]
             assert option is not None
-            stack.append((item, True))
-            stack += [(need, False) for need in reversed(option.needs)]
-        elif not finished[item]:
+            stack.append((need, True))
+            stack += [(operand, False) for operand in reversed(option.needs)]
+        elif not finished[need]:
             return None
     return order
 
 
-def chosen_works(choice: Choice, roots: Sequence[int]) -> list[int]:
-    """One for each needed item."""
-    return [option.work for item in needed(choice, roots) or () if (option := choice[item])]
+def chosen(choice: Choice, roots: Sequence[int]) -> dict[int, Option]:
+    """Maps each need that the roots lead to, operands first, to its option."""
+    order = needed(choice, roots)
+    assert order is not None
+    return {need: option for need in order if (option := choice[need])}
 
 
 class Goal(NamedTuple):
-    """Each work has a load, and it is the strain of their sum that should be low."""
+    """The search adds up the `loads` of the candidates in use, and minimises the `pressure` of that sum."""
 
     loads: Sequence[int]
-    strain: Callable[[int], float]
+    pressure: Callable[[int], float]
 
 
 class Outcome(NamedTuple):
-    strain: float
+    pressure: float
     load: int
     choice: Choice
 
 
 class _Search:
-    """A choice, with counts of who uses what, so that the effect of a change takes only local work to find.
+    """A choice with reference counts, so that the effect of a change takes only local work to find.
 
-    Unused items have a choice too, and no choices ever form a circle.
+    Unused needs have a chosen option too, and the choice never has a cycle.
     """
 
     def __init__(
-        self,
-        options: Sequence[Sequence[Option]],
-        roots: Sequence[int],
-        prices: Sequence[int],
-        choice: Choice,
-        goal: Goal,
+        self, options: Options, roots: Sequence[int], prices: Sequence[int], choice: Choice, goal: Goal
     ) -> None:
-        self.options, self.roots, self.guide, self.choice = options, roots, prices, list(choice)
-        self.prices, self.strain = goal
-        self.item_uses, self.work_uses = [0] * len(options), [0] * len(prices)
-        self.rank: dict[int, int] = {}  # no used item has a lower one than what it needs
-        self.total = self._count_items(roots, 1)
-        self.best = self.strain(self.total)
+        self.options, self.roots, self.prices, self.choice = options, roots, prices, list(choice)
+        self.loads, self.pressure = goal
+        self.need_uses, self.candidate_uses = [0] * len(options), [0] * len(prices)
+        self.rank: dict[int, int] = {}  # No need in use has a lower rank than its operands.
+        self.total = self._count_needs(roots, 1)
+        self.best = self.pressure(self.total)
 
-    def _needs(self, item: int) -> tuple[int, ...]:
-        return self.choice[item].needs  # type: ignore[union-attr]
+    def _option(self, need: int) -> Option:
+        return self.choice[need]  # type: ignore[return-value]
 
-    def _count_items(self, items: Sequence[int], step: int) -> int:
-        """Adds or removes one use of each, and gives the price of the work that this starts or stops."""
-        change, pending, threshold = 0, list(items), int(step > 0)
-        item_uses, work_uses, choice = self.item_uses, self.work_uses, self.choice
-        for item in pending:
-            item_uses[item] += step
-            if item_uses[item] == threshold:
-                work, needs, _ = choice[item]  # type: ignore[misc]
-                work_uses[work] += step
-                if work_uses[work] == threshold:
-                    change += self.prices[work]
-                pending += needs
+    def _count_needs(self, needs: Sequence[int], step: int) -> int:
+        """Adds or removes one use of each need. Returns the load of the candidates that come into or go out of use."""
+        change, pending, threshold = 0, list(needs), int(step > 0)
+        need_uses, candidate_uses, choice = self.need_uses, self.candidate_uses, self.choice
+        for need in pending:
+            need_uses[need] += step
+            if need_uses[need] == threshold:
+                candidate, operands, _ = choice[need]  # type: ignore[misc]
+                candidate_uses[candidate] += step
+                if candidate_uses[candidate] == threshold:
+                    change += self.loads[candidate]
+                pending += operands
         return change
 
     def _count(self, option: Option, step: int) -> int:
-        self.work_uses[option.work] += step
-        own = self.prices[option.work] if self.work_uses[option.work] == int(step > 0) else 0
-        return own + self._count_items(option.needs, step)
+        self.candidate_uses[option.candidate] += step
+        own = self.loads[option.candidate] if self.candidate_uses[option.candidate] == int(step > 0) else 0
+        return own + self._count_needs(option.needs, step)
+
+    def _swap(self, old: Option, new: Option) -> int:
+        """Moves one use from an option to another, and returns the change in the total load."""
+        return self._count(new, 1) - self._count(old, -1)
 
     def _reach(self, option: Option) -> list[int]:
-        """The unused items that an option would bring in, and the used ones that it and they need."""
+        """Lists the unused needs that an option would bring in, and the used ones where that stops."""
         reached, seen = list(option.needs), set(option.needs)
-        for item in reached:
-            if not self.item_uses[item]:
-                reached += [need for need in self._needs(item) if need not in seen]
-                seen.update(self._needs(item))
+        for need in reached:
+            if not self.need_uses[need]:
+                operands = self._option(need).needs
+                reached += [operand for operand in operands if operand not in seen]
+                seen.update(operands)
         return reached
 
-    def order(self) -> list[int] | None:
+    def _sort(self) -> list[int] | None:
         order = needed(self.choice, self.roots)
         if order is not None:
-            self.rank = {item: rank for rank, item in enumerate(order)}
+            self.rank = {need: rank for rank, need in enumerate(order)}
         return order
 
-    def _try(self, item: int, option: Option, reached: Sequence[int]) -> bool:
-        current, fresh = self.choice[item], [each for each in reached if not self.item_uses[each]]
-        assert current is not None
-        rank = self.rank.get(item, 0)
-        is_in_order = all(self.rank.get(each, math.inf) < rank for each in reached if self.item_uses[each])
-        if not is_in_order and len(self.rank) > _MOST_ITEMS_REORDERED:
+    def _try(self, need: int, option: Option, reached: Sequence[int]) -> bool:
+        """Takes an option if that lowers the pressure and makes no cycle."""
+        current, fresh = self._option(need), [other for other in reached if not self.need_uses[other]]
+        rank = self.rank.get(need, 0)
+        is_in_order = all(self.rank.get(other, math.inf) < rank for other in reached if self.need_uses[other])
+        if not is_in_order and len(self.rank) > _MOST_NEEDS_REORDERED:
             return False
-        total = self.total + self._count(option, 1) - self._count(current, -1)
-        if total != self.total and (strain := self.strain(total)) < self.best:
-            self.choice[item] = option
+        total = self.total + self._swap(current, option)
+        if total != self.total and (pressure := self.pressure(total)) < self.best:
+            self.choice[need] = option
             if is_in_order:
                 self.rank.update(dict.fromkeys(fresh, rank))
-            if is_in_order or self.order() is not None:
-                self.total, self.best = total, strain
+            if is_in_order or self._sort() is not None:
+                self.total, self.best = total, pressure
                 return True
-            self.choice[item] = current
-        self._count(current, 1)
-        self._count(option, -1)
+            self.choice[need] = current
+        self._swap(option, current)
         return False
 
-    def _try_around(self, item: int, option: Option) -> bool:
-        """The cheapest way to an unused item is often from the very item that is to be replaced, so try its others."""
-        if len(option.needs) != 1 or self.item_uses[need := option.needs[0]]:
+    def _try_around(self, need: int, option: Option) -> bool:
+        """Tries an option whose operand is now computed from this very need, with each other way to that operand."""
+        if len(option.needs) != 1 or self.need_uses[operand := option.needs[0]]:
             return False
-        spare = self.choice[need]
-        for other in self.options[need]:
-            if item not in (reached := self._reach(other)) and need not in reached:
-                self.choice[need] = other
-                if self._try(item, option, [need, *reached]):
+        spare = self.choice[operand]
+        for other in self.options[operand]:
+            if need not in (reached := self._reach(other)) and operand not in reached:
+                self.choice[operand] = other
+                if self._try(need, option, [operand, *reached]):
                     return True
-                self.choice[need] = spare
+                self.choice[operand] = spare
         return False
 
-    def _saving(self, item: int, option: Option) -> float:
-        current = self.choice[item]
-        assert current is not None
-        total = self.total + self._count(option, 1) - self._count(current, -1)
-        self._count(current, 1)
-        self._count(option, -1)
-        return self.best - self.strain(total)
+    def _saving(self, need: int, option: Option) -> float:
+        total = self.total + self._swap(self._option(need), option)
+        self._swap(option, self._option(need))
+        return max(self.best - self.pressure(total), 0)
 
-    def _hold(self, item: int, step: int) -> None:
-        self.total += step * self._count_items([item], step)
-        self.best = self.strain(self.total)
+    def _hold(self, need: int, step: int) -> None:
+        """Adds or removes a use from outside, so that the need's users do not pay for it."""
+        self.total += step * self._count_needs([need], step)
+        self.best = self.pressure(self.total)
 
-    def _try_sharing(self, shared: int, takers: Sequence[tuple[int, Option]]) -> bool:
-        """An unused item may pay only if several take it up at once."""
-        total, best, undone = self.total, self.best, []
-        barred = {shared, *(item for item, _ in takers)}
-        ways = (
-            each
-            for each in (self.choice[shared], *self.options[shared])
-            if each and barred.isdisjoint(self._reach(each))
-        )
-        if (way := next(ways, None)) is None:
+    def _try_sharing(self, shared: int, users: Sequence[tuple[int, Option]]) -> bool:
+        """Computes an unused need and offers it to all its users at once, since it may not pay for any one alone."""
+        total, best, changes = self.total, self.best, []
+        barred = {shared, *(need for need, _ in users)}
+        ways = (self.choice[shared], *self.options[shared])
+        way = next((way for way in ways if way and barred.isdisjoint(self._reach(way))), None)
+        if way is None:
             return False
         self.choice[shared] = way
-        takers = [(item, option) for item, option in takers if self.item_uses[item] and item not in self._reach(option)]
+        users = [(need, option) for need, option in users if self.need_uses[need] and need not in self._reach(option)]
         self._hold(shared, 1)
-        savings = [max(self._saving(*each), 0) for each in takers]
-        for item, option in compress(takers, savings) if sum(savings) > self.best - best else ():
-            before, reached = self.choice[item], self._reach(option)
-            if before and self.item_uses[item] and item not in reached and self._try(item, option, reached):
-                undone.append((item, before, option))
+        savings = [self._saving(need, option) for need, option in users]
+        if sum(savings) > self.best - best:
+            for need, option in compress(users, savings):
+                before, reached = self._option(need), self._reach(option)
+                if self.need_uses[need] and need not in reached and self._try(need, option, reached):
+                    changes.append((need, before, option))
         self._hold(shared, -1)
         is_better = self.best < best
-        for item, before, option in () if is_better else reversed(undone):
-            self._count(before, 1)
-            self._count(option, -1)
-            self.choice[item] = before
         if not is_better:
+            for need, before, option in reversed(changes):
+                self._swap(option, before)
+                self.choice[need] = before
             self.total, self.best = total, best
-        if undone:
-            self.order()
+        if changes:
+            self._sort()
         return is_better
 
     def share(self) -> bool:
-        takers: dict[int, list[tuple[int, Option]]] = defaultdict(list)
-        for item in (order := self.order() or []):
-            for option in self.options[item]:
-                for need in option.needs:
-                    if not self.item_uses[need]:
-                        takers[need].append((item, option))
-        wanted = [each for each in takers.items() if each[1][0][0] != each[1][-1][0]]
+        """Tries each unused need that several needs could use. Tells whether that helped."""
+        order = self._sort() or []
+        if len(order) > _MOST_NEEDS_REORDERED:
+            return False
+        users: dict[int, list[tuple[int, Option]]] = defaultdict(list)
+        for need in order:
+            for option in self.options[need]:
+                for operand in option.needs:
+                    if not self.need_uses[operand]:
+                        users[operand].append((need, option))
         improved = False
-        for shared, options in wanted if len(order) <= _MOST_ITEMS_REORDERED else ():
-            improved |= not self.item_uses[shared] and self._try_sharing(shared, options)
+        for shared, options in users.items():
+            if not self.need_uses[shared] and len({need for need, _ in options}) > 1:
+                improved |= self._try_sharing(shared, options)
         return improved
 
     def improve(self) -> bool:
-        order = self.order()
-        assert order is not None
-        spare, _ = cheapest_alone(self.options, self.guide, order)
+        """Tries each other option of each need in use. Tells whether that helped."""
+        order = self._sort() or []
+        spare, _ = cheapest_alone(self.options, self.prices, order)
         self.choice = [old if new is None else new for old, new in zip(self.choice, spare, strict=True)]
         improved = False
-        for item in order:
-            for option in self.options[item] if self.item_uses[item] else ():
-                if option is not self.choice[item]:
+        for need in order:
+            if not self.need_uses[need]:
+                continue
+            for option in self.options[need]:
+                if option is not self.choice[need]:
                     reached = self._reach(option)
-                    improved |= self._try_around(item, option) if item in reached else self._try(item, option, reached)
+                    improved |= self._try_around(need, option) if need in reached else self._try(need, option, reached)
         return improved
 
 
-def feasible(options: Sequence[Sequence[Option]], choice: Choice) -> list[list[Option]]:
-    """Only the options whose needs can all be met."""
-    return [[each for each in row if all(choice[need] is not None for need in each.needs)] for row in options]
+def feasible(options: Options, choice: Choice) -> list[list[Option]]:
+    """Keeps only the options whose needs can all be met."""
+    return [[option for option in row if all(choice[need] is not None for need in option.needs)] for row in options]
 
 
 def improved(
-    options: Sequence[Sequence[Option]],
-    roots: Sequence[int],
-    prices: Sequence[int],
-    choice: Choice,
-    passes: int,
-    goal: Goal | None = None,
+    options: Options, roots: Sequence[int], prices: Sequence[int], choice: Choice, passes: int, goal: Goal | None = None
 ) -> Outcome:
-    """The options must be feasible. Without a goal, it is the total price that should be low."""
+    """Improves a choice among feasible options by local search. Without a goal, it minimises the total price."""
     search = _Search(options, roots, prices, choice, goal or Goal(prices, int))
     for _ in range(passes):
-        if not search.improve() | (passes > 1 and search.share()):
+        has_improved = search.improve()
+        if passes > 1:
+            has_improved |= search.share()
+        if not has_improved:
             break
     return Outcome(search.best, search.total, search.choice)
 
 
-def sharers_of(roots: Sequence[Term], leader: Callable[[Term], Term]) -> dict[Term, int]:
-    """The classes that these terms use more than once, and how often."""
-    uses = Counter(each for term in walk(roots) for each in {*map(leader, term.args)})
-    uses.update(map(leader, roots))
-    return {each: count for each, count in uses.items() if count > 1 and each.args}
+def sharers_of(roots: Sequence[Term], representative: Callable[[Term], Term]) -> dict[Term, int]:
+    """Counts the users of each class that these terms use more than once."""
+    uses = Counter(operand for term in walk(roots) for operand in set(map(representative, term.args)))
+    uses.update(map(representative, roots))
+    return {term: count for term, count in uses.items() if count > 1 and term.args}

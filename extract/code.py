@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from eqsel.targets.convention import Frame, Interface
-from eqsel.targets.costs import total
+from eqsel.targets.costs import Usage, total
 from eqsel.targets.instruction import mnemonic
 from eqsel.targets.machine_code import MachineInstruction, Use, assembled
 from eqsel.targets.operands import Data, Location, Register
@@ -22,14 +22,14 @@ from .pairing import in_pairs
 from .scheduling import freeing_first, grouped_by_setting, schedule
 
 Objective = Literal["throughput", "latency", "size"]
-_RESTING = 4  # registers
+_RESTING = 4  # This many freed registers are left alone for a while, on a machine that issues pairs.
 
 
 class Line(NamedTuple):
     """One machine instruction."""
 
     text: str
-    is_invariant: bool = False  # it stands outside a loop's body
+    is_invariant: bool = False  # It stands outside a loop's body.
 
     @property
     def mnemonic(self) -> str:
@@ -40,17 +40,17 @@ class Line(NamedTuple):
 
 
 class Cost(NamedTuple):
-    ops: float  # micro-operations
-    cycles: float  # for each run, when many overlap: the load on the busiest ports
-    latency: float  # of the longest chain of instructions
+    ops: float  # These are micro-operations.
+    cycles: float  # This is the time on the busiest ports, which is what a run takes when many overlap.
+    latency: float  # This is the time of the longest chain of instructions.
 
     def __str__(self) -> str:
         return f"ops {self.ops:g}, cycles {self.cycles:g}, latency {self.latency:g}"
 
 
 class _Listing(NamedTuple):
-    steps: Sequence[Sequence[MachineInstruction]]  # the instructions of each step
-    code: Sequence[MachineInstruction]  # the whole function, after the peephole pass
+    steps: Sequence[Sequence[MachineInstruction]]  # Each step may take several instructions.
+    code: Sequence[MachineInstruction]  # This is the whole function, after the peephole pass.
     pool: dict[str, Data]
 
 
@@ -65,11 +65,11 @@ class Code:
     interface: Interface
     steps: tuple[Step, ...]
     frame: Frame
-    hoisted: int | None = None  # in a loop's body, how many of the steps come before the first iteration
+    hoisted: int | None = None  # In a loop's body, this many steps come before the first iteration.
 
     @staticmethod
     def of(target: Target, interface: Interface, goals: Sequence[Value], invariant: Set[Term] | None) -> "Code":
-        """A loop's body comes with the inputs that are the same in each iteration."""
+        """Tries a few schedules, and keeps the best. In a loop's body, the `invariant` inputs never change."""
 
         def allocated(order: Sequence[Operation]) -> Code:
             if invariant is None:
@@ -85,20 +85,21 @@ class Code:
         if target.pairs_accesses and invariant is None:
             orders.append(tuple(in_pairs(orders[0])))
         codes = [allocated(order) for order in dict.fromkeys(orders)]
-        for others, tied_last in ((goals, True), (goals[::-1], False)):
-            has_copies = all(any(isinstance(step, Move) for step in code.steps) for code in codes)
-            if (
-                has_copies
-                and (tied_last or len(goals) > 1)
-                and (order := tuple(schedule(others, tied_last=tied_last))) not in orders
-            ):
+        for reordered, tied_last in ((goals, True), (goals[::-1], False)):
+            if not all(code.has_copies for code in codes) or not (tied_last or len(goals) > 1):
+                break
+            if (order := tuple(schedule(reordered, tied_last=tied_last))) not in orders:
                 orders.append(order)
                 codes.append(allocated(order))
         if target.issues_pairs and invariant is None and len(orders[0]) > 2:
             codes.append(Code(target, interface, *allocate(orders[0], interface, goals, resting=_RESTING)))
         if codes[0].frame.spill_bytes:
             codes.append(allocated(freeing_first(orders[bool(target.next_setting)])))
-        return min(codes, key=lambda each: each.rank("throughput")) if len(codes) > 1 else codes[0]
+        return min(codes, key=lambda code: code.rank("throughput")) if len(codes) > 1 else codes[0]
+
+    @property
+    def has_copies(self) -> bool:
+        return any(isinstance(step, Move) for step in self.steps)
 
     def instructions_of(self, step: Step, pool: Callable[[Data], str]) -> Sequence[MachineInstruction]:
         if isinstance(step, Move):
@@ -166,7 +167,9 @@ class Code:
 
     @cached_property
     def cost(self) -> Cost:
-        usage = cache(self.target.costs)
+        return self._cost(cache(self.target.costs))
+
+    def _cost(self, usage: Callable[[str], Usage]) -> Cost:
         whole = total(usage(line.text) for line in self.lines if not line.is_invariant)
         ready: dict[Location | None, float] = {}
         latency = 0.0
@@ -174,19 +177,20 @@ class Code:
             sources, destinations = (
                 (step.sources, step.destinations) if isinstance(step, Placed) else ([step.source], [step.to])
             )
-            done = max([ready.get(each, 0) for each in sources], default=0)
-            # A constant waits for nothing.
-            done += sum(usage(text).latency for text in map(self._costed, code) if text) if sources else 0
+            done = 0.0
+            if sources:  # A constant waits for nothing, so its own latency is hidden.
+                done = max([ready.get(source, 0) for source in sources])
+                done += sum(usage(text).latency for text in map(self._costed, code) if text)
             ready.update(dict.fromkeys(destinations, done))
             latency = max(latency, done)
         return Cost(whole.ops, whole.cycles, latency)
 
     def rank(self, objective: Objective) -> tuple[float, ...]:
-        """Lower is better."""
-        ops, cycles, latency = self.cost
+        """Returns a key by which better code sorts first. Unlike `cost`, it follows the cost model's policy."""
+        ops, cycles, latency = self._cost(self.target.ranked_costs) if self.target.cost_model.preferred else self.cost
         ranks = {
             "throughput": (cycles, ops, latency),
             "latency": (latency, cycles, ops),
-            "size": (sum(not each.is_invariant for each in self.lines), ops, cycles),
+            "size": (sum(not line.is_invariant for line in self.lines), ops, cycles),
         }
         return ranks[objective] if self.hoisted is None else (*ranks[objective], len(self.lines))

@@ -108,11 +108,12 @@ def execute(code: Code) -> Effect:
         meanings = operation.applied.meanings(values)
         computed += meanings.values()
         conditions += operation.applied.conditions(values)
-        for location in list(state.contents) if instruction.clobbers else ():
-            if isinstance(location, Register) and location.bank in instruction.clobbers:
-                del state.contents[location]
+        if instruction.clobbers:
+            for location in list(state.contents):
+                if isinstance(location, Register) and location.bank in instruction.clobbers:
+                    del state.contents[location]
         for index, (output, location) in enumerate(zip(instruction.outputs, step.destinations, strict=True)):
-            if operation.is_alias:  # copies share their contents, so an alias shows in all of them
+            if operation.is_alias:  # Copies share their contents, so an alias shows in all of them.
                 state.contents[location].update(_holding(meanings[index], output.form))
             elif index in meanings:
                 state.write(location, meanings[index], output.form)

@@ -9,18 +9,18 @@ from eqsel.targets.operands import Register
 from .cells import Cell, Cells
 from .operation import Operation, Value
 
-_Uses = Mapping[Cell, Sequence[int]]  # the last one first
+_Uses = Mapping[Cell, Sequence[int]]  # These are the positions that read each cell, with the last one first.
 _Origins = Mapping[Cell, frozenset[Register | None]]
 _ANYWHERE: frozenset[Register | None] = frozenset([None])
 
 
 class Hint(NamedTuple):
     register: Register
-    deadline: int  # the position of the operation that needs it there
+    deadline: int  # The operation at this position needs the value there.
 
 
 def _overwritable(operation: Operation, position: int, cells: Cells, uses: _Uses) -> Iterator[Sequence[Cell]]:
-    """What the operation, in any of its variants, could overwrite without a copy."""
+    """Yields the runs that any variant of the operation could overwrite without a copy."""
     for each in (operation, *operation.variants):
         run = () if each.tied is None else cells[each.reads[each.tied].value]
         if any(uses[cell][0] == position for cell in run):
@@ -28,7 +28,7 @@ def _overwritable(operation: Operation, position: int, cells: Cells, uses: _Uses
 
 
 def _origins(operations: Sequence[Operation], inputs: Mapping[Cell, Register], cells: Cells, uses: _Uses) -> _Origins:
-    """The inputs' registers that a value can inherit through a chain of overwrites. None is for any register."""
+    """Finds the inputs' registers that each value can inherit through overwrites. None stands for any register."""
     found = {cell: frozenset[Register | None]([register]) for cell, register in inputs.items()}
     for position, operation in enumerate(operations):
         if operation.tied is not None and (runs := list(_overwritable(operation, position, cells, uses))):

@@ -11,29 +11,23 @@ from .operation import Operation, Value
 
 
 def invariant_classes(graph: EGraph, variables: Collection[Term] | None) -> Set[Term] | None:
-    """The representatives of those that need only constants and these variables, never memory. None outside a loop."""
+    """Finds the representative of each class that needs only constants and these variables. Outside a loop, None."""
     if variables is None:
         return None
-    pending = [each for each in graph.terms if not each.args and (each.op is not VAR or each in variables)]
+    pending = [term for term in graph.terms if not term.args and (term.op is not VAR or term in variables)]
     found: set[Term] = set()
     for term in pending:
-        if (representative := graph.representative(term)) not in found and found.issuperset(
-            map(graph.representative, term.args)
-        ):
+        representative = graph.representative(term)
+        if representative not in found and found.issuperset(map(graph.representative, term.args)):
             found.add(representative)
             pending += graph.find(term).users
     return found
 
 
-def hoisted_price(price: int) -> int:
-    """Next to nothing. Yet it holds a register, which an immediate does not, and of two ways the cheaper wins."""
-    return min(price, 10 + price // 200)
-
-
 class Loop(NamedTuple):
     before: tuple[Operation, ...]
     body: tuple[Operation, ...]
-    kept: tuple[Value, ...]  # what every iteration needs, and so none may overwrite
+    kept: tuple[Value, ...]  # Every iteration needs these, so none may overwrite them.
 
 
 def as_loop(order: Sequence[Operation], goals: Sequence[Value], variables: Collection[Term]) -> Loop:
@@ -49,8 +43,7 @@ def as_loop(order: Sequence[Operation], goals: Sequence[Value], variables: Colle
         for operation in order:
             if operation in in_body or any(varies(read.value) for read in operation.reads):
                 in_body.update(filter(None, (operation, operation.flags_source)))
-    body = tuple(each for each in order if each in in_body)
-    needed = dict.fromkeys([*(read.value for each in body for read in each.reads), *goals])
-    return Loop(
-        tuple(each for each in order if each not in in_body), body, tuple(each for each in needed if not varies(each))
-    )
+    before = tuple(operation for operation in order if operation not in in_body)
+    body = tuple(operation for operation in order if operation in in_body)
+    needed = dict.fromkeys([*(read.value for operation in body for read in operation.reads), *goals])
+    return Loop(before, body, tuple(value for value in needed if not varies(value)))

@@ -28,7 +28,7 @@ class Read(NamedTuple):
     value: Value
     form: OperandClass
     type: Type
-    register: str  # the one that it must be in, if any
+    register: str  # The value must be in this register, if one is named.
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Applied:
         }
 
     def meanings(self, reads: Sequence[Term]) -> dict[int, Term]:
-        """Of each output that is not scratch, when the reads have these values."""
+        """Gives the value of each output that is not scratch, when the reads have these values."""
         found = {
             index: each.meaning for index, each in enumerate(self.instruction.outputs) if isinstance(each.meaning, Term)
         }
         return dict(zip(found, substitute(list(found.values()), self._bindings(reads)), strict=True))
 
     def conditions(self, reads: Sequence[Term]) -> list[Term]:
-        """What must hold for the meanings to."""
+        """Lists the conditions under which the meanings hold."""
         inner = [
             each for argument in self.arguments if isinstance(argument, Applied) for each in argument.conditions(reads)
         ]
@@ -97,7 +97,7 @@ class Applied:
 class Operation:
     applied: Applied
     reads: tuple[Read, ...]
-    variants: tuple[Operation, ...] = ()  # do the same from the same values, and may spare a copy
+    variants: tuple[Operation, ...] = ()  # These do the same from the same values, and may spare a copy.
 
     @property
     def instruction(self) -> Instruction:

@@ -1,4 +1,4 @@
-"""The ways to cover an e-graph with instructions: for each class and form that may be needed, its options."""
+"""The ways to cover an e-graph with instructions: the options for each e-class in each operand class."""
 
 from collections.abc import Sequence
 
@@ -13,14 +13,14 @@ from eqsel.terms.term import CONST, VAR, Term
 
 from .choice import Problem
 
-Item = tuple[Term, OperandClass]
-Work = Port | tuple[Instruction, tuple[Term, ...]]
-Covering = Problem[Item, Work]
-_Option = tuple[Work, Sequence[Item], int]  # with the output that is meant
+Need = tuple[Term, OperandClass]
+Candidate = Port | tuple[Instruction, tuple[Term, ...]]
+Covering = Problem[Need, Candidate]
+_Option = tuple[Candidate, Sequence[Need], int]
 
 
 def _ages(graph: EGraph) -> dict[EClass, int]:
-    """How many stores must come before each class's value. Empty if there are none."""
+    """Counts the stores that must come before each class's value. The result is empty if there are no stores."""
     ages: dict[EClass, int] = {}
     settled = not any(term.type is mem and term.args for term in graph.terms)
     while not settled:
@@ -39,22 +39,22 @@ class _Options:
         self._inputs = {graph.representative(port.variable): port for port in inputs if port.variable in graph}
         self._covers: dict[Term, dict[OperandClass, list[_Option]]] = {}
 
-    def __call__(self, item: Item) -> Sequence[_Option]:
-        term, form = item
+    def __call__(self, need: Need) -> Sequence[_Option]:
+        term, form = need
         if term not in self._covers:
             table = self._covers[term] = {}
-            for each in self._inputs[term].form.satisfies if term in self._inputs else ():
-                table[each] = [(self._inputs[term], (), 0)]
+            if port := self._inputs.get(term):
+                table.update({given: [(port, (), 0)] for given in port.form.satisfies})
             for cover in dict.fromkeys(self._target.covers(term, self._graph)):
                 instruction, output, operands = cover
                 needs = [(operands[place], taken) for place, taken in instruction.computed]
                 if not self._ages or self._is_timely(term, cover):
-                    for each in instruction.outputs[output].form.satisfies:
-                        table.setdefault(each, []).append(((instruction, operands), needs, output))
+                    for given in instruction.outputs[output].form.satisfies:
+                        table.setdefault(given, []).append(((instruction, operands), needs, output))
         return self._covers[term].get(form, ())
 
     def _is_timely(self, term: Term, cover: Cover) -> bool:
-        """No value may wait for a store that it need not, nor may a load inside an instruction wait with it."""
+        """Rejects a cover that would delay a value, or a load folded into it, past a store that it should precede."""
         ages = [0 if each.op is CONST else self._ages[self._graph.find(each)] for each in (term, *cover.operands)]
         if term.type is mem and self._skips_a_read(cover, ages[0]):
             return False
@@ -66,11 +66,12 @@ class _Options:
         bank = cover.instruction.outputs[cover.output].form.bank
         states = [age for age, each in zip(ages[1:], cover.operands, strict=True) if each.type is mem]
         if bank and bank.is_flags and any(age < self._stores for age in (*folded, *states)):
-            return False  # lost flags are set again, and by then a store may have changed what was read
-        return all(age >= max(ages[1:], default=0) for age in (*folded, *ages[: term.type is not mem]))
+            return False  # Lost flags are set again, and by then a store may have changed what was read.
+        latest = max(ages[1:], default=0)
+        return all(age >= latest for age in folded) and (term.type is mem or ages[0] >= latest)
 
     def _skips_a_read(self, cover: Cover, age: int) -> bool:
-        """Whether one instruction does several stores, though something reads memory between them."""
+        """Tells whether one instruction does several stores, though something reads memory between them."""
         meaning = cover.instruction.outputs[cover.output].meaning
         if not isinstance(meaning, Term) or not meaning.args or meaning.args[0].op is VAR:
             return False
@@ -79,7 +80,7 @@ class _Options:
         return any(start < self._ages[self._graph.find(each.args[0])] < age for each in reads)
 
 
-def covering(graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[Item]) -> Covering:
+def covering(graph: EGraph, target: Target, inputs: Sequence[Port], goals: Sequence[Need]) -> Covering:
     return Problem.explore(
         [(graph.representative(term), form) for term, form in goals], _Options(graph, target, inputs)
     )

@@ -10,7 +10,7 @@ from .operation import Operation
 
 
 def _load_pairs(order: Sequence[Operation]) -> Iterator[tuple[Operation, Operation]]:
-    """Those that read the same state through the same registers, at two neighbouring multiples of their size."""
+    """Finds loads of the same memory state, through the same registers, at neighbouring multiples of their size."""
     groups: dict[object, dict[int, Operation]] = defaultdict(dict)
     loaded: dict[Operation, Term] = {}
     for operation in order:

@@ -1,47 +1,51 @@
-"""How hard a choice of instructions presses on the busiest ports.
+"""The pressure that a choice of instructions puts on the busiest ports.
 
-That is a maximum and not a sum, so no price for each instruction can stand for it. Each instruction's load on all the
-ports is instead packed into one integer, which adds up as a price does.
+Pressure is a maximum and not a sum, so no price for each instruction can stand for it. An instruction's price and its
+ticks on every port are instead packed into the fields of one integer, its load, and loads add up as prices do.
 """
 
 from collections.abc import Mapping, Sequence
 
-_FIELD = 40  # bits
-_UNIT = 1000  # of a cycle
-_SHARPNESS = 8  # a smooth maximum also rewards relieving one of two ports that tie
-_PRICE_WEIGHT = 0.15
+from eqsel.rules.cost_model import CostModel, ticks
+
+_FIELD_BITS = 40
+_FIELD_MASK = (1 << _FIELD_BITS) - 1
 
 
 class Ports:
-    def __init__(self, prices: Sequence[int], pressures: Sequence[Mapping[str, float]]) -> None:
-        names = dict.fromkeys(port for each in pressures for port in each)
-        self._prices, self._pressures = prices, pressures
-        self._places = {port: _FIELD * (1 + place) for place, port in enumerate(names)}
+    def __init__(self, model: CostModel, prices: Sequence[int], usages: Sequence[Mapping[str, float]]) -> None:
+        """Each candidate has a price, and a usage that gives its cycles on each port."""
+        names = dict.fromkeys(port for usage in usages for port in usage)
+        self._prices, self._usages = prices, usages
+        self._sharpness, self._price_weight = model.sharpness, model.price_in_pressure
+        self._shifts = {port: _FIELD_BITS * (1 + place) for place, port in enumerate(names)}
         self.loads = [
-            price + sum([round(_UNIT * cycles) << self._places[port] for port, cycles in each.items()])
-            for price, each in zip(prices, pressures, strict=True)
+            price + sum([ticks(cycles) << self._shifts[port] for port, cycles in usage.items()])
+            for price, usage in zip(prices, usages, strict=True)
         ]
 
     def _unpacked(self, load: int) -> list[int]:
-        return [load >> place & (1 << _FIELD) - 1 for place in self._places.values()]
+        return [load >> shift & _FIELD_MASK for shift in self._shifts.values()]
 
-    def strain(self, load: int) -> float:
-        busiest: float = sum([each**_SHARPNESS for each in self._unpacked(load)]) ** (1 / _SHARPNESS)
-        return busiest + _PRICE_WEIGHT * (load & (1 << _FIELD) - 1)
+    def pressure(self, load: int) -> float:
+        """Returns a smooth maximum of the time on each port, plus a little of the total price."""
+        sharpness = self._sharpness
+        busiest: float = sum([time**sharpness for time in self._unpacked(load)]) ** (1 / sharpness)
+        return busiest + self._price_weight * (load & _FIELD_MASK)
 
     def cycles_and_price(self, load: int) -> tuple[int, int]:
-        """The cycles are in hundredths, as shares of a port are rounded."""
-        return round(100 * max(self._unpacked(load), default=0) / _UNIT), load & (1 << _FIELD) - 1
+        """The cycles are rounded to hundredths, since the measured shares of a port are."""
+        return round(100 * max(self._unpacked(load), default=0) / ticks(1)), load & _FIELD_MASK
 
     def prices_at(self, load: int) -> list[int]:
-        """What each instruction would add to the strain of this load."""
-        cycles = self._unpacked(load)
-        weights = [(each / (max(cycles) or 1)) ** (_SHARPNESS - 1) for each in cycles]
+        """Estimates what each candidate would add to the pressure of this load. Only what was free stays free."""
+        times = self._unpacked(load)
+        weights = [(time / (max(times) or 1)) ** (self._sharpness - 1) for time in times]
         shares = {
-            port: _UNIT * weight / (sum(weights) or 1) for port, weight in zip(self._places, weights, strict=True)
+            port: ticks(1) * weight / (sum(weights) or 1) for port, weight in zip(self._shifts, weights, strict=True)
         }
         return [
-            round(2 * _PRICE_WEIGHT * price + sum([shares[port] * cycles for port, cycles in each.items()]))
+            round(2 * self._price_weight * price + sum([shares[port] * cycles for port, cycles in usage.items()]))
             + bool(price)
-            for price, each in zip(self._prices, self._pressures, strict=True)
+            for price, usage in zip(self._prices, self._usages, strict=True)
         ]

@@ -33,18 +33,18 @@ class CrowdedError(Exception):
 class RegisterFile:
     def __init__(self, resting: int = 0, reserved: Collection[Register] = ()) -> None:
         self._reserved = reserved
-        self._recent: deque[Register] = deque(maxlen=resting)  # the last that were freed, which are not taken at once
-        self.packs = False  # whether to take registers from the far end, whatever they hold, so as to leave no gaps
-        self.moves: list[Move] = []  # that the caller has yet to collect
+        self._recent: deque[Register] = deque(maxlen=resting)  # These were freed last, and are not taken at once.
+        self.packs = False  # If set, registers are taken from the far end whatever they hold, to leave no gaps.
+        self.moves: list[Move] = []  # The caller has yet to collect these.
         self.written: dict[Register, None] = {}
         self.spill_bytes = 0
         self.home: dict[Cell, Register] = {}
         self.slot: dict[Cell, Slot] = {}
-        self.uses: dict[Cell, list[int]] = defaultdict(list)  # still to come, the next one last
+        self.uses: dict[Cell, list[int]] = defaultdict(list)  # These are still to come, with the next one last.
         self.hints: dict[Cell, Register] = {}
-        self.runs: dict[Cell, Run] = {}  # the first of several cells that each is read among
-        self.wanted: set[Register] = set()  # as the hint of some cell
-        self.contents: dict[Register, Cell | None] = {}  # a free register keeps its copy until it is written
+        self.runs: dict[Cell, Run] = {}  # A cell is next read as a part of this run.
+        self.wanted: set[Register] = set()  # Each of these is the hint of some cell.
+        self.contents: dict[Register, Cell | None] = {}  # A free register keeps its copy until it is written.
         self._occupant: dict[Register, Cell] = {}
         self._free_slots: dict[int, list[Slot]] = defaultdict(list)
         self._virtuals: Counter[Bank] = Counter()
@@ -57,7 +57,9 @@ class RegisterFile:
         self._occupant.update(dict.fromkeys(cell.at(register), cell))
 
     def release(self, cell: Cell) -> None:
-        for register in cell.at(self.home.pop(cell)) if cell in self.home else ():
+        if cell not in self.home:
+            return
+        for register in cell.at(self.home.pop(cell)):
             del self._occupant[register]
             if register.bank.is_divisible:
                 self._recent.append(register)
@@ -68,7 +70,7 @@ class RegisterFile:
             self._free_slots[cell.bank.spill_bytes * cell.span].append(slot)
 
     def has_room(self, bank: Bank) -> bool:
-        """Whether a few registers are free that need not be saved."""
+        """Tells whether a few registers are free that need not be saved."""
         return sum(each not in self._occupant and each.name not in bank.callee_saved for each in bank.all) > 3
 
     def where(self, cell: Cell) -> Location | None:
@@ -98,7 +100,9 @@ class RegisterFile:
     # Choosing registers
 
     def _wishes(self, run: Run) -> Iterator[Register]:
-        """Where the run would start for a cell to be beside those that it is read with, or at its hint."""
+        """Yields the starts that would put a cell beside those that it is read with, and then at its hint."""
+        if self.packs:
+            return
         for place, cell in enumerate(run):
             mates = self.runs.get(cell, ())
             for index, mate in enumerate(mates):
@@ -117,13 +121,13 @@ class RegisterFile:
         return not any(each in self._occupant for each in first.run(span)) and self._is_usable(first, span, locked)
 
     def _fresh(self, bank: Bank, span: int, locked: Collection[Register]) -> Register:
-        """Free registers that no cell wants, any free ones, or those whose cells are needed last."""
+        """Takes free registers, if possible ones that no cell wants. Otherwise it spills what is needed last."""
         if not bank.registers:
             self._virtuals[bank] += span
             return Register(bank, str(self._virtuals[bank] - span + 1))
         best: tuple[tuple[bool, bool], Register] | None = None
-        for first in () if self.packs else bank.all:
-            if self._is_free(first, span, locked):
+        for first in bank.all:
+            if not self.packs and self._is_free(first, span, locked):
                 registers = first.run(span)
                 must_save = any(each.name in bank.callee_saved and each not in self.written for each in registers)
                 drawbacks = must_save, not self.wanted.isdisjoint(registers) or first in self._recent
@@ -145,10 +149,10 @@ class RegisterFile:
         return victim
 
     def take(self, run: Run, locked: Collection[Register]) -> Register:
-        """The first of some free registers for a run. Room is left for the cells that it will be read among."""
+        """Finds free registers for a run, with room for the cells that it will be read with. Returns the first."""
         bank, span = run[0].bank, sum(cell.span for cell in run)
-        for wish in () if self.packs else self._wishes(run):
-            is_reserved = bank.registers or self.wanted.issuperset(wish.run(span))  # a virtual one is not just free
+        for wish in self._wishes(run):
+            is_reserved = bank.registers or self.wanted.issuperset(wish.run(span))  # A virtual one must be reserved.
             if wish.bank is bank and is_reserved and self._is_free(wish, span, locked):
                 return wish
         mates = self.runs.get(run[0], ())
@@ -205,5 +209,8 @@ class RegisterFile:
             clear = (to for to, cell in pending.items() if blockers.isdisjoint(self.occupants(cell.at(to))))
             register = next(clear, next(iter(pending)))
             for cell in self.occupants(pending[register].at(register)):
-                self.rehome(cell, locked) if cell in blockers else self.release(cell)
+                if cell in blockers:
+                    self.rehome(cell, locked)
+                else:
+                    self.release(cell)
             self.copy(pending.pop(register), register)

@@ -11,7 +11,7 @@ from .scheduling import underlying
 
 
 def _home(value: Value) -> str:
-    """The register that a value must start in, if any."""
+    """Names the register that a value must start in, if there is one."""
     source, output = underlying(value)
     if isinstance(source, Port):
         return source.location.name if isinstance(source.location, Register) else ""

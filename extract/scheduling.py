@@ -8,7 +8,8 @@ from eqsel.targets.target import Setting
 
 from .operation import Operation, Value
 
-_LOOKAHEAD = 24  # operations; reaching further keeps too many values alive
+_LOOKAHEAD = 24  # Pulling an operation forward from further away keeps too many values alive.
+_MANY_READERS = 8  # A value with this many readers is not worth reordering them for.
 
 
 def _sources(operation: Operation) -> list[Operation]:
@@ -29,7 +30,7 @@ def _all_operations(goals: Sequence[Value]) -> list[Operation]:
 
 
 def underlying(value: Value) -> Value:
-    """The value whose register an alias shares. One that joins several values stands for itself."""
+    """Finds the value whose register an alias shares. One that joins several values stands for itself."""
     while isinstance(value.source, Operation) and value.source.is_alias and len(value.source.reads) == 1:
         value = value.source.reads[0].value
     return value
@@ -46,8 +47,9 @@ class _Scheduler:
         self._height: dict[Operation, int] = {}
         for operation in _all_operations(goals):
             self._height[operation] = 1 + max([self._height[each] for each in _sources(operation)], default=0)
-            for read in () if operation.is_alias else operation.reads:
-                self._readers[underlying(read.value)].append(operation)
+            if not operation.is_alias:
+                for read in operation.reads:
+                    self._readers[underlying(read.value)].append(operation)
 
     def _unset_flags(self, operation: Operation) -> Iterator[Operation]:
         while (source := operation.flags_source) is not None and source not in self._done:
@@ -67,16 +69,16 @@ class _Scheduler:
         return not (waits or operation.writes_memory or operation.flags_source not in (None, self._flags))
 
     def _sparing_a_copy(self, operation: Operation) -> list[Operation]:
-        """The other readers of the register that an operation overwrites, if all can go first as they are."""
+        """Lists the other readers of the register that an operation overwrites, if they can all go before it."""
         if operation.tied is None or operation.flags_source in self._done:
             return []
         value = underlying(operation.reads[operation.tied].value)
         readers = self._readers[value]
-        others = (
-            [each for each in readers if each is not operation and each not in self._done] if len(readers) < 8 else []
-        )
+        if len(readers) >= _MANY_READERS:
+            return []
+        others = [reader for reader in readers if reader is not operation and reader not in self._done]
         if any((bank := each.instruction.outputs[0].form.bank) and bank.is_flags for each in others):
-            return []  # it would only have to run again
+            return []  # What sets flags too early would only have to run again.
         can_go = (self._is_nearly_ready(each, operation) and not self._must_overwrite(each, value) for each in others)
         return others if all(can_go) else []
 
@@ -92,7 +94,7 @@ class _Scheduler:
         return all(each.tied is not None and underlying(each.reads[each.tied].value) == value for each in variants)
 
     def _using_the_flags(self, operation: Operation) -> list[Operation]:
-        """Those that can read the flags as they are now, before an operation overwrites them."""
+        """Lists the readers of the present flags that are ready, if the operation is about to overwrite those."""
         if self._flags is None or not any(
             link.instruction.clobbers for link in (operation, *self._unset_flags(operation))
         ):
@@ -149,7 +151,7 @@ def schedule(goals: Sequence[Value], *, tied_last: bool = False) -> list[Operati
 
 
 def freeing_first(order: Sequence[Operation]) -> list[Operation]:
-    """Pulls forward what is last to read some value, and so takes no more registers than it gives back."""
+    """Pulls forward each operation that is the last to read some value, since it frees a register for its result."""
     readers: dict[Value, list[Operation]] = defaultdict(list)
     for operation in order:
         for read in operation.reads:
@@ -172,7 +174,9 @@ def freeing_first(order: Sequence[Operation]) -> list[Operation]:
                 *(read.value for read in last.reads),
                 *(Value(last, at) for at in range(len(last.instruction.outputs))),
             )
-            near = dict.fromkeys(each for value in touched if len(readers[value]) < 8 for each in readers[value])
+            near = dict.fromkeys(
+                each for value in touched if len(readers[value]) < _MANY_READERS for each in readers[value]
+            )
             pending += [each for each in near if each not in done and each not in pending and frees(each)]
     return pulled
 

@@ -1,38 +1,40 @@
-"""Chooses one cover for each class and form that is needed, for the objective, and finishes the few best choices."""
+"""Selection: chooses an instruction for each value that is needed, and allocates the few best choices.
+
+The first choice has the least total price. Some costs depend on the whole choice, so no price can show them: copies,
+the pressure on the ports and changes of mode. Each has a method that searches again with that cost in view.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from functools import cached_property
 
+from eqsel.rules.cost_model import DISPATCH, ticks
 from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.legalise.legaliser import refusal
 from eqsel.targets.convention import Interface, Port
-from eqsel.targets.costs import DISPATCH
 from eqsel.targets.instruction import Instruction
 from eqsel.targets.target import Target
 from eqsel.terms import UnsupportedError, high_half, mem, mul
 from eqsel.terms.term import CONST, Term, walk
 
 from .building import Builder
-from .choice import Choice, Goal, Option, cheapest_alone, chosen_works, feasible, improved, needed, sharers_of
+from .choice import Choice, Goal, Options, cheapest_alone, chosen, feasible, improved, sharers_of
 from .code import Code, Objective
-from .invariance import hoisted_price, invariant_classes
-from .options import Work, covering
+from .invariance import invariant_classes
+from .options import Candidate, covering
 from .ports import Ports
-from .register_file import Move
 
-_UNIT = 1000
-_FINALISTS = 2  # that are allocated, as only then are their copies known
-_MOST_WORKS_RESTARTED = 5000  # in longer code the ports are balanced from the first choice alone
-_MOST_STEPS_RETRIED = 16  # in longer code one copy matters little
+_FINALISTS = 2  # This many choices are allocated, as only then are their copies known.
+_MOST_NEEDS_RESTARTED = 5000  # In longer code the ports are not balanced.
+_MOST_STEPS_RETRIED = 16  # In longer code one copy matters little.
 
 
 def _split_products(graph: EGraph) -> dict[Term, int]:
-    """Each half of one is as cheap by itself, so neither would be the first to take it from the whole."""
-    wholes = (graph.representative(each.args[0]) for each in graph.terms if each.op is high_half)
-    return {each: 2 for each in wholes if any(enode.op is mul for enode in graph.nodes(each))}
+    """Counts two sharers for each wide product, or neither half would be the first to be taken from it."""
+    wholes = (graph.representative(term.args[0]) for term in graph.terms if term.op is high_half)
+    return {whole: 2 for whole in wholes if any(enode.op is mul for enode in graph.nodes(whole))}
 
 
 def _longest(costs: Iterable[int]) -> int:
@@ -42,204 +44,240 @@ def _longest(costs: Iterable[int]) -> int:
 def _changes_width(instruction: Instruction | None) -> bool:
     if instruction is None or not instruction.syntax:
         return False
-    types = [instruction.outputs[0].type, *(each.variable.type for each in instruction.operands)]
-    return mem not in types and len({each.bits for each in types if each.lanes} - {1}) > 1
+    types = [instruction.outputs[0].type, *(operand.variable.type for operand in instruction.operands)]
+    return mem not in types and len({type_.bits for type_ in types if type_.lanes} - {1}) > 1
 
 
 class Selector:
-    """For the interface's outputs. A loop's body comes with the inputs that are the same in each iteration."""
+    """Selects code for an interface's outputs. In a loop's body, the `unchanging` inputs are the same each time."""
 
     def __init__(
-        self, graph: EGraph, target: Target, interface: Interface, goals: Sequence[Term], unchanging: Set[Term] | None
+        self,
+        graph: EGraph,
+        target: Target,
+        interface: Interface,
+        goals: Sequence[Term],
+        unchanging: Set[Term] | None,
+        passes: int,
     ) -> None:
-        self._target, self._interface, self._unchanging = target, interface, unchanging
+        self._target, self._model, self._passes = target, target.cost_model, passes
+        self._interface, self._unchanging = interface, unchanging
         self._invariant = invariant_classes(graph, unchanging)
         self._inputs = [port for port in interface.inputs if port.variable in graph]
         wanted = [(goal, port.form) for goal, port in zip(goals, interface.outputs, strict=True)]
         self._problem = problem = covering(graph, target, self._inputs, wanted)
         sharers = _split_products(graph) | sharers_of(goals, graph.representative)
         self._sharers = {
-            at: sharers[term] for at, (term, form) in enumerate(problem.items) if form.bank and term in sharers
+            need: sharers[term] for need, (term, form) in enumerate(problem.needs) if form.bank and term in sharers
         }
-        self._prices = list(map(self._price, problem.works))
+        self._prices = list(map(self._price, problem.candidates))
         reachable, _ = cheapest_alone(problem.options, self._prices)
-        self._feasible = feasible(problem.options, reachable) if None in reachable else problem.options
+        self._options = feasible(problem.options, reachable) if None in reachable else problem.options
         if any(reachable[root] is None for root in problem.roots):
             raise self._refusal(graph, goals, reachable)
 
-    def _refusal(self, graph: EGraph, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
-        covered = {term for (term, _), option in zip(self._problem.items, reachable, strict=True) if option}
-        lacking, explored = (
-            [term for term in walk(goals) if graph.representative(term) not in covered],
-            dict(self._problem.items),
-        )
-        return refusal(
-            ([term for term in lacking if graph.representative(term) in explored] or lacking or goals)[0], self._target
-        )
+    def codes(self, objective: Objective, restarts: int) -> list[Code]:
+        """Returns the code of a few good choices. With no restarts there is only the first."""
+        prices = self._prices
+        if objective == "size":
+            prices = self._raised(lambda instruction: self._model.line_for_size * len(instruction.sample_lines))
+        options = self._fastest_options() if objective == "latency" else self._options
+        choice = self._cheapest(options, prices, is_quick=not restarts)
+        if not restarts or objective == "latency":
+            return [self._code(choice)]
+        copies = self._expected_copies(choice)
+        if any(copies):
+            weight = self._model.expected_copy
+            prices = [price + ticks(weight * cycles) for price, cycles in zip(prices, copies, strict=True)]
+            choice = self._improved(choice, prices)
+        finalists = self._balanced(choice, prices, copies, restarts) if objective == "throughput" else [choice]
+        finalists += self._with_fewer_mode_changes(finalists[0])
+        codes = list(map(self._code, finalists))
+        best = min(codes, key=lambda code: code.rank(objective))
+        if best.has_copies and len(best.steps) <= _MOST_STEPS_RETRIED:
+            codes += map(self._code, self._with_other_ties(finalists[codes.index(best)], prices))
+        return codes
 
-    def _price(self, work: Work) -> int:
-        if isinstance(work, Port):
+    def _refusal(self, graph: EGraph, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
+        """Blames the innermost term that was needed and has no instruction."""
+        explored = {term for term, _ in self._problem.needs}
+        covered = {term for (term, _), option in zip(self._problem.needs, reachable, strict=True) if option}
+        lacking = [term for term in walk(goals) if graph.representative(term) not in covered]
+        needed = [term for term in lacking if graph.representative(term) in explored]
+        return refusal((needed or lacking or goals)[0], self._target)
+
+    def _code(self, choice: Choice) -> Code:
+        builder = Builder(self._target, self._problem, self._options, choice, is_loop=self._invariant is not None)
+        return Code.of(self._target, self._interface, builder.goals(self._inputs), self._unchanging)
+
+    def _candidates(self, choice: Choice) -> tuple[int, ...]:
+        return tuple(option.candidate for option in chosen(choice, self._problem.roots).values())
+
+    # Prices
+
+    def _price(self, candidate: Candidate) -> int:
+        if isinstance(candidate, Port):
             return 0
-        price = round(_UNIT * self._target.price(work[0])) + 1
-        return hoisted_price(price) if self._is_hoisted(*work) else price
+        price = ticks(self._target.price(candidate[0])) + 1  # Even an alias costs a tick, so no chain of them is free.
+        return self._model.hoisted_ticks(price) if self._is_hoisted(*candidate) else price
 
     def _is_hoisted(self, instruction: Instruction, operands: Sequence[Term]) -> bool:
         if self._invariant is None or (bank := instruction.outputs[0].form.bank) is None or bank.is_flags:
             return False
-        return all(each.op is CONST or each in self._invariant for each in operands)
+        return all(operand.op is CONST or operand in self._invariant for operand in operands)
 
     @cached_property
     def _instructions(self) -> list[Instruction | None]:
-        """Of each work that recurs."""
-        return [None if isinstance(work, Port) or self._is_hoisted(*work) else work[0] for work in self._problem.works]
+        """Each candidate's instruction. Inputs have none, nor does work that is hoisted out of the loop."""
+        return [
+            None if isinstance(candidate, Port) or self._is_hoisted(*candidate) else candidate[0]
+            for candidate in self._problem.candidates
+        ]
+
+    def _raised(self, extra: Callable[[Instruction], float]) -> list[int]:
+        """Returns the prices with some extra cycles for each instruction."""
+        pairs = zip(self._prices, self._instructions, strict=True)
+        return [price + ticks(extra(instruction)) if instruction else price for price, instruction in pairs]
 
     @cached_property
-    def _discounts(self) -> tuple[dict[int, int], list[int]]:
-        """The works that load a constant, with how many classes could use it; and those that fill several banks."""
-        items, options = self._problem.items, self._feasible
-        users: dict[int, set[Term]] = {
-            at: set() for at, (term, form) in enumerate(items) if term.op is CONST and form.bank
-        }
-        banks: dict[int, object] = {}
-        several = []
-        for (term, form), row in zip(items, options, strict=True):
-            for work, needs, _ in row:
-                if form.bank and banks.setdefault(work, form.bank) is not form.bank:
-                    several.append(work)
-                for need in needs:
+    def _constant_users(self) -> dict[int, int]:
+        """For each candidate that puts a constant in a register, the number of classes that could use it."""
+        needs = self._problem.needs
+        users = {need: set[Term]() for need, (term, form) in enumerate(needs) if term.op is CONST and form.bank}
+        for (term, _), row in zip(needs, self._options, strict=True):
+            for option in row:
+                for need in option.needs:
                     if need in users:
                         users[need].add(term)
-        return {option.work: len(terms) for item, terms in users.items() if terms for option in options[item]}, several
+        return {
+            option.candidate: len(terms) for need, terms in users.items() if terms for option in self._options[need]
+        }
 
-    def _start(self, options: Sequence[Sequence[Option]], prices: Sequence[int], *, sharing: bool) -> Choice:
-        """A constant in a register is priced as shared by all who could use it, or no one would be the first to.
+    @cached_property
+    def _filling_two_banks(self) -> set[int]:
+        """The candidates that meet needs in two banks, such as a value and its flags."""
+        banks: dict[int, object] = {}
+        return {
+            option.candidate
+            for (_, form), row in zip(self._problem.needs, self._options, strict=True)
+            if form.bank
+            for option in row
+            if banks.setdefault(option.candidate, form.bank) is not form.bank
+        }
 
-        An instruction that gives both a wanted value and wanted flags wins ties, so that the two can share it.
+    # The first choice
+
+    def _start(self, options: Options, prices: Sequence[int], *, sharing: bool) -> Choice:
+        """Makes a greedy choice, with discounts for what the local search could not begin to share.
+
+        A constant's price is divided among all that could use it, and an instruction with two wanted outputs wins ties.
         """
-        shared, (constants, several) = list(prices), self._discounts
-        for work in several:
-            shared[work] = prices[work] - 1
-        for work, users in constants.items():
-            shared[work] = prices[work] // users
-        return cheapest_alone(options, shared, sharers=self._sharers if sharing else {})[0]
+        discounted = list(prices)
+        for candidate in self._filling_two_banks:
+            discounted[candidate] = prices[candidate] - 1
+        for candidate, users in self._constant_users.items():
+            discounted[candidate] = prices[candidate] // users
+        return cheapest_alone(options, discounted, sharers=self._sharers if sharing else {})[0]
 
-    def _fastest_options(self) -> list[list[Option]]:
-        latencies = [round(self._target.usage(each).latency) if each else 0 for each in self._instructions]
-        for item, (term, _) in enumerate(self._problem.items):
-            for option in self._feasible[item] if term.op is CONST else ():
-                latencies[option.work] = 0  # a constant waits for nothing
-        _, arrivals = cheapest_alone(self._feasible, latencies, combine=_longest)
+    def _improved(self, choice: Choice, prices: Sequence[int]) -> Choice:
+        return improved(self._options, self._problem.roots, prices, choice, self._passes).choice
+
+    def _cheapest(self, options: Options, prices: Sequence[int], *, is_quick: bool) -> Choice:
+        """Searches from a start that expects the input's sharing to stay, and from one that does not."""
+        starts = [self._start(options, prices, sharing=True)]
+        if self._sharers and not is_quick and (unshared := self._start(options, prices, sharing=False)) != starts[0]:
+            starts.insert(0, unshared)
+        outcomes = [improved(options, self._problem.roots, prices, start, self._passes) for start in starts]
+        return min(outcomes, key=lambda outcome: outcome.pressure).choice
+
+    def _fastest_options(self) -> Options:
+        """Keeps only the options that give their value as early as it can be had."""
+        usage = self._target.ranked_usage
+        latencies = [round(usage(instruction).latency) if instruction else 0 for instruction in self._instructions]
+        for (term, _), row in zip(self._problem.needs, self._options, strict=True):
+            if term.op is CONST:  # A constant waits for nothing.
+                for option in row:
+                    latencies[option.candidate] = 0
+        _, arrivals = cheapest_alone(self._options, latencies, combine=_longest)
         return [
             [
-                each
-                for each in row
-                if latencies[each.work] + _longest(arrivals[need] for need in each.needs) <= arrivals[item]
+                option
+                for option in row
+                if latencies[option.candidate] + _longest(arrivals[need] for need in option.needs) <= earliest
             ]
-            for item, row in enumerate(self._feasible)
+            for earliest, row in zip(arrivals, self._options, strict=True)
         ]
 
-    def _copies(self, choice: Choice) -> list[float]:
-        """In cycles of dispatch. What overwrites a value, or needs it in a row, may have to copy it for others."""
-        users: dict[Term, set[Term]] = defaultdict(set)
-        for item in needed(choice, self._problem.roots) or ():
-            term, option = self._problem.items[item][0], choice[item]
-            for need in option.needs if option else ():
-                if self._problem.items[need][0] is not term:
-                    users[self._problem.items[need][0]].add(term)
+    # Costs that depend on the whole choice
 
-        def extra(work: Work) -> float:
-            if isinstance(work, Port) or not (work[0].tied or work[0].rows) or self._is_hoisted(*work):
+    def _expected_copies(self, choice: Choice) -> list[float]:
+        """Estimates each candidate's cycles of dispatch for copies of operands that it overwrites or needs in a row."""
+        needs, users = self._problem.needs, defaultdict[Term, set[Term]](set)
+        for user, option in chosen(choice, self._problem.roots).items():
+            for need in option.needs:
+                if needs[need][0] is not needs[user][0]:
+                    users[needs[need][0]].add(needs[user][0])
+
+        def chance_of_a_copy(term: Term) -> float:
+            outlives_the_iteration = self._invariant is not None and (term.op is CONST or term in self._invariant)
+            return 1 if outlives_the_iteration else 1 - 1 / (len(users[term]) or 1)
+
+        def cycles(candidate: Candidate) -> float:
+            if isinstance(candidate, Port):
                 return 0
-            (instruction, operands), usage = work, self._target.usage(work[0])
-            bound = [
-                term
-                for term, each in zip(operands, instruction.operands, strict=True)
-                if each.variable.name == instruction.tied or (instruction.rows and each.register)
-            ]
-            return sum(map(chance, bound)) * dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
+            instruction, terms = candidate
+            if not (instruction.tied or instruction.rows) or self._is_hoisted(instruction, terms):
+                return 0
+            copies = sum(
+                chance_of_a_copy(term)
+                for term, operand in zip(terms, instruction.operands, strict=True)
+                if operand.variable.name == instruction.tied or (instruction.rows and operand.register)
+            )
+            usage = self._target.usage(instruction)
+            return copies * dict(usage.pressure).get(DISPATCH, 0) / (usage.ops or 1)
 
-        def chance(term: Term) -> float:
-            is_kept = self._invariant is not None and (term.op is CONST or term in self._invariant)
-            return 1 if is_kept else 1 - 1 / (len(users[term]) or 1)
+        return list(map(cycles, self._problem.candidates))
 
-        return list(map(extra, self._problem.works))
-
-    def _balanced(
-        self, first: Choice, prices: Sequence[int], copies: Sequence[float], passes: int, restarts: int
-    ) -> list[Choice]:
-        """The least strain on the ports that is found from this choice, and afresh at the prices that it sets."""
-        options, roots = self._feasible, self._problem.roots
-        pressures = [dict(self._target.usage(each).pressure) if each else {} for each in self._instructions]
-        for pressure, extra in zip(pressures, copies, strict=True):
+    def _balanced(self, first: Choice, prices: Sequence[int], copies: Sequence[float], restarts: int) -> list[Choice]:
+        """Moves work off the busiest ports. Each restart prices the ports by how busy the earlier results kept them."""
+        options, roots, usage = self._options, self._problem.roots, self._target.ranked_usage
+        if len(self._candidates(first)) > _MOST_NEEDS_RESTARTED:
+            return [first]
+        usages = [dict(usage(instruction).pressure) if instruction else {} for instruction in self._instructions]
+        for cycles, extra in zip(usages, copies, strict=True):
             if extra:
-                pressure[DISPATCH] += extra
-        ports = Ports(prices, pressures)
-        goal = Goal(ports.loads, ports.strain)
+                cycles[DISPATCH] += extra
+        ports = Ports(self._model, prices, usages)
+        goal = Goal(ports.loads, ports.pressure)
         found = [improved(options, roots, prices, first, 0, goal)]
         for attempt in range(restarts):
-            guide = ports.prices_at(sum(each.load for each in found))
+            guide = ports.prices_at(sum(outcome.load for outcome in found))
             start = self._start(options, guide, sharing=attempt % 2 == 1) if attempt else first
-            found.append(improved(options, roots, guide, start, passes, goal))
-            if attempt and len({each.load for each in found}) == 1:  # the prices would only come out the same again
+            found.append(improved(options, roots, guide, start, self._passes, goal))
+            if attempt and len({outcome.load for outcome in found}) == 1:  # The prices would come out the same again.
                 break
-        ranked = sorted({each.load: each for each in found}.values(), key=lambda each: each.strain)
-        fastest = min(ranked, key=lambda each: ports.cycles_and_price(each.load))
-        return [each.choice for place, each in enumerate(ranked) if place < _FINALISTS or each is fastest]
+        ranked = sorted({outcome.load: outcome for outcome in found}.values(), key=lambda outcome: outcome.pressure)
+        fastest = min(ranked, key=lambda outcome: ports.cycles_and_price(outcome.load))
+        return [outcome.choice for place, outcome in enumerate(ranked) if place < _FINALISTS or outcome is fastest]
 
-    def codes(self, objective: Objective, passes: int, restarts: int) -> list[Code]:
-        """Those of a few good choices."""
-        roots, prices = self._problem.roots, self._prices
-        options = self._fastest_options() if objective == "latency" else self._feasible
-        if objective == "size":
-            prices = [
-                price + 100 * _UNIT * len(each.sample_lines) if each else price
-                for price, each in zip(prices, self._instructions, strict=True)
-            ]
-        sharings = (False, True) if restarts and self._sharers else (True,)
-        starts = [self._start(options, prices, sharing=each) for each in sharings]
-        distinct = [each for place, each in enumerate(starts) if each not in starts[:place]]
-        choice = min(
-            (improved(options, roots, prices, each, passes) for each in distinct), key=lambda each: each.strain
-        ).choice
-        if not restarts or objective == "latency":
-            return [self._code(choice)]
-        if len(self._chosen(choice)) > _MOST_WORKS_RESTARTED:
-            restarts = 0
-        if any(copies := self._copies(choice)):
-            prices = [price + round(1.5 * _UNIT * extra) for price, extra in zip(prices, copies, strict=True)]
-            choice = improved(options, roots, prices, choice, passes).choice
-        finalists = self._balanced(choice, prices, copies, passes, restarts) if objective == "throughput" else [choice]
-        finalists += self._with_fewer_settings(finalists, passes) if self._target.next_setting else []
-        codes = list(map(self._code, finalists))
-        best = min(range(len(codes)), key=lambda at: codes[at].rank(objective))
-        if len(codes[best].steps) <= _MOST_STEPS_RETRIED and any(isinstance(each, Move) for each in codes[best].steps):
-            codes += map(self._code, self._with_other_ties(finalists[best], prices, passes))
-        return codes
-
-    def _code(self, choice: Choice) -> Code:
-        builder = Builder(self._target, self._problem, self._feasible, choice, is_loop=self._invariant is not None)
-        return Code.of(self._target, self._interface, builder.goals(self._inputs), self._unchanging)
-
-    def _chosen(self, choice: Choice) -> list[int]:
-        return chosen_works(choice, self._problem.roots)
-
-    def _with_other_ties(self, choice: Choice, prices: Sequence[int], passes: int) -> list[Choice]:
-        """A copy that allocation has shown to be needed is blamed on the instructions that overwrite an operand."""
-        blamed = {work for work in self._chosen(choice) if (each := self._instructions[work]) and each.tied}
-        prices = [price + _UNIT // 2 * (work in blamed) for work, price in enumerate(prices)]
-        starts = (choice, self._start(self._feasible, prices, sharing=True)) if blamed else ()
-        others = [improved(self._feasible, self._problem.roots, prices, each, passes).choice for each in starts]
-        distinct = {tuple(self._chosen(each)): each for each in (choice, *others)}
-        return list(distinct.values())[1:]
-
-    def _with_fewer_settings(self, finalists: Sequence[Choice], passes: int) -> list[Choice]:
-        """A machine with modes needs another for each change of lane width, which no instruction's own cost shows."""
-        roots, instructions = self._problem.roots, self._instructions
-        if not any(_changes_width(instructions[work]) for work in self._chosen(finalists[0])):
+    def _with_fewer_mode_changes(self, choice: Choice) -> list[Choice]:
+        """On a machine with modes, each change of lane width takes an instruction that no price shows."""
+        instructions = (self._instructions[candidate] for candidate in self._candidates(choice))
+        if not self._target.next_setting or not any(map(_changes_width, instructions)):
             return []
-        prices = [
-            price + 4 * _UNIT * (len(each.sample_lines) + _changes_width(each)) if each else price
-            for price, each in zip(self._prices, instructions, strict=True)
-        ]
-        start = self._start(self._feasible, prices, sharing=True)
-        return [improved(self._feasible, roots, prices, start, passes).choice]
+        weight = self._model.mode_change
+        prices = self._raised(lambda other: weight * (len(other.sample_lines) + _changes_width(other)))
+        return [self._improved(self._start(self._options, prices, sharing=True), prices)]
+
+    def _with_other_ties(self, choice: Choice, prices: Sequence[int]) -> list[Choice]:
+        """Blames a copy that allocation needed on the chosen instructions that overwrite an operand."""
+        candidates, raised = self._candidates(choice), list(prices)
+        for candidate in set(candidates):
+            if (instruction := self._instructions[candidate]) and instruction.tied:
+                raised[candidate] += ticks(self._model.proven_copy)
+        if raised == prices:
+            return []
+        starts = choice, self._start(self._options, raised, sharing=True)
+        others = [self._improved(start, raised) for start in starts]
+        distinct = {self._candidates(other): other for other in others}
+        return [other for used, other in distinct.items() if used != candidates]

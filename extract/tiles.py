@@ -22,7 +22,7 @@ from eqsel.terms.term import CONST, Op, substitute
 _RIGHT_SHIFTS = (lshr, ashr, lshr_round, ashr_round)
 _EXTENSIONS = (zext, sext)
 _ACCUMULATED = (mul, *_RIGHT_SHIFTS, uabd, sabd, uadd_halves, sadd_halves, udot_quarters, sdot_quarters)
-_FUSED: dict[Op, Sequence[Op]] = {  # what an operation may take in of its operands
+_FUSED: dict[Op, Sequence[Op]] = {  # An operation may be fused with operands of these kinds.
     add: (*_EXTENSIONS, *_ACCUMULATED),
     sub: (*_EXTENSIONS, mul),
     mul: _EXTENSIONS,
@@ -33,7 +33,7 @@ _FUSED: dict[Op, Sequence[Op]] = {  # what an operation may take in of its opera
 
 class Tile(NamedTuple):
     term: Term
-    leaves: tuple[Term, ...] = ()  # none, for one operation on its own operands
+    leaves: tuple[Term, ...] = ()  # A single operation has none, and takes its own operands.
 
     def on(self, operands: Sequence[Term]) -> Term:
         if not self.leaves:
@@ -42,24 +42,27 @@ class Tile(NamedTuple):
 
 
 def _operands(term: Term, operand: Term, view: View) -> Iterator[Tile]:
-    """The operand as a leaf, and then the first e-node of each kind that the term may take in."""
+    """Yields the operand as a leaf, and then its first e-node of part kind that the term may be fused with."""
     yield Tile(operand, (operand,))
+    if operand.op is CONST:
+        return
     taken: set[Op] = set()
-    for inner in view.nodes(operand) if operand.op is not CONST else ():
+    for inner in view.nodes(operand):
         is_one_step = inner.op not in _EXTENSIONS or 2 * inner.args[0].type.bits == inner.type.bits
         if inner.op in _FUSED[term.op] and inner.op not in taken and is_one_step:
             taken.add(inner.op)
             yield Tile(inner, inner.args)
-            yield from tiles(inner, view) if inner.op is mul else ()
+            if inner.op is mul:
+                yield from tiles(inner, view)
 
 
 def tiles(term: Term, view: View) -> Iterator[Tile]:
     if term.op not in _FUSED or not term.type.lanes or term.type.bits == 1:
         return
     for parts in product(*[_operands(term, arg, view) for arg in term.args]):
-        opened = [each.term.op for each in parts if each.leaves != (each.term,)]
-        leaves = tuple(dict.fromkeys(leaf for each in parts for leaf in each.leaves))
+        opened = [part.term for part in parts if part.leaves != (part.term,)]
+        leaves = tuple(dict.fromkeys(leaf for part in parts for leaf in part.leaves))
         is_whole = term.op is not mul or len(opened) == sum(arg.op is not CONST for arg in term.args)
-        is_one_kind = len(opened) == 1 or (len({*opened}) == 1 and opened[0] in _EXTENSIONS)
-        if is_whole and is_one_kind and not any(each.term in leaves for each in parts if each.leaves != (each.term,)):
-            yield Tile(term.with_args(each.term for each in parts), leaves)
+        is_one_kind = len(opened) == 1 or (len({inner.op for inner in opened}) == 1 and opened[0].op in _EXTENSIONS)
+        if is_whole and is_one_kind and not any(inner in leaves for inner in opened):
+            yield Tile(term.with_args(part.term for part in parts), leaves)

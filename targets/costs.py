@@ -7,22 +7,24 @@ from functools import cached_property, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
-DISPATCH = "dispatch"
+from eqsel.rules.cost_model import DISPATCH
+
+__all__ = ["DISPATCH", "CostTable", "Usage", "total"]
 
 
 class Usage(NamedTuple):
     ops: float
     latency: float
-    pressure: tuple[tuple[str, float], ...]  # the cycles that it adds to each set of ports, and to dispatch
+    pressure: tuple[tuple[str, float], ...]  # It adds these cycles to dispatch and to each set of ports.
 
     @property
     def cycles(self) -> float:
-        """Of the busiest."""
+        """The cycles on the busiest set of ports."""
         return round(max((cycles for _, cycles in self.pressure), default=0), 2)
 
 
 def total(usages: Iterable[Usage]) -> Usage:
-    """Of lines that run one after another."""
+    """Adds up the usage of lines that run one after another."""
     ops = latency = 0.0
     pressure: dict[str, float] = {}
     for usage in usages:
@@ -38,10 +40,10 @@ class CostTable:
 
     package: str
     cpu: str
-    signature: Callable[[str], str]  # a line with each register and constant replaced by its kind
+    signature: Callable[[str], str]  # This replaces each register and constant of a line by its kind.
     mca_options: tuple[str, ...]
-    lines: Callable[[], Iterable[str]]  # to measure beside the instruction families', such as moves
-    other: "CostTable | None" = None  # for the instructions that the processor lacks
+    lines: Callable[[], Iterable[str]]  # These lines, such as moves, are measured beside the families'.
+    other: "CostTable | None" = None  # This table serves for the instructions that the processor lacks.
 
     @cached_property
     def _rows(self) -> dict[str, list[str]]:
@@ -50,14 +52,14 @@ class CostTable:
         return self.other._rows | rows if self.other else rows
 
     def measurable(self, line: str) -> list[str]:
-        """The line as llvm-mca takes it, after any that set the scene for it. None if it is no instruction."""
+        """Returns the lines that llvm-mca needs to measure this one, which comes last. A directive needs none."""
         return [line]
 
     def __call__(self, line: str) -> Usage:
         return self._usage(self.signature(line))
 
     def nearest(self, line: str) -> Usage:
-        """For another compiler's instruction that has no row: that of the one that is spelt most like it."""
+        """Costs another compiler's instruction that has no row, by the row whose text is most like it."""
         return self._usage(_most_like(self, self.signature(line)))
 
     def _usage(self, signature: str) -> Usage:

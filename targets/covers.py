@@ -17,7 +17,7 @@ CustomSelector = Callable[[Term], Iterable[Instruction]]
 """The instructions that mean just this term, whose operands are constants, or variables named a, b, c and so on.
 It is for operations with too many immediates to list, such as shuffles."""
 
-_Users = Sequence[tuple[Instruction, int]]  # with the output that has the meaning
+_Users = Sequence[tuple[Instruction, int]]  # Each instruction comes with the output that has the meaning.
 
 
 class Cover(NamedTuple):
@@ -29,7 +29,7 @@ class Cover(NamedTuple):
 
 
 def computes(instruction: Instruction, output: int) -> bool:
-    """Whether an output is a new value in a register: not a change of form, an addressing operand or a folded load."""
+    """Tells whether an output is a new value, and not a conversion, an addressing operand or a folded load."""
     result = instruction.outputs[output]
     converts = isinstance(result.meaning, Term) and result.meaning.op is VAR and not instruction.immediates
     return bool(result.form.bank or result.form is MEMORY) and not converts and not instruction.folded_loads
@@ -42,7 +42,7 @@ def is_partial_addressing(instruction: Instruction, output: int) -> bool:
 
 
 def _may_be_in_memory(term: Term, view: View) -> bool:
-    """A constant or a load, which an instruction may also broadcast, or read as floats."""
+    """Tells whether a term is a constant or a load, which an instruction may also broadcast, or read as floats."""
     enodes = view.nodes(term)
     inner = [found for each in enodes if each.op in (SPLAT, reinterpret) for found in view.nodes(each.args[0])]
     return any(each.op is CONST or (each.args and not each.args[0].type.bits) for each in (*enodes, *inner))
@@ -76,12 +76,8 @@ class Index:
         fits: Callable[[Type], bool],
         wanted: Callable[[Instruction, int], bool] = lambda *_: True,
     ) -> None:
-        self._instructions, self._custom_selectors, self._fits, self._wanted = (
-            instructions,
-            custom_selectors,
-            fits,
-            wanted,
-        )
+        self._instructions, self._custom_selectors = instructions, custom_selectors
+        self._fits, self._wanted = fits, wanted
         self._patterns = lru_cache(1024)(self._index)
         self._candidates = lru_cache(1 << 14)(self._listed)
         self._selected = lru_cache(4096)(self._solve)
@@ -100,7 +96,7 @@ class Index:
         return [(each, 0) for each in self._custom_selectors[shape.op](shape) if self._wanted(each, 0)]
 
     def _listed(self, op: Op, type_: Type, *operands: Type) -> Sequence[tuple[Term, frozenset[Op], _Users]]:
-        """Each pattern comes with the operations that its operands must be spelled with."""
+        """Each pattern comes with the operations that its operands must have among their e-nodes."""
         return [
             (pattern, frozenset(arg.op for arg in pattern.args if arg.op is not VAR), users)
             for each in dict.fromkeys((type_, *operands))

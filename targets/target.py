@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import gc
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from dataclasses import dataclass, field, fields
+from functools import cached_property, lru_cache
 
 from pyrsistent import pmap
 
+from eqsel.rules.cost_model import CostModel
 from eqsel.rules.legalise import Offer, Planner
 from eqsel.rules.matching import View
 from eqsel.rules.pickling import Shared
@@ -20,7 +21,7 @@ from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, i8, mem
 from .convention import Convention
 from .costs import DISPATCH, Usage, total
 from .covers import Cover, CustomSelector, Index, computes, is_partial_addressing
-from .instruction import Instruction
+from .instruction import Instruction, mnemonic
 from .machine_code import MachineInstruction
 from .toolchain import Toolchain
 
@@ -37,6 +38,8 @@ Setting = Callable[[Hashable, str], tuple[Hashable, bool]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Target(Shared):
+    """A machine. `Machine` explains the fields that legalisation reads. Each cache here has a limit on its size."""
+
     name: str
     holds: Callable[[Type], bool]
     families: Sequence[Family]
@@ -48,6 +51,7 @@ class Target(Shared):
     disabled: RuleSet = field(default_factory=RuleSet.of)  # These general rules mislead the search here.
     custom_selectors: Mapping[Op, CustomSelector] = field(default_factory=pmap)
     undefined_behaviour: Mapping[Op, Callable[[Term], Term]] = field(default_factory=pmap)
+    cost_model: CostModel = field(default_factory=CostModel)
     has_mask_registers: bool = True
     leaves_off_lanes_open: bool = False
     needs_alignment: bool = False
@@ -55,20 +59,18 @@ class Target(Shared):
     fuses_casts: bool = False
     unrolls_vectors: bool = False
     pairs_accesses: bool = False
-    issues_pairs: bool = False  # its peephole pass joins instructions, if their registers allow
+    issues_pairs: bool = False  # Its peephole pass joins instructions, if their registers allow.
     only_moves: Callable[[Type], bool] = lambda _: False
-    next_setting: Setting | None = None  # for a machine whose instructions depend on a mode that takes one to set
-    prepare: Callable[[Sequence[Term]], Sequence[Term]] = tuple  # the first pass, while accesses have their alignment
-    peephole: Peephole = lambda code, _: code  # the last pass over a function's instructions
+    next_setting: Setting | None = None  # A machine has this if its instructions depend on a mode.
+    prepare: Callable[[Sequence[Term]], Sequence[Term]] = tuple  # This runs first, while accesses have alignments.
+    peephole: Peephole = lambda code, _: code  # This is the last pass over a function's instructions.
     fallback: Fallback = lambda *_: None
-    features: Mapping[str, bool] = field(default_factory=pmap)  # that its name can switch, and whether each is on
+    features: Mapping[str, bool] = field(default_factory=pmap)  # Its name can switch these on and off.
     toolchain: Toolchain | None = None
-    made_by: Callable[[], Target] | None = None  # the call that gave a user's own target
+    made_by: Callable[[], Target] | None = None  # Another process makes the same target by this call.
 
-    def recipe(self) -> Callable[[], Target]:
-        from . import find_target  # which needs this class
-
-        return self.made_by or partial(find_target, self.name)
+    def recipe(self) -> Callable[[], Target] | None:
+        return self.made_by
 
     def __repr__(self) -> str:
         return f"<target {self.name}>"
@@ -78,11 +80,10 @@ class Target(Shared):
         lengths = (bits for bits in (512, 256, 128) if bits <= most and self.holds(i8.with_lanes(bits // 8)))
         return 0 if self.unrolls_vectors else next(lengths, 0)
 
-    def forget(self) -> None:
-        """Frees what it has worked out. That changes no answer."""
-        for name in ("planner", "instructions", "usage", "price", "covers", "_computing", "_addressing"):
-            vars(self).pop(name, None)
-        gc.collect()  # they refer to one another
+    def clear_caches(self) -> None:
+        """Frees the instructions, prices and plans that have been worked out so far. That changes no answer."""
+        for name in vars(self).keys() - {declared.name for declared in fields(self)}:
+            del vars(self)[name]
 
     @cached_property
     def planner(self) -> Planner:
@@ -99,7 +100,7 @@ class Target(Shared):
         return lru_cache(1024)(instructions)
 
     def all_instructions(self) -> Iterator[Instruction]:
-        """Those of the families, at scalars and at vectors of each power of two."""
+        """Yields the families' instructions at scalars and at vectors of each power of two."""
         for element in (i1, *INTEGERS, *FLOATS):
             yield from self.instructions(element)
             for scalable in (False, True):
@@ -110,21 +111,35 @@ class Target(Shared):
     def usage(self) -> Callable[[Instruction], Usage]:
         return lru_cache(1 << 15)(lambda instruction: total(map(self.costs, instruction.sample_lines)))
 
+    def ranked_costs(self, line: str) -> Usage:
+        """Returns what a line counts as when code is compared. That is its cost, unless the policy prefers it."""
+        usage = self.costs(line)
+        if self.cost_model.preferred and re.fullmatch(self.cost_model.preferred, mnemonic(line)):
+            return Usage(1, usage.latency / usage.cycles, ((DISPATCH, 1),))
+        return usage
+
+    @cached_property
+    def ranked_usage(self) -> Callable[[Instruction], Usage]:
+        if not self.cost_model.preferred:
+            return self.usage
+        return lru_cache(1 << 15)(lambda instruction: total(map(self.ranked_costs, instruction.sample_lines)))
+
     @cached_property
     def price(self) -> Callable[[Instruction], float]:
-        """One figure: its share of dispatch and of its scarcest ports. A tie may need a copy; immediates are long."""
+        """Sums up an instruction as one figure, in cycles."""
 
         def price(instruction: Instruction) -> float:
-            pressure = dict(self.usage(instruction).pressure)
-            nudge = 0.05 * bool(instruction.tied) + 0.002 * len(instruction.immediates) * bool(pressure)
-            nudge += 0.08 * len(instruction.folded_loads)  # so that a value which two use is loaded once
-            return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
+            model, pressure = self.cost_model, dict(self.ranked_usage(instruction).pressure)
+            extra = model.tied_operand if instruction.tied else 0
+            if pressure:
+                extra += model.immediate * len(instruction.immediates)
+            return model.price(pressure) + (extra + model.folded_load * len(instruction.folded_loads))
 
         return lru_cache(1 << 15)(price)
 
     @cached_property
     def helpful(self) -> Callable[[RuleSet], RuleSet]:
-        """The same set each time, as the engine compiles each set once."""
+        """Adapts a rule set to this target. It gives the same object each time, which the engine compiles once."""
         return lru_cache(16)(lambda rules: rules - self.disabled + self.early)
 
     @cached_property
@@ -133,7 +148,7 @@ class Target(Shared):
 
     @cached_property
     def covers(self) -> Index:
-        """Every way to compute a term with one instruction, those that only change its form among them."""
+        """Every way to compute a term with one instruction, including changes of operand class."""
         return Index(self.instructions, self.custom_selectors, self.fits)
 
     @cached_property
@@ -145,7 +160,7 @@ class Target(Shared):
         return Index(self.instructions, self.custom_selectors, self.fits, is_partial_addressing)
 
     def _needs(self, cover: Cover, view: View) -> list[Term] | None:
-        """The values that an instruction takes, through its addressing operands. None if one cannot be had."""
+        """Lists the values that a cover reads, also through addressing operands. Returns None if one has no cover."""
         needs: list[Term] = []
         for place, form in cover.instruction.computed:
             if form.is_partial:

@@ -89,7 +89,7 @@ def mnemonics(code: Code) -> Counter[str]:
 
 
 def _alternatives(request: Request, result: Result, steps: Iterable[Step]) -> Iterator[tuple[str, Code]]:
-    yield from (("another candidate", each) for each in result.rivals)
+    yield from (("another candidate", each) for each in result.alternatives)
     optional = {each.name: each for each in request.rules}
     rules = [name for name in dict.fromkeys(each.rule for each in steps) if name in optional][::-1]
     dearest = sorted(result.code.lines, key=lambda each: -request.target.costs(each.text).latency)

@@ -6,10 +6,10 @@ A value too wide for a register ends as glue, a shuffle or a `pair` of parts tha
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from eqsel.terms import Term, UnsupportedError, high_half, mem, pair, trunc
 from eqsel.terms.access import LOAD, STORE
@@ -27,23 +27,26 @@ from ..matching import View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask
 from .networks import in_stages
-from .shapes import shape_of
+from .shapes import Shape, shape_of
 from .splitting import Layout, contiguous, split, split_indices, split_regrouping
 from .widths import by_lanes
 
-if TYPE_CHECKING:
-    from .planner import Planner, Search
 
-STEP = 1e-3  # makes each lowering cost something, so that the cheapest cannot go round in a circle
+class Plan(NamedTuple):
+    """A lowering of a shape, with what the instructions for it cost."""
+
+    cost: float
+    rule: str
+    replacement: Term
+    alternatives: tuple[Plan, ...] = ()  # These are nearly as cheap alone, and so may be cheaper among other code.
 
 
 def _made_anyway(roots: Sequence[Term]) -> list[Term]:
-    """The shuffles that are both computed with and shuffled again. Merging the two moves may then cost more."""
+    """Finds the shuffles that are both computed with and shuffled again. Merging those two moves may cost more."""
     terms = walk(roots)
-    moved, used = (
-        {arg for term in terms if moves_lanes(term) == moves for arg in term.args} for moves in (True, False)
-    )
-    return [each for each in terms if each.op is SHUFFLE and each.type.bits > 1 and each in moved and each in used]
+    moved = {arg for term in terms if moves_lanes(term) for arg in term.args}
+    used = {arg for term in terms if not moves_lanes(term) for arg in term.args}
+    return [term for term in terms if term.op is SHUFFLE and term.type.bits > 1 and term in moved and term in used]
 
 
 def _is_half(term: Term) -> bool:
@@ -54,16 +57,24 @@ def _is_half(term: Term) -> bool:
 
 
 class Legaliser:
-    def __init__(self, planner: Planner, view: View, layout: Layout = contiguous, search: Search | None = None) -> None:
-        self._planner, self._machine, self._view, self._layout = planner, planner.machine, view, layout
-        self._search = search  # the one that this is a costing for
+    """Legalises the terms of one function. `plan` finds a shape's best lowering, and `price` costs an operation."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        plan: Callable[[Shape], Plan | None],
+        price: Callable[[Term], float],
+        view: View,
+        layout: Layout = contiguous,
+    ) -> None:
+        self._machine, self._plan, self._price, self._view, self._layout = machine, plan, price, view, layout
         self._masks = None if self._machine.has_mask_registers else MaskWidths(self._machine)
         self._legal: dict[Term, Term] = {}
-        self._kept: set[Term] = set()  # shuffles that others take as they are
-        self._offers: dict[Term, list[Offer]] | None = {} if search else None  # kept for a costing
+        self._kept: set[Term] = set()  # These shuffles are not merged into the shuffles that use them.
+        self._offers: dict[Term, list[Offer]] | None = None  # Only `cost` needs all the offers, so only it keeps them.
         self.retyped: list[Rewrite] = []
         self.alternatives: list[Rewrite] = []
-        self.lowered: dict[Term, Rewrite | None] = {}  # each term that was looked at, and its lowering if it needs one
+        self.lowered: dict[Term, Rewrite | None] = {}  # A term that needs no lowering maps to None.
 
     def _fits(self, term: Term) -> bool:
         return self._machine.fits(term.type)
@@ -78,14 +89,15 @@ class Legaliser:
     # Types
 
     def retype_all(self, roots: Sequence[Term]) -> tuple[Term, ...]:
-        for term in _made_anyway(roots) if self._layout is contiguous else ():
-            whole = self._in_parts(self.retype(term))
-            self._legal[term] = self._legal[whole] = whole
-            self._kept.update([whole] if self._fits(whole) else whole.args)
+        if self._layout is contiguous:
+            for term in _made_anyway(roots):
+                whole = self._in_parts(self.retype(term))
+                self._legal[term] = self._legal[whole] = whole
+                self._kept.update([whole] if self._fits(whole) else whole.args)
         return tuple(map(self.retype, roots))
 
     def retype(self, root: Term, *, compose: bool = True) -> Term:
-        """An equal term in which only glue is too wide for a register."""
+        """Returns an equal term in which only glue is too wide for a register."""
         legal = self._legal
         for term in walk([root], legal):
             args = tuple([legal[arg] for arg in term.args])
@@ -119,7 +131,7 @@ class Legaliser:
 
     def _staged(self, term: Term) -> Term:
         fits = self._fits(term) and all(map(self._fits, term.args)) and not self._machine.unrolls_vectors
-        if not fits or (staged := in_stages(term, self._planner.price)) is None:
+        if not fits or (staged := in_stages(term, self._price)) is None:
             return term
         if len(term.args) <= 4:
             self.alternatives.append(Rewrite("shuffle_in_stages", term, staged))
@@ -150,19 +162,19 @@ class Legaliser:
                 return "split", split(term, self._layout)
         elif isinstance(term.op, LaneOp) and term.type.lanes > 1 and term.op.signature.converts is None:
             return "split", split(term, self._layout)
-        if (choice := next(self._ways(term), None)) is None:
+        if (choice := next(self._lowerings(term), None)) is None:
             raise refusal(term, self._machine)
         return ("split", split(term, self._layout)) if choice[0] == "split" else choice
 
-    def _ways(self, term: Term) -> Iterator[tuple[str, Term]]:
-        """The best lowering, and then its rivals."""
+    def _lowerings(self, term: Term) -> Iterator[tuple[str, Term]]:
+        """Yields the best lowering, and then its alternatives."""
         if self._masks and is_mask(term.type) and moves_lanes(term):
             yield "move_mask_as_integers", move_mask_at(term, self._masks.width(term))
             return
         shape = shape_of(term, self._view, self._masks)
-        if best := self._planner.plan(shape, self._search):
+        if best := self._plan(shape):
             operands = dict(zip(shape.term.args, term.args, strict=True))
-            for plan in (best, *best.rivals):
+            for plan in (best, *best.alternatives):
                 yield plan.rule, fold([plan.replacement], Term.with_args, operands)[0]
 
     # Operations
@@ -174,18 +186,18 @@ class Legaliser:
                 continue
             self.lowered[term] = None
             if term.args and self._fits(term) and not self._is_offered(term):
-                for rule, replacement in islice(self._ways(term), 1):
+                for rule, replacement in islice(self._lowerings(term), 1):
                     self.lowered[term] = rewrite = Rewrite(rule, term, self._in_place_of(term, replacement))
                     self.lower([rewrite.after])
 
-    def lower_otherwise(self) -> None:
-        """Adds the rivals of the lowerings so far to the alternatives."""
+    def add_alternatives(self) -> None:
+        """Adds to `alternatives` the other lowerings that come close to those chosen so far."""
         for term in [each for each, rewrite in self.lowered.items() if rewrite]:
-            for rule, replacement in islice(self._ways(term), 1, None):
+            for rule, replacement in islice(self._lowerings(term), 1, None):
                 with suppress(UnsupportedError):
-                    rival = self._in_place_of(term, replacement)
-                    self.lower([rival])
-                    self.alternatives.append(Rewrite(rule, term, rival))
+                    alternative = self._in_place_of(term, replacement)
+                    self.lower([alternative])
+                    self.alternatives.append(Rewrite(rule, term, alternative))
 
     def _is_offered(self, term: Term) -> bool:
         offers = self._machine.offers(term, self._view)
@@ -200,7 +212,8 @@ class Legaliser:
         return legal
 
     def cost(self, replacement: Term, original: Term, given: dict[Term, Term]) -> float:
-        """What the instructions for a term cost, each counted once, when its variables' values are at hand."""
+        """Adds up the prices of the instructions for a term, once each. The `given` values of variables are free."""
+        self._offers = {}
         try:
             self._legal.update({variable: self.retype(value) for variable, value in given.items()})
             free = walk(self._legal[variable] for variable in given)
@@ -210,7 +223,7 @@ class Legaliser:
             else:
                 root = self._in_place_of(fold([original], Term.with_args, self._legal)[0], replacement)
             if replacement is original and original.op is SHUFFLE and not self._fits(root):
-                root = self._in_parts(root)  # its users will take it apart, and their estimates do not see that
+                root = self._in_parts(root)  # Its users will take it apart, which their estimates do not see.
             self.lower([root])
         except UnsupportedError:
             return math.inf
@@ -239,7 +252,7 @@ class Legaliser:
                 offers = list(self._machine.offers(term, self._view)) if self._fits(term) else [Offer(0, term.args)]
             if rewrite := self.lowered.get(term):
                 self._cheapest(rewrite.after, best)
-                offers.append(Offer(STEP, [rewrite.after]))
+                offers.append(Offer(self._machine.cost_model.lowering_step, [rewrite.after]))
             totals = [(offer.price + sum(best[each][0] for each in offer.operands), offer) for offer in offers]
             best[term] = min(totals, key=lambda each: each[0], default=best[term])
 

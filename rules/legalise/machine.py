@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from eqsel.terms.term import Op, Term
 from eqsel.terms.types import Type
 
+from ..cost_model import CostModel
 from ..matching import View
 from ..ruleset import RuleSet
 
@@ -27,11 +28,14 @@ class Machine(Protocol):
 
     @property
     def fits(self) -> Callable[[Type], bool]:
-        """As `holds`, but memory fits too."""
+        """This is like `holds`, but memory fits too."""
 
     @property
     def only_moves(self) -> Callable[[Type], bool]:
         """Whether a vector that it holds is only ever loaded, stored, put together and taken apart."""
+
+    @property
+    def cost_model(self) -> CostModel: ...
 
     @property
     def lowerings(self) -> RuleSet: ...

@@ -33,7 +33,7 @@ def _width(type_: Type) -> int:
 
 
 def _wanted(lanes: Sequence[Lane]) -> tuple[Order, dict[int, Term]] | None:
-    """The order of a result's bits, and each source by its first lane's index. Constants may be sources."""
+    """Finds the order of a result's bits, and each source by its first lane's index. Constants may be sources."""
     (first, start), order = lanes[0], list[int]()
     inside = _width(first.type)
     for source, at in (lanes[1 << bit] for bit in range(len(lanes).bit_length() - 1)):
@@ -51,15 +51,16 @@ def _wanted(lanes: Sequence[Lane]) -> tuple[Order, dict[int, Term]] | None:
 
 
 def _stages(order: Order, bit: int, block: int, most: int) -> Iterator[Order]:
-    """Bringing a bit in, by growing, transposing, zipping and unzipping."""
+    """Yields the orders in which one concatenation, transpose, zip or unzip can bring a bit in."""
     top = min(block, len(order))
-    for at in range(len(order) + 1) if len(order) < most else ():
-        yield (*order[:at], bit, *order[at:])
+    if len(order) < most:
+        yield from ((*order[:at], bit, *order[at:]) for at in range(len(order) + 1))
     for at in range(len(order)):
         yield (*order[:at], bit, *order[at + 1 :])
-        for end in {top, len(order)} if at < top else ():
-            yield (*order[:at], bit, *order[at : end - 1], *order[end:])
-            yield (*order[:at], *order[at + 1 : end], bit, *order[end:])
+        if at < top:
+            for end in {top, len(order)}:
+                yield (*order[:at], bit, *order[at : end - 1], *order[end:])
+                yield (*order[:at], *order[at + 1 : end], bit, *order[end:])
 
 
 def _moved(sources: Sequence[Term], before: Order, after: Order, index: int) -> Term:
@@ -70,7 +71,7 @@ def _moved(sources: Sequence[Term], before: Order, after: Order, index: int) -> 
 
 @lru_cache(maxsize=1024)
 def _route(type_: Type, wanted: Order, price: Price, *, is_loaded: bool) -> tuple[Order, ...]:
-    """The cheapest orders to pass through. Fewer and longer registers take fewer instructions."""
+    """Finds the cheapest orders to pass through. Fewer and longer registers take fewer instructions."""
     inside, block = _width(type_), (_BLOCK // type_.bits).bit_length() - 1
     start, most = tuple(range(inside)), max(inside, len(wanted))
 

@@ -6,10 +6,9 @@ Choices are made with placeholders for the operands, and are kept for the next t
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
 
 from eqsel.terms import Term, Type, i32, mem, pair, slt, var
 from eqsel.terms.op import LaneOp
@@ -20,34 +19,47 @@ from ..analysis.facts import Facts, between, meet
 from ..analysis.lanes import join, moves_lanes
 from ..conditions import half
 from ..matching import PlainView, View
-from .legaliser import STEP, Legaliser
+from .legaliser import Legaliser, Plan
 from .machine import Machine
 from .shapes import Shape, like, shape_of
 from .splitting import Layout, contiguous, layouts_of_a_shuffle, split
 from .widths import by_lanes
 
-_LEAST_FOR_A_LANE = 0.75  # of work done one lane at a time
-_CROSSINGS = 1.2  # moves between lanes and scalars crowd one port, which their prices do not show
-_RIVALRY = 1.4
-_FUSING = 0.8
+_MOST_LANES_SCALARISED = 4  # A longer vector is scalarised only if it has no other lowering.
 _DEEPEST = 24
 _MOST_PLANS = 8000
 
 
-class Plan(NamedTuple):
-    cost: float
-    rule: str
-    replacement: Term
-    rivals: tuple[Plan, ...] = ()  # nearly as cheap by themselves, and so perhaps cheaper among other code
-
-
 @dataclass
-class Search:
-    """Lowerings lead round in circles, so this is Tarjan's search for the groups of shapes that reach one another."""
+class _Search:
+    """The state of Tarjan's algorithm, which finds the groups of shapes whose lowerings lead to one another.
 
-    open: dict[Shape, tuple[int, Plan | None]] = field(default_factory=dict)  # in order of entry, until the group ends
+    A plan within such a group depends on where the search entered it. So only the plan of the group's first shape is
+    kept, and it is reused only by a search that is not inside the group.
+    """
+
+    open: dict[Shape, tuple[int, Plan | None]] = field(default_factory=dict)  # Each has its index and its plan so far.
     depth: int = 0
-    circled: float = math.inf  # the earliest open shape that the current one has led back to
+    low_link: float = math.inf  # This is the least index that the current shape has led back to.
+
+    def revisit(self, shape: Shape) -> Plan | None:
+        index, plan = self.open.get(shape, (0, None))
+        self.low_link = min(self.low_link, index)
+        return plan
+
+    def visit(self, shape: Shape, find: Callable[[], Plan | None]) -> tuple[Plan | None, frozenset[Shape]]:
+        """Returns the plan that `find` gives, and the shape's group if the shape is the first of it."""
+        index, outer_link = len(self.open), self.low_link
+        self.open[shape], self.low_link = (index, None), math.inf
+        self.depth += 1
+        plan = find()
+        self.depth -= 1
+        self.open[shape] = index, plan
+        if self.low_link < index:
+            self.low_link = min(outer_link, self.low_link)
+            return plan, frozenset()
+        self.low_link = outer_link
+        return plan, frozenset(self.open.popitem()[0] for _ in range(len(self.open) - index))
 
 
 def _most_lanes(term: Term) -> int:
@@ -60,30 +72,23 @@ def _has_fixed_lanes(term: Term) -> bool:
 
 
 def _is_work(term: Term) -> bool:
-    """Whether it is lane-wise, and no mere change of type that may take no instruction."""
+    """Tells whether a term is lane-wise, and no mere change of type that may take no instruction."""
     if not isinstance(term.op, LaneOp):
         return False
     is_resized = term.type.lanes and 1 != term.args[0].type.bits != term.type.bits
     return not term.op.signature.converts or bool(is_resized)
 
 
-def _best(plans: Sequence[Plan]) -> Plan | None:
-    if not (possible := [each for each in plans if each.cost < math.inf]):
-        return None
-    best, *others = sorted(possible, key=lambda each: each.cost)
-    return best._replace(rivals=tuple(each for each in others[:2] if each.cost <= _RIVALRY * best.cost))
-
-
 class Planner:
-    """What shapes cost on one machine, and how each is best lowered. Answers do not depend on earlier questions."""
+    """Costs and lowers shapes for one machine. Its answers are cached, and do not depend on earlier questions."""
 
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self._plans: dict[Shape, tuple[Plan | None, frozenset[Shape]]] = {}  # each with the rest of its group
+        self.machine, self._model = machine, machine.cost_model
+        self._plans: dict[Shape, tuple[Plan | None, frozenset[Shape]]] = {}  # Each plan comes with its group.
         self._estimates: dict[Shape, float] = {}
 
     def estimate(self, term: Term, view: View, leaves: Sequence[Term] = ()) -> float:
-        """Roughly what a term's shape costs, whatever its types. Infinite if the machine cannot do it."""
+        """Estimates the cost of a term's shape, whatever its types. It is infinite if the machine cannot do it."""
         shape = shape_of(term, view, leaves=leaves)
         return self._estimate(shape) if term.type.lanes < 2 else self._estimate_by_likeness(shape)
 
@@ -101,57 +106,69 @@ class Planner:
             )
         return cost
 
-    def _new_search(self) -> Search:
+    def _new_search(self) -> _Search:
         if len(self._estimates) + len(self._plans) > _MOST_PLANS:
             self._estimates, self._plans = {}, {}
-        return Search()
+        return _Search()
 
     def price(self, term: Term) -> float:
-        """Of one operation on variables."""
+        """Estimates the cost of one operation on variables."""
         return self.estimate(term, PlainView())
 
-    def plan(self, shape: Shape, search: Search | None) -> Plan | None:
-        """A plan is kept only if its search started the group, and used only from outside the group."""
+    def legaliser(self, view: View, layout: Layout = contiguous, search: _Search | None = None) -> Legaliser:
+        return Legaliser(self.machine, partial(self._plan, search), self.price, view, layout)
+
+    def _plan(self, search: _Search | None, shape: Shape) -> Plan | None:
         search = search or self._new_search()
         if shape in search.open or search.depth > _DEEPEST:
-            entered, plan = search.open.get(shape, (0, None))
-            search.circled = min(search.circled, entered)
-            return plan
+            return search.revisit(shape)
         if (known := self._plans.get(shape)) and known[1].isdisjoint(search.open):
             return known[0]
-        entered, outer, search.circled = len(search.open), search.circled, math.inf
-        search.open[shape], search.depth = (entered, None), search.depth + 1
-        plans, least = list[Plan](), math.inf
-        for floor, rule, replacement in sorted(self._with_floors(shape), key=lambda each: each[0]):
-            if floor <= _RIVALRY * least:
+        plan, group = search.visit(shape, partial(self._best_plan, shape, search))
+        if group:
+            self._plans[shape] = plan, group
+        return plan
+
+    def _best_plan(self, shape: Shape, search: _Search) -> Plan | None:
+        """Prices the lowerings by branch and bound, and keeps up to two that come close to the best."""
+        margin, plans, least = self._model.close_lowering, list[Plan](), math.inf
+        for floor, rule, replacement in sorted(self._with_floors(shape), key=lambda bounded: bounded[0]):
+            if floor <= margin * least:
                 plans.append(self._priced(rule, replacement, shape, search))
                 least = min(least, plans[-1].cost)
-        if _has_fixed_lanes(shape.term) and (
-            least == math.inf or _most_lanes(shape.term) <= min(least / _LEAST_FOR_A_LANE, 4)
-        ):
-            by_scalars = self._priced("scalarise", by_lanes(shape.term), shape, search)
-            plans += [by_scalars] * (by_scalars.cost * (1 if _most_lanes(shape.term) % 2 else _CROSSINGS) < least)
-        best = _best(plans)
-        search.open[shape], search.depth = (entered, best), search.depth - 1
-        if search.circled >= entered:
-            self._plans[shape] = best, frozenset(search.open.popitem()[0] for _ in range(len(search.open) - entered))
-        search.circled = min(outer, search.circled if search.circled < entered else math.inf)
-        return best
+        if scalarised := self._scalarised(shape, search, least):
+            plans.append(scalarised)
+        elif least == math.inf:
+            return None
+        best, *others = sorted(plans, key=lambda plan: plan.cost)
+        return best._replace(alternatives=tuple(plan for plan in others[:2] if plan.cost <= margin * best.cost))
 
-    def _priced(self, rule: str, replacement: Term, shape: Shape, search: Search) -> Plan:
-        return Plan(self._cost(replacement, shape, search) + STEP, rule, replacement)
+    def _scalarised(self, shape: Shape, search: _Search, to_beat: float) -> Plan | None:
+        """Returns the plan that works on one lane at a time, if it beats the best other plan."""
+        lanes = _most_lanes(shape.term)
+        may_win = to_beat == math.inf or lanes <= min(to_beat / self._model.least_for_a_lane, _MOST_LANES_SCALARISED)
+        if not may_win or not _has_fixed_lanes(shape.term):
+            return None
+        plan = self._priced("scalarise", by_lanes(shape.term), shape, search)
+        penalty = 1 if lanes % 2 else self._model.lane_crossing
+        return plan if penalty * plan.cost < to_beat else None
+
+    def _priced(self, rule: str, replacement: Term, shape: Shape, search: _Search) -> Plan:
+        return Plan(self._cost(replacement, shape, search) + self._model.lowering_step, rule, replacement)
 
     def _with_floors(self, shape: Shape) -> Iterator[tuple[float, str, Term]]:
-        """Each lowering, with a cost that it hardly gets below. Pricing those that cannot win takes the most time."""
+        """Yields each lowering after a rough lower bound, since pricing those that cannot win takes the most time."""
         for rule, replacement in self._candidates(shape):
             working = (each for each in walk([replacement]) if _is_work(each))
             yield self._least_price * sum(self._registers(each.args[-1].type) for each in working), rule, replacement
 
     @cached_property
     def _least_price(self) -> float:
-        """Of an operation, when one instruction may do two."""
+        """The least that an operation on one register is likely to cost."""
         x, y = var("x", i32), var("y", i32)
-        return min((each.price for each in self.machine.offers(x ^ y, PlainView())), default=0) * _FUSING
+        return (
+            min((each.price for each in self.machine.offers(x ^ y, PlainView())), default=0) * self._model.fused_share
+        )
 
     def _registers(self, type_: Type) -> int:
         count = 1
@@ -171,9 +188,11 @@ class Planner:
             yield "by_definition", term.op.define(term)
 
     def _in_registers(self, variable: Term, facts: Facts | None, assumed: dict[Term, Facts]) -> Term:
+        """Builds a variable from parts that fit registers, and adds the facts about those to `assumed`."""
         type_ = variable.type
         if type_ is mem or self.machine.holds(type_) or not (type_.lanes or type_.is_int):
-            assumed.update({variable: facts} if facts else {})
+            if facts:
+                assumed[variable] = facts
             return variable
         if not type_.lanes and type_.bits <= 8:  # No register holds it, so whatever needs it has no plan.
             return variable
@@ -192,7 +211,7 @@ class Planner:
             [self._in_registers(part_of(variable, place, part), facts, assumed) for place, part in enumerate(parts)]
         )
 
-    def _cost(self, replacement: Term, shape: Shape, search: Search, layout: Layout = contiguous) -> float:
+    def _cost(self, replacement: Term, shape: Shape, search: _Search, layout: Layout = contiguous) -> float:
         assumed: dict[Term, Facts] = {}
         given = {}
         for arg, facts, bits in zip(shape.operands, shape.facts, shape.mask_widths, strict=True):
@@ -201,5 +220,4 @@ class Planner:
                 given[arg] = slt(self._in_registers(lanes, meet(lanes.type, between(-1, 0, lanes.type)), assumed), 0)
             elif arg.op is VAR:
                 given[arg] = self._in_registers(arg, facts, assumed)
-        legaliser = Legaliser(self, PlainView(assumed), layout, search)
-        return legaliser.cost(replacement, shape.term, given)
+        return self.legaliser(PlainView(assumed), layout, search).cost(replacement, shape.term, given)

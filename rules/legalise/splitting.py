@@ -60,7 +60,7 @@ def split_indices(term: Term, layout: Layout) -> Term:
 
 
 def _is_interleaving(term: Term) -> bool:
-    """Whether it makes wide lanes of the lanes of several vectors."""
+    """Tells whether a term makes wide lanes from the lanes of several vectors."""
     return (
         term.op is BITCAST
         and term.args[0].op is SHUFFLE
@@ -74,11 +74,11 @@ def layouts_of_a_shuffle(term: Term, machine: Machine) -> list[Layout]:
     source = term.args[0].type
     blocks = source.size // machine.block_bits if machine.block_bits and machine.holds(source) else 1
     is_doubled = blocks > 1 and term.type.lanes == 2 * source.lanes and not machine.holds(term.type)
-    return [contiguous, *[partial(_alternating, 2 * blocks, term.type.lanes)] * is_doubled]
+    return [contiguous, partial(_alternating, 2 * blocks, term.type.lanes)] if is_doubled else [contiguous]
 
 
 def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
-    """Those worth trying. Another than the plain one pays when lanes are widened and then narrowed again."""
+    """Lists the layouts worth trying. Only where lanes are widened and narrowed again can one beat the plain one."""
     casts = [
         each for each in walk(roots) if each.type.lanes and isinstance(each.op, LaneOp) and each.op.signature.converts
     ]
@@ -89,7 +89,7 @@ def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
     narrowed = [each for each in casts if each.type.bits > 1 and not machine.holds(each.args[0].type)]
     if widened and narrowed and all(each.scalable for each in widened) and not machine.block_bits:
         most = max((each.lanes for each in widened if machine.holds(each)), default=0)
-        return [contiguous, *[partial(_even_and_odd, most)] * all(each.type.scalable for each in casts)]
+        return [contiguous, partial(_even_and_odd, most)] if all(cast.type.scalable for cast in casts) else [contiguous]
     if not (machine.block_bits and widened and narrowed):
         return [contiguous]
     narrowest = min(widened, key=lambda each: each.bits)
@@ -99,4 +99,5 @@ def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
         if lanes == 1 or machine.holds(narrowest.with_lanes(lanes))
     )
     blocks = most * narrowest.bits // machine.block_bits
-    return [contiguous, *[partial(_alternating, 2 * blocks, most)] * (blocks > 1), partial(_even_and_odd, most)]
+    by_blocks = [partial(_alternating, 2 * blocks, most)] if blocks > 1 else []
+    return [contiguous, *by_blocks, partial(_even_and_odd, most)]

@@ -174,4 +174,5 @@ def profile(name: str) -> Target:
         pairs_accesses=True,
         peephole=peephole.peephole,
         toolchain=Toolchain("aarch64-linux-gnu", "generic" if is_baseline else (V2 if has_sve else N1).cpu),
+        made_by=partial(profile, name),
     )

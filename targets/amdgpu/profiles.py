@@ -75,4 +75,5 @@ def profile(name: str) -> Target:
         prepare=memory.with_flat_bases if gpu.is_rdna else tuple,
         peephole=partial(peephole, gpu),
         toolchain=Toolchain("amdgcn-amd-amdhsa" if gpu.is_rdna else "amdgcn-amd-amdpal", name),
+        made_by=partial(profile, name),
     )

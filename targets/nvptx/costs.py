@@ -15,7 +15,6 @@ from .registers import PREFIXES
 
 _LATENCY = 4
 _TEXT = "text", 0.5  # of two choices that ptxas makes equally long, take the one with less PTX
-_CLAMP = re.compile(r"cvt\.sat\.[su]\d+\.[su]\d+")
 _NOT_MEASURED = {
     r"(neg|abs)\.b?f|not\.pred|cvt\.u32\.u64|mov\.b64|ld\.param\.b(32|64)": 0,  # these fold into their users
     r"cvt\.u16\.u32|ld\.param\.b16|mov\.b32$": 0.5,  # and these often do
@@ -48,12 +47,10 @@ def table() -> dict[str, int]:
 
 
 def usage(line: str) -> Usage:
-    """A clamp is costed as the one instruction that it is in PTX, so that it always stays one."""
     opcode = _opcode(line)
-    if _CLAMP.fullmatch(opcode):
-        return Usage(1, _LATENCY, ((DISPATCH, 1),))
     length = known if (known := _known(opcode)) is not None else table()[opcode]
-    return Usage(1, _LATENCY * length, ((DISPATCH, length), *([_TEXT] if not opcode.startswith("ld.param") else [])))
+    pressure = ((DISPATCH, length),) if opcode.startswith("ld.param") else ((DISPATCH, length), _TEXT)
+    return Usage(1, _LATENCY * length, pressure)
 
 
 def _probe(name: str, line: str) -> tuple[str, int]:

@@ -4,6 +4,7 @@ from functools import cache, partial
 
 from pyrsistent import pmap
 
+from eqsel.rules.cost_model import CostModel
 from eqsel.rules.lower.packed32 import vectors as packed
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
@@ -22,6 +23,8 @@ FAMILIES = (
 )
 BY_CAPABILITY = (scalars.packed, floats.arithmetic, floats.comparisons, floats.conversions)
 CUSTOM_SELECTORS: dict[Op, CustomSelector] = {LOOKUP: memory.table_reads, CONST: moves.wide_constants}
+COST_MODEL = CostModel(preferred=r"cvt\.sat\.[su]\d+\.[su]\d+")
+"""By policy, an integer clamp stays the one instruction that it is in PTX, although ptxas expands it."""
 
 
 @cache
@@ -38,9 +41,11 @@ def profile(name: str) -> Target:
         disabled=combine.DISABLED,
         custom_selectors=pmap(CUSTOM_SELECTORS),
         undefined_behaviour=pmap(undefined_behaviour.UNDEFINED_BEHAVIOUR),
+        cost_model=COST_MODEL,
         needs_alignment=True,
         unrolls_vectors=True,
         only_moves=packed.is_bundle,
         peephole=peephole,
         toolchain=Toolchain("nvptx64-nvidia-cuda", name, ("+ptx80",)),
+        made_by=partial(profile, name),
     )

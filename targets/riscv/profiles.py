@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from pyrsistent import pmap
 
@@ -148,4 +148,5 @@ def profile(name: str) -> Target:
         fallback=(lambda *_: None) if "zicclsm" in switched_on else fallback,
         features=pmap({each: each in switched_on for each in extensions.FAMILIES}),
         toolchain=Toolchain("riscv64-linux-gnu", "generic-rv64", features, "lp64d", P670.cpu),
+        made_by=partial(profile, name),
     )

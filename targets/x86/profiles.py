@@ -119,4 +119,5 @@ def profile(name: str) -> Target:
         peephole=peephole,
         features=pmap({each: each in cpu for each in NEEDS}),
         toolchain=_toolchain(name, cpu),
+        made_by=partial(profile, name),
     )

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache, partial
 from itertools import islice
 
+from eqsel.rules.cost_model import CostModel
 from eqsel.terms import Term
 
-from ..costs import DISPATCH, Usage, total
+from ..costs import Usage, total
 from ..instruction import PLACEHOLDER
 from . import splits
 from .costs import costs
@@ -35,10 +36,7 @@ from .steps import (
 )
 
 _GOOD_ENOUGH = 1.3  # about one shuffle and the load of its control, which no two steps beat by much
-_COPY = 0.1  # overwriting a source may cost one
-_ACROSS = 0.01  # AMD's processors take longer over a permute than over a move of a whole block
 _LEAST = 0.4  # that any step costs
-_SHARED = 0.7  # of its price, for a part that is like another and so uses the same constants
 _SLACK = 1.2  # a dearer plan may still load the busiest port less
 
 
@@ -93,8 +91,8 @@ def _is_mirror_image(a: Plan, b: Plan) -> bool:
 
 
 class Search:
-    def __init__(self, cpu: Cpu, costs: Callable[[str], Usage]) -> None:
-        self.cpu, self._costs = cpu, costs
+    def __init__(self, cpu: Cpu, costs: Callable[[str], Usage], model: CostModel) -> None:
+        self.cpu, self._costs, self._model = cpu, costs, model
         self._usage, self._price = partial(_usage, self), partial(_price, self)
         self._solved, self.price, self.plans = (
             partial(_solved, self),
@@ -114,10 +112,11 @@ class Search:
         return self._costs(sample_line(self.cpu, encoding.syntax))
 
     def _price_of(self, encoding: Encoding) -> float:
-        pressure = dict(self._usage(encoding).pressure)
         overwrites = encoding.tied or ("avx2" not in self.cpu and legacy_line(encoding.syntax)[1])
-        nudge = _COPY * bool(overwrites) + _ACROSS * encoding.syntax.startswith(("vperm", "vshufi"))
-        return pressure.pop(DISPATCH, 0) + max(pressure.values(), default=0) / 2 + nudge
+        extra = self._model.tied_shuffle if overwrites else 0
+        if encoding.syntax.startswith(("vperm", "vshufi")):
+            extra += self._model.across_blocks
+        return self._model.price(dict(self._usage(encoding).pressure)) + extra
 
     def _lines(self, plan: Plan) -> list[Encoding]:
         return [] if isinstance(plan, int) else list(map(self._line, plan.parts if isinstance(plan, Step) else [plan]))
@@ -151,8 +150,8 @@ class Search:
         for place, (part, _, renumbered) in enumerate(parts):
             if sum(least) > limit:
                 return None
-            solved.append(self._solved(renumbered, effort) if isinstance(part, tuple) else part)
-            least[place] = self.price(solved[-1]) * (_SHARED if solved[-1] in solved[:-1] else 1)
+            solved.append(self._selected(renumbered, effort) if isinstance(part, tuple) else part)
+            least[place] = self.price(solved[-1]) * (self._model.shared_control if solved[-1] in solved[:-1] else 1)
         if sum(least) > limit:
             return None
         outer, *inner = (plugged(plan, dict(enumerate(part[1]))) for plan, part in zip(solved, parts, strict=True))
@@ -254,4 +253,4 @@ _plans = lru_cache(1 << 11)(Search._plans_of)
 @cache
 def search_for(profile: str) -> Search:
     """A search is found by its profile's name, so that the rule that uses it can be pickled."""
-    return Search(cpu_named(profile), costs(profile, cpu_named(profile)))
+    return Search(cpu_named(profile), costs(profile, cpu_named(profile)), CostModel())

@@ -191,14 +191,12 @@ def test_a_long_chain_of_products_is_reasoned_about_over_the_integers():
     assert by_normal_form(ne(y * 2, y + y), seconds=60).answer == "unsat"
 
 
-def test_a_target_that_has_gone_out_of_use_forgets_and_answers_the_same():
+def test_a_target_answers_the_same_once_its_caches_are_cleared():
     term, target = smin(var("x", i32), 77) + 3, find_target("riscv64")
-    answers = {optimize(term, target).assembly() for _ in range(100)}
-    planner = target.planner
-    for _ in range(30):
-        optimize(term, "aarch64")
+    before, planner = optimize(term, target).assembly(), target.planner
+    target.clear_caches()
     assert target.planner is not planner
-    assert answers == {optimize(term, target).assembly()}
+    assert optimize(term, target).assembly() == before
 
 
 def test_plans_are_bounded_where_no_form_is_priced(monkeypatch):
