@@ -1,4 +1,4 @@
-"""The way through: simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
+"""The pipeline: prepare, simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,14 +10,12 @@ from eqsel.extract.invariance import invariant_classes
 from eqsel.extract.pruning import most_promising
 from eqsel.extract.selection import Selector
 from eqsel.rules.egraph.engine import borrow_engine
-from eqsel.rules.egraph.graph import EGraph, Rewrite
+from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.egraph.saturation import Budget, Saturation, Stop
-from eqsel.rules.legalise import Legaliser, assuming, contiguous, enter, layouts, promote_odd_widths
-from eqsel.rules.legalise.demand import is_all_open, without_unused_lanes
-from eqsel.rules.legalise.joint_reductions import with_reductions_joined
-from eqsel.rules.legalise.merging import merged_accesses, with_pieces_stored_whole, with_vectors_stored_in_pairs
-from eqsel.rules.legalise.short_loads import with_loads_shortened
-from eqsel.rules.legalise.unrolling import unrolled
+from eqsel.rules.legalise import Layout, Legaliser, assuming, contiguous, enter, layouts
+from eqsel.rules.legalise.demand import is_all_open
+from eqsel.rules.legalise.merging import with_vectors_stored_in_pairs
+from eqsel.rules.legalise.prepare import ENTRY, Change, Context, prepare
 from eqsel.rules.matching import PlainView
 from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.vectorise.functions import packed
@@ -35,10 +33,10 @@ _MOST_TERMS_READ_TWICE = 60
 
 
 class Settings(NamedTuple):
-    simplifying: Budget
-    refining: Budget  # once types are legal
-    passes: int  # of local search in each extraction
-    restarts: int  # of that search, to balance the ports
+    simplifying: Budget  # This is for saturation at the source's types.
+    refining: Budget  # This is for saturation once types are legal.
+    passes: int  # Each local search makes at most this many passes.
+    restarts: int  # Selection starts again this often, to balance the ports.
     layouts: int
 
 
@@ -56,7 +54,8 @@ class Request:
     objective: Objective
     effort: Effort
     rules: RuleSet
-    invariant: frozenset[Term] | None = None  # for a loop's body, the parameters that no iteration changes
+    invariant: frozenset[Term] | None = None  # In a loop's body, no iteration changes these parameters.
+    changes: tuple[Change, ...] = ()  # These made `function` from the one that the user gave.
 
 
 class Phase(NamedTuple):
@@ -64,46 +63,56 @@ class Phase(NamedTuple):
     stop: Stop
 
 
+class Candidate(NamedTuple):
+    """One extraction from the first e-graph, legalised in one lane layout."""
+
+    promising: tuple[Term, ...]
+    changes: tuple[Change, ...]  # These passes ran between extraction and legalisation.
+    goals: tuple[Term, ...]  # These have legal types.
+    legaliser: Legaliser
+
+
 class Result(NamedTuple):
     code: Code
-    source: tuple[Term, ...]  # each output, with every open value settled
-    roots: tuple[Term, ...]  # as they entered the first e-graph
-    promising: tuple[Term, ...]  # as they left it
-    goals: tuple[Term, ...]  # with legal types
-    retyped: Sequence[Rewrite]
+    source: tuple[Term, ...]  # These are the outputs, with every open value settled.
+    changes: tuple[Change, ...]  # These led from the input to the roots.
+    roots: tuple[Term, ...]  # These entered the first e-graph.
     phases: tuple[Phase, Phase]
-    alternatives: tuple[Code, ...]  # the other candidates
-
-
-class _Candidate(NamedTuple):
-    goals: tuple[Term, ...]
-    legaliser: Legaliser
+    winner: Candidate
+    alternatives: tuple[Code, ...]  # These were finished too, and lost.
 
 
 def _fits(root: Term, target: Target, known: EGraph) -> bool:
     return all(target.fits(term.type) for term in walk([root], known))
 
 
-def _candidates(forms: Sequence[tuple[Term, ...]], request: Request, view: PlainView) -> list[_Candidate]:
-    """The most promising form in each layout, and the others in the plain one."""
-    settings, found = EFFORTS[request.effort], dict[tuple[Term, ...], Legaliser]()
-    ways = [(forms[0], layout) for layout in layouts(forms[0], request.target)[: settings.layouts]]
-    for roots, layout in (*ways, *((each, contiguous) for each in list(dict.fromkeys(forms))[1:])):
-        legaliser = request.target.planner.legaliser(view, layout)
+def _candidates(
+    extracted: Sequence[tuple[Term, ...]], request: Request, view: PlainView, *, pairs_stores: bool
+) -> list[Candidate]:
+    """Legalises the most promising extraction in each layout, and the others in the plain one."""
+    settings, target, (best, *others) = EFFORTS[request.effort], request.target, dict.fromkeys(extracted)
+    ways: list[tuple[tuple[Term, ...], tuple[Change, ...], Layout]]
+    ways = [(best, (), layout) for layout in layouts(best, target)[: settings.layouts]]
+    ways += [(other, (), contiguous) for other in others]
+    if pairs_stores and (paired := with_vectors_stored_in_pairs(best, target)) not in extracted:
+        ways.append((best, (Change("store_vectors_in_pairs", best, paired),), contiguous))
+    found: dict[tuple[Term, ...], Candidate] = {}
+    for promising, changes, layout in ways:
+        legaliser = target.planner.legaliser(view, layout)
         try:
-            if (goals := legaliser.retype_all(roots)) not in found:
+            if (goals := legaliser.retype_all(changes[-1].after if changes else promising)) not in found:
                 legaliser.lower(goals)
                 if settings.restarts:
                     legaliser.add_alternatives()
-                found[goals] = legaliser
+                found[goals] = Candidate(promising, changes, goals, legaliser)
         except UnsupportedError:
-            if not found:  # only the first way must succeed
+            if not found:  # Only the first way must succeed.
                 raise
-    return [_Candidate(*each) for each in found.items()]
+    return list(found.values())
 
 
-def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[_Candidate], request: Request) -> Phase:
-    for goals, legaliser in candidates:
+def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[Candidate], request: Request) -> Phase:
+    for _, _, goals, legaliser in candidates:
         for goal in goals:
             graph.add(goal)
         for rewrite in (*filter(None, legaliser.lowered.values()), *legaliser.alternatives):
@@ -127,9 +136,8 @@ def _simplify(
     saturation.run_once(rules)
     phase = Phase(graph, saturation.run([rules], settings.simplifying))
     invariant = invariant_classes(graph, _invariant_inputs(interface, request))
-    forms = most_promising(graph, roots, request.target.planner, settings.passes, invariant)
-    paired = [] if request.target.needs_alignment else [with_vectors_stored_in_pairs(forms[0], request.target)]
-    return phase, forms[:1] if saturation.is_steered else [*forms, *paired]
+    extracted = most_promising(graph, roots, request.target.planner, settings.passes, invariant)
+    return phase, extracted[:1] if saturation.is_steered else extracted
 
 
 def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> list[Code]:
@@ -138,15 +146,13 @@ def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: 
     return selector.codes(request.objective, settings.restarts)
 
 
-def _open_goals(interface: Interface) -> tuple[Term, ...]:
+def _open_goals(interface: Interface) -> list[Term]:
     """A register whose lanes are all open may keep what it came with."""
     arrived = {(port.location, port.variable.type): port.variable for port in interface.inputs}
-    return without_unused_lanes(
-        [
-            arrived.get((port.location, goal.type), goal) if is_all_open(goal) else goal
-            for goal, port in zip(interface.goals, interface.outputs, strict=True)
-        ]
-    )
+    return [
+        arrived.get((port.location, goal.type), goal) if is_all_open(goal) else goal
+        for goal, port in zip(interface.goals, interface.outputs, strict=True)
+    ]
 
 
 def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
@@ -157,56 +163,59 @@ def _refuse_library_calls(roots: Sequence[Term], target: Target) -> None:
 
 @collector_paused()
 def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturation) -> Result:
-    """The workbench gives a saturation that watches, or steers."""
+    """Selects code for one function. The workbench passes a saturation that watches or steers the search."""
     target = request.target
     interface = target.convention.interface(request.function)
     _refuse_library_calls(interface.goals, target)
     assumed = assuming(interface.assumptions, target)
-    has_open_lanes = any(each.op is SHUFFLE and UNDEF_LANE in each.attrs[0] for each in request.function.results)
-    source = enter(target.prepare(_open_goals(interface) if has_open_lanes else interface.goals), target, assumed)
-    roots = with_reductions_joined(with_loads_shortened(promote_odd_widths(source)))
-    if not target.needs_alignment:
-        roots = with_pieces_stored_whole(roots)
-    if target.unrolls_vectors:
-        roots = unrolled(roots if target.needs_alignment else merged_accesses(roots), target)
+    has_open_lanes = any(result.op is SHUFFLE and UNDEF_LANE in result.attrs[0] for result in request.function.results)
+    goals = _open_goals(interface) if has_open_lanes else interface.goals
+    passes = prepare(goals, Context(target, assumed, has_open_lanes))
+    changes = (*request.changes, *passes.values())
+    roots = changes[-1].after
     with borrow_engine() as engine:
         graph = EGraph(engine, assumed.facts)
         for root in roots:
             graph.add(root)
         saturation = saturating(graph)
         first, promising = _simplify(saturation, graph, roots, interface, request)
-        candidates = _candidates(promising, request, PlainView(assumed.facts))
+        pairs_stores = first.stop is not Stop.SKIPPED and not (target.needs_alignment or saturation.is_steered)
+        candidates = _candidates(promising, request, PlainView(assumed.facts), pairs_stores=pairs_stores)
         if candidates[0].legaliser.retyped:
             # What is known of the wide terms says nothing of their parts, and would only slow the search.
             engine.wipe()
             graph = EGraph(engine, assumed.facts)
             saturation = saturating(graph)
         second = _refine(saturation, graph, candidates, request)
-    distinct: dict[tuple[Term, ...], _Candidate] = {}
+    distinct: dict[tuple[Term, ...], Candidate] = {}
     for candidate in candidates:
         distinct.setdefault(tuple(map(graph.representative, candidate.goals)), candidate)
-    codes = [(code, each) for each in distinct.values() for code in _codes(graph, each.goals, interface, request)]
-    code, winner = min(codes, key=lambda each: each[0].rank(request.objective)) if len(codes) > 1 else codes[0]
-    alternatives = tuple(each for each, _ in codes if each is not code)
-    return Result(
-        code, source, roots, promising[0], winner.goals, winner.legaliser.retyped, (first, second), alternatives
-    )
+    codes = {
+        code: candidate
+        for candidate in distinct.values()
+        for code in _codes(graph, candidate.goals, interface, request)
+    }
+    best, *others = sorted(codes, key=lambda code: code.rank(request.objective)) if len(codes) > 1 else codes
+    return Result(best, passes[ENTRY].after, changes, roots, (first, second), codes[best], tuple(others))
 
 
-def _other_forms(request: Request) -> Iterator[Function]:
+def _other_forms(request: Request) -> Iterator[tuple[str, Function]]:
     """Yields a short function as its flags let it be read, where that differs on the target, and then packed."""
     function, target = request.function, request.target
     is_short = function.stand_ins and len(walk(function.results)) <= _MOST_TERMS_READ_TWICE
     if is_short and enter(function.other_reading.results, target) != enter(function.results, target):
-        yield function.other_reading
+        yield "use_flags", function.other_reading
     if (register := target.vector_bits()) and (other := packed(function, register)):
-        yield other
+        yield "vectorise", other
 
 
 def best_run(request: Request) -> tuple[Request, Result]:
     runs = [(request, run(request))]
     if request.effort != "quick":
-        for function in _other_forms(request):
+        for name, function in _other_forms(request):
+            other = replace(
+                request, function=function, changes=(Change(name, request.function.results, function.results),)
+            )
             with suppress(UnsupportedError):
-                runs.append((other := replace(request, function=function), run(other)))
+                runs.append((other, run(other)))
     return min(runs, key=lambda pair: pair[1].code.rank(request.objective)[:2]) if len(runs) > 1 else runs[0]

@@ -192,7 +192,7 @@ class Program:
         return verify_with_text(self._source, self._code, self.assembly(), seconds)
 
     def __repr__(self) -> str:
-        lines = (f"  {each}{'  (invariant)' * each.is_invariant}" for each in self.instructions)
+        lines = (f"  {line}  (invariant)" if line.is_invariant else f"  {line}" for line in self.instructions)
         return "\n".join([f"<program for {self.target.name}: {self.cost}>", *lines])
 
     def definition(self, name: str | None = None) -> str:

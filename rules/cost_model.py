@@ -3,6 +3,7 @@
 Prices and weights are in cycles unless their comment says otherwise.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -46,6 +47,9 @@ class CostModel:
     sharpness: int = 8  # Pressure is this norm of the ports' loads, so relieving one of two that tie also counts.
     hoisted: float = 0.01  # Work outside a loop still holds a register, which an immediate does not.
     hoisted_divisor: int = 200  # It also keeps this fraction of its price, so that the cheaper of two ways wins.
+
+    def prefers(self, mnemonic: str) -> bool:
+        return bool(self.preferred and re.fullmatch(self.preferred, mnemonic))
 
     def price(self, pressure: Mapping[str, float]) -> float:
         """Sums up the cycles that an instruction takes of dispatch and of each port as one figure."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
@@ -114,7 +113,7 @@ class Target(Shared):
     def ranked_costs(self, line: str) -> Usage:
         """Returns what a line counts as when code is compared. That is its cost, unless the policy prefers it."""
         usage = self.costs(line)
-        if self.cost_model.preferred and re.fullmatch(self.cost_model.preferred, mnemonic(line)):
+        if self.cost_model.prefers(mnemonic(line)):
             return Usage(1, usage.latency / usage.cycles, ((DISPATCH, 1),))
         return usage
 

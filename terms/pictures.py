@@ -70,7 +70,8 @@ def draw(term: Term | Sequence[Term]) -> Picture:
     for each, number in numbers.items():
         type_ = f'<font point-size="9" color="#555555">{label(str(each.type))}</font>'
         text = f"{label(caption(each, lambda _: '·'))}<br/>{type_}"
-        colour = ', fillcolor="#dbe9ff"' if each.op is VAR else ", penwidth=2" * (each in roots)
+        outline = ", penwidth=2" if each in roots else ""
+        colour = ', fillcolor="#dbe9ff"' if each.op is VAR else outline
         statements += [f"n{number} [label=<{text}>{colour}];"]
         statements += [f"n{number} -> n{numbers[arg]};" for arg in each.args if arg in numbers]
     if len(boxes) > len(numbers):

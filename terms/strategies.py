@@ -150,7 +150,7 @@ def random_term(
             return _without_traps(op, *args)
         if op.name == "copysign":  # a NaN's sign is among its open bits
             args[1] = choose(_variables(operands))
-        return op(*args, *[wanted] * (signature.converts is not None))
+        return op(*args, wanted) if signature.converts else op(*args)
 
     def term(wanted: Type) -> Term:
         nonlocal budget

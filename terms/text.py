@@ -72,7 +72,8 @@ def _call(term: Term, text: Mapping[Term, str]) -> str:
             for place, arg in enumerate(term.args):
                 if place >= first and arg.value is not None:
                     words[place] = _numbers(arg, *op.reads[place : place + 1]) or text[arg]
-        words += [repr(term.type.element)] * (op.signature.converts is not None)
+        if op.signature.converts:
+            words.append(repr(term.type.element))
     elif op is UNDEF or (isinstance(op, StructuralOp) and op.takes_type):
         words.append(repr(term.type))
     if isinstance(op, StructuralOp):
@@ -119,7 +120,7 @@ def inline(term: Term) -> str:
     (size,) = fold([term], lambda _, sizes: min(1 + sum(sizes), _LARGEST_INLINE + 1))
     if size > _LARGEST_INLINE:
         *named, last = (line.partition("  # ")[0] for line in _lines([term], declare=False))
-        return last + f" where {'; '.join(named)}" * bool(named)
+        return f"{last} where {'; '.join(named)}" if named else last
     text: dict[Term, str] = {}
     for each in walk([term]):
         text[each] = each.name if each.op is VAR else _call(each, text)

@@ -34,7 +34,9 @@ def _side(optimize: Optimizer, function: Function) -> Side:
 def _summary(comparisons: Sequence[Comparison], mean: float) -> str:
     wins, losses = sum(each.gain > 1 for each in comparisons), sum(each.gain < 1 for each in comparisons)
     counts = f"{wins} better, {len(comparisons) - wins - losses} the same, {losses} worse"
-    marks = "\n~ costed as the instruction most like it" * any(each.estimated for each in comparisons)
+    marks = (
+        "\n~ costed as the instruction most like it" if any(comparison.estimated for comparison in comparisons) else ""
+    )
     return f"In all: {mean:.2f}x, by the geometric mean of LLVM's cycles over eqsel's; {counts}{marks}"
 
 

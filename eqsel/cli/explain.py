@@ -40,5 +40,6 @@ def run(options: Namespace) -> int:
     if options.json:
         show_json(found)
     else:
-        show("\n\n".join(f"@{name}\n" * (len(functions) > 1) + _text(parts) for name, parts in found.items()))
+        texts = (f"@{name}\n{_text(parts)}" if len(functions) > 1 else _text(parts) for name, parts in found.items())
+        show("\n\n".join(texts))
     return REFUSED if len(found) < len(functions) else DONE

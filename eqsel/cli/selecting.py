@@ -90,7 +90,9 @@ def _invariant(options: Namespace, function: Function) -> set[str]:
 def check_invariants(options: Namespace, functions: Mapping[str, Function]) -> None:
     """Each name need belong to only some of a file's functions, but one that belongs to none is a slip."""
     missing = {name.removeprefix("%") for name in options.invariant}
-    for name in functions if missing else ():
+    if not missing:
+        return
+    for name in functions:
         with suppress(UnsupportedError):
             missing -= _invariant(options, functions[name])
     if missing:

@@ -74,7 +74,7 @@ def at_each_length(scales: Sequence[int], check: Callable[[int, float], Verdict]
     proved = ", ".join(str(vscale) for vscale, each in verdicts.items() if each)
     for vscale, verdict in verdicts.items():
         if not verdict:
-            reason = f"at vscale {vscale}, {verdict.reason}" + f" (proved at vscale {proved})" * bool(proved)
+            reason = f"at vscale {vscale}, {verdict.reason}" + (f" (proved at vscale {proved})" if proved else "")
             return Verdict("unknown", reason, trials=sum(each.trials for each in verdicts.values()))
     return replace(verdict, reason=f"{verdict.reason}, at vscale {proved}")
 

@@ -119,7 +119,8 @@ class Table:
         depth: int,
     ) -> Iterator[Mapping[str, str | Term | Match]]:
         if not parts:
-            yield from [names] * (not text)
+            if not text:
+                yield names
             return
         name, view, literal, *rest = parts
         ends = range(1, len(text) + 1) if rest else [len(text) - len(literal)]
@@ -142,6 +143,9 @@ class Table:
             pieces = self._pieces.get((form, type_), ()) if depth < _DEEPEST else ()
             yield from (match for piece in pieces for match in self._whole(piece, text, depth + 1))
         elif form.bank.is_flags:
-            yield from ["!" * (view == "not") + text] * text.isalpha()
+            if text.isalpha():
+                yield f"!{text}" if view == "not" else text
         elif (register := self._register(text)) and register.bank is form.bank:
-            yield from [text] * (normal(form.bank.spell(register.name, type_, view)) == text)
+            written = form.bank.spell(register.name, type_, view)
+            if normal(written) == text:
+                yield text

@@ -32,7 +32,7 @@ class Workbench:
         return explanation(self._request, self._result)
 
     def why_not(self, rule: AnyRule | str) -> WhyNot:
-        """Of a rule, or of one by its name."""
+        """Says why a rule, which may be given by its name, had no part in the code."""
         if isinstance(rule, str):
             target = self._request.target
             known = {each.name: each for each in (*target.lowerings, *target.late, *self._request.rules)}
@@ -50,12 +50,12 @@ class Workbench:
         """The e-graph that instructions were chosen from, or the one at the source's types. They may be the same."""
         result, (first, second) = self._result, self._result.phases
         if first.graph is not second.graph and not legal:
-            return draw_egraph(first.graph, result.roots, result.promising, result.roots)
-        source = result.roots if first.graph is second.graph else result.goals
-        return draw_egraph(second.graph, source, execute(result.code).outputs, result.goals)
+            return draw_egraph(first.graph, result.roots, result.winner.promising, result.roots)
+        source = result.roots if first.graph is second.graph else result.winner.goals
+        return draw_egraph(second.graph, source, execute(result.code).outputs, result.winner.goals)
 
     def section(self) -> str:
-        """Its part of a page."""
+        """Returns this selection's part of an HTML page."""
         request, (first, second) = self._request, self._result.phases
         pictures = {"Input": draw(request.function.results), "Chosen": draw(execute(self._result.code).outputs)}
         if first.graph is not second.graph:

@@ -1,18 +1,23 @@
-"""The rewrites that lead from the input to the chosen code, as equations."""
+"""The passes and rewrites that lead from the input to the chosen code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from eqsel.extract.execution import execute
 from eqsel.pipeline import Result
 from eqsel.rules.egraph.graph import Rewrite
 from eqsel.rules.egraph.history import rewrites_behind
+from eqsel.rules.legalise.prepare import Change
+from eqsel.terms import reinterpret
 from eqsel.terms.pictures import caption
 from eqsel.terms.term import CONST, VAR, Term, substitute, var, walk
 from eqsel.terms.text import inline
+from eqsel.terms.types import Kind, mem
 from eqsel.terms.vector import SHUFFLE
 
 _LONGEST = 200
+_DEEPEST = 6
 
 
 class Step(NamedTuple):
@@ -22,50 +27,93 @@ class Step(NamedTuple):
     equation: str
 
 
-def one_line(*terms: Term, operands: Iterable[Term] = ()) -> list[str]:
-    """With a letter for each of the operands that is not itself a name or a number."""
-    named = [each for each in dict.fromkeys(operands) if each.op not in (VAR, CONST)]
-    taken = {term.name for term in walk(terms) if term.op is VAR}
-    letters = (
-        name for name in (*"abcdefgh", *(f"a{each}" for each in range(len(named) + len(taken)))) if name not in taken
-    )
-    names = {each: var(next(letters), each.type) for each in named}
-    texts = map(inline, substitute(terms, names))
-    return [text if len(text) <= _LONGEST else text[:_LONGEST] + "..." for text in texts]
-
-
 def top(term: Term, depth: int) -> str:
-    """The outermost levels of a term."""
+    """Writes the outermost levels of a term, as many as fit a line, with `...` for what is left out."""
     if term.op is CONST:
         return caption(term, str)
     level, cut = [term], []
     for _ in range(depth):
-        operands = [arg for each in level for arg in each.args]
-        cut += [each for each in operands if each.op is SHUFFLE]  # its mask would fill the line
-        level = [each for each in operands if each.op is not SHUFFLE]
-    return one_line(term, operands=[*cut, *level])[0]
+        operands = list(dict.fromkeys(arg for inner in level for arg in inner.args))
+        cut += [operand for operand in operands if operand.op is SHUFFLE]  # Its mask would fill the line.
+        level = [operand for operand in operands if operand.op is not SHUFFLE]
+    text = inline(substitute([term], {inner: var("...", inner.type) for inner in (*cut, *level) if inner.args})[0])
+    if len(text) <= _LONGEST:
+        return text
+    return top(term, depth - 1) if depth > 1 else text[:_LONGEST] + "..."
 
 
-def _equation(rewrite: Rewrite) -> str:
-    operands = rewrite.match[1].values() if rewrite.match else rewrite.before.args
-    before, after = one_line(rewrite.before, rewrite.after, operands=operands)
-    return f"{before}, part by part" if rewrite.rule in ("split", "scalarise") else f"{before} = {after}"
+def one_line(term: Term) -> str:
+    text = inline(term)
+    return text if len(text) <= _LONGEST else top(term, _DEEPEST)
+
+
+def _described(template: str, before: Term, after: Term, operands: Iterable[Term]) -> str:
+    """Fills in a template with two terms. Each compound operand gets a letter, which is defined after `where`."""
+    taken = {term.name for term in walk([before, after]) if term.op is VAR}
+    letters = (name for number in count() for letter in "abcdefgh" if (name := f"{letter}{number or ''}") not in taken)
+    names = {operand: var(next(letters), operand.type) for operand in dict.fromkeys(operands) if operand.args}
+    sides = substitute([before, after], names)
+    used = set(walk(sides))
+    definitions = ", ".join(f"{name} = {top(operand, 1)}" for operand, name in names.items() if name in used)
+    text = template.format(*map(one_line, sides))
+    return f"{text} where {definitions}" if definitions else text
+
+
+def _rewrite_steps(stage: str, rewrites: Iterable[Rewrite]) -> Iterator[Step]:
+    for rewrite in rewrites:
+        before = rewrite.before
+        if rewrite.rule in ("split", "scalarise"):
+            text = f"{top(before, 1)}, part by part"
+        else:
+            operands = rewrite.match[1].values() if rewrite.match else before.args
+            text = _described("{} = {}", before, rewrite.after, operands)
+        yield Step(stage, rewrite.rule, str(before.type), text)
+
+
+def _differences(before: Sequence[Term], after: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
+    """Yields the outermost places where terms differ, other than in alignment or in a pointer becoming an integer."""
+    pairs = list(zip(before, after, strict=True))
+    seen = set(pairs)
+    for old, new in pairs:
+        if old is new:
+            continue
+        is_access = any(arg.type is mem for arg in old.args)
+        has_same_type = old.type is new.type or old.type.kind is Kind.POINTER
+        if (
+            old.op is new.op
+            and len(old.args) == len(new.args)
+            and has_same_type
+            and (is_access or old.attrs == new.attrs)
+        ):
+            operands = [pair for pair in zip(old.args, new.args, strict=True) if pair not in seen]
+            pairs += operands
+            seen.update(operands)
+        elif old.op is not reinterpret or Kind.POINTER not in (old.type.kind, old.args[0].type.kind):
+            yield old, new
+        elif (old.args[0], new) not in seen:
+            pairs.append((old.args[0], new))
+            seen.add(pairs[-1])
+
+
+def _pass_steps(changes: Iterable[Change]) -> Iterator[Step]:
+    for name, before, after in changes:
+        for old, new in _differences(before, after):
+            kept = set(walk([new]))
+            operands = [term for term in walk([old]) if term in kept and term is not old and term is not new]
+            yield Step("preparation", name, str(old.type), _described("{} becomes {}", old, new, operands))
 
 
 def derivation(result: Result) -> tuple[Step, ...]:
-    (first, second), chosen = result.phases, execute(result.code).outputs
-    stages: dict[str, Sequence[Rewrite]]
-    if first.graph is second.graph:
-        stages = {"rules": rewrites_behind(first.graph, result.roots, chosen)}
+    (first, second), winner, chosen = result.phases, result.winner, execute(result.code).outputs
+    steps = list(_pass_steps(result.changes))
+    is_in_one_graph = first.graph is second.graph and not winner.changes and not winner.legaliser.retyped
+    if is_in_one_graph:
+        steps += _rewrite_steps("rules", rewrites_behind(first.graph, result.roots, chosen))
     else:
-        stages = {
-            "rules at the source's types": rewrites_behind(first.graph, result.roots, result.promising),
-            "legalising types": result.retyped,
-            "rules at the target's types": rewrites_behind(second.graph, result.goals, chosen),
-        }
-    steps = (
-        Step(stage, each.rule, str(each.before.type), _equation(each))
-        for stage, rewrites in stages.items()
-        for each in rewrites
-    )
+        steps += _rewrite_steps(
+            "rules at the source's types", rewrites_behind(first.graph, result.roots, winner.promising)
+        )
+        steps += _pass_steps(winner.changes)
+        steps += _rewrite_steps("legalising types", winner.legaliser.retyped)
+        steps += _rewrite_steps("rules at the target's types", rewrites_behind(second.graph, winner.goals, chosen))
     return tuple(dict.fromkeys(steps))

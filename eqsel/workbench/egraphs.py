@@ -49,7 +49,8 @@ def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term
         for term in rows[:_MOST_ROWS]:
             colour = CHOSEN if term in chosen else SOURCE if term in given else "white"
             cells.append(f'<td bgcolor="{colour}" align="left">{label(caption(term, name))}{origin(term)}</td>')
-        cells += [f"<td><i>and {len(rows) - _MOST_ROWS} more</i></td>"] * (len(rows) > _MOST_ROWS)
+        if len(rows) > _MOST_ROWS:
+            cells.append(f"<td><i>and {len(rows) - _MOST_ROWS} more</i></td>")
         table = (
             f'<table border="0" cellborder="1" cellspacing="0">{"".join(f"<tr>{each}</tr>" for each in cells)}</table>'
         )

@@ -6,7 +6,7 @@ from eqsel.rules.egraph.tracing import Run
 
 from .tables import columns
 
-_SHOWN = 12  # of the rules that added most, and of the slowest
+_SHOWN = 12  # This many of the rules that added most are shown, and a few of the slowest.
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,5 +25,6 @@ class Growth:
             shown = dict.fromkeys([*run.rules[:_SHOWN], *slowest])
             rows = [(*each[:-1], f"{1000 * each.seconds:.2f}") for each in shown]
             lines += columns([("rule", "matches", "unions", "nodes", "ms"), *rows]) if rows else []
-            lines += [f"  and {len(run.rules) - len(shown)} more"] * (len(run.rules) > len(shown))
+            if len(run.rules) > len(shown):
+                lines.append(f"  and {len(run.rules) - len(shown)} more")
         return "\n".join(lines)

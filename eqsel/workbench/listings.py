@@ -86,8 +86,8 @@ def instruction_entries(target: Target) -> list[InstructionEntry]:
     found: dict[tuple[str, str, float, float], dict[str, None]] = {}
     for each in target.all_instructions():
         if each.sample_lines and isinstance(meaning := each.outputs[0].meaning, Term):
-            condition = "" if each.when is None else f" when {one_line(each.when)[0]}"
-            key = each.syntax, one_line(meaning)[0] + condition, *target.usage(each)[:2]
+            condition = "" if each.when is None else f" when {one_line(each.when)}"
+            key = each.syntax, one_line(meaning) + condition, *target.usage(each)[:2]
             found.setdefault(key, {})[str(meaning.type)] = None
     return sorted(InstructionEntry(*key[:2], tuple(types), *key[2:]) for key, types in found.items())
 

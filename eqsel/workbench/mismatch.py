@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.matching import Bindings
-from eqsel.terms.op import is_commutative
+from eqsel.terms.op import operand_orders
 from eqsel.terms.term import CONST, VAR, Term
 
 from .derivation import top
 
-_BEAM = 16  # partial matches kept at each step
+_BEAM = 16  # This many partial matches are kept at each step.
 
 
 class Attempt(NamedTuple):
-    matched: int  # parts of the pattern
+    matched: int  # This many parts of the pattern matched.
     bound: Bindings
-    obstacle: str = ""  # the first
+    obstacle: str = ""  # Only the first obstacle is kept.
 
     def further(self, bound: Bindings | None = None) -> "Attempt":
         return Attempt(self.matched + 1, bound or self.bound, self.obstacle)
@@ -36,8 +36,7 @@ class Matcher(NamedTuple):
 
     def at_node(self, pattern: Term, term: Term, so_far: Attempt) -> Iterator[Attempt]:
         """It goes on past an obstacle, so that the nearest miss is the one with the most else right."""
-        orders = [term.args, *[(*term.args[1::-1], *term.args[2:])] * is_commutative(term.op)]
-        for order in orders:
+        for order in operand_orders(term):
             attempts = [so_far.further()]
             for part, arg in zip(pattern.args, order, strict=True):
                 attempts = closest([more for each in attempts for more in self._in_class(part, arg, each)])

@@ -20,21 +20,22 @@ from .derivation import Step, derivation
 from .tables import columns
 
 _LONGEST_LISTING = 16
-_TRIALS = 3  # of doing without a rule, and of doing without an instruction
-_LONGEST_TRIED_OFTEN = 64  # instructions: each trial is a whole selection, so longer code gets one of each kind
+_TRIALS = 3  # Selection is repeated without each of this many rules, and of this many instructions.
+_LONGEST_TRIED_OFTEN = 64  # Code with more instructions gets one trial of each kind, as each is a whole selection.
 
 
 class Priced(NamedTuple):
     text: str
     ops: float
     latency: float
-    cycles: float  # that it adds to the bottleneck
+    cycles: float  # It adds these to the bottleneck.
 
 
 class RunnerUp(NamedTuple):
     origin: str
     instructions: tuple[str, ...]
     cost: Cost
+    is_tie: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +45,8 @@ class Explanation:
     cost: Cost
     bottleneck: str
     runner_up: RunnerUp | None
-    stops: tuple[str, ...]  # why each saturation ended
+    stops: tuple[str, ...]  # These say why each saturation ended.
+    preferred: tuple[str, ...]  # These mnemonics were chosen by the target's policy, whatever they cost.
 
     def _difference(self, other: RunnerUp) -> list[str]:
         if len(other.instructions) <= _LONGEST_LISTING:
@@ -65,15 +67,17 @@ class Explanation:
             *columns([("", "ops", "latency", f"cycles of {self.bottleneck}"), *self.instructions]),
         ]
         lines += [f"cost: {self.cost}", f"bottleneck: {self.bottleneck}"]
+        lines += [f"policy: {name} is preferred, and counts as one cycle in selection" for name in self.preferred]
         if other := self.runner_up:
-            lines += [f"runner-up, {other.origin}: {other.cost}", *self._difference(other)]
+            title = "tie" if other.is_tie else "runner-up"
+            lines += [f"{title}, {other.origin}: {other.cost}", *self._difference(other)]
         else:
             lines += ["runner-up: no other code was found"]
         return "\n".join([*lines, *dict.fromkeys(f"saturation stopped: {each}" for each in self.stops)])
 
 
 def priced(target: Target, lines: Sequence[Line]) -> tuple[str, tuple[Priced, ...]]:
-    """The busiest set of ports, and each line's part in that. What a loop does once has none."""
+    """Finds the busiest set of ports, and each line's share of it. A line that is hoisted from a loop has none."""
     usages = [total([] if each.is_invariant else [target.costs(each.text)]) for each in lines]
     pressure = dict(total(usages).pressure)
     busiest = max(pressure, key=lambda each: (round(pressure[each], 2), each == DISPATCH), default=DISPATCH)
@@ -108,7 +112,8 @@ def explanation(request: Request, result: Result) -> Explanation:
     runner_up = None
     if others:
         origin, second = min(others, key=lambda each: each[1].rank(request.objective))
-        runner_up = RunnerUp(origin, tuple(each.text for each in second.lines), second.cost)
+        is_tie = second.rank(request.objective) == code.rank(request.objective)
+        runner_up = RunnerUp(origin, tuple(each.text for each in second.lines), second.cost, is_tie)
     bottleneck, instructions = priced(request.target, code.lines)
     return Explanation(
         steps,
@@ -117,4 +122,5 @@ def explanation(request: Request, result: Result) -> Explanation:
         bottleneck,
         runner_up,
         tuple(each.stop.value for each in result.phases if each.stop is not Stop.SKIPPED),
+        tuple(name for name in mnemonics(code) if request.target.cost_model.prefers(name)),
     )

@@ -24,15 +24,20 @@ from .mismatch import Attempt, Matcher, closest
 from .why import mnemonics
 
 Outcome = Literal["used", "lost", "not applied", "condition failed", "no match", "not tried"]
-_OUTCOMES: Sequence[Outcome] = ("lost", "not applied", "condition failed", "no match")  # the furthest first
+_OUTCOMES: Sequence[Outcome] = (
+    "lost",
+    "not applied",
+    "condition failed",
+    "no match",
+)  # The nearest to success is first.
 _MOST_PLACES = 3
 
 
 class Finding(NamedTuple):
     outcome: Outcome
-    at: str  # the term
+    at: str  # This is the text of a term.
     reason: str
-    cost: Cost | None = None  # of the code that uses the rule there, if it lost
+    cost: Cost | None = None  # If the rule lost, this is the cost of the code that uses it there.
     instructions: tuple[str, ...] = ()
 
 
@@ -44,11 +49,9 @@ class WhyNot:
 
     def __repr__(self) -> str:
         lines = [f"{self.rule}: {self.outcome}"]
-        for each in self.findings:
-            lines += [
-                f"  {f'at {each.at}: ' * bool(each.at)}{each.reason}",
-                *(f"    {line}" for line in each.instructions),
-            ]
+        for finding in self.findings:
+            lines.append(f"  at {finding.at}: {finding.reason}" if finding.at else f"  {finding.reason}")
+            lines += [f"    {line}" for line in finding.instructions]
         return "\n".join(lines)
 
 
@@ -56,7 +59,7 @@ class _Place(NamedTuple):
     outcome: Outcome
     term: Term
     reason: str = ""
-    result: Term | None = None  # what the rule makes of it
+    result: Term | None = None  # The rule makes this of the term.
     matched: int = 0
 
 
@@ -115,9 +118,9 @@ def _places(rule: AnyRule, graph: EGraph) -> Iterator[_Place]:
 
 
 def _forced(request: Request, result: Result, term: Term) -> Code | None:
-    """The best code that goes through a term, if that is other code. Each try leaves extraction less freedom."""
-    for roots in ((), (*result.roots, *result.goals)):
-        for runs in (2, 1):  # with legal types, a lowering may have to stand in for it
+    """Finds the best code that goes through a term, if that is other code. Each try leaves extraction less freedom."""
+    for roots in ((), (*result.roots, *result.winner.goals)):
+        for runs in (2, 1):  # Once types are legal, a lowering may have to stand in for the term.
             with suppress(UnsupportedError):
                 code = run(request, partial(Steered, term=term, roots=roots, runs=iter(range(runs)))).code
                 if mnemonics(code) != mnemonics(result.code):
@@ -130,7 +133,8 @@ def _loss(request: Request, result: Result, at: str, term: Term) -> Finding:
     if (code := _forced(request, result, term)) is None:
         return Finding("lost", at, f"{gave}, which leads to the same instructions")
     margins = (f"{name} {a - b:+.3g}" for name, a, b in zip(Cost._fields, code.cost, result.code.cost, strict=True))
-    reason = f"{gave}, and the best code with that has {', '.join(margins)}"
+    outcome = "is a tie" if code.cost == result.code.cost else f"has {', '.join(margins)}"
+    reason = f"{gave}, and the best code with that {outcome}"
     return Finding("lost", at, reason, code.cost, tuple(each.text for each in code.lines))
 
 

@@ -38,6 +38,10 @@ class Machine(Protocol):
     def cost_model(self) -> CostModel: ...
 
     @property
+    def prepare(self) -> Callable[[Sequence[Term]], Sequence[Term]]:
+        """The machine's own preparation pass, which runs while accesses still have their alignments."""
+
+    @property
     def lowerings(self) -> RuleSet: ...
 
     @property

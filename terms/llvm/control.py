@@ -60,7 +60,8 @@ def _order(blocks: Mapping[str, Sequence[str]]) -> list[str]:
     pending = list(sources)
     for label in pending:
         for target in _TARGET.findall(blocks[label][-1]):
-            pending += [target] * (target not in sources)
+            if target not in sources:
+                pending.append(target)
             sources.setdefault(target, []).append(label)
     try:
         return list(TopologicalSorter(sources).static_order())

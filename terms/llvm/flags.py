@@ -29,7 +29,7 @@ _NO_WRAP: dict[Op, str] = {p.sext: "nsw", p.slt: "nsw", n.sle: "nsw", p.zext: "n
 _Flagged = Callable[[Term], Collection[str]]
 
 
-def spelled_out(flags: Collection[str]) -> frozenset[str]:
+def expanded_flags(flags: Collection[str]) -> frozenset[str]:
     return frozenset((*flags, *(_FAST if "fast" in flags else ()), *(("nsw", "nuw") if "disjoint" in flags else ())))
 
 
@@ -58,8 +58,10 @@ def _median(term: Term, flagged: _Flagged) -> Term:
         return each.op is op and "nnan" in flagged(each)
 
     inner, outer = (f.minnum, f.maxnum) if term.op is f.maxnum else (f.maxnum, f.minnum)
+    if not all(of_numbers(arg, inner) for arg in term.args):
+        return term
     for first, second in (term.args, term.args[::-1]):
-        for other, c in (second.args, second.args[::-1]) if all(of_numbers(x, inner) for x in term.args) else ():
+        for other, c in (second.args, second.args[::-1]):
             if of_numbers(other, outer) and {*other.args} == {*first.args}:
                 return loose.either_median(*first.args, c)
     return term
@@ -106,7 +108,9 @@ def _of_floats(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
 def _funnel(term: Term, flagged: _Flagged) -> Term:
     """Two shifts whose amounts add up to the width. Neither may be zero, as the other would be poison."""
     bits = term.type.bits
-    for up, down in (term.args, term.args[::-1]) if all(UNFROZEN in flagged(each) for each in term.args) else ():
+    if not all(UNFROZEN in flagged(arg) for arg in term.args):
+        return term
+    for up, down in (term.args, term.args[::-1]):
         if (up.op, down.op) != (p.shl, p.lshr) or {up.args[1].op, down.args[1].op} != {n.shift_amount}:
             continue
         (high, (left,)), (low, (right,)) = ((each.args[0], each.args[1].args) for each in (up, down))

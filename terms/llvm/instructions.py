@@ -10,7 +10,7 @@ from ..floating import bits_of, fneg, with_type
 from ..term import UNDEF, Term, from_bits
 from ..types import Type
 from .block import Block
-from .flags import UNFROZEN, ZERO_IS_POISON, spelled_out
+from .flags import UNFROZEN, ZERO_IS_POISON, expanded_flags
 from .intrinsics import NO_EFFECT, Call, intrinsic, stem_of
 from .layout import leaves
 from .marks import marked, marked_call
@@ -109,7 +109,7 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
         and as_term(arguments[1]).value
     ):
         flags.append(ZERO_IS_POISON)
-    value = intrinsic(name, Call(arguments, result, align, predicate, block, spelled_out(flags)))
+    value = intrinsic(name, Call(arguments, result, align, predicate, block, expanded_flags(flags)))
     return marked_call(stem_of(name), value, arguments) if line.marks else value
 
 
@@ -136,10 +136,10 @@ def read_instruction(opcode: str, line: Operands, block: Block) -> Value:
     flags = list(line.flags())
     value = _unflagged(opcode, flags, line, block)
     if line.marks:
-        return marked(opcode, spelled_out(flags), value, line.read)
+        return marked(opcode, expanded_flags(flags), value, line.read)
     if opcode == "freeze":
         return _frozen(value, block)
-    return block.flags.spent(value, spelled_out((*flags, UNFROZEN))) if isinstance(value, Term) else value
+    return block.flags.spent(value, expanded_flags((*flags, UNFROZEN))) if isinstance(value, Term) else value
 
 
 def _frozen(value: Value, block: Block) -> Value:

@@ -86,7 +86,8 @@ def _reduction(member: str, call: Call) -> LaneOp:
 
 def _lanewise(op: LaneOp, operands: Sequence[Term], result: Type) -> Term:
     # A trailing flag that makes some results poison is dropped, which picks a value for them.
-    return op(*operands[: op.signature.arity], *[result] * (op.signature.converts is not None))
+    values = operands[: op.signature.arity]
+    return op(*values, result) if op.signature.converts else op(*values)
 
 
 def _steps(shape: Type, element: Type) -> Term:

@@ -36,8 +36,10 @@ def _broken(flag: str, term: Term, operands: Sequence[Term]) -> Iterator[Term]:
         yield n.ne(a & b, 0) if flag == "disjoint" else p.slt(a if flag == "nneg" else a ^ b, 0)
     numbers = [term] if op is p.select else [term, *operands]
     for x in (each for each in numbers if each.type.is_float and each.type.lanes == term.type.lanes):
-        yield from [f.unordered(x, x)] * (flag == "nnan")
-        yield from [p.feq(f.fabs(x), float("inf"))] * (flag == "ninf")
+        if flag == "nnan":
+            yield f.unordered(x, x)
+        elif flag == "ninf":
+            yield p.feq(f.fabs(x), float("inf"))
 
 
 def _is_outside(index: Term, vector: Term) -> Term:

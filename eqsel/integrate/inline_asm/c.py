@@ -93,14 +93,14 @@ def _asm(statement: Statement, dialect: Dialect) -> Iterator[str]:
         if each.after:
             start = f" = {_name(each.before)}" if each.before else ""
             yield f"{c_type(each.type, dialect)} {_name(each.after)}{start};"
-            access = ("+" if each.before else "=") + "&" * statement.is_early
+            access = ("+" if each.before else "=") + ("&" if statement.is_early else "")
             outputs.append(f'"{access}{constraint}"({_name(each.after)})')
         elif each.before:
             inputs.append(f'"{constraint}"({_name(each.before)})')
     clobbers = [*dialect.clobbers(statement.kept, statement.lines, "c"), *["memory"] * statement.reads_memory]
     lists = ", ".join(outputs), ", ".join(inputs), ", ".join(f'"{each}"' for each in clobbers)
     text = '\\n\\t"\n          "'.join(template(statement, dialect, "c"))
-    volatile = " __volatile__" * (statement.reads_memory or statement.has_effects)
+    volatile = " __volatile__" if statement.reads_memory or statement.has_effects else ""
     gap = "\n         " if len(statement.lines) > 1 else ""
     rest = "".join(f"{gap} : {each}" for each in lists).rstrip(" :\n")
     yield f'__asm__{volatile}("{text}"{rest});'

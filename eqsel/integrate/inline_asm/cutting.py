@@ -86,7 +86,7 @@ def _with_short_flags(steps: Sequence[Step], dialect: Dialect) -> list[Step]:
             result += [setter, *users]
             continue
         keeping, again = _repeated(setter, lambda bank: dialect.stand_in(bank, next(numbers)))
-        result += [*keeping, *[setter] * bool(writes(setter))]
+        result += [*keeping, setter] if writes(setter) else keeping
         for user in users:
             result += [*again, user] if isinstance(user, Placed) and _has_flags(user.sources) else [user]
     return result

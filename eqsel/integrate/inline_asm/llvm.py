@@ -75,7 +75,7 @@ class _Writer:
     def _asm(self, statement: Statement) -> None:
         dialect, outputs = self._dialect, [each.after for each in statement.operands if each.after]
         written = [
-            f"={'&' * statement.is_early}{each.constraint(dialect, 'llvm')}"
+            f"{'=&' if statement.is_early else '='}{each.constraint(dialect, 'llvm')}"
             for each in statement.operands
             if each.after
         ]
@@ -93,7 +93,7 @@ class _Writer:
         memory = "" if statement.has_effects else " memory(read)" if statement.reads_memory else " memory(none)"
         type_ = result_type([dialect.in_llvm(each.type) for each in outputs])
         text = "\n\t".join(template(statement, dialect, "llvm"))
-        kind = "sideeffect " * statement.has_effects + dialect.keyword
+        kind = f"sideeffect {dialect.keyword}" if statement.has_effects else dialect.keyword
         call = f'call {type_} asm {kind}{quoted(text)}, "{constraints}"({arguments}) nounwind willreturn{memory}'
         if not outputs:
             self.lines.append(call)
@@ -179,16 +179,20 @@ def function(plan: Plan, name: str) -> str:
     arguments = [f"%a{at}" for at in range(len(source.parameters))]
     parameters = [
         " ".join(
-            filter(None, (spelled(each.variable.type), "sret(i8)" * each.is_result_address, each.extension, argument))
+            filter(
+                None,
+                (spelled(each.variable.type), "sret(i8)" if each.is_result_address else "", each.extension, argument),
+            )
         )
         for each, argument in zip(source.parameters, arguments, strict=True)
     ]
     lines, results = instructions(plan, arguments, "v")
     types = [each.type for each in source.results if each.type is not mem]
     type_, value = result_type(types), results[0] if len(results) == 1 else "poison" if results else ""
-    for at, (kind, each) in enumerate(zip(types, results, strict=True)) if len(results) > 1 else ():
-        lines.append(f"%r{at} = insertvalue {type_} {value}, {spelled(kind)} {each}, {at}")
-        value = f"%r{at}"
+    if len(results) > 1:
+        for at, (kind, result) in enumerate(zip(types, results, strict=True)):
+            lines.append(f"%r{at} = insertvalue {type_} {value}, {spelled(kind)} {result}, {at}")
+            value = f"%r{at}"
     extension = f"{source.extension} " if source.extension else ""
     visibility = "" if source.symbol.visibility == "default" else f"{source.symbol.visibility} "
     convention = "fastcc " if source.traits.is_fastcc else ""

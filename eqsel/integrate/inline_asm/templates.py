@@ -17,7 +17,9 @@ class _Syntax(NamedTuple):
 
 _SYNTAXES = {
     "c": _Syntax(lambda number, modifier: f"%{modifier}{number}", "%=", {ord("%"): "%%"}),
-    "llvm": _Syntax(lambda number, view: f"${{{number}{':' * bool(view)}{view}}}", "${:uid}", {ord("$"): "$$"}),
+    "llvm": _Syntax(
+        lambda number, view: f"${{{number}:{view}}}" if view else f"${{{number}}}", "${:uid}", {ord("$"): "$$"}
+    ),
 }
 _WITHIN_CHOICE = {ord(each): f"%{each}" for each in "{|}"}
 

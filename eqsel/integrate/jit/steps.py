@@ -48,8 +48,8 @@ def _harmless(term: Term, args: list[Term]) -> Term:
     """As in NumPy, a division by zero gives zero and one that overflows wraps. A trap would end the process."""
     if term.op in DIVISIONS and args[1].value in (None, 0, term.type.max_unsigned):
         a, b = args
-        wraps = [eq(a, a.type.min_signed) & eq(b, -1)] * (term.op in (sdiv, srem))
-        return select(eq(b, 0), 0, term.with_args([a, select(eq(b, 0) | wraps[0] if wraps else eq(b, 0), 1, b)]))
+        traps = eq(b, 0) | eq(a, a.type.min_signed) & eq(b, -1) if term.op in (sdiv, srem) else eq(b, 0)
+        return select(eq(b, 0), 0, term.with_args([a, select(traps, 1, b)]))
     if term.op is LOOKUP:
         is_inside = ule(args[0], len(term.attrs[0]) - term.type.size // 8)
         return select(is_inside, term.with_args([select(is_inside, args[0], 0)]), from_bits(0, term.type))

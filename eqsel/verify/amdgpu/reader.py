@@ -90,7 +90,8 @@ def _packed(m: Reader, name: str, rest: str) -> None:
     if "rev" in name:
         m.put(f"v{_SPARE}", m.get(f"v{_SPARE}", i32) & 0xF000F)
     m.by_table(
-        f"{name} {to},{','.join(f'v{_SPARE + at}' for at in range(len(sources)))}" + " clamp" * ("clamp" in rest)
+        f"{name} {to},{','.join(f'v{_SPARE + at}' for at in range(len(sources)))}"
+        + (" clamp" if "clamp" in rest else "")
     )
 
 
@@ -219,7 +220,8 @@ class AmdgpuReader(Reader):
 
     def _plain(self, text: str) -> str:
         line = re.sub(r"^(v_)(?:dual_)?(\w+?)(?:_e32|_e64)? ", r"\1\2 ", normal_line(text))
-        line += ",vcc_lo" * (line.startswith("v_cndmask") and line.count(",") == 2)
+        if line.startswith("v_cndmask") and line.count(",") == 2:
+            line += ",vcc_lo"
         mnemonic, _, rest = line.partition(" ")
         operands = rest.split(",")
         written = 1 + bool(re.search(r"_co_|_[iu]64_[iu]32", mnemonic))

@@ -150,7 +150,8 @@ def gaps(both: Comparison) -> Iterator[Access]:
         touched[base].append((offset, each.address))
     for places in touched.values():
         for (start, address), (end, _) in pairwise(sorted(places, key=lambda each: each[0])):
-            yield from [Access(address, end - start, TRUE, 1)] * (1 < end - start <= _PAGE)
+            if 1 < end - start <= _PAGE:
+                yield Access(address, end - start, TRUE, 1)
 
 
 def _is_beside(prover: Prover, access: Access, address: Term) -> bool:

@@ -88,9 +88,11 @@ class Prover:
         return values if len(self._valid) == len(values) else tuple([values[trial] for trial in self._valid])
 
     def current(self, root: Term) -> Term:
-        """With the cuts made so far."""
+        """Rewrites a term with the cuts made so far."""
         current = self._current
-        for term in walk([root], current) if self._merged else ():
+        if not self._merged:
+            return current.get(root, root)
+        for term in walk([root], current):
             args = tuple([current[arg] for arg in term.args])
             made = term if args == term.args else self._simple.make(term.with_args(args))
             current[term] = self._merged.get(made, made)
@@ -103,7 +105,8 @@ class Prover:
             outcome = method(key, seconds)
             answer = outcome.answer if isinstance(outcome.answer, str) else "sat"
             self._answers[key, method] = answer, seconds
-            self.methods.update([outcome.method] * (answer == "unsat"))
+            if answer == "unsat":
+                self.methods.add(outcome.method)
         return answer
 
     def _cut(self, fault: Term, frontier: Sequence[Term]) -> Term:
@@ -153,7 +156,7 @@ class Prover:
     def _views(self, term: Term, bits: int) -> list[Term]:
         """A value as the code might hold it in so many bits: extended, cut down, or word by word."""
         if bits == term.type.bits or bits < 8:
-            return [term] * (bits == term.type.bits)
+            return [term] if bits == term.type.bits else []
         if bits > term.type.bits:
             return [self._simple(extension, term.type.with_bits(bits), term) for extension in (p.zext, p.sext)]
         starts = range(0, term.type.bits - bits + 1, bits) if bits >= 32 else [0]
@@ -161,10 +164,11 @@ class Prover:
 
     def _ways(self, term: Term, narrow: Term, other: Term, *, is_shared: bool) -> Iterator[tuple[Term, Term]]:
         """A value that the code holds in fewer bits is best seen as their extension."""
-        for extension in (p.zext, p.sext) if other.type.bits < term.type.bits and not is_shared else ():
-            if self.signature(extended := extension(other, term.type)) == self.signature(term):
-                yield term, extended
-                break
+        if other.type.bits < term.type.bits and not is_shared:
+            for extension in (p.zext, p.sext):
+                if self.signature(extended := extension(other, term.type)) == self.signature(term):
+                    yield term, extended
+                    break
         yield other, narrow
 
     def _varies(self, term: Term) -> bool:
@@ -187,7 +191,8 @@ class Prover:
         whole = fault & self.premise
         reads = {part_of(_CUT, at, each.type): each for at, each in enumerate(walk([whole])) if each.op is p.READ_BYTE}
         outcome = decide(reduce(p.and_, map(p.eq, reads, reads.values()), whole), seconds)
-        self.methods.update([outcome.method] * (outcome.answer == "unsat"))
+        if outcome.answer == "unsat":
+            self.methods.add(outcome.method)
         if isinstance(outcome.answer, str):
             return outcome.answer
         model: Mapping[Term, int] = outcome.answer

@@ -19,6 +19,11 @@ _ACCESSES = LOAD, MASKED_LOAD, STORE, MASKED_STORE
 _GUESS = var("unknown", mem)
 
 
+def _addends(address: Term) -> list[tuple[Term, ...]]:
+    """Lists the operands of a sum in both orders. Any other term has none."""
+    return [address.args, address.args[::-1]] if address.op is p.add else []
+
+
 class Alignment(NamedTuple):
     """An address leaves this remainder when it is divided by this power of two."""
 
@@ -209,7 +214,7 @@ class ForeignFlattener(Flattener):
             known = [self.simple.fields(from_bits(byte, i8)) for byte in content]
             beyond = self.guess(8 * (size - len(content)), "what lies beside a constant")
             return self.simple.typed(tuple(field for each in (*known, beyond) for field in each), type_)
-        for table, index in (base.args, base.args[::-1]) if base.op is p.add else ():
+        for table, index in _addends(base):
             if table in self._constants and not self._is_private(index):
                 place = p.select(on, index + from_bits(offset, i64), 0)
                 self.require_aligned(self._constants[table].alignment, access)

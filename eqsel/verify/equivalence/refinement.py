@@ -100,5 +100,5 @@ def refines(both: Comparison, parameters: Parameters, seconds: float) -> Verdict
         rest = [each for each in chain([claim], pending) if each.fault is not FALSE]
         tested = _tested(both, rest, parameters, prover.premise, min(end, time.monotonic() + 1))
         return tested if tested.reason else Verdict("unknown", why, trials=tested.trials)
-    cuts = f", with {prover.cuts} cut{'s' * (prover.cuts > 1)}" * bool(prover.cuts)
+    cuts = {0: "", 1: ", with 1 cut"}.get(prover.cuts, f", with {prover.cuts} cuts")
     return Verdict("proved", "by " + " and ".join(sorted(prover.methods - {"identity"}) or ["identity"]) + cuts)

@@ -165,7 +165,10 @@ class X86Reader(Reader):
         self.put("r16", self._address(place))
         size = r.pointer(max(self.view_of(each).bits for each in line.operands if isinstance(each, str)))
         operands = [f"{size} [r16]" if isinstance(each, Place) else each for each in line.operands]
-        operands[0] += f" {{{line.mask}}}" * bool(line.mask) + " {z}" * line.zeroes
+        if line.mask:
+            operands[0] += f" {{{line.mask}}}"
+        if line.zeroes:
+            operands[0] += " {z}"
         name = re.sub(r"^v(\w+)p([sd])$", lambda found: f"vp{found[1]}{'dq'[found[2] == 'd']}", line.mnemonic)
         self.by_table(f"{name} {','.join(operands)}")
 

@@ -193,7 +193,9 @@ def _decodings() -> dict[str, Action]:
         for each in DECODERS
         if not each.by_vector and not re.match(r"vp(s[lr]l[wdq]$|rol|mov|broadcast)", each.mnemonic)
     )
-    return {rf"{each.mnemonic} @,(.*{',-?[0-9]+' * bool(each.immediates)})": partial(_decoded, each) for each in moving}
+    return {
+        rf"{each.mnemonic} @,(.*{',-?[0-9]+' if each.immediates else ''})": partial(_decoded, each) for each in moving
+    }
 
 
 _ON_VECTORS: dict[str, Action] = {
