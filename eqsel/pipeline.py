@@ -42,7 +42,7 @@ class Settings(NamedTuple):
 
 EFFORTS: dict[Effort, Settings] = {
     "quick": Settings(Budget(0, 0, 0), Budget(3, 30, 0.5, most_revisited=50), passes=1, restarts=0, layouts=1),
-    "normal": Settings(Budget(14, 300, 6), Budget(8, 200, 2), passes=2, restarts=3, layouts=3),
+    "normal": Settings(Budget(14, 300, 6), Budget(3, 200, 2), passes=2, restarts=3, layouts=3),
     "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, restarts=6, layouts=4),
 }
 

@@ -11,7 +11,8 @@ from itertools import chain, islice, product
 from typing import Any, TypedDict, Union, Unpack, get_args, get_origin, overload
 
 from eqsel.terms.errors import TermTypeError
-from eqsel.terms.term import OPERATIONS, VAR, Op, Term, var
+from eqsel.terms.operations import operation
+from eqsel.terms.term import VAR, Op, Term, var
 from eqsel.terms.types import Type
 from eqsel.terms.vector import BY_LENGTH, SHUFFLE
 
@@ -313,7 +314,7 @@ class Computed(AnyRule):
 
 def _operation(given: object) -> Op:
     """An operation that is not lane-wise is known to users by the function that builds it."""
-    op = given if isinstance(given, Op) else OPERATIONS.get(getattr(given, "__name__", ""))
+    op = given if isinstance(given, Op) else operation(getattr(given, "__name__", ""))
     if op is None:
         raise RuleError(f"computed takes operations, and no term has {getattr(given, '__name__', given)!r} at its root")
     return op

@@ -11,11 +11,11 @@ from functools import cached_property, lru_cache, partial
 from pyrsistent import PVector, pvector
 
 from eqsel.terms.errors import suggestion
+from eqsel.terms.pickling import Shared
 from eqsel.terms.term import Op, Term
 
 from .equation import RuleError
 from .matching import View
-from .pickling import Shared
 
 
 class AnyRule(Shared):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from eqsel.rules.pickling import Shared
+from eqsel.terms.pickling import Shared
 from eqsel.terms.term import Term, constant_lanes
 from eqsel.terms.types import Type, power_of_two_above
 

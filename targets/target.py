@@ -11,9 +11,9 @@ from pyrsistent import pmap
 from eqsel.rules.cost_model import CostModel
 from eqsel.rules.legalise import Offer, Planner
 from eqsel.rules.matching import View
-from eqsel.rules.pickling import Shared
 from eqsel.rules.ruleset import RuleSet
 from eqsel.terms.function import Traits
+from eqsel.terms.pickling import Shared
 from eqsel.terms.term import Op, Term
 from eqsel.terms.types import FLOATS, INTEGERS, Type, i1, i8, mem
 

@@ -1,5 +1,6 @@
 """Types, terms and every operation on them, with their meaning and their text form."""
 
+from . import operations, pictures, term, text
 from .access import (
     compress_store,
     expand_load,
@@ -152,6 +153,9 @@ from .vector import (
     step_vector,
     vscale,
 )
+
+term.METHODS.update({op.name: op for op in operations.OPERATIONS.values() if callable(op)})
+term.METHODS.update(show=text.show, draw=pictures.draw)
 
 __all__ = [  # noqa: RUF022
     "compress_store", "expand_load", "gather", "load", "lookup", "masked_load", "masked_store", "memory", "ptradd",

@@ -82,9 +82,7 @@ class LaneOp(Op):
 
     def _condition(self, condition: object, type_: Type) -> Term:
         if isinstance(condition, Term) and condition.type is i1 and type_.lanes:
-            from .vector import splat  # vectors are defined by lane-wise operations
-
-            return splat(condition, type_.with_bits(1))
+            return node(SPLAT, type_.with_bits(1), (condition,))
         return as_term(self, condition, type_.with_bits(1))
 
     def define(self, term: Term) -> Term:
@@ -102,6 +100,9 @@ class StructuralOp(Op):
     attributes: tuple[str, ...] = ()  # the function's keywords
     takes_type: bool = False  # whether the function takes the result's type after the operands
     remark: Callable[[Term], str] | None = None  # what the text form says of a term's attributes, in a comment
+
+
+SPLAT = StructuralOp("splat", lambda term, args, vscale: [*args[0]] * term.type.count_at(vscale), takes_type=True)
 
 
 def as_term(op: Op | str, operand: object, type_: Type) -> Term:

@@ -13,16 +13,11 @@ from .evaluator import Value, lane_value
 from .integers import ne, smax, smin, umax, umin
 from .meaning import OPEN
 from .op import LaneOp
-from .term import OPERATIONS, Term, from_bits, var
+from .operations import OPERATIONS
+from .term import Term, from_bits, var
 from .types import FLOATS, INTEGERS, MAX_BITS, Type, i1, integer, vec
 
-TOTAL = tuple(
-    op
-    for op in OPERATIONS.values()
-    if isinstance(op, LaneOp)
-    and op not in (*OPEN, p.frem)
-    and (op.definition is None or op.definition.__module__.startswith(__package__ or ""))
-)
+TOTAL = tuple(op for op in OPERATIONS.values() if isinstance(op, LaneOp) and op not in (*OPEN, p.frem))
 """The lane-wise operations that have one right answer and need no library call."""
 
 

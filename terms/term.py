@@ -5,48 +5,42 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 from weakref import WeakValueDictionary
 
 from . import ieee
 from .errors import TermTypeError
+from .pickling import Shared
 from .types import Kind, Type, mem
 
 T = TypeVar("T")
-OPERATIONS: dict[str, Op] = {}
-"""The operation table: every operation by name. An operation enters it when it is defined."""
+METHODS: dict[str, Callable[..., Any]] = {}
+"""The functions behind a term's operators and its printing. They need `Term`, so the package binds them afterwards."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Op:
+class Op(Shared):
     """What a term does. `LaneOp` and `StructuralOp` say how it is typed and what it means."""
 
     name: str
 
-    def __post_init__(self) -> None:
-        if OPERATIONS.setdefault(self.name, self) is not self:
-            raise TermTypeError(f"there is already an operation named {self.name}")
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return _operation, (self.name,)
+    def recipe(self) -> Callable[[], Op]:
+        return partial(type(self), *(getattr(self, field.name) for field in fields(self)))
 
     def __repr__(self) -> str:
         return self.name
 
 
-def _operation(name: str) -> Op:
-    return OPERATIONS[name]
-
-
-VAR = Op("var")  # its attributes are a name, and then a path to a part of the named value
-CONST = Op("const")  # its attributes are the lanes' bits, or one lane's if all are alike
+VAR = Op("var")  # Its attributes are a name, and then a path to a part of the named value.
+CONST = Op("const")  # Its attributes are the lanes' bits, or one lane's if all are alike.
 UNDEF = Op("undef")
 
 
 def _operator(on_ints: str, on_floats: str = "", *, reflected: bool = False) -> Callable[[Term, Operand], Term]:
     def method(self: Term, other: Operand) -> Term:
-        op: Any = OPERATIONS[on_floats if on_floats and self.type.is_float else on_ints]
+        op = METHODS[on_floats if on_floats and self.type.is_float else on_ints]
         result: Term = op(other, self) if reflected else op(self, other)
         return result
 
@@ -79,10 +73,11 @@ class Term:
         return self ^ -1
 
     def __neg__(self) -> Term:
-        return node(OPERATIONS["fneg"], self.type, (self,)) if self.type.is_float else 0 - self
+        result: Term = METHODS["fneg"](self) if self.type.is_float else 0 - self
+        return result
 
     def __abs__(self) -> Term:
-        op: Any = OPERATIONS["fabs" if self.type.is_float else "abs_"]
+        op = METHODS["fabs" if self.type.is_float else "abs_"]
         result: Term = op(self)
         return result
 
@@ -118,15 +113,11 @@ class Term:
         return _unflatten, ([(each.op, each.type, [place[arg] for arg in each.args], each.attrs) for each in place],)
 
     def __repr__(self) -> str:
-        from .text import show  # the text form needs every operation, and they need Term
-
-        return show(self)
+        return str(METHODS["show"](self))
 
     def _repr_svg_(self) -> str | None:
-        """For Jupyter, which shows the text of a term that is too large to take in."""
-        from .pictures import draw
-
-        return draw(self).svg if len(walk([self])) <= 60 else None
+        """Draws the term for Jupyter, which shows its text instead if it is too large to take in."""
+        return METHODS["draw"](self).svg if len(walk([self])) <= 60 else None
 
 
 Operand = Term | int | float
@@ -215,7 +206,7 @@ def walk(roots: Iterable[Term], known: Container[Term] = ()) -> list[Term]:
     seen: set[Term] = set()
     order: list[Term] = []
     path: list[Term] = []
-    pending = [iter(roots)]  # the operands left of each term on the path
+    pending = [iter(roots)]  # Each term on the path has these operands left.
     while pending:
         for term in pending[-1]:
             if term not in seen and term not in known:

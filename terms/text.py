@@ -5,17 +5,17 @@ import keyword
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from . import access, converting, floating, integers, predication, vector
+from . import access, floating, integers, vector
 from .errors import EqselError, ReadError, suggestion
 from .evaluator import lane_value
 from .limits import check_size
 from .op import LaneOp, Sign, StructuralOp
-from .term import CONST, OPERATIONS, UNDEF, VAR, Term, const, fold, from_bits, undef, var, walk
+from .operations import HOMES, OPERATIONS, builder, operation
+from .term import CONST, UNDEF, VAR, Op, Term, const, fold, from_bits, undef, var, walk
 from .types import SCALARS, vec
 
 _DEEPEST = 16  # a deeper term gets a name, so that neither a person nor the reader has to follow it
@@ -35,20 +35,27 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 
 
-@cache
-def _builders() -> dict[str, Any]:
-    modules = vars(access) | vars(converting) | vars(predication) | vars(vector)
-    structural = {
-        name: modules[name] for name, op in OPERATIONS.items() if isinstance(op, StructuralOp) and name in modules
-    }
-    helpers: list[Callable[..., Any]] = [var, const, from_bits, undef, vec, vector.concat, access.ptradd]
-    helpers += [integers.ugt, integers.uge, integers.sgt, integers.sge, floating.fgt, floating.fge]
-    return {**SCALARS, **structural, **{each.__name__: each for each in helpers}}
+_HELPERS: tuple[Callable[..., Any], ...] = (
+    *(var, const, from_bits, undef, vec, vector.concat, access.ptradd),
+    *(integers.ugt, integers.uge, integers.sgt, integers.sge, floating.fgt, floating.fge),
+)
+_BUILT_IN = {**SCALARS, **{helper.__name__: helper for helper in _HELPERS}}
+_RESERVED = frozenset([*_BUILT_IN, *filter(builder, OPERATIONS), *HOMES])
 
 
 def _builder(name: str) -> Any:
-    op = OPERATIONS.get(name)
-    return op if isinstance(op, LaneOp) else _builders().get(name)
+    return _BUILT_IN.get(name) or builder(name)
+
+
+def _labels(ops: Iterable[Op]) -> dict[Op, str]:
+    """Names each operation. A user's own gets underscores after its name if that belongs to another."""
+    labels: dict[Op, str] = {}
+    for op in dict.fromkeys(ops):
+        name = op.name
+        while operation(name) is not op and (name in _RESERVED or name in labels.values()):
+            name += "_"
+        labels[op] = name
+    return labels
 
 
 def _numbers(constant: Term, sign: Sign = "either") -> str | None:
@@ -56,7 +63,7 @@ def _numbers(constant: Term, sign: Sign = "either") -> str | None:
     return repr(values if len(values) > 1 else values[0]) if all(map(math.isfinite, values)) else None
 
 
-def _call(term: Term, text: Mapping[Term, str]) -> str:
+def _call(term: Term, text: Mapping[Term, str], labels: Mapping[Op, str]) -> str:
     op = term.op
     if op is VAR:
         return f"var({term.name!r}, {term.type!r})"
@@ -78,7 +85,7 @@ def _call(term: Term, text: Mapping[Term, str]) -> str:
         words.append(repr(term.type))
     if isinstance(op, StructuralOp):
         words += [f"{name}={value!r}" for name, value in zip(op.attributes, term.attrs, strict=False)]
-    return f"{op}({', '.join(words)})"
+    return f"{labels[op]}({', '.join(words)})"
 
 
 def _comment(term: Term) -> str:
@@ -93,18 +100,19 @@ def _lines(roots: Sequence[Term], *, declare: bool) -> Iterator[str]:
     fresh = (name for index in count(1) if (name := f"t{index}") not in names)
     text: dict[Term, str] = {}
     depth: dict[Term, int] = {}
+    labels = _labels(term.op for term in terms)
 
     def is_remarked(term: Term) -> bool:
         return term not in roots and bool(_comment(term))
 
     for term in terms:
-        text[term], depth[term] = _call(term, text), 1 + max((depth[arg] for arg in term.args), default=0)
+        text[term], depth[term] = _call(term, text, labels), 1 + max((depth[arg] for arg in term.args), default=0)
         if term.op is VAR and not declare:
             text[term] = term.name
         elif term.op is VAR or depth[term] > _DEEPEST or (term.args and uses[term] > 1) or is_remarked(term):
             own = term.name if term.op is VAR else ""
-            usable = own.isidentifier() and own.isascii() and not keyword.iskeyword(own) and not _builder(own)
-            name = own if usable and names[own] == 1 else next(fresh)
+            usable = own.isidentifier() and own.isascii() and not keyword.iskeyword(own) and own not in _RESERVED
+            name = own if usable and names[own] == 1 and own not in labels.values() else next(fresh)
             yield f"{name} = {text[term]}{_comment(term)}"
             text[term], depth[term] = name, 0
     yield from (text[root] + (_comment(root) if depth[root] else "") for root in roots)
@@ -116,14 +124,16 @@ def show(term: Term) -> str:
 
 
 def inline(term: Term) -> str:
-    """On one line. A small term is written out in full, however much of it is shared."""
+    """Writes a term on one line. A small term is written out in full, however much of it is shared."""
     (size,) = fold([term], lambda _, sizes: min(1 + sum(sizes), _LARGEST_INLINE + 1))
     if size > _LARGEST_INLINE:
         *named, last = (line.partition("  # ")[0] for line in _lines([term], declare=False))
         return f"{last} where {'; '.join(named)}" if named else last
     text: dict[Term, str] = {}
-    for each in walk([term]):
-        text[each] = each.name if each.op is VAR else _call(each, text)
+    terms = walk([term])
+    labels = _labels(inner.op for inner in terms)
+    for inner in terms:
+        text[inner] = inner.name if inner.op is VAR else _call(inner, text, labels)
     return text[term]
 
 
@@ -133,7 +143,7 @@ def to_text(*roots: Term) -> str:
 
 
 def _guess(name: str, names: Mapping[str, Any]) -> str:
-    return suggestion(name, [*names, *filter(_builder, [*OPERATIONS, *_builders()])])
+    return suggestion(name, [*names, *sorted(_RESERVED)])
 
 
 def _operated(symbol: ast.AST, *operands: Any) -> Any:
@@ -159,9 +169,10 @@ def _value(syntax: ast.expr, names: Mapping[str, Any]) -> Any:
             if name not in names and _builder(name) is None:
                 raise ReadError(f"{name} is not defined{_guess(name, names) or f' (declare it, as in `{name}: i32`)'}")
             return names[name] if name in names else _builder(name)
-        case ast.Call(ast.Name(name), args, keywords) if name not in names and callable(_builder(name)):
-            options = {str(each.arg): _value(each.value, names) for each in keywords}
-            return _called(_builder(name), [_value(arg, names) for arg in args], options)
+        case ast.Call(ast.Name(name), args, keywords) if callable(called := names.get(name, _builder(name))):
+            # A shuffle step names the instructions that do it. Only a target may choose those, so they are not read.
+            options = {str(option.arg): _value(option.value, names) for option in keywords if option.arg != "encodings"}
+            return _called(called, [_value(arg, names) for arg in args], options)
         case ast.Call(function):
             raise ReadError(f"{ast.unparse(function)} is not an operation{_guess(ast.unparse(function), {})}")
         case ast.BinOp(left, symbol, right):
@@ -173,14 +184,17 @@ def _value(syntax: ast.expr, names: Mapping[str, Any]) -> Any:
     return ast.literal_eval(syntax)
 
 
-def from_text(text: str) -> tuple[Term, ...]:
-    """The roots that `to_text` wrote. A person may also write operators, and `x: i32` for a variable."""
+def from_text(text: str, operations: Iterable[LaneOp] = ()) -> tuple[Term, ...]:
+    """Reads the roots that `to_text` wrote. A person may also write operators, and `x: i32` for a variable.
+
+    The text may use every operation that eqsel ships, and a user's own `operations`.
+    """
     check_size(text)
     try:
         statements = ast.parse(text.removeprefix("\ufeff")).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ReadError(f"not the text form of terms: {error}") from None
-    names: dict[str, Any] = {"memory": access.memory}
+    names: dict[str, Any] = {"memory": access.memory} | {name: op for op, name in _labels(operations).items()}
     roots = []
     for statement in statements:
         try:
@@ -195,6 +209,6 @@ def from_text(text: str) -> tuple[Term, ...]:
                     roots.append(root)
                 case _:
                     raise ReadError("expected a term, `name = term` or `name: type`")
-        except (EqselError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        except (EqselError, TypeError, ValueError, IndexError, AttributeError, RecursionError) as error:
             raise ReadError(f"line {statement.lineno}: {error}") from None
     return tuple(roots)

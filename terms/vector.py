@@ -6,6 +6,7 @@ from functools import reduce as reduce_left
 from .errors import TermTypeError
 from .floating import bits_of, with_type
 from .integers import resize, smax, smin, umax, umin
+from .op import SPLAT as SPLAT
 from .op import LaneOp, Lanes, StructuralOp, as_term
 from .primitives import add, and_, eq, lshr, mul, or_, select, ult, xor
 from .term import CONST, Op, Operand, Term, constant_lanes, from_bits, node
@@ -26,8 +27,6 @@ def _index(op: Op, index: Operand) -> Term:
 
 
 # Single lanes
-
-SPLAT = StructuralOp("splat", lambda term, args, vscale: [*args[0]] * term.type.count_at(vscale), takes_type=True)
 
 
 def splat(x: Operand, type_: Type) -> Term:

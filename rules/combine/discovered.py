@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.resources import files
 
-from eqsel.terms.term import OPERATIONS
+from eqsel.terms.operations import OPERATIONS
 
 from ..language import Rule
 from ..prelude import *

@@ -10,6 +10,7 @@ from importlib.resources import files
 from itertools import count
 from pathlib import Path
 
+from .. import find_target
 from ..costs import DISPATCH, Usage
 from .registers import PREFIXES
 
@@ -90,9 +91,7 @@ def _sections(image: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def measured() -> str:
-    from .profiles import profile
-
-    target, samples = profile("sm_90"), dict[str, str]()
+    target, samples = find_target("sm_90"), dict[str, str]()
     for line in (line for each in target.all_instructions() for line in each.sample_lines):
         if _known(_opcode(line)) is None:
             samples.setdefault(_opcode(line), line)

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 from eqsel.terms import i32, i64
 
+from .. import find_target
 from ..costs import CostTable, Usage
 from ..instruction import Instruction, operands
 from . import convention, masked, opmasks, shuffles, vectors
@@ -52,13 +53,11 @@ def _selected(cpu: Cpu) -> Iterator[Instruction]:
 
 def _lines(*names: str) -> Iterator[str]:
     """The first name is the table's own profile. The rest have instructions that no profile has in that encoding."""
-    from .profiles import profile  # which needs these tables
-
     for name in names:
         cpu = cpu_named(name)
         yield from convention.sample_lines(cpu)
         solved = _selected(cpu) if "avx2" in cpu else map(as_legacy, _selected(cpu))
-        for instruction in (*solved, *profile(name).all_instructions()):
+        for instruction in (*solved, *find_target(name).all_instructions()):
             yield from (line.partition(COMMENT)[0] for line in instruction.sample_lines)
 
 

@@ -69,7 +69,7 @@ BY_ONE_COUNT = StructuralOp(
 )
 
 
-def by_one_count(shift: LaneOp, x: Term, count: Term) -> Term:
+def by_one_count(x: Term, count: Term, *, shift: LaneOp) -> Term:
     """Every lane is shifted by the count, which is a vector of one lane."""
     return node(BY_ONE_COUNT, x.type, (x, count), (shift,))
 

@@ -150,7 +150,7 @@ class Search:
         for place, (part, _, renumbered) in enumerate(parts):
             if sum(least) > limit:
                 return None
-            solved.append(self._selected(renumbered, effort) if isinstance(part, tuple) else part)
+            solved.append(self._solved(renumbered, effort) if isinstance(part, tuple) else part)
             least[place] = self.price(solved[-1]) * (self._model.shared_control if solved[-1] in solved[:-1] else 1)
         if sum(least) > limit:
             return None

@@ -6,6 +6,7 @@ takes from past an operand's end are open: its meaning has zeros there, and its 
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from eqsel import terms as T
 from eqsel.rules.analysis.lanes import assemble, lanes_of, moves_lanes
@@ -29,12 +30,18 @@ from .steps import ANY, STRIDE, ZERO, ByteMap, Encoding, Plan, Step, in_bytes, i
 FULL_EFFORT = 2  # how deep the search splits a shuffle
 
 
+def shuffle_step(*arguments: Term | Type, picks: ByteMap, unit: int = 1) -> Term:
+    """Builds a step's meaning from its operands and then its type, as a plain shuffle of bytes."""
+    *operands, type_ = arguments
+    as_bytes = [bitcast(arg, i8.with_lanes(arg.type.size // 8)) for arg in operands if isinstance(arg, Term)]
+    zero = from_bits(0, i8), 0
+    lanes = [(as_bytes[pick // STRIDE], pick % STRIDE) if pick >= 0 else zero for pick in picks]
+    return bitcast(assemble(lanes, i8.with_lanes(len(lanes))), cast(Type, type_))
+
+
 def _picked(term: Term, args: Sequence[Lanes], _: int) -> Lanes:
     names = [var(str(place), arg.type) for place, arg in enumerate(term.args)]
-    as_bytes = [bitcast(each, i8.with_lanes(each.type.size // 8)) for each in names]
-    zero = from_bits(0, i8), 0
-    lanes = [(as_bytes[pick // STRIDE], pick % STRIDE) if pick >= 0 else zero for pick in term.attrs[0]]
-    result, *parts = scalarise([bitcast(assemble(lanes, i8.with_lanes(len(lanes))), term.type), *names])
+    result, *parts = scalarise([shuffle_step(*names, term.type, picks=term.attrs[0]), *names])
     return substitute(
         result,
         {name: lane for part, arg in zip(parts, args, strict=True) for name, lane in zip(part, arg, strict=True)},

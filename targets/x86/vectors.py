@@ -164,7 +164,7 @@ def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     for name, shift in (("vpsll", T.shl), ("vpsrl", lshr), ("vpsra", T.ashr)):
         if (name, t.bits) != ("vpsra", 64) or "avx512" in cpu:
             by_immediate.append((f"{name}{suffix} $d, $a, $n", shift(a, n)))
-            yield plain(f"{name}{suffix} $d, $a, $n", by_one_count(shift, a, count), n=COUNT)
+            yield plain(f"{name}{suffix} $d, $a, $n", by_one_count(a, count, shift=shift), n=COUNT)
     if "avx512" in cpu and t.bits >= 32:
         by_immediate.append((f"vprol{suffix} $d, $a, $n", T.rotl(a, n)))
     if "avx512vbmi2" in cpu:

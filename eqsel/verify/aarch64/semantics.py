@@ -114,8 +114,8 @@ def _structures(m: Reader, way: str, count: str, repeats: str, registers: str, l
         if way == "ld":
             m.put(name, T.concat(*(T.load(m.state(), address + each, type_.element) for each in places)))
         else:
-            for index, place in enumerate(places):
-                m.store(T.store(m.state(), address + place, T.extract_element(_value(m, name), index)))
+            for index, offset in enumerate(places):
+                m.store(T.store(m.state(), address + offset, T.extract_element(_value(m, name), index)))
 
 
 def _field(m: Reader, name: str, to: str, source: str, low: str, width: str) -> None:

@@ -38,7 +38,7 @@ def _shifted_bytes(shift: LaneOp, x: Term, count: Term) -> Term:
     words, count = bitcast_lanes(x, 16), zext(count, i16)
 
     def moved(value: Term) -> Term:
-        return bitcast_lanes(by_one_count(shl if shift is shl else lshr, value, count), 8)
+        return bitcast_lanes(by_one_count(value, count, shift=shl if shift is shl else lshr), 8)
 
     ones = moved(from_bits(-1, i16.with_lanes(min(words.type.lanes, 8))))
     result = moved(words) & take(ones, [int(shift is not shl)] * x.type.lanes)
@@ -50,14 +50,14 @@ def _uniformly(shift: LaneOp, x: Term, count: Term) -> Term:
     if x.type.bits == 8:
         return _shifted_bytes(shift, x, count)
     if shift is ashr and x.type.bits == 64:  # which only AVX-512 has
-        sign = by_one_count(lshr, from_bits(x.type.min_signed, x.type), count)
-        return (by_one_count(lshr, x, count) ^ sign) - sign
-    return by_one_count(shift, x, count)
+        sign = by_one_count(from_bits(x.type.min_signed, x.type), count, shift=lshr)
+        return (by_one_count(x, count, shift=lshr) ^ sign) - sign
+    return by_one_count(x, count, shift=shift)
 
 
 @computed(*SHIFTS, rotl, samples=_uniform_shifts)
 def shift_by_one_count(term: Term, view: View) -> Iterator[Term]:
-    """`shift(v, splat(n)) = by_one_count(shift, v, n)`, however the lanes of the amount come to be alike."""
+    """`shift(v, splat(n)) = by_one_count(v, n, shift=shift)`, however the lanes of the amount come to be alike."""
     (x, amount), shift, last = term.args, term.op, term.type.bits - 1
     if x.type.lanes < 2 or x.type.lanes % 2 or not last or amount.op is CONST or not isinstance(shift, LaneOp):
         return
@@ -67,7 +67,7 @@ def shift_by_one_count(term: Term, view: View) -> Iterator[Term]:
         yield _uniformly(shl, x, count & last) | _uniformly(lshr, x, -count & last)
         return
     if last > 7:
-        yield by_one_count(shift, x, count)
+        yield by_one_count(x, count, shift=shift)
     if view.facts(amount).umax <= last:
         yield _uniformly(shift, x, count)
 

@@ -53,7 +53,7 @@ def shift_by_each_lanes_count(shift: LaneOp, v: IntVector, amount: VaryingVector
     lanes = v.type.lanes
     if not 1 < lanes <= _MOST_AMOUNTS:
         return None
-    shifted = [by_one_count(shift, v, take(amount, [lane])) for lane in range(lanes)]
+    shifted = [by_one_count(v, take(amount, [lane]), shift=shift) for lane in range(lanes)]
     return equal(shift(v, amount), shuffle(*shifted, mask=[lane * lanes + lane for lane in range(lanes)]))
 
 

@@ -1,13 +1,15 @@
-"""Pickling for rules, targets and their parts, which hold functions and are told apart by identity."""
+"""Pickling for operations, rules, targets and their parts, which hold functions and are told apart by identity."""
 
+import os
 import pickle
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from importlib import import_module
 from typing import Any, SupportsIndex
+from weakref import WeakValueDictionary
 
-_Place = tuple[str, str, tuple[Hashable, ...]]  # a module, one of its names, and keys into what that holds
+_Place = tuple[str, str, tuple[Hashable, ...]]  # These are a module, a name in it, and keys into its value.
 _DEEPEST = 2
 
 
@@ -25,7 +27,13 @@ class Shared:
             return super().__reduce_ex__(protocol)
         import cloudpickle
 
-        return _follow, (cloudpickle.dumps(recipe),)
+        token = vars(self).setdefault("_token", os.urandom(16))
+        _TRAVELLED[token] = self
+        return _follow, (token, cloudpickle.dumps(recipe))
+
+
+_TRAVELLED: WeakValueDictionary[bytes, Shared] = WeakValueDictionary()
+"""What was made again in another process carries the token of its original, and so comes back as that."""
 
 
 def _inside(value: Any) -> Mapping[Any, object]:
@@ -65,6 +73,9 @@ def _fetch(module: str, name: str, keys: tuple[Hashable, ...]) -> object:
 
 
 @lru_cache(maxsize=256)
-def _follow(recipe: bytes) -> object:
-    """Once for each worker, so that what it has learnt of a target or a rule serves its next task."""
-    return pickle.loads(recipe)()
+def _follow(token: bytes, recipe: bytes) -> Shared:
+    """The cache keeps a target or a rule alive in a worker, so that what it has worked out serves the next task."""
+    if (found := _TRAVELLED.get(token)) is None:
+        _TRAVELLED[token] = found = pickle.loads(recipe)()
+        vars(found).setdefault("_token", token)
+    return found
