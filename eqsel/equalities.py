@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, overload
 
 from pyrsistent import pmap
 
-from eqsel.extract.choice import Problem, cheapest_alone, feasible, improved, needed
+from eqsel.extract.choice import Problem, cheapest_alone, chosen, feasible, improved
 from eqsel.rules.analysis.facts import Facts
 from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.explanation import ProofForest, Step
@@ -156,16 +156,14 @@ def _cheapest(graph: EGraph, roots: Sequence[Term], cost: Cost) -> tuple[Term, .
                 yield candidate, candidate.args, 0
 
     problem = Problem.explore(roots, options)
-    listed = [prices[candidate] for candidate in problem.works]
+    listed = [prices[candidate] for candidate in problem.candidates]
     start, _ = cheapest_alone(problem.options, listed)
     if any(start[root] is None for root in problem.roots):
         raise EqselError("every equal term has a node whose cost is infinite")
     choice = improved(feasible(problem.options, start), problem.roots, listed, start, _PASSES).choice
     built: dict[int, Term] = {}
-    for item in needed(choice, problem.roots) or ():
-        option = choice[item]
-        assert option is not None
-        built[item] = problem.works[option.work].with_args([built[need] for need in option.needs])
+    for need, option in chosen(choice, problem.roots).items():
+        built[need] = problem.candidates[option.candidate].with_args([built[operand] for operand in option.needs])
     return tuple(built[root] for root in problem.roots)
 
 

@@ -1,4 +1,5 @@
 import os
+import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,20 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=2000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sample", type=int, default=1, metavar="N", help="run the unit tests, and one in N of the rest")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test is in the sample by its name alone, so every run and every worker picks the same ones."""
+    kept, dropped = [], []
+    for item in items:
+        is_sampled = zlib.crc32(item.nodeid.encode()) % config.getoption("sample") == 0
+        (kept if is_sampled or item.nodeid.startswith("tests/unit/") else dropped).append(item)
+    items[:] = kept
+    config.hook.pytest_deselected(items=dropped)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -92,7 +92,7 @@ def fate_of_instruction(profile, instruction, mutant):
     """It is put through the test that every instruction has. One that passes must mean the same in that test."""
     originals, programs = (_programs(each, 0, find_target(profile), Random(0)) for each in (instruction, mutant))
     if not programs or not all(has_input(each, LONG_TRIALS) for each in programs):
-        return "caught"  # as an instruction that no test reaches
+        return "unreached"
     try:
         assert_right(programs, LONG_TRIALS)
     except AssertionError:

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -41,6 +42,18 @@ def test_imports_run_one_way(layer):
     for path in (ROOT / layer).rglob("*.py"):
         for name in (each for each in imports(path) if each[0] == "eqsel"):
             assert name[1:2] and name[1] in allowed, f"{path} imports {'.'.join(name)}"
+
+
+def test_no_module_imports_itself_through_others():
+    """Imports inside functions count, and so do those that only the type checker follows."""
+    paths = [path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
+    modules = {".".join(installed_as(path)).removesuffix(".py").removesuffix(".__init__"): path for path in paths}
+
+    def module_of(name):
+        return ".".join(name) if ".".join(name) in modules else ".".join(name[:-1])
+
+    graph = {module: set(map(module_of, imports(path))) - {module} for module, path in modules.items()}
+    TopologicalSorter(graph).prepare()  # It raises an error that lists the cycle.
 
 
 @pytest.mark.parametrize(

@@ -51,11 +51,13 @@ def test_digits_that_are_put_back_together_cancel(target):
 
 
 @pytest.mark.parametrize("target", CPUS)
-@pytest.mark.parametrize("bits", [8, 16])
-def test_the_same_work_on_each_field_is_one_vector_instruction(target, bits):
+@pytest.mark.parametrize(("bits", "most"), [(8, 8), (16, 14)])
+def test_the_same_work_on_each_field_is_short(target, bits, most):
+    """Four bytes take one vector instruction. Two halves may be as cheap in scalars."""
     ones = (1 << bits) - 1
     fields = [t.smax((lshr(x, at) & ones) - (lshr(y, at) & ones), 0) << at for at in range(bits, 32, bits)]
     program = optimize(reduce(t.or_, fields, t.smax((x & ones) - (y & ones), 0)), target)
+    assert len(program.instructions) <= most
     assert bits > 8 or {"vpsubusb", "uqsub", "vssubu.vv"} & {*mnemonics(program)}
     assert_right([program])
 

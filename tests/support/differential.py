@@ -3,25 +3,28 @@
 import contextlib
 import math
 import tempfile
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import cycle
 from pathlib import Path
 from random import Random
 
 from pyrsistent import pmap
 
-from eqsel import EvaluationError, i1, mem, memory, ptr, reinterpret
+from eqsel import EvaluationError, i1, maxnum, mem, memory, minnum, ptr, reinterpret
 from eqsel.rules.legalise import enter
+from eqsel.rules.proof.equivalence import open_part
 from eqsel.terms import ieee
 from eqsel.terms.access import LOAD
 from eqsel.terms.assumptions import by_kind
 from eqsel.terms.evaluator import evaluate_bits
+from eqsel.terms.flags import IN_ANY_ORDER
 from eqsel.terms.strategies import edges
 from eqsel.terms.term import CONST, walk
 
 from support.caller import ARENA, call, image
 from support.machines import MACHINES
 
+_ANY_ORDER = [(op,) for op in (*IN_ANY_ORDER, minnum, maxnum)]
 _ARENA = pmap(dict(zip(ARENA, Random(0).randbytes(len(ARENA)), strict=True)))
 
 
@@ -70,19 +73,31 @@ def _has_short_nan(inputs):
     return any(math.isnan(ieee.decode(each.type, lane)) for each in halves for lane in inputs[each])
 
 
+def _reference(program):
+    """Evaluates the source as it stands. Only where it has several right answers does the target's choice count."""
+    results = program.function.results
+    if open_part(results) is None and not any(term.attrs[:1] in _ANY_ORDER for term in walk(results)):
+        return partial(evaluate_bits, results)
+    settled = enter(results, program.target)
+
+    def reference(inputs, vscale):
+        as_integers = dict(zip(enter(list(inputs), program.target), inputs.values(), strict=True))
+        return evaluate_bits(settled, as_integers, vscale)
+
+    return reference
+
+
 def _trials(program, vscale, count):
     """Inputs on which the function is defined and stays in the arena, each with the results wanted."""
-    function, random = program.function, Random(0)
-    committed = enter(function.results, program.target)  # one right answer where there are several
+    function, reference, random = program.function, _reference(program), Random(0)
     for trial in range(count + count // 2):
         is_close = trial % 3 == 2
         inputs = _close_inputs(function, vscale, trial // 3) if is_close else _inputs(function, vscale, random)
         if MACHINES[program.target.name].widens_halves and _has_short_nan(inputs):
             continue
-        as_integers = dict(zip(enter(list(inputs), program.target), inputs.values(), strict=True))
         with contextlib.suppress(EvaluationError):
             if all(all(lanes) for lanes in evaluate_bits(by_kind(function.assumptions)[0], inputs, vscale)):
-                yield inputs, evaluate_bits(committed, as_integers, vscale)
+                yield inputs, reference(inputs, vscale)
 
 
 def has_input(program, trials):
