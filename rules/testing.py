@@ -1,77 +1,32 @@
 """The property test that every rule has, made from the rule itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from inspect import ismodule
 from random import Random
 from types import ModuleType
 
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from eqsel.terms import Term
-from eqsel.terms.access import LOOKUP
-from eqsel.terms.term import CONST, fold, node, walk
-from eqsel.terms.vector import BITCAST, SHUFFLE, SPLICE
 
 from .equation import Equation, RuleError
 from .language import Computed, Rule
-from .matching import PlainView
 from .proof import prove
 from .ruleset import AnyRule, RuleSet
-from .samples import Draws
 from .trials import try_equation
-
-_PERSISTENCE = 10
-"""A rule that applied to none of the first examples gets this many times more."""
-_LANE_COUNTS = (1, 3, 4, 5)
-_BY_LENGTH = (SHUFFLE, BITCAST, LOOKUP, SPLICE)
-"""These have attributes or types that suit only one length."""
-
-
-def _settings(examples: int) -> settings:
-    return settings(
-        max_examples=examples,
-        phases=[Phase.generate, Phase.shrink],
-        deadline=None,
-        derandomize=True,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-    )
-
-
-@st.composite
-def _samples(draw: st.DrawFn, rule: Computed) -> Term:
-    return rule.samples(Draws(draw))
-
-
-def _with_lanes(sample: Term, lanes: int) -> Term:
-    """The sample at another length, if all its vectors have one length and nothing in it names a lane."""
-    terms = walk([sample])
-    names_lanes = any(term.op in _BY_LENGTH or (term.op is CONST and term.value is None) for term in terms)
-    if names_lanes or len({term.type.lanes for term in terms} - {0}) != 1:
-        return sample
-
-    def step(term: Term, args: list[Term]) -> Term:
-        type_ = term.type.with_lanes(lanes, term.type.scalable) if term.type.lanes else term.type
-        return node(term.op, type_, tuple(args), term.attrs)
-
-    return fold([sample], step)[0]
-
-
-def _uses_of(rule: Computed, sample: Term) -> Iterator[tuple[Term, Term]]:
-    if sample.op in rule.ops:
-        yield from ((sample, result) for result in rule.rewrite(sample, PlainView()))
+from .uses import LANE_COUNTS, PERSISTENCE, repeatably, samples_of, uses_of, with_lanes
 
 
 def _check_computed(rule: Computed, examples: int) -> int:
     met = 0
 
-    @_settings(examples)
-    @given(_samples(rule), st.sampled_from(_LANE_COUNTS), st.integers())
+    @repeatably(examples)
+    @given(samples_of(rule), st.sampled_from(LANE_COUNTS), st.integers())
     def agrees(sample: Term, lanes: int, seed: int) -> None:
         nonlocal met
-        for term in dict.fromkeys([sample, _with_lanes(sample, lanes)]):
-            for use in _uses_of(rule, term):
+        for term in dict.fromkeys([sample, with_lanes(sample, lanes)]):
+            for use in uses_of(rule, term):
                 met += try_equation(rule.name, Equation(*use), 1, Random(seed))
 
     agrees()
@@ -81,7 +36,7 @@ def _check_computed(rule: Computed, examples: int) -> int:
 def _check_equations(rule: Rule, examples: int) -> int:
     met = 0
 
-    @_settings(examples)
+    @repeatably(examples)
     @given(st.sampled_from(rule.equations), st.integers())
     def agrees(equation: Equation, seed: int) -> None:
         nonlocal met
@@ -97,7 +52,7 @@ def check(rule: AnyRule | RuleSet, *, examples: int = 100) -> None:
         for member in rule:
             check(member, examples=examples)
         return
-    for count in (examples, _PERSISTENCE * examples):
+    for count in (examples, PERSISTENCE * examples):
         if isinstance(rule, Computed) and _check_computed(rule, count):
             return
         if isinstance(rule, Rule) and _check_equations(rule, count):
@@ -133,18 +88,3 @@ def rule_tests(*sources: object) -> Callable[..., None]:
         method(rule)
 
     return test
-
-
-def uses(rule: Computed, count: int) -> list[tuple[Term, Term]]:
-    """Some of a computed rule's samples, each with what the rule makes of it."""
-    found: dict[tuple[Term, Term], None] = {}
-
-    def collect(sample: Term, lanes: int) -> None:
-        for term in (sample, _with_lanes(sample, lanes)):
-            found.update(dict.fromkeys(_uses_of(rule, term)))
-
-    for examples in (8 * count, 8 * _PERSISTENCE * count):
-        if not found:
-            generating = settings(_settings(examples), phases=[Phase.generate])
-            generating(given(_samples(rule), st.sampled_from(_LANE_COUNTS))(collect))()
-    return list(found)[:: len(found) // count + 1]

@@ -11,10 +11,6 @@ settings.register_profile("long", settings.get_profile("quick"), derandomize=Fal
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
-def pytest_addoption(parser):
-    parser.addoption("--sample", type=int, default=1, metavar="N", help="run the unit tests, and one in N of the rest")
-
-
 def pytest_collection_modifyitems(config, items):
     """A test is in the sample by its name alone, so every run and every worker picks the same ones."""
     kept, dropped = [], []
@@ -32,5 +28,6 @@ def own_cache(tmp_path_factory):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--sample", type=int, default=1, metavar="N", help="run the unit tests, and one in N of the rest")
     parser.addoption("--loops", type=int, default=40, help="how many generated C loops to run through `eqsel cc`")
     parser.addoption("--first-loop", type=int, default=0, help="the seed of the first of them")

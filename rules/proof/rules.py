@@ -138,7 +138,7 @@ def _may_hold(equation: Equation, seconds: float) -> bool:
 
 def _prove_uses(rule: Computed, seconds: float) -> Verdict:
     """A function cannot be proved for every input, so some of its uses are, and the verdict says only that."""
-    from ..testing import uses
+    from ..uses import uses  # Hypothesis is slow to load.
 
     def prove_use(use: tuple[Term, Term], seconds: float) -> Verdict:
         return prove_equation(Equation(*use), seconds, VSCALES[:2])

@@ -19,18 +19,17 @@ from eqsel.terms.types import FLOATS
 from ..assembler import SYMBOL, Statement, UnknownLineError
 from ..frame import Stack
 from ..processor import PACKED, Layout, Snapshot, View
-from ..reader import Reader
 from ..syntax import normal_line
 from .assembler import RiscvAssembler, check_groups, parse
 from .encodings import GENERAL
-from .semantics import SCALAR_HANDLERS, VECTOR_HANDLERS, WHOLE_HANDLERS
+from .semantics import SCALAR_HANDLERS, VECTOR_HANDLERS, WHOLE_HANDLERS, VectorUnit
 
 _GENERAL = [*GENERAL.split(), "t7"]  # The last is the reader's own.
 _ROUNDINGS = "rnu", "rne", "rdn", "rod"
 _NOTE = " under "
 
 
-class RiscvReader(Reader):
+class RiscvReader(VectorUnit):
     assembler, returns, stack, vscales = RiscvAssembler, "ret|jr ra", Stack("sp"), (2, 4)
     reserved = "gp", "tp"
     scalable = r"(?i)^v|vlenb"
@@ -44,9 +43,9 @@ class RiscvReader(Reader):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.type: Type | None = None  # of a whole group, as the vector unit is set
+        self.type = None
         self.length = T.const(0, i64)
-        self.on: Lanes = ()  # for the vector instruction that is running
+        self.on = ()
         self._policies: set[str] = set()
         self.rounding = ""
         self._is_masked = False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from eqsel import terms as T
 from eqsel.targets.riscv.reductions import ON_INTEGERS
@@ -11,13 +10,11 @@ from eqsel.terms import Term, Type, eq, i8, i16, i32, i64, select, sext, ult, ze
 from eqsel.terms.fixed_point import ashr_round, lshr_round
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
+from eqsel.terms.op import Lanes
 from eqsel.terms.predication import reduce_where
 
 from ..assembler import UnknownLineError
-from ..reader import Action, handlers
-
-if TYPE_CHECKING:
-    from .reader import RiscvReader
+from ..reader import Action, Reader, handlers
 
 _FLOATS = {16: T.f16, 32: T.f32, 64: T.f64}
 _SIZES = {"h": 16, "w": 32, "s": 32, "d": 64}
@@ -25,31 +22,43 @@ _ON_FLOATS = {"osum": T.fadd, "min": T.minimumnum, "max": T.maximumnum}
 _WITH_IMMEDIATES = "addiw?|andi|x?ori|sltiu?|s[lr][la]iw?|roriw?|bseti|bclri|binvi|bexti"
 
 
-def _type(m: RiscvReader, bits: int = 0) -> Type:
+class VectorUnit(Reader):
+    """The state of the vector unit, which the reader sets and the instructions here use."""
+
+    type: Type | None  # This is the type of a whole group.
+    length: Term
+    on: Lanes  # These lanes are on in the instruction that is running.
+    rounding: str
+
+    def set_first(self, name: str, value: Term) -> None:
+        raise NotImplementedError
+
+
+def _type(m: VectorUnit, bits: int = 0) -> Type:
     assert m.type is not None
     return m.type.with_bits(bits or m.type.bits)
 
 
-def _on(m: RiscvReader) -> Term:
+def _on(m: VectorUnit) -> Term:
     return m.named(m.on, _type(m, 1))
 
 
-def _steps(m: RiscvReader) -> Term:
+def _steps(m: VectorUnit) -> Term:
     return T.step_vector(_type(m, 64))
 
 
-def _number(m: RiscvReader, operand: str) -> Term:
+def _number(m: VectorUnit, operand: str) -> Term:
     return T.splat(m.get(operand, i64), _type(m, 64))
 
 
-def _addresses(m: RiscvReader, kind: str, bits: int, fields: int, base: str, last: str | None) -> Term:
+def _addresses(m: VectorUnit, kind: str, bits: int, fields: int, base: str, last: str | None) -> Term:
     if "x" in kind:
         return _number(m, base) + resize(m.get(str(last), _type(m, bits)), i64)
     return _number(m, base) + _steps(m) * _number(m, last or str(fields * bits // 8))
 
 
 def _accessed(
-    m: RiscvReader, way: str, kind: str, count: str | None, width: str, name: str, base: str, last: str | None
+    m: VectorUnit, way: str, kind: str, count: str | None, width: str, name: str, base: str, last: str | None
 ) -> None:
     type_, fields = _type(m, 0 if "x" in kind else int(width)), int(count or 1)
     addresses = _addresses(m, kind, int(width), fields, base, last)
@@ -62,7 +71,7 @@ def _accessed(
             m.store(T.scatter(m.state(), places, m.get(register, type_), _on(m), align=m.alignment(type_.bits)))
 
 
-def _mask_accessed(m: RiscvReader, way: str, name: str, base: str) -> None:
+def _mask_accessed(m: VectorUnit, way: str, name: str, base: str) -> None:
     """Whole bytes, as many as the length needs."""
     type_ = i8.with_lanes(-(-len(m.on) // 8))
     on = T.lanes_below(T.lshr(m.named([m.length], i64) + 7, 3), type_.with_bits(1))
@@ -73,11 +82,11 @@ def _mask_accessed(m: RiscvReader, way: str, name: str, base: str) -> None:
         m.store(T.masked_store(m.state(), m.get(base, i64), m.get(name, type_), on))
 
 
-def _whole(m: RiscvReader, count: str) -> Type:
+def _whole(m: VectorUnit, count: str) -> Type:
     return i64.with_lanes(int(count), True)
 
 
-def _slid(m: RiscvReader, way: str, to: str, source: str, distance: str) -> None:
+def _slid(m: VectorUnit, way: str, to: str, source: str, distance: str) -> None:
     """A slide up leaves the lanes below its distance alone."""
     x, by = m.get(source, _type(m)), _number(m, distance)
     if way == "up":
@@ -86,34 +95,34 @@ def _slid(m: RiscvReader, way: str, to: str, source: str, distance: str) -> None
         m.put(to, T.permute(x, T.uadd_sat(_steps(m), by)))
 
 
-def _slid_one(m: RiscvReader, way: str, to: str, source: str, scalar: str) -> None:
+def _slid_one(m: VectorUnit, way: str, to: str, source: str, scalar: str) -> None:
     x, end = m.get(source, _type(m)), T.const(0, i64) if way == "up" else m.named([m.length], i64) - 1
     moved = T.permute(x, _steps(m) + (-1 if way == "up" else 1))
     m.put(to, select(eq(_steps(m), T.splat(end, _type(m, 64))), T.splat(m.get(scalar, x.type.element), x.type), moved))
 
 
-def _reduced(m: RiscvReader, widens: str, name: str, to: str, source: str, start: str) -> None:
+def _reduced(m: VectorUnit, widens: str, name: str, to: str, source: str, start: str) -> None:
     x = m.get(source, _type(m))
     x = (zext if name == "sumu" else sext)(x, x.type.with_bits(2 * x.type.bits)) if widens else x
     by = T.add if widens else {each: op for op, each in ON_INTEGERS.items()}[name]
     m.set_first(to, reduce_where(_on(m), x, m.get(start, x.type.element), by=by))
 
 
-def _reduced_floats(m: RiscvReader, name: str, to: str, source: str, start: str) -> None:
+def _reduced_floats(m: VectorUnit, name: str, to: str, source: str, start: str) -> None:
     type_ = _type(m).with_element(_FLOATS[_type(m).bits])
     m.set_first(to, reduce_where(_on(m), m.get(source, type_), m.get(start, type_.element), by=_ON_FLOATS[name]))
 
 
-def _set_bits(m: RiscvReader, source: str) -> list[Term]:
+def _set_bits(m: VectorUnit, source: str) -> list[Term]:
     return [T.extract_element(m.get(source, _type(m, 1)) & _on(m), lane) for lane in range(len(m.on))]
 
 
-def _first(m: RiscvReader, _: str, source: str) -> Term:
+def _first(m: VectorUnit, _: str, source: str) -> Term:
     places = reversed(list(enumerate(_set_bits(m, source))))
     return reduce(lambda later, each: select(each[1], T.const(each[0], i64), later), places, T.const(-1, i64))
 
 
-def _running(m: RiscvReader, kind: str, to: str, source: str) -> None:
+def _running(m: VectorUnit, kind: str, to: str, source: str) -> None:
     """Each lane tells of the set bits before it."""
     type_, lanes = _type(m, 0 if kind == "iota" else 1), list[Term]()
     seen = T.const(0, type_.element)
@@ -124,7 +133,7 @@ def _running(m: RiscvReader, kind: str, to: str, source: str) -> None:
     m.put(to, m.named(lanes, type_))
 
 
-def _compressed(m: RiscvReader, to: str, source: str, mask: str) -> None:
+def _compressed(m: VectorUnit, to: str, source: str, mask: str) -> None:
     x, count = m.get(source, _type(m)), T.const(0, i16)
     result = m.named(m.side.unpacked(m.guess(x.type.size * m.vscale), x.type), x.type)
     for lane, bit in enumerate(_set_bits(m, mask)):
@@ -136,11 +145,11 @@ def _compressed(m: RiscvReader, to: str, source: str, mask: str) -> None:
     m.put(to, result)
 
 
-def _second(m: RiscvReader, kind: str, operand: str, type_: Type) -> Term:
+def _second(m: VectorUnit, kind: str, operand: str, type_: Type) -> Term:
     return m.get(operand, type_) if kind == "v" else T.splat(m.get(operand, type_.element), type_)
 
 
-def _narrowed(m: RiscvReader, name: str, kind: str, to: str, source: str, amount: str) -> None:
+def _narrowed(m: VectorUnit, name: str, kind: str, to: str, source: str, amount: str) -> None:
     x, narrow = m.get(source, _type(m, 2 * _type(m).bits)), _type(m)
     by, is_signed = zext(_second(m, kind, amount, narrow), x.type) & x.type.bits - 1, name in ("sra", "clip")
     shifted = (T.ashr if is_signed else T.lshr)(x, by)
@@ -152,7 +161,7 @@ def _narrowed(m: RiscvReader, name: str, kind: str, to: str, source: str, amount
     return m.put(to, (T.truncate_ssat_s if is_signed else T.truncate_usat_u)(rounded.get(m.rounding, x), narrow))
 
 
-def _any_bits(m: RiscvReader, _: str, source: str) -> Term:
+def _any_bits(m: VectorUnit, _: str, source: str) -> Term:
     return sext(T.ne(m.get(source, i8.with_lanes(8)), 0), i8)
 
 
