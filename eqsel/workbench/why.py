@@ -69,7 +69,7 @@ class Explanation:
         lines += [f"cost: {self.cost}", f"bottleneck: {self.bottleneck}"]
         lines += [f"policy: {name} is preferred, and counts as one cycle in selection" for name in self.preferred]
         if other := self.runner_up:
-            title = "tie" if other.is_tie else "runner-up"
+            title = "runner-up and a tie" if other.is_tie else "runner-up"
             lines += [f"{title}, {other.origin}: {other.cost}", *self._difference(other)]
         else:
             lines += ["runner-up: no other code was found"]
