@@ -11,6 +11,7 @@ from pathlib import Path
 from suites import KERNELS, PROFILES, files_for
 
 from eqsel import UnsupportedError, optimize, read_llvm
+from eqsel.targets import find_target
 
 if __name__ == "__main__":
     compiled = 0
@@ -20,5 +21,6 @@ if __name__ == "__main__":
             for name in module:
                 with suppress(UnsupportedError):
                     compiled += bool(optimize(module[name], profile).assembly())
+        find_target(profile).clear_caches()
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
         print(f"{compiled:,} functions, up to {profile}: {peak} MB", flush=True)

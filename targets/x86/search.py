@@ -1,17 +1,17 @@
 """Finds the cheapest sequences for a map of bytes: one instruction if there is one, or else the best of its splits."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, lru_cache, partial
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 
-from eqsel.rules.cost_model import CostModel
 from eqsel.terms import Term
 
+from .. import find_target
 from ..costs import Usage, total
 from ..instruction import PLACEHOLDER
+from ..target import Target
 from . import splits
-from .costs import costs
 from .encodings import legacy_line
 from .features import Cpu, cpu_named
 from .matching import SIZES, constant, index, single_steps
@@ -91,8 +91,8 @@ def _is_mirror_image(a: Plan, b: Plan) -> bool:
 
 
 class Search:
-    def __init__(self, cpu: Cpu, costs: Callable[[str], Usage], model: CostModel) -> None:
-        self.cpu, self._costs, self._model = cpu, costs, model
+    def __init__(self, profile: str) -> None:
+        self.cpu, self._profile = cpu_named(profile), profile
         self._usage, self._price = partial(_usage, self), partial(_price, self)
         self._solved, self.price, self.plans = (
             partial(_solved, self),
@@ -102,6 +102,11 @@ class Search:
 
     # Costs
 
+    @cached_property
+    def _target(self) -> Target:
+        """The search is made before its target, which has the costs."""
+        return find_target(self._profile)
+
     def _line(self, part: Step | Term) -> Encoding:
         if isinstance(part, Step):
             return part.encodings[0]
@@ -109,14 +114,14 @@ class Search:
         return Encoding("vpxor $d:x, $d:x, $d:x" if part.value == 0 else load)
 
     def _usage_of(self, encoding: Encoding) -> Usage:
-        return self._costs(sample_line(self.cpu, encoding.syntax))
+        return self._target.costs(sample_line(self.cpu, encoding.syntax))
 
     def _price_of(self, encoding: Encoding) -> float:
         overwrites = encoding.tied or ("avx2" not in self.cpu and legacy_line(encoding.syntax)[1])
-        extra = self._model.tied_shuffle if overwrites else 0
+        extra = self._target.cost_model.tied_shuffle if overwrites else 0
         if encoding.syntax.startswith(("vperm", "vshufi")):
-            extra += self._model.across_blocks
-        return self._model.price(dict(self._usage(encoding).pressure)) + extra
+            extra += self._target.cost_model.across_blocks
+        return self._target.cost_model.price(dict(self._usage(encoding).pressure)) + extra
 
     def _lines(self, plan: Plan) -> list[Encoding]:
         return [] if isinstance(plan, int) else list(map(self._line, plan.parts if isinstance(plan, Step) else [plan]))
@@ -151,7 +156,9 @@ class Search:
             if sum(least) > limit:
                 return None
             solved.append(self._solved(renumbered, effort) if isinstance(part, tuple) else part)
-            least[place] = self.price(solved[-1]) * (self._model.shared_control if solved[-1] in solved[:-1] else 1)
+            least[place] = self.price(solved[-1]) * (
+                self._target.cost_model.shared_control if solved[-1] in solved[:-1] else 1
+            )
         if sum(least) > limit:
             return None
         outer, *inner = (plugged(plan, dict(enumerate(part[1]))) for plan, part in zip(solved, parts, strict=True))
@@ -253,4 +260,4 @@ _plans = lru_cache(1 << 11)(Search._plans_of)
 @cache
 def search_for(profile: str) -> Search:
     """A search is found by its profile's name, so that the rule that uses it can be pickled."""
-    return Search(cpu_named(profile), costs(profile, cpu_named(profile)), CostModel())
+    return Search(profile)
