@@ -10,7 +10,7 @@ from eqsel.rules.vectorise.plans import Plan
 from eqsel.rules.vectorise.sums import low_bits
 from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, total
-from eqsel.terms import Function, Parameter, Term, i8, i16, memory, sext, var, zext
+from eqsel.terms import Function, Parameter, Term, from_bits, i8, i16, memory, sext, ule, var, zext
 from eqsel.terms.term import CONST, VAR, substitute, variables, walk
 
 from ..llvm_baseline.listing import Load
@@ -76,6 +76,13 @@ def _narrowest(term: Term, name: str) -> tuple[Term, Term, Term]:
     return var(name, term.type), term, var(name, term.type)
 
 
+def _range(term: Term, stand_in: Term) -> Term | None:
+    """Returns what is known of a narrowed invariant beyond its type."""
+    most = PlainView().facts(term).umax
+    is_news = stand_in.op is zext and most < stand_in.args[0].type.max_unsigned
+    return ule(stand_in.args[0], from_bits(most, stand_in.args[0].type)) if is_news else None
+
+
 def _part(roots: Sequence[Term], varying: Set[Term], target: Target, select: Selector) -> Part:
     """LLVM computes the invariant scalars. Parameters are named by their order, so equal work is found in the cache."""
     given: set[Term] = set()
@@ -90,7 +97,9 @@ def _part(roots: Sequence[Term], varying: Set[Term], target: Target, select: Sel
     triples = [_narrowest(term, f"p{number}") for number, term in enumerate(inputs)]
     results = substitute(roots, {term: stand_in for term, (_, _, stand_in) in zip(inputs, triples, strict=True)})
     parameters = tuple(Parameter(parameter) for parameter, _, _ in triples)
-    function = Function("body", parameters, tuple(result for result in results if result is not memory))
+    ranges = [_range(term, stand_in) for term, (_, _, stand_in) in zip(inputs, triples, strict=True)]
+    known = tuple(condition for condition in ranges if condition is not None)
+    function = Function("body", parameters, tuple(one for one in results if one is not memory), assumptions=known)
     invariant = [parameter for term, (parameter, _, _) in zip(inputs, triples, strict=True) if term in given]
     return Part([argument for _, argument, _ in triples], select(function, target, invariant))
 

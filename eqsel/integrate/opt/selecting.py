@@ -65,7 +65,9 @@ class Selector:
         variables = [parameter.variable for parameter in function.parameters]
         places = None if invariant is None else [variable in invariant for variable in variables]
         described = [(variable.name, str(variable.type)) for variable in variables]
-        key = self.cache.key(repr((target.name, self.options, described, places)), to_text(*function.results))
+        key = self.cache.key(
+            repr((target.name, self.options, described, places, function.assumptions)), to_text(*function.results)
+        )
         if (found := self.cache.get(key)) is not None:
             return Selected(*json.loads(found))
         selected = self._selected(function, target, invariant)

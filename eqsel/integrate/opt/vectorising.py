@@ -14,6 +14,7 @@ from eqsel.rules.vectorise.flattening import flattened
 from eqsel.rules.vectorise.iteration import Iteration, analysed
 from eqsel.rules.vectorise.plans import FEWEST_LANES, Plan, plans
 from eqsel.rules.vectorise.reductions import classified
+from eqsel.rules.vectorise.speculation import with_narrow_invariants
 from eqsel.terms import UnsupportedError
 
 from ..ir import flow
@@ -29,6 +30,7 @@ from .versioning import Choice, check_writable, versioned
 
 _LEAST_GAIN = {"loop": 1.15, "block": 1.3}  # on average over the models, as less is within their error
 _LEAST_ON_EACH = 1.05
+_WORTH_A_GUESS = 1.3  # the further gain for which a body may rest on a guess, which loses all where it is wrong
 _TRIPS = 256  # that a loop is taken to have where that is not known
 
 # Selection takes most of the time, so these decide which plans get it. Sizes are in estimated instructions.
@@ -77,22 +79,35 @@ def _promising(ranked: Sequence[Plan], to_beat: float, machine: Machine, select:
             yield body
 
 
+def _winner(
+    iteration: Iteration, theirs: Sequence[float], margin: float, machine: Machine, select: Selector
+) -> tuple[float, Body] | None:
+    """Returns the greatest gain over LLVM's cycles on each model that reaches the margin, with its body."""
+    ranked, winners = sorted(plans(iteration, machine.register), key=_estimate), []
+    for body in _promising(ranked, theirs[0] / margin, machine, select):
+        gains = [rival / own for rival, own in zip(theirs, _cycles(body, machine), strict=True)]
+        if min(gains) >= _LEAST_ON_EACH and (gain := geometric_mean(gains)) >= margin:
+            winners.append((gain, body))
+    return max(winners, key=lambda winner: winner[0], default=None)
+
+
 def _best(select: Selector, machine: Machine, subject: _Subject) -> tuple[Body, int]:
     """Returns a body that beats LLVM's code and the fewest iterations for which it does, or raises UnsupportedError."""
     cut, iteration, baseline = subject
     chain = estimate.recurrence(iteration.states) if baseline.factor == 1 else 0
     theirs = [max(load.cycles, chain) * cut.trips for load in baseline.loads]
     margin = _LEAST_GAIN["block" if iteration.repeats is None else "loop"]
-    winners = []
+    winner = None
     if cut.is_loop or baseline.factor == 1:  # assembly in a block would stop LLVM from vectorising the loop around it
-        ranked = sorted(plans(iteration, machine.register), key=_estimate)
-        for body in _promising(ranked, theirs[0] / margin, machine, select):
-            gains = [rival / own for rival, own in zip(theirs, _cycles(body, machine), strict=True)]
-            if min(gains) >= _LEAST_ON_EACH and (gain := geometric_mean(gains)) >= margin:
-                winners.append((gain, body))
-    if not winners:
+        winner = _winner(iteration, theirs, margin, machine, select)
+    if guessed := with_narrow_invariants(iteration):
+        with suppress(UnsupportedError):
+            winner = (
+                _winner(guessed, theirs, winner[0] * _WORTH_A_GUESS if winner else margin, machine, select) or winner
+            )
+    if winner is None:
         raise UnsupportedError(f"LLVM's code is about as fast, at {theirs[0] / cut.trips:.2f} cycles")
-    _, body = max(winners, key=lambda winner: winner[0])
+    _, body = winner
     if not body.plan.is_right():
         raise UnsupportedError("its packed form could not be shown to be the same")
     ours = [body.load(model).cycles / body.plan.count for model in machine.models]
