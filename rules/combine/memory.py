@@ -112,8 +112,8 @@ _WINDOW = 16  # bytes, within which one instruction moves them in any order
 
 def _loads(draw: Draws) -> Term:
     base, element = samples.ADDRESS, draw.one_of((i8, i16))
-    lanes, step = 128 // element.bits, element.bits // 8
-    a, b = (load(memory, advance(base, at * step), element.with_lanes(lanes)) for at in (0, draw.one_of((1, 3, lanes))))
+    lanes = 128 // element.bits
+    a, b = (load(memory, advance(base, at), element.with_lanes(lanes)) for at in (0, draw.one_of((2, 3, 6, 16))))
     zipped = shuffle(a, b, mask=[at % 2 * lanes + at // 2 for at in range(2 * lanes)])
     long = load(memory, base, element.with_lanes(3 * lanes))
     filled = shuffle(
@@ -145,7 +145,7 @@ def each_block_comes_from_one_load(term: Term, view: View) -> Iterator[Term]:
     loads = {arg: each for arg, each in found.items() if each is not None and size in (1, 2, 4)}
     places = {arg: base_and_offset(each.args[1]) for arg, each in loads.items()}
     origins = {(each.args[0], places[arg][0]) for arg, each in loads.items()}
-    if len(loads) < len(found) or len(origins) != 1:
+    if len(loads) < len(found) or len(origins) != 1 or len({offset % size for _, offset in places.values()}) > 1:
         return
     ((state, base),), count = origins, _WINDOW // size
     spans = [range(offset, offset + arg.type.size // 8) for arg, (_, offset) in places.items()]

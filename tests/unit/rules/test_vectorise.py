@@ -101,3 +101,11 @@ def test_count_of_iterations_is_never_too_high(op, step):
         holds = [evaluate(op(value, limit), value=(first + step * at) % 256, limit=last) for at in range(found + 1)]
         assert all(holds[:-1])
         assert not holds[-1] or (first, last) != (0, 9)
+
+
+def test_words_loaded_at_odd_distances_keep_their_places():
+    """Packing gives such shuffles for 24-bit samples."""
+    even, odd = (load(memory, source + offset, t.vec(16, t.i16)) for offset in (0, 3))
+    words = zext(t.shuffle(even, odd, mask=[3 * (lane // 2) + 16 * (lane % 2) for lane in range(8)]), i32)
+    values = {"source": 0, "memory": {0: bytes(range(40))}}
+    assert optimize(words, "x86-64-v3", loop=True).evaluate(**values) == evaluate(words, **values)
