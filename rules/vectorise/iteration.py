@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from eqsel import terms as t
@@ -18,7 +19,7 @@ from .loop import Carried, Loop, Origin, comparison, repetitions, replaced
 from .sums import Sum, as_sum, low_bits, refolded, simplified
 from .unswitching import unswitched
 
-_MOST_STREAMS = 24
+_MOST_STREAMS, _MOST_TABLE_PARTS = 24, 4
 _LONGEST_EXTENDED = 1 << 31  # iterations, so that a 32-bit step cannot overflow 64 bits
 _ZERO = from_bits(0, i64)
 
@@ -51,6 +52,7 @@ class Iteration:
     streams: Mapping[Term, Stream]  # by pointer
     accesses: Sequence[Access]  # in the source's order
     hoisted: Mapping[Term, Term]  # the load for which each new invariant variable stands
+    cells: Mapping[Term, Term]  # the fixed address for which each new carried variable stands
     repetitions: Term  # of the back edge, at least
     conditions: Sequence[Term]  # on which the addresses are as the streams say
     longest_gap: int
@@ -69,15 +71,29 @@ def _as_permutation(lookup: Term) -> Term:
     index = Sum({atom: weight // size for atom, weight in weights.items()}, constant // size).term(i64)
     count = min(len(table) // size, PlainView().facts(index).umax + 1)
     lanes = [int.from_bytes(table[place * size :][:size], "little") for place in range(count)]
+    longest = (16 if size <= 2 else 32) // size  # what one instruction permutes on most targets
+    if count > _MOST_TABLE_PARTS * longest:
+        raise UnsupportedError("it reads a long table")
     lanes += [0] * (max(power_of_two_above(count), 2) - count)
-    vector = from_bits(lanes, type_.with_lanes(len(lanes)))
-    return t.extract_element(vector, low_bits(index, type_.with_bits(type_.bits)))
+
+    def read(entries: Sequence[int], narrow: Term) -> Term:
+        half = len(entries) // 2
+        if len(entries) > longest:
+            return t.select(t.eq(narrow & half, 0), read(entries[:half], narrow), read(entries[half:], narrow))
+        within = narrow & len(entries) - 1 if len(entries) < len(lanes) else narrow
+        return t.extract_element(from_bits(entries, type_.with_lanes(len(entries))), within)
+
+    return read(lanes, low_bits(index, type_.with_bits(type_.bits)))
 
 
 class _Analysis:
-    def __init__(self, loop: Loop) -> None:
+    """A cell is a fixed place that the loop stores to, given as a load. It is carried as a variable instead."""
+
+    def __init__(self, loop: Loop, cells: Sequence[Term]) -> None:
         self._loop = loop
-        self.varying = {carried.variable for carried in loop.carried}
+        self.cells = {cell: var(f"cell{number}", cell.type) for number, cell in enumerate(cells)}
+        self.contents = {memory: dict(self.cells)}  # of the cells, in each state of memory
+        self.varying = {*(carried.variable for carried in loop.carried), *self.cells.values()}
         self.inductions: dict[Term, tuple[Term, Term]] = {}
         self.streams: dict[tuple[frozenset[object], ...], Stream] = {}
         self.accesses: list[tuple[float, Access]] = []
@@ -165,17 +181,19 @@ class _Analysis:
         type_, is_store, time = accessed_type(term), term.type is mem, self._times[term.args[0]]
         self.accesses.append((time + 0.5 * is_store, Access(stream, offset, type_.bits // 8, is_store)))
         if is_store:
-            self._times[term] = time + 1
+            self._times[term], self.contents[term] = time + 1, self.contents[term.args[0]]
         if self._loop.repeats is None or stream.step is not _ZERO:
             return node(term.op, term.type, (state, advance(stream.pointer, offset), *rest), (1,))
-        if is_store:
-            raise UnsupportedError("it stores to one address in every iteration")
         if time and any(below in self.hoisted.values() for below in walk([address])):
             raise UnsupportedError("it follows a pointer that a store may have changed")
         loaded = t.load(memory, advance(stream.start, offset), type_)
-        if term.op is MASKED_LOAD and loaded not in self.hoisted:
-            raise UnsupportedError("it loads from a fixed address, but only on a condition")
-        return self.hoisted.setdefault(loaded, var(f"loaded{len(self.hoisted)}", type_))
+        if term.op is MASKED_STORE or (term.op is MASKED_LOAD and loaded not in self.hoisted):
+            raise UnsupportedError("it accesses a fixed address, but only on a condition")
+        first = self.hoisted.setdefault(loaded, var(f"loaded{len(self.hoisted)}", type_))
+        if is_store:
+            self.contents[term] = self.contents[term] | {loaded: rest[0]}
+            return state
+        return self.contents[term.args[0]].get(loaded, first)
 
     def _as_byte(self, factor: Term) -> Term:
         """Shows a factor to be an extended byte where its range allows, as a dot product needs it."""
@@ -217,12 +235,27 @@ class _Analysis:
         return found
 
 
-def analysed(loop: Loop) -> Iteration:
-    loop, assumed = unswitched(loop)
-    analysis = _Analysis(loop)
+def _rewritten(loop: Loop, cells: Sequence[Term]) -> _Analysis:
+    analysis = _Analysis(loop, cells)
     ending = [] if loop.repeats is None else [loop.repeats]
     for term in walk([loop.memory, *(carried.next for carried in loop.carried), *ending, *loop.outputs]):
         analysis.rewrite(term)
+    stored = list(analysis.contents[loop.memory])
+    if len(stored) > len(cells):  # the loads before the first store to a cell were taken to be invariant
+        return _rewritten(loop, stored)
+    fixed = {access for _, access in analysis.accesses if access.stream.step is _ZERO}
+    for store, other in product(fixed if cells else (), repeat=2):
+        is_overlap = store.offset < other.offset + other.size and other.offset < store.offset + store.size
+        if store.is_store and store.stream == other.stream and is_overlap and store[1:3] != other[1:3]:
+            raise UnsupportedError("it accesses part of a value that it has stored")
+    if len({(loaded.args[1], loaded.type.bits) for loaded in analysis.hoisted}) < len(analysis.hoisted) and cells:
+        raise UnsupportedError("it accesses one address as two types")
+    return analysis
+
+
+def analysed(loop: Loop) -> Iteration:
+    loop, assumed = unswitched(loop)
+    analysis = _rewritten(loop, ())
     analysis.find_inductions()
     new, count, repeats = analysis.rewritten, _ZERO, None
     if loop.repeats is not None:
@@ -235,16 +268,19 @@ def analysed(loop: Loop) -> Iteration:
         if test is None or not sides:
             raise UnsupportedError("its number of iterations is not known when it starts")
         count = repetitions(test[0], *sides)
-    states = [carried for carried in loop.carried if carried.variable not in analysis.inductions]
+    states = [one._replace(next=new[one.next]) for one in loop.carried if one.variable not in analysis.inductions]
+    for cell, variable in analysis.cells.items():
+        states.append(Carried(variable, analysis.hoisted[cell], analysis.contents[loop.memory][cell]))
     return Iteration(
         new[loop.memory],
         [new[output] for output in loop.outputs],
         repeats,
         analysis.inductions,
-        [carried._replace(next=new[carried.next]) for carried in states],
+        states,
         {stream.pointer: stream for stream in analysis.streams.values()},
         [access for _, access in sorted(analysis.accesses, key=lambda pair: pair[0])],
         {variable: loaded for loaded, variable in analysis.hoisted.items()},
+        {variable: cell.args[1] for cell, variable in analysis.cells.items()},
         count,
         [*assumed, *analysis.conditions(count)],
         loop.longest_gap,

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Mapping, Sequence
+from itertools import chain
 
 from eqsel.terms import Term
 from eqsel.terms.access import LOAD, MASKED_LOAD, base_and_offset
@@ -26,7 +27,7 @@ class Likeness:
         self._bases = {base: number for number, base in enumerate(unrolled.streams)}
         self._terms = walk([*unrolled.delayed.values(), *roots])
         self._uses = Counter(operand for term in self._terms for operand in term.args)
-        self._uses.update([*unrolled.finals.values(), *unrolled.finals, *unrolled.finals])
+        self._uses.update([*chain(*unrolled.values), *unrolled.delayed, *unrolled.delayed])
         self._measures: tuple[dict[Term, int], ...] = {}, {}, {}
         self.invariant: set[Term] = set()
         self.position: dict[Term, tuple[int, int]] = {}  # of the first load below it

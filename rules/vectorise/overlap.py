@@ -88,7 +88,8 @@ def safety(iteration: Iteration, count: int) -> list[Term]:
     for first, second in combinations(streams, 2):
         if (first not in writers and second not in writers) or not _may_alias(first, second):
             continue
-        if first.step is second.step and first.step.value is not None:
+        is_hoisted = iteration.repeats is not None and first.step.value == 0
+        if first.step is second.step and first.step.value is not None and not is_hoisted:
             conditions.append(_in_step(iteration, first, second, count))
         else:
             conditions.append(_apart(streams[first], streams[second], iteration.repetitions))

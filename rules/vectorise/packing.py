@@ -97,7 +97,7 @@ class Packer:
         """Packs each group by itself, unless its lanes are there already, and shuffles the lanes out of them."""
         found: dict[Term, Lane] = {}
         for group in groups:
-            if all(term in self.homes and self.likeness.depth[term] > _SHALLOW for term in group):
+            if all(term in self.homes and (self.likeness.depth[term] > _SHALLOW or term.op is VAR) for term in group):
                 found |= {term: self.homes[term] for term in group}
             else:
                 source = self.pack(tuple(group)) if len(group) > 1 else self.scalar(group[0])
@@ -140,7 +140,9 @@ class Packer:
             found = widened(distinct, first.type, self._readable, self._further)
             return gathered([None if lane is None else found[lane] for lane in lanes])
         is_deep = max(likeness.depth[term] for term in distinct) > _SHALLOW
-        if all(term in self.homes for term in distinct) and (is_deep or first.op in (VAR, MASKED_LOAD)):
+        if all(term in self.homes for term in distinct) and (
+            is_deep or first.op is MASKED_LOAD or any(term.op is VAR for term in distinct)
+        ):
             return gathered([None if lane is None else self.homes[lane] for lane in lanes])
         if is_deep and len(distinct) <= sum(lane is not None for lane in lanes) // 2 and self._order != "memory":
             return self._joined(lanes, [distinct])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from functools import reduce as fold_left
 from itertools import chain
@@ -67,7 +67,7 @@ class Plan:
     def instructions(self) -> float:
         """Estimates those of the whole body."""
         roots = self.sketch or self.roots
-        varying = variables(roots) if self.iteration.repeats is None else {*self.varying, *self.lanes.values()}
+        varying = variables(roots) if self.iteration.repeats is None else self.varying
         return estimate.instructions(roots, varying, self.register) + self.summing
 
     def is_right(self) -> bool:
@@ -104,6 +104,7 @@ def _packers(
 ) -> Iterator[Packer]:
     stored = [term for written in body.stores.values() for term in written]
     varying = {*iteration.streams, *iteration.inductions, *(state.variable for state in iteration.states), t.memory}
+    varying |= set(body.delayed)
     likeness = Likeness([*stored, *roots], body, varying)
     further = body.readable if iteration.repetitions.value is not None else body.readable_ahead
     for order in get_args(Order):
@@ -149,7 +150,7 @@ def _with_reductions(packer: Packer, output: Term, claims: list[Claim]) -> Term:
 
 
 def _of_block(iteration: Iteration, register: int) -> Iterator[Plan]:
-    body = unrolled(iteration, 1, iteration.outputs, {})
+    body = unrolled(iteration, 1, iteration.outputs)
     scalars = [value for (value,) in body.values]
     for packer in _packers(iteration, body, scalars):
         with suppress(UnsupportedError):
@@ -164,12 +165,18 @@ def _accumulating(
 ) -> Iterator[Plan]:
     """Yields a plan for each shape that the sums' accumulators can have."""
     count, claims = body.count, list[Claim]()
+    fixed: dict[Term, Accumulated] = {}
+    held = {}
+    for delay, lanes in zip(states.delays, body.values[len(body.values) - len(states.delays) :], strict=True):
+        claims.append((vector := packer.pack(tuple(lanes)), lanes))
+        passed, result = delay.carried(vector)
+        fixed[delay.state.variable] = Accumulated([passed], result)
+        held[delay.held(count)[1]] = t.insert_element(t.from_bits(0, vector.type), delay.core, count - 1)
     final = packed_stores(packer, body, iteration.streams)
     narrowest = min((access.size for access in iteration.accesses if access.stream.step.value != 0), default=4)
-    fixed: dict[Term, Accumulated] = {}
     sums = {}
     accumulating: list[Reduction | LastChoice] = [*states.reductions, *states.choices]
-    for state, lanes in zip(accumulating, body.values, strict=True):
+    for state, lanes in zip(accumulating, body.values, strict=False):
         if isinstance(state, Reduction) and state.op is t.add:
             powers = [pow(state.multiplier, later, 1 << state.variable.type.bits) for later in reversed(range(count))]
             sums[state] = addends(packer, fold_left(t.add, map(scaled, lanes, powers)), claims)
@@ -181,10 +188,6 @@ def _accumulating(
                 fixed[state.variable] = combined(state, vector)
             else:
                 fixed[state.variable] = last_chosen(state, vector, i16 if narrowest <= 2 else i32, iteration.inductions)
-    held = {variable: var(f"{variable.name}_held", variable.type) for variable in body.finals}
-    for variable, value in body.finals.items():
-        claims.append((scalar := packer.scalar(value), [value]))
-        fixed[variable] = Accumulated([Carried(held[variable], variable, scalar)], held[variable])
     shapes = [(bits, group) for bits, group in _SUM_SHAPES if sums and bits >= 8 * narrowest * min(group, 2)]
     sketch = [final, *(one.next for accumulated in fixed.values() for one in accumulated.carried)]
     sketch += [term for parts in sums.values() for pair in parts for term in pair if term is not None]
@@ -199,25 +202,27 @@ def _accumulating(
             registers = sum(max(part.type.count * bits / group / register, 1) for part, _ in parts)
             summing += registers * (1 if bits == 8 * narrowest else 1.6 if group > 1 else 2)
         carried = [one for accumulated in made.values() for one in accumulated.carried]
-        renamed, *nexts = substitute([final, *(one.next for one in carried)], held)
-        carried = [one._replace(next=following) for one, following in zip(carried, nexts, strict=True)]
         results = {variable: accumulated.result for variable, accumulated in made.items()}
         most = min(filter(None, (accumulated.most_bodies for accumulated in made.values())), default=None)
-        lanes_held = {stand_in: variable for variable, stand_in in held.items()}
-        yield Plan(
-            iteration, count, register, renamed, (), carried, results, most, body, claims, lanes_held, sketch, summing
-        )
+        yield Plan(iteration, count, register, final, (), carried, results, most, body, claims, held, sketch, summing)
+        if sums and all(made[state.variable].carried[0].variable.type.bits == 8 for state in sums):
+            return  # nothing is better than counting in bytes
 
 
 def _across_iterations(iteration: Iteration, register: int) -> list[Plan]:
     """Each iteration has lanes of its own. Raises UnsupportedError if every way fails."""
     states, found, failure = classified(iteration), list[Plan](), None
+    narrow = [condition for delay in states.delays for condition in delay.conditions]
+    iteration = replace(iteration, conditions=[*iteration.conditions, *narrow])
     wanted = [reduction.contribution for reduction in states.reductions]
     wanted += [one.condition if one.extreme is None else one.extreme.contribution for one in states.choices]
     size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
     for count in _counts(iteration, register, size):
-        body = unrolled(iteration, count, wanted, {delay.variable: delay.next for delay in states.delays})
-        for packer in _packers(iteration, body, [*chain(*body.values), *body.finals.values()]):
+        if count == 1 and states.delays:
+            continue
+        body = unrolled(iteration, count, wanted, states.delays)
+        homes = {delay.core: (delay.held(count)[1], count - 1) for delay in states.delays}
+        for packer in _packers(iteration, body, list(chain(*body.values)), homes):
             try:
                 found += _accumulating(packer, iteration, states, body, register)
             except UnsupportedError as error:
@@ -232,19 +237,20 @@ def _across_states(iteration: Iteration, register: int) -> Iterator[Plan]:
     states = iteration.states
     if len(states) < FEWEST_LANES or len({state.variable.type for state in states}) > 1:
         return
-    body = unrolled(iteration, 1, (), {state.variable: state.next for state in states})
+    body = unrolled(iteration, 1, [state.next for state in states])
+    nexts = {state.variable: value for state, (value,) in zip(states, body.values, strict=True)}
     vector = var("states", states[0].variable.type.with_lanes(len(states)))
-    likeness = next(_packers(iteration, body, list(body.finals.values()))).likeness
+    likeness = next(_packers(iteration, body, list(nexts.values()))).likeness
 
     def position(variable: Term) -> tuple[int, int]:
         """Orders the lanes as the loads are that the deepest part of their work is on."""
-        atoms = as_sum(body.finals[variable]).weights if variable.type.is_int else [body.finals[variable]]
-        return likeness.position[max(atoms, key=likeness.depth.__getitem__, default=body.finals[variable])]
+        atoms = as_sum(nexts[variable]).weights if variable.type.is_int else [nexts[variable]]
+        return likeness.position[max(atoms, key=likeness.depth.__getitem__, default=nexts[variable])]
 
-    order = sorted(body.finals, key=position)
+    order = sorted(nexts, key=position)
     homes, lanes = (
         {variable: (vector, place) for place, variable in enumerate(order)},
-        [body.finals[one] for one in order],
+        [nexts[one] for one in order],
     )
     packer = next(_packers(iteration, body, lanes, homes))
     following, start = packer.pack(tuple(lanes)), t.concat(*order)

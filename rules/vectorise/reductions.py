@@ -9,6 +9,7 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.term import walk
 from eqsel.terms.vector import REORDERABLE
 
+from .delays import Delay
 from .iteration import Iteration
 from .loop import Carried, comparison
 from .sums import Sum, as_sum
@@ -38,7 +39,7 @@ class LastChoice(NamedTuple):
 class States(NamedTuple):
     reductions: Sequence[Reduction]
     choices: Sequence[LastChoice]
-    delays: Sequence[Carried]  # which only pass a value on to the next iteration
+    delays: Sequence[Delay]  # each after those that it needs
 
 
 def identity(op: LaneOp, type_: Type) -> Term:
@@ -138,4 +139,4 @@ def classified(iteration: Iteration) -> States:
     used += [choice.condition for choice in choices if choice.extreme is None]
     if not {state.variable for state in rest}.isdisjoint(walk(used)):
         raise UnsupportedError(_SERIAL)
-    return States(reductions, choices, delays)
+    return States(reductions, choices, list(map(Delay.of, delays)))

@@ -15,6 +15,7 @@ from eqsel.terms import Term, Type, UnsupportedError, const, from_bits, i1, i64,
 from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, advance, base_and_offset
 from eqsel.terms.term import CONST, fold, walk
 
+from .delays import Delay
 from .iteration import Iteration
 from .sums import refolded, simplified
 
@@ -37,9 +38,8 @@ Spans = Mapping[Term, Sequence[range]]
 class Unrolled:
     count: int
     stores: Mapping[tuple[Term, int], Written]  # by base address and offset
-    values: Sequence[Sequence[Term]]  # for each term that was asked for, its value in each iteration
-    finals: Mapping[Term, Term]  # of the variables that were followed
-    delayed: Mapping[Term, Term]  # for each variable that only passes on a value, that value in the first iteration
+    values: Sequence[Sequence[Term]]  # of each term that was asked for, and then each delay, in each iteration
+    delayed: Mapping[Term, Term]  # for each delay's core, the value that it takes from the first iteration
     counters: Mapping[Term, Term]  # the terms that stand for an induction in some iteration, each with that induction
     streams: Mapping[Term, Term]  # the stream's pointer for each base address
     readable: Spans
@@ -172,9 +172,10 @@ def _fields_before(iteration: Iteration, steps: Sequence[Term], certain: Sequenc
                 yield pointer, offset, size
 
 
-def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed: Mapping[Term, Term]) -> Unrolled:
-    """Each followed variable takes the value of its term from the iteration before."""
-    steps = walk([iteration.memory, *wanted, *followed.values()])
+def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], delays: Sequence[Delay] = ()) -> Unrolled:
+    """The other carried variables keep their values, so the wanted terms must not need them after one iteration."""
+    wanted = [*wanted, *(delay.value for delay in delays)]
+    steps = walk([iteration.memory, *wanted, *(delay.state.next for delay in delays)])
     places, certain = _places(iteration, count), _certain(steps)
     certain += list(_fields_before(iteration, steps, certain))
     for pointer, stream in iteration.streams.items():
@@ -184,8 +185,8 @@ def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed:
     touched = [[(at[pointer][0], at[pointer][1] + offset, size) for pointer, offset, size in certain] for at in places]
     readable = _spans(chain(*touched[:-1]), iteration.longest_gap)
     state, counters = _Memory(readable), {}
-    current = {variable: variable for variable in followed}
-    rows, delayed = [], {}
+    current = {delay.state.variable: delay.extended(delay.core) for delay in delays}
+    rows = []
     for number, place in enumerate(places[:-1]):
         state.iteration_start = state.time
         values, times = dict(current), {memory: state.time}
@@ -209,15 +210,12 @@ def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], followed:
             elif term not in current:
                 values[term] = refolded(term, [values[operand] for operand in term.args])
         rows.append([values[term] for term in wanted])
-        current = {variable: values[following] for variable, following in followed.items()}
-        if not number:
-            delayed = {one: value for one, value in current.items() if followed.keys().isdisjoint(walk([value]))}
+        current = {delay.state.variable: values[delay.state.next] for delay in delays}
     return Unrolled(
         count,
         {address: history[-1][1] for address, history in state.history.items()},
         list(zip(*rows, strict=True)),
-        current,
-        delayed,
+        {delay.core: rows[0][wanted.index(delay.value)] for delay in delays},
         counters,
         {base: pointer for place in places for pointer, (base, _) in place.items()},
         readable,

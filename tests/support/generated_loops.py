@@ -13,6 +13,8 @@ PRELUDE = """#include <stdint.h>
 static inline uint32_t lesser(int32_t a, int32_t b) { return a < b ? a : b; }
 static inline uint32_t greater(int32_t a, int32_t b) { return a > b ? a : b; }
 static inline uint32_t distance(uint32_t x) { return S(x) < 0 ? -x : x; }
+static inline uint32_t word(const void *p) { uint16_t x; __builtin_memcpy(&x, p, 2); return x; }
+static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 static const uint8_t bytes[16] = {3, 141, 59, 26, 53, 58, 97, 93, 238, 46, 26, 43, 38, 32, 79, 250};
 static const int32_t words[8] = {-7, 1 << 20, 5, 0, 99, -1, 1234, 8};
 """
@@ -86,6 +88,11 @@ class _Loop:
         index = "(n - 1 - i)" if self.backwards[array] else "i"
         return f"a{array}[{index} * {'stride' if step < 0 else step} + {offset}{' + stride' if row else ''}]"
 
+    def unaligned(self) -> str:
+        """Reads two elements' worth or less of an input as one 16-bit word."""
+        self.element(2, 2)
+        return f"word(&{self.element(2, self.random.randrange(2))})"
+
     def condition(self) -> str:
         test = self.random.choice(["S({}) < S({})", "{} >= {}", "({} & 3) == ({} & 1)", "S({}) > S({} & 63)"])
         return test.format(self.value(1), self.value(0))
@@ -94,6 +101,8 @@ class _Loop:
         random = self.random
         if depth == 0:
             kind = random.random()
+            if kind < 0.05:
+                return self.unaligned()
             if kind < 0.7:
                 return f"U({self.element(random.choice([2, 2, 2, 3, 3, 0]))})"
             return random.choice(self.values) if kind < 0.88 else "U(i)" if kind < 0.9 else f"{random.randrange(256)}u"
@@ -105,7 +114,7 @@ class _Loop:
                 *(f"({a} >> {small})", f"U(S({a}) >> {small})", f"({a} << {small} | ({b} & 1))"),
                 *(f"lesser({a}, {b})", f"greater({a}, {b})", f"lesser(greater({a}, 0), 255)", f"distance({a} - {b})"),
                 *(f"(({a} + {b} + 1) >> 1)", f"({a} / {small + 2})", f"({a} < {b} ? {a} + {small} : {b} ^ 5)"),
-                *(f"U(bytes[{a} & 15])", f"U(words[{a} & 7])", f"U((int16_t)({a}))"),
+                *(f"U(bytes[{a} & 15])", f"U(words[{a} & 7])", f"U(digits[{a} & 63])", f"U((int16_t)({a}))"),
                 f"U(S((float)(int16_t)({a}) * 0.37f + (float)(uint8_t)({b})))",
             ]
         )
@@ -121,7 +130,9 @@ class _Loop:
         text, kind = " ".join(lines), random.random()
         if kind < 0.12:
             return f"if ({self.condition()}) {{ {text} }}"
-        if kind < 0.2:
+        if kind < 0.15:
+            return f"if (k > 50) {{ {text} }}"
+        if kind < 0.22:
             return f"if ({self.condition()}) {{ {text} }} else {{ {self.element(array, 0)} = {self.value(1)}; }}"
         return text
 
@@ -148,7 +159,7 @@ class _Loop:
     def function(self, name: str) -> str:
         random, declarations, body = self.random, [], []
         if random.random() < 0.15:
-            declarations.append("uint32_t before = k;")
+            declarations.append(f"uint32_t before = {random.choice(['k', '1'])};")
             self.values.append("before")
         if random.random() < 0.15:
             self.steps[3] = 0
@@ -161,9 +172,12 @@ class _Loop:
         for declaration, statement in map(self.reduction, names):
             declarations.append(declaration)
             body.append(statement)
+        if self.steps[1] > 0 and 1 not in written and random.random() < 0.15:
+            self.steps[1] = 0
+            body.append(f"{self.element(1, 0)} {random.choice(['+=', '^=', '='])} {self.value(1)};")
         if "before" in self.values:
             self.values.remove("before")
-            body.append(f"before = {self.value(1)};")
+            body.append(f"before = {random.choice([self.value(0), self.value(1), self.condition()])};")
         counter = random.choice(["int", "int", "long", "unsigned"])
         head = f"for ({counter} i = 0; i {random.choice(['<', '<', '!='])} n; i++)"
         if not self.trips and random.random() < 0.15:

@@ -10,6 +10,7 @@ from eqsel.rules.vectorise.plans import Plan
 from eqsel.rules.vectorise.sums import simplified
 from eqsel.terms import Term, UnsupportedError, const, from_bits, i1, i64, lshr, memory, ne, ule, ult, umin, var
 from eqsel.terms.integers import resize
+from eqsel.terms.llvm.printing import spelled
 from eqsel.terms.term import variables
 
 from ..ir.instruction import Instruction, phi
@@ -152,6 +153,9 @@ class _LoopWriter:
             builder.extend(before)
             self._placed.append((inside, results))
         self._chunks()
+        for variable, address in iteration.cells.items():
+            value = f"{spelled(variable.type)} {builder(self._finals[variable])}"
+            builder.emit_effect(f"store {value}, ptr {self._value(address, 'ptr')}, align 1")
         resumed = {one.name: self._value(self._finals[variable], one.type) for variable, one in self._cut.phis.items()}
         ways = builder.branch(self._goes_on, self._scalar, leave := builder.name("leave"))
         if self._scalar in ways:

@@ -1,0 +1,49 @@
+"""Passes a value from each iteration to the next in a vector: a body takes the last lane of the one before."""
+
+from typing import NamedTuple
+
+from eqsel.terms import Term, eq, extract_element, i1, i8, sext, slt, splat, var, zext
+from eqsel.terms.integers import resize
+
+from .loop import Carried, replaced
+
+
+class Delay(NamedTuple):
+    """A carried variable that does not depend on itself. It is kept as narrow as the value that it passes on."""
+
+    state: Carried
+    core: Term  # a variable for the value without its extensions
+    value: Term  # that the core takes
+
+    @staticmethod
+    def of(state: Carried) -> "Delay":
+        value = state.next
+        while value.op in (zext, sext):
+            value = value.args[0]
+        return Delay(state, var(f"{state.variable.name}_core", value.type), value)
+
+    def extended(self, core: Term) -> Term:
+        return replaced(self.state.next, {self.value: core})
+
+    def narrowed(self, whole: Term) -> Term:
+        return whole if whole.type is self.core.type else replaced(resize(whole, self.core.type), {})
+
+    @property
+    def conditions(self) -> list[Term]:
+        """The variable's first value must be as narrow as the later ones."""
+        start = self.state.start
+        return [] if start.type is self.core.type else [eq(self.extended(self.narrowed(start)), start)]
+
+    def held(self, count: int) -> tuple[Term, Term]:
+        """Returns the vector variable that is carried, and the core's values in it. Conditions are carried as bytes."""
+        element = i8 if self.core.type is i1 else self.core.type
+        vector = var(f"{self.core.name}_lanes", element.with_lanes(count))
+        return vector, slt(vector, 0) if self.core.type is i1 else vector
+
+    def carried(self, values: Term) -> tuple[Carried, Term]:
+        """Returns what the body carries, given the core's values in it, and the variable's value after it."""
+        vector, lanes = self.held(values.type.lanes)
+        start = splat(self.narrowed(self.state.variable), values.type)
+        if self.core.type is i1:
+            start, values = sext(start, i8), sext(values, i8)
+        return Carried(vector, start, values), self.extended(extract_element(lanes, values.type.lanes - 1))
