@@ -91,7 +91,7 @@ def operation(name: str) -> Op | None:
 def builder(name: str) -> Any:
     """Returns what builds the terms of a shipped operation. For a structural one, that is the function of its name."""
     if isinstance(found := operation(name), StructuralOp):
-        modules = [import_module(HOMES[name])] if name in HOMES else _MODULES
+        modules = [import_module(HOMES[name])] if name in HOMES else [vector, predication, converting, access]
         return next((vars(module)[name] for module in modules if name in vars(module)), None)
     return found if isinstance(found, LaneOp) else None
 

@@ -11,7 +11,7 @@ from eqsel.rules.egraph.history import rewrites_behind
 from eqsel.rules.legalise.prepare import Change
 from eqsel.terms import reinterpret
 from eqsel.terms.pictures import caption
-from eqsel.terms.term import CONST, VAR, Term, substitute, var, walk
+from eqsel.terms.term import CONST, VAR, Term, substitute, var, variables, walk
 from eqsel.terms.text import inline
 from eqsel.terms.types import Kind, mem
 from eqsel.terms.vector import SHUFFLE
@@ -70,29 +70,41 @@ def _rewrite_steps(stage: str, rewrites: Iterable[Rewrite]) -> Iterator[Step]:
         yield Step(stage, rewrite.rule, str(before.type), text)
 
 
+def _without_cast(term: Term) -> Term:
+    """Looks through a cast to or from a pointer, which vanishes when pointers become integers."""
+    is_cast = term.op is reinterpret and Kind.POINTER in (term.type.kind, term.args[0].type.kind)
+    return _without_cast(term.args[0]) if is_cast else term
+
+
+def _corresponds(old: Term, new: Term) -> bool:
+    """Tells whether two terms do the same to operands that correspond. Alignment and pointer types do not count."""
+    has_same_type = old.type is new.type or old.type.kind is Kind.POINTER
+    has_same_attributes = old.attrs == new.attrs or any(arg.type is mem for arg in old.args)
+    if old.op is not new.op or len(old.args) != len(new.args) or not has_same_type or not has_same_attributes:
+        return False
+    # A pass that regroups operands, as in a sum, moves a variable from one of them to another.
+    changed = [pair for pair in zip(old.args, new.args, strict=True) if pair[0] is not pair[1]]
+    return len(changed) < 2 or all(_names(after) <= _names(before) for before, after in changed)
+
+
+def _names(term: Term) -> set[str]:
+    return {variable.name for variable in variables([term])}
+
+
 def _differences(before: Sequence[Term], after: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
-    """Yields the outermost places where terms differ, other than in alignment or in a pointer becoming an integer."""
+    """Yields the outermost places where some terms differ from others."""
     pairs = list(zip(before, after, strict=True))
     seen = set(pairs)
-    for old, new in pairs:
+    for pair in pairs:
+        old, new = map(_without_cast, pair)
         if old is new:
             continue
-        is_access = any(arg.type is mem for arg in old.args)
-        has_same_type = old.type is new.type or old.type.kind is Kind.POINTER
-        if (
-            old.op is new.op
-            and len(old.args) == len(new.args)
-            and has_same_type
-            and (is_access or old.attrs == new.attrs)
-        ):
-            operands = [pair for pair in zip(old.args, new.args, strict=True) if pair not in seen]
+        if _corresponds(old, new):
+            operands = [inner for inner in zip(old.args, new.args, strict=True) if inner not in seen]
             pairs += operands
             seen.update(operands)
-        elif old.op is not reinterpret or Kind.POINTER not in (old.type.kind, old.args[0].type.kind):
+        else:
             yield old, new
-        elif (old.args[0], new) not in seen:
-            pairs.append((old.args[0], new))
-            seen.add(pairs[-1])
 
 
 def _pass_steps(changes: Iterable[Change]) -> Iterator[Step]:

@@ -6,13 +6,16 @@ when it first could match, and empties the tables after each use. Classes go in 
 
 import os
 import re
+import sys
 import tempfile
 import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence, Set
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
@@ -85,12 +88,24 @@ def _remove(file: BinaryIO, path: str, owner: int) -> None:
         os.unlink(path)
 
 
+@cache
+def _bindings() -> Any:
+    """Loads egglog's compiled module alone. Its package takes a fifth of a second to import, and none of it is used."""
+    package = find_spec("egglog")
+    spec = package and PathFinder.find_spec("egglog.bindings", package.submodule_search_locations)
+    if spec is None or spec.loader is None:
+        raise ModuleNotFoundError("No module named 'egglog'", name="egglog")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    if "egglog" not in sys.modules:  # A later import of the package must still attach the module to it.
+        sys.modules.pop(spec.name, None)
+    return module
+
+
 class Engine:
     def __init__(self) -> None:
-        from egglog.bindings import EGraph  # it takes a fifth of a second
-
         self.uses, self.process = 0, os.getpid()
-        self._egraph = EGraph()
+        self._egraph = _bindings().EGraph()
         descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
         self._file = os.fdopen(descriptor, "wb", buffering=0)
         weakref.finalize(self, _remove, self._file, path, self.process)

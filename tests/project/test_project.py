@@ -65,6 +65,15 @@ def test_heavy_libraries_wait_until_they_are_needed(module, absent):
     assert not subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip()
 
 
+@pytest.mark.parametrize("steps", [("select", "own"), ("own", "select")], ids=" then ".join)
+def test_a_program_may_use_egglog_itself(steps):
+    lines = {
+        "select": "import eqsel; eqsel.optimize(eqsel.var('x', eqsel.i32) * 5, 'aarch64')",
+        "own": "import egglog; egglog.bindings.EGraph(); egglog.EGraph().check(egglog.eq(egglog.i64(1) + 1).to(2))",
+    }
+    subprocess.run([sys.executable, "-c", "\n".join(lines[step] for step in steps)], check=True)
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))], ids=lambda page: page.name
 )

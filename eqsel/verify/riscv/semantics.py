@@ -30,6 +30,9 @@ class VectorUnit(Reader):
     on: Lanes  # These lanes are on in the instruction that is running.
     rounding: str
 
+    def alignment(self, bits: int) -> int:
+        raise NotImplementedError
+
     def set_first(self, name: str, value: Term) -> None:
         raise NotImplementedError
 

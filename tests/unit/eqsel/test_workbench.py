@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import eqsel
-from eqsel import Function, draw, i8, i32, in_range, lshr, optimize, smax, smin, udiv, ult, urem, var, vec
+from eqsel import Function, draw, from_text, i8, i32, in_range, lshr, optimize, smax, smin, udiv, ult, urem, var, vec
 from eqsel.rules import RULES, Const, Float, Int, RuleError, computed, equal, prove, rule
 from eqsel.rules.proof import admission
 
@@ -189,3 +189,18 @@ def test_jupyter_shows_terms_and_programs():
 def test_selecting_again_and_again_meets_nothing_of_the_last_time():
     module = eqsel.read_llvm((ROOT / "benchmarks" / "kernels" / "gpu" / "random.ll").read_text())
     assert "runner-up" in optimize(module["md5_step_pair"], "sm_90").explain()
+
+
+def test_preparation_passes_are_named_and_every_letter_is_defined():
+    text = "x: i32; v: vec(4, i32); w: vec(4, i32); reduce(v * w, by=add) + x + reduce(w, by=add)"
+    (step, *_) = optimize(from_text(text), "aarch64").workbench.why().steps
+    assert (step.stage, step.rule) == ("preparation", "join_reductions")
+    assert step.equation.endswith("becomes add(reduce(add(a, w), by=add), x) where a = mul(v, w)")
+
+
+def test_a_runner_up_is_a_tie_only_if_it_costs_the_same():
+    texts = ["x: i64; x * 45", "v: vec(4, i32); v + v", "v: vec(4, i32); w: vec(4, i32); v ^ w"]
+    answers = [optimize(from_text(text), "x86-64-v3").workbench.why() for text in texts]
+    ties = [answer.runner_up.cost == answer.cost for answer in answers if answer.runner_up]
+    assert ties == ["a tie" in str(answer) for answer in answers if answer.runner_up]
+    assert set(ties) == {True, False}
