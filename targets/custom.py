@@ -142,5 +142,6 @@ def small_target(
         _InRegisters(registers, held),
         partial(_usage, costs),
         lowerings=admitted_lowerings(own, LOWERINGS) + LOWERINGS,
+        is_custom=True,
         made_by=partial(small_target, name, registers, listed, costs=costs, lowerings=own),
     )

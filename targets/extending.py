@@ -119,6 +119,7 @@ def extend(
         convention=cast(Convention, _Directed(base.convention, directive)) if directive else base.convention,
         costs=_costs(base, costs),
         lowerings=admitted_lowerings(own, base.lowerings) + base.lowerings,
+        is_custom=True,
         made_by=partial(
             extend, base, name, instructions=added, costs=costs, without=without, lowerings=own, directive=directive
         ),

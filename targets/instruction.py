@@ -33,7 +33,9 @@ def parts_of(syntax: str, operand: Callable[[str, str], Iterable[Part]]) -> Iter
 
 
 def mnemonic(line: str) -> str:
-    return next(word for word in line.split() if not word.startswith("@"))  # a guard comes first
+    """Returns the first word after any guard, or the name of what is assigned, as in `r0 = mpyi(r1,r2)`."""
+    words = [word for word in line.split() if not word.startswith("@")]
+    return words[2].partition("(")[0] if words[1:2] == ["="] and words[2:] else words[0]
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class Target(Shared):
     fallback: Fallback = lambda *_: None
     features: Mapping[str, bool] = field(default_factory=pmap)  # Its name can switch these on and off.
     toolchain: Toolchain | None = None
+    is_custom: bool = False  # A user made it, so its name says nothing of its instructions.
     made_by: Callable[[], Target] | None = None  # Another process makes the same target by this call.
 
     def recipe(self) -> Callable[[], Target] | None:

@@ -30,7 +30,7 @@ def run(options: Namespace) -> int:
     """The report goes to standard output, unless the module does."""
     bound = named_target(options.target) if options.target else None
     settings = {"objective": options.objective, "effort": options.effort}
-    is_stock = not (own_rules(options) or options.without or (bound and bound.made_by))
+    is_stock = not (own_rules(options) or options.without or (bound and bound.is_custom))
     if not is_stock:
         settings["rules"] = chosen_rules(options)
 

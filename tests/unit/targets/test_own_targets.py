@@ -135,3 +135,11 @@ def test_target_without_scalars_selects_or_refuses():
     assert [line.mnemonic for line in optimize(mean, target).instructions] == ["mean"]
     with pytest.raises(t.UnsupportedError):
         optimize(a * b, target)
+
+
+def test_an_instruction_written_as_an_assignment_gets_its_cost():
+    x, y = var("a", i64), var("b", i64)
+    registers = Registers(["r0", "r1"], arguments=["r0", "r1"], move="$to = $source", ret="ret")
+    listed = [registers.define("$d = mpyi($a,$b)", x * y)]
+    target = small_target("assigning", registers, listed, costs={"mpyi": Timing(latency=7)})
+    assert optimize(x * y, target).cost.latency == 7
