@@ -81,6 +81,7 @@ class Function:
     stand_ins: tuple[tuple[Term, Term], ...] = ()  # for each result another, that differs only where LLVM's is poison
     traits: Traits = Traits()
     aliases: tuple[tuple[str, Symbol], ...] = ()  # its other names
+    poison: tuple[tuple[Term, Term], ...] = ()  # a lone result, with a condition under which it may be anything
 
     def __post_init__(self) -> None:
         declared = [parameter.variable for parameter in self.parameters]

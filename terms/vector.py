@@ -310,3 +310,13 @@ def step_vector(type_: Type) -> Term:
     if not type_.lanes or not type_.is_int:
         raise TermTypeError(f"step_vector makes a vector of integers, not {type_}")
     return node(STEP_VECTOR, type_) if type_.scalable else from_bits(range(type_.lanes), type_)
+
+
+def as_uniform(term: Term) -> Term:
+    """A constant whose lanes are equal or open becomes that value in every lane. Any other term is left as it is."""
+    if term.op is SHUFFLE and len(term.args) == 1 and term.args[0].op is CONST and ZERO_LANE not in term.attrs[0]:
+        lanes = constant_lanes(term.args[0])
+        taken = {lanes[index] for index in term.attrs[0] if index != UNDEF_LANE}
+        if len(taken) == 1:
+            return from_bits(taken.pop(), term.type)
+    return term

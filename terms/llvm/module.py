@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 
 from ..access import GATHER, MASKED_LOAD, memory
@@ -10,8 +10,10 @@ from ..assumptions import Assumption
 from ..errors import EqselError, UnsupportedError
 from ..function import Extension, Function, Parameter, Symbol, Traits, Variable
 from ..limits import check_operations
+from ..op import LaneOp
+from ..poison import where_poison
 from ..term import UNDEF, Term, fold, from_bits, var
-from ..types import Type
+from ..types import Type, mem
 from .control import read_body
 from .flags import Flags
 from .headers import NAME, Headers, symbol, words
@@ -22,6 +24,7 @@ from .properties import Property, check
 from .tokens import Tokens, name_of
 from .values import Operands, Value, assemble, flatten, image
 
+_MOST_LINES_READ_FOR_POISON = 20  # Synthesis is the only user, and it takes only small expressions.
 _DEFINITION = re.compile(rf"^(define [^@\n]*(@{NAME})\(.*)\n((?s:.*?))^}}$", re.M)
 _GLOBAL = re.compile(rf"^([%@]{NAME}) = (.*)", re.M)
 _VARIABLE_KEYWORDS = re.compile(
@@ -138,9 +141,14 @@ class Module(Mapping[str, Function]):
         return Variable(_name(token), own, size, content.rstrip(b"\0"), "constant" in keywords)
 
     def _operands(
-        self, line: str, values: Mapping[str, Value] = {}, table: Callable[[str], bytes] | None = None
+        self,
+        line: str,
+        values: Mapping[str, Value] = {},
+        table: Callable[[str], bytes] | None = None,
+        *,
+        marks: bool = False,
     ) -> Operands:
-        marks = self._marks and table is None
+        marks = (marks or self._marks) and table is None
         return Operands(Tokens(line), self._named_type, table or self._table, self._layout, values, marks)
 
     def _named_type(self, name: str, depth: int) -> IRType:
@@ -200,6 +208,8 @@ class Module(Mapping[str, Function]):
 
         results, assumed = reading(plain := Flags())
         stand_ins = tuple(zip(results, reading(Flags(gambles=True))[0], strict=True)) if plain.could_gamble else ()
+        is_small = len(body) <= _MOST_LINES_READ_FOR_POISON and len(results) == 1 and results[0].type is not mem
+        poison = self._poison(results[0], unnamed_entry, body, arguments) if is_small and not self._marks else ()
         return Function(
             name,
             tuple(parameters),
@@ -210,7 +220,17 @@ class Module(Mapping[str, Function]):
             stand_ins,
             self.traits(name),
             tuple((_name(token), own) for token, (target, own) in self._aliases.items() if target == name),
+            poison,
         )
+
+    def _poison(
+        self, result: Term, entry: str, body: list[str], arguments: Mapping[str, Value]
+    ) -> tuple[tuple[Term, Term], ...]:
+        if not isinstance(result.op, LaneOp) or not any(arg.args for arg in result.args):
+            return ()
+        returned, _, _ = read_body(entry, body, arguments, partial(self._operands, marks=True), Flags())
+        condition = where_poison(next(iter(flatten(returned))))
+        return () if condition.value == 0 else ((result, condition),)
 
 
 def _with_zeros_in_off_lanes(results: tuple[Term, ...]) -> tuple[Term, ...]:

@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from eqsel.terms import floating as f
 from eqsel.terms import primitives as p
-from eqsel.terms import uge
 from eqsel.terms.access import LOAD, LOOKUP, MASKED_LOAD, MASKED_STORE, STORE
-from eqsel.terms.flags import IN_ANY_ORDER, ctlz_of_nonzero, cttz_of_nonzero, either_median, second_product
+from eqsel.terms.flags import IN_ANY_ORDER, either_median, second_product
 from eqsel.terms.inexact import INEXACT
-from eqsel.terms.integers import shift_amount
 from eqsel.terms.meaning import lanes_from
 from eqsel.terms.op import Lanes
-from eqsel.terms.poison import frozen, loose, poison_if
+from eqsel.terms.poison import frozen, loose, own_poison, poison_if
 from eqsel.terms.term import UNDEF, Op, Term, fold, node, undef, walk
 from eqsel.terms.types import mem
 from eqsel.terms.vector import REDUCE, SHUFFLE, UNDEF_LANE
@@ -41,25 +39,6 @@ def _chosen(on: Term, a: Term, b: Term) -> Term:
     return a if a is b else p.select(on, a, b)
 
 
-def _does_not_fit(x: Term, to: Term, *, signed: bool) -> Term:
-    t, whole = to.type, p.ftrunc(x)
-    least, end = (float(t.min_signed), -float(t.min_signed)) if signed else (0.0, float(t.max_unsigned + 1))
-    return ~(p.fle(least, whole) & p.flt(whole, end) & p.flt(f.fabs(x), float("inf")))
-
-
-def _own_poison(term: Term) -> Term:
-    op, args = term.op, term.args
-    if op is poison_if:
-        return args[0]
-    if op is shift_amount:
-        return uge(args[0], term.type.bits)
-    if op in (ctlz_of_nonzero, cttz_of_nonzero):
-        return p.eq(args[0], 0)
-    if op in (f.fptosi, f.fptoui):
-        return _does_not_fit(args[0], term, signed=op is f.fptosi)
-    return f.unordered(*args) if op in (f.min_of_numbers, f.max_of_numbers) else FALSE
-
-
 def _own_choice(term: Term) -> Term:
     if term.op in _EXTREMES:
         a, b = term.args
@@ -84,7 +63,7 @@ def _step(term: Term, args: Sequence[_Open]) -> _Open:
     reads_nan = nan if op is p.reinterpret or op is f.copysign or term.type is mem else FALSE
     if term.type.is_float and term.args and op not in (*_KEEP_A_NANS_BITS, LOOKUP, p.sitofp, p.uitofp):
         nan = f.unordered(term, term)
-    own = _own_poison(term)
+    own = own_poison(term)
     choice = _any(own, _own_choice(term), reads_nan, *(each.choice for each in args))
     if term.type is mem or op is LOAD:
         return _Open(choice=choice)

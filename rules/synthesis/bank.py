@@ -1,0 +1,154 @@
+"""The terms that candidates are built from: an expression's own parts, and each operation on one or two of those."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eqsel.terms import floating as f
+from eqsel.terms import integers as n
+from eqsel.terms import primitives as p
+from eqsel.terms.arrays import WIDEST, Array, array_function
+from eqsel.terms.ieee import infinity
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, Term, from_bits, node, walk
+from eqsel.terms.types import Type, i1
+
+from .examples import Examples
+from .sizes import SHIFTS, own_size, weight
+
+_ON_TRUTHS = p.and_, p.or_, p.xor
+_ON_INTEGERS = (
+    *_ON_TRUTHS,
+    p.add,
+    p.sub,
+    p.mul,
+    p.shl,
+    p.lshr,
+    p.ashr,
+    n.umin,
+    n.umax,
+    n.smin,
+    n.smax,
+    p.eq,
+    p.ult,
+    p.slt,
+)
+_ON_FLOATS = p.feq, p.flt, p.fle, f.unordered
+_MOST_CONSTANTS = 9
+
+
+class _Rows(NamedTuple):
+    """One operation on many choices of operands. Without an operation, each row is its one operand."""
+
+    op: LaneOp | None
+    parts: Sequence[Term]
+    operands: Array  # For each row, these are the places of its operands among the parts.
+    values: Array
+    sizes: Array
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Terms of one type, with a row of values for each. There are thousands, so few are ever built."""
+
+    type: Type
+    _groups: Sequence[_Rows]
+
+    @cached_property
+    def values(self) -> Array:
+        return np.concatenate([rows.values for rows in self._groups])
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.concatenate([rows.sizes for rows in self._groups])
+
+    def term(self, row: int) -> Term:
+        for rows in self._groups:
+            if row < len(rows.sizes):
+                args = tuple(rows.parts[place] for place in rows.operands[row])
+                return node(rows.op, self.type, args) if rows.op else args[0]
+            row -= len(rows.sizes)
+        raise IndexError(row)
+
+    def smallest(self, rows: Array, most: int) -> Array:
+        return rows[np.argsort(self.sizes[rows], kind="stable")[:most]]
+
+
+Bank = Mapping[Type, Shelf]
+
+
+def _constants(type_: Type, terms: Sequence[Term], likely: Sequence[Term]) -> list[Term]:
+    """Those that are likely come first, and then the expression's own."""
+    usual = [0, infinity(type_)] if type_.is_float else [0, 1, type_.max_unsigned, type_.bits - 1]
+    own = [term for term in (*likely, *terms) if term.op is CONST and term.type is type_]
+    return list(dict.fromkeys([*(from_bits(bits, type_) for bits in usual), *own]))[:_MOST_CONSTANTS]
+
+
+def _conversions(term: Term, types: Sequence[Type]) -> Iterator[Term]:
+    """Nearly free, so they count as parts."""
+    if term.type.is_float:
+        yield from (f.fabs(term), f.fneg(term))
+        yield from (p.fpext(term, to) for to in types if to.is_float and to.bits > term.type.bits)
+    elif term.type is i1:
+        yield ~term
+    elif term.type.is_int and not term.args:
+        for to in types:
+            if to.is_int and to is not i1:
+                yield from (n.resize(term, to, p.zext), n.resize(term, to, p.sext))
+
+
+def _parts(root: Term, likely: Sequence[Term]) -> list[Term]:
+    terms = [term for term in walk([root]) if term.type.bits <= WIDEST]
+    types = list(dict.fromkeys(term.type for term in terms))
+    varying = [term for term in terms if term.op is not CONST]
+    converted = [more for term in varying if term is not root for more in _conversions(term, types)]
+    constants = [constant for type_ in types for constant in _constants(type_, terms, likely)]
+    return list(dict.fromkeys([*constants, *varying, *converted]))
+
+
+def _shared_sizes(parts: Sequence[Term]) -> Array:
+    """For each two parts, the size of the work that both need. So the diagonal has their own sizes."""
+    terms = walk(parts)
+    needs = [set(walk([part])) for part in parts]
+    uses = np.array([[term in needed for term in terms] for needed in needs], float)
+    return np.einsum("at,bt,t->ab", uses, uses, np.array([own_size(term) for term in terms]))
+
+
+def _combined(parts: _Rows, shared: Array, limit: float) -> Iterator[tuple[Type, _Rows]]:
+    type_ = parts.parts[0].type
+    varies = np.array([part.op is not CONST for part in parts.parts])
+    together = parts.sizes[:, None] + parts.sizes - shared
+    is_useful = (varies[:, None] | varies) & ~np.eye(len(varies), dtype=bool)
+    for op in _ON_FLOATS if type_.is_float else _ON_TRUTHS if type_ is i1 else _ON_INTEGERS:
+        fits = is_useful & (together + weight(op) < limit)
+        if op in SHIFTS:
+            fits &= varies | (parts.values[:, 0] < type_.bits)
+        first, second = np.nonzero(np.tril(fits) if op.commutative else fits)
+        if len(first):
+            result = i1 if op.signature.compares else type_
+            found = array_function(op, type_, result)(parts.values[first], parts.values[second])
+            sizes = together[first, second] + weight(op)
+            yield result, _Rows(op, parts.parts, np.stack([first, second], 1), found, sizes)
+
+
+def banks(root: Term, likely: Sequence[Term], examples: Examples, limit: float) -> tuple[Bank, Bank]:
+    """The parts alone, and then with the operations on them that are smaller than the limit."""
+    every, by_type = _parts(root, likely), defaultdict[Type, list[int]](list)
+    found, shared = examples.of(*every), _shared_sizes(every)
+    for place, part in enumerate(every):
+        by_type[part.type].append(place)
+    alone, combined = dict[Type, Shelf](), defaultdict[Type, list[_Rows]](list)
+    for type_, places in by_type.items():
+        parts, own = [every[place] for place in places], shared[np.ix_(places, places)]
+        operands = np.arange(len(parts))[:, None]
+        rows = _Rows(None, parts, operands, np.stack([found[place] for place in places]), own.diagonal())
+        alone[type_] = Shelf(type_, [rows])
+        combined[type_].insert(0, rows)
+        if type_.is_int or type_.is_float:
+            for result, more in _combined(rows, own, limit):
+                combined[result].append(more)
+    return alone, {type_: Shelf(type_, groups) for type_, groups in combined.items()}

@@ -1,0 +1,107 @@
+"""Shortens one scalar expression of lane-wise operations, and proves the result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from eqsel.terms import primitives as p
+from eqsel.terms.arrays import WIDEST, array
+from eqsel.terms.integers import shift_amount
+from eqsel.terms.term import CONST, Term, fold, from_bits, substitute, var, walk
+
+from ..proof.equivalence import prove_equivalent
+from .bank import banks
+from .examples import Examples, drawn, telling
+from .search import Goal, candidates
+from .sizes import SHIFTS, size
+
+_SECONDS = 0.15  # of counted work, for each proof
+_MOST_PROOFS = 4
+_MOST_ROUNDS = 3
+_FEWEST_EXAMPLES = 8
+
+
+def _likely_constants(root: Term, examples: Examples) -> list[Term]:
+    """A value that the term often has is likely to be one side of a select."""
+    found, counts = np.unique(examples.of(root)[0], return_counts=True)
+    common = np.argsort(-counts, kind="stable")[:2]
+    return [from_bits(int(found[at]), root.type) for at in common if 8 * counts[at] > examples.count]
+
+
+def _divisions(term: Term) -> set[Term]:
+    return {part for part in walk([term]) if part.op in p.DIVISIONS and part.args[1].op is not CONST}
+
+
+def _guesses(root: Term, examples: Examples) -> Iterator[Term]:
+    """The whole is sought among all the terms of the bank, and each part only among the other parts."""
+    few = telling(root, examples)
+    parts, bank = banks(root, _likely_constants(root, examples), few, size(root))
+    inner = [term for term in walk([root]) if term.type.bits <= WIDEST and any(arg.args for arg in term.args)]
+    goals = zip(inner, few.of(*inner), examples.of(*inner), strict=True)
+    for term, on_few, on_many in reversed(list(goals)):
+        goal = Goal(term.type, on_few, on_many, size(term))
+        found = candidates(goal, parts, bank if term is root else parts, examples)
+        yield from sorted(dict.fromkeys(substitute([root], {term: other})[0] for other in found), key=size)
+
+
+@dataclass
+class _Search:
+    """The examples grow by each counterexample, and the proofs that are left run out."""
+
+    given: Term
+    examples: Examples
+    proofs: int = _MOST_PROOFS
+
+    def shorter(self, root: Term) -> Term | None:
+        limit, divisions = size(root), _divisions(root)
+        for guess in _guesses(root, self.examples):
+            # A new division might trap on an input for which the result is not needed.
+            if size(guess) >= limit or not _divisions(guess) <= divisions:
+                continue
+            wanted, found = self.examples.of(root, guess)
+            if (wanted != found).any():
+                continue
+            if not self.proofs:
+                return None
+            self.proofs -= 1
+            if verdict := prove_equivalent([root], [guess], given=self.given, seconds=_SECONDS):
+                return guess
+            if verdict.status == "unknown":
+                self.proofs = min(self.proofs, 1)
+                continue
+            inputs = {name: array(verdict.bits.get(name, 0), name.type) for name in self.examples.inputs}
+            self.examples = Examples(inputs) + self.examples
+            return self.shorter(root)
+        return None
+
+
+def shortened(root: Term, given: Term) -> Term | None:
+    """A smaller term that is proved to have the same value wherever a condition holds."""
+    search, best = _Search(given, drawn(root, given)), root
+    if search.examples.count < _FEWEST_EXAMPLES:
+        return None
+    for _ in range(_MOST_ROUNDS):
+        if not any(arg.args for arg in best.args) or (found := search.shorter(best)) is None:
+            break
+        best = found
+    return None if best is root else best
+
+
+def with_open_shifts(root: Term, given: Term) -> Term:
+    """A shift is cheaper if a large amount may do anything. This allows it wherever the result stays the same."""
+    shifts = [term for term in walk([root]) if term.op in SHIFTS and term.args[1].op is not CONST]
+    if not shifts or _divisions(root):
+        return root
+
+    def anything_if_large(term: Term, args: list[Term]) -> Term:
+        if term not in shifts:
+            return term.with_args(args)
+        anything = var(f"shift {shifts.index(term)}", term.type)
+        return p.select(p.ult(args[1], term.type.bits), term.with_args(args), anything)
+
+    def opened(term: Term, args: list[Term]) -> Term:
+        return term.with_args([args[0], shift_amount(args[1])] if term in shifts else args)
+
+    is_harmless = prove_equivalent([root], fold([root], anything_if_large), given=given, seconds=_SECONDS)
+    return fold([root], opened)[0] if is_harmless else root

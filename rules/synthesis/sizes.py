@@ -1,0 +1,40 @@
+"""A rough measure of work, for no target. It only orders the candidates, and the target's costs then decide."""
+
+from eqsel.terms import floating as f
+from eqsel.terms import integers as n
+from eqsel.terms import primitives as p
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, Op, Term, walk
+from eqsel.terms.types import i1
+
+_WEIGHTS: dict[Op, float] = {
+    p.trunc: 0.2,
+    **dict.fromkeys((p.zext, p.sext), 0.6),
+    **dict.fromkeys((n.ne, n.ule, n.sle, f.fne, f.unordered, f.fneg, f.fabs), 1),
+    **dict.fromkeys((p.select, n.umin, n.umax, n.smin, n.smax, n.abs_), 1.5),
+    **dict.fromkeys((p.mul, p.fmul, p.fpext, p.fptrunc, p.sitofp, p.uitofp), 2),
+    **dict.fromkeys((*p.DIVISIONS, p.fdiv, p.sqrt), 8),
+}
+SHIFTS = p.shl, p.lshr, p.ashr
+_VARIABLE_SHIFT = 1.8
+_COMPOSITE = 2.5
+_NEGATION = 0.1  # The opposite comparison costs the same.
+
+
+def weight(op: Op) -> float:
+    return _WEIGHTS.get(op, _COMPOSITE if isinstance(op, LaneOp) and op.definition else 1)
+
+
+def own_size(term: Term) -> float:
+    if term.op is p.xor and term.type is i1 and term.args[1].value == 1:
+        return _NEGATION
+    if term.op is p.trunc and term.type is i1:
+        return weight(p.and_)
+    if term.op in SHIFTS and term.args[1].op is not CONST:
+        return _VARIABLE_SHIFT
+    return weight(term.op) if term.args else 0
+
+
+def size(term: Term) -> float:
+    """Shared work counts once."""
+    return round(sum(map(own_size, walk([term]))), 3)
