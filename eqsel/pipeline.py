@@ -30,6 +30,7 @@ from .collecting import collector_paused
 
 Effort = Literal["quick", "normal", "thorough"]
 _MOST_TERMS_READ_TWICE = 60
+_MOST_TERMS_SYNTHESISED = 32
 
 
 class Settings(NamedTuple):
@@ -199,7 +200,17 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     return Result(best, passes[ENTRY].after, changes, roots, (first, second), codes[best], tuple(others))
 
 
-def _other_forms(request: Request) -> Iterator[tuple[str, Function]]:
+def _synthesised(request: Request, code: Code) -> Function | None:
+    """The search takes as long as a selection, so only small functions get it, and only if there is room to gain."""
+    function = request.function
+    if not request.rules or len(code.lines) < 2 or len(walk(function.results)) > _MOST_TERMS_SYNTHESISED:
+        return None
+    from eqsel.rules.synthesis.functions import synthesised  # It needs numpy, which is slow to load.
+
+    return synthesised(function)
+
+
+def _other_forms(request: Request, code: Code) -> Iterator[tuple[str, Function]]:
     """Yields a short function as its flags let it be read, where that differs on the target, and then packed."""
     function, target = request.function, request.target
     is_short = function.stand_ins and len(walk(function.results)) <= _MOST_TERMS_READ_TWICE
@@ -207,12 +218,14 @@ def _other_forms(request: Request) -> Iterator[tuple[str, Function]]:
         yield "use_flags", function.other_reading
     if (register := target.vector_bits()) and (other := packed(function, register)):
         yield "vectorise", other
+    if other := _synthesised(request, code):
+        yield "synthesise", other
 
 
 def best_run(request: Request) -> tuple[Request, Result]:
     runs = [(request, run(request))]
     if request.effort != "quick":
-        for name, function in _other_forms(request):
+        for name, function in _other_forms(request, runs[0][1].code):
             other = replace(
                 request, function=function, changes=(Change(name, request.function.results, function.results),)
             )

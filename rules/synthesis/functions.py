@@ -12,7 +12,7 @@ from eqsel.terms.assumptions import by_kind
 from eqsel.terms.integers import shift_amount
 from eqsel.terms.meaning import OPEN, traps
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import Term, fold, from_bits, node, var, variables, walk
+from eqsel.terms.term import CONST, VAR, Term, fold, from_bits, node, var, variables, walk
 from eqsel.terms.types import Kind, Type
 from eqsel.terms.vector import as_uniform
 
