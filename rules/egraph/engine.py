@@ -19,6 +19,7 @@ from importlib.util import find_spec, module_from_spec
 from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
+from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.op import is_commutative
 from eqsel.terms.term import CONST, UNDEF, VAR, Op, Term
 
@@ -233,27 +234,43 @@ class Engine:
         self._has_unions = self._has_rows = False
 
 
-_idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use or drop it
-_inherited: list[Engine] = []  # by a fork, and never dropped: that can wait for a thread which the child lacks
+_idle = threading.local()  # egglog 13 lets only the thread that made an e-graph use or drop it.
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
-_held: list[Engine] = []  # during a fork, whose child would otherwise drop those of the threads that it lacks
+_held: list[Engine] = []  # A fork's child would otherwise drop the engines of the threads that it lacks.
+_kept: list[Engine] = []
+"""Dropping an e-graph waits for a thread of egglog's, which a fork's child lacks. So a child keeps all its engines."""
+_first_process: list[int] = []  # This is the one that has that thread.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=lambda: _held.extend(_engines),
         after_in_parent=_held.clear,
-        after_in_child=lambda: _inherited.extend(_held),
+        after_in_child=lambda: _kept.extend(_held),
     )
+
+
+def _new_engine() -> Engine:
+    if not _first_process:
+        _first_process.append(os.getpid())
+    _engines.add(engine := Engine())
+    if engine.process not in _first_process:
+        _kept.append(engine)
+    return engine
 
 
 @contextmanager
 def borrow_engine() -> Iterator[Engine]:
-    """An empty e-graph. After an error it is dropped, as its state is then unknown."""
+    """An empty e-graph. After any error but a refusal it is not used again, as its state is then unknown."""
     engine: Engine | None = vars(_idle).pop("engine", None)
-    if engine and engine.process != os.getpid():
-        _inherited.append(engine)
-        engine = None
-    if engine is None or engine.uses >= _USES_BEFORE_RESTART:
-        _engines.add(engine := Engine())
-    yield weakref.proxy(engine)  # so that no collector in another thread is left to drop it
+    if engine is None or engine.process != os.getpid() or engine.uses >= _USES_BEFORE_RESTART:
+        engine = _new_engine()
+    try:
+        yield weakref.proxy(engine)  # No collector in another thread is then left to drop it.
+    except UnsupportedError:
+        _give_back(engine)
+        raise
+    _give_back(engine)
+
+
+def _give_back(engine: Engine) -> None:
     engine.wipe()
     _idle.engine = engine
