@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -82,4 +83,15 @@ def test_a_fork_waits_for_a_selection_in_another_thread():
     if not (child := os.fork()):
         os._exit(0 if ended.is_set() and gc.isenabled() else 1)
     thread.join()
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_forked_worker_outlives_its_e_graphs(monkeypatch):
+    monkeypatch.setattr("eqsel.rules.egraph.engine._USES_BEFORE_RESTART", 1)
+    optimize(var("x", i32) * 77, "aarch64")
+    if not (child := os.fork()):
+        signal.alarm(60)
+        for factor in (3, 5, 7):
+            optimize(var("x", i32) * factor, "aarch64")
+        os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
