@@ -12,7 +12,7 @@ from functools import reduce
 from multiprocessing import get_context
 
 import pytest
-from test_verify_assembly import CLAMP, function
+from execution.test_verify_assembly import CLAMP, function
 
 from eqsel import UnsupportedError, i32, i64, lshr, ne, optimize, read_llvm, smin, var, vec
 from eqsel.cli import main

@@ -6,8 +6,8 @@ from functools import cache
 from random import Random
 
 import pytest
+from execution.test_verify_assembly import MIXED, READABLE
 from hypothesis import settings
-from test_verify_assembly import MIXED, READABLE
 
 from eqsel import EqselError, from_text, optimize, read_llvm, to_text
 from eqsel.targets import find_target
