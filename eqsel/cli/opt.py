@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from eqsel.integrate.cache import Cache
+from eqsel.integrate.opt.features import architecture
 from eqsel.integrate.opt.improving import improved
 from eqsel.integrate.opt.selecting import Selector
 
@@ -38,6 +39,7 @@ def run(options: Namespace) -> int:
         return list(progress(outcomes(work, tasks, options.jobs), len(tasks), "selecting"))
 
     module, select = read_module(options), Selector(settings, Cache.default() if is_stock else None, in_workers)
+    architecture(module.traits().triple, bound)
     text, report = improved(module.text, set(only(module, options.function)), bound, select)
     write_output(options, text)
     (sys.stderr if options.output == "-" else sys.stdout).write(as_json(report) if options.json else f"{report}\n")

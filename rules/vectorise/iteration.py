@@ -54,6 +54,7 @@ class Iteration:
     hoisted: Mapping[Term, Term]  # the load for which each new invariant variable stands
     cells: Mapping[Term, Term]  # the fixed address for which each new carried variable stands
     repetitions: Term  # of the back edge, at least
+    assumed: Sequence[Term]  # the invariant branches that are taken, without which even the hoisted loads may fault
     conditions: Sequence[Term]  # on which the addresses are as the streams say
     longest_gap: int
     is_in_bounds: bool
@@ -98,6 +99,7 @@ class _Analysis:
         self.streams: dict[tuple[frozenset[object], ...], Stream] = {}
         self.accesses: list[tuple[float, Access]] = []
         self.hoisted: dict[Term, Term] = {}
+        self.loads: dict[Term, Term] = {}
         self.extensions: list[tuple[Term, Term, Term]] = []  # each with the start and the step that it is taken to have
         self.rewritten: dict[Term, Term] = {}
         self._view = PlainView()
@@ -190,6 +192,8 @@ class _Analysis:
         if term.op is MASKED_STORE or (term.op is MASKED_LOAD and loaded not in self.hoisted):
             raise UnsupportedError("it accesses a fixed address, but only on a condition")
         first = self.hoisted.setdefault(loaded, var(f"loaded{len(self.hoisted)}", type_))
+        # It is loaded before any check, so its address must not rest on an index not wrapping.
+        self.loads.setdefault(first, loaded if address in self.varying else t.load(memory, address, type_))
         if is_store:
             self.contents[term] = self.contents[term] | {loaded: rest[0]}
             return state
@@ -279,10 +283,11 @@ def analysed(loop: Loop) -> Iteration:
         states,
         {stream.pointer: stream for stream in analysis.streams.values()},
         [access for _, access in sorted(analysis.accesses, key=lambda pair: pair[0])],
-        {variable: loaded for loaded, variable in analysis.hoisted.items()},
+        analysis.loads,
         {variable: cell.args[1] for cell, variable in analysis.cells.items()},
         count,
-        [*assumed, *analysis.conditions(count)],
+        assumed,
+        analysis.conditions(count),
         loop.longest_gap,
         loop.is_in_bounds,
     )

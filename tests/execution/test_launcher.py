@@ -95,6 +95,20 @@ def test_what_cannot_be_handled_is_left_to_the_compiler(options, reason):
     assert Path("ours").read_bytes() == Path("plain").read_bytes()
 
 
+def test_load_under_an_invariant_condition_waits_for_it():
+    Path("rows.c").write_text("""
+    __attribute__((noinline)) void spread(char *out, char *other, const unsigned char *in, const char *bias, int n) {
+      for (int i = 0; i < n; i++) {
+        out[i] = "0123456789abcdef"[in[i] & 15];
+        if (other) other[i] = "0123456789abcdef"[in[i] >> 4] + *bias;
+      }
+    }
+    char out[99], in[99], *volatile none;
+    int main(int count, char **words) { spread(out, none, (void *)in, none, 98 + count); return out[98] != '0'; }""")
+    assert "vectorised the loop" in cc(*CLANG, "rows.c")
+    tool(Path("a.out").absolute())
+
+
 def test_another_compiler_is_just_run():
     need("gcc")
     assert "gcc is not clang" in cc("gcc", "-O2", "-c", "digits.c")

@@ -24,6 +24,7 @@ _OBSTACLES = {  # the start of an option of the compiler proper, and why it cann
     "-fopenmp-targets": "it has code for a GPU",
     "-fveclib": "it uses a library of vector functions",
     "-opt-record-file": "it records LLVM's remarks",
+    "-no-integrated-as": "it uses another assembler",
     "-disable-llvm-passes": "LLVM's passes are switched off",
 }
 
@@ -62,9 +63,10 @@ class Job(NamedTuple):
         return ""
 
     def on_ir(self, module: Path, output: Path, *options: str) -> list[str]:
-        """Returns the same compilation, of a module of IR instead of the source, and with no list of dependencies."""
+        """Returns the same compilation, of a module of IR. It does not write the dependencies or messages again."""
         arguments = list(self.arguments[:-3])
-        for option, value in (("-o", str(output)), ("-dependency-file", os.devnull)):
+        files = {"-o": str(output), "-dependency-file": os.devnull, "-serialize-diagnostic-file": os.devnull}
+        for option, value in files.items():
             if option in arguments:
                 arguments[arguments.index(option) + 1] = value
         return [*arguments, *options, "-w", "-x", "ir", str(module)]

@@ -62,7 +62,10 @@ def _for_gpu(family: Target, cpu: str, bound: Target | None) -> Target:
 @cache
 def machine_for(traits: Traits, tuning: str, preferred: str, bound: Target | None) -> Machine:
     """Raises UnsupportedError, saying how to build the function, if it lacks the least that eqsel needs."""
-    family = architecture(traits.triple, bound)
+    try:
+        family = architecture(traits.triple, bound)
+    except EqselError:
+        raise UnsupportedError(f"eqsel has no target for {traits.triple}") from None
     dialect = dialect_of(family)
     if dialect.cuts == "never":
         target, has = _for_gpu(family, traits.cpu, bound), frozenset[str]()

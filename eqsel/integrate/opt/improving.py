@@ -1,37 +1,38 @@
 """From a module to a better one, and a report of what changed."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from eqsel.targets import Target
 from eqsel.terms import UnsupportedError
 from eqsel.terms.llvm import Module as Reader
 
 from ..ir.flow import innermost_loops
 from ..ir.module import Definition, Module
 from .arithmetic import regions
-from .features import Machine, architecture, machine_for
+from .candidates import candidates
 from .report import Refusal, Report, Row, source_of
 from .selecting import Selector
-from .trial import Replacement, winners
-from .vectorising import vectorised
+
+if TYPE_CHECKING:
+    from eqsel.targets import Target
+
+    from .features import Machine
+    from .trial import Replacement
 
 
-def _machine(module: Module, reader: Reader, function: Definition, bound: Target | None) -> Machine:
-    """Raises UnsupportedError, with the reason, for a function that must be left alone."""
+def _check(module: Module, reader: Reader, function: Definition) -> None:
+    """Raises UnsupportedError, with the reason, for a function that must be left alone on any target."""
     reader.check_inline(function.name)
     if function.name in module.with_addressed_blocks:
         raise UnsupportedError("the address of one of its labels is taken")
-    if any(name in module.entries for name in (*function.parameters, *function.definers, *function.blocks)):
-        raise UnsupportedError("one of its values has the name of a type")
-    settings = module.settings(function)
     if not {"optsize", "minsize"}.isdisjoint(module.attributes(function).split()):
         raise UnsupportedError("it is optimised for size")
-    tuning, preferred = settings.get("tune-cpu", ""), settings.get("prefer-vector-width", "")
-    return machine_for(reader.traits(function.name), tuning, preferred, bound)
+    if any(name in module.entries for name in (*function.parameters, *function.definers, *function.blocks)):
+        raise UnsupportedError("one of its values has the name of a type")
 
 
-def _rows(module: Module, function: Definition, replacements: Sequence[Replacement]) -> Iterator[Row]:
+def _rows(module: Module, function: Definition, replacements: Sequence["Replacement"]) -> Iterator[Row]:
     loops = innermost_loops(function)
     for group, before, after in replacements:
         block, members = group[0].block, group[0].members
@@ -40,31 +41,75 @@ def _rows(module: Module, function: Definition, replacements: Sequence[Replaceme
         yield Row(function.name, block, block in loops, len(group), len(members), values, before, after, source)
 
 
-def improved(text: str, names: Container[str] | None, bound: Target | None, select: Selector) -> tuple[str, Report]:
+class _Engine:
+    """A target and its rules take long to load, so that waits until some function has work for them."""
+
+    def __init__(self, text: str, names: Container[str] | None, bound: "Target | None", select: Selector) -> None:
+        self.module, self._reader, self._bound, self._select = Module.parse(text), Reader(text), bound, select
+        self.considered, self.rows, self.refusals, self.skipped = 0, list[Row](), list[Refusal](), dict[str, str]()
+        self._names = []
+        for name, function in self.module.definitions.items():
+            try:
+                if names is None or name in names:
+                    _check(self.module, self._reader, function)
+                    self._names.append(name)
+            except UnsupportedError as error:
+                self.skipped[name] = str(error)
+
+    def _by_machine(self, names: Iterable[str]) -> Mapping["Machine", Sequence[str]]:
+        groups = defaultdict(list)
+        for name in names:
+            from .features import machine_for
+
+            settings = self.module.settings(self.module.definitions[name])
+            tuning, preferred = settings.get("tune-cpu", ""), settings.get("prefer-vector-width", "")
+            try:
+                groups[machine_for(self._reader.traits(name), tuning, preferred, self._bound)].append(name)
+            except UnsupportedError as error:
+                self.skipped[name] = str(error)
+        return groups
+
+    def select_arithmetic(self, is_gpu: bool) -> None:
+        functions = self.module.definitions
+        offers = {name: regions(self.module, functions[name], takes_scalars=is_gpu) for name in self._names}
+        for machine, names in self._by_machine(filter(offers.get, offers)).items():
+            from .trial import winners
+
+            changed, replacements, failures = winners(
+                self.module, machine, {name: offers[name] for name in names}, self._select
+            )
+            self.considered += sum(len(offers[name]) for name in names)
+            self.rows += [
+                row for name, made in replacements.items() for row in _rows(self.module, functions[name], made)
+            ]
+            self.skipped |= failures
+            self.module = self.module.changed(changed)
+
+    def vectorise(self) -> None:
+        names = [name for name in self._names if name not in self.skipped]
+        found = {name: candidates(self.module, self.module.definitions[name]) for name in names}
+        self.refusals += [refusal for _, refusals in found.values() for refusal in refusals]
+        for machine, group in self._by_machine(name for name in names if found[name][0]).items():
+            from .vectorising import vectorised
+
+            iterations = {cut: iteration for name in group for cut, iteration in found[name][0].items()}
+            changed, rows, refusals = vectorised(self.module, machine, iterations, self._select)
+            self.considered += len(rows)
+            self.rows += rows
+            self.refusals += refusals
+            self.module = self.module.changed(changed)
+        self.considered += len(self.refusals)
+
+
+def improved(text: str, names: Container[str] | None, bound: "Target | None", select: Selector) -> tuple[str, Report]:
     """The text is as LLVM prints it. Only the named functions may change, and they use no feature beyond the bound."""
-    module, reader = Module.parse(text), Reader(text)
-    architecture(reader.traits().triple, bound)
-    groups: dict[Machine, list[str]] = defaultdict(list)
-    skipped: dict[str, str] = {}
-    for name, function in module.definitions.items():
-        try:
-            if names is None or name in names:
-                groups[_machine(module, reader, function, bound)].append(name)
-        except UnsupportedError as error:
-            skipped[name] = str(error)
-    considered, rows, refusals = 0, list[Row](), list[Refusal]()
-    for machine, group in groups.items():
-        is_gpu = machine.dialect.cuts == "never"
-        offers = {name: regions(module, module.definitions[name], takes_scalars=is_gpu) for name in group}
-        changed, replacements, failures = winners(module, machine, offers, select)
-        considered += sum(map(len, offers.values()))
-        rows += [row for name, made in replacements.items() for row in _rows(module, module.definitions[name], made)]
-        skipped |= failures
-        module = module.changed(changed)
-        if machine.register:
-            changed, packed, left = vectorised(module, machine, group, select)
-            considered += len(packed) + len(left)
-            rows += packed
-            refusals += left
-            module = module.changed(changed)
-    return str(module) if rows else text, Report(considered, rows, skipped, refusals)
+    engine = _Engine(text, names, bound, select)
+    triple = engine.module.entries.get("target triple", "").strip('"')
+    if not triple and bound and bound.toolchain:
+        triple = bound.toolchain.triple
+    is_gpu = triple.startswith(("nvptx", "amdgcn"))
+    engine.select_arithmetic(is_gpu)
+    if not is_gpu:
+        engine.vectorise()
+    report = Report(engine.considered, engine.rows, engine.skipped, engine.refusals)
+    return str(engine.module) if engine.rows else text, report

@@ -1,28 +1,25 @@
 """Decides which loops and blocks to pack: it ranks their plans, selects the best, and compares with LLVM."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from math import ceil
 from operator import sub
 from statistics import geometric_mean
 from typing import NamedTuple
 
 from eqsel.rules.vectorise import estimate
-from eqsel.rules.vectorise.flattening import flattened
-from eqsel.rules.vectorise.iteration import Iteration, analysed
-from eqsel.rules.vectorise.plans import FEWEST_LANES, Plan, plans
-from eqsel.rules.vectorise.reductions import classified
+from eqsel.rules.vectorise.iteration import Iteration
+from eqsel.rules.vectorise.plans import Plan, plans
 from eqsel.rules.vectorise.speculation import with_narrow_invariants
 from eqsel.terms import UnsupportedError
 
-from ..ir import flow
 from ..ir.module import Definition, Module
 from ..llvm_baseline.listing import Load
 from .baseline import Baseline, baselines
 from .bodies import Body, selected
-from .cutting import Cut, block_cuts, loop_cut
+from .candidates import refusal
+from .cutting import Cut
 from .features import Machine, with_room_for_assembly
 from .report import Refusal, Row, source_of
 from .selecting import Selector
@@ -114,51 +111,6 @@ def _best(select: Selector, machine: Machine, subject: _Subject) -> tuple[Body, 
     return body, ceil(body.overhead() / min(map(sub, theirs, ours)))
 
 
-def _refusal(module: Module, function: Definition, labels: Sequence[str], reason: str) -> Refusal:
-    return Refusal(function.name, labels[0], source_of(module, function.blocks[labels[-1]].instructions[-1]), reason)
-
-
-def _analysed_loop(cut: Cut) -> tuple[Cut, Iteration]:
-    """A short loop that cannot be packed as a loop may still be as a block."""
-    try:
-        iteration = analysed(cut.terms)
-        if len(iteration.states) < FEWEST_LANES:
-            classified(iteration)
-    except UnsupportedError:
-        if "ptr" not in map(cut.function.type_of, cut.outputs):
-            with suppress(UnsupportedError):
-                block, trips = flattened(cut.terms)
-                return replace(cut, terms=block, trips=trips), analysed(block)
-        raise
-    return cut, iteration
-
-
-def _cuts(module: Module, function: Definition) -> Iterator[tuple[Cut, Iteration] | Refusal]:
-    """Yields each innermost loop that may be packed or why not, and then the runs of the other blocks."""
-    taken: set[str] = set()
-    longest = 0  # a block outside the loops that is shorter than one iteration takes too little time to matter
-    for loop in flow.loops(function):
-        if not loop.is_innermost:
-            continue
-        try:
-            cut, iteration = _analysed_loop(loop_cut(module, function, loop))
-        except UnsupportedError as error:
-            yield _refusal(module, function, loop.labels, str(error))
-        else:
-            taken.update(loop.labels)
-            longest = max(longest, len(cut.members))
-            yield cut, iteration
-    around = flow.innermost_loops(function)
-    for label in flow.reverse_postorder(function):
-        is_minor = label not in around and len(function.blocks[label].instructions) < longest
-        if label not in taken and not is_minor:
-            for cut in block_cuts(module, function, function.blocks[label]):
-                try:
-                    yield cut, analysed(cut.terms)
-                except UnsupportedError:
-                    continue
-
-
 def _row(module: Module, machine: Machine, choice: Choice, baseline: Baseline) -> Row:
     cut, body, _ = choice
     count, is_loop, load = body.plan.count * cut.trips, cut.is_loop, body.load(machine.target)
@@ -172,18 +124,15 @@ def _row(module: Module, machine: Machine, choice: Choice, baseline: Baseline) -
 
 
 def vectorised(
-    module: Module, machine: Machine, names: Sequence[str], select: Selector
+    module: Module, machine: Machine, iterations: Mapping[Cut, Iteration], select: Selector
 ) -> tuple[list[Definition], list[Row], list[Refusal]]:
     """Returns the functions that gain, what was packed in them, and why the other loops were left."""
-    found = [one for name in names for one in _cuts(module, module.definitions[name])]
-    refusals = [one for one in found if isinstance(one, Refusal)]
-    iterations = dict(one for one in found if not isinstance(one, Refusal))
-    subjects = []
+    subjects, refusals = [], []
     for cut, baseline in baselines(module, machine, list(iterations)):
         if isinstance(baseline, Baseline):
             subjects.append(_Subject(cut, iterations[cut], baseline))
         elif cut.is_loop:
-            refusals.append(_refusal(module, cut.function, cut.labels, str(baseline)))
+            refusals.append(refusal(module, cut.function, cut.labels, str(baseline)))
     hidden: dict[str, set[str]] = defaultdict(set)  # the values that a choice takes out of the others' sight
     needed: dict[str, set[str]] = defaultdict(set)
     choices, rows = defaultdict[str, list[Choice]](list), []
@@ -198,7 +147,7 @@ def vectorised(
             check_writable(choice)
         except UnsupportedError as error:
             if cut.is_loop:
-                refusals.append(_refusal(module, cut.function, cut.labels, str(error)))
+                refusals.append(refusal(module, cut.function, cut.labels, str(error)))
             continue
         hidden[name] |= hides
         needed[name] |= needs

@@ -28,11 +28,9 @@ class Choice(NamedTuple):
     fewest: int = 0  # iterations for which the packed loop is worth starting
 
 
-def _bind_inputs(builder: Builder, cut: Cut, plan: Plan, names: Mapping[str, str] = {}) -> None:
+def _bind_inputs(builder: Builder, cut: Cut, names: Mapping[str, str] = {}) -> None:
     for variable, (type_, value) in cut.inputs.items():
         builder.bind_input(variable, type_, names.get(value, value))
-    for variable, loaded in plan.iteration.hoisted.items():
-        builder.bind(variable, builder(loaded))
 
 
 def _located(blocks: Iterable[Block], cut: Cut) -> list[Block]:
@@ -64,7 +62,7 @@ def _packed_block(choice: Choice, block: Block, prefix: str) -> list[Block]:
     end = 1 + max(place for place, one in enumerate(block.instructions) if id(one) in members)
     slow, join = builder.name("scalar"), builder.name("join")
     builder.start(block.label)
-    _bind_inputs(builder, cut, choice.body.plan)
+    _bind_inputs(builder, cut)
     is_kept, results = _write_once(builder, choice.body, slow)
     builder.jump(join)
     names = {member.name: builder.name("scalar") for member in cut.members if member.name}
@@ -135,6 +133,9 @@ class _LoopWriter:
 
     def write(self) -> _Ways:
         builder, plan, iteration, usable = self._builder, self._plan, self._iteration, self._usable
+        self._require(all_of(iteration.assumed), "count")
+        for variable, hoisted in iteration.hoisted.items():
+            builder.bind(variable, builder(hoisted))
         fewest = plan.count if usable.value is not None else max(plan.count, self._fewest)
         self._require(all_of([ule(fewest, usable)]), "checks")
         self._require(all_of(safety(iteration, plan.count)), "prepare")
@@ -265,7 +266,7 @@ def _packed_loop(choice: Choice, prefix: str) -> list[Block]:
         builder.extend([phi(entering[one.name], one.type, [pair for pair in one.incoming if pair[1] != latch])])
     builder.jump(setup)
     builder.start(setup)
-    _bind_inputs(builder, cut, choice.body.plan, entering)
+    _bind_inputs(builder, cut, entering)
     if cut.terms.repeats is None:
         can_fail, exits = _write_once(builder, choice.body, scalar)
         ways = _Ways({setup: entering} if can_fail else {}, exits)
