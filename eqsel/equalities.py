@@ -19,6 +19,7 @@ from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.egraph.saturation import Budget, Saturation, Stop
 from eqsel.rules.refinement import refined
 from eqsel.rules.ruleset import RuleSet
+from eqsel.rules.synthesis.functions import synthesised
 from eqsel.terms import EqselError, Function, Term, TermTypeError, Type
 from eqsel.terms.llvm.writer import is_native
 from eqsel.terms.meaning import definition, placeholders
@@ -209,9 +210,11 @@ def simplify(term: Function, *, rules: object = None) -> Function: ...
 @overload
 def simplify(term: Sequence[Term], *, rules: object = None) -> tuple[Term, ...]: ...
 def simplify(term: Term | Sequence[Term] | Function, *, rules: object = None) -> Term | tuple[Term, ...] | Function:
-    """The smallest equal term that the rules reach, for no particular target."""
+    """The smallest equal term that the rules reach, for no particular target. By default synthesis helps them."""
     chosen = default_rules() if rules is None else RuleSet.of(rules)
     given = refined(_terms(term), admitted(chosen))
+    if rules is None:
+        given = synthesised(given)
     found = saturate(given, rules=chosen, nodes=_NODES + 6 * len(walk(given))).extract(given)
     smallest = min(given, found, key=lambda terms: sum(map(size, walk(terms))))
     if isinstance(term, Function):

@@ -205,9 +205,11 @@ def _synthesised(request: Request, code: Code) -> Function | None:
     function = request.function
     if not request.rules or len(code.lines) < 2 or len(walk(function.results)) > _MOST_TERMS_SYNTHESISED:
         return None
-    from eqsel.rules.synthesis.functions import synthesised  # It needs numpy, which is slow to load.
+    from eqsel.rules.synthesis.functions import shortened_function  # It needs numpy, which is slow to load.
 
-    return synthesised(function)
+    found = shortened_function(function)
+    # The rules have often reached the same term, and then the code is no longer than it.
+    return found if found and sum(bool(term.args) for term in walk(found.results)) <= len(code.lines) else None
 
 
 def _other_forms(request: Request, code: Code) -> Iterator[tuple[str, Function]]:

@@ -54,6 +54,22 @@ def srem_by_power_of_two_is_by_masking(x: Int, c: Const) -> Equation:
     return equal(srem(x, c), x - (x + (sign_of(x) & c - 1) & -c), when=is_power_of_two(c) & slt(1, c))
 
 
+@rule(for_each=DIVISIONS, name="{op}_by_either_constant", types=WORDS)
+def division_by_either_constant(op: LaneOp, x: Varying, c: Const, d: Const, on: Bool) -> Equation:
+    cannot_trap = ult(1, c + 1) & ult(1, d + 1)
+    return equal(op(x, select(on, c, d)), select(on, op(x, c), op(x, d)), when=cannot_trap)
+
+
+@rule(types=WORDS)
+def udiv_by_a_moved_bit(x: Int, amount: Varying) -> Equation:
+    return equal(udiv(x, 1 << amount), lshr(x, amount))
+
+
+@rule(types=WORDS)
+def urem_by_a_moved_bit(x: Int, amount: Varying) -> Equation:
+    return equal(urem(x, 1 << amount), x & (1 << amount) - 1)
+
+
 @rule(for_each=[udiv, urem], name="{op}_of_a_short_dividend_needs_a_short_divisor", types=[i64], on=scalars)
 def short_dividend_needs_a_short_divisor(op: LaneOp, x: Int, y: Varying) -> Equation:
     """Any divisor above the dividend gives the same result."""

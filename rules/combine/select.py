@@ -187,6 +187,12 @@ CONSTANT_ARMS = RuleSet.of(
     rule(for_each=[fsub, fdiv], name=_SECOND, types=FLOATS)(into_second_constant_arms),
 )
 
+
+@rule(for_each=SHIFTS, name="either_{shift}_is_one", types=WORDS)
+def either_shift_is_one(shift: LaneOp, x: Varying, c: Const, d: Const, on: Bool) -> Equation:
+    return equal(select(on, shift(x, c), shift(x, d)), shift(x, select(on, c, d)))
+
+
 # Blends. A vector's often costs more than logic with its mask, and both its arms are always computed.
 
 

@@ -74,6 +74,27 @@ def work_on_both_sources_is_done_last(op: LaneOp, v: IntVector, w: IntVector, c:
     return equal(shuffle(op(v, copies), op(w, copies), mask=mask), op(moved, splat(c, moved.type)))
 
 
+@rule(for_each=[eq, slt, ult, feq, flt, fle], name="shuffle_after_{op}", lanes=(2, 3))
+def shuffle_after_comparing(op: LaneOp, v: Vector, w: Vector, mask: Mask) -> Equation | None:
+    if mask.type.lanes != v.type.lanes:
+        return None
+    return equal(op(shuffle(v, mask=mask), shuffle(w, mask=mask)), shuffle(op(v, w), mask=mask))
+
+
+@rule(for_each=[add, mul, *LOGIC, *SHIFTS], name="{op}_by_two_constants_is_done_after_shuffling", lanes=(2,))
+def work_with_two_constants_is_done_last(
+    op: LaneOp, v: IntVector, w: IntVector, c: ConstVector, d: ConstVector, mask: Mask
+) -> Equation:
+    return equal(shuffle(op(v, c), op(w, d), mask=mask), op(shuffle(v, w, mask=mask), shuffle(c, d, mask=mask)))
+
+
+@rule(lanes=(2,))
+def subtraction_from_two_constants_is_done_after_shuffling(
+    v: IntVector, w: IntVector, c: ConstVector, d: ConstVector, mask: Mask
+) -> Equation:
+    return equal(shuffle(c - v, d - w, mask=mask), shuffle(c, d, mask=mask) - shuffle(v, w, mask=mask))
+
+
 def _lanes_of_arithmetic(draw: Draws) -> Term:
     a = var("a", i16.with_lanes(4))
     work = draw.one_of((add, and_, sub))(splat(var("x", i16), a.type), draw.one_of((a, draw.constant(a.type))))

@@ -17,6 +17,7 @@ from eqsel.terms.types import Kind, Type
 from eqsel.terms.vector import as_uniform
 
 from .shortening import shortened, with_open_shifts
+from .sizes import weight
 
 _MOST_OPERATIONS = 16
 _MOST_INPUTS = 6
@@ -74,6 +75,15 @@ def _in_vectors(lanes: Sequence[Term], inputs: Mapping[Term, Term], shape: Type)
     return node(first.op, type_, present) if len(present) == len(args) else None
 
 
+def _may_be_redundant(root: Term, is_constrained: bool) -> bool:
+    """Plain operations on inputs that are each used once, with one constant at most, leave nothing to find."""
+    steps = [term for term in walk([root]) if term.args]
+    operands = [arg for term in steps for arg in term.args]
+    varying = [arg for arg in operands if arg.op is not CONST]
+    is_nested = any(weight(term.op) > weight(p.mul) for term in steps[:-1]) or len(variables([root])) == 1
+    return is_constrained or is_nested or len(set(varying)) < len(varying) or len(operands) > len(varying) + 1
+
+
 def _shorter(root: Term, conditions: Sequence[Term]) -> Term:
     roots = [root, *(condition for condition in conditions if condition.type is root.type.with_bits(1))]
     is_uniform = all(len(term.attrs) == 1 for term in _leaves(roots) if term.op is CONST)
@@ -85,6 +95,8 @@ def _shorter(root: Term, conditions: Sequence[Term]) -> Term:
         operations = [term for term in walk([lane]) if term.args]
         is_small = 1 < len(operations) <= _MOST_OPERATIONS and variables([lane]) and len(inputs) <= _MOST_INPUTS
         if not is_small or any(term.type.bits > WIDEST for term in (lane, *inputs)):
+            return root
+        if not _may_be_redundant(lane, bool(premises)):
             return root
         if (found := _solved(lane, reduce(p.and_, premises, ~traps([lane])))) is None:
             return root
@@ -98,25 +110,40 @@ def _open_shifts(root: Term, outside: Container[Term]) -> list[Term]:
 
 
 def _settled(roots: Sequence[Term]) -> tuple[Term, ...]:
-    return fold(roots, lambda term, args: as_uniform(term.with_args(args)))
+    """Fills the open lanes of constants, and drops each cast of an integer to a pointer and back."""
+
+    def step(term: Term, args: list[Term]) -> Term:
+        if term.op is p.reinterpret and args[0].op is p.reinterpret and args[0].args[0].type is term.type:
+            return args[0].args[0]
+        return as_uniform(term.with_args(args))
+
+    return fold(roots, step)
 
 
-def synthesised(function: Function) -> Function | None:
-    """The function with shorter terms in place of its own, if there are any."""
-    given = _settled(function.results)
+def synthesised(roots: Sequence[Term], assumed: Sequence[Term] = (), needed: Sequence[Term] = ()) -> tuple[Term, ...]:
+    """The terms, with a shorter expression in place of each for which there is one.
+
+    The assumptions hold everywhere. The roots' values matter only where the `needed` conditions hold.
+    """
+    given = _settled(roots)
     terms = walk(given)
     outside = {term for term in terms if not _is_inside(term)}
     outermost = {*given, *(arg for term in outside for arg in term.args)} - outside
     # Two expressions that share an open shift must agree on its value, and so are left alone.
     sharers = Counter(shift for root in outermost for shift in _open_shifts(root, outside))
-    assumed, _ = by_kind(function.assumptions)
     conditions = [condition for condition in assumed if not _open_shifts(condition, ())]
-    is_needed = [~poison for result, poison in function.poison if function.results == (result,)]
     shorter: dict[Term, Term] = {}
     for term in terms:
         shorter[term] = current = term.with_args([shorter[arg] for arg in term.args])
         if term in outermost and all(sharers[shift] == 1 for shift in _open_shifts(term, outside)):
-            premises = _settled([*conditions, *is_needed] if term in given else conditions)
+            premises = _settled([*conditions, *needed] if term in given else conditions)
             shorter[term] = _shorter(current, premises)
     results = tuple(shorter[result] for result in given)
-    return None if results == given else replace(function, results=results, stand_ins=(), poison=())
+    return tuple(roots) if results == given else results
+
+
+def shortened_function(function: Function) -> Function | None:
+    """The function with shorter terms in place of its own, if there are any."""
+    needed = [~poison for result, poison in function.poison if function.results == (result,)]
+    results = synthesised(function.results, by_kind(function.assumptions)[0], needed)
+    return None if results == function.results else replace(function, results=results, stand_ins=(), poison=())

@@ -80,7 +80,9 @@ def _by_selects(goal: Goal, truths: Shelf, shelf: Shelf) -> Iterator[Term]:
     is_mixed = truths.values.any(1) & ~truths.values.all(1)
     tests = truths.smallest(np.flatnonzero(is_mixed & (truths.sizes < room)), 4 * _MOST_PAIRED)
     agrees = shelf.values == goal.few
-    sides = shelf.smallest(np.flatnonzero(agrees.any(1) & (shelf.sizes < room)), _MOST_PAIRED)
+    usable = np.flatnonzero(agrees.any(1) & (shelf.sizes < room))
+    closest = usable[np.argsort(-agrees[usable].sum(1), kind="stable")[:_MOST_PAIRED]]
+    sides = shelf.smallest(np.union1d(closest, shelf.smallest(usable, _MOST_PAIRED)), 2 * _MOST_PAIRED)
     if not len(sides):
         return
     holds = truths.values[tests, None] != 0

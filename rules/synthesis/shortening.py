@@ -33,6 +33,16 @@ def _divisions(term: Term) -> set[Term]:
     return {part for part in walk([term]) if part.op in p.DIVISIONS and part.args[1].op is not CONST}
 
 
+def _bypasses(root: Term, few: Examples) -> Iterator[Term]:
+    """Leaves out one inner operation, where the result does not depend on what that does."""
+    (wanted,) = few.of(root)
+    shortcuts = [(term, arg) for term in walk([root])[:-1] for arg in term.args if arg.type is term.type]
+    guesses = [substitute([root], {term: arg})[0] for term, arg in shortcuts]
+    for guess, found in zip(guesses, few.of(*guesses), strict=True):
+        if (found == wanted).all():
+            yield guess
+
+
 def _guesses(root: Term, examples: Examples) -> Iterator[Term]:
     """The whole is sought among all the terms of the bank, and each part only among the other parts."""
     few = telling(root, examples)
@@ -43,6 +53,7 @@ def _guesses(root: Term, examples: Examples) -> Iterator[Term]:
         goal = Goal(term.type, on_few, on_many, size(term))
         found = candidates(goal, parts, bank if term is root else parts, examples)
         yield from sorted(dict.fromkeys(substitute([root], {term: other})[0] for other in found), key=size)
+    yield from sorted(_bypasses(root, few), key=size)
 
 
 @dataclass

@@ -17,6 +17,7 @@ _WEIGHTS: dict[Op, float] = {
 }
 SHIFTS = p.shl, p.lshr, p.ashr
 _VARIABLE_SHIFT = 1.8
+_FLOAT_CONSTANT = 0.3  # It must be loaded.
 _COMPOSITE = 2.5
 _NEGATION = 0.1  # The opposite comparison costs the same.
 
@@ -32,6 +33,8 @@ def own_size(term: Term) -> float:
         return weight(p.and_)
     if term.op in SHIFTS and term.args[1].op is not CONST:
         return _VARIABLE_SHIFT
+    if term.op is CONST:
+        return _FLOAT_CONSTANT if term.type.is_float and term.value else 0
     return weight(term.op) if term.args else 0
 
 
