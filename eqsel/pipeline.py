@@ -9,6 +9,7 @@ from eqsel.extract.code import Code, Objective
 from eqsel.extract.invariance import invariant_classes
 from eqsel.extract.pruning import most_promising
 from eqsel.extract.selection import Selector
+from eqsel.rules.combine import RULES
 from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.egraph.saturation import Budget, Saturation, Stop
@@ -203,7 +204,9 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
 def _synthesised(request: Request, code: Code) -> Function | None:
     """The search takes as long as a selection, so only small functions get it, and only if there is room to gain."""
     function = request.function
-    if not request.rules or len(code.lines) < 2 or len(walk(function.results)) > _MOST_TERMS_SYNTHESISED:
+    if len(code.lines) < 2 or len(walk(function.results)) > _MOST_TERMS_SYNTHESISED:
+        return None
+    if not {*RULES} <= {*request.rules}:  # It would find again what a rule that was dropped does.
         return None
     from eqsel.rules.synthesis.functions import shortened_function  # It needs numpy, which is slow to load.
 

@@ -1,6 +1,6 @@
 """The property test that every rule has, made from the rule itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from inspect import ismodule
 from random import Random
 from types import ModuleType
@@ -16,6 +16,8 @@ from .proof import prove
 from .ruleset import AnyRule, RuleSet
 from .trials import try_equation
 from .uses import LANE_COUNTS, PERSISTENCE, repeatably, samples_of, uses_of, with_lanes
+
+_EXAMPLES = 100
 
 
 def _check_computed(rule: Computed, examples: int) -> int:
@@ -33,20 +35,21 @@ def _check_computed(rule: Computed, examples: int) -> int:
     return met
 
 
-def _check_equations(rule: Rule, examples: int) -> int:
+def check_equations(name: str, equations: Sequence[Equation], examples: int = _EXAMPLES) -> int:
+    """Raises RuleError if an equation fails, and otherwise counts the inputs that met its condition."""
     met = 0
 
     @repeatably(examples)
-    @given(st.sampled_from(rule.equations), st.integers())
+    @given(st.sampled_from(equations), st.integers())
     def agrees(equation: Equation, seed: int) -> None:
         nonlocal met
-        met += try_equation(rule.name, equation, 12 if equation.is_lanewise else 2, Random(seed))
+        met += try_equation(name, equation, 12 if equation.is_lanewise else 2, Random(seed))
 
     agrees()
     return met
 
 
-def check(rule: AnyRule | RuleSet, *, examples: int = 100) -> None:
+def check(rule: AnyRule | RuleSet, *, examples: int = _EXAMPLES) -> None:
     """Raises RuleError, with a counterexample, if the sides differ or if no example made the rule apply."""
     if isinstance(rule, RuleSet):
         for member in rule:
@@ -55,7 +58,7 @@ def check(rule: AnyRule | RuleSet, *, examples: int = 100) -> None:
     for count in (examples, PERSISTENCE * examples):
         if isinstance(rule, Computed) and _check_computed(rule, count):
             return
-        if isinstance(rule, Rule) and _check_equations(rule, count):
+        if isinstance(rule, Rule) and check_equations(rule.name, rule.equations, count):
             return
     raise RuleError(f"{rule.name}: it applied to none of {count} examples")
 

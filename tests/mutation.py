@@ -14,9 +14,10 @@ from execution.test_instructions import LONG_TRIALS, _new_in, _one_of_each_kind,
 from eqsel import EvaluationError, Term, from_bits
 from eqsel import terms as t
 from eqsel.catalogue import every_rule
-from eqsel.rules.language import Rule
+from eqsel.rules import Rule, RuleError
 from eqsel.rules.proof.equivalence import prove_equivalent
 from eqsel.rules.proof.rules import prove_equation
+from eqsel.rules.testing import check_equations
 from eqsel.targets import PROFILES, find_target
 from eqsel.terms import fixed_point as f
 from eqsel.terms.evaluator import evaluate_bits
@@ -81,6 +82,14 @@ def fate_of_equation(equation):
     return "SURVIVED" if _differs_on_a_trial(equation, Random(0)) else "equivalent"
 
 
+def fails_its_property_test(rule, equation):
+    try:
+        check_equations(rule.name, [equation])
+    except RuleError:
+        return True
+    return False
+
+
 def mutated_instructions(profile):
     for instruction in _one_of_each_kind(_new_in(profile)):
         first, *rest = instruction.outputs
@@ -105,13 +114,17 @@ def main(each_profile=100, rules=1):
     fates = Counter()
     for rule, equation in mutated_equations(every_rule() if rules else ()):
         fates[fate := fate_of_equation(equation)] += 1
-        print(f"{fate}: {rule.name}: {equation}\n" * (fate in ("SURVIVED", "not proved")), end="", flush=True)
+        if fate == "caught":
+            fates["caught by `check` too"] += fails_its_property_test(rule, equation)
+        if fate in ("SURVIVED", "not proved"):
+            print(f"{fate}: {rule.name}: {equation}", flush=True)
     print("rules:", dict(fates), flush=True)
     for profile in (each for each in PROFILES if MACHINES[each].runners):
         found, counts = list(mutated_instructions(profile)), Counter()
         for instruction, mutant in Random(0).sample(found, min(each_profile, len(found))):
             counts[fate := fate_of_instruction(profile, instruction, mutant)] += 1
-            print(f"{fate}: {mutant.syntax}: {mutant.outputs[0].meaning}\n" * (fate == "SURVIVED"), end="", flush=True)
+            if fate == "SURVIVED":
+                print(f"{fate}: {mutant.syntax}: {mutant.outputs[0].meaning}", flush=True)
         print(f"{profile}, of {len(found)}:", dict(counts), flush=True)
         fates += counts
     return bool(fates["SURVIVED"])

@@ -70,10 +70,10 @@ def urem_by_a_moved_bit(x: Int, amount: Varying) -> Equation:
     return equal(urem(x, 1 << amount), x & (1 << amount) - 1)
 
 
-@rule(for_each=[udiv, urem], name="{op}_of_a_short_dividend_needs_a_short_divisor", types=[i64], on=scalars)
-def short_dividend_needs_a_short_divisor(op: LaneOp, x: Int, y: Varying) -> Equation:
+@rule(types=[i64], on=scalars)
+def short_dividend_needs_a_short_divisor(x: Int, y: Varying) -> Equation:
     """Any divisor above the dividend gives the same result."""
-    return equal(op(x, y), zext(op(trunc(x, i32), truncate_usat_u(y, i32)), i64), when=ult(x, i32.max_unsigned))
+    return equal(udiv(x, y), zext(udiv(trunc(x, i32), truncate_usat_u(y, i32)), i64), when=ult(x, i32.max_unsigned))
 
 
 @rule(types=[i16], on=vectors)

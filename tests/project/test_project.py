@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import pkgutil
 import re
 import shlex
 import shutil
@@ -139,3 +140,14 @@ def test_install_from_a_git_url(repository, tmp_path):
         sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", f"git+{repository.as_uri()}"
     )
     assert compiles_the_example(tmp_path / "site", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))], ids=lambda page: page.name
+)
+def test_every_name_that_the_docs_import_exists(page):
+    text = page.read_text(encoding="utf-8")
+    imports = re.findall(r"from (eqsel[\w.]*) import \(?([\w, ]+)", text)
+    dotted = [f"{module}.{name.split()[0]}" for module, names in imports for name in names.split(",") if name.strip()]
+    for name in (*dotted, *re.findall(r"`(eqsel(?:\.\w+)+)`", text)):
+        assert pkgutil.resolve_name(name) is not None

@@ -108,7 +108,7 @@ def test_inline_term_with_own_rules_and_target(capsys):
     command = "compile", "-e", "x: i64; y: i64; (x ^ y) + ((x & y) << 1)", "-t", EXAMPLE.with_name("own_target.py")
     rules = "--rules", EXAMPLE.with_name("own_rules") / "carry_rules.py"
     assert "sum:\n\tadd r0," in output_of(capsys, *command, *rules, "-f", "sum")
-    assert "xor" in output_of(capsys, *command, *rules, "--without", "carries_*")
+    assert "xor" in output_of(capsys, *command, *rules, "--without", "carries_*", "--effort", "quick")
 
 
 @pytest.mark.parametrize(

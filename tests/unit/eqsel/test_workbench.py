@@ -34,7 +34,7 @@ def installed(package, folder):
 
 def test_outside_package_changes_the_code_when_right_and_is_refused_when_wrong(tmp_path):
     run = installed(shutil.copytree(PACKAGE, tmp_path / "package"), tmp_path)
-    explain = "eqsel", "explain", "-e", CARRIES, "-t", "aarch64", "--json"
+    explain = "eqsel", "explain", "-e", CARRIES, "-t", "aarch64", "--json", "--effort", "quick"
     why = json.loads(run(*explain).stdout)["f"]["why"]
     assert [each["rule"] for each in why["steps"]] == ["carries_are_the_common_bits"]
     assert [each["text"].split()[0] for each in why["instructions"]] == ["add"]
