@@ -7,7 +7,7 @@ from eqsel.terms import Term, UnsupportedError, lookup, memory, select, smax
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import fold, walk
 
-from .loop import Loop
+from .loop import Loop, refusing_depth
 from .reductions import choice_in
 from .sums import refolded
 
@@ -27,6 +27,7 @@ def _latest(start: Term, choices: list[tuple[Term, Term]]) -> Term | None:
     return reduce(smax, [select(condition, value, start) for condition, value in choices])
 
 
+@refusing_depth()
 def flattened(loop: Loop) -> tuple[Loop, int]:
     """Returns the block and the number of iterations, or raises UnsupportedError."""
     assert loop.repeats is not None

@@ -12,14 +12,14 @@ from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
 from eqsel.terms.term import CONST, UNDEF, VAR, node, walk
-from eqsel.terms.types import power_of_two_above
 
 from ..matching import PlainView
-from .loop import Carried, Loop, Origin, comparison, repetitions, replaced
+from .loop import Carried, Loop, Origin, comparison, refusing_depth, repetitions, replaced
 from .sums import Sum, as_sum, low_bits, refolded, simplified
+from .tables import as_permutations
 from .unswitching import unswitched
 
-_MOST_STREAMS, _MOST_TABLE_PARTS = 24, 4
+_MOST_STREAMS = 24
 _LONGEST_EXTENDED = 1 << 31  # iterations, so that a 32-bit step cannot overflow 64 bits
 _ZERO = from_bits(0, i64)
 
@@ -58,33 +58,6 @@ class Iteration:
     conditions: Sequence[Term]  # on which the addresses are as the streams say
     longest_gap: int
     is_in_bounds: bool
-
-
-def _as_permutation(lookup: Term) -> Term:
-    """Reads a constant table as a vector, with an index as wide as its lanes."""
-    type_, size, (table,) = lookup.type, lookup.type.bits // 8, lookup.attrs
-    offset = lookup.args[0]
-    if offset.op is t.select and offset.args[2].value == 0:  # a permutation cannot fault, so it needs no guard
-        offset = offset.args[1]
-    weights, constant = as_sum(offset)
-    if any(weight % size for weight in (*weights.values(), constant)):
-        raise UnsupportedError("it reads a table between its elements")
-    index = Sum({atom: weight // size for atom, weight in weights.items()}, constant // size).term(i64)
-    count = min(len(table) // size, PlainView().facts(index).umax + 1)
-    lanes = [int.from_bytes(table[place * size :][:size], "little") for place in range(count)]
-    longest = (16 if size <= 2 else 32) // size  # what one instruction permutes on most targets
-    if count > _MOST_TABLE_PARTS * longest:
-        raise UnsupportedError("it reads a long table")
-    lanes += [0] * (max(power_of_two_above(count), 2) - count)
-
-    def read(entries: Sequence[int], narrow: Term) -> Term:
-        half = len(entries) // 2
-        if len(entries) > longest:
-            return t.select(t.eq(narrow & half, 0), read(entries[:half], narrow), read(entries[half:], narrow))
-        within = narrow & len(entries) - 1 if len(entries) < len(lanes) else narrow
-        return t.extract_element(from_bits(entries, type_.with_lanes(len(entries))), within)
-
-    return read(lanes, low_bits(index, type_.with_bits(type_.bits)))
 
 
 class _Analysis:
@@ -215,7 +188,10 @@ class _Analysis:
         if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE):
             new = self._access(term, operands)
         elif term.op is LOOKUP:
-            new = _as_permutation(term.with_args(operands))
+            new = as_permutations(term.with_args(operands))
+            for made in walk([new], self.varying):
+                if not self.varying.isdisjoint(made.args):
+                    self.varying.add(made)
         elif term.op is UNDEF:
             new = from_bits(0, term.type)
         elif term.op in DIVISIONS and term.args[1].op is not CONST:
@@ -257,6 +233,7 @@ def _rewritten(loop: Loop, cells: Sequence[Term]) -> _Analysis:
     return analysis
 
 
+@refusing_depth()
 def analysed(loop: Loop) -> Iteration:
     loop, assumed = unswitched(loop)
     analysis = _rewritten(loop, ())

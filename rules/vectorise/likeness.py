@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Mapping, Sequence
 from itertools import chain
+from typing import Literal
 
 from eqsel.terms import Term
 from eqsel.terms.access import LOAD, MASKED_LOAD, base_and_offset
@@ -12,6 +13,7 @@ from eqsel.terms.term import CONST, VAR, walk
 from .sums import Sum, as_sum, parts
 from .unrolling import Unrolled
 
+_Measure = Literal["shape", "form", "outline"]
 _NOWHERE = (1 << 30, 0)
 
 
@@ -28,7 +30,7 @@ class Likeness:
         self._terms = walk([*unrolled.delayed.values(), *roots])
         self._uses = Counter(operand for term in self._terms for operand in term.args)
         self._uses.update([*chain(*unrolled.values), *unrolled.delayed, *unrolled.delayed])
-        self._measures: tuple[dict[Term, int], ...] = {}, {}, {}
+        self._measures: dict[_Measure, dict[Term, int]] = defaultdict(dict)
         self.invariant: set[Term] = set()
         self.position: dict[Term, tuple[int, int]] = {}  # of the first load below it
         self.depth: dict[Term, int] = {}
@@ -57,7 +59,7 @@ class Likeness:
         """Reads a sum as far down as the values that others use too."""
         return as_sum(term, lambda below: self.is_leaf(below) or self._uses[below] > 1)
 
-    def _measure(self, term: Term, kind: int) -> int:
+    def _measure(self, term: Term, kind: _Measure) -> int:
         known = self._measures[kind]
         if term not in known:
             known[term] = self.number(self._description(term, kind))
@@ -66,8 +68,8 @@ class Likeness:
     def number(self, description: Hashable) -> int:
         return self._numbers.setdefault(description, len(self._numbers))
 
-    def _description(self, term: Term, kind: int) -> Hashable:
-        is_form, is_outline = kind == 1, kind == 2
+    def _description(self, term: Term, kind: _Measure) -> Hashable:
+        is_form, is_outline = kind == "form", kind == "outline"
 
         def below(operand: Term) -> int:
             return -1 if is_outline and self.is_shared(operand) else self._measure(operand, kind)
@@ -93,13 +95,13 @@ class Likeness:
         return term.op, term.type, *operands
 
     def shape(self, term: Term) -> int:
-        return self._measure(term, 0)
+        return self._measure(term, "shape")
 
     def form(self, term: Term) -> int:
-        return self._measure(term, 1)
+        return self._measure(term, "form")
 
     def outline(self, term: Term) -> int:
-        return self._measure(term, 2)
+        return self._measure(term, "outline")
 
     def siblings(self, term: Term) -> Sequence[Term]:
         """Lists all the terms of the same shape and the same sharing, in the order of their loads."""

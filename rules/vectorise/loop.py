@@ -1,6 +1,7 @@
 """A loop as terms: what it carries from one iteration to the next, and how many iterations it has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -49,6 +50,15 @@ class Loop:
     pointers: Mapping[Term, Origin] = field(default_factory=dict)
     longest_gap: int = 8  # bytes between two that the source accesses, which may be read along with them
     is_in_bounds: bool = False  # each address is in the same object as the pointer that it comes from
+
+
+@contextmanager
+def refusing_depth() -> Iterator[None]:
+    """Analysis and packing recurse through operands, so a very long chain of them is refused."""
+    try:
+        yield
+    except RecursionError:
+        raise UnsupportedError("its work is one long chain") from None
 
 
 def with_integers(roots: Sequence[Term]) -> tuple[Term, ...]:

@@ -64,7 +64,17 @@ def _kind(term: Term) -> Hashable:
     return term.op, table, *(operand.type for operand in term.args)
 
 
+def _are_one_kind(terms: Iterable[Term]) -> bool:
+    return len({_kind(term) for term in terms}) == 1
+
+
+def _picked(lanes: Lanes, places: Mapping[Term, Lane]) -> Term:
+    return gathered([None if lane is None else places[lane] for lane in lanes])
+
+
 class Packer:
+    """Packs one body in one order. It remembers each vector, so that work which several results need is shared."""
+
     def __init__(self, likeness: Likeness, order: Order, readable: Spans, further: Spans, homes: Mapping[Term, Lane]):
         self.likeness, self._order, self._readable, self._further = likeness, order, readable, further
         self.homes = dict(homes)  # where each scalar has been computed
@@ -102,12 +112,14 @@ class Packer:
             else:
                 source = self.pack(tuple(group)) if len(group) > 1 else self.scalar(group[0])
                 found |= {term: (source, place) for place, term in enumerate(group)}
-        return gathered([None if lane is None else found[lane] for lane in lanes])
+        return _picked(lanes, found)
 
     def pack(self, lanes: Lanes) -> Term:
         if lanes not in self._packed:
             self._begun.add(lanes)
-            vector = self._packed[lanes] = self._new(lanes, list(dict.fromkeys(x for x in lanes if x is not None)))
+            vector = self._packed[lanes] = self._new(
+                lanes, list(dict.fromkeys(one for one in lanes if one is not None))
+            )
             for place, lane in enumerate(lanes):
                 if lane is not None and lane.args:
                     self.homes.setdefault(lane, (vector, place))
@@ -126,44 +138,56 @@ class Packer:
         return self._packed[key]
 
     def _new(self, lanes: Lanes, distinct: Sequence[Term]) -> Term:
-        likeness, first = self.likeness, distinct[0]
-        type_ = first.type.with_lanes(len(lanes))
+        """Tries each way to make a vector, the cheapest first."""
+        for way in (self._of_leaves, self._from_other_vectors, self._computed):
+            if (vector := way(lanes, distinct)) is not None:
+                return vector
+        return self._split(lanes, distinct)
+
+    def _of_leaves(self, lanes: Lanes, distinct: Sequence[Term]) -> Term | None:
+        """Packs constants, invariants, loads and copies of one value. An extension is done after, on the vector."""
+        first, type_ = distinct[0], distinct[0].type.with_lanes(len(lanes))
         if all(term.op is CONST for term in distinct):
             return _constants([None if lane is None else lane.value for lane in lanes], type_)
-        is_one_kind = len({_kind(term) for term in distinct}) == 1
-        is_extension = is_one_kind and first.op in (t.zext, t.sext)
-        if len(distinct) == 1 and not is_extension and first not in self.homes:
+        if _are_one_kind(distinct) and first.op in (t.zext, t.sext):
+            return None
+        if len(distinct) == 1 and first not in self.homes:
             return splat(self.scalar(first), type_)
-        if likeness.invariant.issuperset(distinct) and not is_extension:
-            return gathered([None if lane is None else (lane, 0) for lane in lanes])
-        if is_one_kind and first.op is LOAD:
-            found = widened(distinct, first.type, self._readable, self._further)
-            return gathered([None if lane is None else found[lane] for lane in lanes])
+        if self.likeness.invariant.issuperset(distinct):
+            return _picked(lanes, {term: (term, 0) for term in distinct})
+        if all(term.op is LOAD for term in distinct):
+            return _picked(lanes, widened(distinct, first.type, self._readable, self._further))
+        return None
+
+    def _from_other_vectors(self, lanes: Lanes, distinct: Sequence[Term]) -> Term | None:
+        """Shuffles the lanes out of vectors that are there already, that have no repeats, or that have siblings too."""
+        likeness, first = self.likeness, distinct[0]
         is_deep = max(likeness.depth[term] for term in distinct) > _SHALLOW
-        if all(term in self.homes for term in distinct) and (
-            is_deep or first.op is MASKED_LOAD or any(term.op is VAR for term in distinct)
-        ):
-            return gathered([None if lane is None else self.homes[lane] for lane in lanes])
+        cannot_be_redone = first.op is MASKED_LOAD or any(term.op is VAR for term in distinct)
+        if (is_deep or cannot_be_redone) and all(term in self.homes for term in distinct):
+            return _picked(lanes, self.homes)
         if is_deep and len(distinct) <= sum(lane is not None for lane in lanes) // 2 and self._order != "memory":
             return self._joined(lanes, [distinct])
         is_before_a_pass = self._order == "column" and likeness.depth[first] == _SHALLOW and likeness.is_shared(first)
         has_family = is_before_a_pass or (self._order == "siblings" and is_deep)
-        if has_family and is_one_kind and (family := self._family(distinct)):
+        if has_family and _are_one_kind(distinct) and (family := self._family(distinct)):
             self.pack(family)
-            return gathered([None if lane is None else self.homes[lane] for lane in lanes])
-        if is_one_kind and first.op is MASKED_LOAD:
+            return _picked(lanes, self.homes)
+        return None
+
+    def _computed(self, lanes: Lanes, distinct: Sequence[Term]) -> Term | None:
+        """Does the lanes' work as one vector operation, or as one weighted sum, if they are alike enough."""
+        first, type_ = distinct[0], distinct[0].type.with_lanes(len(lanes))
+        is_one_operation = _are_one_kind(distinct) and bool(first.args)
+        if is_one_operation and first.op is MASKED_LOAD:
             return self._masked_load(lanes, distinct)
-        if is_one_kind and first.args and self._are_alike(distinct):
+        if is_one_operation and self._are_alike(distinct):
             return self._operation(lanes, first, type_)
-        is_one_shape = len({likeness.shape(term) for term in distinct}) == 1
-        has_sums = any(map(parts, distinct))
-        if has_sums and (is_one_shape or self._order == "memory" or self._differ_in_constants(distinct)):
-            linear = self._linear(lanes, distinct, type_)
-            if linear is not None:
-                return linear
-        if is_one_shape and is_one_kind and first.args:
-            return self._operation(lanes, first, type_)
-        return self._split(lanes, distinct)
+        is_one_shape = len({self.likeness.shape(term) for term in distinct}) == 1
+        is_near = is_one_shape or self._order == "memory" or self._differ_in_constants(distinct)
+        if is_near and any(map(parts, distinct)) and (linear := self._linear(lanes, distinct, type_)) is not None:
+            return linear
+        return self._operation(lanes, first, type_) if is_one_shape and is_one_operation else None
 
     def _family(self, terms: Sequence[Term]) -> Lanes:
         """Lays out all that are like these terms as their loads lie, or returns nothing if there are no more of them.
@@ -223,8 +247,8 @@ class Packer:
         rows = [absent if lane is None else self._aligned(lane, model) if commutes else lane.args for lane in lanes]
         columns = list(zip(*rows, strict=True))
         if model.op is EXTRACT_ELEMENT:
-            is_widened = type_.bits < 64  # an index of `extract_element` has 64 bits, and that of `permute` need not
-            indices = tuple(index.args[0] if index is not None and is_widened else index for index in columns[1])
+            # An index of `extract_element` is extended to 64 bits, which that of `permute` need not be.
+            indices = tuple(None if index is None else index.args[0] for index in columns[1])
             return t.permute(model.args[0], self.pack(indices))
         assert isinstance(model.op, LaneOp)
         return node(model.op, type_, tuple(map(self.pack, columns)))
@@ -237,7 +261,7 @@ class Packer:
             raise UnsupportedError("its conditional loads are not adjacent")
         mask = self.pack(tuple(loaded.args[2] for loaded in loads))
         vector = t.masked_load(memory, addresses[0], mask, from_bits(0, type_))
-        return gathered([None if lane is None else (vector, loads.index(lane)) for lane in lanes])
+        return _picked(lanes, {loaded: (vector, place) for place, loaded in enumerate(loads)})
 
     def _linear(self, lanes: Lanes, distinct: Sequence[Term], type_: Type) -> Term | None:
         """Makes unlike sums alike, as one sum with a weight for each lane. A missing addend has the weight zero."""

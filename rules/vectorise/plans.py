@@ -18,7 +18,7 @@ from .accumulators import Accumulated, Claim, addends, combined, last_chosen, su
 from .checking import are_equal, reads_within, store_claims
 from .iteration import Iteration
 from .likeness import Likeness
-from .loop import Carried
+from .loop import Carried, refusing_depth
 from .packing import Order, Packer, grouped
 from .reductions import LastChoice, Reduction, States, classified
 from .stores import packed_stores
@@ -267,6 +267,7 @@ def _has_vectors(plan: Plan) -> bool:
     return any(term.type.lanes >= FEWEST_LANES or term.type.size >= 128 for term in walk(plan.roots))
 
 
+@refusing_depth()
 def plans(iteration: Iteration, register: int) -> list[Plan]:
     """Lists the distinct plans for registers of so many bits, or raises UnsupportedError with the reason."""
     found, reason = list[Plan](), "too little of its work is alike"

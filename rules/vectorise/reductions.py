@@ -11,7 +11,7 @@ from eqsel.terms.vector import REORDERABLE
 
 from .delays import Delay
 from .iteration import Iteration
-from .loop import Carried, comparison
+from .loop import Carried, comparison, refusing_depth
 from .sums import Sum, as_sum
 
 _EXTREMES = {t.ult: (t.umin, t.umax), t.ule: (t.umin, t.umax), t.slt: (t.smin, t.smax), t.sle: (t.smin, t.smax)}
@@ -119,6 +119,7 @@ def _beaten(condition: Term, reductions: Sequence[Reduction]) -> Reduction | Non
     return None
 
 
+@refusing_depth()
 def classified(iteration: Iteration) -> States:
     """Raises UnsupportedError if some variable is a true recurrence."""
     delays: list[Carried] = []

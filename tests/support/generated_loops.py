@@ -16,6 +16,8 @@ static inline uint32_t distance(uint32_t x) { return S(x) < 0 ? -x : x; }
 static inline uint32_t word(const void *p) { uint16_t x; __builtin_memcpy(&x, p, 2); return x; }
 static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 static const uint8_t bytes[16] = {3, 141, 59, 26, 53, 58, 97, 93, 238, 46, 26, 43, 38, 32, 79, 250};
+static const int16_t shorts[32] = {-300, 5, 1024, 77, [17] = -9, [31] = 12345};
+static const uint64_t longs[4] = {1ull << 40, 3, -5, 0x123456789};
 static const int32_t words[8] = {-7, 1 << 20, 5, 0, 99, -1, 1234, 8};
 """
 PARAMETERS = "void *p0, void *p1, void *p2, void *p3, long stride, int k, int n"
@@ -114,7 +116,13 @@ class _Loop:
                 *(f"({a} >> {small})", f"U(S({a}) >> {small})", f"({a} << {small} | ({b} & 1))"),
                 *(f"lesser({a}, {b})", f"greater({a}, {b})", f"lesser(greater({a}, 0), 255)", f"distance({a} - {b})"),
                 *(f"(({a} + {b} + 1) >> 1)", f"({a} / {small + 2})", f"({a} < {b} ? {a} + {small} : {b} ^ 5)"),
-                *(f"U(bytes[{a} & 15])", f"U(words[{a} & 7])", f"U(digits[{a} & 63])", f"U((int16_t)({a}))"),
+                *(
+                    f"U(bytes[{a} & 15])",
+                    f"U(words[{a} & 7])",
+                    f"U(shorts[{a} & 31] + (longs[{b} & 3] >> 9))",
+                    f"U(digits[{a} & 63])",
+                    f"U((int16_t)({a}))",
+                ),
                 f"U(S((float)(int16_t)({a}) * 0.37f + (float)(uint8_t)({b})))",
             ]
         )

@@ -109,3 +109,13 @@ def test_words_loaded_at_odd_distances_keep_their_places():
     words = zext(t.shuffle(even, odd, mask=[3 * (lane // 2) + 16 * (lane % 2) for lane in range(8)]), i32)
     values = {"source": 0, "memory": {0: bytes(range(40))}}
     assert optimize(words, "x86-64-v3", loop=True).evaluate(**values) == evaluate(words, **values)
+
+
+def test_long_chains_are_left_scalar():
+    state = memory
+    for place in range(4):
+        value = load(memory, source + 4 * place, i32)
+        for _ in range(360):
+            value = t.smax(value, 7) ^ 3
+        state = store(state, out + 4 * place, value)
+    assert packed(Function.of(state), 256) is None
