@@ -11,7 +11,7 @@ from eqsel.terms.types import Type
 from eqsel.terms.vector import SPLAT
 
 from .instruction import Instruction
-from .operands import MEMORY
+from .operands import MEMORY, UNREAD
 
 CustomSelector = Callable[[Term], Iterable[Instruction]]
 """The instructions that mean just this term, whose operands are constants, or variables named a, b, c and so on.
@@ -50,7 +50,7 @@ def _may_be_in_memory(term: Term, view: View) -> bool:
 
 def _accepts(instruction: Instruction, bound: Bindings, view: View, in_memory: dict[Term, bool]) -> bool:
     for variable, form in instruction.immediates:
-        if bound[variable].op is not CONST or form.encode(bound[variable]) is None:
+        if form is not UNREAD and (bound[variable].op is not CONST or form.encode(bound[variable]) is None):
             return False
     for variable in instruction.folded_loads:
         if (operand := bound[variable]) not in in_memory:

@@ -3,13 +3,18 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations
 from string import Template
+from typing import Any
 
 from eqsel.rules.lower import LOWERINGS
+from eqsel.rules.lower.packed32.pairs import ON_32_BITS
 from eqsel.rules.proof.admission import admitted_lowerings
 from eqsel.rules.ruleset import RuleSet
-from eqsel.terms import EqselError, Function, Type, UnsupportedError, mem
+from eqsel.terms import EqselError, Function, Term, Type, UnsupportedError, i32, i64, mem, pair, ptr, trunc, var
 from eqsel.terms.function import Variable
+from eqsel.terms.term import walk
+from eqsel.terms.types import INTEGERS
 
 from . import elf
 from .convention import Carrier, Frame, Interface, connect
@@ -17,10 +22,14 @@ from .costs import Usage
 from .extending import Timing, extend, family_of
 from .instruction import Definer, Instruction, mnemonic, operands
 from .machine_code import MachineInstruction, assembled
-from .operands import BELOW_WIDTH, Bank, Data, Location, OperandClass, Register, Slot, immediate, signed_between
+from .operands import BELOW_WIDTH, UNREAD, Bank, Data, Location, OperandClass, Register, Slot, immediate, signed_between
 from .target import Target
+from .variants import for_narrower_values
 
-__all__ = ["BELOW_WIDTH", "Registers", "Timing", "extend", "immediate", "operands", "signed_between", "small_target"]
+__all__ = ["BELOW_WIDTH", "Registers", "Timing", "address", "extend", "immediate", "operands", "signed_between"]
+__all__ += ["small_target"]
+
+_HIGH_HALF = var("high_half_of_the_address", i32)
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,33 @@ class Registers:
     def form(self) -> OperandClass:
         return OperandClass("register", self.bank)
 
-    @property
-    def define(self) -> Definer:
-        """Defines instructions whose operands are in these registers, unless a keyword gives an immediate."""
-        return Definer(lambda _: self.form)
+    def define(self, syntax: str, meaning: Term, /, **options: Any) -> Instruction:
+        """Defines an instruction whose operands are in these registers, unless a keyword gives an immediate."""
+        return Definer(lambda _: self.form)(syntax, meaning, **{_HIGH_HALF.name: UNREAD}, **options)
+
+
+def address(word: Term) -> Term:
+    """The address that a 32-bit machine forms from a word.
+
+    eqsel's addresses have 64 bits. All of this machine's memory has the same high half, so that is never computed.
+    """
+    return pair(word, _HIGH_HALF, i64)
+
+
+def _word(held: Collection[Type]) -> Type | None:
+    return max((type_ for type_ in held if type_.is_int and not type_.lanes), key=lambda t: t.bits, default=None)
+
+
+def _for_narrow_types(registers: Registers, listed: Sequence[Instruction], word: Type) -> Iterator[Instruction]:
+    """A narrow type is held if some instruction mentions it. Truncating to one takes no instruction."""
+    meanings = [output.meaning for given in listed for output in given.outputs if isinstance(output.meaning, Term)]
+    mentioned = {term.type for term in walk(meanings)}
+    types = [type_ for type_ in INTEGERS if type_ in mentioned and type_.bits <= word.bits]
+    for narrow, wide in combinations(types, 2):
+        yield registers.define("", trunc(var("a", wide), narrow))
+    for narrow in types[:-1]:
+        for given in listed:
+            yield from for_narrower_values(given, word, narrow)
 
 
 @dataclass(frozen=True)
@@ -62,8 +94,9 @@ class _InRegisters:
             return [type_]
         if type_.lanes and not type_.scalable:
             return self._parts(type_.element) * type_.lanes
-        words = [each for each in self.held if each.is_int and not each.lanes]
-        word = max(words, key=lambda each: each.bits, default=None)
+        word = _word(self.held)
+        if word is not None and type_ is ptr:
+            return [word]
         if word is None or type_.is_float or type_.scalable or type_.bits % word.bits:
             raise UnsupportedError(f"no instruction of this target gives {type_}")
         return [word] * (type_.bits // word.bits)
@@ -133,15 +166,18 @@ def small_target(
 ) -> Target:
     """It holds the types that its instructions give, and issues one instruction a cycle."""
     listed, costs, own = tuple(instructions), dict(costs), RuleSet.of(lowerings)
-    family = family_of(listed)
-    held = frozenset(output.type for each in listed for output in each.outputs) - {mem}
+    family_of(listed)  # This reports any slip in them.
+    word = _word({output.type for given in listed for output in given.outputs})
+    every = [*listed, *(_for_narrow_types(registers, listed, word) if word else ())]
+    held = frozenset(output.type for given in every for output in given.outputs) - {mem}
+    general = LOWERINGS + ON_32_BITS if word is i32 else LOWERINGS
     return Target(
         name,
         held.__contains__,
-        [family],
+        [family_of(every)],
         _InRegisters(registers, held),
         partial(_usage, costs),
-        lowerings=admitted_lowerings(own, LOWERINGS) + LOWERINGS,
+        lowerings=admitted_lowerings(own, general) + general,
         is_custom=True,
         made_by=partial(small_target, name, registers, listed, costs=costs, lowerings=own),
     )

@@ -17,6 +17,7 @@ from .convention import Convention
 from .costs import DISPATCH, Usage
 from .instruction import PLACEHOLDER, Instruction, mnemonic
 from .target import Family, Target
+from .variants import equal_forms, for_every_lane_type
 
 Subject = TypeVar("Subject")
 
@@ -59,7 +60,12 @@ def family_of(instructions: Sequence[Instruction]) -> Family:
         names = {*(operand.variable.name for operand in each.operands), *(output.name for output in each.outputs)}
         for name in {each.tied, *(found[1] for found in PLACEHOLDER.finditer(each.syntax))} - {"", *names, *each.data}:
             raise EqselError(f"`{each.syntax}`: {name} is neither d nor a variable of the meaning")
-    return lambda type_: [each for each in instructions if _type_about(each) is type_]
+    typed = [variant for given in instructions for variant in (given, *for_every_lane_type(given))]
+
+    def family(type_: Type) -> list[Instruction]:
+        return [form for given in typed if _type_about(given) is type_ for form in equal_forms(given)]
+
+    return family
 
 
 def _dispatch_share(target: Target) -> float:

@@ -111,7 +111,7 @@ class Instruction:
                 return form.sample
             place = list(named).index(name) % (len(form.bank.registers) or 8)
             register = register or form.sample or (form.bank.registers[place] if form.bank.registers else str(place))
-            return form.bank.spell(register, type_, view)
+            return form.bank.text(register, type_, view)
 
         return "".join(parts_of(self.syntax, lambda name, view: [sample(name, view)])).split(SEPARATOR)
 

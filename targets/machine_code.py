@@ -23,7 +23,7 @@ class Use(NamedTuple):
     view: str = ""
 
     def __str__(self) -> str:
-        return self.register.bank.spell(self.register.name, self.type, self.view)
+        return self.register.bank.text(self.register.name, self.type, self.view)
 
 
 Token = Use | str

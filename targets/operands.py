@@ -34,6 +34,13 @@ class Bank(Shared):
     def _names(self) -> frozenset[str]:
         return frozenset(self.registers)
 
+    def text(self, register: str, type_: Type, view: str) -> str:
+        """In any bank, a view such as `lanes8` shows a vector as one of the same size with lanes of so many bits."""
+        if view.startswith("lanes"):
+            bits = int(view.removeprefix("lanes"))
+            type_, view = type_.with_bits(bits).with_lanes(type_.size // bits, type_.scalable), ""
+        return self.spell(register, type_, view)
+
     def can_start(self, name: str, span: int) -> bool:
         """Whether a run of registers may start here."""
         if span > 1 and self.is_aligned and int(name) % span:
@@ -121,4 +128,6 @@ def signed_between(least: int, most: int) -> Immediate:
 
 
 BELOW_WIDTH = immediate("below the width", lambda bits, t: bits if bits < t.bits else None)
+UNREAD = Immediate("unread", encode=lambda _: "")
+"""This operand may be any value. The meaning mentions it, but the machine never reads it."""
 MEMORY = OperandClass("memory")

@@ -146,6 +146,6 @@ class Table:
             if text.isalpha():
                 yield f"!{text}" if view == "not" else text
         elif (register := self._register(text)) and register.bank is form.bank:
-            written = form.bank.spell(register.name, type_, view)
+            written = form.bank.text(register.name, type_, view)
             if normal(written) == text:
                 yield text

@@ -79,6 +79,12 @@ class Legaliser:
     def _fits(self, term: Term) -> bool:
         return self._machine.fits(term.type)
 
+    def _operands(self, term: Term) -> tuple[Term, ...]:
+        """A machine of 32 bits takes an address as its halves."""
+        if term.op in (LOAD, STORE) and term.args[1].op is pair and not self._fits(term.args[1]):
+            return (term.args[0], *term.args[1].args, *term.args[2:])
+        return term.args
+
     def _is_glue(self, term: Term) -> bool:
         return (
             not self._fits(term)
@@ -110,7 +116,7 @@ class Legaliser:
             return self._legal.get(term, term)
         if term.type.scalable and (tidied := scalable.tidied(term)) is not term:
             return self.retype(tidied)
-        fits = self._fits(term) and all(map(self._fits, term.args))
+        fits = self._fits(term) and all(map(self._fits, self._operands(term)))
         if moves_lanes(term) and (compose or not fits):
             operands = set(term.args) - self._kept
             # Where instructions take half of a register, what fills the register is worth keeping whole.
@@ -203,7 +209,8 @@ class Legaliser:
         offers = self._machine.offers(term, self._view)
         if self._offers is not None:
             offers = self._offers[term] = list(offers)
-        return any(all(each in term.args or each.op is CONST for each in offer.operands) for offer in offers)
+        operands = self._operands(term)
+        return any(all(need in operands or need.op is CONST for need in offer.operands) for offer in offers)
 
     def _in_place_of(self, term: Term, replacement: Term) -> Term:
         legal = self.retype(replacement, compose=False)

@@ -138,5 +138,5 @@ def extended(type_: Type, form: OperandClass) -> OperandClass:
     return GPR if type_.bits >= (64 if form in (ZERO, SIGN) else 32) else form
 
 
-plain = Definer(default_form)
+define = plain = Definer(default_form)
 flagged = Definer(default_form, (STATUS,))

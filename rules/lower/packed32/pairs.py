@@ -13,11 +13,11 @@ from ..expansion import high, joined, low
 _of_pairs = rule(types=[i64], on=scalars)
 
 
-def _at_64_bits(*names: str) -> RuleSet:
+def _at_64_bits(*names: str, family: str = "words") -> RuleSet:
     """Some of the rules that expand 128 bits in halves."""
     general = RuleSet.of(expansion).named(*[f"{name}_in_halves" for name in names])
     equations = [member for member in general if isinstance(member, Rule)]
-    return RuleSet.of([replace(each, name=each.name.replace("halves", "words"), types=[i64]) for each in equations])
+    return RuleSet.of([replace(each, name=each.name.replace("halves", family), types=[i64]) for each in equations])
 
 
 CONSTANT_SHIFTS = _at_64_bits("short_*", "long_*")
@@ -30,6 +30,13 @@ def extension_in_words(op: LaneOp, x: Int) -> Equation:
     if op is zext:
         return equal(op(x, i64), joined(bottom, 0))
     return equal(op(x, i64), joined(bottom, bottom if x.type is i1 else sign_of(bottom)))
+
+
+ON_32_BITS = RuleSet.of(
+    *(CONSTANT_SHIFTS, IN_WORDS, extension_in_words),
+    _at_64_bits("sub", "mul", "eq", "ult", "slt", "ctlz", "cttz", "shl", "lshr", "ashr", family="two_words"),
+)
+"""These are all that a machine needs which has no register of 64 bits."""
 
 
 @_of_pairs(for_each=SHIFTS, name="far_{shift}_in_words")

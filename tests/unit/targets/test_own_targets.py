@@ -1,5 +1,6 @@
 """Targets that a user extends or defines, and the names of those that are shipped."""
 
+import pkgutil
 import runpy
 from functools import reduce
 
@@ -9,7 +10,8 @@ from eqsel import EqselError, add, bswap, f32, i8, i32, i64, i128, optimize, slt
 from eqsel import terms as t
 from eqsel.rules import Int, RuleError, equal, rule
 from eqsel.targets import find_target
-from eqsel.targets.custom import Registers, Timing, extend, small_target
+from eqsel.targets.aarch64.registers import define as aarch64_define
+from eqsel.targets.custom import Registers, Timing, extend, operands, small_target
 from eqsel.targets.riscv.registers import define
 
 from support.paths import ROOT
@@ -27,7 +29,9 @@ def mnemonics(term, target):
     return [each.mnemonic for each in optimize(term, target).instructions]
 
 
-@pytest.mark.parametrize(("name", "printed"), [("own_instruction", "pack a0"), ("own_target", "proved")])
+@pytest.mark.parametrize(
+    ("name", "printed"), [("own_instruction", "pack a0"), ("own_target", "proved"), ("own_32_bit_target", "proved")]
+)
 def test_examples_run(name, printed, capsys):
     example(name, run_name="__main__")
     assert printed in capsys.readouterr().out
@@ -143,3 +147,64 @@ def test_an_instruction_written_as_an_assignment_gets_its_cost():
     listed = [registers.define("$d = mpyi($a,$b)", x * y)]
     target = small_target("assigning", registers, listed, costs={"mpyi": Timing(latency=7)})
     assert optimize(x * y, target).cost.latency == 7
+
+
+ON_32_BITS = [
+    "x: i8; y: i8; smin(x + y, 100) * 3",
+    "x: i16; y: i16; uadd_sat(x, y)",
+    "x: i16; y: i8; lshr(x, 3) ^ sext(y, i16)",
+    "x: i64; y: i64; x + y - 5",
+    "x: i64; y: i64; select(slt(x, y), x << 7, y)",
+    "x: i32; y: i32; sext(x, i64) * sext(y, i64)",
+    "x: i64; y: i64; x << (y & 63)",
+    "v: vec(4, i16); v + const([1, 2, 3, 4], vec(4, i16))",
+    "const([1, -2, 300000], vec(3, i32))",
+    "p: ptr; load(memory, p, i64)",
+    "p: ptr; q: ptr; store(memory, q, load(memory, p, i8))",
+    "p: ptr; store(memory, p, load(memory, p, vec(4, i8)) + const([1, 2, 3, 4], vec(4, i8)))",
+    "p: ptr; x: i64; store(memory, p, x + 1)",
+]
+
+
+@pytest.fixture(scope="module")
+def tiny32():
+    return example("own_32_bit_target")
+
+
+@pytest.mark.parametrize("text", ON_32_BITS)
+def test_a_32_bit_machine_has_other_widths_and_memory(text, tiny32):
+    verdict = optimize(t.from_text(text), tiny32).verify(seconds=3)
+    assert verdict.status == "proved" or (verdict.status == "unknown" and verdict.trials)
+
+
+def test_an_offset_goes_into_a_32_bit_address(tiny32):
+    (term,) = t.from_text("p: ptr; load(memory, reinterpret(p, i64) + 8, i32)")
+    assert [str(line) for line in optimize(term, tiny32).instructions] == ["r0 = memw(r0+#8)"]
+
+
+@pytest.mark.parametrize(
+    "text", ["select(slt(a, b), b - a, a - b)", "smax(a, b) - smin(a, b)", "select(sle(b, a), a - b, b - a)"]
+)
+def test_an_instruction_is_found_however_its_meaning_is_written(text):
+    distance = define("absdiff $d, $a, $b", t.select(slt(b, a), a - b, b - a))
+    core = extend("riscv64", "core", instructions=[distance], costs={"absdiff": Timing()})
+    assert mnemonics(t.from_text(f"a: i64; b: i64; {text}"), core) == ["absdiff"]
+
+
+@pytest.mark.parametrize("type_", [vec(16, i8), vec(8, t.i16), vec(4, i32), vec(2, i64)], ids=str)
+def test_added_bitwise_instruction_serves_every_lane_type(type_):
+    x, y, z = operands(vec(16, i8), "abc")
+    eor3 = aarch64_define("eor3 $d, $a, $b, $c", x ^ y ^ z)
+    core = extend("aarch64", "sha3", instructions=[eor3], costs={"eor3": Timing(2)}, directive=".arch_extension sha3")
+    x, y, z = operands(type_, "xyz")
+    program = optimize(x ^ (y ^ z), core)
+    (line,) = program.instructions
+    assert line.mnemonic == "eor3"
+    assert str(line).count(".16b") == 4
+    assert program.verify()
+
+
+@pytest.mark.parametrize("name", ["x86:plain", "x86:flagged", "aarch64:define", "riscv:define", "nvptx:define"])
+def test_each_definer_that_the_docs_name_exists(name):
+    folder, definer = name.split(":")
+    assert pkgutil.resolve_name(f"eqsel.targets.{folder}.registers:{definer}")("add $d, $a, $b", a + b).operands
