@@ -1,5 +1,7 @@
 """`eqsel cc`."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -8,6 +10,8 @@ from functools import partial
 
 from eqsel.integrate.cc.launching import launch
 from eqsel.terms.errors import EqselError
+
+_ALLOCATIONS_A_COLLECTION = 1_000_000
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -29,4 +33,7 @@ def run(options: Namespace) -> int:
     if not options.command:
         raise EqselError("name a compiler and its arguments, as in: eqsel cc clang -O2 -c file.c")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are removed
+    # Nearly all that selection leaves behind is cached, so collecting it often, or on the way out, is wasted time.
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    atexit.register(gc.freeze)
     return launch(options.command, partial(_append, options.report))

@@ -60,6 +60,11 @@ class Iteration:
     is_in_bounds: bool
 
 
+def _is_field(term: Term) -> bool:
+    """LLVM takes bits from a loaded byte before it extends them, but vectors are cheaper to work on once extended."""
+    return term.op in (t.lshr, t.and_) and term.args[0].op is LOAD and term.args[1].op is CONST
+
+
 class _Analysis:
     """A cell is a fixed place that the loop stores to, given as a load. It is carried as a variable instead."""
 
@@ -196,6 +201,10 @@ class _Analysis:
             new = from_bits(0, term.type)
         elif term.op in DIVISIONS and term.args[1].op is not CONST:
             raise UnsupportedError("it divides by a variable")
+        elif term.op is t.zext and term.type.bits <= 32 and _is_field(operands[0]):
+            byte, constant = operands[0].args
+            self.varying.add(wide := t.zext(byte, term.type))
+            new = node(operands[0].op, term.type, (wide, from_bits(constant.attrs[0], term.type)))
         elif term.op is t.mul and term.type.bits > 8 and all(operand in self.varying for operand in operands):
             new = term.with_args(map(self._as_byte, operands))
         elif term.op in (VAR, CONST) or isinstance(term.op, LaneOp):

@@ -32,7 +32,7 @@ _TRIPS = 256  # that a loop is taken to have where that is not known
 
 # Selection takes most of the time, so these decide which plans get it. Sizes are in estimated instructions.
 _BEST_CASE, _GOOD_CASE = 0.14, 0.22  # cycles for each, which selection almost never beats, and seldom beats
-_SMALL, _ROOMY, _LARGEST = 40, 70, 320  # quick to select; fits the registers; too slow to select
+_SMALL, _ROOMY, _LARGEST = 40, 110, 320  # quick to select; fits the registers; too slow to select
 _MOST_SELECTIONS, _MOST_SELECTED = 3, 90  # plans of one cut, and their size in all once there is a second
 _FAR_OFF = 4  # instructions for each, beyond which the target lacks some operation that the other plans have too
 _CLOSE = 1.4  # the estimate of a plan that is still worth selecting, over the best estimate
