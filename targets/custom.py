@@ -57,7 +57,8 @@ class Registers:
 
     def define(self, syntax: str, meaning: Term, /, **options: Any) -> Instruction:
         """Defines an instruction whose operands are in these registers, unless a keyword gives an immediate."""
-        return Definer(lambda _: self.form)(syntax, meaning, **{_HIGH_HALF.name: UNREAD}, **options)
+        options[_HIGH_HALF.name] = UNREAD
+        return Definer(lambda _: self.form)(syntax, meaning, **options)
 
 
 def address(word: Term) -> Term:

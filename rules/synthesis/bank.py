@@ -115,7 +115,7 @@ def _shared_sizes(parts: Sequence[Term]) -> Array:
     terms = walk(parts)
     needs = [set(walk([part])) for part in parts]
     uses = np.array([[term in needed for term in terms] for needed in needs], float)
-    return np.einsum("at,bt,t->ab", uses, uses, np.array([own_size(term) for term in terms]))
+    return np.asarray(np.einsum("at,bt,t->ab", uses, uses, np.array([own_size(term) for term in terms])))
 
 
 def _combined(parts: _Rows, shared: Array, limit: float) -> Iterator[tuple[Type, _Rows]]:

@@ -50,7 +50,7 @@ def _drawn(type_: Type, constants: Sequence[int], earlier: Sequence[Array], seed
     """Comparisons turn at the expression's constants, and where two inputs meet, so most values lie near those."""
     word, pick, kind, step = _noise(seed)
     if type_ is i1:
-        return word & np.uint64(1)
+        return np.asarray(word & np.uint64(1))
     near = array([0, 0, 0, 1, (1 << WIDEST) - 1], type_)[step % 5]
     constant = array(constants, type_)[pick % len(constants)]
     kinds = [word, word >> pick % WIDEST, array(edges(type_), type_)[pick % len(edges(type_))], constant + near]
@@ -61,7 +61,7 @@ def _drawn(type_: Type, constants: Sequence[int], earlier: Sequence[Array], seed
         kinds += [constant + near ^ np.uint64(-type_.min_signed)]
     if earlier:
         kinds += 3 * [np.choose((pick % len(earlier)).astype(int), earlier) + near]
-    return np.choose((kind % len(kinds)).astype(int), kinds) & np.uint64(type_.max_unsigned)
+    return np.asarray(np.choose((kind % len(kinds)).astype(int), kinds) & np.uint64(type_.max_unsigned))
 
 
 def _at_steps(root: Term, variable: Term, examples: Examples) -> Examples:

@@ -82,7 +82,7 @@ def _fixed_bits(rows: Array, _: Type) -> tuple[Array, Array]:
 
 def _lowest_place(rows: Array) -> Array:
     used = np.bitwise_or.reduce(rows, -1)
-    return np.log2(np.maximum(used & -used, 1).astype(float)).astype(np.uint64)
+    return np.asarray(np.log2(np.maximum(used & -used, 1).astype(float)).astype(np.uint64))
 
 
 def _distance_up(rows: Array, goal: Array, _: Type) -> tuple[Array]:
@@ -94,7 +94,9 @@ def _distance_down(rows: Array, goal: Array, type_: Type) -> tuple[Array]:
 
     def height(bits: Array) -> Array:
         magnitudes = np.where(bits & _sign(type_), bits ^ np.uint64(type_.max_unsigned), bits)
-        return np.frexp((magnitudes.max(-1) >> np.uint64(1) | magnitudes.max(-1) & np.uint64(1)).astype(float))[1]
+        return np.asarray(
+            np.frexp((magnitudes.max(-1) >> np.uint64(1) | magnitudes.max(-1) & np.uint64(1)).astype(float))[1]
+        )
 
     return (np.clip(height(rows) - height(goal[None]), 0, type_.bits - 1).astype(np.uint64),)
 
