@@ -56,7 +56,8 @@ def test_any_plan_is_right(seeds, profile, tmp_path, monkeypatch, capfd):
     random = Random(seeds.start)
 
     def any_plan(select, machine, subject):
-        found = vectorising.plans(subject.iteration, machine.register)
+        guessed = vectorising.with_narrow_invariants(subject.iteration)
+        found = vectorising.plans(random.choice([subject.iteration, guessed or subject.iteration]), machine.register)
         plan = random.choice([plan for plan in found if plan.instructions < 120] or found)
         assert plan.is_right()
         if plan.instructions > 250:

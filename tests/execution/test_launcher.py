@@ -109,6 +109,15 @@ def test_load_under_an_invariant_condition_waits_for_it():
     tool(Path("a.out").absolute())
 
 
+def test_each_kind_of_packing_is_used_and_right():
+    options = ["-O3", "-g", "-fno-strict-aliasing", str(ROOT / "tests/execution/opt_cases/kinds.c")]
+    report = cc(*CLANG, *options, "-o", "ours")
+    for name in ("through_a_scan_order", "with_alike_variables", "with_a_guessed_factor", "transposing"):
+        assert f"@{name}: vectorised the loop" in report
+    tool(*CLANG, *options, "-o", "plain")
+    assert tool(Path("ours").absolute()) == tool(Path("plain").absolute())
+
+
 def test_another_compiler_is_just_run():
     need("gcc")
     assert "gcc is not clang" in cc("gcc", "-O2", "-c", "digits.c")

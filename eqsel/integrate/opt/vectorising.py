@@ -121,7 +121,7 @@ def _row(module: Module, machine: Machine, choice: Choice, baseline: Baseline) -
         Load(round(ops, 2), round(cycles, 2))
         for ops, cycles in (baseline.loads[0], (load.ops / count, load.cycles / count))
     )
-    how = f"vectorised the loop, {count} iterations at once" if is_loop else "packed a block"
+    how = f"vectorised the loop, {count} at a time" if is_loop else "packed a block"
     source = source_of(module, cut.members[-1])
     return Row(cut.function.name, cut.labels[0], is_loop, 1, len(cut.members), cut.outputs, theirs, ours, source, how)
 
