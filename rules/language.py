@@ -165,18 +165,20 @@ class Rule(AnyRule):
                     return Pattern(signature, equation, dict(zip(dict(signature), arguments, strict=True)))
         return None
 
-    def _patterns(self, signature: Signature) -> Iterator[Pattern]:
+    def _patterns(self, signature: Signature, *, of_floats: bool) -> Iterator[Pattern]:
         for bases in reversed(self._shapes(signature)):
-            if pattern := self._pattern(signature, bases):
+            if pattern := self._pattern(signature, [base for base in bases if base.is_float == of_floats]):
                 yield pattern
+
+    def _series(self) -> list[Iterator[Pattern]]:
+        return [self._patterns(signature, of_floats=kind) for signature in self.signatures for kind in (True, False)]
 
     @cached_property
     def patterns(self) -> list[Pattern]:
-        """The left side may have other operations at another length, as `reverse` is a shuffle only if it is fixed."""
+        """The left side's operations may vary: `reverse` is a shuffle only if it is fixed, and `+` may be `fadd`."""
         found: dict[object, Pattern] = {}
-        for signature in self.signatures:
-            for pattern in self._patterns(signature):
-                found.setdefault((signature, pattern.outline), pattern)
+        for pattern in chain.from_iterable(self._series()):
+            found.setdefault((pattern.signature, pattern.outline), pattern)
         if not found:
             raise RuleError(f"{self.name} has an equation at no type{self._type_error()}")
         return list(found.values())
@@ -198,7 +200,7 @@ class Rule(AnyRule):
     @cached_property
     def ops(self) -> tuple[Op, ...]:  # type: ignore[override]
         """Every rule is asked for these at the start, so one example answers wherever it can."""
-        patterns = [pattern for signature in self.signatures for pattern in islice(self._patterns(signature), 1)]
+        patterns = [pattern for series in self._series() for pattern in islice(series, 1)]
         if not patterns or any(pattern.example.left.op in (SHUFFLE, *BY_LENGTH) for pattern in patterns):
             patterns = self.patterns
         return tuple(dict.fromkeys(pattern.operation(pattern.example.left) for pattern in patterns))

@@ -127,3 +127,13 @@ def test_each_computed_rule_states_its_equation():
         if isinstance(member, Computed):
             function = getattr(member.function, "func", member.function)
             assert "=" in (function.__doc__ or "").split("\n\n")[0], member.name
+
+
+@pytest.mark.parametrize("type_", [i32, f32], ids=str)
+def test_a_rule_fires_on_integers_and_floats_though_its_operations_differ(type_):
+    @rule
+    def negated_choice(x: Value, y: Value, on: Bool):
+        return equal(-select(on, x, y), select(on, -x, -y))
+
+    x, y, on = var("x", type_), var("y", type_), var("on", i1)
+    assert saturate(-select(on, x, y), rules=[negated_choice]).equal(-select(on, x, y), select(on, -x, -y))
