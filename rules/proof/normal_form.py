@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 
 from eqsel.terms import primitives as p
+from eqsel.terms.floating import maximum, maximumnum, minimum, minimumnum
 from eqsel.terms.integers import smax, smin, umax, umin
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import CONST, Term, fold, from_bits
 
-_ASSOCIATIVE = (p.and_, p.or_, p.xor, smin, smax, umin, umax)
-"""These commute too. Sums and products are left to the polynomial normal form."""
+ASSOCIATIVE = (p.and_, p.or_, p.xor, smin, smax, umin, umax, minimum, maximum, minimumnum, maximumnum)
+"""These commute too, and a test proves both. Sums and products are left to the polynomial normal form."""
 
 
 def _folded(term: Term, args: list[Term]) -> Term:
@@ -45,9 +46,10 @@ def with_chains_compared(fault: Term, given: Mapping[Term, Term] = {}) -> Term:
     """
 
     def step(term: Term, args: list[Term]) -> Term:
-        compares_chains = term.op is p.eq and args[0].op is args[1].op and args[0].op in _ASSOCIATIVE
-        if compares_chains and Counter(_chain(args[0])) == Counter(_chain(args[1])):
-            return from_bits(1, term.type)
+        if term.op is p.eq:
+            a, b = (arg.args[0] if arg.op is p.reinterpret else arg for arg in args)
+            if a.op is b.op and a.op in ASSOCIATIVE and Counter(_chain(a)) == Counter(_chain(b)):
+                return from_bits(1, term.type)
         return _folded(term, args)
 
     return fold([fault], step, given)[0]

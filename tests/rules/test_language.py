@@ -10,8 +10,12 @@ from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.egraph.saturation import Budget, Saturation
 from eqsel.rules.language import Computed
 from eqsel.rules.matching import PlainView
+from eqsel.rules.proof.decide import decide
 from eqsel.rules.proof.equivalence import up_to_renaming
+from eqsel.rules.proof.normal_form import ASSOCIATIVE
+from eqsel.terms.floating import bits_of
 from eqsel.terms.term import node
+from eqsel.terms.types import Kind
 
 WORDS, LONG = vec(6, i16), vec(4, i32, scalable=True)
 a, b, p = var("a", WORDS), var("b", WORDS), var("p", i64)
@@ -137,3 +141,11 @@ def test_a_rule_fires_on_integers_and_floats_though_its_operations_differ(type_)
 
     x, y, on = var("x", type_), var("y", type_), var("on", i1)
     assert saturate(-select(on, x, y), rules=[negated_choice]).equal(-select(on, x, y), select(on, -x, -y))
+
+
+@pytest.mark.parametrize("op", ASSOCIATIVE, ids=str)
+def test_the_prover_regroups_only_what_may_be_regrouped(op):
+    for type_ in (f16, f32) if op.signature.kind is Kind.FLOAT else (i8, i32):
+        x, y, z = (var(name, type_) for name in "xyz")
+        for a, b in ((op(x, y), op(y, x)), (op(op(x, y), z), op(x, op(y, z)))):
+            assert decide(ne(bits_of(a), bits_of(b)), 120).answer == "unsat"
