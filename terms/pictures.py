@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from importlib.util import find_spec
 
 from .errors import TermTypeError, UnsupportedError
 from .evaluator import lane_value
@@ -32,6 +33,8 @@ class Picture:
     @cached_property
     def svg(self) -> str:
         """Graphviz runs in its own process, where Ctrl-C can stop it and its remarks on fonts go unheard."""
+        if not can_draw():
+            raise UnsupportedError("pictures need Graphviz: install it with pip install 'eqsel[pictures]'")
         done = subprocess.run([sys.executable, "-P", "-c", _LAY_OUT], input=self.dot.encode(), capture_output=True)
         if done.returncode:
             raise UnsupportedError(f"Graphviz failed: {done.stderr.decode().strip().rpartition(chr(10))[2]}")
@@ -40,6 +43,10 @@ class Picture:
 
     def _repr_svg_(self) -> str:
         return self.svg
+
+
+def can_draw() -> bool:
+    return find_spec("pygraphviz") is not None
 
 
 def label(text: str) -> str:

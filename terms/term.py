@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 from weakref import WeakValueDictionary
 
 from . import ieee
-from .errors import TermTypeError
+from .errors import TermTypeError, UnsupportedError
 from .pickling import Shared
 from .types import Kind, Type, mem
 
@@ -117,7 +117,10 @@ class Term:
 
     def _repr_svg_(self) -> str | None:
         """Draws the term for Jupyter, which shows its text instead if it is too large to take in."""
-        return METHODS["draw"](self).svg if len(walk([self])) <= 60 else None
+        try:
+            return METHODS["draw"](self).svg if len(walk([self])) <= 60 else None
+        except UnsupportedError:  # Graphviz is an extra.
+            return None
 
 
 Operand = Term | int | float

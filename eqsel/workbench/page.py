@@ -5,7 +5,7 @@ from html import escape
 
 from eqsel.extract.code import Cost, Line
 from eqsel.targets import Target
-from eqsel.terms.pictures import Picture, draw
+from eqsel.terms.pictures import Picture, can_draw, draw
 from eqsel.terms.term import Term, walk
 
 from .egraphs import CHOSEN, SOURCE
@@ -47,5 +47,5 @@ def program_html(target: Target, lines: Sequence[Line], cost: Cost, results: Seq
     head = "".join(f"<th>{escape(each)}</th>" for each in ("", "ops", "latency", f"cycles of {bottleneck}"))
     body = "".join(_row(*each) for each in rows)
     table = f"<div><b>{escape(target.name)}</b>: {cost}<table><tr>{head}</tr>{body}</table></div>"
-    picture = draw(results).svg if len(walk(results)) <= 40 else ""
+    picture = draw(results).svg if len(walk(results)) <= 40 and can_draw() else ""
     return f'<div style="display: flex; flex-wrap: wrap; gap: 2em; align-items: start">{table}{picture}</div>'

@@ -173,3 +173,15 @@ def test_a_result_has_the_sign_that_shows_its_value():
 def test_a_nan_that_is_passed_as_a_number_keeps_its_sign():
     kernel = jit(t.copysign(var("f", f32), var("g", f32)))
     assert kernel(f=np.ones(1, np.float32), g=-np.float32("nan")).tolist() == [-1]
+
+
+def test_a_repeated_call_is_still_checked_and_right_for_any_layout():
+    kernel, grid = jit(t.smax(var("x", i32), var("y", i32))), np.arange(-30, 30, dtype=np.int32).reshape(6, 10)
+    frozen = grid.copy()
+    frozen.flags.writeable = False
+    for x in (grid, grid, grid.T, grid[:, ::2], grid[::-1], frozen, grid[:0], grid[2, 3:]):
+        assert np.array_equal(kernel(x, -x), np.maximum(x, -x))
+    assert np.array_equal(kernel(grid, grid[0]), np.maximum(grid, grid[0]))
+    for wrong in (grid.astype(np.uint32), grid.astype(np.int16), grid.astype(">i4")):
+        with pytest.raises(EqselError):
+            kernel(wrong, wrong)

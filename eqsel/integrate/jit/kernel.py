@@ -1,6 +1,7 @@
 """The callable that `jit` gives."""
 
-from collections.abc import Mapping, Sequence
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from .loop import Loop, loaded
 from .signs import parameter_signs, result_sign
 
 Shape = tuple[int, ...]
+_first_byte: Callable[[Any], object] = (ctypes.c_char * 1).from_buffer  # This is far faster than `array.ctypes`.
 
 
 class Kernel:
@@ -32,7 +34,8 @@ class Kernel:
         self._is_single, self._is_elementwise = is_single, steps.is_elementwise(function)
         self._function = steps.vectorised(function, target) if self._is_elementwise else function
         self._loop = cache(partial(_loop, self._function, target, options))
-        self._loop(frozenset())
+        self._run = self._loop(frozenset()).run
+        self._result_dtypes: dict[tuple[np.dtype[Any], ...], np.dtype[Any]] = {}  # The arguments' have been checked.
 
     @property
     def program(self) -> Program:
@@ -102,6 +105,23 @@ class Kernel:
         ]
 
     def __call__(self, /, *by_place: object, out: Array | Sequence[Array] | None = None, **by_name: object) -> Any:
+        """The checks take far longer than a short loop, so a plain call like an earlier one goes without them."""
+        if out is not None or by_name or not (self._is_single and self._is_elementwise):
+            return self._checked_call(by_place, by_name, out)
+        if (plain := _as_plain_arrays(by_place)) is None:
+            return self._checked_call(by_place, by_name, out)
+        shape, key, addresses = plain
+        if (dtype := self._result_dtypes.get(key)) is None:
+            result = self._checked_call(by_place, by_name, out)
+            self._result_dtypes[key] = result.dtype
+            return result
+        result = np.empty(shape, dtype)
+        self._run(*addresses, _first_byte(result), result.size)
+        return result
+
+    def _checked_call(
+        self, by_place: Sequence[object], by_name: Mapping[str, object], out: Array | Sequence[Array] | None
+    ) -> Any:
         values, signs = self._arguments(by_place, by_name)
         arrays = {name: each for name, each in values.items() if each.ndim}
         numbers = frozenset(values.keys() - arrays.keys())
@@ -129,6 +149,22 @@ class Kernel:
             if output is not target:
                 output[...] = target
         return outputs[0] if self._is_single else tuple(outputs)
+
+
+def _as_plain_arrays(values: Sequence[object]) -> tuple[Shape, tuple[np.dtype[Any], ...], list[object]] | None:
+    """The shape, the dtypes and the addresses, if the values are contiguous arrays of one shape."""
+    shape: Shape = ()
+    found, addresses = [], list[object]()
+    for array in values:
+        if type(array) is not np.ndarray or not array.ndim or (shape and array.shape != shape):
+            return None
+        shape = array.shape
+        found.append(array.dtype)
+        try:
+            addresses.append(_first_byte(array))
+        except (TypeError, ValueError):  # The array is read-only, empty or not contiguous.
+            return None
+    return (shape, tuple(found), addresses) if shape else None
 
 
 def _broadcast(arrays: Mapping[str, Array]) -> Shape:
