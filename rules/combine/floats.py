@@ -122,6 +122,11 @@ def conversion_of_a_boolean_is_a_choice(convert: LaneOp, on: Bool, wide: Wider, 
     return equal(convert(zext(on, wide), to), select(on, const(1, to), 0)) if wide.bits == to.bits else None
 
 
+@rule(for_each=[(sitofp, -1), (uitofp, 1)], name="{convert}_of_one_bit_is_a_choice")
+def conversion_of_one_bit_is_a_choice(convert: LaneOp, one: int, on: Bool, to: AnyFloat) -> Equation:
+    return equal(convert(on, to), select(on, const(one, to), 0))
+
+
 @rule(for_each=product([sitofp, uitofp], [fptosi_sat, fptoui_sat]), name="{back}_undoes_{there}", types=WORDS[:3])
 def short_integer_comes_back_from_float(
     there: LaneOp, back: LaneOp, x: Int, via: AnyFloat, to: AnyInt
