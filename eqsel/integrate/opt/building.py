@@ -77,12 +77,12 @@ class Builder:
     def jump(self, label: str) -> None:
         self.emit_effect(f"br label {label}")
 
-    def branch(self, condition: Term, then: str, otherwise: str) -> list[str]:
+    def branch(self, condition: Term, then: str, otherwise: str, *attachments: str) -> list[str]:
         """Returns the labels that it can go to. LLVM's later passes see more where a branch is known to be missing."""
         if condition.value is not None:
             self.jump(then if condition.value else otherwise)
             return [then if condition.value else otherwise]
-        self.emit_effect(f"br i1 {self(condition)}, label {then}, label {otherwise}")
+        self.emit_effect(f"br i1 {self(condition)}, label {then}, label {otherwise}", *attachments)
         return [then, otherwise]
 
     @contextmanager

@@ -91,13 +91,14 @@ class _Engine:
         self.refusals += [refusal for _, refusals in found.values() for refusal in refusals]
         for machine, group in self._by_machine(name for name in names if found[name][0]).items():
             from .vectorising import vectorised
+            from .versioning import METADATA
 
             iterations = {cut: iteration for name in group for cut, iteration in found[name][0].items()}
             changed, rows, refusals = vectorised(self.module, machine, iterations, self._select)
             self.considered += len(rows)
             self.rows += rows
             self.refusals += refusals
-            self.module = self.module.changed(changed)
+            self.module = self.module.changed(changed, [METADATA] if rows and METADATA not in self.module.parts else [])
         self.considered += len(self.refusals)
 
 

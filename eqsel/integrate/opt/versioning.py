@@ -21,6 +21,10 @@ from .cutting import Cut
 from .selecting import split_invariant
 from .staging import write_load, write_stores
 
+_ALIGNED = f"!{1 << 29}"  # above the numbers of the module's own metadata
+METADATA = f'{_ALIGNED} = distinct !{{{_ALIGNED}, !{{!"llvm.loop.align", i32 64}}}}'
+"""The line that a module with packed loops needs. A short loop can take twice as long if it straddles a cache line."""
+
 
 class Choice(NamedTuple):
     cut: Cut
@@ -37,7 +41,9 @@ def _located(blocks: Iterable[Block], cut: Cut) -> list[Block]:
     """A debugger shows the new code at the line of the last instruction that it stands for."""
     location = next(filter(None, (member.attachment("!dbg") for member in reversed(cut.members))), None)
     notes = (f"!dbg {location}",) if location else ()
-    return [Block(label, [replace(one, attachments=one.attachments or notes) for one in own]) for label, own in blocks]
+    return [
+        Block(label, [replace(one, attachments=(*notes, *one.attachments)) for one in own]) for label, own in blocks
+    ]
 
 
 def _write_once(builder: Builder, body: Body, scalar: str) -> tuple[bool, Sequence[str]]:
@@ -243,7 +249,8 @@ class _LoopWriter:
         results = self._one_body()
         nexts = {variable: builder(variable + step) for variable, (_, step) in advanced.items()}
         nexts |= {carried.variable: result for carried, result in zip(plan.carried, results, strict=True)}
-        ways = builder.branch(const(0, i1) if bodies.value == 1 else ne(left + from_bits(-1, i64), 0), loop, after)
+        repeats = const(0, i1) if bodies.value == 1 else ne(left + from_bits(-1, i64), 0)
+        ways = builder.branch(repeats, loop, after, f"!llvm.loop {_ALIGNED}")
         builder.add_phis(loop, {one: [(first[one], chunk), (nexts[one], builder.label)][: len(ways)] for one in first})
         builder.start(after)
         lanes = {one.variable: var(f"{one.variable.name}_after", one.variable.type) for one in plan.carried}
