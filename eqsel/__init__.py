@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from eqsel import terms
 from eqsel.terms import *  # noqa: F403
 
+from .reading import read_llvm as read_llvm  # This one also knows the targets' intrinsics.
+
 __all__ = ["Graph", "Program", "draw", "jit", "optimize", "saturate", "simplify", "to_llvm", "verify_assembly"]
 __all__ += terms.__all__
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 from eqsel.extract.code import Code, Objective
@@ -22,6 +23,7 @@ from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.vectorise.functions import packed
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
+from eqsel.targets.expansion import Style, expanded, has_expansion
 from eqsel.terms import Function, Term, UnsupportedError, memory
 from eqsel.terms.inexact import LIBRARY_CALLS
 from eqsel.terms.term import variables, walk
@@ -58,6 +60,7 @@ class Request:
     rules: RuleSet
     invariant: frozenset[Term] | None = None  # In a loop's body, no iteration changes these parameters.
     changes: tuple[Change, ...] = ()  # These made `function` from the one that the user gave.
+    style: Style = Style.AS_WRITTEN  # This says how intrinsics are expanded.
 
 
 class Phase(NamedTuple):
@@ -172,7 +175,9 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     assumed = assuming(interface.assumptions, target)
     has_open_lanes = any(result.op is SHUFFLE and UNDEF_LANE in result.attrs[0] for result in request.function.results)
     goals = _open_goals(interface) if has_open_lanes else interface.goals
-    passes = prepare(goals, Context(target, assumed, has_open_lanes))
+    expand = partial(expanded, target=target, style=request.style, view=PlainView(assumed.facts))
+    has_intrinsics = any(map(has_expansion, walk(goals)))
+    passes = prepare(goals, Context(target, assumed, has_open_lanes, expand if has_intrinsics else None))
     changes = (*request.changes, *passes.values())
     roots = changes[-1].after
     with borrow_engine() as engine:
@@ -227,9 +232,22 @@ def _other_forms(request: Request, code: Code) -> Iterator[tuple[str, Function]]
         yield "synthesise", other
 
 
+def _other_styles(request: Request, source: tuple[Term, ...]) -> list[Style]:
+    """Lists the styles that expand the intrinsics into other terms than the request's own does."""
+    if not any(map(has_expansion, walk(source))):
+        return []
+    found: dict[tuple[Term, ...], Style] = {}
+    for style in (request.style, *Style):
+        found.setdefault(expanded(source, request.target, style, PlainView()), style)
+    return list(found.values())[1:]
+
+
 def best_run(request: Request) -> tuple[Request, Result]:
     runs = [(request, run(request))]
     if request.effort != "quick":
+        for style in _other_styles(request, runs[0][1].source):
+            with suppress(UnsupportedError):
+                runs.append((styled := replace(request, style=style), run(styled)))
         for name, function in _other_forms(request, runs[0][1].code):
             other = replace(
                 request, function=function, changes=(Change(name, request.function.results, function.results),)

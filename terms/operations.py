@@ -54,6 +54,7 @@ _SPECIALISED = {
     "rules.lower.packed32.pairs": "borrows borrow_out",
     "rules.lower.packed32.permutes": "permute_bytes",
     "targets.aarch64.operations": "ushl sshl fminnm fmaxnm pairwise_sum",
+    "targets.aarch64.specials": "neon_instruction",
     "targets.amdgpu.estimates": "exp2_estimate log2_estimate sqrt_estimate inverse_sqrt_estimate",
     "targets.amdgpu.floats": "ieee_min ieee_max quieted median dot_of_halves",
     "targets.amdgpu.memory": "flat_base",
@@ -63,6 +64,7 @@ _SPECIALISED = {
     "targets.x86.operations": "fptosi_or_least fptoui_or_most word_dot byte_dot byte_dot_sat byte_distance apply_sign "
     "by_one_count block_lookup ternary_logic affine_map least_word",
     "targets.x86.shuffles": "shuffle_step",
+    "targets.x86.specials": "x86_instruction",
 }
 HOMES = MappingProxyType({name: f"eqsel.{module}" for module, names in _SPECIALISED.items() for name in names.split()})
 """The module that defines each operation of a rule file or a target. It is loaded when the name is asked for."""

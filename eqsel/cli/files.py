@@ -9,7 +9,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from eqsel.terms import EqselError, Function, from_text, read_llvm
+from eqsel.reading import read_llvm
+from eqsel.terms import EqselError, Function, from_text
 from eqsel.terms.errors import suggestion
 from eqsel.terms.limits import MAX_FILE_BYTES
 from eqsel.terms.llvm import Module

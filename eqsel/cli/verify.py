@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
+from eqsel.reading import read_marked
 from eqsel.rules import Verdict
 from eqsel.terms import EqselError
-from eqsel.terms.llvm.module import read_marked
 from eqsel.verify.listing import Listing, decoded
 
 from .console import DONE, REFUSED, add_json, progress, show, show_json

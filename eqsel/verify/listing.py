@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import combinations
 
+from eqsel.reading import read_marked
 from eqsel.rules.proof import Verdict
 from eqsel.targets import Target, find_target
 from eqsel.targets.convention import Interface
@@ -15,7 +16,7 @@ from eqsel.terms.assumptions import aligned
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 from eqsel.terms.limits import check_operations, check_size
-from eqsel.terms.llvm.module import Module, read_marked
+from eqsel.terms.llvm.module import Module
 from eqsel.terms.predication import LANES_WITHIN
 from eqsel.terms.term import variables, walk
 from eqsel.terms.types import power_of_two_above

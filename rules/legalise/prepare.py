@@ -24,6 +24,7 @@ class Context(NamedTuple):
     machine: Machine
     assumed: Assumed
     has_open_lanes: bool  # Some lanes of a result may hold anything.
+    expand: Callable[[Sequence[Term]], Sequence[Term]] | None = None  # It rewrites an instruction set's own operations.
 
 
 class Pass(NamedTuple):
@@ -47,6 +48,7 @@ PASSES = (
     Pass("drop_unused_lanes", lambda roots, _: without_unused_lanes(roots), lambda on: on.has_open_lanes),
     Pass("prepare_for_target", lambda roots, on: on.machine.prepare(roots)),
     Pass(ENTRY, lambda roots, on: enter(roots, on.machine, on.assumed)),
+    Pass("expand_intrinsics", lambda roots, on: (on.expand or tuple)(roots), lambda on: on.expand is not None),
     Pass("promote_odd_widths", lambda roots, _: promote_odd_widths(roots)),
     Pass("shorten_loads", lambda roots, _: with_loads_shortened(roots)),
     Pass("join_reductions", lambda roots, _: with_reductions_joined(roots)),

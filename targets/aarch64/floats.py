@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel import terms as T
-from eqsel.terms import Type, f16, f32, f64, fle, flt, fma, fneg, i32, i64, ieee
+from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, fneg, i32, i64, ieee
 from eqsel.terms.floating import bits_of, with_type
 
 from ..instruction import Instruction, operands
@@ -29,6 +29,10 @@ UNARY = {"fneg": fneg, "fabs": T.fabs, "fsqrt": T.sqrt, **{f"frint{mode}": op fo
 CONVERSIONS = (("s", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat))
 
 
+def distance(a: Term, b: Term) -> Term:
+    return T.fabs(a - b)
+
+
 def _is_fixed_floats(t: Type) -> bool:
     return t.element in FLOATS and not t.scalable
 
@@ -39,7 +43,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     a, b, c = operands(t, "abc")
     yield from (plain(f"{name} $d, $a, $b", op(a, b)) for name, op in BINARY.items())
     yield from (plain(f"{name} $d, $a", op(a)) for name, op in UNARY.items())
-    yield plain("fabd $d, $a, $b", T.fabs(a - b))
+    yield plain("fabd $d, $a, $b", distance(a, b))
     if t.lanes:
         for form in (VEC, *by_element(t)):
             yield plain("fmla $d, $a, $b", fma(a, b, c), b=form, tied="c")

@@ -109,22 +109,34 @@ def lane_accesses(t: Type) -> Iterator[Instruction]:
 
 def structures(t: Type) -> Iterator[Instruction]:
     """Each field of an array of structures has a register, and these must be consecutive."""
-    if not is_neon(t) or t.size != 128:
+    if not is_neon(t) or t.size not in (64, 128):
         return
+    size = t.size // 8
     for count in range(2, min(t.lanes, 4) + 1):  # or one field would not show that every byte may be read
-        parts = [load(memory, advance(p, 16 * at), t) for at in range(count)]
-        fields = [_picked(parts, range(at, count * t.lanes, count)) for at in range(count)]
+        parts = [load(memory, advance(p, size * at), t) for at in range(count)]
+        fields = fields_of(parts)
         others = [Output(f"d{at}", fields[at], VEC, str(28 + at)) for at in range(1, count)]
         registers = ", ".join(["$d", *(f"${each.name}" for each in others)])
         yield plain(f"ld{count} {{{registers}}}, [$p]", fields[0], also=others, pinned={"d": "28"})
 
         values, state = operands(t, "abce"[:count]), memory
-        for at in range(count):
-            places = range(at * t.lanes, (at + 1) * t.lanes)
-            part = _picked(values, [place % count * t.lanes + place // count for place in places])
-            state = store(state, advance(p, 16 * at), part)
+        for at, part in enumerate(structures_of(values)):
+            state = store(state, advance(p, size * at), part)
         pinned = {each.name: str(number) for number, each in enumerate(values)}
         yield plain(f"st{count} {{{', '.join(f'${name}' for name in pinned)}}}, [$p]", state, pinned=pinned, rows=ROWS)
+
+
+def fields_of(parts: list[Term]) -> list[Term]:
+    """Takes consecutive parts of an array of structures, and gives a vector for each field."""
+    count = len(parts)
+    return [_picked(parts, range(at, count * parts[0].type.lanes, count)) for at in range(count)]
+
+
+def structures_of(fields: list[Term]) -> list[Term]:
+    """The inverse of `fields_of`."""
+    count, lanes = len(fields), fields[0].type.lanes
+    places = [place % count * lanes + place // count for place in range(count * lanes)]
+    return [_picked(fields, places[start : start + lanes]) for start in range(0, len(places), lanes)]
 
 
 def _picked(sources: list[Term], places: range | list[int]) -> Term:

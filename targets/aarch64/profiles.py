@@ -27,6 +27,7 @@ from . import (
     reductions,
     scalars,
     shuffles,
+    specials,
     sve,
     sve_floats,
     sve_lanes,
@@ -94,6 +95,7 @@ BASE: tuple[Family, ...] = (
     ),
     *(floats.arithmetic, floats.signs, floats.comparisons, floats.integer_conversions, floats.width_conversions),
     floats.narrowing_into_high_half,
+    *(specials.on_alike, specials.long_products, specials.lookups),
 )
 SVE2: tuple[Family, ...] = (
     *(sve.arithmetic, sve.shifts, sve.beyond_neon, sve.casts, sve.bottoms_and_tops, sve.narrowing, sve.selects),

@@ -27,24 +27,24 @@ def _pairwise(t: Type) -> dict[str, LaneOp]:
     return ON_FLOATS if t.element in FLOATS else {} if t.is_float else ON_INTEGERS if t.bits < 64 else {"add": T.add}
 
 
-def _every_other(*sources: Term) -> list[Term]:
+def every_other(*sources: Term) -> list[Term]:
     return [shuffle(*sources, mask=range(odd, sum(each.type.lanes for each in sources), 2)) for odd in (0, 1)]
 
 
 def pairs(t: Type) -> Iterator[Instruction]:
     a, b = operands(t, "ab")
-    yield from (plain(f"{name}p $d, $a, $b", op(*_every_other(a, b))) for name, op in _pairwise(t).items())
+    yield from (plain(f"{name}p $d, $a, $b", op(*every_other(a, b))) for name, op in _pairwise(t).items())
     if not is_neon(t):
         return
     whole, v = operands(t.with_lanes(2 * t.lanes), "a")[0], lanes_view(t.with_lanes(2 * t.lanes))
     filled = whole.type.with_lanes(64 // t.bits) if whole.type.size < 64 and t.is_int else whole.type
     for name, op in _pairwise(filled).items():
-        yield plain(f"{name}p $d:{v}, $a:{v}, $a:{v}", op(*_every_other(whole)))
+        yield plain(f"{name}p $d:{v}, $a:{v}, $a:{v}", op(*every_other(whole)))
     if t.is_int and t.bits > 8 and t.size in (64, 128):
         (narrow,), (c,) = operands(half(t).with_lanes(2 * t.lanes), "a"), operands(t, "c")
         v = lanes_view(t, t.size)
         for sign, extension in SIGNS.items():
-            even, odd = (extension(each, t) for each in _every_other(narrow))
+            even, odd = (extension(each, t) for each in every_other(narrow))
             yield plain(f"{sign}addlp $d:{v}, $a", even + odd)
             yield plain(f"{sign}adalp $d:{v}, $a", c + (even + odd), tied="c")
 

@@ -53,6 +53,12 @@ BELOW_64_BITS: dict[str, Binary] = {
     "srhadd": F.savg_round,
     "urhadd": T.uavg_round,
 }
+UNARY: dict[str, Callable[[Term], Term]] = {
+    "neg": lambda a: -a,
+    "abs": T.abs_,
+    "sqneg": lambda a: T.ssub_sat(0, a),
+    "sqabs": lambda a: T.umin(T.abs_(a), a.type.max_signed),
+}
 LOGIC: dict[str, Binary] = {"and": T.and_, "orr": T.or_, "eor": T.xor, "bic": lambda a, b: a & ~b}
 RIGHT_SHIFTS: dict[str, Binary] = {"us": lshr, "ss": T.ashr, "urs": F.lshr_round, "srs": F.ashr_round}
 
@@ -79,6 +85,10 @@ def high_half_of(half: Term) -> Term:
 def by_element(t: Type) -> tuple[OperandClass, ...]:
     """One lane of a register, in place of a splat."""
     return (addressing_operand("one lane", f"v1.{SUFFIXES[t.bits]}[1]", is_partial=True),) if t.bits >= 16 else ()
+
+
+def add_signed_to_unsigned(a: Term, b: Term) -> Term:
+    return T.sadd_sat(a ^ a.type.min_signed, b) ^ a.type.min_signed
 
 
 def bit_selects(m: Term, a: Term, b: Term) -> list[Term]:
@@ -136,7 +146,7 @@ def _arithmetic(t: Type, form: OperandClass) -> Iterator[Instruction]:
     logic = LOGIC | {"orn": lambda a, b: a | ~b}
     yield from (define(f"{name} $d:{v}, $a:{v}, $b:{v}", op(a, b)) for name, op in logic.items())
     yield define(f"mvn $d:{v}, $a:{v}", ~a)
-    unary = {"neg": -a, "abs": T.abs_(a), "sqneg": T.ssub_sat(0, a), "sqabs": T.umin(T.abs_(a), t.max_signed)}
+    unary = {name: op(a) for name, op in UNARY.items()}
     unary |= {"clz": T.ctlz(a)} if t.bits < 64 else {}
     unary |= {"cnt": T.ctpop(a), "rbit": T.bitreverse(a)} if t.bits == 8 else {}
     yield from (define(f"{name} $d, $a", meaning) for name, meaning in unary.items())
@@ -178,7 +188,7 @@ def bitwise(t: Type) -> Iterator[Instruction]:
         yield from _blends(meaning, v)
     yield from _blends(a & c | b & k, v, when=eq(k, ~c), k=Immediate("any", encode=lambda _: ""))
     yield from _blends(a & c | b, v, when=eq(b & c, 0))
-    yield plain("usqadd $d, $b", T.sadd_sat(a ^ t.min_signed, b) ^ t.min_signed, tied="a")
+    yield plain("usqadd $d, $b", add_signed_to_unsigned(a, b), tied="a")
     for name, meaning, flip in (("orr", a | k, 0), ("bic", a & k, (1 << 128) - 1)):
 
         def encode(constant: Term, flip: int = flip) -> str | None:

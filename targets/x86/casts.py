@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, not_negative
 from eqsel.terms import Term, Type, masked_store, memory, sext, store, trunc, var, zext
+from eqsel.terms.op import LaneOp
 
 from ..instruction import Instruction, operands
 from .encodings import with_masking
@@ -12,7 +13,8 @@ from .features import Cpu
 from .memory import p
 from .registers import ADDRESS, MEM, SUFFIXES, K, is_integers, plain, pointer
 
-_NARROWINGS = {"vpmov": trunc, "vpmovs": T.truncate_ssat_s, "vpmovus": T.truncate_usat_u}
+NARROWINGS = {"vpmov": trunc, "vpmovs": T.truncate_ssat_s, "vpmovus": T.truncate_usat_u}
+PACKS = {"ss": (T.truncate_ssat_s, sext), "us": (T.truncate_ssat_u, zext)}
 
 
 def extensions(cpu: Cpu, t: Type) -> Iterator[Instruction]:
@@ -31,11 +33,16 @@ def pack_order(t: Type) -> list[int]:
     return [lane // run % 2 * (t.lanes // 2) + lane // (2 * run) * run + lane % run for lane in range(t.lanes)]
 
 
+def packed(narrow: LaneOp, a: Term, b: Term) -> Term:
+    t = a.type.with_bits(a.type.bits // 2).with_lanes(2 * a.type.lanes)
+    return T.shuffle(narrow(a, t.element), narrow(b, t.element), mask=pack_order(t))
+
+
 def packs(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if not is_integers(t) or t.bits > 16:
         return
     widths, wide = SUFFIXES[2 * t.bits] + SUFFIXES[t.bits], t.with_bits(2 * t.bits)
-    for name, saturate, extension in (("ss", T.truncate_ssat_s, sext), ("us", T.truncate_ssat_u, zext)):
+    for name, (saturate, extension) in PACKS.items():
         if t.size <= 64:
             (a,) = operands(wide, "a")
             yield plain(f"vpack{name}{widths} $d, $a, $a", saturate(a, t))
@@ -43,13 +50,12 @@ def packs(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         elif cpu.fills(t):
             a, b = operands(wide.with_lanes(t.lanes // 2), "ab")
             for narrow, when in ((saturate, None), (trunc, fits(t, extension, a, b))):
-                packed = T.shuffle(narrow(a, t.element), narrow(b, t.element), mask=pack_order(t))
-                yield plain(f"vpack{name}{widths} $d, $a, $b", packed, when=when)
+                yield plain(f"vpack{name}{widths} $d, $a, $b", packed(narrow, a, b), when=when)
 
 
 def _narrowed(t: Type, wide: Type) -> Iterator[tuple[str, Term]]:
     widths = SUFFIXES[wide.bits] + SUFFIXES[t.bits]
-    return ((name + widths, narrow(var("a", wide), t)) for name, narrow in _NARROWINGS.items())
+    return ((name + widths, narrow(var("a", wide), t)) for name, narrow in NARROWINGS.items())
 
 
 def narrowings(cpu: Cpu, t: Type) -> Iterator[Instruction]:

@@ -10,7 +10,7 @@ from eqsel.terms import i32, i64
 from .. import find_target
 from ..costs import CostTable, Usage
 from ..instruction import Instruction, operands
-from . import convention, masked, opmasks, shuffles, vectors
+from . import convention, masked, opmasks, shuffles, specials, vectors
 from .encodings import COMMENT, as_legacy
 from .features import Cpu, cpu_named
 from .operations import ternary_logic
@@ -44,6 +44,7 @@ def _signature(line: str) -> str:
 
 def _selected(cpu: Cpu) -> Iterator[Instruction]:
     yield from shuffles.samples(cpu)
+    yield from specials.samples(cpu)
     yield from (each for term in masked.indexed_samples() for each in masked.indexed(cpu, term))
     if "avx512" in cpu:
         yield from (each for term in opmasks.mask_shuffle_samples() for each in opmasks.mask_shuffles(term))

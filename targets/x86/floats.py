@@ -1,6 +1,6 @@
 """Float instructions. A scalar is the lowest lane of a vector register."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from eqsel import terms as T
 from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fneg, from_bits, i1, i16, i32, i64, select, unordered, var
@@ -19,7 +19,15 @@ from .scalars import conditions, setting_flags
 from .vectors import LOGIC
 
 NATIVE = (f32, f64)
-_ROUNDINGS = {T.roundeven: 8, T.floor: 9, T.ceil: 10, T.ftrunc: 11}  # each with the inexact exception off
+BINARY: dict[str, Callable[[Term, Term], Term]] = {
+    "add": T.fadd,
+    "sub": T.fsub,
+    "mul": T.fmul,
+    "div": T.fdiv,
+    "min": lambda a, b: select(flt(a, b), a, b),
+    "max": lambda a, b: select(flt(b, a), a, b),
+}
+ROUNDINGS = {T.roundeven: 8, T.floor: 9, T.ceil: 10, T.ftrunc: 11}  # each with the inexact exception off
 
 
 def _suffix(t: Type) -> str:
@@ -35,13 +43,11 @@ def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if t.element not in NATIVE:
         return
     (a, b, c), suffix = operands(t, "abc"), _suffix(t)
-    binary = {"add": a + b, "sub": a - b, "mul": a * b, "div": a / b}
-    binary |= {"min": select(flt(a, b), a, b), "max": select(flt(b, a), a, b)}
-    for name, result in binary.items():
-        yield from every_encoding(cpu, f"v{name}{suffix} $d, $a, $b", result, b)
+    for name, op in BINARY.items():
+        yield from every_encoding(cpu, f"v{name}{suffix} $d, $a, $b", op(a, b), b)
     yield plain(f"vsqrt{suffix} {_unary(t)}", T.sqrt(a))
     yield from with_masking(cpu, f"vsqrt{suffix} $d, $a", T.sqrt(a))
-    for rounding, mode in _ROUNDINGS.items():
+    for rounding, mode in ROUNDINGS.items():
         yield plain(f"{'vrndscale' if t.size > 256 else 'vround'}{suffix} {_unary(t)}, {mode}", rounding(a))
         yield from with_masking(cpu, f"vrndscale{suffix} $d, $a, {mode}", rounding(a))
     fused = {"madd": (a, c), "msub": (a, fneg(c)), "nmadd": (fneg(a), c), "nmsub": (fneg(a), fneg(c))}
@@ -134,6 +140,7 @@ def conversions(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     kinds = [("", T.sitofp, fptosi_or_least), *([("u", T.uitofp, fptoui_or_most)] if "avx512" in cpu else [])]
     for whole in (t.with_element(each) for each in (i32, i64) if t.element in NATIVE):
         a, n, suffix = var("a", t), var("a", whole), _suffix(t)
+        nearest = T.roundeven(a)
         if cpu.holds(whole):
             for sign, to_float, to_integer in kinds:
                 if (
@@ -143,8 +150,10 @@ def conversions(cpu: Cpu, t: Type) -> Iterator[Instruction]:
                     syntax = f"{name} $d, xmm15, $a" if "avx2" in cpu else f"vpxor $d, $d, $d; {name} $d, $d, $a"
                     yield plain(syntax, to_float(n, t))
                     yield plain(f"vcvtt{suffix}2{sign}si $d, $a", to_integer(a, whole), d=written_form(whole))
+                    yield plain(f"vcvt{suffix}2{sign}si $d, $a", to_integer(nearest, whole), d=written_form(whole))
                 elif whole.bits == 32 or "avx512" in cpu:
                     lanes = f"{sign}{SUFFIXES[whole.bits]}q"
                     yield plain(f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
                     yield from with_masking(cpu, f"vcvt{lanes}2{suffix} $d, $a", to_float(n, t))
                     yield plain(f"vcvtt{suffix}2{lanes} $d, $a", to_integer(a, whole))
+                    yield plain(f"vcvt{suffix}2{lanes} $d, $a", to_integer(nearest, whole))

@@ -29,6 +29,7 @@ from . import (
     reductions,
     scalars,
     shuffles,
+    specials,
     vectors,
 )
 from .convention import SystemV
@@ -79,6 +80,7 @@ _CUSTOM_SELECTORS = {
     AFFINE_MAP: vectors.affine_maps,
     TERNARY_LOGIC: vectors.truth_tables,
     shuffles.STEP: shuffles.steps,
+    specials.X86_INSTRUCTION: specials.instructions,
 }
 
 

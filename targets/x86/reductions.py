@@ -27,6 +27,10 @@ def of_neighbours(op: LaneOp, a: Term, b: Term) -> Term:
     return op(*[shuffle(a, b, mask=[each + odd for each in evens(a.type)]) for odd in (0, 1)])
 
 
+def alternating(a: Term, b: Term) -> Term:
+    return shuffle(a - b, a + b, mask=[at % 2 * a.type.lanes + at for at in range(a.type.lanes)])
+
+
 def has_neighbours(t: Type) -> bool:
     return t.size in (128, 256) and t.element in (i16, i32, T.f32, T.f64)
 
@@ -38,9 +42,7 @@ def neighbours(_: Cpu, t: Type) -> Iterator[Instruction]:
                 suffix = SUFFIXES[t.bits] if t.is_int else "ps" if t.bits == 32 else "pd"
                 yield plain(f"{name}{suffix} $d, $a, $b", of_neighbours(op, *operands(t, "ab")))
     if has_neighbours(t) and t.is_float:
-        a, b = operands(t, "ab")
-        alternating = shuffle(a - b, a + b, mask=[at % 2 * t.lanes + at for at in range(t.lanes)])
-        yield plain(f"vaddsub{'ps' if t.bits == 32 else 'pd'} $d, $a, $b", alternating)
+        yield plain(f"vaddsub{'ps' if t.bits == 32 else 'pd'} $d, $a, $b", alternating(*operands(t, "ab")))
 
 
 def any_bit(x: Term) -> Term:

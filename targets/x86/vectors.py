@@ -76,6 +76,8 @@ _UNARY: list[tuple[str, _Meaning, str, str]] = [
     ("vpopcnt{}", T.ctpop, "bw", "avx512bitalg"),
     ("vpopcnt{}", T.ctpop, "dq", "avx512vpopcntdq"),
 ]
+MEANINGS = {name.format(width): op for name, op, widths, _ in _BINARY for width in widths}
+SHIFTS = {"vpsll": T.shl, "vpsrl": lshr, "vpsra": T.ashr}
 LOGIC: dict[str, _Meaning] = {"and": T.and_, "or": T.or_, "xor": T.xor, "andn": lambda a, b: ~a & b}
 
 
@@ -156,15 +158,22 @@ def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         yield from product("vpsadbw $d, $a, $b", byte_distance(a, b))
 
 
+def by_low_word(shift: LaneOp, x: Term, counts: Term) -> Term:
+    """Shifts every lane by the first of two 64-bit counts."""
+    count = T.extract_element(counts, 0)
+    return shift(x, T.splat(count if x.type.bits == 64 else T.truncate_usat_u(count, x.type.element), x.type))
+
+
 def shifts(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if not is_integers(t) or t.bits == 8:
         return
     (a, b, n), suffix, count = operands(t, "abn"), SUFFIXES[t.bits], var("n", t.with_lanes(1))
     by_immediate = []
-    for name, shift in (("vpsll", T.shl), ("vpsrl", lshr), ("vpsra", T.ashr)):
+    for name, shift in SHIFTS.items():
         if (name, t.bits) != ("vpsra", 64) or "avx512" in cpu:
             by_immediate.append((f"{name}{suffix} $d, $a, $n", shift(a, n)))
             yield plain(f"{name}{suffix} $d, $a, $n", by_one_count(a, count, shift=shift), n=COUNT)
+            yield plain(f"{name}{suffix} $d, $a, $n", by_low_word(shift, a, var("n", T.i64.with_lanes(2))))
     if "avx512" in cpu and t.bits >= 32:
         by_immediate.append((f"vprol{suffix} $d, $a, $n", T.rotl(a, n)))
     if "avx512vbmi2" in cpu:

@@ -86,15 +86,15 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
         raise UnsupportedError("calls stay with your compiler")
     if NO_EFFECT.match(name):
         return ()
-    align, predicate = 0, ""
+    aligns, predicate = list[int](), ""
 
     def argument() -> list[Value]:
-        nonlocal align, predicate
+        nonlocal predicate
         if tokens.accept("metadata"):
             predicate = name_of(tokens.take())
             return []
         type_ = line.type()
-        align = int(tokens.words_until(_starts_value).get("align", [align])[0])
+        aligns.append(int(tokens.words_until(_starts_value).get("align", [0])[0]))
         return [line.value(type_)]
 
     arguments = [value for values in tokens.items(argument) for value in values]
@@ -109,7 +109,8 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
         and as_term(arguments[1]).value
     ):
         flags.append(ZERO_IS_POISON)
-    value = intrinsic(name, Call(arguments, result, align, predicate, block, expanded_flags(flags)))
+    call = Call(arguments, result, tuple(aligns), predicate, block, expanded_flags(flags))
+    value = intrinsic(name, call, line.target_intrinsic)
     return marked_call(stem_of(name), value, arguments) if line.marks else value
 
 

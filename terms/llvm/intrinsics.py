@@ -11,6 +11,7 @@ from .. import ieee
 from .. import integers as n
 from .. import primitives as p
 from .. import vector as v
+from ..compression import compressed
 from ..errors import UnsupportedError
 from ..flags import fadd_in_any_order, fmul_in_any_order
 from ..inexact import TRANSCENDENTAL
@@ -20,11 +21,13 @@ from ..term import Term, const, undef
 from ..types import MAX_VSCALE, Type, i32, i64
 from .block import Block, both
 from .layout import IRType, alignment
+from .library import canonical, copy_memory, fill_memory, ldexp
 from .operations import ARITHMETIC, CASTS, SHIFTS, Builder, compare, shift
 from .predicated import PREDICATED, Predicated
 from .values import TablePointer, Value, as_term
 
-NO_EFFECT = re.compile(r"llvm\.(dbg\.|lifetime\.|donothing|sideeffect|experimental\.noalias)")
+NO_EFFECT = re.compile(r"llvm\.(dbg\.|lifetime\.|donothing|sideeffect|prefetch|experimental\.noalias)")
+_TARGETS = ("x86.", "aarch64.")
 _TYPE_SUFFIX = re.compile(r"(\.((nx)?v\d+)?(i|b?f|p)\d+)+$")
 
 
@@ -32,10 +35,15 @@ _TYPE_SUFFIX = re.compile(r"(\.((nx)?v\d+)?(i|b?f|p)\d+)+$")
 class Call:
     arguments: Sequence[Value]
     result: IRType
-    align: int  # of the pointer argument, or 0 if it states none
+    aligns: tuple[int, ...]  # of each argument, or 0 where it states none
     predicate: str  # of a comparison
     block: Block
     flags: frozenset[str]
+
+    @property
+    def align(self) -> int:
+        """The alignment of the only pointer, or 0."""
+        return max(self.aligns)
 
     @property
     def terms(self) -> list[Term]:
@@ -111,7 +119,7 @@ def _first_set(mask: Term, length: Term, result: Type) -> Term:
     return n.resize(v.reduce(places, by=n.umin), result)
 
 
-def _read(build: Builder, call: Call, pointer: Value, mask: Term, otherwise: Term) -> Term:
+def masked_read(build: Builder, call: Call, pointer: Value, mask: Term, otherwise: Term) -> Term:
     mask = call.block.guard(mask)
     if not isinstance(pointer, TablePointer):
         return build(call.block.memory, as_term(pointer), mask, otherwise, align=call.align or 1)
@@ -124,7 +132,7 @@ def _read(build: Builder, call: Call, pointer: Value, mask: Term, otherwise: Ter
     return p.select(mask, v.concat(*lanes), otherwise)
 
 
-def _write(build: Builder, call: Call, value: Term, pointer: Term, mask: Term) -> Value:
+def masked_write(build: Builder, call: Call, value: Term, pointer: Term, mask: Term) -> Value:
     call.block.memory = build(call.block.memory, pointer, value, call.block.guard(mask), align=call.align or 1)
     return ()
 
@@ -146,16 +154,78 @@ _OTHERS: dict[str, Callable[..., Value]] = {  # each takes the call, then its ar
     "vector.reverse": lambda _, x: v.reverse(x),
     "vector.splice.left": lambda _, a, b, offset: v.splice(a, b, offset=_offset(offset)),
     "vector.splice.right": lambda _, a, b, offset: v.splice(a, b, offset=-_offset(offset)) if _offset(offset) else b,
-    "vector.interleave2": lambda _, a, b: v.interleave(a, b),
-    "vector.deinterleave2": lambda _, x: (v.deinterleave(x, odd=0), v.deinterleave(x, odd=1)),
+    **{f"vector.interleave{count}": lambda _, *parts: _interleaved(parts) for count in range(2, 9)},
+    **{f"vector.deinterleave{count}": lambda _, x, count=count: _deinterleaved(x, count) for count in range(2, 9)},
+    "experimental.vector.compress": lambda _, x, on, rest: compressed(x, on, rest),
+    "vector.partial.reduce.add": lambda _, total, x: _partial_sum(total, x),
+    "vector.partial.reduce.fadd": lambda _, total, x: _partial_sum(total, x),
+    "experimental.get.vector.length": lambda _, *terms: _vector_length(*terms),
+    "ptrmask": lambda call, pointer, mask: f.with_type(f.bits_of(pointer) & mask, call.type),
+    "ldexp": lambda _, x, power: ldexp(x, power),
+    "canonicalize": lambda _, x: canonical(x),
+    "smul.fix": lambda _, *terms: _fixed_product(p.sext, p.trunc, *terms),
+    "umul.fix": lambda _, *terms: _fixed_product(p.zext, p.trunc, *terms),
+    "smul.fix.sat": lambda _, *terms: _fixed_product(p.sext, n.truncate_ssat_s, *terms),
+    "umul.fix.sat": lambda _, *terms: _fixed_product(p.zext, n.truncate_usat_u, *terms),
+    **dict.fromkeys(("lround", "llround"), lambda call, x: f.fptosi(f.round_(x), call.type)),
     "vector.extract": lambda call, x, index: v.extract_subvector(x, call.type, index=_offset(index)),
     "vector.insert": lambda _, x, part, index: v.insert_subvector(x, part, index=_offset(index)),
     "get.active.lane.mask": lambda call, base, end: _below(n.usub_sat(end, base), call.type),
     "experimental.cttz.elts": lambda call, x, _: _first_set(n.ne(x, 0), _length(x.type), call.type),
-    "is.fpclass": lambda _, x, classes: _in_classes(x, classes.attrs[0]),
+    "is.fpclass": lambda _, x, classes: in_classes(x, classes.attrs[0]),
     "lrint": lambda call, x: f.fptosi(p.roundeven(x), call.type),
     "llrint": lambda call, x: f.fptosi(p.roundeven(x), call.type),
 }
+
+
+_ON_MEMORY: dict[str, Callable[..., Value]] = {
+    **dict.fromkeys(("memcpy", "memcpy.inline", "memmove"), copy_memory),
+    **dict.fromkeys(("memset", "memset.inline"), fill_memory),
+}
+
+
+def _check_halves(type_: Type, count: int) -> None:
+    if type_.scalable and count % 2:
+        raise UnsupportedError("scalable vectors can be interleaved only by a power of two")
+
+
+def _interleaved(parts: Sequence[Term]) -> Term:
+    count, t = len(parts), parts[0].type
+    if count == 1:
+        return parts[0]
+    _check_halves(t, count)
+    if t.scalable:
+        return v.interleave(_interleaved(parts[::2]), _interleaved(parts[1::2]))
+    return v.shuffle(*parts, mask=[at % count * t.lanes + at // count for at in range(count * t.lanes)])
+
+
+def _deinterleaved(x: Term, count: int) -> tuple[Term, ...]:
+    if count == 1:
+        return (x,)
+    _check_halves(x.type, count)
+    if x.type.scalable:
+        halves = (_deinterleaved(v.deinterleave(x, odd=odd), count // 2) for odd in (0, 1))
+        return tuple(part for pair in zip(*halves, strict=True) for part in pair)
+    return tuple(v.shuffle(x, mask=range(first, x.type.lanes, count)) for first in range(count))
+
+
+def _partial_sum(total: Term, x: Term) -> Term:
+    """Any lane may be added to any. Neighbours go together here, as they do in a dot product."""
+    if x.type.scalable != total.type.scalable:
+        raise UnsupportedError("a partial reduction cannot mix fixed and scalable vectors")
+    return total + reduce(Term.__add__, _deinterleaved(x, x.type.lanes // total.type.lanes))
+
+
+def _vector_length(count: Term, factor: Term, is_scalable: Term) -> Term:
+    lanes = _length(i32.with_lanes(_offset(factor), bool(is_scalable.value)))
+    wide = i32.with_bits(max(count.type.bits, 32))
+    return n.resize(n.umin(n.resize(count, wide), n.resize(lanes, wide)), i32)
+
+
+def _fixed_product(extension: LaneOp, narrow: LaneOp, a: Term, b: Term, scale: Term) -> Term:
+    """LLVM allows rounding either way, and its own code rounds down."""
+    product = n.doubled(a, extension) * n.doubled(b, extension)
+    return narrow((p.ashr if extension is p.sext else p.lshr)(product, _offset(scale)), a.type)
 
 
 def _reverse_within(x: Term, length: Term) -> Term:
@@ -168,7 +238,7 @@ def _reverse_within(x: Term, length: Term) -> Term:
     return v.permute(x, places & x.type.lanes - 1 if can_wrap else places)
 
 
-def _in_classes(x: Term, classes: int) -> Term:
+def in_classes(x: Term, classes: int) -> Term:
     """From bit 0: signalling and quiet NaNs, then each kind of negative number, largest first, then each positive."""
     bits, t = f.bits_of(x), x.type
     normal, infinity, quiet = 1 << t.precision - 1, ieee.infinity(t), ieee.quiet_nan(t)
@@ -196,10 +266,10 @@ def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
     if row.pointer is not None:
         pointer = _strided(arguments[-2], arguments[-1], mask.type) if "strided" in name else arguments[row.pointer]
         element = (call.type if row.data is None else as_term(arguments[row.data]).type).element
-        call = replace(call, align=call.align or alignment(element))  # An `llvm.vp` access is aligned by default.
+        call = replace(call, aligns=(call.align or alignment(element),))  # These accesses are aligned by default.
         if row.data is None:
-            return _read(_READS[member], call, pointer, on, undef(call.type))
-        return _write(_WRITES[member], call, as_term(arguments[row.data]), as_term(pointer), on)
+            return masked_read(_READS[member], call, pointer, on, undef(call.type))
+        return masked_write(_WRITES[member], call, as_term(arguments[row.data]), as_term(pointer), on)
     operands = [as_term(each) for each in arguments]
     if row.start is not None and row.vector is not None:
         return reduce_where(on, operands[row.vector], operands[row.start], by=_reduction(member, call))
@@ -234,15 +304,17 @@ def _plain(name: str, call: Call) -> Value | None:
         return _lanewise(LANEWISE[name], call.terms, call.type)
     if name in _OTHERS:
         return _OTHERS[name](call, *call.terms)
+    if name in _ON_MEMORY:
+        return _ON_MEMORY[name](call.block, call.aligns, *call.arguments)
     if name.endswith(".with.overflow"):
         return tuple(op(*call.terms) for op in _WITH_OVERFLOW[name.partition(".")[0]])
     if family == "vector.reduce" and member in REDUCTIONS:
         return v.reduce(*reversed(call.terms), by=_reduction(member, call))
     if family == "masked" and member in _READS:
         pointer, mask, otherwise = call.arguments
-        return _read(_READS[member], call, pointer, as_term(mask), as_term(otherwise))
+        return masked_read(_READS[member], call, pointer, as_term(mask), as_term(otherwise))
     if family == "masked" and member in _WRITES:
-        return _write(_WRITES[member], call, *call.terms)
+        return masked_write(_WRITES[member], call, *call.terms)
     return _predicated(name, row, call) if (row := PREDICATED.get(f"llvm.{name}")) else None
 
 
@@ -250,9 +322,9 @@ def stem_of(name: str) -> str:
     return _TYPE_SUFFIX.sub("", name.removeprefix("llvm."))
 
 
-def intrinsic(name: str, call: Call) -> Value:
+def intrinsic(name: str, call: Call, target_intrinsic: Callable[[str, Call], Value | None]) -> Value:
     stem = stem_of(name)
-    value = _plain(stem, call)
+    value = target_intrinsic(stem, call) if stem.startswith(_TARGETS) else _plain(stem, call)
     if value is None:
         raise UnsupportedError(f"llvm.{stem} needs a library call, or is an intrinsic that eqsel does not know")
     return value

@@ -18,6 +18,7 @@ _WRAPS: dict[str, dict[Op, LaneOp]] = {
     "nsw": {p.add: n.sadd_overflow, p.sub: n.ssub_overflow, p.mul: n.smul_overflow},
     "nuw": {p.add: n.uadd_overflow, p.sub: p.ult, p.mul: n.umul_overflow},
 }
+_LEFT_TO_THE_TARGET = ("vector.partial.reduce.", "experimental.get.vector.length")
 _LOOSENING = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
@@ -80,7 +81,7 @@ def marked_call(name: str, value: Value, arguments: Sequence[Value]) -> Value:
     if stem in ("vector.insert", "vector.extract") and terms[0].type.scalable:
         part = terms[1].type if stem == "vector.insert" else value.type
         conditions += [] if part.scalable else [_is_outside(terms[-1] + (part.lanes - 1), terms[0])]
-    if stem.endswith("cttz.elts") and terms[1].value:
+    if (stem.endswith("cttz.elts") and terms[1].value) or stem.startswith(_LEFT_TO_THE_TARGET):
         return loose(value)
     if (row := PREDICATED.get(f"llvm.{name}")) and value.type.lanes and stem != "merge":
         off = ~lanes_within(as_term(arguments[-1]), value.type.with_bits(1))

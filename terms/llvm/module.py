@@ -17,6 +17,7 @@ from ..types import Type, mem
 from .control import read_body
 from .flags import Flags
 from .headers import NAME, Headers, symbol, words
+from .intrinsics import Call
 from .layout import IRType, Layout, Struct, alignment, leaves, read_type, stride
 from .parsing import printed
 from .promises import of_parameter
@@ -55,10 +56,23 @@ def _extension(words: Mapping[str, object]) -> Extension:
     return "zeroext" if "zeroext" in words else "signext" if "signext" in words else None
 
 
+def _no_targets(stem: str, _: Call) -> Value:
+    raise UnsupportedError(f"llvm.{stem} belongs to an instruction set, so read it with eqsel.read_llvm")
+
+
 class Module(Mapping[str, Function]):
     """The functions that a module defines. Looking up one that is out of reach raises UnsupportedError."""
 
-    def __init__(self, text: str, *, marks: bool = False, triple: str = "") -> None:
+    def __init__(
+        self,
+        text: str,
+        *,
+        marks: bool = False,
+        triple: str = "",
+        target_intrinsic: Callable[[str, Call], Value | None] = _no_targets,
+    ) -> None:
+        """`target_intrinsic` reads the calls that belong to an instruction set, as this package knows of none."""
+        self._target_intrinsic = target_intrinsic
         self.text, self._marks, self._headers = text, marks, Headers(text)
         settings = self._headers.settings
         self._layout = Layout.of(settings.get("datalayout", ""), settings.get("triple", triple))
@@ -68,7 +82,7 @@ class Module(Mapping[str, Function]):
 
     def for_triple(self, triple: str) -> "Module":
         """A module that states neither a data layout nor a triple then has this triple's layout, as it has in llc."""
-        return Module(self.text, marks=self._marks, triple=triple)
+        return Module(self.text, marks=self._marks, triple=triple, target_intrinsic=self._target_intrinsic)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._definitions)
@@ -149,7 +163,8 @@ class Module(Mapping[str, Function]):
         marks: bool = False,
     ) -> Operands:
         marks = (marks or self._marks) and table is None
-        return Operands(Tokens(line), self._named_type, table or self._table, self._layout, values, marks)
+        tables = table or self._table
+        return Operands(Tokens(line), self._named_type, tables, self._layout, values, self._target_intrinsic, marks)
 
     def _named_type(self, name: str, depth: int) -> IRType:
         if name not in self._types:
@@ -249,10 +264,5 @@ def _no_address(name: str) -> bytes:
 
 
 def read_llvm(source: str | bytes) -> Module:
-    """Maps the name of each function in a module, given as text or bitcode, to the function."""
+    """As `eqsel.read_llvm`, but without the intrinsics of instruction sets."""
     return Module(printed(source))
-
-
-def read_marked(source: str | bytes) -> Module:
-    """For comparing a function with another compiler's code, which may have used any freedom that it leaves."""
-    return Module(printed(source), marks=True)

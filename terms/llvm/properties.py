@@ -50,12 +50,14 @@ _GPU_EXTENSIONS = (
 
 TABLE: dict[Place, dict[Treatment, str]] = {
     "keyword": {
-        Treatment.HARMLESS: "dso_local (local_)?unnamed_addr personality addrspace=0",
+        Treatment.HARMLESS: r"""
+            dso_local (local_)?unnamed_addr personality addrspace=0
+            x86_64_sysvcc x86_(std|fast|this)callcc ptx_device""",
         Treatment.HONOURED: r"""
             private internal (weak|linkonce)(_odr)? available_externally hidden protected section=.* align=\d+
             comdat=any fastcc""",
         Treatment.INLINE_ONLY: r"""
-            \w+cc cc\d* aarch64_\w*vector_pcs riscv_vls_cc.* amdgpu_(kernel|gfx) ptx_(kernel|device) dll(im|ex)port
+            \w+cc cc\d* aarch64_\w*vector_pcs riscv_vls_cc.* amdgpu_(kernel|gfx) ptx_kernel dll(im|ex)port
             comdat=.* partition=.* prefix prologue""",
     },
     "attribute": {

@@ -140,6 +140,7 @@ class Operands:
     table: Callable[[str], bytes]
     layout: Layout
     locals: Mapping[str, Value]
+    target_intrinsic: Callable[..., Value | None]
     marks: bool = False  # whether what is poison, or only undefined, is to be told apart
     read: list[Value] = field(default_factory=list)  # the line's operands so far
 
@@ -200,4 +201,11 @@ class Operands:
             while tokens.accept("inbounds", "nuw", "nusw"):
                 pass
             return tokens.items(self.element_pointer)[0]
+        if token == "inttoptr":
+            tokens.expect("(")
+            address = self.term()
+            tokens.expect("to")
+            self.type()
+            tokens.expect(")")
+            return with_type(resize(address, i64), type_)
         return _scalar(token, type_)

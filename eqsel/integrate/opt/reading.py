@@ -5,9 +5,9 @@ from functools import lru_cache
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
+from eqsel.reading import read_printed
 from eqsel.terms import Function, UnsupportedError, frem
 from eqsel.terms.inexact import INEXACT
-from eqsel.terms.llvm import Module as Reader
 from eqsel.terms.term import walk
 
 from ..ir.instruction import TOKEN, Instruction
@@ -33,7 +33,7 @@ class Excerpt(NamedTuple):
 @lru_cache(maxsize=1 << 10)
 def function_of(text: str) -> Function:
     try:
-        function = Reader(text)["region"]
+        function = read_printed(text)["region"]
     except UnsupportedError as error:
         raise UnsupportedError(str(error).rpartition("`: ")[2].removeprefix("@region: ")) from None
     for term in walk(function.results):

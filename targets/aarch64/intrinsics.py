@@ -1,0 +1,289 @@
+"""LLVM's NEON intrinsics, each read as the meaning of its instruction. The flag that records saturation is not kept."""
+
+from collections.abc import Callable, Sequence
+
+from eqsel import terms as T
+from eqsel.rules.analysis.lanes import take
+from eqsel.terms import Term, Type, UnsupportedError, extract_element, i32, lshr, select, sext, zext
+from eqsel.terms import fixed_point as F
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.integers import doubled, resize
+from eqsel.terms.llvm.intrinsics import Call
+from eqsel.terms.llvm.layout import members
+from eqsel.terms.llvm.values import Value, as_term
+from eqsel.terms.term import CONST
+
+from ..expansion import as_lanes
+from ..intrinsics import ESTIMATE, Intrinsics, Reading
+from ..polynomials import CASTAGNOLI, ETHERNET, carryless_high_product, carryless_product, crc32
+from . import floats, vectors
+from .memory import fields_of, structures_of
+from .operations import pairwise_sum, sshl, ushl
+from .reductions import ON_FLOATS, ON_INTEGERS, every_other
+from .specials import DEFINITIONS, accumulated_fraction, neon_instruction, shifted, shifted_to_unsigned
+from .widening import SIGNS, narrowings
+
+_LANE_WISE: dict[str, Callable[..., Term]] = {
+    **vectors.EVERY_WIDTH,
+    **vectors.BELOW_64_BITS,
+    **vectors.UNARY,
+    **floats.BINARY,
+    "fabd": floats.distance,
+    "usqadd": vectors.add_signed_to_unsigned,
+    "sqrdmulh": F.fixed_mul_round_sat,
+    "sqshlu": shifted_to_unsigned,
+    "sqrdmlah": lambda *terms: accumulated_fraction(lambda product: product, *terms),
+    "sqrdmlsh": lambda *terms: accumulated_fraction(Term.__neg__, *terms),
+}
+_PAIRED = ON_INTEGERS | ON_FLOATS
+_CONVERSIONS = {sign: (to_float, to_integer) for sign, to_float, to_integer in floats.CONVERSIONS}
+
+
+def _number(term: Term) -> int:
+    if term.value is None:
+        raise UnsupportedError("needs a constant where the instruction has an immediate")
+    return term.value
+
+
+def _meaning(name: str, terms: Sequence[Term]) -> Term:
+    if name in _LANE_WISE:
+        return _LANE_WISE[name](*terms)
+    return neon_instruction(*terms, name=name) if terms[0].type.lanes else DEFINITIONS[name](*terms)
+
+
+def _by_name(call: Call, name: str) -> Term:
+    return _meaning(name, call.terms)
+
+
+def _by_lane(call: Call, name: str) -> Term:
+    a, b, lane = call.terms
+    return _meaning(name, [a, take(b, [_number(lane)] * a.type.lanes)])
+
+
+def _shift(call: Call, name: str) -> Term:
+    x, amount = call.terms
+    if amount.value is not None or not x.type.lanes:
+        return shifted(name, x, amount)
+    return {"ushl": ushl, "sshl": sshl}[name](x, amount) if name in ("ushl", "sshl") else _meaning(name, call.terms)
+
+
+def _narrow(call: Call, name: str) -> Term:
+    x, second = call.terms[0], call.terms[-1]
+    is_shift = "shr" in name
+    other = T.from_bits(_number(second), x.type) if is_shift else second
+    return next(meaning for found, _, meaning, when in narrowings(x, other, other) if found == name and when is None)
+
+
+def _insert(call: Call, way: str) -> Term:
+    old, x, amount = call.terms
+    shift, distance = T.shl if way == "l" else lshr, _number(amount)
+    filled = x.type.max_unsigned << distance if way == "l" else x.type.max_unsigned >> distance
+    return old & T.from_bits(~filled, x.type) | shift(x, distance)
+
+
+def _long_sum(call: Call, sign: str) -> Term:
+    even, odd = (doubled(part, SIGNS[sign]) for part in every_other(*call.terms))
+    return even + odd
+
+
+def _across(call: Call, sign: str, name: str) -> Term:
+    """The result is as wide as a general register, with the extension that the sign says."""
+    (x,), extension = call.terms, SIGNS[sign]
+    x = doubled(x, extension) if name == "addl" else x
+    return resize(T.reduce(x, by=ON_INTEGERS[sign + name if name[0] == "m" else "add"]), call.type, extension)
+
+
+def _floats_across(call: Call, name: str) -> Term:
+    (x,) = call.terms
+    if name == "fadd":
+        return pairwise_sum(x)
+    if name in ("fmin", "fmax"):
+        return T.reduce(x, by=ON_FLOATS[name])
+    while x.type.lanes > 1:
+        x = ON_FLOATS[name](*every_other(x))
+    return extract_element(x, 0)
+
+
+def _dot(signs: str, a: Term, b: Term) -> Term:
+    if signs in ("u", "s"):
+        return (F.udot_quarters if signs == "u" else F.sdot_quarters)(as_lanes(a, 32), as_lanes(b, 32))
+    # The first operand is moved into the signed range, and what that takes away is added back.
+    flipped = _dot("s", a ^ 0x80, b)
+    return flipped - _dot("s", T.const(-128, a.type), b)
+
+
+def _matrix_product(call: Call, signs: str) -> Term:
+    total, a, b = call.terms
+    for start in (0, 4):
+        rows = take(a, [8 * (at // 8) + start + at % 4 for at in range(16)])
+        columns = take(b, [8 * (at // 4 % 2) + start + at % 4 for at in range(16)])
+        total += _dot(signs, rows, columns)
+    return total
+
+
+def _look_up(call: Call, name: str) -> Term:
+    *terms, indices = call.terms
+    if name == "tbx":
+        return neon_instruction(terms[0], indices, *terms[1:], name=name)
+    if indices.op is CONST:
+        return T.shuffle(*terms, mask=indices)
+    return T.permute(terms[0], indices) if len(terms) == 1 else neon_instruction(indices, *terms, name=name)
+
+
+def _to_integer(call: Call, mode: str, sign: str) -> Term:
+    (x,) = call.terms
+    return _CONVERSIONS[sign][1](x if mode == "z" else floats.ROUNDINGS[mode](x), call.type)
+
+
+def _to_fixed_point(call: Call, sign: str) -> Term:
+    """Scaling is exact, but in 16 bits it would overflow too soon."""
+    x, point = call.terms
+    x = T.fpext(x, T.f32) if x.type.bits == 16 else x
+    return _CONVERSIONS[sign][1](x * 2.0 ** _number(point), call.type)
+
+
+def _from_fixed_point(call: Call, sign: str) -> Term:
+    x, point = call.terms
+    if call.type.bits == 16 and x.type.bits > 16:
+        raise UnsupportedError("converts a wider integer to half precision, which eqsel does not model")
+    scaled = _CONVERSIONS[sign][0](x, T.f32 if call.type.bits == 16 else call.type) * 2.0 ** -_number(point)
+    return T.fptrunc(scaled, call.type) if call.type.bits == 16 else scaled
+
+
+def _round_to_odd(call: Call) -> Term:
+    (x,) = call.terms
+    nearest = T.fptrunc(x, T.f32)
+    back = T.fpext(nearest, T.f64)
+    is_above, is_below = T.flt(abs(x), abs(back)), T.flt(abs(back), abs(x))
+    return with_type(bits_of(nearest) - zext(is_above, i32) | zext(is_above | is_below, i32), T.f32)
+
+
+def _round_within(call: Call, bits: str, mode: str) -> Term:
+    rounded, limit = (T.ftrunc if mode == "z" else T.roundeven)(call.terms[0]), 2.0 ** (int(bits) - 1)
+    return select(T.flt(abs(rounded), limit), rounded, -limit)
+
+
+def _rotated(x: Term, quarters: int) -> Term:
+    """Multiplies complex numbers, whose parts are neighbours, by a power of i."""
+    lanes = range(x.type.lanes)
+    negated = [(quarters + 1 - at % 2) % 4 > 1 for at in lanes]
+    signs = T.from_bits([x.type.min_signed if is_negated else 0 for is_negated in negated], bits_of(x).type)
+    return with_type(bits_of(take(x, [at ^ quarters % 2 for at in lanes])) ^ signs, x.type)
+
+
+def _complex_product(call: Call, degrees: str) -> Term:
+    (total, a, b), quarters = call.terms, int(degrees) // 90
+    return T.fma(take(a, [at & -2 | quarters % 2 for at in range(a.type.lanes)]), _rotated(b, quarters), total)
+
+
+def _long_fma(call: Call, kind: str, twin: str) -> Term:
+    total, *factors = call.terms
+    start = total.type.lanes if twin else 0
+    a, b = (T.fpext(take(x, range(start, start + total.type.lanes)), T.f32) for x in factors)
+    return T.fma(a if kind == "a" else -a, b, total)
+
+
+def _absolute_comparison(call: Call, name: str) -> Term:
+    a, b = call.terms
+    return sext((T.fle if name == "ge" else T.flt)(abs(b), abs(a)), call.type)
+
+
+def _long_carryless(a: Term, b: Term) -> Term:
+    return as_lanes(T.concat(carryless_product(a, b), carryless_high_product(a, b)), 8)
+
+
+# Structures. Each field of an array of them has a vector.
+
+
+def _member(call: Call) -> Type:
+    assert not isinstance(call.result, Type)
+    member = members(call.result)[0][1]
+    assert isinstance(member, Type)
+    return member
+
+
+def _load(call: Call, whole: str, number: str) -> Value:
+    t, count = _member(call), int(number)
+    parts = [call.block.load(call.arguments[0], at * t.size // 8, t, 1) for at in range(count)]
+    return tuple(parts if whole else fields_of(parts))
+
+
+def _load_one(call: Call, number: str, kind: str) -> Value:
+    t, (*rest, pointer) = _member(call), call.arguments
+    scalars = [call.block.load(pointer, at * t.bits // 8, t.element, 1) for at in range(int(number))]
+    if kind == "r":
+        return tuple(T.splat(scalar, t) for scalar in scalars)
+    *old, lane = map(as_term, rest)
+    return tuple(T.insert_element(vector, scalar, _number(lane)) for vector, scalar in zip(old, scalars, strict=True))
+
+
+def _store(call: Call, whole: str, lane: str) -> Value:
+    *parts, pointer = call.terms
+    if lane:
+        place = _number(parts.pop())
+        parts = [extract_element(part, place) for part in parts]
+    elif not whole:
+        parts = structures_of(parts)
+    for at, part in enumerate(parts):
+        call.block.store(pointer, at * part.type.size // 8, part, 1)
+    return ()
+
+
+def _of_terms(build: Callable[..., Value]) -> Reading:
+    return lambda call: build(*call.terms)
+
+
+_NEON: dict[str, Reading] = {
+    r"([su](?:q(?:add|sub)|abd|r?hadd|hsub|min|max)|abs|sq(?:abs|neg|shlu)|usqadd|suqadd|cls|pmull?)": _by_name,
+    r"(sqr?dmulh|sqrdml[as]h|sqdmull)(?:s\.scalar)?": _by_name,
+    r"(f(?:min|max)(?:nm)?|fabd|fmulx|frecps|frsqrts)": _by_name,
+    r"(sqr?dmulh)\.laneq?": _by_lane,
+    r"([su]q?r?shl)": _shift,
+    r"(?:scalar\.)?(sqxtu?n|uqxtn|rshrn|[su]qr?shrn|sqr?shrun|r?(?:add|sub)hn)": _narrow,
+    r"vs([lr])i": _insert,
+    r"([su])mull": lambda call, sign: T.mul(*(doubled(term, SIGNS[sign]) for term in call.terms)),
+    r"pmull64": _of_terms(_long_carryless),
+    r"(f?add|[su]m(?:in|ax)|fm(?:in|ax)(?:nm)?)p": lambda call, name: _PAIRED[name](*every_other(*call.terms)),
+    r"([su])addlp": _long_sum,
+    r"([su])(addl?|min|max)v": _across,
+    r"(fadd|fm(?:in|ax)(?:nm)?)v": _floats_across,
+    r"(u|s|us)dot": lambda call, signs: call.terms[0] + _dot(signs, *call.terms[1:]),
+    r"(u|s|us)mmla": _matrix_product,
+    r"(tb[lx])[1-4]": _look_up,
+    r"fac(ge|gt)": _absolute_comparison,
+    r"fam(in|ax)": lambda call, name: floats.BINARY[f"fm{name}"](*map(T.fabs, call.terms)),
+    r"fcvt([anmpz])([su])": _to_integer,
+    r"vcvtfp2fx([su])": _to_fixed_point,
+    r"vcvtfx([su])2fp": _from_fixed_point,
+    r"vcvtfp2hf": _of_terms(lambda x: bits_of(T.fptrunc(x, T.f16))),
+    r"vcvthf2fp": _of_terms(lambda x: T.fpext(with_type(x, T.f16), T.f32)),
+    r"fcvtxn": _round_to_odd,
+    r"frint(32|64)([xz])": _round_within,
+    r"fml([as])l(2?)": _long_fma,
+    r"vcadd\.rot(90|270)": lambda call, degrees: call.terms[0] + _rotated(call.terms[1], int(degrees) // 90),
+    r"vcmla\.rot(0|90|180|270)": _complex_product,
+    r"ld(1x)?([234])": _load,
+    r"ld([234])(r|lane)": _load_one,
+    r"st(1x)?[234](lane)?": _store,
+}
+_OTHERS: dict[str, Reading] = {
+    r"sisd\.fabd": _of_terms(floats.distance),
+    r"sisd\.fcvtxn": _round_to_odd,
+    r"frint(32|64)([xz])": _round_within,
+    r"cls(?:64)?": _of_terms(lambda x: resize(DEFINITIONS["cls"](x), i32)),
+    r"crc32(c?)([bhwx])": lambda call, castagnoli, size: crc32(
+        CASTAGNOLI if castagnoli else ETHERNET, call.terms[0], resize(call.terms[1], T.integer(8 << "bhwx".index(size)))
+    ),
+    r"crypto\.eor3[su]": _of_terms(lambda a, b, c: a ^ b ^ c),
+    r"crypto\.bcax[su]": _of_terms(lambda a, b, c: a ^ b & ~c),
+    r"crypto\.rax1": _of_terms(lambda a, b: a ^ T.rotl(b, 1)),
+    r"crypto\.xar": _of_terms(lambda a, b, amount: T.rotl(a ^ b, -_number(amount) % 64)),
+}
+
+INTRINSICS = Intrinsics(
+    {
+        r"neon\.[fu]r(ecp[ex]|sqrte)": ESTIMATE,
+        r"neon\.(bf\w+|fp8\..*)": "rounds in a way of its own, which eqsel does not model",
+    },
+    {rf"neon\.(?:{pattern})": reading for pattern, reading in _NEON.items()} | _OTHERS,
+)

@@ -1,0 +1,45 @@
+"""Reads the intrinsics of instruction sets. Each set's table is in its folder's `intrinsics.py`."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+
+from eqsel.terms import UnsupportedError
+from eqsel.terms.llvm.intrinsics import Call
+from eqsel.terms.llvm.values import Value
+
+_FOLDERS = ("x86", "aarch64")  # LLVM names these instruction sets as eqsel's folders do.
+
+ESTIMATE = "is an estimate, whose exact bits eqsel does not model"
+Reading = Callable[..., Value]
+"""It takes the call, and then what each group of its pattern matched."""
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    """The keys are patterns for a whole name, less its types. The first that matches counts."""
+
+    refusals: Mapping[str, str]
+    readings: Mapping[str, Reading]
+
+    def read(self, name: str, call: Call) -> Value | None:
+        for pattern, reason in self.refusals.items():
+            if re.fullmatch(pattern, name):
+                raise UnsupportedError(reason)
+        for pattern, reading in self.readings.items():
+            if found := re.fullmatch(pattern, name):
+                return reading(call, *found.groups())
+        return None
+
+
+def read_intrinsic(stem: str, call: Call) -> Value | None:
+    """Gives the meaning of a call such as `x86.sse2.pmadd.wd`, or None if no table lists it."""
+    folder, _, name = stem.partition(".")
+    if folder not in _FOLDERS:
+        return None
+    table: Intrinsics = import_module(f"{__package__}.{folder}.intrinsics").INTRINSICS
+    try:
+        return table.read(name, call)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"llvm.{stem} {error}") from None

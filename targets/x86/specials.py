@@ -1,0 +1,216 @@
+"""Instructions that selection uses only where an intrinsic names them. Each is defined on whole vectors.
+
+They are all one operation, `x86_instruction`, whose attributes are the mnemonic and the immediate.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import NamedTuple
+
+from eqsel import terms as T
+from eqsel.rules.analysis.lanes import join, take
+from eqsel.terms import ZERO_LANE, Term, Type, f32, f64, i1, i8, i16, i32, i64, lshr, select, shuffle, slt, var, zext
+from eqsel.terms.compression import compressed, spread_out
+from eqsel.terms.fixed_point import uabd
+from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.op import StructuralOp
+from eqsel.terms.term import node
+
+from ..expansion import as_lanes, by_definition
+from ..instruction import Instruction
+from ..polynomials import CASTAGNOLI, crc32
+from .encodings import with_memory
+from .features import Cpu
+from .operations import byte_dot, least_word, word_dot
+from .reductions import of_neighbours
+from .registers import SUFFIXES, ZERO, K, flagged, plain
+
+
+def _sums_of_distances(a: Term, b: Term, starts: Sequence[tuple[int, int]]) -> Term:
+    """Each word compares four bytes of each operand, from its pair of starts."""
+    columns = [[take(x, [pair[side] + at for pair in starts]) for side, x in enumerate((a, b))] for at in range(4)]
+    return reduce(T.add, [zext(uabd(*column), i16) for column in columns])
+
+
+def _sliding_distances(a: Term, b: Term, control: int) -> Term:
+    controls = {block: control >> 3 * block // 16 for block in range(0, a.type.lanes, 16)}
+    starts = [(at + (bits & 4) + word, at + 4 * (bits & 3)) for at, bits in controls.items() for word in range(8)]
+    return _sums_of_distances(a, b, starts)
+
+
+def _double_block_distances(a: Term, b: Term, control: int) -> Term:
+    moved = take(b, [at & -16 | (control >> (at >> 1 & 6) & 3) << 2 | at & 3 for at in range(b.type.lanes)])
+    starts = [(at + 2 * (word & 2), at + word) for at in range(0, a.type.lanes, 8) for word in range(4)]
+    return _sums_of_distances(a, moved, starts)
+
+
+def _float_dot(a: Term, b: Term, control: int) -> Term:
+    count, lanes = 128 // a.type.bits, range(a.type.lanes)
+    total = shuffle(a * b, mask=[at if control >> 4 + at % count & 1 else ZERO_LANE for at in lanes])
+    for distance in range(1, count // 2 + 1):
+        total += take(total, [at ^ distance for at in lanes])
+    return shuffle(total, mask=[at if control >> at % count & 1 else ZERO_LANE for at in lanes])
+
+
+def _permuted(indices: Term, *tables: Term) -> Term:
+    """The indices wrap. Each table is looked up by itself, as two together may not fit a register."""
+    lanes = indices.type.lanes
+    found = [with_type(T.permute(bits_of(table), indices & lanes - 1), table.type) for table in tables]
+    return found[0] if len(found) == 1 else select(T.eq(indices & lanes, 0), *found)
+
+
+def _permuted_in_blocks(table: Term, indices: Term) -> Term:
+    count = 128 // table.type.bits
+    indices = lshr(indices, 1) if count == 2 else indices
+    blocks = [range(start, start + count) for start in range(0, table.type.lanes, count)]
+    return join([_permuted(take(indices, block), take(table, block)) for block in blocks])
+
+
+def _least_word_and_place(words: Term) -> Term:
+    return as_lanes(T.insert_element(T.const(0, i32.with_lanes(4)), least_word(words), 0), 16)
+
+
+def _affine(x: Term, matrices: Term, offset: int) -> Term:
+    rows = (take(matrices, [at & ~7 | 7 - bit for at in range(x.type.lanes)]) for bit in range(8))
+    return reduce(T.or_, [(T.ctpop(row & x) & 1) << bit for bit, row in enumerate(rows)]) ^ offset
+
+
+def _field_product(a: Term, b: Term) -> Term:
+    """Multiplies in GF(2^8), by the polynomial that AES uses."""
+    result = T.const(0, a.type)
+    for bit in range(8):
+        result ^= select(T.trunc(lshr(b, bit), i1), a, 0)
+        a = a << 1 ^ select(slt(a, 0), T.const(0x1B, a.type), 0)
+    return result
+
+
+def _multishift(amounts: Term, source: Term) -> Term:
+    words, controls = as_lanes(source, 64), as_lanes(amounts, 64)
+    fields = [(T.fshr(words, words, lshr(controls, start)) & 0xFF) << start for start in range(0, 64, 8)]
+    return as_lanes(reduce(T.or_, fields), 8)
+
+
+def _conflicts(x: Term) -> Term:
+    lanes = range(x.type.lanes)
+    bits = [T.const([1 << first if first < at else 0 for at in lanes], x.type) for first in lanes[:-1]]
+    return reduce(T.or_, [select(T.eq(x, take(x, [at] * len(lanes))), bit, 0) for at, bit in enumerate(bits)])
+
+
+def add_word_dot_saturating(total: Term, a: Term, b: Term) -> Term:
+    """The dot product overflows only to the least integer, and then stands for its negation."""
+    dot = word_dot(a, b)
+    return select(T.eq(dot, i32.min_signed), T.ssub_sat(total, dot), T.sadd_sat(total, dot))
+
+
+def _alternating_fma(a: Term, b: Term, c: Term) -> Term:
+    signs = T.const([c.type.min_signed * (1 - at % 2) for at in range(c.type.lanes)], bits_of(c).type)
+    return T.fma(a, b, with_type(bits_of(c) ^ signs, c.type))
+
+
+def _bit_field(x: Term, control: Term) -> Term:
+    return lshr(x, control & 0xFF) & ~(-1 << (lshr(control, 8) & 0xFF))
+
+
+class Special(NamedTuple):
+    define: Callable[..., Term]  # It takes the operands, and then the immediate if the syntax has one.
+    elements: tuple[Type, ...]
+    syntax: str = "$d, $a, $b"
+    feature: str = ""
+    sizes: tuple[int, ...] = (128, 256, 512)  # of its vectors. Zero stands for scalars.
+    tied: str = ""
+
+    def types(self, size: int) -> list[Type]:
+        """A mask has as many lanes as the first operand."""
+        bits = [self.elements[0].bits if element is i1 else element.bits for element in self.elements]
+        return [element.with_lanes(size // width) for element, width in zip(self.elements, bits, strict=True)]
+
+
+_WITH_IMMEDIATE, _ACCUMULATING, _SHORT, _LONG = "$d, $a, $b, {}", "$d, $b, $c", (128, 256), (256, 512)
+_FLOATS = {"ps": f32, "pd": f64}
+_ELEMENTS = {suffix: T.integer(bits) for bits, suffix in SUFFIXES.items()} | _FLOATS
+
+
+def _permutations() -> Iterator[tuple[str, Special]]:
+    for suffix, element in _ELEMENTS.items():
+        index = element.with_bits(element.bits)
+        feature, packing = {"b": ("avx512vbmi", "avx512vbmi2"), "w": ("avx512", "avx512vbmi2")}.get(
+            suffix, ("avx512", "avx512")
+        )
+        one = Special(_permuted, (index, element), feature="avx2" if element.bits == 32 else feature)
+        yield f"vperm{suffix}", one if element.bits < 32 else one._replace(sizes=_LONG)
+        yield f"vpermi2{suffix}", Special(_permuted, (index, element, element), _ACCUMULATING, feature, tied="a")
+        if element.is_float:
+            yield f"vpermil{suffix}", Special(_permuted_in_blocks, (element, index), feature="avx2")
+        for name, define in (("compress", compressed), ("expand", spread_out)):
+            mnemonic = f"v{name}{suffix}" if element.is_float else f"vp{name}{suffix}"
+            yield mnemonic, Special(define, (element, i1, element), "$d {{$b}}, $a", packing, tied="c")
+
+
+SPECIALS: dict[str, Special] = {
+    "vphaddsw": Special(partial(of_neighbours, T.sadd_sat), (i16, i16), sizes=_SHORT),
+    "vphsubsw": Special(partial(of_neighbours, T.ssub_sat), (i16, i16), sizes=_SHORT),
+    "vmpsadbw": Special(_sliding_distances, (i8, i8), _WITH_IMMEDIATE, sizes=_SHORT),
+    "vdbpsadbw": Special(_double_block_distances, (i8, i8), _WITH_IMMEDIATE, "avx512"),
+    "vdpps": Special(_float_dot, (f32, f32), _WITH_IMMEDIATE, sizes=_SHORT),
+    "vdppd": Special(_float_dot, (f64, f64), _WITH_IMMEDIATE, sizes=(128,)),
+    "vphminposuw": Special(_least_word_and_place, (i16,), "$d, $a", sizes=(128,)),
+    "vgf2p8affineqb": Special(_affine, (i8, i8), _WITH_IMMEDIATE, "gfni"),
+    "vgf2p8mulb": Special(_field_product, (i8, i8), feature="gfni"),
+    "vpmultishiftqb": Special(_multishift, (i8, i8), feature="avx512vbmi"),
+    **{f"vpconflict{suffix}": Special(_conflicts, (_ELEMENTS[suffix],), "$d, $a", "avx512") for suffix in "dq"},
+    "vpdpbusds": Special(
+        lambda total, a, b: T.sadd_sat(total, byte_dot(a, b)), (i32,) * 3, _ACCUMULATING, "avx512vnni", tied="a"
+    ),
+    "vpdpwssds": Special(add_word_dot_saturating, (i32,) * 3, _ACCUMULATING, "avx512vnni", tied="a"),
+    **{
+        f"vfmaddsub213{suffix}": Special(_alternating_fma, (element,) * 3, _ACCUMULATING, "fma", tied="a")
+        for suffix, element in _FLOATS.items()
+    },
+    **dict(_permutations()),
+    **{
+        f"crc32.{data.bits}": Special(
+            partial(crc32, CASTAGNOLI), (i32, data), f"$d:{max(data.bits, 32)}, $b:{data.bits}", sizes=(0,), tied="a"
+        )
+        for data in (i8, i16, i32, i64)
+    },
+    **{f"bextr.{word.bits}": Special(_bit_field, (word, word), feature="bmi", sizes=(0,)) for word in (i32, i64)},
+}
+"""A mnemonic that serves several widths is followed by a dot and the width."""
+
+
+def definition(term: Term) -> Term:
+    name, immediates = term.attrs
+    return SPECIALS[name].define(*term.args, *immediates)
+
+
+X86_INSTRUCTION = StructuralOp("x86_instruction", by_definition(definition), attributes=("name", "immediates"))
+
+
+def x86_instruction(*operands: Term, name: str, immediates: tuple[int, ...] = ()) -> Term:
+    result = SPECIALS[name].define(*operands, *immediates).type
+    return node(X86_INSTRUCTION, result, operands, (name, tuple(immediates)))
+
+
+def instructions(cpu: Cpu, term: Term) -> Iterator[Instruction]:
+    """The custom selector. An operand that is a constant is taken in a register all the same."""
+    (name, immediates), special = term.attrs, SPECIALS[term.attrs[0]]
+    if special.feature not in cpu:
+        return
+    operands = [var(letter, arg.type) for letter, arg in zip("abc", term.args, strict=False)]
+    meaning, syntax = term.with_args(operands), f"{name.partition('.')[0]} {special.syntax.format(*immediates)}"
+    if not term.type.lanes:
+        yield (plain if special.tied else flagged)(syntax, meaning, d=ZERO, tied=special.tied)
+    elif i1 in special.elements:
+        yield plain(syntax, meaning, b=K, tied=special.tied)
+    else:
+        yield from with_memory(cpu, syntax, meaning, operands[-1], tied=special.tied)
+
+
+def samples(cpu: Cpu) -> Iterator[Instruction]:
+    """Yields each instruction at each of its lengths, for the cost table."""
+    for name, special in SPECIALS.items():
+        for size in special.sizes:
+            if size <= cpu.vector_bits:
+                operands = [var(letter, type_) for letter, type_ in zip("abc", special.types(size), strict=False)]
+                immediates = (0,) if "{}" in special.syntax else ()
+                yield from instructions(cpu, x86_instruction(*operands, name=name, immediates=immediates))
