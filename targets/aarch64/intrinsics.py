@@ -87,10 +87,10 @@ def _long_sum(call: Call, sign: str) -> Term:
 
 
 def _across(call: Call, sign: str, name: str) -> Term:
-    """The result is as wide as a general register, with the extension that the sign says."""
+    """The instruction clears the bits above its result, whatever its sign."""
     (x,), extension = call.terms, SIGNS[sign]
     x = doubled(x, extension) if name == "addl" else x
-    return resize(T.reduce(x, by=ON_INTEGERS[sign + name if name[0] == "m" else "add"]), call.type, extension)
+    return resize(T.reduce(x, by=ON_INTEGERS[sign + name if name[0] == "m" else "add"]), call.type)
 
 
 def _floats_across(call: Call, name: str) -> Term:
@@ -251,7 +251,6 @@ _NEON: dict[str, Reading] = {
     r"(u|s|us)mmla": _matrix_product,
     r"(tb[lx])[1-4]": _look_up,
     r"fac(ge|gt)": _absolute_comparison,
-    r"fam(in|ax)": lambda call, name: floats.BINARY[f"fm{name}"](*map(T.fabs, call.terms)),
     r"fcvt([anmpz])([su])": _to_integer,
     r"vcvtfp2fx([su])": _to_fixed_point,
     r"vcvtfx([su])2fp": _from_fixed_point,

@@ -167,20 +167,9 @@ def _with_mask(call: Call, name: str) -> Term:
     return as_type(_special(f"vp{name}{suffix}", [x, on, rest]), call.type)
 
 
-def _dot(call: Call, width: str, signs: str, saturates: str) -> Term:
+def _dot(call: Call, kind: str) -> Term:
     total, a, b = (as_type(term, call.type) for term in call.terms)
-    name = f"vpdp{width}{signs}d{saturates}"
-    if name in SPECIALS:
-        return _special(name, call.terms)
-    if name in ("vpdpbusd", "vpdpwssd"):
-        return total + (X.byte_dot if width == "b" else X.word_dot)(a, b)
-    first, second = (
-        X.fields(x, 8 if width == "b" else 16, signed=sign == "s") for x, sign in zip((a, b), signs, strict=True)
-    )
-    if not saturates:
-        return reduce(T.add, map(T.mul, first, second), total)
-    extension, saturate = (zext, T.truncate_usat_u) if signs == "uu" else (sext, T.truncate_ssat_s)
-    return saturate(reduce(T.add, [extension(x, i64) for x in (total, *map(T.mul, first, second))]), i32)
+    return total + (X.byte_dot if kind == "bus" else X.word_dot)(a, b)
 
 
 def _product_of_52_bits(call: Call, half: str) -> Term:
@@ -386,7 +375,8 @@ _READINGS: dict[str, Reading] = {
     r"broadcastm[bw]": lambda call: T.splat(zext(call.terms[0], call.type.element), call.type),
     r"pternlog\.[dq]": _of_terms(lambda a, b, c, table: X.ternary_logic(a, b, c, table=_number(table))),
     r"vpshufbitqmb": _of_terms(lambda x, places: T.trunc(_special("vpmultishiftqb", [places, x]), i1)),
-    r"vpdp([bw])([su][su])d(s?)": _dot,
+    r"vpdp(bus|wss)d": _dot,
+    r"(vpdp(?:bus|wss)ds)": _by_mnemonic,
     r"vpmadd52([lh])\.uq": _product_of_52_bits,
     r"vgf2p8affineqb": _affine,
     r"pclmulqdq": _carryless,
@@ -394,7 +384,7 @@ _READINGS: dict[str, Reading] = {
     r"pcmp([ie])str(m|i[acosz]?)": _strings,
     r"crc32\.(?:32|64)\.(8|16|32|64)": _crc,
     r"(addcarry|subborrow)\.(?:32|64)": _with_carry,
-    r"bextr(?:\.|i\.u)(32|64)": lambda call, bits: _special(f"bextr.{bits}", call.terms),
+    r"bextr\.(32|64)": lambda call, bits: _special(f"bextr.{bits}", call.terms),
     r"bzhi\.(?:32|64)": _of_terms(lambda x, count: x & ~(-1 << (count & 0xFF))),
     r"pdep\.(?:32|64)": _of_terms(deposit_bits),
     r"pext\.(?:32|64)": _of_terms(extract_bits),
@@ -457,7 +447,7 @@ _READINGS: dict[str, Reading] = {
     r"(?:mask\.)?scatter(?:\.[dq]p[sdiq]|[ds]iv[248]\.[sd][fi])": _scatter,
     r"vzeroupper|vzeroall": lambda _: (),  # The code that eqsel writes looks after the upper halves itself.
 }
-_SET = r"(?:(?:sse|sse2|s?sse3|sse4[12]|avx|avx2|avx512|fma|bmi|tbm)\.)?"
+_SET = r"(?:(?:sse|sse2|s?sse3|sse4[12]|avx|avx2|avx512|fma|bmi)\.)?"
 _LENGTH = r"(?:\.?(?:128|256|512))?"
 
 INTRINSICS = Intrinsics(

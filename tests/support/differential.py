@@ -153,3 +153,8 @@ def assert_right(programs, trials=12, build=_assembled):
                     got = [after if each.type is mem else next(remaining) for each in program.function.results]
                     _assert_same(program, inputs, got, wanted, "on the processor")
                     assert mem in (each.type for each in program.function.results) or is_intact
+
+
+def random_inputs(function, random, turn):
+    """Every third set has lanes that are close to one another."""
+    return _close_inputs(function, 1, turn // 3) if turn % 3 == 2 else _inputs(function, 1, random)

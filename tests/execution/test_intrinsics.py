@@ -1,0 +1,96 @@
+"""Each intrinsic's meaning, and each expansion of it, is compared with LLVM's code for it on the processor or in QEMU."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from random import Random
+
+import pytest
+from pyrsistent import pmap
+
+from eqsel import EvaluationError, UnsupportedError, f16, mem, memory, optimize, read_llvm
+from eqsel.rules.matching import PlainView
+from eqsel.targets import find_target
+from eqsel.targets.expansion import Style, expanded
+from eqsel.terms import ieee
+from eqsel.terms.evaluator import evaluate_bits
+
+from support.caller import ARENA, call
+from support.differential import assert_right, random_inputs
+from support.intrinsics import NEON_FEATURES, X86_FEATURES, neon_calls, x86_calls
+from support.machines import MACHINES
+from support.tools import tool
+
+SHARDS, TRIALS = 8, 6
+PROFILES = {"x86": "icelake-server", "neon": "aarch64"}
+
+
+@cache
+def readable(isa):
+    """Lists the name, the text and the function of each call that eqsel reads."""
+    found = []
+    for name, text in x86_calls() if isa == "x86" else neon_calls():
+        if isa == "neon" or not any(word in text for word in ("x86amx", "bf16", "anonymous", "x86mmx")):
+            with suppress(UnsupportedError if isa == "x86" else ()):
+                found.append((name, text, read_llvm(text)["NAME"]))
+    return found
+
+
+def machine_for(isa):
+    machine = MACHINES[PROFILES[isa]]
+    if isa == "neon":
+        return replace(machine, options=(f"-mattr={NEON_FEATURES}",), runners=((1, ("qemu-aarch64", "-cpu", "max")),))
+    if not machine.runners or "avx512ifma" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor lacks the instructions of Ice Lake")
+    return replace(machine, options=(*machine.options, f"-mattr={X86_FEATURES}"))
+
+
+def blurred(name, result, lanes):
+    """Any NaN will do for another, also where halves travel as integers."""
+    type_ = f16 if "ps2ph" in name or "fp2hf" in name else result.type
+    return [math.nan if math.isnan(ieee.decode(type_, lane)) else lane for lane in lanes] if type_.is_float else lanes
+
+
+def trials(function, count):
+    random = Random(0)
+    for turn in range(count):
+        inputs = random_inputs(function, random, turn)
+        with suppress(EvaluationError):
+            yield inputs, evaluate_bits(function.results, inputs)
+
+
+def mismatches(isa, cases, count, folder):
+    machine, callees = machine_for(isa), folder / "callees.o"
+    source = "".join(text.replace("@NAME", f"@f{at}") for at, (_, text, _) in enumerate(cases))
+    tool("llc-22", f"-mtriple={machine.triple}", *machine.options, "-filetype=obj", "-o", callees, stdin=source.encode())
+    made = [list(trials(function, count)) for _, _, function in cases]
+    batch = {f"f{at}": (case[2], [inputs for inputs, _ in made[at]]) for at, case in enumerate(cases)}
+    outcomes, other = call(machine, machine.runners[0], callees, batch, folder), find_target("riscv64")
+    for (name, text, function), runs in zip(cases, made, strict=True):
+        assert runs, f"no input suits {name}"
+        forms = {expanded(function.results, other, style, PlainView()) for style in Style} - {function.results}
+        got = [next(outcomes) for _ in runs]
+        meanings = [[wanted for _, wanted in runs]]
+        meanings += [[evaluate_bits(form, inputs) for inputs, _ in runs] for form in forms]
+        for meaning in meanings:
+            for (inputs, _), (values, arena), wanted in zip(runs, got, meaning, strict=True):
+                remaining = iter(values)
+                for result, bits in zip(function.results, wanted, strict=True):
+                    real = pmap(dict(zip(ARENA, arena, strict=True))) if result.type is mem else next(remaining)
+                    if blurred(name, result, real) != blurred(name, result, bits):
+                        yield name, text, [inputs[key] for key in inputs if key is not memory], real, bits
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.parametrize("isa", PROFILES)
+def test_a_meaning_is_what_the_instruction_does(isa, shard, tmp_path):
+    assert next(mismatches(isa, readable(isa)[shard::SHARDS], TRIALS, tmp_path), None) is None
+
+
+@pytest.mark.parametrize("target", ["x86-64-v2", "icelake-server", "aarch64", "riscv64"])
+@pytest.mark.parametrize("isa", PROFILES)
+def test_code_for_an_intrinsic_runs_on_any_processor(isa, target):
+    short = [function for _, text, function in readable(isa) if "<64 x" not in text and "pcmp" not in text]
+    assert_right([optimize(function, target, effort="quick") for function in Random(target).sample(short, 6)], 4)
