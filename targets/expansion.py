@@ -10,7 +10,8 @@ from importlib import import_module
 
 from eqsel.rules.analysis.lanes import Lane, assemble, bitcast_lanes, lanes_of, moves_lanes, own_lanes
 from eqsel.rules.matching import PlainView, View
-from eqsel.terms import Term, Type, bitcast, integer, lshr, reinterpret
+from eqsel.terms import Term, Type, add, bitcast, integer, lshr, reinterpret
+from eqsel.terms.fixed_point import uadd_halves
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 from eqsel.terms.meaning import placeholders, scalarise
@@ -109,11 +110,32 @@ def _can_stay(term: Term, target: Target) -> bool:
     return fits and any(target.offers(term.with_args(placeholders(term)), PlainView()))
 
 
+def _summed_fields(x: Term) -> Term | None:
+    """Finds the vector whose neighbouring lanes were added to make this one."""
+    x = x.args[0] if x.op is BITCAST else x
+    is_fixed = x.type.lanes and not x.type.scalable
+    return as_lanes(x.args[0], x.type.bits // 2) if x.op is uadd_halves and is_fixed and x.type.bits > 8 else None
+
+
+def _sum_of_field_sums(term: Term, view: View) -> Term | None:
+    """Adds two vectors before their neighbouring lanes are added, if no sum then wraps."""
+    a, b = map(_summed_fields, term.args)
+    if a is None or b is None or a.type is not b.type or not term.type.lanes:
+        return None
+    most = view.facts(a).umax + view.facts(b).umax
+    if most > a.type.max_unsigned or 2 * most > term.type.max_unsigned:
+        return None
+    inner = _sum_of_field_sums(a + b, view)
+    return as_type(uadd_halves(as_lanes(a + b if inner is None else inner, 2 * a.type.bits)), term.type)
+
+
 def expanded(roots: Sequence[Term], target: Target, style: Style, view: View) -> tuple[Term, ...]:
     def step(original: Term, args: list[Term]) -> Term:
         term = folded(original.op, original.type, tuple(args), original.attrs)
         if term.op is BITCAST and term.args != original.args:
             return as_type(term.args[0], term.type)
+        if term.op is add and term.args != original.args and (joined := _sum_of_field_sums(term, view)) is not None:
+            return joined
         expansion = _expansion(term.op)
         if expansion is None or term.type.scalable or (style is Style.AS_WRITTEN and _can_stay(term, target)):
             return term

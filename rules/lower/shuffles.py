@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from eqsel.terms.types import power_of_two_above
 
 from .. import samples
-from ..analysis.lanes import assemble, bitcast_lanes, lanes_of, moved_operands, take
+from ..analysis.lanes import assemble, bitcast_lanes, contiguous, lanes_of, moved_operands, take
 from ..prelude import *
 from .masks import mask_widths
 
@@ -88,6 +88,27 @@ def _is_a_short_table(type_: Type) -> bool:
 def permute_within_range(table: IntVector, index: IntVector) -> Equation:
     lanes = table.type.lanes
     return equal(permute(table, index), select(ult(index, lanes), permute(table, index & lanes - 1), 0))
+
+
+def _long_permutes(draw: Draws) -> Term:
+    table, indices = (var(name, i16.with_lanes(draw.one_of((16, 8, 24)))) for name in "ai")
+    return permute(table, indices & draw.one_of((15, 63, -1)))
+
+
+@computed(PERMUTE, samples=_long_permutes)
+def permute_in_halves(term: Term, view: View) -> Iterator[Term]:
+    """`permute(v, i) = concat(permute(v, each half of i))`, or `permute(low, i) | permute(high, i - lanes of low)`."""
+    table, indices = term.args
+    if table.type.scalable or indices.type.scalable or not table.type.is_int or table.type.bits < 8:
+        return
+    if term.type.size > 128:
+        yield concat(*[permute(table, take(indices, half)) for half in contiguous(indices.type.lanes)])
+    if table.type.size > 128 and table.type.lanes <= indices.type.max_unsigned:
+        low, high = (take(table, half) for half in contiguous(table.type.lanes))
+        middle = low.type.lanes
+        yield permute(low, indices) | permute(high, indices - middle)
+        if view.facts(indices).umax < table.type.lanes:
+            yield select(eq(indices & middle, 0), *[permute(half, indices & middle - 1) for half in (low, high)])
 
 
 @rule(types=HALVABLE, on=_is_a_short_table, lanes=(1, 2, 4))

@@ -1,5 +1,7 @@
 """AArch64's optional rules. The early ones run from the start, and the late ones once types are legal."""
 
+from collections.abc import Iterator
+
 from eqsel.rules.analysis.lanes import bitcast_lanes
 from eqsel.rules.combine import FOR_PROCESSORS
 from eqsel.rules.combine.bit_moves import bytes_move_in_one_shuffle
@@ -13,6 +15,8 @@ from eqsel.rules.combine.tables import table_lookups
 from eqsel.rules.lower.packed32.pairs import product_of_words
 from eqsel.rules.prelude import *
 from eqsel.terms.fixed_point import sdot_quarters, udot_quarters
+
+from .specials import neon_instruction
 
 _DOTS = (
     Dot(udot_quarters, 8, 4, (False, False)),
@@ -31,11 +35,43 @@ def lane_is_found_in_a_narrowed_mask(count: LaneOp, on: BoolVector) -> Equation 
     return equal(count(bitcast(on, bits)), trunc(lshr(count(word), 3 if bits is i8 else 2), bits))
 
 
+@rule(types=WORDS[:3], on=vectors)
+def high_product_by_a_power_is_a_shift(x: Int, c: Const) -> Equation:
+    return equal(umulh(x, c), lshr(x, x.type.bits - cttz(c)), when=is_power_of_two(c))
+
+
+@rule(types=WORDS[:2], on=vectors)
+def high_product_by_one_above_a_power_is_two_shifts(x: Int, c: Const) -> Equation:
+    """This is how code for x86 divides by 255."""
+    power = cttz(c - 1)
+    has_room = is_power_of_two(c - 1) & ule(x, ~lshr(x.type.max_unsigned, power))
+    return equal(umulh(x, c), lshr(x + lshr(x, power), x.type.bits - power), when=has_room)
+
+
+def _high_products(draw: Draws) -> Term:
+    x = var("x", i16.with_lanes(4))
+    return draw.one_of((smulh, umulh))(draw.one_of((x, lshr(x, 1))), const(draw.one_of((6, 0x8000, 0xF002)), x.type))
+
+
+@computed(smulh, umulh, samples=_high_products)
+def high_product_is_doubled_from_half_a_constant(term: Term, view: View) -> Iterator[Term]:
+    """`smulh(x, 2 * c) = sqdmulh(x, c)`, and the like for `umulh` where x is not negative."""
+    (x, c), t = term.args, term.type
+    is_even = c.op is CONST and not any(lane & 1 for lane in c.attrs)
+    if is_even and t.lanes and not t.scalable and t.element in (i16, i32) and t.size <= 128:
+        if term.op is smulh:
+            yield neon_instruction(x, from_bits([t.signed(lane) >> 1 for lane in c.attrs], t), name="sqdmulh")
+        elif view.facts(x).smin >= 0:
+            yield neon_instruction(x, from_bits([lane >> 1 for lane in c.attrs], t), name="sqdmulh")
+
+
 EARLY = RuleSet.of(
+    *(high_product_by_a_power_is_a_shift, high_product_by_one_above_a_power_is_two_shifts),
     *(dot_products("neon", _DOTS, apart=False), table_lookups("neon", 64)),
     *(lane_is_found_in_a_narrowed_mask, each_block_comes_from_one_load, each_lane_tests_its_bit, FOR_PROCESSORS),
 )
 LATE = RuleSet.of(
+    high_product_is_doubled_from_half_a_constant,
     bytes_move_in_one_shuffle,
     truncate_quarters_in_pairs,
     halves_are_joined_before_a_blend,

@@ -88,8 +88,9 @@ def _long_sum(call: Call, sign: str) -> Term:
 
 def _across(call: Call, sign: str, name: str) -> Term:
     """The instruction clears the bits above its result, whatever its sign."""
-    (x,), extension = call.terms, SIGNS[sign]
-    x = doubled(x, extension) if name == "addl" else x
+    (x,) = call.terms
+    if name == "addl":
+        x = (F.uadd_halves if sign == "u" else F.sadd_halves)(as_lanes(x, 2 * x.type.bits))
     return resize(T.reduce(x, by=ON_INTEGERS[sign + name if name[0] == "m" else "add"]), call.type)
 
 

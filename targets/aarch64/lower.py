@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eqsel.rules import lower, samples
-from eqsel.rules.analysis.lanes import bitcast_lanes, mask_bits, scalars_of
+from eqsel.rules.analysis.lanes import bitcast_lanes, mask_bits, scalars_of, take
 from eqsel.rules.lower.division import by_floats
 from eqsel.rules.lower.gathers import TO_INSTRUCTIONS, unfold_access
 from eqsel.rules.prelude import *
@@ -13,6 +13,7 @@ from eqsel.terms.numbers import folded
 
 from .operations import by_low_byte, fmaxnm, fminnm
 from .registers import LONGEST, container
+from .specials import neon_instruction
 
 _NATIVE = (f16, f32, f64)
 
@@ -145,6 +146,19 @@ def variable_lane_by_table(v: IntVector, index: VaryingIndex) -> Equation | None
     return equal(extract_element(v, index), lane, when=ult(index, v.type.lanes))
 
 
+def _long_tables(draw: Draws) -> Term:
+    return permute(var("a", i8.with_lanes(draw.one_of((32, 48, 64)))), var("i", i8.with_lanes(draw.one_of((8, 16)))))
+
+
+@computed(PERMUTE, samples=_long_tables)
+def look_up_in_several_registers(term: Term, _: View) -> Iterator[Term]:
+    """`permute(v, i) = tbl(each register of v, i)`, for a table of two to four registers."""
+    table, indices = term.args
+    if table.type in map(i8.with_lanes, (32, 48, 64)) and indices.type in map(i8.with_lanes, (8, 16)):
+        parts = [take(table, range(start, start + 16)) for start in range(0, table.type.lanes, 16)]
+        yield neon_instruction(indices, *parts, name="tbl")
+
+
 # SVE
 
 
@@ -196,7 +210,7 @@ _NEON = RuleSet.of(
     *(variable_lane_by_table, shift_by_low_byte, shift_by_clamped_byte, extreme_after_quieting),
     *(conversion_at_one_width, conversion_of_bytes_by_halves, by_floats("neon", fptosi_sat)),
     *(count_ones_by_halves, cross_products_by_halves, reduce_skipping_every_nan),
-    *(mask_to_integer_by_pairs, reduce_logic_in_a_word, access_lanes_by_mask_bits),
+    *(look_up_in_several_registers, mask_to_integer_by_pairs, reduce_logic_in_a_word, access_lanes_by_mask_bits),
 )
 LOWERINGS = _NEON + lower.LOWERINGS
 SVE_LOWERINGS = RuleSet.of(

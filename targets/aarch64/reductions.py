@@ -36,6 +36,9 @@ def pairs(t: Type) -> Iterator[Instruction]:
     yield from (plain(f"{name}p $d, $a, $b", op(*every_other(a, b))) for name, op in _pairwise(t).items())
     if not is_neon(t):
         return
+    for name, op in _pairwise(t).items():
+        twice = [shuffle(a, mask=[*range(odd, t.lanes, 2)] * 2) for odd in (0, 1)]
+        yield plain(f"{name}p $d, $a, $a", op(*twice))
     whole, v = operands(t.with_lanes(2 * t.lanes), "a")[0], lanes_view(t.with_lanes(2 * t.lanes))
     filled = whole.type.with_lanes(64 // t.bits) if whole.type.size < 64 and t.is_int else whole.type
     for name, op in _pairwise(filled).items():

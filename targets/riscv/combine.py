@@ -180,6 +180,17 @@ def multiple_widens_from_halves(extension: LaneOp, x: Int, c: Const) -> Equation
     return equal(x * c, extension(trunc(x, narrow), x.type) * c, when=fits(narrow, extension, x, c))
 
 
+@rule(types=(f32, f64))
+def choice_of_the_lesser_skips_nan(x: Float, c: Const) -> Equation:
+    """This is x86's minimum. With a constant that is neither zero nor a NaN, it is also RISC-V's."""
+    return equal(select(flt(x, c), x, c), minimumnum(x, c), when=flt(0, fabs(c)))
+
+
+@rule(types=(f32, f64))
+def choice_of_the_greater_skips_nan(x: Float, c: Const) -> Equation:
+    return equal(select(flt(c, x), x, c), maximumnum(x, c), when=flt(0, fabs(c)))
+
+
 # Constants that are too long for an immediate
 
 
@@ -229,6 +240,7 @@ def select_on_the_opposite(test: LaneOp, opposite: LaneOp, x: Int, y: Int, a: In
 
 
 EARLY = RuleSet.of(
+    *(choice_of_the_lesser_skips_nan, choice_of_the_greater_skips_nan),
     *(FOR_PROCESSORS, search_is_for_the_first_lane, zero_byte_is_tested_by_filling, zero_byte_is_found_by_filling),
     *(bytes_are_tested_by_filling, table_lookups("rvv", 16)),
 )

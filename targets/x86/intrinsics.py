@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from eqsel import terms as T
-from eqsel.rules.analysis.lanes import mask_bits, take
+from eqsel.rules.analysis.lanes import assemble, lanes_of, mask_bits, take
 from eqsel.rules.combine.bit_maps import deposit_bits, extract_bits
 from eqsel.terms import (
     ZERO_LANE,
@@ -137,17 +137,23 @@ def _by_mnemonic(call: Call, name: str) -> Term:
     return _special(_mnemonic(name), call.terms)
 
 
+def _short_count(counts: Term) -> Term | None:
+    """A count is 64 bits of a vector. It has usually come from a narrower scalar, with zeros above it."""
+    for bits in (8, 16, 32):
+        if picked(counts, bits, range(1, 64 // bits)).value == 0:
+            low = picked(counts, bits, [0])
+            return assemble(lanes_of(low), low.type.element)
+    return None
+
+
 def _shift(call: Call, name: str) -> Term:
-    x, count = call.terms
-    shift = SHIFTS[f"v{name}"]
-    if count.type.lanes:
-        low, high = (_first(picked(count, 32, [at])) for at in (0, 1))
-        if high.value != 0:
-            return by_low_word(shift, x, as_lanes(count, 64))
-        count = low
+    (x, given), shift = call.terms, SHIFTS[f"v{name}"]
+    if (count := _short_count(given) if given.type.lanes else given) is None:
+        return by_low_word(shift, x, as_lanes(given, 64))
     if count.value is not None:
         return shift(x, min(count.value, x.type.bits - (shift is T.ashr)))
-    amount = T.truncate_usat_u(count, x.type.element) if x.type.bits < 32 else resize(count, x.type.element)
+    element = x.type.element
+    amount = T.truncate_usat_u(count, element) if element.bits < count.type.bits else resize(count, element)
     return shift(x, T.splat(amount, x.type))
 
 
@@ -354,9 +360,7 @@ _READINGS: dict[str, Reading] = {
     r"(p?h(?:add|sub))\.(?:[wd]|p[sd])": lambda call, name: of_neighbours(
         next(op for op, stem in ON_NEIGHBOURS.items() if stem == f"v{name}"), *call.terms
     ),
-    r"(ph(?:add|sub)\.sw|mpsadbw|dbpsadbw|dp\.?p[sd]|phminposuw|pmultishift\.qb|vgf2p8mulb)": lambda call, name: (
-        _special(_mnemonic(name), call.terms)
-    ),
+    r"(ph(?:add|sub)\.sw|mpsadbw|dbpsadbw|dp\.?p[sd]|phminposuw|pmultishift\.qb|vgf2p8mulb)": _by_mnemonic,
     r"conflict\.([dq])": lambda call, suffix: _special(f"vpconflict{suffix}", call.terms),
     r"pshuf\.b": _of_terms(X.block_lookup),
     r"(perm)(d|ps)": _permute,

@@ -8,8 +8,8 @@ from ..floating import bits_of
 from ..op import LaneOp
 from ..primitives import DIVISIONS, select
 from ..term import Term, from_bits, undef
-from ..types import Type
-from ..vector import splat
+from ..types import Type, integer
+from ..vector import bitcast, splat
 from .flags import Flags
 from .values import TablePointer, Value, as_term
 
@@ -59,6 +59,8 @@ class Block:
 
     def store(self, pointer: Value, distance: int, value: Term, align: int) -> None:
         address, align = m.advance(bits_of(as_term(pointer)), distance), m.alignment_at(align, distance)
+        if value.type.bits == 1 and value.type.size in (16, 32, 64) and not value.type.scalable:
+            value = bitcast(value, integer(value.type.size))  # A mask's bits are gathered in a general register.
         if self.runs.value == 1:
             self.memory = m.store(self.memory, address, value, align=align)
         else:

@@ -1,4 +1,4 @@
-"""Each intrinsic's meaning, and each expansion of it, is compared with LLVM's code for it on the processor or in QEMU."""
+"""Compares each intrinsic's meaning and expansions with LLVM's code for it, on the processor or in QEMU."""
 
 import math
 from contextlib import suppress
@@ -32,9 +32,8 @@ def readable(isa):
     """Lists the name, the text and the function of each call that eqsel reads."""
     found = []
     for name, text in x86_calls() if isa == "x86" else neon_calls():
-        if isa == "neon" or not any(word in text for word in ("x86amx", "bf16", "anonymous", "x86mmx")):
-            with suppress(UnsupportedError if isa == "x86" else ()):
-                found.append((name, text, read_llvm(text)["NAME"]))
+        with suppress(UnsupportedError if isa == "x86" else ()):
+            found.append((name, text, read_llvm(text)["NAME"]))
     return found
 
 
@@ -64,7 +63,9 @@ def trials(function, count):
 def mismatches(isa, cases, count, folder):
     machine, callees = machine_for(isa), folder / "callees.o"
     source = "".join(text.replace("@NAME", f"@f{at}") for at, (_, text, _) in enumerate(cases))
-    tool("llc-22", f"-mtriple={machine.triple}", *machine.options, "-filetype=obj", "-o", callees, stdin=source.encode())
+    tool(
+        "llc-22", f"-mtriple={machine.triple}", *machine.options, "-filetype=obj", "-o", callees, stdin=source.encode()
+    )
     made = [list(trials(function, count)) for _, _, function in cases]
     batch = {f"f{at}": (case[2], [inputs for inputs, _ in made[at]]) for at, case in enumerate(cases)}
     outcomes, other = call(machine, machine.runners[0], callees, batch, folder), find_target("riscv64")

@@ -63,8 +63,11 @@ def x86_calls(variants=1):
             re.findall(r"\w+", re.sub(r"llvm_|_ty\b", "", re.search(rf"{field} = \[(.*)\]", body)[1]))
             for field in ("RetTypes", "ParamTypes", "IntrProperties")
         )
-        name, immediates = f"llvm.{name.replace('_', '.')}", {int(places[key]) for key in properties if key in places}
-        if "any" in "".join(results + types) or 'LLVMName = ""' not in body:
+        name, immediates = (
+            f"llvm.{name.replace('_', '.')}",
+            {int(places[key]) - 1 for key in properties if key in places},
+        )
+        if re.search("any|anonymous|bf16|amx|mmx", "".join(results + types)) or 'LLVMName = ""' not in body:
             continue
         if re.search("gather|scatter", name):
             types[2] = f"index {types[2]}"

@@ -8,6 +8,7 @@ from eqsel.rules.analysis.lanes import moves_lanes, take
 from eqsel.rules.lower import shuffles as moves
 from eqsel.rules.prelude import *
 
+from ..operations import block_lookup
 from ..search import search_for
 from ..shuffles import FULL_EFFORT, in_steps, random_shuffles
 
@@ -53,6 +54,21 @@ def extract_from_the_low_lane(v: Vector, index: ConstIndex) -> Equation | None:
 
 
 EXTRACTIONS = RuleSet.of(extract_from_the_low_block, extract_from_the_low_lane)
+
+
+def _byte_tables(draw: Draws) -> Term:
+    return permute(
+        var("a", i8.with_lanes(16)), var("i", i8.with_lanes(draw.one_of((8, 16, 32)))) & draw.one_of((-1, 15))
+    )
+
+
+@computed(PERMUTE, samples=_byte_tables)
+def look_up_in_each_block(term: Term, view: View) -> Iterator[Term]:
+    """`permute(v, i) = block_lookup(copies of v, uadd_sat(i, 0x70))`. The sum sets the top bit of an index past 15."""
+    table, indices = term.args
+    if table.type is i8.with_lanes(16) and indices.type in map(i8.with_lanes, (8, 16, 32, 64)):
+        copies = take(table, [at % 16 for at in range(max(indices.type.lanes, 16))])
+        yield block_lookup(copies, indices if view.facts(indices).umax < 16 else uadd_sat(indices, 0x70))
 
 
 @computed(*moves.MOVES, samples=samples.lane_moves(i1))
