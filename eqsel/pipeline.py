@@ -20,6 +20,7 @@ from eqsel.rules.legalise.merging import with_vectors_stored_in_pairs
 from eqsel.rules.legalise.prepare import ENTRY, Change, Context, prepare
 from eqsel.rules.matching import PlainView
 from eqsel.rules.ruleset import RuleSet
+from eqsel.rules.summaries.functions import summarised
 from eqsel.rules.vectorise.functions import packed
 from eqsel.targets import Target
 from eqsel.targets.convention import Interface
@@ -220,6 +221,14 @@ def _synthesised(request: Request, code: Code) -> Function | None:
     return found if found and sum(bool(term.args) for term in walk(found.results)) <= len(code.lines) else None
 
 
+def _summarised(request: Request, code: Code) -> Iterator[Function]:
+    target = request.target
+    if not request.rules or len(code.lines) < 2 or not (register := target.vector_bits(512)):
+        return
+    price = sum(target.cost_model.price(dict(target.costs(line.text).pressure)) for line in code.lines)
+    yield from summarised(request.function, target.planner, target.dots, register, price)
+
+
 def _other_forms(request: Request, code: Code) -> Iterator[tuple[str, Function]]:
     """Yields a short function as its flags let it be read, where that differs on the target, and then packed."""
     function, target = request.function, request.target
@@ -228,6 +237,8 @@ def _other_forms(request: Request, code: Code) -> Iterator[tuple[str, Function]]
         yield "use_flags", function.other_reading
     if (register := target.vector_bits()) and (other := packed(function, register)):
         yield "vectorise", other
+    for other in _summarised(request, code):
+        yield "summarise", other
     if other := _synthesised(request, code):
         yield "synthesise", other
 

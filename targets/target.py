@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 from pyrsistent import pmap
 
+from eqsel.rules.combine.dot_runs import Dot
 from eqsel.rules.cost_model import CostModel
 from eqsel.rules.legalise import Offer, Planner
 from eqsel.rules.matching import View
@@ -48,6 +49,7 @@ class Target(Shared):
     late: RuleSet = field(default_factory=RuleSet.of)  # These optional rules run once types are legal.
     early: RuleSet = field(default_factory=RuleSet.of)  # These optional rules run from the start.
     disabled: RuleSet = field(default_factory=RuleSet.of)  # These general rules mislead the search here.
+    dots: Sequence[Dot] = ()  # These add up neighbouring products, and the best comes first.
     custom_selectors: Mapping[Op, CustomSelector] = field(default_factory=pmap)
     undefined_behaviour: Mapping[Op, Callable[[Term], Term]] = field(default_factory=pmap)
     cost_model: CostModel = field(default_factory=CostModel)

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from .integers import fixed_mul_round, resize, smax, smin, umax, umin
+from .integers import doubled, fixed_mul_round, resize, smax, smin, truncate_ssat_s, umax, umin
 from .op import BINARY, SIGNED, SIGNED_SHIFT, UNARY, UNSIGNED, composite
 from .primitives import add, eq, lshr, sext
 from .term import Term
@@ -93,6 +93,12 @@ def udot_quarters(a: Term, b: Term) -> Term:
 @composite(BINARY, commutative=True)
 def sdot_quarters(a: Term, b: Term) -> Term:
     return _dot(a, b, signed=True)
+
+
+@composite(BINARY, commutative=True, reads=SIGNED)
+def fixed_mul_sat(a: Term, b: Term) -> Term:
+    """The product of two signed fractions, rounded down. -1 times -1 gives the greatest fraction."""
+    return truncate_ssat_s(doubled(a, sext) * doubled(b, sext) >> a.type.bits - 1, a.type)
 
 
 @composite(BINARY, commutative=True, reads=SIGNED)

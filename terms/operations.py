@@ -53,7 +53,7 @@ _SPECIALISED = {
     "dot_u16_u8 dot_u16_s8 dot_s16_u8 dot_s16_s8",
     "rules.lower.packed32.pairs": "borrows borrow_out",
     "rules.lower.packed32.permutes": "permute_bytes",
-    "targets.aarch64.operations": "ushl sshl fminnm fmaxnm pairwise_sum",
+    "targets.aarch64.operations": "ushl sshl fminnm fmaxnm pairwise_sum long_lookup",
     "targets.aarch64.specials": "neon_instruction",
     "targets.amdgpu.estimates": "exp2_estimate log2_estimate sqrt_estimate inverse_sqrt_estimate",
     "targets.amdgpu.floats": "ieee_min ieee_max quieted median dot_of_halves",

@@ -15,7 +15,6 @@ from ..matching import View
 from .lanes import lanes_of, moves_lanes
 
 T = TypeVar("T")
-_DEEPEST = 10
 _CASTS = (t.zext, t.sext, t.trunc, t.high_half, t.pair)
 _SHIFTS = (t.shl, t.lshr, t.ashr, t.rotl, t.fshl)
 _JOINS = (t.or_, t.xor, t.add)
@@ -96,10 +95,10 @@ class Tracer:
     """
 
     def __init__(
-        self, view: View, unit: int = 8, *, nodes: int = 4, across_lanes: bool = False, signs: bool = True
+        self, view: View, unit: int = 8, *, nodes: int = 4, across_lanes: bool = False, signs: bool = True, deepest: int = 10
     ) -> None:
         self._view, self._unit, self._nodes = view, unit, nodes
-        self._across_lanes, self._signs = across_lanes, signs
+        self._across_lanes, self._signs, self._deepest = across_lanes, signs, deepest
         self._known: dict[Term, Fields] = {}
         self.steps = 0  # This counts the operations that were seen through, but for changes of type that are free.
 
@@ -116,7 +115,7 @@ class Tracer:
     def __call__(self, term: Term, depth: int = 0) -> Fields:
         if term not in self._known:
             own = self._known[term] = self._own(term)
-            if term.op is not CONST and depth < _DEEPEST:
+            if term.op is not CONST and depth < self._deepest:
                 for node in self._view.nodes(term)[: self._nodes]:
                     found = self._through(node, depth + 1)
                     if found is not None and all(field is None or field.source is not term for field in found):
@@ -151,7 +150,7 @@ class Tracer:
     def _moved(self, term: Term, depth: int) -> Fields | None:
         size = term.type.bits // self._unit
         if self._across_lanes and moves_lanes(term):
-            return [field for source, at in lanes_of(term) for field in self(source, depth)[at * size :][:size]]
+            return [field for x, at in lanes_of(term) for field in self(x, depth)[at * size : (at + 1) * size]]
         if term.op in _JOINS:
             return self._joined(term.args[0], term.args[1], depth)
         if term.op is t.mul:

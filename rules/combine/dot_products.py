@@ -146,8 +146,9 @@ def _magnitudes(left: Number, right: Number) -> Iterator[tuple[Number, Number]]:
     yield left, right
 
 
-def _reduced_by_dots(term: Term, view: View, dots: Sequence[Dot]) -> Iterator[Term]:
-    (vector, *start), forms, bits = term.args, NormalForms(view), term.type.bits
+def _sums_of_runs(vector: Term, view: View, dots: Sequence[Dot]) -> Iterator[tuple[Number, int]]:
+    """Yields the sums of runs of neighbouring lanes, less a constant in each lane, together with that constant."""
+    forms, bits = NormalForms(view), vector.type.bits
     polynomial = forms.of(vector, bits)
     products = [each for each in _products(forms, polynomial, vector.type) if not each.is_negated]
     constant = dict(polynomial.terms).get((), 0)
@@ -157,13 +158,23 @@ def _reduced_by_dots(term: Term, view: View, dots: Sequence[Dot]) -> Iterator[Te
         ways = [[run_sums(*pair, count, dots, bits) for pair in _magnitudes(*each[:2])] for each in products]
         for order in (1, -1):  # by magnitudes where that can be, and without
             found = [first for each in ways if (first := next(filter(None, each[::order]), None))]
-            if len(found) < len(products):
-                continue
-            total, lanes = sum_of(found, bits), vector.type.lanes // count
-            needed = bits if vector.type.scalable else holding(lanes * total.least, lanes * total.most) or bits
-            summed = reduce(total.at(max(min(needed, bits), total.term.type.bits)), by=add)
-            offset = [from_bits(constant * vector.type.lanes, term.type)] if constant else []
-            yield reduce_left(add, [total._replace(term=summed).at(bits), *offset, *start])
+            if len(found) == len(products):
+                yield sum_of(found, bits), constant
+
+
+def sums_of_runs(vector: Term, view: View, dots: Sequence[Dot]) -> list[Number]:
+    """Lists shorter vectors, each of whose lanes is the sum of a run of this one's."""
+    return [sums for sums, constant in _sums_of_runs(vector, view, dots) if not constant]
+
+
+def _reduced_by_dots(term: Term, view: View, dots: Sequence[Dot]) -> Iterator[Term]:
+    (vector, *start), bits = term.args, term.type.bits
+    for total, constant in _sums_of_runs(vector, view, dots):
+        lanes = total.term.type.lanes
+        needed = bits if vector.type.scalable else holding(lanes * total.least, lanes * total.most) or bits
+        summed = reduce(total.at(max(min(needed, bits), total.term.type.bits)), by=add)
+        offset = [from_bits(constant * vector.type.lanes, term.type)] if constant else []
+        yield reduce_left(add, [total._replace(term=summed).at(bits), *offset, *start])
 
 
 def _reductions(draw: Draws) -> Term:

@@ -238,3 +238,9 @@ def excess_is_saturating_difference(x: Int, y: Int) -> Equation:
 @rule
 def remainder_is_saturating_difference(x: Int, y: Int) -> Equation:
     return equal(x - umin(x, y), usub_sat(x, y))
+
+
+@rule(types=WORDS[:2], on=vectors)
+def clamped_value_less_its_floor_saturates(x: Int, low: Const, high: Const, c: Const) -> Equation:
+    counted = umin(usub_sat(x, low), high - low)
+    return equal(umin(umax(x, low), high) + c, counted, when=eq(c + low, 0) & ule(low, high))

@@ -18,7 +18,10 @@ from ..prelude import *
 
 Table = Mapping[int, int]  # from each byte that the operand can be
 Strategy = Callable[[Table, Term], Iterator[Term]]
+LongLookup = Callable[[Sequence[int], Term, int], Term | None]
+"""From a table of over 16 bytes, the indices and the greatest of them, it builds the target's own lookup."""
 _NIBBLE = 16
+_WORTH_A_WINDOW = 8  # A function with fewer operations and constants is cheaper as it stands.
 _LARGEST = 64  # operations in one function
 _PUBLIC = dict.fromkeys(each for each in vars(terms).values() if isinstance(each, LaneOp))
 _ON_INTEGERS = [op for op in _PUBLIC if op.signature.kind in (None, i8.kind)]
@@ -39,13 +42,10 @@ def _less(table: Table, other: Callable[[int], int]) -> Table:
     return {x: y - other(x) & 0xFF for x, y in table.items()}
 
 
-def _whole(longest: int) -> Strategy:
-    def nodes(table: Table, x: Term) -> Iterator[Term]:
-        first = 0 if max(table) < _NIBBLE else min(table, key=lambda start: max(each - start & 0xFF for each in table))
-        if max(moved := {each - first & 0xFF: y for each, y in table.items()}) < longest:
-            yield look_up(moved, x - first if first else x)
-
-    return nodes
+def _whole(table: Table, x: Term) -> Iterator[Term]:
+    first = 0 if max(table) < _NIBBLE else min(table, key=lambda start: max(byte - start & 0xFF for byte in table))
+    if max(moved := {byte - first & 0xFF: y for byte, y in table.items()}) < 4 * _NIBBLE:
+        yield look_up(moved, x - first if first else x)
 
 
 def _by_nibbles(table: Table, x: Term) -> Iterator[Term]:
@@ -58,13 +58,58 @@ def _by_nibbles(table: Table, x: Term) -> Iterator[Term]:
         if found := _by(key, _less(table, int)):
             yield x + look_up(found, index)
             return
-    start = min(table)
-    low = {each & 15: y for each, y in table.items() if each >> 4 == start >> 4}
-    if len(low) == _NIBBLE:
-        for join, apart in ((xor, int.__xor__), (add, int.__sub__)):
-            if high := _by(nibbles[1][0], {each: apart(y, low[each & 15]) & 0xFF for each, y in table.items()}):
-                yield join(look_up(low, x & 15), look_up(high, lshr(x, 4)))
-                return
+    for join, low in _low_shares(table):
+        combine = function_of(join(x, x))
+        rows = {at: [(low[n & 15], y) for n, y in table.items() if n >> 4 == at] for at in range(_NIBBLE)}
+        shares = {at: _share(combine, row) for at, row in rows.items()}
+        high = {at: share for at, share in shares.items() if share is not None}
+        if len(high) == _NIBBLE:
+            yield join(look_up(low, x & 15), look_up(high, lshr(x, 4)))
+            return
+
+
+def _low_shares(table: Table) -> Iterator[tuple[LaneOp, Table]]:
+    """Yields each operation with the only table of the low nibble that is worth trying for it."""
+    columns: dict[int, list[int]] = {}
+    for byte, result in sorted(table.items()):
+        columns.setdefault(byte & 15, []).append(result)
+    ways: list[tuple[LaneOp, Callable[[int, int], int]]] = [(op, lambda first, _: first) for op in (xor, add)]
+    ways += [(or_, int.__and__), (and_, int.__or__), (uadd_sat, min), (umax, min), (umin, max), (usub_sat, max)]
+    for join, common in ways:
+        yield join, {at: reduce_left(common, column) for at, column in columns.items()}
+
+
+def _share(combine: Callable[..., int], row: Sequence[tuple[int, int]]) -> int | None:
+    """Finds the byte that gives each result of a row from its low share."""
+    guesses = [guess & 0xFF for low, y in row for guess in (y ^ low, y - low, y, low - y)] or [0]
+    guesses += [reduce_left(common, [y for _, y in row], start) for common, start in ((int.__or__, 0), (int.__and__, 0xFF))]
+    return next((guess for guess in dict.fromkeys(guesses) if all(combine(low, guess) == y for low, y in row)), None)
+
+
+def _windows(table: Table, x: Term) -> Iterator[tuple[Table, Term]]:
+    """The function is constant on each side of a window, so an index that is clamped to the window will do."""
+    for flip in (0, 0x80):
+        ordered = sorted((byte ^ flip, result) for byte, result in table.items())
+        steps = [(below, above) for (below, a), (above, b) in pairwise(ordered) if a != b]
+        if not steps:
+            return
+        first, last = steps[0][0], steps[-1][1]
+        if ordered[0][1] != ordered[-1][1]:
+            index = umin(usub_sat(x ^ flip if flip else x, first), last - first)
+            yield {min(max(byte - first, 0), last - first): result for byte, result in ordered}, index
+        elif not flip or len(table) == 256:
+            first, length = steps[0][1], steps[-1][0] + 1 - steps[0][1]
+            entries = {min(byte - first & 0xFF, length): result for byte, result in ordered}
+            yield entries, umin(x - (first ^ flip), length)
+            if not entries[length]:  # A lookup gives zero past the end of its table.
+                yield entries, x - (first ^ flip)
+
+
+def _by_window(table: Table, x: Term) -> Iterator[Term]:
+    for offsets, base in ((table, []), (_less(table, int), [x])):
+        for entries, index in _windows(offsets, x):
+            if max(entries) < 4 * _NIBBLE:
+                yield reduce_left(add, base, look_up(entries, index))
 
 
 def _by_steps(table: Table, x: Term) -> Iterator[Term]:
@@ -101,7 +146,7 @@ def _is_pure(term: Term) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _operands(root: Term) -> Sequence[tuple[Term, int]]:
+def operands_of(root: Term) -> Sequence[tuple[Term, int]]:
     """Each term that the root is a function of alone, with the number of operations above it."""
     found, frontier, size = [], [root], 0
     order = {term: place for place, term in enumerate(_above(root))}
@@ -150,7 +195,7 @@ def _tabulated(root: Term, view: View) -> Iterator[tuple[Term, list[int], Sequen
     """Operands that are few enough to list, with the root's value at each. Each has fewer than those beneath it."""
     fewest = 257
     if root.type.lanes >= 8 and (not root.type.scalable):
-        for x, size in reversed(_operands(root)):
+        for x, size in reversed(operands_of(root)):
             if size >= 2 and 1 < len(values := _values(x, view)) < fewest:
                 results = _evaluated(root, x, values)
                 if root.type.bits == 1 or _as_bytes(root, results):
@@ -168,14 +213,24 @@ def _functions(draw: Draws) -> Term:
     x = var("x", i8.with_lanes(8)) & draw.one_of((-1, 15, 63))
     wide, a, b = draw.one_of((zext, sext))(x, i16), draw.one_of((10, 26, 58)), draw.one_of((3, 7, 95))
     doubled = select(slt(x, 0), x << 1 ^ a, x << 1)
-    steps = select(ult(x, a), x + b, select(ult(x, 52), x - 4, 9))
+    steps = select(ult(x, a), draw.one_of((x + b, 5)), select(ult(x, 52), x - 4, draw.one_of((9, 5))))
     return draw.one_of(
         (doubled ^ x, steps, eq(x, a) | eq(x, b) | eq(x, 44), ult(x - a, b) | eq(x, 2), (wide * b + a) >> 8)
     )
 
 
-def table_lookups(name: str, longest: int, *more: Strategy) -> RuleSet:
-    """The rule for a target that can look up so many bytes, and has `more` ways, which check themselves."""
+def _with_own_lookups(form: Term, x: Term, values: Sequence[int], long: LongLookup) -> Term | None:
+    """Puts the target's own lookup in the place of one in a long table. No form has more than one of those."""
+    for term in walk([form], {x}):
+        if term.op is PERMUTE and term.args[0].type.lanes > _NIBBLE:
+            table, index = term.args
+            found = long(constant_lanes(table), index, max(_evaluated(index, x, values)))
+            return None if found is None else fold([form], Term.with_args, {term: found, x: x})[0]
+    return form
+
+
+def table_lookups(name: str, long: LongLookup = lambda *_: None, *more: Strategy) -> RuleSet:
+    """The rule for a target. It may have a way with `long` tables, and `more` strategies, which check themselves."""
 
     def opens(user: Term, view: View) -> bool:
         return any(_tabulated(user, view))
@@ -185,13 +240,16 @@ def table_lookups(name: str, longest: int, *more: Strategy) -> RuleSet:
         """`f(x) = permute(table, x)`, or a few such tables, for any work f on one small number. Every value is
         checked.
         """
-        for x, values, results in _tabulated(root, view):
+        tabulated = list(_tabulated(root, view))
+        for x, values, results in tabulated:
             byte, table = (
                 resize(x, x.type.with_bits(8)),
                 {n & 0xFF: y & 0xFF for n, y in zip(values, results, strict=True)},
             )
             if bounds := root.type.bits > 1 and _as_bytes(root, results):
-                ways = (_whole(longest), _by_nibbles, _by_steps)
+                ways = [_whole, _by_nibbles, _by_steps]
+                if x is tabulated[-1][0] and len(walk([root], {x})) >= _WORTH_A_WINDOW:
+                    ways.append(_by_window)
                 forms = [Number(each, *bounds).at(root.type.bits) for way in ways for each in way(table, byte)]
                 yield from (Number(each, *bounds).at(root.type.bits) for way in more for each in way(table, byte))
             else:
@@ -199,6 +257,9 @@ def table_lookups(name: str, longest: int, *more: Strategy) -> RuleSet:
                 forms = (
                     [*_membership(on, byte)][:1] + [~each for each in _membership(off, byte)][:1] if on and off else []
                 )
-            yield from (each for each in forms if _evaluated(each, x, values) == results)
+            for form in forms:
+                is_right = _evaluated(form, x, values) == results
+                if is_right and (own := _with_own_lookups(form, x, values, long)) is not None:
+                    yield own
 
     return RuleSet.of(tabulate)

@@ -1,8 +1,8 @@
 """AArch64's optional rules. The early ones run from the start, and the late ones once types are legal."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from eqsel.rules.analysis.lanes import bitcast_lanes
+from eqsel.rules.analysis.lanes import bitcast_lanes, join, take
 from eqsel.rules.combine import FOR_PROCESSORS
 from eqsel.rules.combine.bit_moves import bytes_move_in_one_shuffle
 from eqsel.rules.combine.compare import LOOSENINGS
@@ -14,11 +14,11 @@ from eqsel.rules.combine.shuffles import halves_are_joined_before_a_blend, trunc
 from eqsel.rules.combine.tables import table_lookups
 from eqsel.rules.lower.packed32.pairs import product_of_words
 from eqsel.rules.prelude import *
-from eqsel.terms.fixed_point import sdot_quarters, udot_quarters
+from eqsel.terms.fixed_point import fixed_mul_sat, sdot_quarters, udot_quarters
 
-from .specials import neon_instruction
+from .operations import long_lookup
 
-_DOTS = (
+DOTS = (
     Dot(udot_quarters, 8, 4, (False, False)),
     Dot(sdot_quarters, 8, 4, (True, True)),
     *(Dot(op, bits, 2, (op is sadd_halves,)) for bits in (8, 16, 32) for op in (uadd_halves, sadd_halves)),
@@ -48,30 +48,35 @@ def high_product_by_one_above_a_power_is_two_shifts(x: Int, c: Const) -> Equatio
     return equal(umulh(x, c), lshr(x + lshr(x, power), x.type.bits - power), when=has_room)
 
 
-def _high_products(draw: Draws) -> Term:
-    x = var("x", i16.with_lanes(4))
-    return draw.one_of((smulh, umulh))(draw.one_of((x, lshr(x, 1))), const(draw.one_of((6, 0x8000, 0xF002)), x.type))
+@rule(types=[i16, i32], on=fixed_vectors)
+def high_product_by_half_the_factor(x: Int, c: Const) -> Equation:
+    """NEON has no high product, but it has one that doubles."""
+    return equal(smulh(x, c), fixed_mul_sat(x, c >> 1), when=eq(c & 1, 0))
 
 
-@computed(smulh, umulh, samples=_high_products)
-def high_product_is_doubled_from_half_a_constant(term: Term, view: View) -> Iterator[Term]:
-    """`smulh(x, 2 * c) = sqdmulh(x, c)`, and the like for `umulh` where x is not negative."""
-    (x, c), t = term.args, term.type
-    is_even = c.op is CONST and not any(lane & 1 for lane in c.attrs)
-    if is_even and t.lanes and not t.scalable and t.element in (i16, i32) and t.size <= 128:
-        if term.op is smulh:
-            yield neon_instruction(x, from_bits([t.signed(lane) >> 1 for lane in c.attrs], t), name="sqdmulh")
-        elif view.facts(x).smin >= 0:
-            yield neon_instruction(x, from_bits([lane >> 1 for lane in c.attrs], t), name="sqdmulh")
+@rule(types=[i16, i32], on=fixed_vectors)
+def unsigned_high_product_by_half_the_factor(x: Int, c: Const) -> Equation:
+    return equal(umulh(x, c), fixed_mul_sat(x, lshr(c, 1)), when=eq(c & 1, 0) & not_negative(x))
+
+
+def _in_several_registers(entries: Sequence[int], index: Term, greatest: int) -> Term | None:
+    """`tbl` reads up to four registers. Four cost less than three."""
+    lanes = index.type.lanes
+    if lanes % 16 and lanes != 8:
+        return None
+    starts = range(0, len(entries) if any(entries[32 : greatest + 1]) else 32, 16)
+    tables = [from_bits(entries[start : start + 16], i8.with_lanes(16)) for start in starts]
+    parts = [take(index, range(start, min(start + 16, lanes))) for start in range(0, lanes, 16)]
+    return join([long_lookup(*tables, part) for part in parts])
 
 
 EARLY = RuleSet.of(
+    *(dot_products("neon", DOTS, apart=False), table_lookups("neon", _in_several_registers)),
     *(high_product_by_a_power_is_a_shift, high_product_by_one_above_a_power_is_two_shifts),
-    *(dot_products("neon", _DOTS, apart=False), table_lookups("neon", 64)),
     *(lane_is_found_in_a_narrowed_mask, each_block_comes_from_one_load, each_lane_tests_its_bit, FOR_PROCESSORS),
+    *(high_product_by_half_the_factor, unsigned_high_product_by_half_the_factor),
 )
 LATE = RuleSet.of(
-    high_product_is_doubled_from_half_a_constant,
     bytes_move_in_one_shuffle,
     truncate_quarters_in_pairs,
     halves_are_joined_before_a_blend,

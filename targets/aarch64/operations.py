@@ -1,6 +1,7 @@
 """Operations that only AArch64 has, which give the open results of others the values that its instructions do."""
 
 import math
+from itertools import chain
 
 from eqsel.terms import Term, ashr, lshr, maximumnum, minimumnum, select, sext, slt, trunc, unordered
 from eqsel.terms.floating import bits_of
@@ -8,6 +9,7 @@ from eqsel.terms.op import BINARY, FLOAT_BINARY, LaneOp, Lanes, StructuralOp, co
 from eqsel.terms.primitives import eq, shl
 from eqsel.terms.term import Op, node
 from eqsel.terms.types import i8
+from eqsel.terms.vector import pick
 
 
 def _either_way(x: Term, amount: Term, right: LaneOp) -> Term:
@@ -53,6 +55,16 @@ PAIRWISE_SUM = StructuralOp("pairwise_sum", lambda _, args, __: [_pairwise(args[
 def pairwise_sum(vector: Term) -> Term:
     """Of floats: neighbours are added, then neighbouring sums, and so on."""
     return node(PAIRWISE_SUM, vector.type.element, (vector,))
+
+
+LONG_LOOKUP = StructuralOp(
+    "long_lookup", lambda _, args, __: [pick([*chain.from_iterable(args[:-1])], index) for index in args[-1]]
+)
+
+
+def long_lookup(*operands: Term) -> Term:
+    """The last operand picks bytes from the others, laid end to end. An index past their end gives zero."""
+    return node(LONG_LOOKUP, operands[-1].type, operands)
 
 
 def by_low_byte(shift: Op, x: Term, amount: Term) -> Term:

@@ -167,6 +167,7 @@ def profile(name: str) -> Target:
         lowerings=lower.SVE_LOWERINGS if has_sve else lower.LOWERINGS,
         early=combine.EARLY,
         late=combine.SVE_LATE if has_sve else combine.LATE,
+        dots=combine.DOTS,
         fuses_casts=True,
         custom_selectors=pmap(CUSTOM_SELECTORS),
         undefined_behaviour=pmap(

@@ -10,6 +10,7 @@ from ..instruction import SEPARATOR, Instruction, operands
 from ..operands import OperandClass
 from . import immediates as I
 from .byte_maps import ZEROS, ByteMap, byte_map, in_units, permutations, single_steps
+from .operations import long_lookup
 from .registers import (
     CLEARED,
     GPR,
@@ -168,6 +169,11 @@ def lanes(t: Type) -> Iterator[Instruction]:
     if t is _REGISTER:
         for indices in (operands(i8.with_lanes(count), "b")[0] for count in (8, 16)):
             yield plain("tbl $d, {$a}, $b", T.permute(a, indices))
+    if t.element is i8 and t.lanes in (8, 16):
+        for tables in (operands(_REGISTER, names) for names in ("ab", "abce")):
+            pinned = {table.name: str(number) for number, table in enumerate(tables)}
+            syntax = f"tbl $d, {{{', '.join(f'${name}' for name in pinned)}}}, $i"
+            yield plain(syntax, long_lookup(*tables, var("i", t)), pinned=pinned, rows=ROWS)
 
 
 def bitcasts(term: Term) -> Iterator[Instruction]:

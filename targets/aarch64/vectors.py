@@ -213,6 +213,7 @@ def products(t: Type) -> Iterator[Instruction]:
         return
     a, b, c = operands(t, "abc")
     for form in (VEC, *by_element(t)):
+        yield plain("sqdmulh $d, $a, $b", F.fixed_mul_sat(a, b), b=form)
         yield plain("sqrdmulh $d, $a, $b", F.fixed_mul_round_sat(a, b), b=form)
         yield plain("sqrdmulh $d, $a, $b", T.fixed_mul_round(a, b), b=form, when=slt(t.min_signed, b))
     for form in by_element(t):

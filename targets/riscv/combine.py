@@ -242,7 +242,7 @@ def select_on_the_opposite(test: LaneOp, opposite: LaneOp, x: Int, y: Int, a: In
 EARLY = RuleSet.of(
     *(choice_of_the_lesser_skips_nan, choice_of_the_greater_skips_nan),
     *(FOR_PROCESSORS, search_is_for_the_first_lane, zero_byte_is_tested_by_filling, zero_byte_is_found_by_filling),
-    *(bytes_are_tested_by_filling, table_lookups("rvv", 16)),
+    *(bytes_are_tested_by_filling, table_lookups("rvv")),
 )
 LATE = RuleSet.of(
     *(multiple_widens_from_halves, long_constant_is_subtracted, select_on_either_is_two, select_on_both_is_two),

@@ -32,6 +32,7 @@ from . import (
     specials,
     vectors,
 )
+from .combine.dot_products import DOTS, VNNI_DOTS
 from .convention import SystemV
 from .costs import costs
 from .encodings import as_legacy
@@ -114,6 +115,7 @@ def profile(name: str) -> Target:
         lowerings=lower.lowerings(name, cpu),
         early=combine.early(cpu),
         late=combine.late(name, cpu),
+        dots=VNNI_DOTS if "avx512vnni" in cpu else DOTS,
         custom_selectors=pmap({op: _encoded(cpu, selector) for op, selector in custom_selectors.items()}),
         undefined_behaviour=pmap(undefined_behaviour(search)),
         has_mask_registers="avx512" in cpu,

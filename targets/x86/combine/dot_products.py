@@ -10,8 +10,10 @@ from ..operations import byte_distance, byte_dot, byte_dot_sat, word_dot
 _BYTE_SUM = Dot(lambda a: byte_distance(a, 0), 8, 8, (False,))
 _PAIRS = (Dot(byte_dot_sat, 8, 2, (False, True)), Dot(word_dot, 16, 2, (True, True)))
 
-WITHOUT_VNNI = dot_products("x86", (_BYTE_SUM, *_PAIRS), apart=True)
-WITH_VNNI = dot_products("vnni", (_BYTE_SUM, Dot(byte_dot, 8, 4, (False, True)), *_PAIRS), apart=True)
+DOTS = (_BYTE_SUM, *_PAIRS)
+VNNI_DOTS = (_BYTE_SUM, Dot(byte_dot, 8, 4, (False, True)), *_PAIRS)
+WITHOUT_VNNI = dot_products("x86", DOTS, apart=True)
+WITH_VNNI = dot_products("vnni", VNNI_DOTS, apart=True)
 
 
 @rule(types=[i8], on=fixed_vectors, lanes=(8, 16))

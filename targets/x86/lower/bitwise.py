@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from eqsel.rules.analysis.lanes import bitcast_lanes, contiguous, take
 from eqsel.rules.prelude import *
 
-from ..operations import AFFINE_MAP, affine_map, by_nibble, byte_distance, byte_dot_sat, word_dot
+from ..operations import AFFINE_MAP, affine_map, block_lookup, by_nibble, byte_distance, byte_dot_sat, word_dot
 
 _of_bytes = rule(types=[i8], on=fixed_vectors, lanes=(1, 2, 17))
 _of_wider_lanes = rule(types=WORDS[1:], on=fixed_vectors, lanes=(1, 2))
@@ -17,6 +17,14 @@ def small_table_is_in_every_block(table: ConstVector, indices: OtherVector) -> E
         return None
     looked_up = by_nibble(lambda nibbles: permute(table, nibbles), indices)
     return equal(permute(table, indices), looked_up, when=ult(indices, 16))
+
+
+@rule(types=[i8], on=fixed_vectors, lanes=(32,))
+def look_up_halves_apart(table: IntVector, indices: IntVector) -> Equation | None:
+    if table.type.lanes % 32 or table.type.lanes.bit_count() > 1:
+        return None
+    halves = [block_lookup(take(table, half), take(indices, half)) for half in contiguous(table.type.lanes)]
+    return equal(block_lookup(table, indices), concat(*halves))
 
 
 def _affine_maps(draw: Draws) -> Term:

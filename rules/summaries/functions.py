@@ -1,0 +1,58 @@
+"""Applies every mechanism to a function. The result is another form of it, which is selected too."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from eqsel.terms import Function, Term, UnsupportedError, reinterpret, shift_amount
+from eqsel.terms.term import CONST, fold, substitute, walk
+
+from ..combine.dot_runs import Dot
+from ..legalise import Planner
+from . import bits, conversions, lane_order, linear_maps, narrow, ratios, scans
+from .reductions import with_siblings_joined
+from .search import Search
+
+_MOST_TERMS, _MOST_RUNNERS_UP = 400, 2
+_ESTIMATE_ERROR = 2  # The rules have yet to simplify the new form, so its estimate is too high by up to this factor.
+_MECHANISMS = (
+    bits.REBUILT,
+    linear_maps.TILED,
+    scans.IN_STAGES,
+    lane_order.IN_RESULT_ORDER,
+    lane_order.IN_PLACE,
+    conversions.CLAMPED_LAST,
+    conversions.BY_MAGIC_SUM,
+    ratios.BY_HIGH_PRODUCT,
+    narrow.AT_OPERAND_WIDTH,
+)
+
+
+def _tidied(term: Term, args: list[Term]) -> Term:
+    """Takes away the marks that the reader leaves on addresses and on constant shifts."""
+    if term.op is reinterpret and args[0].op is reinterpret and args[0].args[0].type is term.type:
+        return args[0].args[0]
+    is_in_range = term.op is shift_amount and args[0].op is CONST and max(args[0].attrs) < term.type.bits
+    return args[0] if is_in_range else term.with_args(args)
+
+
+def summarised(
+    function: Function, planner: Planner, dots: Sequence[Dot], register: int, price: float
+) -> Iterator[Function]:
+    """Yields a few other forms for registers of so many bits, if they may beat code of this price."""
+    terms = walk(function.results)
+    if len(terms) > _MOST_TERMS or not any(term.type.lanes for term in terms):
+        return
+    search, before = Search(planner, dots, register, _MECHANISMS), fold(function.results, _tidied)
+    joined = with_siblings_joined(before, search)
+    after = search.improved(joined)
+    if after == before:
+        return
+    if joined is before and search.cost(*after) >= min(search.cost(*before), _ESTIMATE_ERROR * price):
+        return
+    choices = {term: others for term in walk(after) if (others := search.runners_up.get(term))}
+    seconds = [{term: others[at] for term, others in choices.items() if at < len(others)} for at in range(_MOST_RUNNERS_UP)]
+    for results in dict.fromkeys((after, *(substitute(after, replaced) for replaced in seconds))):
+        # Work that was joined may read the memory from before a store that it depends on, which is refused.
+        with suppress(UnsupportedError):
+            yield replace(function, results=results, stand_ins=())

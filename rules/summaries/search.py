@@ -1,0 +1,165 @@
+"""Finds the cheapest way to compute each term, among those that the mechanisms offer."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from eqsel.terms import Term, UnsupportedError, add, mul, sext, var, zext
+from eqsel.terms.fixed_point import sadd_halves, sdot_quarters, uadd_halves, udot_quarters
+from eqsel.terms.meaning import OPEN
+from eqsel.terms.op import LaneOp
+from eqsel.terms.term import CONST, UNDEF, fold, walk
+from eqsel.terms.types import Kind
+from eqsel.terms.vector import BITCAST, REDUCE, SHUFFLE, UNDEF_LANE
+
+from ..analysis.lanes import Lane, assemble, lanes_of, moves_lanes
+from ..combine.dot_runs import Dot
+from ..legalise import Planner, enter
+from ..matching import PlainView, View
+
+_MOST_NEW_TERMS = 60  # Regrouping a network of shuffles could otherwise try every order of its lanes.
+_CLEAR_GAIN, _TIE, _CLOSE = 0.97, 1.01, 1.35
+_FUSED = 0.2  # An operation that is likely to become part of another keeps this share of its price.
+_ACCUMULATED = (mul, udot_quarters, sdot_quarters, uadd_halves, sadd_halves)
+_CONSTANT, _OTHER = 0.1, 0.5  # These price a vector constant, and what no mechanism changes.
+
+
+def _absorbs_nothing(*_: object) -> bool:
+    return False
+
+
+class Mechanism(NamedTuple):
+    offers: Callable[[Term, "Search"], Iterable[Term]]
+    absorbs: Callable[[Term, View], bool] = _absorbs_nothing  # Such a term takes its operands into its own summary.
+
+
+@lru_cache(maxsize=1024)
+def moved_from(term: Term) -> Sequence[Lane]:
+    """Follows each lane back through every move."""
+    return lanes_of(term, lambda _: True)
+
+
+def is_fixed_vector(term: Term) -> bool:
+    return term.type.lanes > 1 and not term.type.scalable and term.type.kind is not Kind.POINTER
+
+
+def is_given(lane: Lane) -> bool:
+    """Tells whether a lane is constant or open."""
+    return lane[0].op in (CONST, UNDEF)
+
+
+def _is_doubling(term: Term) -> bool:
+    return term.op in (zext, sext) and term.type.bits == 2 * term.args[0].type.bits
+
+
+class Search:
+    """Holds the best term that is known for each. A mechanism may ask it for the best way to get any lanes."""
+
+    def __init__(self, planner: Planner, dots: Sequence[Dot], register: int, mechanisms: Sequence[Mechanism]) -> None:
+        self.machine, self.dots, self.register, self.view = planner.machine, dots, register, PlainView()
+        self._planner, self._mechanisms = planner, mechanisms
+        self._best: dict[Term, Term] = {}
+        self._prices: dict[Term, float] = {}
+        self._users: dict[Term, list[Term]] = defaultdict(list)
+        self.runners_up: dict[Term, list[Term]] = {}  # Estimates may have put these behind a term wrongly.
+        self._fuel = _MOST_NEW_TERMS
+
+    def improved(self, roots: Sequence[Term]) -> tuple[Term, ...]:
+        for term in walk(roots):
+            for arg in term.args:
+                self._users[arg].append(term)
+        for root in roots:
+            self._users[root].clear()
+        return tuple(map(self.best, roots))
+
+    def is_new(self, term: Term) -> bool:
+        """Tells whether a mechanism made this term, and not the function's author."""
+        return term not in self._users
+
+    def best(self, root: Term) -> Term:
+        for term in walk([root], self._best):
+            if term not in self._best:
+                plain = self._best[term] = term.with_args(self._best[arg] for arg in term.args)
+                found = self._best[term] = self._cheapest(term, plain)
+                self._best.setdefault(found, found)
+        return self._best[root]
+
+    def gathered(self, lanes: Sequence[Lane]) -> Term:
+        """Returns the best vector that has these lanes."""
+        type_ = lanes[0][0].type.with_lanes(len(lanes))
+        if not all(map(is_given, lanes)):
+            return self.best(assemble(lanes, type_))
+        known = next((lane for lane in lanes if lane[0].op is CONST), lanes[0])
+        return assemble([lane if lane[0].op is CONST else known for lane in lanes], type_)
+
+    def settled(self, term: Term) -> Term:
+        """Puts the best terms under one that a mechanism has built, which is itself not searched again."""
+        found = fold([term], Term.with_args, self._best)[0]
+        for part in walk([found], self._best):
+            self._best[part] = part
+        return found
+
+    def _cheapest(self, term: Term, plain: Term) -> Term:
+        if not term.type.lanes or not term.args or term.type.kind is Kind.POINTER:
+            return plain
+        if self.is_new(term):
+            self._fuel -= 1
+            if self._fuel < 0:
+                return plain
+        users, offered = self._users.get(term), list[Term]()
+        for offers, absorbs in self._mechanisms:
+            if not users or not all(absorbs(user, self.view) for user in users):
+                offered += [fold([new], Term.with_args, self._best)[0] for new in offers(term, self)]
+        if not offered:
+            return plain
+        ranked = sorted(dict.fromkeys(offered), key=self.cost)
+        if not self._saves(ranked[0], plain, _TIE if self.is_new(term) else _CLEAR_GAIN):
+            return plain
+        if not self.is_new(term):
+            self.runners_up[ranked[0]] = [other for other in ranked[1:] if self._saves(other, ranked[0], _CLOSE)]
+        return ranked[0]
+
+    def _saves(self, new: Term, old: Term, share: float) -> bool:
+        """Leaves out the work that both share, so that a gain is as clear in a long function as in a short one."""
+        added, removed = walk([new], set(walk([old]))), walk([old], set(walk([new])))
+        return sum(map(self._price, added)) < share * sum(map(self._price, removed))
+
+    def cost(self, *roots: Term) -> float:
+        return sum(map(self._price, walk(roots)))
+
+    def _price(self, term: Term) -> float:
+        if term not in self._prices:
+            try:
+                self._prices[term] = self._estimate(term)
+            except UnsupportedError:
+                self._prices[term] = _OTHER
+        return self._prices[term]
+
+    def _estimate(self, term: Term) -> float:
+        types = [part.type for part in (term, *term.args)]
+        if term.op is CONST and term.type.lanes:
+            return _CONSTANT
+        if not term.args:
+            return 0
+        is_work = isinstance(term.op, LaneOp) or moves_lanes(term) or term.op in (BITCAST, REDUCE)
+        if not is_work or not any(type_.lanes for type_ in types) or any(type_.kind is Kind.POINTER for type_ in types):
+            return _OTHER
+        has_open_lanes = term.op is SHUFFLE and UNDEF_LANE in term.attrs[0]
+        if has_open_lanes or term.op in OPEN or term.op is REDUCE or any(arg.op is UNDEF for arg in term.args):
+            operands = [arg if not arg.args else var(f"operand {at}", arg.type) for at, arg in enumerate(term.args)]
+            settled = walk(enter([term.with_args(operands)], self.machine))
+            return sum(self._planner.estimate(part, self.view) for part in settled if part.args)
+        if self.machine.fuses_casts:
+            return self._estimate_fused(term)
+        return self._planner.estimate(term, self.view)
+
+    def _estimate_fused(self, term: Term) -> float:
+        """Here arithmetic can widen its operands, and a product can be added to a sum as it is made."""
+        if _is_doubling(term):
+            return _FUSED * self._planner.estimate(term, self.view)
+        if term.op is add and any(arg.op in _ACCUMULATED for arg in term.args):
+            return _FUSED * self._planner.estimate(term, self.view)
+        if term.op is mul and all(_is_doubling(arg) or arg.op is CONST for arg in term.args):
+            return self._planner.estimate(term, self.view, [arg.args[0] if arg.args else arg for arg in term.args])
+        return self._planner.estimate(term, self.view)
