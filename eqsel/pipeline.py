@@ -207,12 +207,17 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
     return Result(best, passes[ENTRY].after, changes, roots, (first, second), codes[best], tuple(others))
 
 
+def _has_every_rule(request: Request) -> bool:
+    """A search for another form would find again what a rule that was dropped does."""
+    return {*RULES} <= {*request.rules}
+
+
 def _synthesised(request: Request, code: Code) -> Function | None:
     """The search takes as long as a selection, so only small functions get it, and only if there is room to gain."""
     function = request.function
     if len(code.lines) < 2 or len(walk(function.results)) > _MOST_TERMS_SYNTHESISED:
         return None
-    if not {*RULES} <= {*request.rules}:  # It would find again what a rule that was dropped does.
+    if not _has_every_rule(request):
         return None
     from eqsel.rules.synthesis.functions import shortened_function  # It needs numpy, which is slow to load.
 
@@ -223,7 +228,7 @@ def _synthesised(request: Request, code: Code) -> Function | None:
 
 def _summarised(request: Request, code: Code) -> Iterator[Function]:
     target = request.target
-    if not request.rules or len(code.lines) < 2 or not (register := target.vector_bits(512)):
+    if len(code.lines) < 2 or not (register := target.vector_bits(512)) or not _has_every_rule(request):
         return
     price = sum(target.cost_model.price(dict(target.costs(line.text).pressure)) for line in code.lines)
     yield from summarised(request.function, target.planner, target.dots, register, price)
@@ -259,10 +264,15 @@ def best_run(request: Request) -> tuple[Request, Result]:
         for style in _other_styles(request, runs[0][1].source):
             with suppress(UnsupportedError):
                 runs.append((styled := replace(request, style=style), run(styled)))
-        for name, function in _other_forms(request, runs[0][1].code):
+        first, hopeless = runs[0][1].code, set[str]()
+        for name, function in _other_forms(request, first):
+            if name in hopeless:  # The forms of one kind come with the most promising first.
+                continue
             other = replace(
                 request, function=function, changes=(Change(name, request.function.results, function.results),)
             )
             with suppress(UnsupportedError):
                 runs.append((other, run(other)))
+                if runs[-1][1].code.cost.cycles > first.cost.cycles:
+                    hopeless.add(name)
     return min(runs, key=lambda pair: pair[1].code.rank(request.objective)[:2]) if len(runs) > 1 else runs[0]

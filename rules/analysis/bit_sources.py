@@ -95,7 +95,14 @@ class Tracer:
     """
 
     def __init__(
-        self, view: View, unit: int = 8, *, nodes: int = 4, across_lanes: bool = False, signs: bool = True, deepest: int = 10
+        self,
+        view: View,
+        unit: int = 8,
+        *,
+        nodes: int = 4,
+        across_lanes: bool = False,
+        signs: bool = True,
+        deepest: int = 10,
     ) -> None:
         self._view, self._unit, self._nodes = view, unit, nodes
         self._across_lanes, self._signs, self._deepest = across_lanes, signs, deepest

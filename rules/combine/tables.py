@@ -82,7 +82,9 @@ def _low_shares(table: Table) -> Iterator[tuple[LaneOp, Table]]:
 def _share(combine: Callable[..., int], row: Sequence[tuple[int, int]]) -> int | None:
     """Finds the byte that gives each result of a row from its low share."""
     guesses = [guess & 0xFF for low, y in row for guess in (y ^ low, y - low, y, low - y)] or [0]
-    guesses += [reduce_left(common, [y for _, y in row], start) for common, start in ((int.__or__, 0), (int.__and__, 0xFF))]
+    guesses += [
+        reduce_left(common, [y for _, y in row], start) for common, start in ((int.__or__, 0), (int.__and__, 0xFF))
+    ]
     return next((guess for guess in dict.fromkeys(guesses) if all(combine(low, guess) == y for low, y in row)), None)
 
 
@@ -213,7 +215,7 @@ def _functions(draw: Draws) -> Term:
     x = var("x", i8.with_lanes(8)) & draw.one_of((-1, 15, 63))
     wide, a, b = draw.one_of((zext, sext))(x, i16), draw.one_of((10, 26, 58)), draw.one_of((3, 7, 95))
     doubled = select(slt(x, 0), x << 1 ^ a, x << 1)
-    steps = select(ult(x, a), draw.one_of((x + b, 5)), select(ult(x, 52), x - 4, draw.one_of((9, 5))))
+    steps = select(ult(x, a), draw.one_of((x + b, const(5, x.type))), select(ult(x, 52), x - 4, draw.one_of((9, 5))))
     return draw.one_of(
         (doubled ^ x, steps, eq(x, a) | eq(x, b) | eq(x, 44), ult(x - a, b) | eq(x, 2), (wide * b + a) >> 8)
     )

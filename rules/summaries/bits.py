@@ -113,12 +113,10 @@ def _placings(group: Group, width: int, *, is_signed: bool) -> list[_Shifts]:
 
 def _plans(options: Sequence[list[_Shifts]], width: int) -> Iterator[list[_Shifts]]:
     """Chooses shifts for every lane: all to the right, or all with the same right shift, or with the top aligned."""
-    filters = [lambda shifts: shifts.left == 0]
-    filters += [lambda shifts, right=right: shifts.right == right for right in range(width)]  # type: ignore[misc]
-    for allows in filters:
-        chosen = [next(filter(allows, lane), None) for lane in options]
-        if all(chosen):
-            yield [shifts for shifts in chosen if shifts]
+    for field, amount in [("left", 0), *(("right", right) for right in range(width))]:
+        allowed = [[shifts for shifts in lane if getattr(shifts, field) == amount] for lane in options]
+        if all(allowed):
+            yield [lane[0] for lane in allowed]
     yield [max(lane, key=lambda shifts: (shifts.right, -shifts.left)) for lane in options]
 
 
@@ -160,7 +158,9 @@ class _Layer(NamedTuple):
         needs_mask, lanes = self.needs_mask, list[Lane]()
         spare = (undef(i8) if needs_mask else from_bits(0, i8), 0)
         for group, (left, right) in zip(self.groups, self.plan, strict=True):
-            slots = {slot: (_as_bytes(source), at) for slot, (source, at) in (_bytes(group, right - left) or {}).items()}
+            slots = {
+                slot: (_as_bytes(source), at) for slot, (source, at) in (_bytes(group, right - left) or {}).items()
+            }
             lanes += [slots.get(slot, spare) for slot in range(self.type.bits // 8)]
         value = bitcast_lanes(assemble(lanes, i8.with_lanes(len(lanes))), self.type.bits)
         lefts, rights = (from_bits(amounts, self.type) for amounts in zip(*self.plan, strict=True))

@@ -135,7 +135,12 @@ def _summary(term: Term) -> _Summary | None:
 def _turning_points(summary: _Summary) -> list[float]:
     """Every program that is tried rounds alike between these, and is monotone there."""
     near = [bound + quarters / 4 for bound in (summary.least, summary.most, 0) for quarters in range(-6, 7)]
-    limits = [sign * (2.0**bits + extra) for bits in (7, 8, 15, 16, 31, 32, 63, 64) for sign in (1, -1) for extra in (-1, 0, 1)]
+    limits = [
+        sign * (2.0**bits + extra)
+        for bits in (7, 8, 15, 16, 31, 32, 63, 64)
+        for sign in (1, -1)
+        for extra in (-1, 0, 1)
+    ]
     below = [sign * 2.0**bits * (1 - 2.0**-24) for bits in (31, 32, 63, 64) for sign in (1, -1)]
     return [math.nan, math.inf, -math.inf, *near, *limits, *below]
 
@@ -182,7 +187,7 @@ def _by_magic_sum(term: Term, search: Search) -> Iterator[Term]:
         return
     number, offset = term.args[0], 0
     if number.op is t.add and number.args[1].value is not None and number.type.bits >= 32 and term.op is t.sitofp:
-        number, offset = number.args[0], number.type.signed(number.args[1].value)
+        number, offset = number.args[0], number.type.signed(number.args[1].attrs[0])
     if number.op is t.zext:
         number = number.args[0]
     elif term.op is t.sitofp:

@@ -1,20 +1,24 @@
 """Applies every mechanism to a function. The result is another form of it, which is selected too."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from eqsel.terms import Function, Term, UnsupportedError, reinterpret, shift_amount
-from eqsel.terms.term import CONST, fold, substitute, walk
+from eqsel.terms import Function, Term, UnsupportedError, fmuladd, i1, reinterpret, shift_amount, var
+from eqsel.terms.meaning import OPEN
+from eqsel.terms.term import CONST, UNDEF, fold, part_of, substitute, walk
 
+from ..analysis.lanes import moves_lanes
 from ..combine.dot_runs import Dot
 from ..legalise import Planner
 from . import bits, conversions, lane_order, linear_maps, narrow, ratios, scans
 from .reductions import with_siblings_joined
-from .search import Search
+from .search import Search, moved_from
 
 _MOST_TERMS, _MOST_RUNNERS_UP = 400, 2
 _ESTIMATE_ERROR = 2  # The rules have yet to simplify the new form, so its estimate is too high by up to this factor.
+_HIDDEN = var("open value", i1)
 _MECHANISMS = (
     bits.REBUILT,
     linear_maps.TILED,
@@ -36,6 +40,24 @@ def _tidied(term: Term, args: list[Term]) -> Term:
     return args[0] if is_in_range else term.with_args(args)
 
 
+def _shared_open_values(roots: Sequence[Term]) -> list[Term]:
+    """Lists the open values that are used twice. Each must keep one value, so no mechanism may make a copy of it."""
+    uses, computed_on = Counter(roots), {*roots}
+    for term in reversed(walk(roots)):
+        for arg in term.args:
+            uses[arg] += uses[term]
+        if not moves_lanes(term):
+            computed_on.update(term.args)
+
+    def is_open(term: Term) -> bool:
+        if term.op is UNDEF or moves_lanes(term):
+            return term in computed_on and any(source.op is UNDEF for source, _ in moved_from(term))
+        # A machine fuses either every product of a type or none.
+        return (term.op in OPEN and term.op is not fmuladd) or any(arg.op is shift_amount for arg in term.args)
+
+    return [term for term, count in uses.items() if count > 1 and is_open(term)]
+
+
 def summarised(
     function: Function, planner: Planner, dots: Sequence[Dot], register: int, price: float
 ) -> Iterator[Function]:
@@ -43,7 +65,9 @@ def summarised(
     terms = walk(function.results)
     if len(terms) > _MOST_TERMS or not any(term.type.lanes for term in terms):
         return
-    search, before = Search(planner, dots, register, _MECHANISMS), fold(function.results, _tidied)
+    tidied = fold(function.results, _tidied)
+    hidden = {term: part_of(_HIDDEN, at, term.type) for at, term in enumerate(_shared_open_values(tidied))}
+    search, before = Search(planner, dots, register, _MECHANISMS), substitute(tidied, hidden)
     joined = with_siblings_joined(before, search)
     after = search.improved(joined)
     if after == before:
@@ -51,8 +75,11 @@ def summarised(
     if joined is before and search.cost(*after) >= min(search.cost(*before), _ESTIMATE_ERROR * price):
         return
     choices = {term: others for term in walk(after) if (others := search.runners_up.get(term))}
-    seconds = [{term: others[at] for term, others in choices.items() if at < len(others)} for at in range(_MOST_RUNNERS_UP)]
+    seconds = [
+        {term: others[at] for term, others in choices.items() if at < len(others)} for at in range(_MOST_RUNNERS_UP)
+    ]
     for results in dict.fromkeys((after, *(substitute(after, replaced) for replaced in seconds))):
         # Work that was joined may read the memory from before a store that it depends on, which is refused.
         with suppress(UnsupportedError):
-            yield replace(function, results=results, stand_ins=())
+            whole = substitute(results, {variable: term for term, variable in hidden.items()})
+            yield replace(function, results=whole, stand_ins=())

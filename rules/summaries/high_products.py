@@ -30,7 +30,9 @@ def _slopes(operands: Array, results: Array, bias: float) -> tuple[float, float]
 
 def _high_parts(y: Term, ends: tuple[int, int], slopes: tuple[float, float], *, rounds: bool) -> Iterator[Term]:
     """Yields products of 16-bit lanes whose slope is within the bounds, each with the least shift that it needs."""
-    ways: list[tuple[LaneOp, int]] = [(t.fixed_mul_round, 15)] if rounds else [(t.umulh, 16), (t.smulh, 16), (fixed_mul_sat, 15)]
+    ways: list[tuple[LaneOp, int]] = (
+        [(t.fixed_mul_round, 15)] if rounds else [(t.umulh, 16), (t.smulh, 16), (fixed_mul_sat, 15)]
+    )
     for op, point in ways:
         least, most = (0, 0xFFFF) if op is t.umulh else (-0x7FFF, 0x7FFF)
         for shift in (0,) if rounds else (0, *range(-1, -8, -1), *range(1, 15)):

@@ -1,4 +1,4 @@
-"""Lane-wise work may be done with its lanes in any order. Two orders often save shuffles: the result's and an operand's."""
+"""Lane-wise work may be done in any order of its lanes. The result's order, or an operand's, often saves shuffles."""
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
@@ -91,7 +91,9 @@ def _aligned(rows: dict[int, Row], count: int) -> list[dict[int, _Operand]]:
         kind = kinds.setdefault((work, source if source.type.lanes else None), len(kinds))
         return is_given(operand.lane), kind, (place * count // source.type.count - at) % count
 
-    ranked = {at: sorted(((rank(at, part), part) for part in row), key=lambda pair: pair[0]) for at, row in rows.items()}
+    ranked = {
+        at: sorted(((rank(at, part), part) for part in row), key=lambda pair: pair[0]) for at, row in rows.items()
+    }
     by_kind: dict[tuple[bool, int, int], dict[int, _Operand]] = {}
     by_place: dict[int, dict[int, _Operand]] = {}
     for at, row in ranked.items():
@@ -151,7 +153,9 @@ def signed_sums(vectors: Sequence[Term], signs: Sequence[Sequence[int]]) -> Iter
     if type_.is_float and len(mixed) == 1 and plus:
         yield t.fmuladd(*mixed[0], plus[0])  # The product is exact, so it does not matter whether it is fused.
     if type_.is_float:
-        flips = [from_bits([bits & -type_.min_signed for bits in row.attrs], type_.with_bits(type_.bits)) for _, row in mixed]
+        flips = [
+            from_bits([bits & -type_.min_signed for bits in row.attrs], type_.with_bits(type_.bits)) for _, row in mixed
+        ]
         bits = [t.bitcast(vector, flip.type) ^ flip for (vector, _), flip in zip(mixed, flips, strict=True)]
         yield total([t.bitcast(flipped, type_) for flipped in bits])
     else:
@@ -177,7 +181,9 @@ def _on_columns(
     for column in columns:
         element = next(iter(column.values())).lane[0].type.element
         identity = from_bits(_IDENTITIES.get(op, 0), element), 0
-        lanes.append([column[at].lane if at in column else identity if at in used else _open(element) for at in range(count)])
+        lanes.append(
+            [column[at].lane if at in column else identity if at in used else _open(element) for at in range(count)]
+        )
     vectors = _vectors(lanes, search)
     if op in (t.add, t.fadd):
         signs = [[1 - 2 * column[at].is_negated if at in column else 0 for at in range(count)] for column in columns]
@@ -215,7 +221,9 @@ def _as_one_load(lanes: Sequence[Lane], type_: Type) -> Iterator[Term]:
     if type_.bits % 8 or any(source.op is not LOAD or not source.type.lanes for source, _ in lanes):
         return
     places = [(source.args[0], *base_and_offset(source.args[1]), at * type_.bits // 8) for source, at in lanes]
-    starts = {(state, base, offset + at - index * type_.bits // 8) for index, (state, base, offset, at) in enumerate(places)}
+    starts = {
+        (state, base, offset + at - index * type_.bits // 8) for index, (state, base, offset, at) in enumerate(places)
+    }
     if len(starts) == 1 and lanes[0][1] == 0 and first is not lanes[-1][0]:
         yield node(LOAD, type_, first.args, first.attrs)
 
@@ -245,11 +253,17 @@ def _in_result_order(term: Term, search: Search) -> Iterator[Term]:
             found += _as_fields({at: lanes[at] for at in rows}, term.type, search)
         rest = {at: lane for at, lane in enumerate(lanes) if at not in rows and lane != _open(term.type)}
         for vector in found:
-            yield assemble([rest.get(at, lane) for at, lane in enumerate(own_lanes(vector))], term.type) if rest else vector
+            yield (
+                assemble([rest.get(at, lane) for at, lane in enumerate(own_lanes(vector))], term.type)
+                if rest
+                else vector
+            )
 
 
 def _keeps_width(term: Term, _: View | None = None) -> bool:
-    return _is_lanewise(term) and (1 in (term.type.bits, term.args[0].type.bits) or term.args[0].type.bits == term.type.bits)
+    return _is_lanewise(term) and (
+        1 in (term.type.bits, term.args[0].type.bits) or term.args[0].type.bits == term.type.bits
+    )
 
 
 def _in_place(term: Term, search: Search) -> Iterator[Term]:

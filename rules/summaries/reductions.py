@@ -89,13 +89,21 @@ def _siblings(roots: Sequence[Term]) -> list[Term]:
     terms = walk(roots)
     combined = {arg for term in terms for arg in term.args if arg.op is REDUCE and arg.attrs[0] is term.op}
     for term in terms:
-        if term.op is REDUCE and term not in combined and term.attrs[0] in (*REORDERABLE, fadd_in_any_order) and len(term.args) == 1:
+        if term.op is REDUCE and term not in combined and term.attrs[0] in (*REORDERABLE, fadd_in_any_order):
             vector = term.args[0]
             if is_fixed_vector(vector) and vector.type.lanes.bit_count() == 1 and term.type.bits in (8, 16, 32, 64):
                 group = kinds.setdefault((term.attrs[0], vector.type), [])
-                if not group or {*group}.isdisjoint(walk([vector])):
+                if not group or {*group}.isdisjoint(walk(term.args)):
                     group.append(term)
     return max(kinds.values(), key=len, default=[])[:_MOST_SIBLINGS]
+
+
+def _started(reduction: Term, result: Term, by: LaneOp) -> Term:
+    """Combines a result with the reduction's starting value. Adding -0 to a sum changes nothing."""
+    starts = reduction.args[1:]
+    if not starts or (by is t.fadd and starts[0].value == -reduction.type.min_signed):
+        return result
+    return by(starts[0], result)
 
 
 def with_siblings_joined(roots: Sequence[Term], search: Search) -> Sequence[Term]:
@@ -103,9 +111,12 @@ def with_siblings_joined(roots: Sequence[Term], search: Search) -> Sequence[Term
     if len(siblings) < 2:
         return roots
     count, (by,) = power_of_two_above(len(siblings)), siblings[0].attrs
+    by = t.fadd if by is fadd_in_any_order else by
     search.improved([term.args[0] for term in siblings])
     vectors = [siblings[min(at, len(siblings) - 1)].args[0] for at in range(count)]
-    offers = _offers(vectors, t.fadd if by is fadd_in_any_order else by, siblings[0].type.with_lanes(count), search)
+    offers = _offers(vectors, by, siblings[0].type.with_lanes(count), search)
     ranked = sorted(dict.fromkeys(map(search.settled, offers)), key=search.cost)
     joined, search.runners_up[ranked[0]] = ranked[0], ranked[1:]
-    return substitute(roots, {term: extract_element(joined, at) for at, term in enumerate(siblings)})
+    return substitute(
+        roots, {term: _started(term, extract_element(joined, at), by) for at, term in enumerate(siblings)}
+    )

@@ -1,0 +1,128 @@
+import math
+from random import Random
+
+import pytest
+
+from eqsel import Function, optimize
+from eqsel.rules.legalise import enter
+from eqsel.rules.summaries.functions import summarised
+from eqsel.targets import find_target
+from eqsel.terms import (
+    add,
+    f32,
+    fptosi,
+    i8,
+    i16,
+    i32,
+    i64,
+    ieee,
+    load,
+    maxnum,
+    memory,
+    reduce,
+    select,
+    shuffle,
+    smin,
+    store,
+    trunc,
+    ult,
+    var,
+    vec,
+    zext,
+)
+from eqsel.terms.evaluator import evaluate_bits
+from eqsel.terms.term import variables, walk
+from eqsel.terms.vector import REDUCE
+
+from support import kernel_families as families
+
+PROFILES = ("x86-64-v3", "aarch64")
+_FLOATS = (math.inf, -math.inf, math.nan, 0.0, -0.0, 0.5, -0.5, 1.0, 3e9, -3e9, 5e9, 1e30)
+
+
+def forms(term, profile):
+    target = find_target(profile)
+    return list(summarised(Function.of(term), target.planner, target.dots, target.vector_bits(512), math.inf))
+
+
+def lane(type_, random):
+    if type_.is_float:
+        return ieee.encode(f32, random.choice((random.choice(_FLOATS), random.uniform(-2, 2), random.gauss(0, 300))))
+    edges = (0, 1, type_.max_unsigned, type_.max_signed, type_.max_signed + 1, random.randrange(600))
+    return random.choice((random.choice(edges), random.getrandbits(type_.bits))) & type_.max_unsigned
+
+
+def values(term, inputs):
+    (bits,) = evaluate_bits([term], inputs)
+    return [repr(ieee.decode(f32, lane)) for lane in bits] if term.type.is_float else bits
+
+
+def assert_same_values(term, other, random):
+    for _ in range(12):
+        inputs = {x: tuple(lane(x.type, random) for _ in range(x.type.count)) for x in variables([term])}
+        assert values(other, inputs) == values(term, inputs)
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("family", families.FAMILIES, ids=lambda family: family.__name__)
+def test_every_form_has_the_values_of_its_source(family, profile):
+    for seed in range(3):
+        random = Random(f"{family.__name__} {seed}")
+        term = family(random)
+        for form in forms(term, profile):
+            # Open lanes get the machine's own junk, where the evaluator would give them zeros.
+            (settled,) = enter(form.results, find_target(profile))
+            assert_same_values(term, settled, random)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        *(families.big_endian_words, families.rotated_pairs, families.middle_channel, families.stereo_matrix),
+        *(families.hadamard, families.row_reductions, families.unit_interval, families.unsigned_ratio),
+        families.clamped_sum,
+    ],
+    ids=lambda family: family.__name__,
+)
+def test_each_mechanism_gives_the_cheapest_code(family):
+    random = Random(f"{family.__name__}_1")
+    term = family(random)
+    program = optimize(term, "x86-64-v3")
+    assert program.cost.cycles <= min(optimize(form, "x86-64-v3").cost.cycles for form in forms(term, "x86-64-v3"))
+    assert program.cost.cycles < optimize(term, "x86-64-v3", effort="quick").cost.cycles
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_long_window_is_looked_up(profile):
+    x = families.vector("x", i8)
+    term = x & 0
+    for at, bound in enumerate((70, 75, 81, 88, 93, 99)):
+        term = select(ult(x, bound), term, 7 * at + 3)
+    mnemonics = [line.mnemonic for line in optimize(term, profile).instructions]
+    assert mnemonics.count("vpshufb" if profile == "x86-64-v3" else "tbl") == 2
+
+
+def test_plain_work_has_no_other_form():
+    a, b = (families.vector(name, i16) for name in "ab")
+    assert not forms(shuffle(a * b + a, mask=range(15, -1, -1)), "x86-64-v3")
+
+
+def test_a_sum_that_may_wrap_is_not_saturated():
+    a, b = (zext(families.vector(name, i8), i16) for name in "ab")
+    assert not forms(trunc(smin(a + b, 300), i8), "x86-64-v3")
+
+
+def test_a_reduction_is_not_joined_with_one_that_it_depends_on():
+    p, type_ = var("p", i64), vec(8, i32)
+    written = store(memory, p, reduce(load(memory, p, type_), by=add))
+    results = (reduce(load(written, p, type_), by=add), written)
+    for form in forms(results, "x86-64-v3"):
+        assert sum(term.op is REDUCE for term in walk(form.results)) == 2
+    assert optimize(results, "x86-64-v3").instructions
+
+
+def test_an_open_value_that_is_used_twice_keeps_one_value():
+    x = families.vector("x", f32)
+    converted = fptosi(maxnum(x, 0.0), i32)
+    results = (trunc(smin(converted, 255), i8), converted)
+    assert not forms(results, "x86-64-v3")
