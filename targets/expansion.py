@@ -18,7 +18,7 @@ from eqsel.terms.meaning import placeholders, scalarise
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp, Lanes
 from eqsel.terms.operations import HOMES
-from eqsel.terms.term import CONST, Op, fold, from_bits, substitute
+from eqsel.terms.term import CONST, Op, fold, from_bits, node, substitute, undef, walk
 from eqsel.terms.vector import BITCAST
 
 from .target import Target
@@ -31,6 +31,7 @@ class Style(Enum):
 
 
 Expansion = Callable[[Term, Style, View], Term]
+_LONGEST_DEFINITION = 30  # terms
 _MODULES = {
     "eqsel.targets.x86.operations": "eqsel.targets.x86.expansions",
     "eqsel.targets.x86.specials": "eqsel.targets.x86.expansions",
@@ -103,9 +104,12 @@ def has_expansion(term: Term) -> bool:
 
 
 def _can_stay(term: Term, target: Target) -> bool:
-    """A lane-wise operation always can, as legalisation splits it and knows its definition."""
+    """Legalisation splits a lane-wise operation, and can use its definition if that is short."""
     if isinstance(term.op, LaneOp):
-        return True
+        if not term.type.lanes or len(walk([term.op.define(term)], term.args)) <= _LONGEST_DEFINITION:
+            return True
+        lanes = 128 // term.type.bits
+        term = node(term.op, term.type.with_lanes(lanes), tuple(undef(arg.type.with_lanes(lanes)) for arg in term.args))
     fits = all(target.fits(part.type) for part in (term, *term.args))
     return fits and any(target.offers(term.with_args(placeholders(term)), PlainView()))
 

@@ -44,6 +44,7 @@ _CHOSEN_BY_TARGETS = RuleSet.of(
     memory.load_at_the_type_that_is_wanted,
     shuffles.halves_are_joined_before_a_blend,
     shuffles.truncate_quarters_in_pairs,
+    shuffles.zeros_between_lanes_extend_them,
 )
 """These help only some machines, which list them. So do those of `dot_products` and `tables`."""
 

@@ -221,6 +221,25 @@ def spaced_lanes_are_fields(term: Term, view: View) -> Iterator[Term]:
                     yield resize(field, term.type, term.op)
 
 
+def _with_zeros_between(draw: Draws) -> Term:
+    places = [draw.one_of(range(8)) for _ in range(4)]
+    first = draw.one_of((0, 1))
+    mask = [places[at // 2] if at % 2 == first else ZERO_LANE for at in range(8)]
+    return bitcast_lanes(shuffle(var("x", i8.with_lanes(8)), mask=mask), 16)
+
+
+@computed(BITCAST, once=True, samples=_with_zeros_between)
+def zeros_between_lanes_extend_them(term: Term, _: View) -> Iterator[Term]:
+    """`bitcast(interleave(v, 0)) = zext(v)`, and shifted up if the zeros come first. Code for x86 widens this way."""
+    (mixed,), t = term.args, term.type
+    if mixed.op is SHUFFLE and t.lanes and t.bits == 2 * mixed.type.bits >= 16:
+        lanes = lanes_of(mixed)
+        for first in (0, 1):
+            if all(source.value == 0 for source, _ in lanes[1 - first :: 2]):
+                wide = zext(assemble(lanes[first::2], mixed.type.with_lanes(t.lanes)), t)
+                yield wide << mixed.type.bits if first else wide
+
+
 # For a machine that narrows and joins two registers at a time
 
 

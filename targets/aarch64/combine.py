@@ -10,7 +10,11 @@ from eqsel.rules.combine.dot_products import dot_products
 from eqsel.rules.combine.dot_runs import Dot
 from eqsel.rules.combine.masks import each_lane_tests_its_bit
 from eqsel.rules.combine.memory import FIXED_CONVERTING_ACCESSES, each_block_comes_from_one_load
-from eqsel.rules.combine.shuffles import halves_are_joined_before_a_blend, truncate_quarters_in_pairs
+from eqsel.rules.combine.shuffles import (
+    halves_are_joined_before_a_blend,
+    truncate_quarters_in_pairs,
+    zeros_between_lanes_extend_them,
+)
 from eqsel.rules.combine.tables import table_lookups
 from eqsel.rules.lower.packed32.pairs import product_of_words
 from eqsel.rules.prelude import *
@@ -72,6 +76,7 @@ def _in_several_registers(entries: Sequence[int], index: Term, greatest: int) ->
 
 EARLY = RuleSet.of(
     *(dot_products("neon", DOTS, apart=False), table_lookups("neon", _in_several_registers)),
+    zeros_between_lanes_extend_them,
     *(high_product_by_a_power_is_a_shift, high_product_by_one_above_a_power_is_two_shifts),
     *(lane_is_found_in_a_narrowed_mask, each_block_comes_from_one_load, each_lane_tests_its_bit, FOR_PROCESSORS),
     *(high_product_by_half_the_factor, unsigned_high_product_by_half_the_factor),

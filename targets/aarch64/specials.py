@@ -64,10 +64,6 @@ def shifted(name: str, x: Term, amount: Term, view: View | None = None) -> Term:
     return x
 
 
-def _doubled_high_product(a: Term, b: Term) -> Term:
-    return T.truncate_ssat_s(doubled(a, sext) * doubled(b, sext) >> a.type.bits - 1, a.type)
-
-
 def _by_high_product(a: Term, b: Term) -> Term:
     """Gives the same without wider lanes. Twice a constant may wrap, which takes `a` away once or adds it."""
     t = a.type
@@ -128,7 +124,7 @@ class Special(NamedTuple):
 _ANY_WIDTH, _FLOAT_WIDTHS = (8, 16, 32, 64), (16, 32, 64)
 _ON_ALIKE: dict[str, Special] = {
     **{name: Special(partial(shifted, name), _ANY_WIDTH) for name in SHIFTS if name not in ("ushl", "sshl")},
-    "sqdmulh": Special(_doubled_high_product, (16, 32)),
+    "sqdmulh": Special(F.fixed_mul_sat, (16, 32)),
     "suqadd": Special(lambda a, b: T.uadd_sat(a ^ a.type.min_signed, b) ^ a.type.min_signed, _ANY_WIDTH, tied="a"),
     "cls": Special(lambda x: T.ctlz(x ^ sign_of(x)) - 1, (8, 16, 32), arity=1),
     "pmul": Special(carryless_product, (8,)),
@@ -162,13 +158,13 @@ def neon_instruction(*operands: Term, name: str) -> Term:
 def _expansion(term: Term, style: Style, view: View) -> Term:
     (name,) = term.attrs
     if name in SHIFTS:
-        return shifted(name, *term.args, view=view)
+        return shifted(name, term.args[0], term.args[1], view)
     return _by_high_product(*term.args) if name == "sqdmulh" and style is not Style.TOGETHER else _definition(term)
 
 
 EXPANSIONS: dict[Op, Expansion] = {
     NEON_INSTRUCTION: _expansion,
-    **dict.fromkeys((ushl, sshl), lambda term, _, view: shifted(term.op.name, *term.args, view=view)),
+    **dict.fromkeys((ushl, sshl), lambda term, _, view: shifted(term.op.name, term.args[0], term.args[1], view)),
 }
 
 

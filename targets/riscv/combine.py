@@ -7,6 +7,7 @@ from eqsel.rules import samples
 from eqsel.rules.analysis.lanes import Lane, assemble, bitcast_lanes, join, lanes_of, take
 from eqsel.rules.combine import FOR_PROCESSORS
 from eqsel.rules.combine.compare import SCALAR_TESTS_OF_EXTREMES
+from eqsel.rules.combine.shuffles import zeros_between_lanes_extend_them
 from eqsel.rules.combine.tables import table_lookups
 from eqsel.rules.prelude import *
 from eqsel.terms.access import advance
@@ -191,6 +192,14 @@ def choice_of_the_greater_skips_nan(x: Float, c: Const) -> Equation:
     return equal(select(flt(c, x), x, c), maximumnum(x, c), when=flt(0, fabs(c)))
 
 
+@rule(
+    for_each=product([fne, unordered], [roundeven, floor, ceil]), name="{test}_sees_nan_before_{rounding}", types=[f32]
+)
+def nan_is_seen_before_rounding(test: LaneOp, rounding: LaneOp, x: Float) -> Equation:
+    """A conversion rounds for itself, so its test for a NaN should not need the rounded value."""
+    return equal(test(rounding(x), rounding(x)), test(x, x))
+
+
 # Constants that are too long for an immediate
 
 
@@ -240,11 +249,12 @@ def select_on_the_opposite(test: LaneOp, opposite: LaneOp, x: Int, y: Int, a: In
 
 
 EARLY = RuleSet.of(
-    *(choice_of_the_lesser_skips_nan, choice_of_the_greater_skips_nan),
+    *(zeros_between_lanes_extend_them, choice_of_the_lesser_skips_nan, choice_of_the_greater_skips_nan),
     *(FOR_PROCESSORS, search_is_for_the_first_lane, zero_byte_is_tested_by_filling, zero_byte_is_found_by_filling),
     *(bytes_are_tested_by_filling, table_lookups("rvv")),
 )
 LATE = RuleSet.of(
+    nan_is_seen_before_rounding,
     *(multiple_widens_from_halves, long_constant_is_subtracted, select_on_either_is_two, select_on_both_is_two),
     *(low_bits_are_tested_at_the_top, weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join),
     *(SCALAR_TESTS_OF_EXTREMES, floor_goes_before_shift, below_a_power_leaves_nothing_above),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import nan
 
 from eqsel.rules import lower, samples
-from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of
+from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of, take
 from eqsel.rules.analysis.scalable import length
 from eqsel.rules.lower.gathers import TO_INSTRUCTIONS
 from eqsel.rules.lower.saturate import uadd_sat_by_umin
@@ -150,6 +150,41 @@ def permute_at_clamped_indices(v: Vector, indices: OtherIndices) -> Equation | N
     return equal(permute(v, indices), select(ult(indices, v.type.lanes), inside, from_bits(0, inside.type)))
 
 
+def _lone_scalars(draw: Draws) -> Term:
+    return shuffle(var("x", i16), mask=[draw.one_of((0, ZERO_LANE)) for _ in range(4)])
+
+
+@computed(SHUFFLE, samples=_lone_scalars)
+def scalar_among_zeros_is_a_masked_splat(term: Term, _: View) -> Iterator[Term]:
+    """`shuffle(x, mask with zeros) = splat(x) & ones where the mask has x`."""
+    if term.type.is_int and [arg.type for arg in term.args] == [term.type.element]:
+        yield splat(term.args[0], term.type) & from_bits([-(index == 0) for index in term.attrs[0]], term.type)
+
+
+def _few_indices(draw: Draws) -> Term:
+    return permute(var("a", i8.with_lanes(16)), var("i", i8.with_lanes(draw.one_of((8, 3)))) & draw.one_of((31, -1)))
+
+
+@computed(PERMUTE, samples=_few_indices)
+def permute_by_as_many_indices_as_lanes(term: Term, _: View) -> Iterator[Term]:
+    """`permute(v, i) = the first lanes of permute(v, i repeated to the length of v)`."""
+    table, indices = term.args
+    count = indices.type.lanes
+    if count < table.type.lanes and table.op is not CONST and not (table.type.scalable or indices.type.scalable):
+        yield take(permute(table, take(indices, [at % count for at in range(table.type.lanes)])), range(count))
+
+
+# Shifts, whose instructions take the amount modulo the width
+
+
+@rule(for_each=SHIFTS, name="{shift}_of_lanes_by_any_amount", types=WORDS, on=vectors)
+def shift_of_lanes_by_any_amount(shift: LaneOp, x: Int, amount: Int) -> Equation:
+    last = x.type.bits - 1
+    if shift is ashr:
+        return equal(x >> amount, x >> umin(amount, last))
+    return equal(shift(x, amount), select(ult(last, amount), 0, shift(x, amount & last)))
+
+
 # Scalable moves and masks
 
 
@@ -208,6 +243,7 @@ def prefix_by_short_comparison(term: Term, _: View) -> Iterator[Term]:
 
 
 LOWERINGS = RuleSet.of(
+    *(scalar_among_zeros_is_a_masked_splat, permute_by_as_many_indices_as_lanes, shift_of_lanes_by_any_amount),
     *(conversion_by_fcvt, extreme_with_nan_first, conversion_by_vfcvt, uadd_sat_by_umin, weave_two_at_a_time),
     *(high_product_in_one_register, saturation_to_unsigned_from_zero_up, shuffle_by_merging, slide_scalars_in),
     *(insert_by_comparing_short_numbers, extract_at_a_clamped_index, permute_by_short_indices),

@@ -173,7 +173,7 @@ def shifts(t: Type) -> Iterator[Instruction]:
     for name, shift in (("vssrl", F.lshr_round), ("vssra", F.ashr_round)):
         for kind, form in sources("vxu"):
             syntax = f"{name}.v{kind} $d, $a, $b{under(t, None, 'rnu')}"
-            yield define(syntax, shift(a, b), b=form, when=ult(b - 1, t.bits - 1))
+            yield define(syntax, shift(a, b), b=form, when=ult(b, t.bits))
     yield define(f"vadd.vv $d, $a, $a{under(t)}", a << 1)
 
 

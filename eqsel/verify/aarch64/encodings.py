@@ -187,7 +187,7 @@ def _vectors(arrangement: str) -> Iterator[Encoding]:
     left, right = f"<0..{bits - 1}>", f"<1..{bits}>"
     yield from encodings("abs neg sqabs sqneg usqadd suqadd", f"{v},{v}")
     yield from encodings(
-        "add sub addp {s,u}q{add,sub,shl} {s,u}{,r}shl cm{eq,ge,gt,hi,hs,tst} {zip,uzp,trn}{1,2}",
+        "add sub addp {s,u}q{add,sub,shl,rshl} {s,u}{,r}shl cm{eq,ge,gt,hi,hs,tst} {zip,uzp,trn}{1,2}",
         f"{v},{v},{v}",
     )
     yield from encodings("cm{eq,ge,gt,le,lt}", f"{v},{v},0")
@@ -207,7 +207,8 @@ def _vectors(arrangement: str) -> Iterator[Encoding]:
         define = partial(encodings, feature="fp16" if size == "h" else "")
         yield from define(f"fabs fneg fsqrt {_ROUNDINGS} {{s,u}}cvtf fcvt{{a,m,n,p,z}}{{s,u}}", f"{v},{v}")
         yield from define(
-            "f{add,addp,sub,mul,div,abd,mla,mls} f{max,min}{,nm}{,p} fcm{eq,ge,gt} fac{ge,gt}", f"{v},{v},{v}"
+            "f{add,addp,sub,mul,mulx,div,abd,mla,mls,recps,rsqrts} f{max,min}{,nm}{,p} fcm{eq,ge,gt} fac{ge,gt}",
+            f"{v},{v},{v}",
         )
         yield from define("fcm{eq,ge,gt,le,lt}", f"{v},{v},0.0")
         yield from define("fmul fmla fmls", f"{v},{v},{_multiplier(size)}")
@@ -246,7 +247,10 @@ def _narrow_vectors(arrangement: str) -> Iterator[Encoding]:
     yield from encodings(f"{{xtn,sqxtn,uqxtn,sqxtun}}{half}", f"{v},{wide}")
     yield from encodings(f"{{,r}}{{add,sub}}hn{half}", f"{v},{wide},{wide}")
     yield from encodings(f"{{,sq,uq}}{{,r}}shrn{half} sq{{,r}}shrun{half}", f"{v},{wide},<1..{bits}>")
-    if size != "b":
+    if size == "b":
+        yield from encodings(f"pmull{half}", f"{wide},{v},{v}")
+    else:
+        yield from encodings(f"sqdm{{ul,la,ls}}l{half}", f"{wide},{v},({v}|{_multiplier(size)})")
         yield from encodings(f"{{s,u}}{{mul,mla,mls}}l{half}", f"{wide},{v},{_multiplier(size)}")
         yield from encodings(f"fcvtl{half}", f"{wide},{v}")
         yield from encodings(f"fcvtn{half}", f"{v},{wide}")

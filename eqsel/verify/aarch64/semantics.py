@@ -6,7 +6,6 @@ from functools import cache
 
 from eqsel import terms as T
 from eqsel.targets.aarch64.byte_maps import permutations
-from eqsel.targets.aarch64.operations import sshl, ushl
 from eqsel.targets.aarch64.registers import SUFFIXES
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, select, sext, slt, zext
 from eqsel.terms.integers import resize
@@ -200,12 +199,6 @@ def _bit_select(m: Reader, name: str, to: str, first: str, second: str) -> None:
     return m.put(to, on & yes | ~on & no)
 
 
-def _rounding_shift(m: Reader, sign: str, to: str, source: str, amount: str) -> None:
-    x, shift = _value(m, source), ushl if sign == "u" else sshl
-    distance = resize(resize(_value(m, amount), i8), x.type, sext)
-    m.put(to, shift(x, distance) + select(slt(distance, 0), shift(x, distance + 1) & 1, 0))
-
-
 def _shifted_in(m: Reader, way: str, to: str, source: str, amount: str) -> None:
     shift, old = T.shl if way == "l" else lshr, _value(m, to)
     m.put(to, shift(_value(m, source), int(amount)) | old & ~shift(T.const(-1, old.type), int(amount)))
@@ -318,7 +311,6 @@ _ON_VECTORS: dict[str, Action] = {
     r"(ld|st)([1-4])(r?) \{(v[^}]*)\}(?:\[(\d+)\])?,(.*)": _structures,
     r"s([lr])i (v[\w.]+),@,(\d+)": _shifted_in,
     r"(shl|[su]r?sh[rl]|[su]q(?:add|sub)|add|sub|neg|abs|cm\w\w|[su]sra) (d\d+),(.*)": _on_one_lane,
-    r"([su])rshl @,@,@": _rounding_shift,
     r"([su])hsub (v[\w.]+),@,@": lambda m, sign, to, a, b: m.put(
         to, T.trunc(_widened(m, sign, a) - _widened(m, sign, b) >> 1, _type(to))
     ),

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 from eqsel import terms as T
 from eqsel.targets.x86.decoders import DECODERS, Decoder
 from eqsel.targets.x86.operations import ternary_logic
 from eqsel.targets.x86.registers import VECTOR
+from eqsel.targets.x86.specials import SPECIALS
 from eqsel.targets.x86.vectors import LOGIC
-from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, select, slt, trunc, zext
+from eqsel.terms import Term, Type, eq, i1, i8, i32, i64, lshr
+from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 
 from ..assembler import UnknownLineError
@@ -40,6 +42,9 @@ _ON_FLOATS = (
 )
 _SWAPPED = {"gt": "lt", "ge": "le", "ngt": "nlt", "nge": "nle"}
 _ON_INTEGERS = ("eq", "lt", "le", "", "neq", "nlt", "nle", "")
+_PLAIN_SPECIALS = [
+    name for name, row in SPECIALS.items() if i1 not in row.elements and not re.match(r"vperm|.*\.", name)
+]
 _LIKE = {
     r"v(?:broadcast)ss": "vpbroadcastd",
     r"v(?:broadcast)sd": "vpbroadcastq",
@@ -101,34 +106,17 @@ def _repeated(m: Reader, bits: int, lane: int, to: str, source: str) -> None:
     m.put(to, T.concat(*[part] * (size_of(to) // bits)))
 
 
-def _affine(m: Reader, to: str, source: str, matrices: str, offset: str) -> Term:
-    x, rows = _vector(m, source, i8), _vector(m, matrices, i8)
-    picked = (T.shuffle(rows, mask=[at & ~7 | 7 - bit for at in range(x.type.lanes)]) for bit in range(8))
-    parities = [reduce(T.xor, [trunc(lshr(row & x, at), i1) for at in range(8)]) for row in picked]
-    return reduce(T.or_, [zext(each, i8) << bit for bit, each in enumerate(parities)]) ^ int(offset) % 256
+def _special(m: Reader, name: str, to: str, rest: str) -> None:
+    special, names = SPECIALS[name], rest.split(",")
+    immediates = [int(names.pop()) % 256] if "{}" in special.syntax else []
+    sources = [to, *names] if special.tied else names
+    operands = [_vector(m, source, element) for source, element in zip(sources, special.elements, strict=True)]
+    m.put(to, special.define(*operands, *immediates))
 
 
-def _field_product(m: Reader, to: str, first: str, second: str) -> Term:
-    """In GF(2^8), by the polynomial that AES uses."""
-    a, b, result = _vector(m, first, i8), _vector(m, second, i8), T.const(0, _vector(m, to, i8).type)
-    for bit in range(8):
-        result, a = result ^ select(trunc(lshr(b, bit), i1), a, 0), a << 1 ^ select(slt(a, 0), T.const(0x1B, a.type), 0)
-    return result
-
-
-def _multishift(m: Reader, to: str, control: str, source: str) -> Term:
-    amounts = _vector(m, control, i8)
-    words = T.shuffle(_vector(m, source), mask=[at // 8 for at in range(amounts.type.lanes)])
-    return trunc(T.fshr(words, words, zext(amounts, i64)), i8)
-
-
-def _least_word(m: Reader, to: str, source: str) -> None:
-    words = _vector(m, source, i16)
-    least = T.reduce(words, by=T.umin)
-    place = reduce(
-        lambda later, at: select(eq(T.extract_element(words, at), least), at, later), range(6, -1, -1), T.const(7, i16)
-    )
-    m.put(to, T.concat(least, place), _CLEARED)
+def _check_sum(m: Reader, to: str, source: str) -> None:
+    data = word_in(m, source)
+    m.put(to, resize(SPECIALS[f"crc32.{data.type.bits}"].define(m.get(to, i32), data), word_in(m, to).type))
 
 
 def _converted(m: Reader, unsigned: str, kind: str, to: str, rest: str, source: str) -> None:
@@ -217,10 +205,8 @@ _ON_VECTORS: dict[str, Action] = {
     r"vbroadcast[if](32|64)x([248]) @,@": lambda m, lane, count, *names: _repeated(
         m, int(lane) * int(count), int(lane), *names
     ),
-    r"vgf2p8affineqb @,@,@,@": _affine,
-    r"vgf2p8mulb @,@,@": _field_product,
-    r"vpmultishiftqb @,@,@": _multishift,
-    r"vphminposuw @,@": _least_word,
+    rf"({'|'.join(_PLAIN_SPECIALS)}) @,(.*)": _special,
+    r"crc32 @,@": _check_sum,
     r"vcvt(u?)si2s([sd]) @,@,@": _converted,
     r"vcmp([ps][sd]) (.*),(\d+)": lambda _, kind, rest, test: f"vcmp{_ON_FLOATS[int(test) % 16] or '?'}{kind} {rest}",
     r"vcmp(n?g[te])([ps][sd]) @,@,@": _float_comparison,
