@@ -33,6 +33,7 @@ from eqsel.terms.vector import SHUFFLE, UNDEF_LANE
 from .collecting import collector_paused
 
 Effort = Literal["quick", "normal", "thorough"]
+UNPROVED_FORMS = ("vectorise", "summarise")
 _MOST_TERMS_READ_TWICE = 60
 _MOST_TERMS_SYNTHESISED = 32
 

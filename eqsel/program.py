@@ -40,7 +40,7 @@ from eqsel.terms.term import substitute, walk
 
 from .catalogue import admitted, default_rules
 from .collecting import collector_paused
-from .pipeline import Effort, Request, Result, best_run, run
+from .pipeline import UNPROVED_FORMS, Effort, Request, Result, best_run, run
 from .verify.selection import verify
 
 if TYPE_CHECKING:
@@ -174,6 +174,14 @@ class Program:
 
         return program_html(self.target, self.instructions, self.cost, self._results)
 
+    def _for_the_input(self) -> Code:
+        """The code as it answers the user's function. A proof must cover the step to a form that is itself unproved."""
+        changes = self._request.changes
+        if not changes or changes[0].name not in UNPROVED_FORMS:
+            return self._code
+        given = replace(self.function, results=changes[0].before)
+        return replace(self._code, interface=self.target.convention.interface(given))
+
     def verify(self, *, seconds: float = 10, text: bool = False) -> Verdict:
         """Tries to prove that the allocated instructions compute the source, given what each instruction means.
 
@@ -185,11 +193,12 @@ class Program:
         unordered = {each.attrs[0].name for each in walk(self._source) if each.attrs[:1] == (fadd_in_any_order,)}
         if inexact := sorted({each.name for each in estimated if each in INEXACT} | unordered):
             return Verdict("approximate", f"{', '.join(inexact)} need only come close, so there is nothing to prove")
+        code = self._for_the_input()
         if not text:
-            return verify(self._source, self._code, seconds)
+            return verify(self._source, code, seconds)
         from .verify.printed import verify_with_text  # only here, as the readers of assembly are slow to load
 
-        return verify_with_text(self._source, self._code, self.assembly(), seconds)
+        return verify_with_text(self._source, code, self.assembly(), seconds)
 
     def __repr__(self) -> str:
         lines = (f"  {line}  (invariant)" if line.is_invariant else f"  {line}" for line in self.instructions)

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -126,3 +127,11 @@ def test_an_open_value_that_is_used_twice_keeps_one_value():
     converted = fptosi(maxnum(x, 0.0), i32)
     results = (trunc(smin(converted, 255), i8), converted)
     assert not forms(results, "x86-64-v3")
+
+
+def test_verify_refutes_the_code_for_a_wrong_summary(monkeypatch):
+    x, y = var("x", vec(8, i32)), var("y", vec(8, i32))
+    monkeypatch.setattr("eqsel.pipeline.summarised", lambda function, *_: [replace(function, results=(x + y,))])
+    program = optimize(x * y + x, "x86-64-v3")
+    assert len(program.instructions) == 1
+    assert program.verify().status == "refuted"
