@@ -18,7 +18,7 @@ from ..intrinsics import ESTIMATE, Intrinsics, Reading
 from ..polynomials import CASTAGNOLI, ETHERNET, carryless_high_product, carryless_product, crc32
 from . import floats, vectors
 from .memory import fields_of, structures_of
-from .operations import pairwise_sum, sshl, ushl
+from .operations import long_lookup, pairwise_sum, sshl, ushl
 from .reductions import ON_FLOATS, ON_INTEGERS, every_other
 from .specials import DEFINITIONS, accumulated_fraction, neon_instruction, shifted, shifted_to_unsigned
 from .widening import SIGNS, narrowings
@@ -128,7 +128,7 @@ def _look_up(call: Call, name: str) -> Term:
         return neon_instruction(terms[0], indices, *terms[1:], name=name)
     if indices.op is CONST:
         return T.shuffle(*terms, mask=indices)
-    return T.permute(terms[0], indices) if len(terms) == 1 else neon_instruction(indices, *terms, name=name)
+    return T.permute(terms[0], indices) if len(terms) == 1 else long_lookup(*terms, indices)
 
 
 def _to_integer(call: Call, mode: str, sign: str) -> Term:

@@ -11,9 +11,8 @@ from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.meaning import lanes_from
 from eqsel.terms.numbers import folded
 
-from .operations import by_low_byte, fmaxnm, fminnm
+from .operations import by_low_byte, fmaxnm, fminnm, long_lookup
 from .registers import LONGEST, container
-from .specials import neon_instruction
 
 _NATIVE = (f16, f32, f64)
 
@@ -152,11 +151,11 @@ def _long_tables(draw: Draws) -> Term:
 
 @computed(PERMUTE, samples=_long_tables)
 def look_up_in_several_registers(term: Term, _: View) -> Iterator[Term]:
-    """`permute(v, i) = tbl(each register of v, i)`, for a table of two to four registers."""
+    """`permute(v, i) = long_lookup(each register of v, i)`, for a table of two to four registers."""
     table, indices = term.args
     if table.type in map(i8.with_lanes, (32, 48, 64)) and indices.type in map(i8.with_lanes, (8, 16)):
         parts = [take(table, range(start, start + 16)) for start in range(0, table.type.lanes, 16)]
-        yield neon_instruction(indices, *parts, name="tbl")
+        yield long_lookup(*parts, indices)
 
 
 # SVE

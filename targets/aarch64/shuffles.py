@@ -170,7 +170,7 @@ def lanes(t: Type) -> Iterator[Instruction]:
         for indices in (operands(i8.with_lanes(count), "b")[0] for count in (8, 16)):
             yield plain("tbl $d, {$a}, $b", T.permute(a, indices))
     if t.element is i8 and t.lanes in (8, 16):
-        for tables in (operands(_REGISTER, names) for names in ("ab", "abce")):
+        for tables in (operands(_REGISTER, names) for names in ("ab", "abc", "abce")):
             pinned = {table.name: str(number) for number, table in enumerate(tables)}
             syntax = f"tbl $d, {{{', '.join(f'${name}' for name in pinned)}}}, $i"
             yield plain(syntax, long_lookup(*tables, var("i", t)), pinned=pinned, rows=ROWS)

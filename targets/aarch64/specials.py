@@ -25,7 +25,7 @@ from ..instruction import Instruction, operands
 from ..operands import BELOW_WIDTH
 from ..polynomials import carryless_product
 from .conditions import FLOATS
-from .operations import sshl, ushl
+from .operations import LONG_LOOKUP, sshl, ushl
 from .registers import ROWS, VEC, is_neon, plain
 from .vectors import by_element, high_half_of, lanes_view
 
@@ -139,7 +139,6 @@ DEFINITIONS: dict[str, Callable[..., Term]] = {
     **{name: special.define for name, special in _ON_ALIKE.items()},
     "sqdmull": _doubled_long_product,
     "pmull": lambda a, b: carryless_product(doubled(a, zext), doubled(b, zext)),
-    "tbl": _looked_up,
     "tbx": _looked_up_or_kept,
 }
 
@@ -164,6 +163,7 @@ def _expansion(term: Term, style: Style, view: View) -> Term:
 
 EXPANSIONS: dict[Op, Expansion] = {
     NEON_INSTRUCTION: _expansion,
+    LONG_LOOKUP: lambda term, *_: _looked_up(term.args[-1], *term.args[:-1]),
     **dict.fromkeys((ushl, sshl), lambda term, _, view: shifted(term.op.name, term.args[0], term.args[1], view)),
 }
 
@@ -207,7 +207,5 @@ def lookups(t: Type) -> Iterator[Instruction]:
         tables = operands(i8.with_lanes(16), "abce"[:count])
         sources = f"{{{', '.join(f'${table.name}' for table in tables)}}}, $i"
         pinned = {table.name: str(at) for at, table in enumerate(tables)} if count > 1 else {}
-        define = partial(plain, pinned=pinned, rows=ROWS if pinned else range(0))
-        yield define(f"tbx $d, {sources}", neon_instruction(old, indices, *tables, name="tbx"), tied="o")
-        if count > 1:
-            yield define(f"tbl $d, {sources}", neon_instruction(indices, *tables, name="tbl"))
+        meaning = neon_instruction(old, indices, *tables, name="tbx")
+        yield plain(f"tbx $d, {sources}", meaning, tied="o", pinned=pinned, rows=ROWS if pinned else range(0))
