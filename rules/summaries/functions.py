@@ -68,8 +68,11 @@ def summarised(
     tidied = fold(function.results, _tidied)
     hidden = {term: part_of(_HIDDEN, at, term.type) for at, term in enumerate(_shared_open_values(tidied))}
     search, before = Search(planner, dots, register, _MECHANISMS), substitute(tidied, hidden)
-    joined = with_siblings_joined(before, search)
-    after = search.improved(joined)
+    try:
+        joined = with_siblings_joined(before, search)
+        after = search.improved(joined)
+    except UnsupportedError:  # An offer needs something that this machine lacks.
+        return
     if after == before:
         return
     if joined is before and search.cost(*after) >= min(search.cost(*before), _ESTIMATE_ERROR * price):
