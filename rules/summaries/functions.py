@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from eqsel.terms import Function, Term, UnsupportedError, fmuladd, i1, reinterpret, shift_amount, var
+from eqsel.terms import Function, Term, UnsupportedError, fmuladd, i1, mem, reinterpret, shift_amount, var
 from eqsel.terms.meaning import OPEN
 from eqsel.terms.term import CONST, UNDEF, fold, part_of, substitute, walk
 
@@ -18,6 +18,7 @@ from .search import Search, moved_from
 
 _MOST_TERMS, _MOST_RUNNERS_UP = 400, 2
 _ESTIMATE_ERROR = 2  # The rules have yet to simplify the new form, so its estimate is too high by up to this factor.
+_WIDTHS = (1, 8, 16, 32, 64)  # Costs cannot be estimated for others until a later pass has widened or split them.
 _HIDDEN = var("open value", i1)
 _MECHANISMS = (
     bits.REBUILT,
@@ -64,6 +65,8 @@ def summarised(
     """Yields a few other forms for registers of so many bits, if they may beat code of this price."""
     terms = walk(function.results)
     if len(terms) > _MOST_TERMS or not any(term.type.lanes for term in terms):
+        return
+    if any(term.type is not mem and term.type.bits not in _WIDTHS for term in terms):
         return
     tidied = fold(function.results, _tidied)
     hidden = {term: part_of(_HIDDEN, at, term.type) for at, term in enumerate(_shared_open_values(tidied))}

@@ -17,6 +17,7 @@ from eqsel.terms import (
     i32,
     i64,
     ieee,
+    integer,
     load,
     maxnum,
     memory,
@@ -135,3 +136,8 @@ def test_verify_refutes_the_code_for_a_wrong_summary(monkeypatch):
     program = optimize(x * y + x, "x86-64-v3")
     assert len(program.instructions) == 1
     assert program.verify().status == "refuted"
+
+
+def test_lanes_of_an_odd_width_still_compile():
+    even, odd = families.channels(zext(families.vector("x", i8, 64), integer(24)), 2)
+    assert optimize(trunc(families.woven([even * 3, odd * 5]), i16), "aarch64").instructions
