@@ -121,4 +121,4 @@ def equal(left: Term, right: Operand, *, when: Term | None = None) -> Equation:
         raise RuleError(f"the left side of a rule is an operation, not {left!r}")
     if when is not None:
         when = as_term("when=", when, when.type.with_bits(1) if isinstance(when, Term) else i1)
-    return Equation(left, as_term(left.op, right, left.type), when)
+    return Equation(left, as_term("the right side of `equal`", right, left.type), when)

@@ -31,8 +31,8 @@ def _index(op: Op, index: Operand) -> Term:
 
 def splat(x: Operand, type_: Type) -> Term:
     """A vector with `x` in every lane."""
-    if not type_.lanes:
-        raise TermTypeError(f"splat makes a vector, not {type_}")
+    if not isinstance(type_, Type) or not type_.lanes:
+        raise TermTypeError(f"splat makes a vector, not {type_}: give its type, such as vec(4, i32)")
     return node(SPLAT, type_, (as_term(SPLAT, x, type_.element),))
 
 
@@ -256,7 +256,7 @@ BITCAST = StructuralOp("bitcast", _regroup, takes_type=True)  # between integer 
 def bitcast(x: Term, type_: Type) -> Term:
     """The same bits as another type. Lane 0 holds the lowest."""
     if mem in (x.type, type_) or (x.type.size, x.type.scalable) != (type_.size, type_.scalable):
-        raise TermTypeError(f"bitcast does not convert {x.type} to {type_}")
+        raise TermTypeError(f"bitcast does not convert {x.type} to {type_}: it takes a whole type of the same size")
     if x.type is type_:
         return x
     bits, regrouped = bits_of(x), type_.with_bits(type_.bits)
