@@ -19,7 +19,7 @@ from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp, Lanes
 from eqsel.terms.operations import HOMES
 from eqsel.terms.term import CONST, Op, fold, from_bits, node, substitute, undef, walk
-from eqsel.terms.vector import BITCAST
+from eqsel.terms.vector import BITCAST, INSERT_ELEMENT
 
 from .target import Target
 
@@ -138,6 +138,8 @@ def expanded(roots: Sequence[Term], target: Target, style: Style, view: View) ->
         term = folded(original.op, original.type, tuple(args), original.attrs)
         if term.op is BITCAST and term.args != original.args:
             return as_type(term.args[0], term.type)
+        if term.op is INSERT_ELEMENT and moves_lanes(term):  # Legalisation expects a shuffle, as entry leaves it.
+            return assemble(lanes_of(term), term.type)
         if term.op is add and term.args != original.args and (joined := _sum_of_field_sums(term, view)) is not None:
             return joined
         expansion = _expansion(term.op)

@@ -60,6 +60,11 @@ def test_an_intrinsic_is_one_instruction_where_the_target_has_it(call, target, m
     assert program.verify(text=True)
 
 
+def test_an_expansion_that_inserts_a_lane_is_legalised():
+    program = optimize(read("x86.sse41.phminposuw", "v8i16", "v8i16"), "riscv64", effort="quick")
+    assert program.evaluate(a0=[9, 8, 3, 7, 3, 6, 5, 4]) == (3, 2, 0, 0, 0, 0, 0, 0)
+
+
 @pytest.mark.parametrize("size", [0, 1, 3, 7, 13, 16, 23, 100])
 def test_memory_is_moved_and_filled(size):
     before = bytes(range(128))
