@@ -49,7 +49,7 @@ _ON_BITS: dict[Op, ArrayFunction] = {
     p.eq: lambda t, a, b: a == b,
     p.ult: lambda t, a, b: a < b,
     p.slt: lambda t, a, b: signed(a, t) < signed(b, t),
-    p.select: lambda t, *operands: np.asarray(np.where(*operands)),
+    p.select: lambda t, on, a, b: np.asarray(np.where(on, a, b)),
     p.zext: lambda t, a: a,
     p.sext: lambda t, a: signed(a, t),
     p.trunc: lambda t, a: a,
