@@ -1,5 +1,7 @@
 """A reduction whose operation may be regrouped, by shorter ones."""
 
+from collections.abc import Iterator
+
 from ..analysis.lanes import contiguous, take
 from ..prelude import *
 
@@ -19,3 +21,23 @@ def reduce_in_halves(by: LaneOp, v: Vector) -> Equation:
     if low.type is high.type:
         return equal(reduce(v, by=by), reduce(by(low, high), by=by))
     return equal(reduce(v, by=by), by(reduce(low, by=by), reduce(high, by=by)))
+
+
+def _scalable_products(draw: Draws) -> Term:
+    return reduce(var("a", i64.with_lanes(draw.one_of((1, 2)), True)), by=mul)
+
+
+def product_in_rounds(name: str, longest: int) -> Computed:
+    """Makes the lowering for a machine whose vscale is at most `longest`, as that decides the number of rounds."""
+
+    @computed(REDUCE, samples=_scalable_products, name=name)
+    def multiply(term: Term, _: View) -> Iterator[Term]:
+        """`reduce(v, by=mul) = lane 0, after rounds that multiply the even lanes by the odd ones`."""
+        vector, t = term.args[0], term.args[0].type
+        if term.attrs[0] is mul and len(term.args) == 1 and t.scalable and t.bits > 1:
+            for _round in range((t.count_at(longest) - 1).bit_length()):
+                padded = concat(vector, const(1, t))
+                vector = deinterleave(padded, odd=0) * deinterleave(padded, odd=1)
+            yield extract_element(vector, 0)
+
+    return multiply

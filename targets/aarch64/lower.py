@@ -6,6 +6,7 @@ from eqsel.rules import lower, samples
 from eqsel.rules.analysis.lanes import bitcast_lanes, mask_bits, scalars_of, take
 from eqsel.rules.lower.division import by_floats
 from eqsel.rules.lower.gathers import TO_INSTRUCTIONS, unfold_access
+from eqsel.rules.lower.reductions import product_in_rounds
 from eqsel.rules.prelude import *
 from eqsel.terms.converting import INDEXED_GATHER, INDEXED_SCATTER
 from eqsel.terms.meaning import lanes_from
@@ -161,22 +162,7 @@ def look_up_in_several_registers(term: Term, _: View) -> Iterator[Term]:
 # SVE
 
 
-def _scalable_products(draw: Draws) -> Term:
-    return reduce(var("a", i64.with_lanes(draw.one_of((1, 2)), True)), by=mul)
-
-
-@computed(REDUCE, samples=_scalable_products)
-def multiply_lanes_in_rounds(term: Term, _: View) -> Iterator[Term]:
-    """`reduce(v, by=mul) = lane 0, after rounds that multiply the even lanes by the odd ones`.
-
-    It holds only up to the longest vector that SVE allows, as that decides the number of rounds.
-    """
-    vector, t = term.args[0], term.args[0].type
-    if term.attrs[0] is mul and len(term.args) == 1 and t.scalable and t.bits > 1:
-        for _round in range((t.count_at(LONGEST) - 1).bit_length()):
-            padded = concat(vector, const(1, t))
-            vector = deinterleave(padded, odd=0) * deinterleave(padded, odd=1)
-        yield extract_element(vector, 0)
+multiply_lanes_in_rounds = product_in_rounds("multiply_lanes_in_rounds", LONGEST)
 
 
 def _permutes(draw: Draws) -> Term:

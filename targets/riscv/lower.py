@@ -7,6 +7,7 @@ from eqsel.rules import lower, samples
 from eqsel.rules.analysis.lanes import Lane, assemble, lanes_of, take
 from eqsel.rules.analysis.scalable import length
 from eqsel.rules.lower.gathers import TO_INSTRUCTIONS
+from eqsel.rules.lower.reductions import product_in_rounds
 from eqsel.rules.lower.saturate import uadd_sat_by_umin
 from eqsel.rules.lower.shuffles import extract_at_a_clamped_index
 from eqsel.rules.prelude import *
@@ -243,6 +244,7 @@ def prefix_by_short_comparison(term: Term, _: View) -> Iterator[Term]:
 
 
 LOWERINGS = RuleSet.of(
+    product_in_rounds("multiply_lanes_in_rounds_at_any_length", MAX_VSCALE),
     *(scalar_among_zeros_is_a_masked_splat, permute_by_as_many_indices_as_lanes, shift_of_lanes_by_any_amount),
     *(conversion_by_fcvt, extreme_with_nan_first, conversion_by_vfcvt, uadd_sat_by_umin, weave_two_at_a_time),
     *(high_product_in_one_register, saturation_to_unsigned_from_zero_up, shuffle_by_merging, slide_scalars_in),

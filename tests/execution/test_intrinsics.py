@@ -10,7 +10,22 @@ from random import Random
 import pytest
 from pyrsistent import pmap
 
-from eqsel import EvaluationError, UnsupportedError, f16, mem, memory, optimize, read_llvm
+from eqsel import (
+    EvaluationError,
+    UnsupportedError,
+    f16,
+    i8,
+    i32,
+    i64,
+    mem,
+    memory,
+    mul,
+    optimize,
+    read_llvm,
+    reduce,
+    var,
+    vec,
+)
 from eqsel.rules.matching import PlainView
 from eqsel.targets import find_target
 from eqsel.targets.expansion import Style, expanded
@@ -95,3 +110,8 @@ def test_a_meaning_is_what_the_instruction_does(isa, shard, tmp_path):
 def test_code_for_an_intrinsic_runs_on_any_processor(isa, target):
     short = [function for _, text, function in readable(isa) if "<64 x" not in text and "pcmp" not in text]
     assert_right([optimize(function, target, effort="quick") for function in Random(target).sample(short, 6)], 4)
+
+
+def test_a_scalable_product_needs_no_loop_on_riscv():
+    vectors = [var("v", vec(lanes, element, scalable=True)) for lanes, element in ((2, i32), (1, i64), (8, i8))]
+    assert_right([optimize(reduce(vector | 1, by=mul), "riscv64") for vector in vectors], 4)
