@@ -125,6 +125,7 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[Candidat
         for rewrite in (*filter(None, legaliser.lowered.values()), *legaliser.alternatives):
             graph.equate(rewrite)
     rule_sets, budget = (request.target.helpful(request.rules), request.target.late), EFFORTS[request.effort].refining
+    budget = replace(budget, iterations=budget.iterations + request.target.extra_iterations)
     return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
 
 

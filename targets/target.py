@@ -57,6 +57,7 @@ class Target(Shared):
     leaves_off_lanes_open: bool = False
     needs_alignment: bool = False
     block_bits: int = 0
+    extra_iterations: int = 0  # Its late rules need this many more, as they build on one another.
     fuses_casts: bool = False
     unrolls_vectors: bool = False
     pairs_accesses: bool = False

@@ -132,6 +132,7 @@ def profile(name: str) -> Target:
         (*FAMILIES, *(family for each in switched_on for family in extensions.FAMILIES[each])),
         LP64D(held, switched_on),
         P670,
+        extra_iterations=1,
         lowerings=lower.LOWERINGS,
         early=combine.EARLY,
         late=combine.LATE,
