@@ -55,7 +55,7 @@ def srem_by_power_of_two_is_by_masking(x: Int, c: Const) -> Equation:
 
 
 @rule(for_each=DIVISIONS, name="{op}_by_either_constant", types=WORDS)
-def division_by_either_constant(op: LaneOp, x: Varying, c: Const, d: Const, on: Bool) -> Equation:
+def division_by_either_constant(op: LaneOp, x: Int, c: Const, d: Const, on: Bool) -> Equation:
     cannot_trap = ult(1, c + 1) & ult(1, d + 1)
     return equal(op(x, select(on, c, d)), select(on, op(x, c), op(x, d)), when=cannot_trap)
 

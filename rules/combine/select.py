@@ -183,7 +183,6 @@ _FIRST, _SECOND = "{op}_into_constant_arms", "constant_{op}_into_constant_arms"
 CONSTANT_ARMS = RuleSet.of(
     rule(for_each=[add, mul, *LOGIC, shl, eq, ne, *DIVISIONS], name=_FIRST)(into_constant_arms),
     rule(for_each=[fadd, fsub, fmul, fdiv], name=_FIRST, types=FLOATS)(into_constant_arms),
-    rule(for_each=DIVISIONS, name=_SECOND)(into_second_constant_arms),
     rule(for_each=[fsub, fdiv], name=_SECOND, types=FLOATS)(into_second_constant_arms),
 )
 
