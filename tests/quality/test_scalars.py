@@ -92,7 +92,9 @@ def test_only_the_field_that_is_used_is_loaded(target):
     whole, narrow = t.load(memory, p, i64, align=8), t.load(memory, t.ptradd(p, 5), i8)
     fields = t.trunc(lshr(whole, 40), i8), whole >> 48, whole & 0xFFFF, t.trunc(whole >> 56, i16), whole + (whole >> 32)
     programs = [optimize(each, target) for each in fields]
-    assert mnemonics(programs[0]) == mnemonics(optimize(narrow, target))
+    plain = mnemonics(optimize(narrow, target))
+    # A flat access may hold an offset only if its base is known to be in the same object, as the wide load's is.
+    assert mnemonics(programs[0]) == (plain[-1:] if target == "gfx1100" else plain)
     assert_right(programs)
 
 
