@@ -17,7 +17,7 @@ from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.explanation import ProofForest, Step
 from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.egraph.saturation import Budget, Saturation, Stop
-from eqsel.rules.refinement import refined
+from eqsel.rules.refinement import refining
 from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.synthesis.functions import synthesised
 from eqsel.terms import EqselError, Function, Term, TermTypeError, Type
@@ -212,7 +212,8 @@ def simplify(term: Sequence[Term], *, rules: object = None) -> tuple[Term, ...]:
 def simplify(term: Term | Sequence[Term] | Function, *, rules: object = None) -> Term | tuple[Term, ...] | Function:
     """The smallest equal term that the rules reach, for no particular target. By default synthesis helps them."""
     chosen = default_rules() if rules is None else RuleSet.of(rules)
-    given = refined(_terms(term), admitted(chosen))
+    changes = refining(_terms(term), admitted(chosen))
+    given = changes[-1].after if changes else _terms(term)
     if rules is None:
         given = synthesised(given)
     found = saturate(given, rules=chosen, nodes=_NODES + 6 * len(walk(given))).extract(given)

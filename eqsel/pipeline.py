@@ -270,9 +270,8 @@ def best_run(request: Request) -> tuple[Request, Result]:
         for name, function in _other_forms(request, first):
             if name in hopeless:  # The forms of one kind come with the most promising first.
                 continue
-            other = replace(
-                request, function=function, changes=(Change(name, request.function.results, function.results),)
-            )
+            change = Change(name, request.function.results, function.results)
+            other = replace(request, function=function, changes=(*request.changes, change))
             with suppress(UnsupportedError):
                 runs.append((other, run(other)))
                 if runs[-1][1].code.cost.cycles > first.cost.cycles:

@@ -13,7 +13,7 @@ from pyrsistent import pmap
 from eqsel.extract.code import Code, Cost, Line, Objective
 from eqsel.extract.execution import execute
 from eqsel.rules.proof import Verdict
-from eqsel.rules.refinement import refined
+from eqsel.rules.refinement import refining
 from eqsel.rules.ruleset import RuleSet
 from eqsel.targets import Target, find_target
 from eqsel.terms import (
@@ -177,9 +177,9 @@ class Program:
     def _for_the_input(self) -> Code:
         """The code as it answers the user's function. A proof must cover the step to a form that is itself unproved."""
         changes = self._request.changes
-        if not changes or changes[0].name not in UNPROVED_FORMS:
+        if not changes or changes[-1].name not in UNPROVED_FORMS:
             return self._code
-        given = replace(self.function, results=changes[0].before)
+        given = replace(self.function, results=changes[-1].before)
         return replace(self._code, interface=self.target.convention.interface(given))
 
     def verify(self, *, seconds: float = 10, text: bool = False) -> Verdict:
@@ -257,9 +257,9 @@ def optimize(
     if unchanging and not loop:
         raise EqselError("a parameter can be invariant only with loop=True")
     allowed = admitted(default_rules() if rules is None else rules if isinstance(rules, RuleSet) else RuleSet.of(rules))
-    if allowed.refinements:
-        function = replace(function, results=refined(function.results, allowed), stand_ins=())
-    request = Request(function, find_target(target), objective, effort, allowed, unchanging if loop else None)
+    if changes := refining(function.results, allowed):
+        function = replace(function, results=changes[-1].after, stand_ins=())
+    request = Request(function, find_target(target), objective, effort, allowed, unchanging if loop else None, changes)
     if _flushes(function, request.target):  # The rules are proved with denormals kept.
         request = replace(request, rules=RuleSet.of())
     request, result = _run_without_traps(request)

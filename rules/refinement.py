@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from eqsel.terms.term import Op, Term, fold
 
 from .language import Rule
+from .legalise.prepare import Change
 from .matching import PlainView, View
 from .ruleset import AnyRule, RuleSet
 
@@ -31,14 +32,21 @@ class Refinement(AnyRule):
         return self.rule.rewrite(term, view)
 
 
-def refined(roots: Sequence[Term], rules: RuleSet) -> tuple[Term, ...]:
-    """The terms with the set's refinements applied."""
-    view, current = PlainView(), tuple(roots)
+def _applied(rule: AnyRule, roots: Sequence[Term]) -> tuple[Term, ...]:
+    view = PlainView()
 
     def step(term: Term, args: list[Term]) -> Term:
         term = term.with_args(args)
-        return next((result for rule in rules.refinements for result in rule.rewrite(term, view)), term)
+        return next(iter(rule.rewrite(term, view)), term)
 
-    for _ in range(_MOST_ROUNDS if rules.refinements else 0):
-        current = fold(current, step)
-    return current
+    return fold(roots, step)
+
+
+def refining(roots: Sequence[Term], rules: RuleSet) -> tuple[Change, ...]:
+    """What each of the set's refinements makes of the terms, in turn. Those that change nothing are left out."""
+    current, changes = tuple(roots), list[Change]()
+    for rule in rules.refinements * _MOST_ROUNDS:
+        if (after := _applied(rule, current)) != current:
+            changes.append(Change(rule.name, current, after))
+            current = after
+    return tuple(changes)

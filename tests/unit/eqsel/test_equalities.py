@@ -115,6 +115,7 @@ def test_rule_that_may_change_a_nan_is_applied_one_way():
     check(times_one)
     assert "from left to right only" in prove(times_one).reason
     assert not optimize(f * 1.0, "aarch64", rules=RULES + times_one).instructions
+    assert "times_one" in optimize(f * 1.0 + f, "aarch64", rules=RULES + times_one).explain()
     assert simplify(f * 1.0, rules=RULES + times_one) is f
     assert not saturate(f * 1.0, rules=RULES + times_one).equal(f * 1.0, f)
 
