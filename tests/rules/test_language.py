@@ -90,7 +90,7 @@ def test_family_is_a_set_of_named_rules():
 def test_own_shuffle_rule_reaches_the_code():
     v, w, mask = var("v", vec(4, i32)), var("w", vec(4, i32)), [2, 0, 3, 1]
     term = umin(shuffle(v, mask=mask), shuffle(w, mask=mask))
-    before, after = (optimize(term, "x86-64-v3", rules=rules) for rules in (RULES, RULES + shuffle_is_done_last))
+    before, after = (optimize(term, "x86-64-v3", rules=rules) for rules in (RuleSet.of(), shuffle_is_done_last))
     assert (len(before.instructions), len(after.instructions)) == (3, 2)
 
 
