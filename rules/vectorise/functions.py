@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from eqsel.terms import Function, UnsupportedError, mem, memory, ptr
+from eqsel.terms import Function, Term, UnsupportedError, mem, memory, ptr
 from eqsel.terms.access import LOAD, STORE
 from eqsel.terms.floating import bits_of
-from eqsel.terms.term import substitute, walk
+from eqsel.terms.term import fold, substitute, walk
 
 from .iteration import analysed
 from .loop import Loop, Origin, with_integers
@@ -13,7 +13,13 @@ from .overlap import safety
 from .plans import FEWEST_ADDENDS, FEWEST_STORES, plans
 
 _MOST_TERMS = 3000
+_LONGEST_CHAIN = 300  # Packing recurses through operands.
 _WORTH_TRYING = 0.5  # estimated instructions for each scalar term
+
+
+def _depth(term: Term, depths: list[int]) -> int:
+    """The order of stores is no chain of work."""
+    return 0 if term.type is mem else 1 + max(depths, default=0)
 
 
 def packed(function: Function, register: int) -> Function | None:
@@ -22,6 +28,8 @@ def packed(function: Function, register: int) -> Function | None:
     stores, loads = (sum(term.op is op for term in terms) for op in (STORE, LOAD))
     has_work = (stores >= FEWEST_STORES or loads >= FEWEST_ADDENDS) and len(terms) <= _MOST_TERMS
     if not has_work or any(result.type is ptr for result in function.results):
+        return None
+    if max(fold(terms, _depth)) > _LONGEST_CHAIN:
         return None
     pointers = [parameter for parameter in function.parameters if parameter.variable.type is ptr]
     try:
