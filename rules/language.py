@@ -292,7 +292,7 @@ Rewriter = Callable[[Term, View], Iterable[Term]]
 Absorbs = Callable[[Term, View], bool]
 
 
-def _absorbs_nothing(*_: object) -> bool:
+def absorbs_nothing(*_: object) -> bool:
     return False
 
 
@@ -305,7 +305,7 @@ class Computed(AnyRule):
     function: Rewriter
     samples: Samples
     once: bool = False
-    absorbs: Absorbs = _absorbs_nothing
+    absorbs: Absorbs = absorbs_nothing
 
     def recipe(self) -> Callable[[], Computed]:
         return partial(Computed, *(getattr(self, part.name) for part in fields(self)))
@@ -327,7 +327,7 @@ def computed(
     samples: Samples,
     name: str = "",
     once: bool = False,
-    absorbs: Absorbs = _absorbs_nothing,
+    absorbs: Absorbs = absorbs_nothing,
 ) -> Callable[[Rewriter], Computed]:
     """Makes a rule of a function that is given each term with one of these operations, and yields equal terms.
 

@@ -18,6 +18,13 @@ def with_type(bits: Term, type_: Type) -> Term:
     return bits if type_.is_int else reinterpret(bits, type_.element)
 
 
+def without_round_trip(term: Term) -> Term:
+    """A value that is reinterpreted and then reinterpreted back is itself. Any other term is left as it is."""
+    if term.op is reinterpret and term.args[0].op is reinterpret and term.args[0].args[0].type is term.type:
+        return term.args[0].args[0]
+    return term
+
+
 @composite(FLOAT_UNARY)
 def fneg(x: Term) -> Term:
     return with_type(bits_of(x) ^ x.type.min_signed, x.type)

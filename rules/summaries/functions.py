@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from eqsel.terms import Function, Term, UnsupportedError, fmuladd, i1, mem, reinterpret, shift_amount, var
+from eqsel.terms import Function, Term, UnsupportedError, fmuladd, i1, mem, shift_amount, var
+from eqsel.terms.floating import without_round_trip
 from eqsel.terms.meaning import OPEN
 from eqsel.terms.term import CONST, UNDEF, fold, part_of, substitute, walk
 
@@ -35,10 +36,8 @@ _MECHANISMS = (
 
 def _tidied(term: Term, args: list[Term]) -> Term:
     """Takes away the marks that the reader leaves on addresses and on constant shifts."""
-    if term.op is reinterpret and args[0].op is reinterpret and args[0].args[0].type is term.type:
-        return args[0].args[0]
     is_in_range = term.op is shift_amount and args[0].op is CONST and max(args[0].attrs) < term.type.bits
-    return args[0] if is_in_range else term.with_args(args)
+    return args[0] if is_in_range else without_round_trip(term.with_args(args))
 
 
 def _shared_open_values(roots: Sequence[Term]) -> list[Term]:

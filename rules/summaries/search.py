@@ -15,8 +15,9 @@ from eqsel.terms.vector import BITCAST, REDUCE, SHUFFLE, UNDEF_LANE
 
 from ..analysis.lanes import Lane, assemble, lanes_of, moves_lanes
 from ..combine.dot_runs import Dot
+from ..language import Absorbs, absorbs_nothing
 from ..legalise import Planner, enter
-from ..matching import PlainView, View
+from ..matching import PlainView
 
 _MOST_NEW_TERMS = 60  # Regrouping a network of shuffles could otherwise try every order of its lanes.
 _CLEAR_GAIN, _TIE, _CLOSE = 0.97, 1.01, 1.35
@@ -25,13 +26,9 @@ _ACCUMULATED = (mul, udot_quarters, sdot_quarters, uadd_halves, sadd_halves)
 _CONSTANT, _OTHER = 0.1, 0.5  # These price a vector constant, and what no mechanism changes.
 
 
-def _absorbs_nothing(*_: object) -> bool:
-    return False
-
-
 class Mechanism(NamedTuple):
     offers: Callable[[Term, "Search"], Iterable[Term]]
-    absorbs: Callable[[Term, View], bool] = _absorbs_nothing  # Such a term takes its operands into its own summary.
+    absorbs: Absorbs = absorbs_nothing  # Such a term takes its operands into its own summary.
 
 
 @lru_cache(maxsize=1024)

@@ -9,6 +9,7 @@ from eqsel.terms import Function
 from eqsel.terms import primitives as p
 from eqsel.terms.arrays import WIDEST
 from eqsel.terms.assumptions import by_kind
+from eqsel.terms.floating import without_round_trip
 from eqsel.terms.integers import shift_amount
 from eqsel.terms.meaning import OPEN, traps
 from eqsel.terms.op import LaneOp
@@ -111,13 +112,7 @@ def _open_shifts(root: Term, outside: Container[Term]) -> list[Term]:
 
 def _settled(roots: Sequence[Term]) -> tuple[Term, ...]:
     """Fills the open lanes of constants, and drops each cast of an integer to a pointer and back."""
-
-    def step(term: Term, args: list[Term]) -> Term:
-        if term.op is p.reinterpret and args[0].op is p.reinterpret and args[0].args[0].type is term.type:
-            return args[0].args[0]
-        return as_uniform(term.with_args(args))
-
-    return fold(roots, step)
+    return fold(roots, lambda term, args: as_uniform(without_round_trip(term.with_args(args))))
 
 
 def synthesised(roots: Sequence[Term], assumed: Sequence[Term] = (), needed: Sequence[Term] = ()) -> tuple[Term, ...]:
