@@ -176,10 +176,10 @@ class Program:
 
     def _for_the_input(self) -> Code:
         """The code as it answers the user's function. A proof must cover the step to a form that is itself unproved."""
-        changes = self._request.changes
-        if not changes or changes[-1].name not in UNPROVED_FORMS:
+        unproved = [change for change in self._request.changes if change.name in UNPROVED_FORMS]
+        if not unproved:
             return self._code
-        given = replace(self.function, results=changes[-1].before)
+        given = replace(self.function, results=unproved[0].before)
         return replace(self._code, interface=self.target.convention.interface(given))
 
     def verify(self, *, seconds: float = 10, text: bool = False) -> Verdict:
