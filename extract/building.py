@@ -70,7 +70,7 @@ class Builder:
 
     def _variants(self, need: int, operation: Operation) -> Iterator[Operation]:
         first, usage = operation.instruction, self.target.usage
-        for option in self.options[need]:
+        for option in self.options.rows[need]:
             candidate = self.problem.candidates[option.candidate]
             if isinstance(candidate, Port) or option.output or option is self.choice[need] or not candidate[0].syntax:
                 continue
@@ -90,7 +90,7 @@ class Builder:
         addressing = [
             need for need in option.needs if not self.problem.needs[need][1].bank and need not in self._values
         ]
-        trials = [{addressing[0]: each} for each in self.options[addressing[0]]] if len(addressing) == 1 else [{}]
+        trials = [{addressing[0]: each} for each in self.options.rows[addressing[0]]] if len(addressing) == 1 else [{}]
         for trial in trials:
             if (operation := self._operation(option, trial)) is not None:
                 yield operation

@@ -13,8 +13,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
-from itertools import compress
-from typing import Generic, NamedTuple, TypeVar
+from itertools import compress, count
+from operator import add
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from eqsel.terms.term import Term, walk
 
@@ -30,7 +31,22 @@ class Option(NamedTuple):
     output: int  # This output of the candidate meets the need.
 
 
-Options = Sequence[Sequence[Option]]
+class Options:
+    """Each need has a row of options. They are searched many times at different prices, so they are indexed once."""
+
+    def __init__(self, rows: Sequence[Sequence[Option]]) -> None:
+        self.rows = rows
+        self.numbered: list[tuple[int, int, int]] = []  # Each option has its need, its place in the row, its candidate.
+        self.operand_counts: list[int] = []
+        self.users: list[list[int]] = [[] for _ in rows]  # These are the numbers of the options that need each.
+        for need, row in enumerate(rows):
+            for place, (candidate, operands, _) in enumerate(row):
+                for operand in operands:
+                    self.users[operand].append(len(self.numbered))
+                self.numbered.append((need, place, candidate))
+                self.operand_counts.append(len(operands))
+
+
 Choice = list[Option | None]
 """The chosen option of each need, or None where the need cannot be met."""
 
@@ -60,69 +76,71 @@ class Problem(Generic[Need, Candidate]):
                 number = candidates.setdefault(candidate, len(candidates))
                 row.append(Option(number, tuple([numbers[operand] for operand in operands]), output))
             table.append(row)
-        return Problem(needs, list(candidates), table, [numbers[root] for root in roots])
+        return Problem(needs, list(candidates), Options(table), [numbers[root] for root in roots])
 
 
 def cheapest_alone(
     options: Options,
     prices: Sequence[int],
     paid: Sequence[int] = (),
-    combine: Callable[[Iterable[int]], int] = sum,
+    combine: Callable[[int, int], int] = add,
     sharers: Mapping[int, int] = {},
 ) -> tuple[Choice, list[int]]:
     """Returns each need's best option and cost if nothing is shared but the `paid` needs. The choice has no cycles.
 
     This is Knuth's generalisation of Dijkstra's algorithm. A need's cost is divided among its expected `sharers`.
     """
-    choice: Choice = [None] * len(options)
-    costs, settled = [0] * len(options), [False] * len(options)
+    choice: Choice = [None] * len(options.rows)
+    costs, settled = [0] * len(choice), [False] * len(choice)
+    numbered, users = options.numbered, options.users
+    waiting = list(options.operand_counts)  # Each option has this many operands that are not yet settled.
+    below = [0] * len(numbered)  # Its settled operands cost this much.
     for need in paid:
         settled[need] = True
-    users: list[list[list[int]]] = [[] for _ in options]
-    ready = []
-    for need, row in enumerate(options):
-        if settled[need]:
-            continue
-        for index, option in enumerate(row):
-            waiting = [0, need, index]  # The first entry counts the option's operands that are not yet settled.
-            for operand in option.needs:
-                if not settled[operand]:
-                    waiting[0] += 1
-                    users[operand].append(waiting)
-            if not waiting[0]:
-                ready.append((prices[option.candidate] // sharers.get(need, 1), index, need))
+        for number in users[need]:
+            waiting[number] -= 1
+    ready = [
+        (prices[candidate] // sharers.get(need, 1), place, need)
+        for (need, place, candidate), unsettled in zip(numbered, waiting, strict=True)
+        if not unsettled and not settled[need]
+    ]
     heapify(ready)
     while ready:
-        cost, index, need = heappop(ready)
+        cost, place, need = heappop(ready)
         if settled[need]:
             continue
-        settled[need], costs[need], choice[need] = True, cost, options[need][index]
-        for waiting in users[need]:
-            waiting[0] -= 1
-            unsettled, user, index = waiting
-            if not unsettled and not settled[user]:
-                option = options[user][index]
-                cost = prices[option.candidate] + combine([costs[operand] for operand in option.needs])
-                heappush(ready, (cost // sharers.get(user, 1), index, user))
+        settled[need], costs[need], choice[need] = True, cost, options.rows[need][place]
+        for number in users[need]:
+            user, place, candidate = numbered[number]
+            if not settled[user]:
+                below[number] = combine(below[number], cost)
+                waiting[number] -= 1
+                if not waiting[number]:
+                    heappush(ready, ((prices[candidate] + below[number]) // sharers.get(user, 1), place, user))
     return choice, costs
 
 
-def needed(choice: Choice, roots: Sequence[int]) -> list[int] | None:
+def needed(choice: Sequence[Option | None], roots: Sequence[int]) -> list[int] | None:
     """Lists the needs that the roots lead to, operands first. Returns None if the choice has a cycle."""
     finished: dict[int, bool] = {}
-    order, stack = [], [(root, False) for root in reversed(roots)]
-    while stack:
-        need, entered = stack.pop()
-        if entered:
-            finished[need] = True
-            order.append(need)
-        elif need not in finished:
-            finished[need], option = False, choice[need]
-            assert option is not None
-            stack.append((need, True))
-            stack += [(operand, False) for operand in reversed(option.needs)]
-        elif not finished[need]:
-            return None
+    order: list[int] = []
+    path: list[int] = []
+    pending = [iter(roots)]  # Each need on the path has these operands left.
+    while pending:
+        for need in pending[-1]:
+            if need not in finished:
+                finished[need], option = False, choice[need]
+                assert option is not None
+                path.append(need)
+                pending.append(iter(option.needs))
+                break
+            if not finished[need]:
+                return None
+        else:
+            pending.pop()
+            if path:
+                finished[path[-1]] = True
+                order.append(path.pop())
     return order
 
 
@@ -155,34 +173,32 @@ class _Search:
     def __init__(
         self, options: Options, roots: Sequence[int], prices: Sequence[int], choice: Choice, goal: Goal
     ) -> None:
-        self.options, self.roots, self.prices, self.choice = options, roots, prices, list(choice)
+        self.options, self.roots, self.prices = options, roots, prices
+        self.choice = cast(list[Option], list(choice))  # Feasible options lead to no need that lacks a choice.
         self.loads, self.pressure = goal
-        self.need_uses, self.candidate_uses = [0] * len(options), [0] * len(prices)
+        self.need_uses, self.candidate_uses = [0] * len(choice), [0] * len(prices)
         self.rank: dict[int, int] = {}  # No need in use has a lower rank than its operands.
-        self.total = self._count_needs(roots, 1)
+        self.total = sum(self._count_need(root, 1) for root in roots)
         self.best = self.pressure(self.total)
 
-    def _option(self, need: int) -> Option:
-        return self.choice[need]  # type: ignore[return-value]
-
-    def _count_needs(self, needs: Sequence[int], step: int) -> int:
-        """Adds or removes one use of each need. Returns the load of the candidates that come into or go out of use."""
-        change, pending, threshold = 0, list(needs), int(step > 0)
-        need_uses, candidate_uses, choice = self.need_uses, self.candidate_uses, self.choice
-        for need in pending:
-            need_uses[need] += step
-            if need_uses[need] == threshold:
-                candidate, operands, _ = choice[need]  # type: ignore[misc]
-                candidate_uses[candidate] += step
-                if candidate_uses[candidate] == threshold:
-                    change += self.loads[candidate]
-                pending += operands
+    def _count(self, option: Option, step: int) -> int:
+        """Adds or removes one use of an option. Returns the load of the candidates that come into or go out of use."""
+        change, pending, threshold = 0, [option], 1 if step > 0 else 0
+        need_uses, candidate_uses = self.need_uses, self.candidate_uses
+        for candidate, operands, _ in pending:
+            candidate_uses[candidate] += step
+            if candidate_uses[candidate] == threshold:
+                change += self.loads[candidate]
+            for need in operands:
+                need_uses[need] += step
+                if need_uses[need] == threshold:
+                    pending.append(self.choice[need])
         return change
 
-    def _count(self, option: Option, step: int) -> int:
-        self.candidate_uses[option.candidate] += step
-        own = self.loads[option.candidate] if self.candidate_uses[option.candidate] == int(step > 0) else 0
-        return own + self._count_needs(option.needs, step)
+    def _count_need(self, need: int, step: int) -> int:
+        self.need_uses[need] += step
+        has_changed = self.need_uses[need] == (1 if step > 0 else 0)
+        return self._count(self.choice[need], step) if has_changed else 0
 
     def _swap(self, old: Option, new: Option) -> int:
         """Moves one use from an option to another, and returns the change in the total load."""
@@ -193,42 +209,45 @@ class _Search:
         reached, seen = list(option.needs), set(option.needs)
         for need in reached:
             if not self.need_uses[need]:
-                operands = self._option(need).needs
-                reached += [operand for operand in operands if operand not in seen]
-                seen.update(operands)
+                for operand in self.choice[need].needs:
+                    if operand not in seen:
+                        seen.add(operand)
+                        reached.append(operand)
         return reached
 
     def _sort(self) -> list[int] | None:
         order = needed(self.choice, self.roots)
         if order is not None:
-            self.rank = {need: rank for rank, need in enumerate(order)}
+            self.rank = dict(zip(order, count(), strict=False))
         return order
 
     def _try(self, need: int, option: Option, reached: Sequence[int]) -> bool:
         """Takes an option if that lowers the pressure and makes no cycle."""
-        current, fresh = self._option(need), [other for other in reached if not self.need_uses[other]]
+        current = self.choice[need]
+        total = self.total + self._swap(current, option)
+        self._swap(option, current)
+        if total == self.total or (pressure := self.pressure(total)) >= self.best:
+            return False
         rank = self.rank.get(need, 0)
         is_in_order = all(self.rank.get(other, math.inf) < rank for other in reached if self.need_uses[other])
         if not is_in_order and len(self.rank) > _MOST_NEEDS_REORDERED:
             return False
-        total = self.total + self._swap(current, option)
-        if total != self.total and (pressure := self.pressure(total)) < self.best:
-            self.choice[need] = option
-            if is_in_order:
-                self.rank.update(dict.fromkeys(fresh, rank))
-            if is_in_order or self._sort() is not None:
-                self.total, self.best = total, pressure
-                return True
+        self.choice[need] = option
+        if is_in_order:
+            self.rank.update({other: rank for other in reached if not self.need_uses[other]})
+        elif self._sort() is None:
             self.choice[need] = current
-        self._swap(option, current)
-        return False
+            return False
+        self._swap(current, option)
+        self.total, self.best = total, pressure
+        return True
 
     def _try_around(self, need: int, option: Option) -> bool:
         """Tries an option whose operand is now computed from this very need, with each other way to that operand."""
         if len(option.needs) != 1 or self.need_uses[operand := option.needs[0]]:
             return False
         spare = self.choice[operand]
-        for other in self.options[operand]:
+        for other in self.options.rows[operand]:
             if need not in (reached := self._reach(other)) and operand not in reached:
                 self.choice[operand] = other
                 if self._try(need, option, [operand, *reached]):
@@ -237,20 +256,20 @@ class _Search:
         return False
 
     def _saving(self, need: int, option: Option) -> float:
-        total = self.total + self._swap(self._option(need), option)
-        self._swap(option, self._option(need))
+        total = self.total + self._swap(self.choice[need], option)
+        self._swap(option, self.choice[need])
         return max(self.best - self.pressure(total), 0)
 
     def _hold(self, need: int, step: int) -> None:
         """Adds or removes a use from outside, so that the need's users do not pay for it."""
-        self.total += step * self._count_needs([need], step)
+        self.total += step * self._count_need(need, step)
         self.best = self.pressure(self.total)
 
     def _try_sharing(self, shared: int, users: Sequence[tuple[int, Option]]) -> bool:
         """Computes an unused need and offers it to all its users at once, since it may not pay for any one alone."""
         total, best, changes = self.total, self.best, []
         barred = {shared, *(need for need, _ in users)}
-        ways = (self.choice[shared], *self.options[shared])
+        ways = (self.choice[shared], *self.options.rows[shared])
         way = next((way for way in ways if way and barred.isdisjoint(self._reach(way))), None)
         if way is None:
             return False
@@ -260,7 +279,7 @@ class _Search:
         savings = [self._saving(need, option) for need, option in users]
         if sum(savings) > self.best - best:
             for need, option in compress(users, savings):
-                before, reached = self._option(need), self._reach(option)
+                before, reached = self.choice[need], self._reach(option)
                 if self.need_uses[need] and need not in reached and self._try(need, option, reached):
                     changes.append((need, before, option))
         self._hold(shared, -1)
@@ -281,7 +300,7 @@ class _Search:
             return False
         users: dict[int, list[tuple[int, Option]]] = defaultdict(list)
         for need in order:
-            for option in self.options[need]:
+            for option in self.options.rows[need]:
                 for operand in option.needs:
                     if not self.need_uses[operand]:
                         users[operand].append((need, option))
@@ -300,16 +319,19 @@ class _Search:
         for need in order:
             if not self.need_uses[need]:
                 continue
-            for option in self.options[need]:
+            for option in self.options.rows[need]:
                 if option is not self.choice[need]:
                     reached = self._reach(option)
                     improved |= self._try_around(need, option) if need in reached else self._try(need, option, reached)
         return improved
 
 
-def feasible(options: Options, choice: Choice) -> list[list[Option]]:
+def feasible(options: Options, choice: Choice) -> Options:
     """Keeps only the options whose needs can all be met."""
-    return [[option for option in row if all(choice[need] is not None for need in option.needs)] for row in options]
+    unmet = {need for need, option in enumerate(choice) if option is None}
+    if not unmet:
+        return options
+    return Options([[option for option in row if unmet.isdisjoint(option.needs)] for row in options.rows])
 
 
 def improved(
@@ -323,7 +345,7 @@ def improved(
             has_improved |= search.share()
         if not has_improved:
             break
-    return Outcome(search.best, search.total, search.choice)
+    return Outcome(search.best, search.total, list(search.choice))
 
 
 def sharers_of(roots: Sequence[Term], representative: Callable[[Term], Term]) -> dict[Term, int]:

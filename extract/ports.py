@@ -4,7 +4,7 @@ Pressure is a maximum and not a sum, so no price for each instruction can stand 
 ticks on every port are instead packed into the fields of one integer, its load, and loads add up as prices do.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from eqsel.rules.cost_model import DISPATCH, CostModel, ticks
 
@@ -13,25 +13,26 @@ _FIELD_MASK = (1 << _FIELD_BITS) - 1
 
 
 class Ports:
-    def __init__(self, model: CostModel, prices: Sequence[int], usages: Sequence[Mapping[str, float]]) -> None:
-        """Each candidate has a price, and a usage that gives its cycles on each port."""
-        names = dict.fromkeys(port for usage in usages for port in usage)
-        self._prices, self._usages = prices, usages
+    def __init__(self, model: CostModel, prices: Sequence[int], usages: Sequence[Sequence[tuple[str, float]]]) -> None:
+        """Each candidate has a price, and a usage that lists its cycles on each port."""
+        kinds = {usage: kind for kind, usage in enumerate(dict.fromkeys(usages))}  # Many candidates share each.
+        names = dict.fromkeys(port for usage in kinds for port, _ in usage)
+        self._prices, self._usages, self._kinds = prices, list(kinds), [kinds[usage] for usage in usages]
         self._sharpness, self._price_weight = model.sharpness, model.price_in_pressure
         self._shifts = {port: _FIELD_BITS * (1 + place) for place, port in enumerate(names)}
-        self.loads = [
-            price + sum([ticks(cycles) << self._shifts[port] for port, cycles in usage.items()])
-            for price, usage in zip(prices, usages, strict=True)
-        ]
+        packed = [sum([ticks(cycles) << self._shifts[port] for port, cycles in usage]) for usage in kinds]
+        self.loads = [price + packed[kind] for price, kind in zip(prices, self._kinds, strict=True)]
+        self._busiest: dict[int, float] = {}
 
     def _unpacked(self, load: int) -> list[int]:
         return [load >> shift & _FIELD_MASK for shift in self._shifts.values()]
 
     def pressure(self, load: int) -> float:
         """Returns a smooth maximum of the time on each port, plus a little of the total price."""
-        sharpness = self._sharpness
-        busiest: float = sum([time**sharpness for time in self._unpacked(load)]) ** (1 / sharpness)
-        return busiest + self._price_weight * (load & _FIELD_MASK)
+        times, sharpness = load >> _FIELD_BITS, self._sharpness
+        if times not in self._busiest:
+            self._busiest[times] = sum([time**sharpness for time in self._unpacked(load)]) ** (1 / sharpness)
+        return self._busiest[times] + self._price_weight * (load & _FIELD_MASK)
 
     def cycles_then_dispatch(self, load: int) -> int:
         """Orders loads as finished code is ranked. Cycles are rounded to hundredths, as the shares of a port are."""
@@ -46,8 +47,8 @@ class Ports:
         shares = {
             port: ticks(1) * weight / (sum(weights) or 1) for port, weight in zip(self._shifts, weights, strict=True)
         }
+        added = [sum([shares[port] * cycles for port, cycles in usage]) for usage in self._usages]
         return [
-            round(2 * self._price_weight * price + sum([shares[port] * cycles for port, cycles in usage.items()]))
-            + bool(price)
-            for price, usage in zip(self._prices, self._usages, strict=True)
+            round(2 * self._price_weight * price + added[kind]) + (price > 0)
+            for price, kind in zip(self._prices, self._kinds, strict=True)
         ]

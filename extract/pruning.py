@@ -46,7 +46,7 @@ def _resizing_prices(problem: Problem[Term, Tile], choice: Choice, planner: Plan
     widths, prices = _mask_widths(problem, choice), [0] * len(problem.candidates)
     masks = list(widths)
     for mask in masks:
-        for option in problem.options[mask]:
+        for option in problem.options.rows[mask]:
             term = problem.candidates[option.candidate].term
             is_lanewise = isinstance(term.op, LaneOp)
             compared = term.args[-1].type if is_lanewise else term.type.with_bits(natural_width(term.type))
@@ -86,10 +86,10 @@ def _forced(problem: Problem[Term, Tile]) -> set[Tile]:
     """Finds tiles that every choice has. Their prices decide nothing, and take the longest to estimate."""
     needs, seen = list(problem.roots), set(problem.roots)
     for need in needs:
-        unavoidable = set.intersection(*(set(option.needs) for option in problem.options[need])) - seen
+        unavoidable = set.intersection(*(set(option.needs) for option in problem.options.rows[need])) - seen
         seen |= unavoidable
         needs += unavoidable
-    return {problem.candidates[row[0].candidate] for need in needs if len(row := problem.options[need]) == 1}
+    return {problem.candidates[row[0].candidate] for need in needs if len(row := problem.options.rows[need]) == 1}
 
 
 def _is_part_of_an_access(term: Term, graph: EGraph) -> bool:

@@ -7,7 +7,7 @@ the pressure on the ports and changes of mode. Each has a method that searches a
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from functools import cached_property
 
 from eqsel.rules.cost_model import DISPATCH, ticks
@@ -20,7 +20,7 @@ from eqsel.terms import UnsupportedError, high_half, mem, mul
 from eqsel.terms.term import CONST, Term, walk
 
 from .building import Builder
-from .choice import Choice, Goal, Options, cheapest_alone, chosen, feasible, improved, sharers_of
+from .choice import Choice, Goal, Option, Options, cheapest_alone, chosen, feasible, improved, sharers_of
 from .code import Code, Objective
 from .invariance import invariant_classes
 from .options import Candidate, covering
@@ -35,10 +35,6 @@ def _split_products(graph: EGraph) -> dict[Term, int]:
     """Counts two sharers for each wide product, or neither half would be the first to be taken from it."""
     wholes = (graph.representative(term.args[0]) for term in graph.terms if term.op is high_half)
     return {whole: 2 for whole in wholes if any(enode.op is mul for enode in graph.nodes(whole))}
-
-
-def _longest(costs: Iterable[int]) -> int:
-    return max(costs, default=0)
 
 
 def _changes_width(instruction: Instruction | None) -> bool:
@@ -79,7 +75,7 @@ class Selector:
         }
         self._prices = list(map(self._price, problem.candidates))
         reachable, _ = cheapest_alone(problem.options, self._prices)
-        self._options = feasible(problem.options, reachable) if None in reachable else problem.options
+        self._options = feasible(problem.options, reachable)
         if any(reachable[root] is None for root in problem.roots):
             raise self._refusal(graph, goals, reachable)
 
@@ -152,13 +148,16 @@ class Selector:
         """Returns, for each candidate that puts a constant in a register, the number of classes that could use it."""
         needs = self._problem.needs
         users = {need: set[Term]() for need, (term, form) in enumerate(needs) if term.op is CONST and form.bank}
-        for (term, _), row in zip(needs, self._options, strict=True):
+        for (term, _), row in zip(needs, self._options.rows, strict=True):
             for option in row:
                 for need in option.needs:
                     if need in users:
                         users[need].add(term)
         return {
-            option.candidate: len(terms) for need, terms in users.items() if terms for option in self._options[need]
+            option.candidate: len(terms)
+            for need, terms in users.items()
+            if terms
+            for option in self._options.rows[need]
         }
 
     @cached_property
@@ -167,7 +166,7 @@ class Selector:
         banks: dict[int, object] = {}
         return {
             option.candidate
-            for (_, form), row in zip(self._problem.needs, self._options, strict=True)
+            for (_, form), row in zip(self._problem.needs, self._options.rows, strict=True)
             if form.bank
             for option in row
             if banks.setdefault(option.candidate, form.bank) is not form.bank
@@ -176,7 +175,7 @@ class Selector:
     @cached_property
     def _making_many(self) -> dict[int, int]:
         """Counts the outputs with which each candidate meets needs, for those that fill a row or have over two."""
-        outputs = {(option.candidate, option.output) for row in self._options for option in row if option.output}
+        outputs = {(option.candidate, option.output) for row in self._options.rows for option in row if option.output}
         counts = Counter(candidate for candidate, _ in outputs)
         fill_rows = {candidate for candidate in counts if (found := self._instructions[candidate]) and found.rows}
         return {
@@ -215,19 +214,17 @@ class Selector:
         """Keeps only the options that give their value as early as it can be had."""
         usage = self._target.ranked_usage
         latencies = [round(usage(instruction).latency) if instruction else 0 for instruction in self._instructions]
-        for (term, _), row in zip(self._problem.needs, self._options, strict=True):
+        for (term, _), row in zip(self._problem.needs, self._options.rows, strict=True):
             if term.op is CONST:  # A constant waits for nothing.
                 for option in row:
                     latencies[option.candidate] = 0
-        _, arrivals = cheapest_alone(self._options, latencies, combine=_longest)
-        return [
-            [
-                option
-                for option in row
-                if latencies[option.candidate] + _longest(arrivals[need] for need in option.needs) <= earliest
-            ]
-            for earliest, row in zip(arrivals, self._options, strict=True)
-        ]
+        _, arrivals = cheapest_alone(self._options, latencies, combine=max)
+
+        def arrival(option: Option) -> int:
+            return latencies[option.candidate] + max((arrivals[need] for need in option.needs), default=0)
+
+        rows = zip(arrivals, self._options.rows, strict=True)
+        return Options([[option for option in row if arrival(option) <= earliest] for earliest, row in rows])
 
     # Costs that depend on the whole choice
 
@@ -268,10 +265,10 @@ class Selector:
         options, roots, usage = self._options, self._problem.roots, self._target.ranked_usage
         if len(self._candidates(first)) > _MOST_NEEDS_RESTARTED:
             return [first]
-        usages = [dict(usage(instruction).pressure) if instruction else {} for instruction in self._instructions]
-        for cycles, extra in zip(usages, copies, strict=True):
-            if extra:
-                cycles[DISPATCH] += extra
+        usages = [usage(instruction).pressure if instruction else () for instruction in self._instructions]
+        for candidate, cycles in enumerate(copies):
+            if cycles:
+                usages[candidate] += ((DISPATCH, cycles),)
         ports = Ports(self._model, prices, usages)
         goal = Goal(ports.loads, ports.pressure)
         found = [improved(options, roots, prices, first, 0, goal)]

@@ -56,16 +56,21 @@ class CostTable:
         return [] if line.endswith(":") else [line.replace(" 2f", " elsewhere")]
 
     def __call__(self, line: str) -> Usage:
-        return total([]) if line.endswith(":") else self._usage(self.signature(line))
+        return total([]) if line.endswith(":") else _cached_usage(self, self.signature(line))
 
     def nearest(self, line: str) -> Usage:
         """Costs another compiler's instruction that has no row, by the row whose text is most like it."""
-        return self._usage(_most_like(self, self.signature(line)))
+        return _cached_usage(self, _most_like(self, self.signature(line)))
 
     def _usage(self, signature: str) -> Usage:
         ops, latency, pressure = self._rows[signature]
         shares = (word.split("=") for word in pressure.split())
         return Usage(float(ops), float(latency), tuple((resource, float(cycles)) for resource, cycles in shares))
+
+
+@lru_cache(maxsize=1 << 13)
+def _cached_usage(table: CostTable, signature: str) -> Usage:
+    return table._usage(signature)
 
 
 @lru_cache(maxsize=1 << 10)

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from eqsel.extract.choice import Goal, Option, cheapest_alone, feasible, improved
+from eqsel.extract.choice import Goal, Option, Options, cheapest_alone, feasible, improved
 from eqsel.extract.ports import Ports
 from eqsel.rules.cost_model import CostModel
 
@@ -20,7 +20,7 @@ def random_problem(seed):
         return Option(random.randrange(24), tuple(operands), 0)
 
     options = [[option(need) for _ in range(random.randint(1, 3))] for need in range(size)]
-    return options, [random.randint(1, 20) for _ in range(24)]
+    return Options(options), [random.randint(1, 20) for _ in range(24)]
 
 
 def candidates_under(choice, need, path=()):
@@ -32,7 +32,7 @@ def candidates_under(choice, need, path=()):
 
 
 def every_tree(options):
-    return [tree for choice in product(*options) if (tree := candidates_under(choice, 0)) is not None]
+    return [tree for choice in product(*options.rows) if (tree := candidates_under(choice, 0)) is not None]
 
 
 def test_the_start_is_the_cheapest_tree():
@@ -61,16 +61,16 @@ def test_local_search_is_honest_and_nearly_always_finds_the_optimum():
 
 @pytest.mark.parametrize(("users", "expected"), [(2, 8), (3, 10), (4, 11)])
 def test_a_value_that_pays_only_if_several_share_it_is_found(users, expected):
-    options = [[Option(2 * user, (), 0), Option(2 * user + 1, (users,), 0)] for user in range(users)]
-    options.append([Option(2 * users, (), 0)])
+    rows = [[Option(2 * user, (), 0), Option(2 * user + 1, (users,), 0)] for user in range(users)]
+    options = Options([*rows, [Option(2 * users, (), 0)]])
     prices = [4, 1] * users + [7]
     assert improved(options, range(users), prices, cheapest_alone(options, prices)[0], passes=2).load == expected
 
 
 def test_work_moves_off_the_busiest_port():
-    options = [[Option(2 * need, (), 0), Option(2 * need + 1, (), 0)] for need in range(4)]
+    options = Options([[Option(2 * need, (), 0), Option(2 * need + 1, (), 0)] for need in range(4)])
     prices = [1000, 1100] * 4
-    ports = Ports(CostModel(), prices, [{"first": 1}, {"second": 1}] * 4)
+    ports = Ports(CostModel(), prices, [(("first", 1),), (("second", 1),)] * 4)
     start, _ = cheapest_alone(options, prices)
     outcome = improved(options, range(4), prices, start, 2, Goal(ports.loads, ports.pressure))
     chosen = [option.candidate for option in outcome.choice]
