@@ -119,6 +119,7 @@ def _other_styles(request: Request, source: tuple[Term, ...]) -> list[Style]:
 
 
 def _other_runs(request: Request, first: Result) -> Iterator[_Run]:
+    request = replace(request, rival=first.code.cost)
     for style in _other_styles(request, first.source):
         with suppress(UnsupportedError):
             yield _Run(styled := replace(request, style=style), run(styled))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
-from eqsel.extract.code import Code, Objective
+from eqsel.extract.code import Code, Cost, Objective
 from eqsel.extract.invariance import invariant_classes
 from eqsel.extract.pruning import most_promising
 from eqsel.extract.selection import Selector
@@ -40,8 +40,12 @@ class Settings(NamedTuple):
 
 
 EFFORTS: dict[Effort, Settings] = {
-    "quick": Settings(Budget(0, 0, 0), Budget(3, 30, 0.5, most_revisited=50), passes=1, restarts=0, layouts=1),
-    "normal": Settings(Budget(14, 300, 6), Budget(3, 200, 2), passes=2, restarts=3, layouts=3),
+    "quick": Settings(
+        Budget(0, 0, 0), Budget(3, 30, 0.5, sure_iterations=1, most_revisited=50), passes=1, restarts=0, layouts=1
+    ),
+    "normal": Settings(
+        Budget(14, 300, 6), Budget(3, 200, 2, sure_iterations=2, most_revisited=120), passes=2, restarts=2, layouts=3
+    ),
     "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, restarts=6, layouts=4),
 }
 
@@ -56,6 +60,7 @@ class Request:
     invariant: frozenset[Term] | None = None  # In a loop's body, no iteration changes these parameters.
     changes: tuple[Change, ...] = ()  # These made `function` from the one that the user gave.
     style: Style = Style.AS_WRITTEN  # This says how intrinsics are expanded.
+    rival: Cost | None = None  # Another form of the function has code of this cost.
 
 
 class Phase(NamedTuple):
@@ -118,7 +123,8 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[Candidat
         for rewrite in (*filter(None, legaliser.lowered.values()), *legaliser.alternatives):
             graph.equate(rewrite)
     rule_sets, budget = (request.target.helpful(request.rules), request.target.late), EFFORTS[request.effort].refining
-    budget = replace(budget, iterations=budget.iterations + request.target.extra_iterations)
+    if extra := request.target.extra_iterations:
+        budget = replace(budget, iterations=budget.iterations + extra, sure_iterations=budget.sure_iterations + extra)
     return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
 
 
@@ -141,10 +147,21 @@ def _simplify(
     return phase, extracted[:1] if saturation.is_steered else extracted
 
 
-def _codes(graph: EGraph, goals: Sequence[Term], interface: Interface, request: Request) -> list[Code]:
-    settings = EFFORTS[request.effort]
-    selector = Selector(graph, request.target, interface, goals, _invariant_inputs(interface, request), settings.passes)
-    return selector.codes(request.objective, settings.restarts)
+def _codes(
+    graph: EGraph, candidates: Sequence[Candidate], interface: Interface, request: Request
+) -> dict[Code, Candidate]:
+    """Selects code for each candidate that the e-graph has not shown to equal an earlier one."""
+    settings, invariant = EFFORTS[request.effort], _invariant_inputs(interface, request)
+    distinct: dict[tuple[Term, ...], Candidate] = {}
+    for candidate in candidates:
+        distinct.setdefault(tuple(map(graph.representative, candidate.goals)), candidate)
+    codes: dict[Code, Candidate] = {}
+    for candidate in distinct.values():
+        costs = [code.cost for code in codes] + ([request.rival] if request.rival else [])
+        rival = min(costs, key=lambda cost: (cost.cycles, cost.ops), default=None)
+        selector = Selector(graph, request.target, interface, candidate.goals, invariant, settings.passes)
+        codes |= dict.fromkeys(selector.codes(request.objective, settings.restarts, rival), candidate)
+    return codes
 
 
 def _open_goals(interface: Interface) -> list[Term]:
@@ -190,13 +207,6 @@ def run(request: Request, saturating: Callable[[EGraph], Saturation] = Saturatio
             graph = EGraph(engine, assumed.facts)
             saturation = saturating(graph)
         second = _refine(saturation, graph, candidates, request)
-    distinct: dict[tuple[Term, ...], Candidate] = {}
-    for candidate in candidates:
-        distinct.setdefault(tuple(map(graph.representative, candidate.goals)), candidate)
-    codes = {
-        code: candidate
-        for candidate in distinct.values()
-        for code in _codes(graph, candidate.goals, interface, request)
-    }
+    codes = _codes(graph, candidates, interface, request)
     best, *others = sorted(codes, key=lambda code: code.rank(request.objective)) if len(codes) > 1 else codes
     return Result(best, passes[ENTRY].after, changes, roots, (first, second), codes[best], tuple(others))

@@ -14,6 +14,7 @@ from eqsel.rules.cost_model import DISPATCH, ticks
 from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.legalise.legaliser import refusal
 from eqsel.targets.convention import Interface, Port
+from eqsel.targets.costs import Usage, total
 from eqsel.targets.instruction import Instruction
 from eqsel.targets.target import Target
 from eqsel.terms import UnsupportedError, high_half, mem, mul
@@ -21,7 +22,7 @@ from eqsel.terms.term import CONST, Term, walk
 
 from .building import Builder
 from .choice import Choice, Goal, Option, Options, cheapest_alone, chosen, feasible, improved, sharers_of
-from .code import Code, Objective
+from .code import Code, Cost, Objective
 from .invariance import invariant_classes
 from .options import Candidate, covering
 from .ports import Ports
@@ -79,14 +80,14 @@ class Selector:
         if any(reachable[root] is None for root in problem.roots):
             raise self._refusal(graph, goals, reachable)
 
-    def codes(self, objective: Objective, restarts: int) -> list[Code]:
-        """Returns the code of a few good choices. With no restarts there is only the first."""
+    def codes(self, objective: Objective, restarts: int, rival: Cost | None = None) -> list[Code]:
+        """Returns the code of a few good choices. With no restarts, or no hope to beat a rival, there is only one."""
         prices = self._prices
         if objective == "size":
             prices = self._raised(lambda instruction: self._model.line_for_size * len(instruction.sample_lines))
         options = self._fastest_options() if objective == "latency" else self._options
         choice = self._cheapest(options, prices, is_quick=not restarts)
-        if not restarts or objective == "latency":
+        if not restarts or objective == "latency" or (rival and self._is_behind(choice, rival)):
             return [self._code(choice)]
         copies = self._expected_copies(choice)
         if any(copies):
@@ -94,8 +95,13 @@ class Selector:
             prices = [price + ticks(weight * cycles) for price, cycles in zip(prices, copies, strict=True)]
             choice = self._improved(choice, prices)
         finalists = self._balanced(choice, prices, copies, restarts) if objective == "throughput" else [choice]
-        finalists += self._with_fewer_mode_changes(finalists[0])
-        codes = list(map(self._code, finalists))
+        fewer_changes = self._with_fewer_mode_changes(finalists[0])
+        fastest, *others = sorted(finalists, key=self._cycles_then_dispatch)
+        codes = [self._code(fastest)]
+        if not codes[0].has_copies:  # Then a choice that is slower before allocation has nothing to make up.
+            others = [other for other in others if self._may_match(other, fastest, codes[0].cost)]
+        finalists = [fastest, *others, *fewer_changes]
+        codes += map(self._code, finalists[1:])
         best = min(codes, key=lambda code: code.rank(objective))
         if best.has_copies and len(best.steps) <= _MOST_STEPS_RETRIED:
             codes += map(self._code, self._with_other_ties(finalists[codes.index(best)], prices))
@@ -116,6 +122,24 @@ class Selector:
 
     def _candidates(self, choice: Choice) -> tuple[int, ...]:
         return tuple(option.candidate for option in chosen(choice, self._problem.roots).values())
+
+    def _usage(self, choice: Choice) -> Usage:
+        """Adds up what the chosen instructions take, without the copies that allocation may need."""
+        instructions = (self._instructions[candidate] for candidate in dict.fromkeys(self._candidates(choice)))
+        return total(map(self._target.ranked_usage, filter(None, instructions)))
+
+    def _cycles_then_dispatch(self, choice: Choice) -> tuple[float, float]:
+        usage = self._usage(choice)
+        return usage.cycles, round(dict(usage.pressure).get(DISPATCH, 0), 2)
+
+    def _may_match(self, other: Choice, fastest: Choice, cost: Cost) -> bool:
+        order = self._cycles_then_dispatch(other)
+        return order == self._cycles_then_dispatch(fastest) or order[0] < cost.cycles
+
+    def _is_behind(self, choice: Choice, rival: Cost) -> bool:
+        """Balancing the ports trades micro-operations for cycles, so it cannot help a choice that has more of both."""
+        usage = self._usage(choice)
+        return usage.cycles > rival.cycles and usage.ops > rival.ops
 
     # Prices
 

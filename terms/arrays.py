@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from . import primitives as p
 from .numbers import lane_function, template
 from .op import LaneOp
-from .term import CONST, Op, Term, fold
+from .term import CONST, Op, Term, fold, walk
 from .types import Type, f16, f32, f64
 
 Array = NDArray[Any]
@@ -63,8 +63,7 @@ def array_function(op: LaneOp, operands: Type, result: Type) -> ArrayFunction:
     """Returns an operation for these element types. Its operands are broadcast, as numpy's are."""
     if op.definition:
         term = template(op, operands, result)
-        body = op.define(term)
-        return lambda *arrays: values([body], dict(zip(term.args, arrays, strict=True)))[0]
+        return compiled(op.define(term), term.args)
     if op in _ON_BITS and max(operands.bits, result.bits) <= WIDEST:
         on_bits, mask = _ON_BITS[op], np.uint64(result.max_unsigned)
         return lambda *arrays: on_bits(operands, *arrays).astype(np.uint64, copy=False) & mask
@@ -75,11 +74,30 @@ def array_function(op: LaneOp, operands: Type, result: Type) -> ArrayFunction:
     return lambda *arrays: one_by_one(*[bits.astype(object) for bits in arrays]).astype(array(0, result).dtype)
 
 
-def _step(term: Term, args: list[Array]) -> Array:
-    if term.op is CONST:
-        return array(term.attrs[0], term.type)
+def compiled(root: Term, inputs: Sequence[Term]) -> ArrayFunction:
+    """Returns a scalar term as a function of its inputs, for one that is evaluated too often to walk each time."""
+    constants = [term for term in walk([root]) if term.op is CONST]
+    operations = [term for term in walk([root]) if term.args]
+    place = {term: at for at, term in enumerate([*inputs, *constants, *operations])}
+    given = [array(term.attrs[0], term.type) for term in constants]
+    steps = [(_function_of(term), [place[arg] for arg in term.args]) for term in operations]
+
+    def run(*arrays: Array) -> Array:
+        found = [*arrays, *given]
+        for function, operands in steps:
+            found.append(function(*[found[at] for at in operands]))
+        return found[place[root]]
+
+    return run
+
+
+def _function_of(term: Term) -> ArrayFunction:
     assert isinstance(term.op, LaneOp)
-    return array_function(term.op, term.args[-1].type, term.type)(*args)
+    return array_function(term.op, term.args[-1].type, term.type)
+
+
+def _step(term: Term, args: list[Array]) -> Array:
+    return array(term.attrs[0], term.type) if term.op is CONST else _function_of(term)(*args)
 
 
 def values(roots: Sequence[Term], known: Mapping[Term, Array]) -> tuple[Array, ...]:

@@ -26,7 +26,8 @@ class Budget:
     iterations: int
     nodes: int  # Rules may add this many.
     growth: float  # They may add this many more for each node that was there.
-    most_revisited: float = math.inf  # A graph with more nodes gets no further iteration.
+    sure_iterations: int = 1  # A graph of any size gets this many.
+    most_revisited: float = math.inf  # After those, a graph with more nodes gets no further iteration.
 
 
 class Stop(Enum):
@@ -83,7 +84,7 @@ class Saturation:
         graph.touched = {op for op, _ in graph.links}  # These rules may be new to it.
         limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
         changed: dict[EClass, bool] = {}
-        for _ in range(budget.iterations):
+        for done in range(1, budget.iterations + 1):
             size, rewrites = len(graph.terms), len(graph.rewrites)
             for rewrite in self._computed(rule_sets, changed):
                 self._equate(rewrite)
@@ -96,7 +97,7 @@ class Saturation:
                 self._apply(*match)
             if (size, rewrites) == (len(graph.terms), len(graph.rewrites)) and not graph.touched and not changed:
                 return Stop.SATURATED
-            if len(graph.terms) > budget.most_revisited:
+            if done >= budget.sure_iterations and len(graph.terms) > budget.most_revisited:
                 break
         return Stop.ITERATIONS
 

@@ -151,6 +151,7 @@ class _Search:
         return None
 
 
+@np.errstate(all="ignore")
 def shortened(root: Term, given: Term) -> Term | None:
     """Returns a smaller term that is proved to have the same value wherever a condition holds."""
     search, best = _Search(given, drawn(root, given)), root

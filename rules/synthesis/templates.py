@@ -9,7 +9,7 @@ import numpy as np
 from eqsel.terms import floating as f
 from eqsel.terms import integers as n
 from eqsel.terms import primitives as p
-from eqsel.terms.arrays import Array, values
+from eqsel.terms.arrays import Array, ArrayFunction, compiled
 from eqsel.terms.numbers import folded
 from eqsel.terms.term import Term, fold, from_bits, var, walk
 from eqsel.terms.types import Type, i1
@@ -25,15 +25,14 @@ class Template(NamedTuple):
     operand: Term
     holes: tuple[Term, ...]
     guess: Guess
+    evaluate: ArrayFunction  # It takes the operand and then the holes.
     size: float
 
     def fit(self, rows: Array, goal: Array) -> tuple[Array, list[Array]]:
         """Says which rows the template can turn into the goal, and with which constants."""
         type_ = self.operand.type
-        guessed = self.guess(rows, goal, type_)
-        constants = [np.broadcast_to(bits & np.uint64(type_.max_unsigned), len(rows)) for bits in guessed]
-        known = {self.operand: rows} | {hole: bits[:, None] for hole, bits in zip(self.holes, constants, strict=True)}
-        return (values([self.body], known)[0] == goal).all(1), constants
+        constants = [bits & np.uint64(type_.max_unsigned) for bits in self.guess(rows, goal, type_)]
+        return (self.evaluate(rows, *[bits[:, None] for bits in constants]) == goal).all(1), constants
 
     def filled(self, operand: Term, constants: list[int]) -> Term:
         known = {hole: from_bits(bits, hole.type) for hole, bits in zip(self.holes, constants, strict=True)}
@@ -167,6 +166,6 @@ def templates(operand: Type, result: Type) -> list[Template]:
     made = []
     for body, guess in found:
         holes = tuple(hole for hole in (a, b) if hole in walk([body]))
-        template = Template(body, x, holes, guess, 0)
+        template = Template(body, x, holes, guess, compiled(body, [x, *holes]), 0)
         made.append(template._replace(size=size(template.filled(x, [3, 5][: len(holes)]))))
     return made
