@@ -1,7 +1,12 @@
 """An instruction selector built on equality saturation."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+# In a clone the other packages lie beside this folder, and Python run from there takes it before an installed copy.
+if not os.path.isdir(os.path.join(__path__[0], "terms")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 if TYPE_CHECKING:
     from .equalities import Graph as Graph

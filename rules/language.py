@@ -190,7 +190,8 @@ class Rule(AnyRule):
                 try:
                     self._call(self.signatures[0], arguments)
                 except TermTypeError as error:
-                    return f": {error}"
+                    advice = ". A rule for one length of vector must name it, as in @rule(lanes=(16,))"
+                    return f": {error}{advice if _has_lanes(self.signatures[0]) else ''}"
         return ""
 
     @property

@@ -19,7 +19,7 @@ from .own import add_rules, named_target, own_rules
 
 
 def add_target(parser: ArgumentParser) -> None:
-    about = f"{', '.join(PROFILES)}, a family, an LLVM triple, or a FILE.py that defines TARGET"
+    about = f"{', '.join(PROFILES)}, znver2 to 5, native, a family, an LLVM triple, or a FILE.py that defines TARGET"
     parser.add_argument("-t", "--target", required=True, help=about)
 
 

@@ -83,12 +83,6 @@ def _groups(rules: RuleSet, root: Op) -> list[_Group]:
     return [_Group(*needs, tuple(queries)) for needs, queries in groups.items()]
 
 
-def _remove(file: BinaryIO, path: str, owner: int) -> None:
-    file.close()
-    if os.getpid() == owner:
-        os.unlink(path)
-
-
 @cache
 def _bindings() -> Any:
     """Loads egglog's compiled module alone. Its package takes a fifth of a second to import, and none of it is used."""
@@ -107,12 +101,8 @@ class Engine:
     def __init__(self) -> None:
         self.uses, self.process = 0, os.getpid()
         self._egraph = _bindings().EGraph()
-        descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
-        self._file = os.fdopen(descriptor, "wb", buffering=0)
-        weakref.finalize(self, _remove, self._file, path, self.process)
         self._run(*_SCHEMA)
-        quoted = path.replace("\\", "\\\\").replace('"', '\\"')
-        self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
+        self._file: BinaryIO  # Rows reach egglog through this file, which `with_input_file` makes.
         self._wiping = self._egraph.parse_program("(run wipe 1)")
         self._opcodes: dict[Hashable, int] = defaultdict(count().__next__)
         self._queries: list[Query] = []
@@ -125,6 +115,18 @@ class Engine:
         self._roots: dict[Op, None] = {}
         self._has_unions = self._has_rows = False
         self._last_search: Any = None
+
+    @contextmanager
+    def with_input_file(self) -> Iterator[None]:
+        """The file lasts for only one use, as a worker process ends without cleaning up."""
+        descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
+        try:
+            with os.fdopen(descriptor, "wb", buffering=0) as self._file:
+                quoted = path.replace("\\", "\\\\").replace('"', '\\"')
+                self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
+                yield
+        finally:
+            os.unlink(path)
 
     def _run(self, *commands: str) -> None:
         for command in commands:  # One long program parses in quadratic time.
@@ -189,8 +191,13 @@ class Engine:
         A rule costs time even where it finds nothing, so it runs only if the graph has all its `links`, and if an
         e-node of one of its operations has been `touched`.
         """
-        every = (group for rules in rule_sets for root in self._roots for group in _groups(rules, root))
-        groups = [each for each in every if each.links <= links and not each.ops.isdisjoint(touched)]
+        groups = [
+            group
+            for rules in rule_sets
+            for root in self._roots
+            for group in _groups(rules, root)
+            if group.links <= links and not group.ops.isdisjoint(touched)
+        ]
         self._last_search = None
         if not groups and not self._has_unions:
             return [], []
@@ -264,7 +271,8 @@ def borrow_engine() -> Iterator[Engine]:
     if engine is None or engine.process != os.getpid() or engine.uses >= _USES_BEFORE_RESTART:
         engine = _new_engine()
     try:
-        yield weakref.proxy(engine)  # No collector in another thread is then left to drop it.
+        with engine.with_input_file():
+            yield weakref.proxy(engine)  # No collector in another thread is then left to drop it.
     except UnsupportedError:
         _give_back(engine)
         raise

@@ -88,6 +88,12 @@ def test_report_has_source_lines_without_debug_information():
     assert b".debug" not in tool("llvm-objdump-22", "-h", "digits.o")
 
 
+def test_report_has_the_whole_path_of_a_source_in_another_folder(tmp_path, monkeypatch):
+    Path("build").mkdir()
+    monkeypatch.chdir("build")
+    assert f"{tmp_path}/digits.c:3: @to_hex" in cc(*CLANG, "-c", str(tmp_path / "digits.c"))
+
+
 @pytest.mark.parametrize(("option", "processor"), [("-march=znver2", "znver2"), ("-mtune=znver3", "znver3")])
 def test_costs_follow_the_processor(option, processor, monkeypatch):
     machines = []

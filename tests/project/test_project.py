@@ -139,6 +139,12 @@ def test_wheel_holds_every_file_and_works_from_another_folder(repository, tmp_pa
     assert compiles_the_example(tmp_path / "site", tmp_path)
 
 
+def test_python_run_in_a_clone_finds_all_its_packages(repository):
+    script = "import eqsel.terms; print(eqsel.terms.__file__)"
+    found = subprocess.run([sys.executable, "-c", script], cwd=repository, capture_output=True, text=True, check=True)
+    assert found.stdout.strip() == str(repository / "terms" / "__init__.py")
+
+
 def test_install_from_a_git_url(repository, tmp_path):
     tool(
         sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", f"git+{repository.as_uri()}"

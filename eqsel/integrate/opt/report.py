@@ -1,5 +1,6 @@
 """What eqsel did with a module, and why it left the rest."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -31,14 +32,21 @@ class Refusal(NamedTuple):
     reason: str
 
 
+def _file_of(module: Module, scope: str) -> tuple[str, str]:
+    file = module.node(module.node(scope).get("file", ""))
+    return file.get("directory", "")[1:-1], file.get("filename", "")[1:-1]
+
+
 def source_of(module: Module, instruction: Instruction) -> str:
     """Returns `file:line` for a loop's back edge or any instruction, or nothing without debug information."""
     nodes = [*module.node(instruction.attachment("!llvm.loop")).values(), instruction.attachment("!dbg")]
     location = next((fields for fields in map(module.node, nodes) if "scope" in fields), None)
     if location is None:
         return ""
-    file = module.node(module.node(location["scope"]).get("file", "")).get("filename", "")
-    return f"{file[1:-1]}:{location['line']}"
+    folder, name = _file_of(module, location["scope"])
+    # clang splits an absolute path where it parts from the working folder, which is the one that the unit names.
+    working = [_file_of(module, unit)[0] for unit in module.node("!llvm.dbg.cu").values()]
+    return f"{name if folder in working else os.path.join(folder, name)}:{location['line']}"
 
 
 @dataclass(frozen=True)

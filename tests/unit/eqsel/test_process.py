@@ -12,6 +12,7 @@ import pytest
 from eqsel import i32, optimize, var
 from eqsel.cli import main
 from eqsel.collecting import collector_paused
+from eqsel.rules.egraph.engine import borrow_engine
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use /dev and fork")
 SOURCE = 'define i32 @"caf\\C3\\A9"(i32 %x) {\n ret i32 %x\n}'
@@ -95,3 +96,10 @@ def test_a_forked_worker_outlives_its_e_graphs(monkeypatch):
             optimize(var("x", i32) * factor, "aarch64")
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_selection_leaves_no_temporary_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with borrow_engine():
+        assert list(tmp_path.iterdir())
+    assert not list(tmp_path.iterdir())
