@@ -1,6 +1,6 @@
 """Addresses, and loads and stores of scalars and NEON vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from eqsel import terms as T
@@ -23,6 +23,7 @@ from .registers import (
     VEC,
     ZERO,
     addressing_operand,
+    fills_neon,
     is_general,
     is_neon,
     plain,
@@ -98,7 +99,7 @@ def guarded_accesses(t: Type) -> Iterator[Instruction]:
     for word in (T.i8, T.i16, i32, i64):
         m, k = operands(word, "mk")
         guards.append(("tbz $m, #$k, .+8", T.ne(m & k, 0), {"k": _SINGLE_BIT}))
-    for (size, view, form), (skip, test, forms) in ((each, guard) for each in _transfers(t) for guard in guards):
+    for (size, view, form), (skip, test, forms) in product(_transfers(t), guards):
         forms = {**forms, "p": where, "a": form}
         yield plain(f"{skip}; ldr{size} $d{view}, [$p]", masked_load(memory, p, test, a), d=form, tied="a", forms=forms)
         yield plain(f"{skip}; str{size} $a{view}, [$p]", masked_store(memory, p, a, test), forms=forms)
@@ -114,20 +115,30 @@ def lane_accesses(t: Type) -> Iterator[Instruction]:
 
 def structures(t: Type) -> Iterator[Instruction]:
     """Each field of an array of structures has a register, and these must be consecutive."""
-    if not is_neon(t) or t.size not in (64, 128) or t.lanes == 1:
+    if not fills_neon(t) or t.lanes == 1:
         return
-    size = t.size // 8
+    view = lanes_view(t, t.size)
     # With more fields than lanes, one field would not show that every byte may be read.
     for count in range(2, min(t.lanes, 4) + 1):
-        parts = [load(memory, advance(p, size * at), t) for at in range(count)]
-        fields = fields_of(parts)
-        others = [Output(f"d{at}", fields[at], VEC, str(at)) for at in range(1, count)]
-        registers = ", ".join(["$d", *(f"${other.name}" for other in others)])
-        yield plain(f"ld{count} {{{registers}}}, [$p]", fields[0], also=others, pinned={"d": "0"}, rows=ROWS)
+        yield into_row(f"ld{count} {{ROW}}, [$p]", view, fields_of(consecutive_loads(t, count)))
     for count in (2, 3, 4):
         values = operands(t, "abce"[:count])
-        yield _from_row(f"st{count} {{ROW}}, [$p]", lanes_view(t, t.size), values, structures_of(values))
-        yield _from_row("st1 {ROW}, [$p]", lanes_view(t, t.size), values, values)
+        yield _from_row(f"st{count} {{ROW}}, [$p]", view, values, structures_of(values))
+        yield _from_row("st1 {ROW}, [$p]", view, values, values)
+
+
+def consecutive_loads(t: Type, count: int) -> list[Term]:
+    return [load(memory, advance(p, at * t.size // 8), t) for at in range(count)]
+
+
+def into_row(
+    syntax: str, view: str, results: Sequence[Term], olds: Sequence[Term] = (), **forms: OperandClass
+) -> Instruction:
+    """Defines a load that writes a row of registers. If it keeps some lanes, `olds` are what the row held before."""
+    others = [Output(f"d{at}", result, VEC, str(at)) for at, result in enumerate(results) if at]
+    row = ", ".join(f"${name}:{view}" for name in ("d", *(other.name for other in others)))
+    pinned = {"d": "0"} | {old.name: str(at) for at, old in enumerate(olds)}
+    return plain(syntax.replace("ROW", row), results[0], also=others, pinned=pinned, rows=ROWS, forms=forms)
 
 
 def _from_row(syntax: str, view: str, values: list[Term], parts: list[Term], **forms: OperandClass) -> Instruction:
@@ -146,12 +157,12 @@ def stores_of_one_structure(t: Type) -> Iterator[Instruction]:
         return
     k, view = var("k", i64), f"v.{SUFFIXES[t.bits]}"
     for lanes in (64 // t.bits, 128 // t.bits):
-        stored = store(memory, p, T.extract_element(var("a", t.with_lanes(lanes)), k))
-        yield plain(f"st1 {{$a:{view}}}[$k], [$p]", stored, k=I.among(range(lanes)))
-    for lanes, count in product((64 // t.bits, 128 // t.bits), (2, 3, 4)):
-        values = operands(t.with_lanes(lanes), "abce"[:count])
-        fields = [T.extract_element(value, k) for value in values]
-        yield _from_row(f"st{count} {{ROW}}[$k], [$p]", view, values, fields, k=I.among(range(lanes)))
+        vector, lane = t.with_lanes(lanes), I.among(range(lanes))
+        yield plain(f"st1 {{$a:{view}}}[$k], [$p]", store(memory, p, T.extract_element(var("a", vector), k)), k=lane)
+        for count in (2, 3, 4):
+            values = operands(vector, "abce"[:count])
+            fields = [T.extract_element(value, k) for value in values]
+            yield _from_row(f"st{count} {{ROW}}[$k], [$p]", view, values, fields, k=lane)
 
 
 def fields_of(parts: list[Term]) -> list[Term]:

@@ -12,7 +12,7 @@ from ..instruction import Instruction, Output, operands
 from . import immediates as I
 from .conditions import FLOATS
 from .operations import fmaxnm, fminnm, pairwise_sum
-from .registers import MASKS, SIGN, SUFFIXES, VEC, is_neon, plain
+from .registers import MASKS, SIGN, SUFFIXES, VEC, fills_neon, is_neon, plain
 from .vectors import is_integers, lanes_view
 from .widening import SIGNS
 
@@ -22,7 +22,7 @@ SKIPPING_NANS = {"fminnm": T.minimumnum, "fmaxnm": T.maximumnum}
 
 
 def _pairwise(t: Type) -> dict[str, LaneOp]:
-    if not is_neon(t) or t.size not in (64, 128) or t.lanes == 1:
+    if not fills_neon(t) or t.lanes == 1:
         return {}
     return ON_FLOATS if t.element in FLOATS else {} if t.is_float else ON_INTEGERS if t.bits < 64 else {"add": T.add}
 

@@ -109,6 +109,11 @@ def is_neon(type_: Type) -> bool:
     return type_.lanes > 0 and not type_.scalable and type_.bits > 1
 
 
+def fills_neon(type_: Type) -> bool:
+    """Tells whether a vector is exactly a D register or a Q register."""
+    return is_neon(type_) and type_.size in (64, 128)
+
+
 def is_spreadable(type_: Type) -> bool:
     return is_neon(type_) and type_.is_int and type_.lanes in (2, 4) and type_.size < 64
 

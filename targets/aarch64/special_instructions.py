@@ -1,22 +1,21 @@
 """The instructions that give the operations of `specials` as their intrinsics wrote them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import product
 
 from eqsel import terms as T
 from eqsel.rules.conditions import half
 from eqsel.terms import Term, Type, i8, var
-from eqsel.terms.access import advance
 
 from ..estimates import estimate
-from ..instruction import Instruction, Output, operands
-from ..operands import BELOW_WIDTH, UNREAD, OperandClass
+from ..instruction import Instruction, operands
+from ..operands import BELOW_WIDTH, UNREAD
 from . import immediates as I
 from .conditions import FLOATS
 from .floats import fraction_bits
-from .memory import fields_of
-from .registers import ROWS, SUFFIXES, VEC, ZERO, is_neon, plain
+from .memory import consecutive_loads, fields_of, into_row
+from .registers import ROWS, SUFFIXES, VEC, ZERO, fills_neon, is_neon, plain
 from .specials import (
     BOUNDED_ROUNDINGS,
     CHECKED_TYPES,
@@ -67,7 +66,7 @@ def on_scalars(t: Type) -> Iterator[Instruction]:
 
 
 def on_floats(t: Type) -> Iterator[Instruction]:
-    if not is_neon(t) or t.element not in FLOATS or t.size not in (64, 128):
+    if not fills_neon(t) or t.element not in FLOATS:
         return
     a = var("a", t)
     if t.lanes > 2:
@@ -81,7 +80,7 @@ def on_floats(t: Type) -> Iterator[Instruction]:
 
 def loads_of_one_structure(t: Type) -> Iterator[Instruction]:
     """Each field goes to its own register, in every lane or in one. A field can also come by itself."""
-    if not is_neon(t) or t.size not in (64, 128):
+    if not fills_neon(t):
         return
     like, lane, view = var("z", t), var("k", T.i64), f"v.{SUFFIXES[t.bits]}"
     forms = {"z": UNREAD, "k": I.among(range(t.lanes))}
@@ -89,9 +88,9 @@ def loads_of_one_structure(t: Type) -> Iterator[Instruction]:
         olds, structure = operands(t, "abce"[:count]), var("s", t.with_lanes(count))
         loaded = T.load(T.memory, var("p", T.i64), structure.type)
         everywhere = [neon_instruction(like, loaded, name=f"ldr.{at}") for at in range(count)]
-        yield _into_row(f"ld{count}r {{ROW}}, [$p]", lanes_view(t, t.size), everywhere, (), forms)
+        yield into_row(f"ld{count}r {{ROW}}, [$p]", lanes_view(t, t.size), everywhere, **forms)
         in_lane = [neon_instruction(lane, loaded, *olds, name=f"ldlane.{at}") for at in range(count)]
-        yield _into_row(f"ld{count} {{ROW}}[$k], [$p]", view, in_lane, olds, forms)
+        yield into_row(f"ld{count} {{ROW}}[$k], [$p]", view, in_lane, olds, **forms)
         for at, old in enumerate(olds):
             meaning = neon_instruction(like, structure, name=f"ldr.{at}")
             yield plain(f"dup $d:{lanes_view(t, 128)}, $s:{view}[{at}]", meaning, forms=forms)
@@ -102,26 +101,17 @@ def loads_of_one_structure(t: Type) -> Iterator[Instruction]:
 
 def loads_of_parts(t: Type) -> Iterator[Instruction]:
     """Consecutive vectors go to a row of registers, as they are or by fields. A part can also come by itself."""
-    if not is_neon(t) or t.size not in (64, 128) or t.lanes == 1:
+    if not fills_neon(t) or t.lanes == 1:
         return
     view = lanes_view(t, t.size)
     for count in (2, 3, 4):
-        loaded = marked([T.load(T.memory, advance(var("p", T.i64), at * t.size // 8), t) for at in range(count)])
-        yield _into_row("ld1 {ROW}, [$p]", view, loaded, (), {})
+        loaded = marked(consecutive_loads(t, count))
+        yield into_row("ld1 {ROW}, [$p]", view, loaded)
         if count > t.lanes:
-            yield _into_row(f"ld{count} {{ROW}}, [$p]", view, fields_of(loaded), (), {})
+            yield into_row(f"ld{count} {{ROW}}, [$p]", view, fields_of(loaded))
         parts = operands(t, "abce"[:count])
         for part, meaning in zip(parts, marked(parts), strict=True):
             yield plain("", meaning, forms={other.name: UNREAD for other in parts if other is not part})
-
-
-def _into_row(
-    syntax: str, view: str, results: Sequence[Term], olds: Sequence[Term], forms: Mapping[str, OperandClass]
-) -> Instruction:
-    others = [Output(f"d{at}", result, VEC, str(at)) for at, result in enumerate(results) if at]
-    row = ", ".join(f"${name}:{view}" for name in ("d", *(other.name for other in others)))
-    pinned = {"d": "0"} | {old.name: str(at) for at, old in enumerate(olds)}
-    return plain(syntax.replace("ROW", row), results[0], also=others, pinned=pinned, rows=ROWS, forms=forms)
 
 
 def long_products(t: Type) -> Iterator[Instruction]:
@@ -133,11 +123,11 @@ def long_products(t: Type) -> Iterator[Instruction]:
         ways += [("", "$a, $b", a, b, lane), ("2", f"$a:{whole}, $b", high_half_of(a), b, lane)]
     for twin, sources, x, y, form in ways:
         name = "pmull" if t.bits == 16 else "sqdmull"
-        product = neon_instruction(x, y, name=name)
-        yield plain(f"{name}{twin} $d, {sources}", product, b=form)
+        result = neon_instruction(x, y, name=name)
+        yield plain(f"{name}{twin} $d, {sources}", result, b=form)
         if name == "sqdmull":
-            yield plain(f"sqdmlal{twin} $d, {sources}", T.sadd_sat(c, product), b=form, tied="c")
-            yield plain(f"sqdmlsl{twin} $d, {sources}", T.ssub_sat(c, product), b=form, tied="c")
+            yield plain(f"sqdmlal{twin} $d, {sources}", T.sadd_sat(c, result), b=form, tied="c")
+            yield plain(f"sqdmlsl{twin} $d, {sources}", T.ssub_sat(c, result), b=form, tied="c")
 
 
 def lookups(t: Type) -> Iterator[Instruction]:
@@ -169,7 +159,7 @@ def of_extensions(extensions: Collection[str], t: Type) -> Iterator[Instruction]
         for name in ("sqrdmlah", "sqrdmlsh"):
             meaning = neon_instruction(*operands(t, "cab"), name=name)
             yield plain(f"{name} $d, $a, $b", meaning, tied="c", forms=dict.fromkeys("abcd", VEC))
-    if is_neon(t) and t.size in (64, 128):
+    if fills_neon(t):
         yield from _accumulations(extensions, t)
 
 
