@@ -49,25 +49,28 @@ def with_memory(
     yield plain(folded, meaning, **{**options, last.name: form})
 
 
-def _maskings(cpu: Cpu, syntax: str, meaning: Term, options: dict[str, Any]) -> Iterator[tuple[str, Term, Any]]:
-    if "avx512" in cpu and meaning.type.lanes:
-        on, old = var("on", meaning.type.with_bits(1)), var(options.get("tied", "old"), meaning.type)
-        guarded = re.sub(r"\$d\b(:\w+)?", r"\g<0> {$on}", syntax, count=1)
-        yield guarded.replace("}", "} {z}", 1), select(on, meaning, 0), {**options, "on": K}
-        yield guarded, select(on, meaning, old), {**options, "on": K, "tied": old.name}
+def maskings(syntax: str, meaning: Term, options: dict[str, Any]) -> Iterator[tuple[str, Term, Any]]:
+    """Yields the syntax, meaning and options of the twins whose off lanes become zero, or keep an old value."""
+    on, old = var("on", meaning.type.with_bits(1)), var(options.get("tied", "old"), meaning.type)
+    guarded = re.sub(r"\$d\b(:\w+)?", r"\g<0> {$on}", syntax, count=1)
+    yield guarded.replace("}", "} {z}", 1), select(on, meaning, 0), {**options, "on": K}
+    yield guarded, select(on, meaning, old), {**options, "on": K, "tied": old.name}
 
 
 def with_masking(cpu: Cpu, syntax: str, meaning: Term, **options: Any) -> Iterator[Instruction]:
-    """Returns the twins whose off lanes keep an old value, or become zero."""
-    return (plain(text, result, **more) for text, result, more in _maskings(cpu, syntax, meaning, options))
+    """Yields only the masked twins of a vector instruction."""
+    if "avx512" in cpu and meaning.type.lanes:
+        yield from (plain(text, result, **more) for text, result, more in maskings(syntax, meaning, options))
 
 
 def every_encoding(
     cpu: Cpu, syntax: str, meaning: Term, last: Term, *, broadcasts: bool = True, **options: Any
 ) -> Iterator[Instruction]:
     """Yields every encoding for an instruction that AVX-512 can mask, and feed from a broadcast."""
-    for text, result, more in ((syntax, meaning, options), *_maskings(cpu, syntax, meaning, options)):
-        yield from with_memory(cpu, text, result, last, evex=broadcasts, **more)
+    yield from with_memory(cpu, syntax, meaning, last, evex=broadcasts, **options)
+    if "avx512" in cpu and meaning.type.lanes:
+        for text, result, more in maskings(syntax, meaning, options):
+            yield from with_memory(cpu, text, result, last, evex=broadcasts, **more)
 
 
 def legacy_line(line: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from eqsel.terms.types import FLOATS
 
 from ..instruction import Instruction, operands
 from ..operands import Data
-from .encodings import every_encoding, with_masking, with_memory
+from .encodings import every_encoding, maskings, with_masking, with_memory
 from .features import Cpu
 from .masks import has_vector_mask
 from .operations import fptosi_or_least, fptoui_or_most
@@ -21,7 +21,6 @@ from .registers import (
     SIGN,
     SUFFIXES,
     VEC,
-    K,
     in_pool,
     plain,
     pointer,
@@ -72,37 +71,42 @@ def arithmetic(cpu: Cpu, t: Type) -> Iterator[Instruction]:
             yield from every_encoding(cpu, f"vf{name}231{suffix} $d, $a, $b", T.fma(factor, b, addend), b, tied="c")
 
 
-def into_first_lane(cpu: Cpu, syntax: str, result: Term) -> Iterator[Instruction]:
-    """A scalar instruction takes the other lanes of its result from its first source. AVX-512 can mask it."""
-    a, on, old = var("a", result.type.with_lanes(128 // result.type.bits)), var("on", i1), var("old", result.type)
+def into_first_lane(result: Term) -> Term:
+    """A scalar instruction takes the other lanes of its result from its first source, `a`."""
+    a = var("a", result.type.with_lanes(128 // result.type.bits))
+    return T.shuffle(result, a, mask=[0, *range(2, a.type.lanes + 1)])
 
-    def inserted(lane: Term) -> Term:
-        return T.shuffle(lane, a, mask=[0, *range(2, a.type.lanes + 1)])
 
-    yield plain(syntax, inserted(result))
-    if "avx512" in cpu and not syntax.startswith(("vcmp", "vcvtsi", "vrcps", "vrsqrts")):
-        guarded = syntax.replace("vround", "vrndscale").replace("$d", "$d {$on}")
-        yield plain(guarded, inserted(select(on, result, old)), on=K, tied="old")
-        yield plain(guarded.replace("}", "} {z}"), inserted(select(on, result, 0)), on=K)
+def masked_into_first_lane(cpu: Cpu, syntax: str, result: Term) -> Iterator[Instruction]:
+    if "avx512" in cpu:
+        for text, lane, options in maskings(syntax, result, {}):
+            yield plain(text, into_first_lane(lane), **options)
 
 
 def in_first_lane(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if t.element not in NATIVE or t.size != 128:
         return
-    a, b, suffix = var("a", t), var("b", t.element), float_suffix(t.element)
-    results = {f"v{name}{suffix} $d, $a, $b": op(T.extract_element(a, 0), b) for name, op in BINARY.items()}
-    results |= {f"vround{suffix} $d, $a, $b, {mode}": rounding(b) for rounding, mode in ROUNDINGS.items()}
-    results[f"vsqrt{suffix} $d, $a, $b"] = T.sqrt(b)
+    first, b, suffix = T.extract_element(var("a", t), 0), var("b", t.element), float_suffix(t.element)
+    results = {f"v{name}{suffix}": op(first, b) for name, op in BINARY.items()} | {f"vsqrt{suffix}": T.sqrt(b)}
     if t.element is f64:
-        results["vcvtss2sd $d, $a, $b"] = T.fpext(var("b", f32), f64)
+        results["vcvtss2sd"] = T.fpext(var("b", f32), f64)
     else:
-        results["vcvtsd2ss $d, $a, $b"] = T.fptrunc(var("b", f64), f32)
-    for name, test in _tests(cpu, T.extract_element(a, 0), b).items():
-        results[f"vcmp{name}{suffix} $d, $a, $b"] = with_type(T.sext(test, bits_of(b).type), b.type)
-    for syntax, result in results.items():
-        yield from into_first_lane(cpu, syntax, result)
+        results["vcvtsd2ss"] = T.fptrunc(var("b", f64), f32)
+    for name, result in results.items():
+        yield plain(f"{name} $d, $a, $b", into_first_lane(result))
+        yield from masked_into_first_lane(cpu, f"{name} $d, $a, $b", result)
+    for rounding, mode in ROUNDINGS.items():
+        yield plain(f"vround{suffix} $d, $a, $b, {mode}", into_first_lane(rounding(b)))
+        yield from masked_into_first_lane(cpu, f"vrndscale{suffix} $d, $a, $b, {mode}", rounding(b))
+    for name, test in _tests(cpu, first, b).items():
+        yield plain(f"vcmp{name}{suffix} $d, $a, $b", into_first_lane(as_float_mask(test, b)))
     for whole in (i32, i64):
-        yield from into_first_lane(cpu, f"vcvtsi2{suffix} $d, $a, $b", T.sitofp(var("b", whole), t.element))
+        yield plain(f"vcvtsi2{suffix} $d, $a, $b", into_first_lane(T.sitofp(var("b", whole), t.element)))
+
+
+def as_float_mask(test: Term, like: Term) -> Term:
+    """A comparison sets every bit of a float where it holds."""
+    return with_type(T.sext(test, bits_of(like).type), like.type)
 
 
 def signs(_: Cpu, t: Type) -> Iterator[Instruction]:

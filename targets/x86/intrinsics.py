@@ -36,14 +36,15 @@ from ..intrinsics import Intrinsics, Reading, immediate_of, of_terms
 from ..polynomials import CASTAGNOLI, crc32
 from . import operations as X
 from .casts import NARROWINGS, PACKS, packed
-from .floats import BINARY, ROUNDINGS, float_suffix
-from .reductions import ON_NEIGHBOURS, alternating, any_bit, of_neighbours, signs
+from .floats import BINARY, ROUNDINGS, as_float_mask, float_suffix
+from .reductions import ON_NEIGHBOURS, alternating, any_bit, of_neighbours, signs, tested_bits
+from .registers import SUFFIXES
 from .specials import DIRECTIONS, SPECIALS, directed_conversion, x86_instruction
 from .vectors import MEANINGS, SHIFTS, by_low_word
 
 _PREDICATES = "oeq olt ole uno une uge ugt ord ueq ult ule false one oge ogt true".split()  # noqa: SIM905
 _RELATIONS = {"eq": "oeq", "lt": "olt", "le": "ole", "gt": "ogt", "ge": "oge", "neq": "une"}
-_SUFFIXES = {"qi": "b", "hi": "w", "si": "d", "di": "q", "sf": "ps", "df": "pd"}
+_MACHINE_MODES = {"qi": "b", "hi": "w", "si": "d", "di": "q", "sf": "ps", "df": "pd"}  # GCC names lanes so.
 _CURRENT_MODE, _NO_EXCEPTIONS = 4, 8
 _MODES = {mode - _NO_EXCEPTIONS: rounding for rounding, mode in ROUNDINGS.items()}
 
@@ -135,20 +136,18 @@ def _shift(call: Call, name: str) -> Term:
 
 def _test(kind: str, a: Term, b: Term, gathered: Callable[[Term], Term]) -> Term:
     """Gives the carry flag or the zero flag of a test of two registers."""
-    if kind == "c":
-        return zext(eq(gathered(~a if b.value == b.type.max_unsigned else ~a & b), 0), i32)
-    return zext(eq(gathered(a if a is b else a & b), 0), i32)
+    both, second = tested_bits(gathered, a, b)
+    return zext(eq(second if kind == "c" else both, 0), i32)
 
 
 def _permute(call: Call, name: str, suffix: str) -> Term:
     table, indices, *second = call.terms
-    return _special(f"v{name}{_SUFFIXES.get(suffix, suffix)}", [indices, table, *second])
+    return _special(f"v{name}{_MACHINE_MODES.get(suffix, suffix)}", [indices, table, *second])
 
 
 def _with_mask(call: Call, name: str) -> Term:
     x, rest, on = call.terms
-    suffix = {8: "b", 16: "w", 32: "d", 64: "q"}[x.type.bits]
-    return as_type(_special(f"vp{name}{suffix}", [x, on, rest]), call.type)
+    return as_type(_special(f"vp{name}{SUFFIXES[x.type.bits]}", [x, on, rest]), call.type)
 
 
 def _dot(call: Call, kind: str) -> Term:
@@ -211,12 +210,8 @@ def _compared(a: Term, b: Term, predicate: Term) -> Term:
     return compare(_PREDICATES[immediate_of(predicate) % 16], a, b)
 
 
-def _as_mask(test: Term, like: Term) -> Term:
-    return with_type(sext(test, bits_of(like).type), like.type)
-
-
 def _scalar_comparison(a: Term, b: Term, predicate: Term) -> Term:
-    return _into_first(a, _as_mask(_compared(_first(a), _first(b), predicate), _first(a)))
+    return _into_first(a, as_float_mask(_compared(_first(a), _first(b), predicate), _first(a)))
 
 
 def _classified(x: Term, control: Term) -> Term:
@@ -349,7 +344,7 @@ _READINGS: dict[str, Reading] = {
     r"vfmadd(?:\.p[sd])?": _to_nearest(lambda _, a, b, c: T.fma(a, b, c), 3),
     r"vfmaddsub\.p[sd]": _to_nearest(lambda t, *terms: _special(f"vfmaddsub213{float_suffix(t)}", terms), 3),
     r"addsub\.p[sd]": of_terms(alternating),
-    r"cmp\.p[sd]": of_terms(lambda a, b, predicate: _as_mask(_compared(a, b, predicate), a)),
+    r"cmp\.p[sd]": of_terms(lambda a, b, predicate: as_float_mask(_compared(a, b, predicate), a)),
     r"cmp\.s[sd]": of_terms(_scalar_comparison),
     r"mask\.cmp\.p[sd]": of_terms(lambda a, b, predicate, on, *_: _compared(a, b, predicate) & on),
     r"mask\.cmp\.s[sd]": of_terms(lambda a, b, test, on, _: zext(_compared(_first(a), _first(b), test), i8) & on),

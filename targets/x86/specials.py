@@ -25,9 +25,9 @@ from ..instruction import Instruction, Output
 from ..polynomials import CASTAGNOLI, carryless_high_product, carryless_product, crc32
 from .encodings import with_memory
 from .features import Cpu
-from .floats import float_suffix, into_first_lane
+from .floats import float_suffix, into_first_lane, masked_into_first_lane
 from .operations import byte_dot, fptosi_or_least, fptoui_or_most, least_word, word_dot
-from .reductions import any_bit, of_neighbours, signs
+from .reductions import any_bit, of_neighbours, signs, tested_bits
 from .registers import FLAGS, GPR, K_ZERO, MASKS, SUFFIXES, VEC, ZERO, K, flagged, plain
 from .strings import compared_strings
 
@@ -97,7 +97,8 @@ def _multishift(amounts: Term, source: Term) -> Term:
 
 
 def _overlaps_in_part(gathered: Callable[[Term], Term], a: Term, b: Term) -> Term:
-    return T.ne(gathered(a & b), 0) & T.ne(gathered(~a & b), 0)
+    both, second = tested_bits(gathered, a, b)
+    return T.ne(both, 0) & T.ne(second, 0)
 
 
 def _chosen_bits(source: Term, places: Term) -> Term:
@@ -151,6 +152,9 @@ class Special(NamedTuple):
     feature: str = ""
     sizes: tuple[int, ...] = (128, 256, 512)  # of its vectors. Zero says that the elements are the operands' types.
     tied: str = ""
+    # It makes the only instruction from a syntax and a meaning. Without it, there is also a twin that reads memory.
+    build: Callable[[str, Term], Instruction] | None = None
+    wide_feature: str = ""  # Vectors of more than 128 bits need this instead.
 
     def types(self, size: int) -> list[Type]:
         """A mask has as many lanes as the first operand."""
@@ -161,16 +165,16 @@ class Special(NamedTuple):
 
 
 _WITH_IMMEDIATE, _ACCUMULATING, _SHORT, _LONG = "$d, $a, $b, {}", "$d, $b, $c", (128, 256), (256, 512)
-_FLOATS = {"ps": f32, "pd": f64}
-_ELEMENTS = {suffix: T.integer(bits) for bits, suffix in SUFFIXES.items()} | _FLOATS
+_TO_MASK, _TO_WORD = partial(plain, d=K_ZERO), partial(flagged, d=ZERO)
+_ELEMENTS = {suffix: T.integer(bits) for bits, suffix in SUFFIXES.items()} | {"ps": f32, "pd": f64}
 
 
 def _permutations() -> Iterator[tuple[str, Special]]:
+    under_mask = partial(plain, b=K, tied="c")
     for suffix, element in _ELEMENTS.items():
         index = element.with_bits(element.bits)
-        feature, packing = {"b": ("avx512vbmi", "avx512vbmi2"), "w": ("avx512", "avx512vbmi2")}.get(
-            suffix, ("avx512", "avx512")
-        )
+        feature = "avx512vbmi" if element.bits == 8 else "avx512"
+        packing = "avx512vbmi2" if element.bits < 32 else "avx512"
         one = Special(_permuted, (index, element), feature="avx2" if element.bits == 32 else feature)
         yield f"vperm{suffix}", one if element.bits < 32 else one._replace(sizes=_LONG)
         yield f"vpermi2{suffix}", Special(_permuted, (index, element, element), _ACCUMULATING, feature, tied="a")
@@ -178,7 +182,7 @@ def _permutations() -> Iterator[tuple[str, Special]]:
             yield f"vpermil{suffix}", Special(_permuted_in_blocks, (element, index), feature="avx2")
         for name, define in (("compress", compressed), ("expand", spread_out)):
             mnemonic = f"v{name}{suffix}" if element.is_float else f"vp{name}{suffix}"
-            yield mnemonic, Special(define, (element, i1, element), "$d {{$b}}, $a", packing, tied="c")
+            yield mnemonic, Special(define, (element, i1, element), "$d {{$b}}, $a", packing, build=under_mask)
 
 
 DIRECTIONS = {T.floor: "rd", T.ceil: "ru"}
@@ -202,18 +206,35 @@ def _directed_conversions() -> Iterator[tuple[str, Special]]:
         syntax = "$d, $a, {{" + DIRECTIONS[rounding] + "-sae}}"
         for lanes in (0, 512 // max(element.bits, to.bits)):
             name = directed_conversion(element.with_lanes(lanes), to, unsigned, rounding)
-            yield name, Special(define, (element,), syntax, "avx512", sizes=(lanes * element.bits,))
+            build = partial(plain, d=VEC if lanes else ZERO)
+            yield name, Special(define, (element,), syntax, "avx512", (lanes * element.bits,), build=build)
 
 
 STRING_FLAGS = {"a": "a", "c": "b", "o": "o", "s": "s", "z": "e"}  # These are the conditions that read each flag.
 
 
 def _string_comparisons() -> Iterator[tuple[str, Special]]:
-    string = i8.with_lanes(16)
-    for kind, types, syntax in (("i", (string,) * 2, "$a, $b, {}"), ("e", (string, i32) * 2, "$a, $c, {}")):
-        for output in ("m", "i", *(f"i.{flag}" for flag in STRING_FLAGS)):
-            define = partial(compared_strings, output.replace(".", ""))
-            yield f"vpcmp{kind}str{output}", Special(define, types, syntax, sizes=(0,))
+    """The lengths and the results are in fixed registers, which the syntax does not name."""
+    string, index = i8.with_lanes(16), Output("t", i32, GPR, "rcx")
+    implicit = "i", (string,) * 2, "$a, $b, {}", dict[str, str]()
+    explicit = "e", (string, i32) * 2, "$a, $c, {}", {"b": "rax", "s3": "rdx"}
+    results = {"m": (VEC, "0"), "i": (ZERO, "rcx")} | {
+        f"i.{flag}": (FLAGS, code) for flag, code in STRING_FLAGS.items()
+    }
+    for (kind, types, syntax, lengths), (output, (form, register)) in product((implicit, explicit), results.items()):
+        define = partial(compared_strings, output.replace(".", ""))
+        build = partial(flagged, d=form, pinned={"d": register, **lengths}, also=[index] if form is FLAGS else [])
+        yield f"vpcmp{kind}str{output}", Special(define, types, syntax, sizes=(0,), build=build)
+
+
+def _partial_overlap(gathered: Callable[[Term], Term], element: Type, feature: str = "") -> Special:
+    build = partial(flagged, d=FLAGS, pinned={"d": "a"})
+    return Special(partial(_overlaps_in_part, gathered), (element, element), "$a, $b", feature, _SHORT, build=build)
+
+
+def _signs_as_mask(_: str, meaning: Term) -> Instruction:
+    """The mask of `vmaskmovdqu` is an ordinary comparison where that store is not its user."""
+    return plain("vpcmpgtb $d:x, $z, $a", meaning, d=MASKS[8], given={"z": T.const(0, meaning.args[0].type)})
 
 
 SPECIALS: dict[str, Special] = {
@@ -227,32 +248,28 @@ SPECIALS: dict[str, Special] = {
     "vgf2p8affineqb": Special(_affine, (i8, i8), _WITH_IMMEDIATE, "gfni"),
     "vgf2p8mulb": Special(_field_product, (i8, i8), feature="gfni"),
     "vpmultishiftqb": Special(_multishift, (i8, i8), feature="avx512vbmi"),
-    "vpshufbitqmb": Special(_chosen_bits, (i8, i8), feature="avx512bitalg"),
-    **{f"vfpclass{suffix}": Special(_classified, (t,), "$d, $a, {}", "avx512") for suffix, t in _FLOATS.items()},
-    "vptest.a": Special(partial(_overlaps_in_part, any_bit), (i64, i64), "$a, $b", sizes=_SHORT),
-    "vtestps.a": Special(partial(_overlaps_in_part, signs), (i32, i32), "$a, $b", "avx2", _SHORT),
-    "vtestpd.a": Special(partial(_overlaps_in_part, signs), (i64, i64), "$a, $b", "avx2", _SHORT),
-    "vmaskmovdqu": Special(lambda mask: slt(mask, 0), (i8,), sizes=(128,)),
+    "vpshufbitqmb": Special(_chosen_bits, (i8, i8), feature="avx512bitalg", build=_TO_MASK),
+    "vfpclassps": Special(_classified, (f32,), "$d, $a, {}", "avx512", build=_TO_MASK),
+    "vfpclasspd": Special(_classified, (f64,), "$d, $a, {}", "avx512", build=_TO_MASK),
+    "vptest.a": _partial_overlap(any_bit, i64),
+    "vtestps.a": _partial_overlap(signs, i32, "avx2"),
+    "vtestpd.a": _partial_overlap(signs, i64, "avx2"),
+    "vmaskmovdqu": Special(lambda mask: slt(mask, 0), (i8,), sizes=(128,), build=_signs_as_mask),
     **dict(_directed_conversions()),
     **{f"vpconflict{suffix}": Special(_conflicts, (_ELEMENTS[suffix],), "$d, $a", "avx512") for suffix in "dq"},
     "vpdpbusds": Special(
         lambda total, a, b: T.sadd_sat(total, byte_dot(a, b)), (i32,) * 3, _ACCUMULATING, "avx512vnni", tied="a"
     ),
     "vpdpwssds": Special(add_word_dot_saturating, (i32,) * 3, _ACCUMULATING, "avx512vnni", tied="a"),
-    **{
-        f"vfmaddsub213{suffix}": Special(_alternating_fma, (element,) * 3, _ACCUMULATING, "fma", tied="a")
-        for suffix, element in _FLOATS.items()
-    },
-    **{
-        f"vpmadd52{half}uq": Special(
-            partial(_add_product_of_52_bits, half), (i64,) * 3, _ACCUMULATING, "avx512ifma", tied="a"
-        )
-        for half in "lh"
-    },
-    "vpclmulqdq": Special(_carryless, (i64, i64), _WITH_IMMEDIATE, "pclmul"),
+    "vfmaddsub213ps": Special(_alternating_fma, (f32,) * 3, _ACCUMULATING, "fma", tied="a"),
+    "vfmaddsub213pd": Special(_alternating_fma, (f64,) * 3, _ACCUMULATING, "fma", tied="a"),
+    "vpmadd52luq": Special(partial(_add_product_of_52_bits, "l"), (i64,) * 3, _ACCUMULATING, "avx512ifma", tied="a"),
+    "vpmadd52huq": Special(partial(_add_product_of_52_bits, "h"), (i64,) * 3, _ACCUMULATING, "avx512ifma", tied="a"),
+    "vpclmulqdq": Special(_carryless, (i64, i64), _WITH_IMMEDIATE, "pclmul", wide_feature="vpclmulqdq"),
     **dict(_permutations()),
     **dict(_string_comparisons()),
-    **{f"bextr.{word.bits}": Special(_bit_field, (word, word), feature="bmi", sizes=(0,)) for word in (i32, i64)},
+    "bextr.32": Special(_bit_field, (i32, i32), feature="bmi", sizes=(0,), build=_TO_WORD),
+    "bextr.64": Special(_bit_field, (i64, i64), feature="bmi", sizes=(0,), build=_TO_WORD),
 }
 """A mnemonic that serves several widths is followed by a dot and the width, and one for a flag by its letter."""
 
@@ -270,38 +287,16 @@ def x86_instruction(*operands: Term, name: str, immediates: tuple[int, ...] = ()
     return node(X86_INSTRUCTION, result, operands, (name, tuple(immediates)))
 
 
-def _string_instruction(name: str, syntax: str, meaning: Term) -> Instruction:
-    """The lengths and the results are in fixed registers, which the syntax does not name."""
-    lengths = {meaning.args[1].name: "rax", meaning.args[3].name: "rdx"} if len(meaning.args) == 4 else {}
-    if meaning.type is i1:
-        code = STRING_FLAGS[name[-1]]
-        return flagged(syntax, meaning, d=FLAGS, pinned={"d": code, **lengths}, also=[Output("t", i32, GPR, "rcx")])
-    form, register = (VEC, "0") if meaning.type.lanes else (ZERO, "rcx")
-    return flagged(syntax, meaning, d=form, pinned={"d": register, **lengths})
-
-
 def instructions(cpu: Cpu, term: Term) -> Iterator[Instruction]:
     """This is the custom selector. An operand that is a constant is taken in a register all the same."""
     (name, immediates), special = term.attrs, SPECIALS[term.attrs[0]]
-    is_wide_product = name == "vpclmulqdq" and term.type.size > 128
-    if ("vpclmulqdq" if is_wide_product else special.feature) not in cpu:
+    feature = special.wide_feature if special.wide_feature and term.type.size > 128 else special.feature
+    if feature not in cpu:
         return
     operands = operand_variables(*(arg.type for arg in term.args))
     meaning, syntax = term.with_args(operands), f"{name.partition('.')[0]} {special.syntax.format(*immediates)}"
-    if name.startswith("vpcmp"):
-        yield _string_instruction(name, syntax, meaning)
-    elif name == "vmaskmovdqu":
-        yield plain("vpcmpgtb $d:x, $z, $a", meaning, d=MASKS[8], given={"z": T.const(0, operands[0].type)})
-    elif term.type is i1:
-        yield flagged(syntax, meaning, d=FLAGS, pinned={"d": name[-1]})
-    elif term.type.element is i1:
-        yield plain(syntax, meaning, d=K_ZERO)
-    elif name.startswith("vcvt"):
-        yield plain(syntax, meaning, d=VEC if term.type.lanes else ZERO)
-    elif not term.type.lanes:
-        yield flagged(syntax, meaning, d=ZERO)
-    elif i1 in special.elements:
-        yield plain(syntax, meaning, b=K, tied=special.tied)
+    if special.build:
+        yield special.build(syntax, meaning)
     else:
         yield from with_memory(cpu, syntax, meaning, operands[-1], tied=special.tied)
 
@@ -320,27 +315,27 @@ def check_sums(_: Cpu, t: Type) -> Iterator[Instruction]:
             yield plain(f"crc32 $d:{max(data.bits, 32)}, $b:{data.bits}", meaning, d=ZERO, tied="a")
 
 
-_ESTIMATES = ("rcp", "rsqrt", "rcp14", "rsqrt14")
+_AVX512_ESTIMATES = ("rcp14", "rsqrt14")
+_ESTIMATES = ("rcp", "rsqrt", *_AVX512_ESTIMATES)
 
 
 def estimates(cpu: Cpu, term: Term) -> Iterator[Instruction]:
-    """This is the custom selector.
-
-    Those with 14 good bits are AVX-512's, and the others are only for up to eight singles.
-    """
+    """This is the custom selector. The older estimates are only for up to eight singles."""
     (name,), t = term.attrs, term.type
-    is_possible = "avx512" in cpu if name.endswith("14") else t.element is f32 and t.size <= 256
+    is_possible = "avx512" in cpu if name in _AVX512_ESTIMATES else t.element is f32 and t.size <= 256
     if name in _ESTIMATES and is_possible and t.element in (f32, f64):
-        suffix = "s" if t.element is f32 else "d"
         source = f"${term.args[0].name}"
-        yield plain(f"v{name}p{suffix} $d, {source}" if t.lanes else f"v{name}s{suffix} $d, {source}, {source}", term)
+        yield plain(f"v{name}{float_suffix(t)} $d, {source if t.lanes else f'{source}, {source}'}", term)
 
 
 def estimates_in_first_lane(cpu: Cpu, t: Type) -> Iterator[Instruction]:
     if t.size == 128:
         for name in _ESTIMATES:
             for instruction in estimates(cpu, result := estimate(var("b", t.element), name=name)):
-                yield from into_first_lane(cpu, f"{instruction.mnemonics[0]} $d, $a, $b", result)
+                syntax = f"{instruction.mnemonics[0]} $d, $a, $b"
+                yield plain(syntax, into_first_lane(result))
+                if name in _AVX512_ESTIMATES:
+                    yield from masked_into_first_lane(cpu, syntax, result)
 
 
 def samples(cpu: Cpu) -> Iterator[Instruction]:
