@@ -58,13 +58,10 @@ def _results(interface: Interface) -> Iterator[tuple[str, Term, Term]]:
     """
     function = interface.function
     values = [result for result in function.results if result.type is not mem]
-    if not values:  # On x86, a function whose result is in memory gives back that address.
-        registers = [port for port in interface.outputs if port.value.type is not mem]
-        yield from (("the result's address", port.value, port.variable) for port in registers)
-    elif function.extension:
-        yield from (
-            ("the result", port.value, port.variable) for port in interface.outputs if port.value.type is not mem
-        )
+    if not values or function.extension:
+        # On x86, a function whose result is in memory gives back that address.
+        name = "the result" if values else "the result's address"
+        yield from ((name, port.value, port.variable) for port in interface.outputs if port.value.type is not mem)
     elif len(function.results) == len(interface.results):
         for at, (wanted, got) in enumerate(zip(values, interface.results, strict=False)):
             yield f"result {at}" if len(values) > 1 else "the result", wanted, got
@@ -79,7 +76,9 @@ def lengths_fit(roots: Sequence[Term]) -> Iterator[Term]:
 def _kept_apart(function: Function) -> Iterator[Term]:
     """A byte that is written is not reached both through a `noalias` pointer and through another."""
     unaliased = {parameter.variable for parameter in function.parameters if parameter.is_unaliased}
-    accesses = [term for term in walk(function.results) if term.op in (LOAD, STORE) and unaliased]
+    if not unaliased:
+        return
+    accesses = [term for term in walk(function.results) if term.op in (LOAD, STORE)]
     bases = {access: [x for x in variables([access.args[1]]) if x.type in (ptr, mem)] for access in accesses}
     known = [each for each in accesses if [x.type for x in bases[each]] == [ptr] and not accessed_type(each).scalable]
     for a, b in combinations(known, 2):
@@ -90,13 +89,16 @@ def _kept_apart(function: Function) -> Iterator[Term]:
 
 def _promised(function: Function, interface: Interface) -> tuple[Term, ...]:
     """Returns what the caller promises. Other compilers rely on this, though eqsel's own code does not."""
-    sizes = [result.type.size // 8 for result in function.results if not result.type.scalable]
-    room = (
-        [aligned(interface.result_address, power_of_two_above(max(1, *sizes)))]
-        if interface.result_address is not None
-        else []
-    )
-    return interface.received([*_kept_apart(function), *room])
+    promises = list(_kept_apart(function))
+    if interface.result_address is not None:
+        sizes = [result.type.size // 8 for result in function.results if not result.type.scalable]
+        promises.append(aligned(interface.result_address, power_of_two_above(max(1, *sizes))))
+    return interface.received(promises)
+
+
+def _comparable(term: Term) -> Term:
+    """A pointer is compared by its bits. A float keeps its type, as one NaN may stand for another."""
+    return term if term.type.is_float else bits_of(term)
 
 
 def _claims_landing_pads(assembly: Assembly) -> bool:
@@ -184,31 +186,30 @@ class Listing:
         source = Flattener(Simplifier(), scale)
         (reader, preserved), results = self._file.run(name, interface, source), list(_results(interface))
         states = [goal for goal in interface.goals if goal.type is mem]
-        roots = [
-            *interface.received([bits_of(each) if not each.type.is_float else each for _, each, _ in results]),
-            *states,
-        ]
+        roots = [*interface.received([_comparable(term) for _, term, _ in results]), *states]
         wanted, free = source.lanes(roots), freedoms(roots, source)
         outputs = {port.variable: reader.result(port) for port in interface.outputs}
-        got = reader.side.lanes([bits_of(each) if not each.type.is_float else each for *_, each in results], outputs)
+        got = reader.side.lanes([_comparable(term) for *_, term in results], outputs)
         pairs = [
             Pair(f"lane {lane} of {what}" if term.type.lanes else what, *each)
             for (what, term, _), *sides in zip(results, wanted, got, free.lanes, strict=False)
             for lane, each in enumerate(zip(*sides, strict=True))
         ]
         pairs += [*preserved, *extensions(reader, interface, pairs[0].freedom if len(pairs) == 1 else Freedom())]
-        both = Comparison(source, reader.side, pairs, (final_memory(roots, wanted), reader.memory), any_nan=True)
-        both = replace(
-            both,
-            guesses=reader.side.guesses,
+        both = Comparison(
+            source,
+            reader.side,
+            pairs,
+            (final_memory(roots, wanted), reader.memory),
+            assumed=[source.scalar(~free.is_undefined)],
             required=reader.side.required,
+            guesses=reader.side.guesses,
             stored=free.stored,
             excuse=free.excuse,
-            assumed=[source.scalar(~free.is_undefined)],
+            any_nan=True,
         )
-        both = assuming(
-            both, [*interface.assumptions, *lengths_fit(roots), *_promised(self.functions[name], interface)]
-        )
+        promised = _promised(self.functions[name], interface)
+        both = assuming(both, [*interface.assumptions, *lengths_fit(roots), *promised])
         return judged(replace(both, readable=[*both.readable, *gaps(both)]), interface, seconds)
 
     def verify(self, name: str, *, seconds: float = 10) -> Verdict:

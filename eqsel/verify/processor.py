@@ -82,9 +82,8 @@ class Processor(ABC):
 
     def _whole(self, register: Register) -> Fields:
         if register not in self._registers:
-            entry = part_of(
-                var("register", i1), f"{register.bank.name} {register.name}", i1.with_bits(self.width(register.bank))
-            )
+            name, type_ = f"{register.bank.name} {register.name}", i1.with_bits(self.width(register.bank))
+            entry = part_of(var("register", i1), name, type_)
             self._registers[register] = self._initial[register] = self.simple.fields(entry)
         return self._registers[register]
 
@@ -104,6 +103,9 @@ class Processor(ABC):
     def guess(self, bits: int) -> Fields:
         return self.side.guess(bits, f"bits that eqsel knows nothing of after {self._where}")
 
+    def unknown(self, bits: int) -> Term:
+        return self.simple.built(self.guess(bits))
+
     def _laid_out(self, lanes: Lanes, layout: Layout, junk: Callable[[int], Fields]) -> Fields:
         def lane(value: Term) -> Fields:
             own, spare = self.simple.fields(value), layout.lane - value.type.bits
@@ -115,9 +117,8 @@ class Processor(ABC):
         return joined([fields, zeros(layout.zeros_to - width_of(fields))])
 
     def _size(self, type_: Type, layout: Layout) -> int:
-        return max(
-            max(type_.bits, layout.lane) * (1 if layout.is_splat else type_.count_at(self.vscale)), layout.zeros_to
-        )
+        count = 1 if layout.is_splat else type_.count_at(self.vscale)
+        return max(count * max(type_.bits, layout.lane), layout.zeros_to)
 
     def _lanes(self, fields: Fields, type_: Type, layout: Layout) -> Lanes:
         stride = 0 if layout.is_splat else max(type_.bits, layout.lane)
@@ -142,9 +143,8 @@ class Processor(ABC):
         """Returns a number, or a register read as a type."""
         if re.fullmatch(r"-?\d+", operand):
             return from_bits(int(operand), type_)
-        return self.named(
-            self._lanes(self.bits(self.view_of(operand), self._size(type_, layout)), type_, layout), type_
-        )
+        fields = self.bits(self.view_of(operand), self._size(type_, layout))
+        return self.named(self._lanes(fields, type_, layout), type_)
 
     def put(self, name: str, value: Term, layout: Layout = PACKED) -> None:
         self._write(self.view_of(name), self.flat(value), value.type, layout)
@@ -168,9 +168,13 @@ class Processor(ABC):
             self.set_flags({code: self.derived(code)}, keeping=True)
         return self.flags[code]()
 
+    def flag(self, code: str) -> Term:
+        """Returns a condition as a term that a line's meaning may use."""
+        return self.named([self.condition(code)], i1)
+
     def derived(self, code: str) -> Term:
         """Returns a condition that no instruction gave by name."""
-        return self.simple.built(self.side.guess(1, f"flags that eqsel knows nothing of at {self._where}"))
+        return self.side.unknown(1, f"flags that eqsel knows nothing of at {self._where}")
 
     def set_flags(self, conditions: Mapping[str, Term], *, keeping: bool = False) -> None:
         """Most are never read, so each is worked out only then."""

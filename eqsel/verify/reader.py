@@ -17,7 +17,7 @@ from eqsel.targets.convention import Interface, Port
 from eqsel.targets.instruction import Instruction, Operand, Output
 from eqsel.targets.operands import MEMORY, OperandClass, Register, Slot
 from eqsel.targets.target import Target
-from eqsel.terms import Term, Type, UnsupportedError, and_, eq, i1, select
+from eqsel.terms import Term, Type, UnsupportedError, and_, eq, i1, i64, select
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import Lanes
 from eqsel.terms.term import part_of, substitute
@@ -32,12 +32,13 @@ from .processor import Layout, Processor, View
 from .syntax import Match, Table, normal_line
 
 Action = str | Callable[..., str | Term | None]
+SWAPPED = {"gt": "lt", "ge": "le", "ngt": "nlt", "nge": "nle"}  # Each test is the other with its operands exchanged.
 
 
 class Handler(NamedTuple):
     """A line's meaning: other lines, or a function of the reader and the pattern's groups.
 
-    The function may give lines too, or a term for the register that the first group names.
+    The function may give lines too, or a term for the register that the line names first.
     """
 
     pattern: re.Pattern[str]
@@ -110,7 +111,7 @@ class Reader(Processor):
         return self._upper_parts[key]
 
     def completed(self, register: str, key: object, symbol: str) -> Term:
-        if self.flat(self.get(register, i1.with_bits(64)))[0] is not self.upper_part(key):
+        if self.flat(self.get(register, i64))[0] is not self.upper_part(key):
             raise UnknownLineError(f"{register} does not hold the upper part of the address of {symbol}")
         return self.address_of(symbol)
 
@@ -120,7 +121,7 @@ class Reader(Processor):
                 if found := pattern.fullmatch(line):
                     result = found.expand(action) if isinstance(action, str) else action(self, *found.groups())
                     if isinstance(result, Term):
-                        self.put(found[1], result)
+                        self.put(re.split("[ ,]", line)[1], result)
                     else:
                         self.run(result or "")
                     break
@@ -140,21 +141,25 @@ class Reader(Processor):
         form, type_, given = operand.form, operand.variable.type, match.names.get(operand.variable.name)
         if isinstance(given, Term | Match):
             return given if isinstance(given, Term) else self._meanings(given, conditions)[0]
-        if form is MEMORY or (form.bank and form.bank.is_flags):
-            return self.state() if form is MEMORY else self.named([self.condition(given or form.sample)], i1)
+        if form is MEMORY:
+            return self.state()
+        if form.bank and form.bank.is_flags:
+            return self.flag(given or form.sample)
         view, layout = self._register(match, operand), self.layout(form, type_)
         assert view is not None and layout is not None
         fields = self.bits(view, self._size(type_, layout))
         lanes = self._lanes(fields, type_, layout)
         conditions += self._is_in_form(fields, lanes, layout)
         value = self.named(lanes, type_)
-        conditions += [] if operand.given is None else [eq(bits_of(value), bits_of(operand.given))]
+        if operand.given is not None:
+            conditions.append(eq(bits_of(value), bits_of(operand.given)))
         return value
 
     def _meanings(self, match: Match, conditions: list[Term]) -> tuple[Term, ...]:
         instruction = match.instruction
         values = {operand.variable: self._operand(match, operand, conditions) for operand in instruction.operands}
-        conditions += substitute([] if instruction.when is None else [instruction.when], values)
+        if instruction.when is not None:
+            conditions += substitute([instruction.when], values)
         return substitute([each.meaning for each in instruction.outputs if isinstance(each.meaning, Term)], values)
 
     def _can_read(self, match: Match) -> bool:

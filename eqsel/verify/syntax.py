@@ -43,7 +43,8 @@ class _Template(NamedTuple):
 def _candidates(text: str, type_: Type) -> Iterator[Term]:
     """Constants that an immediate might print so. Any will do that it does, as the instruction is right for each."""
     if re.fullmatch(r"-?\d+\.[\de+-]+", text):
-        yield from [const(sign * float(text), type_) for sign in (1, -1) if type_.is_float]
+        if type_.is_float:
+            yield from (const(float(text), type_), const(-float(text), type_))
         yield from_bits(const(float(text), f32).attrs[0], type_)
     elif re.fullmatch(r"[-+]?\d+", text):
         n = int(text)
@@ -138,7 +139,8 @@ class Table:
         named = [(each.form, each.variable.type) for each in instruction.operands if each.variable.name == name]
         form, type_ = (named or [(each.form, each.type) for each in instruction.outputs if each.name == name])[0]
         if isinstance(form, Immediate):
-            yield from [k] if (k := parse_immediate(text, form, type_)) is not None else []
+            if (constant := parse_immediate(text, form, type_)) is not None:
+                yield constant
         elif form.bank is None:
             pieces = self._pieces.get((form, type_), ()) if depth < _DEEPEST else ()
             yield from (match for piece in pieces for match in self._whole(piece, text, depth + 1))

@@ -88,9 +88,9 @@ def loads_of_one_structure(t: Type) -> Iterator[Instruction]:
         olds, structure = operands(t, "abce"[:count]), var("s", t.with_lanes(count))
         loaded = T.load(T.memory, var("p", T.i64), structure.type)
         everywhere = [neon_instruction(like, loaded, name=f"ldr.{at}") for at in range(count)]
-        yield into_row(f"ld{count}r {{ROW}}, [$p]", lanes_view(t, t.size), everywhere, **forms)
+        yield into_row(f"ld{count}r {{ROW}}, [$p]", lanes_view(t, t.size), everywhere, z=UNREAD)
         in_lane = [neon_instruction(lane, loaded, *olds, name=f"ldlane.{at}") for at in range(count)]
-        yield into_row(f"ld{count} {{ROW}}[$k], [$p]", view, in_lane, olds, **forms)
+        yield into_row(f"ld{count} {{ROW}}[$k], [$p]", view, in_lane, olds, k=forms["k"])
         for at, old in enumerate(olds):
             meaning = neon_instruction(like, structure, name=f"ldr.{at}")
             yield plain(f"dup $d:{lanes_view(t, 128)}, $s:{view}[{at}]", meaning, forms=forms)

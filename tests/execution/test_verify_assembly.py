@@ -105,6 +105,16 @@ def test_a_masked_store_by_branches_predicates_or_swapped_addresses(profile):
         assert verdict(source.replace("sgt", "sge"), assembly, profile).status == "refuted"
 
 
+@pytest.mark.parametrize(("type_", "register"), [("i16", "%si"), ("i32", "%esi"), ("i64", "%rsi")])
+def test_movbe_swaps_the_bytes_that_it_stores_or_loads(type_, register):
+    swap, result = f"%r = call {type_} @llvm.bswap.{type_}({type_} %x)", register.replace("si", "ax")
+    storing = function(f"void @f(ptr %p, {type_} %x)", swap, f"store {type_} %r, ptr %p", "ret void")
+    loading = function(f"{type_} @f(ptr %p)", f"%x = load {type_}, ptr %p", swap, f"ret {type_} %r")
+    for source, operands in ((storing, f"{register}, (%rdi)"), (loading, f"(%rdi), {result}")):
+        assert verdict(source, f"f: movbe {operands}; ret")
+        assert verdict(source, f"f: mov {operands}; ret").status == "refuted"
+
+
 def test_intel_syntax_a_byte_order_mark_and_crlf_read_the_same():
     assembly = llc(MIXED, "x86-64-v3", "-x86-asm-syntax=intel")
     assert verdict(*(("\ufeff" + each.replace("\n", "\r\n")).encode() for each in (MIXED, assembly)))

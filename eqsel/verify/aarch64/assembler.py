@@ -13,6 +13,7 @@ _PROCESSORS: dict[str, set[str]] = {
     "neoverse-n1": {"fp16", "dotprod", "rdm", "crc", "aes"},
     "neoverse-v2": {"fp16", "dotprod", "rdm", "crc", "pauth", "sve", "sve2", "i8mm", "fp16fml"},
 }
+_SINCE = {"rdm": 1, "crc": 1, "pauth": 3, "dotprod": 4}  # Armv8 has each from this minor version on.
 _KNOWN = {feature for features in _PROCESSORS.values() for feature in features} | {"crypto"}
 # The reader knows no instruction of these extensions, so to turn one on changes nothing.
 _UNUSED = {"sha2", "lse", "rcpc", "ras", "ssbs", "fp", "simd", "bf16"}
@@ -23,11 +24,7 @@ def _of_architecture(name: str) -> set[str] | None:
         return None
     if found[1] == "9":
         return _PROCESSORS["neoverse-v2"] - {"i8mm", "fp16fml"}
-    return {
-        feature
-        for feature, since in (("rdm", 1), ("crc", 1), ("pauth", 3), ("dotprod", 4))
-        if int(found[2] or 0) >= since
-    }
+    return {feature for feature, since in _SINCE.items() if int(found[2] or 0) >= since}
 
 
 def _switched(features: set[str], switches: list[str]) -> set[str] | None:

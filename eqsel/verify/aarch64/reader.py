@@ -8,7 +8,7 @@ from eqsel import terms as T
 from eqsel.targets.aarch64 import registers as r
 from eqsel.targets.convention import Interface
 from eqsel.targets.operands import Bank, OperandClass, Register
-from eqsel.terms import Term, Type, i64
+from eqsel.terms import Term, Type, i64, integer
 
 from ..assembler import SYMBOL, Statement, UnknownLineError
 from ..frame import Stack
@@ -16,16 +16,17 @@ from ..processor import Fill, Layout, View
 from ..reader import Reader
 from ..syntax import normal_line
 from .assembler import AArch64Assembler
-from .semantics import HANDLERS
+from .semantics import BITS, HANDLERS
 
 _NAME = re.compile(r"([wx])(\d+|zr|sp)|([bhsdqvzp])(\d+)(?:\.(\d?\d?)([bhsdq]))?")
-_BITS = {"w": 32, "x": 64, **{suffix: bits for bits, suffix in r.SUFFIXES.items()}}
 _LAYOUTS = {
     **dict.fromkeys((r.GPR, r.VEC, r.REPEATED, r.UNIFORM, r.PADDED), Layout()),
     **{form: Layout(bits, "zeros") for form, bits in ((r.ZERO32, 32), (r.ZERO, 64))},
     **{form: Layout(bits, "signs") for bits, form in (*r.MASKS.items(), (32, r.SIGN32), (64, r.SIGN))},
     r.CLEARED: Layout(zeros_to=128),
 }
+_FILLS: dict[OperandClass, Fill] = {r.VEC: "junk", r.PRED: "junk", r.LANES_SIGN: "signs"}  # These are for SVE.
+_FILLS |= {r.LANES_ZERO: "zeros", r.CLEAN: "zeros"}
 _HINTS = {"hint 25": "paciasp", "hint 27": "pacibsp", "hint 29": "autiasp", "hint 31": "autibsp"}
 _SYNONYMS = {"cs": "hs", "cc": "lo"}
 
@@ -47,9 +48,9 @@ class AArch64Reader(Reader):
         if not (found := _NAME.fullmatch(name)):
             return None
         if found[1]:
-            return View(Register(r.GENERAL, found[2]), _BITS[found[1]])
+            return View(Register(r.GENERAL, found[2]), BITS[found[1]])
         kind, number, count, lane = found.groups()[2:]
-        bits = int(count) * _BITS[lane] if count else _BITS.get(kind, 128) if kind not in "zp" else 0
+        bits = int(count) * BITS[lane] if count else BITS.get(kind, 128) if kind not in "zp" else 0
         return View(Register(r.PREDICATE if kind == "p" else r.VECTOR, number), bits)
 
     def view_of(self, name: str) -> View:
@@ -72,15 +73,8 @@ class AArch64Reader(Reader):
             return Layout(16)
         if not type_.scalable or form is r.PADDED:
             return _LAYOUTS.get(form)
-        fills: dict[OperandClass, Fill] = {
-            r.VEC: "junk",
-            r.PRED: "junk",
-            r.LANES_ZERO: "zeros",
-            r.CLEAN: "zeros",
-            r.LANES_SIGN: "signs",
-        }
         lane = r.container(type_) // (8 if form.bank is r.PREDICATE else 1)
-        return Layout(lane, fills[form]) if form in fills and type_.lanes > 1 else None
+        return Layout(lane, _FILLS[form]) if form in _FILLS and type_.lanes > 1 else None
 
     def derived(self, code: str) -> Term:
         return self.condition(_SYNONYMS[code]) if code in _SYNONYMS else super().derived(code)
@@ -88,16 +82,16 @@ class AArch64Reader(Reader):
     def branch(self, text: str) -> Term | None:
         text = text.lower()
         if found := re.fullmatch(r"b(?:\.(\w\w))? ([\w.+]+)", text):
-            return self.named([self.condition(found[1])], T.i1) if found[1] else T.const(1, T.i1)
+            return self.flag(found[1]) if found[1] else T.const(1, T.i1)
         if not (found := re.fullmatch(r"[ct]b(n?)z ([wx]\d+), ?(?:#?(\d+), ?)?([\w.+]+)", text)):
             return None
-        word = self.get(found[2], i64.with_bits(_BITS[found[2][0]]))
+        word = self.get(found[2], integer(BITS[found[2][0]]))
         is_set = T.trunc(T.lshr(word, int(found[3])), T.i1) if found[3] else T.ne(word, 0)
         return is_set if found[1] else ~is_set
 
     def _sign(self, key: str) -> None:
         (address,), (stack,) = (self.flat(self.get(name, i64)) for name in ("x30", "xsp"))
-        signed = self.simple.built(self.side.guess(64, "a signed return address"))
+        signed = self.side.unknown(64, "a signed return address")
         self._signed[signed, stack, key] = address
         self.put("x30", signed)
 
@@ -113,7 +107,7 @@ class AArch64Reader(Reader):
 
     def _check_relocation(self, mnemonic: str, register: str, symbol: str, *, is_literal: bool) -> None:
         """A load's offset is scaled, so the linker refuses a constant that is not aligned for it."""
-        size = 4 if is_literal else _BITS[mnemonic[-1] if mnemonic[-1] != "r" else register[0]] // 8
+        size = 4 if is_literal else BITS[mnemonic[-1] if mnemonic[-1] != "r" else register[0]] // 8
         constant = self.assembly.constants[symbol.strip('"')]
         if constant.offset % size and not constant.alignment.is_multiple_of(size):
             raise UnknownLineError(f"{symbol} must be aligned to {size} bytes for this relocation")

@@ -12,27 +12,26 @@ from eqsel.targets.amdgpu.generations import GENERATIONS
 from eqsel.targets.convention import Interface
 from eqsel.targets.instruction import Instruction
 from eqsel.targets.operands import Bank, Register
-from eqsel.terms import Term, i1, i8, i16, i32, i64, lshr, select, zext
+from eqsel.terms import Term, i1, i8, i16, i32, i64, integer, lshr, select, zext
 from eqsel.terms.fixed_point import uavg
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 
 from ..assembler import SYMBOL, Assembler, Mode, Statement, UnknownLineError
 from ..processor import Layout, View
-from ..reader import Action, Reader, handlers
+from ..reader import SWAPPED, Action, Reader, handlers
 from ..syntax import normal_line
 
 _SPARE = 300  # The reader's own vector registers start here.
 _SHIFTS = {"lshl": T.shl, "lshr": lshr, "ashr": T.ashr}
-_SWAPPED = {"gt": "lt", "ge": "le", "ngt": "nlt", "nge": "nle"}
 # Each has its shift amount at this place.
 _WITH_AMOUNT = {"v_lshl_add_u32": 2, "v_lshl_or_b32": 2, "v_add_lshl_u32": 3}
 
 
-def _shifted(m: Reader, name: str, bits: str, to: str, amount: str, source: str) -> None:
-    type_ = i8.with_bits(int(bits))
+def _shifted(m: Reader, name: str, bits: str, _: str, amount: str, source: str) -> Term:
+    type_ = integer(int(bits))
     by = resize(m.get(amount, i16), type_) & int(bits) - 1
-    m.put(to, _SHIFTS[name](m.get(source, type_), by))
+    return _SHIFTS[name](m.get(source, type_), by)
 
 
 def _with_amount(m: Reader, name: str, rest: str) -> None:
@@ -42,11 +41,10 @@ def _with_amount(m: Reader, name: str, rest: str) -> None:
     m.by_table(f"{name} {','.join(operands)}")
 
 
-def _field(m: Reader, sign: str, to: str, source: str, low: str, width: str) -> None:
+def _field(m: Reader, sign: str, _: str, source: str, low: str, width: str) -> Term:
     shift, count = T.ashr if sign == "i" else lshr, m.get(width, i32) & 31
-    m.put(
-        to, select(T.eq(count, 0), 0, shift(shift(m.get(source, i32), m.get(low, i32) & 31) << 32 - count, 32 - count))
-    )
+    lowered = shift(m.get(source, i32), m.get(low, i32) & 31)
+    return select(T.eq(count, 0), 0, shift(lowered << 32 - count, 32 - count))
 
 
 def _bytes(m: Reader, operand: str) -> Term:
@@ -57,11 +55,8 @@ def _permuted(m: Reader, _: str, high: str, low: str, control: str) -> Term:
     """Selectors 8 to 11 give the sign of a half, 12 zeros, and the rest ones."""
     both, selectors = T.concat(_bytes(m, low), _bytes(m, high)), _bytes(m, control)
     signs = T.permute(both, (selectors & 3) * 2 + 1) >> 7
-    return select(
-        T.ult(selectors, 8),
-        T.permute(both, selectors),
-        select(T.ult(selectors, 12), signs, T.sext(T.ne(selectors, 12), i8)),
-    )
+    filler = select(T.ult(selectors, 12), signs, T.sext(T.ne(selectors, 12), i8))
+    return select(T.ult(selectors, 8), T.permute(both, selectors), filler)
 
 
 def _interpolated(m: Reader, _: str, a: str, b: str, rounding: str) -> Term:
@@ -76,7 +71,7 @@ def _clamped_dot(m: Reader, _: str, a: str, b: str, total: str) -> Term:
 
 def _packed(m: Reader, name: str, rest: str) -> None:
     """Each source's halves are first picked and negated as the lists at the end say."""
-    to, *sources = re.split(r" ", rest)[0].split(",")
+    to, *sources = rest.partition(" ")[0].split(",")
     lists = {key: bits.split(",") for key, bits in re.findall(r"(\w+):\[([\d,]+)\]", rest)}
     if re.sub(r" (op_sel(_hi)?|neg_(lo|hi)):\[[\d,]+\]| clamp", "", rest).count(" "):
         raise UnknownLineError
@@ -90,28 +85,25 @@ def _packed(m: Reader, name: str, rest: str) -> None:
         m.put(f"v{_SPARE + at}", halves ^ T.const([flip << 15 for flip in flips], halves.type))
     if "rev" in name:
         m.put(f"v{_SPARE}", m.get(f"v{_SPARE}", i32) & 0xF000F)
-    m.by_table(
-        f"{name} {to},{','.join(f'v{_SPARE + at}' for at in range(len(sources)))}"
-        + (" clamp" if "clamp" in rest else "")
-    )
+    spares = ",".join(f"v{_SPARE + at}" for at in range(len(sources)))
+    m.by_table(f"{name} {to},{spares}{' clamp' if 'clamp' in rest else ''}")
 
 
-def _product_24(m: Reader, high: str, sign: str, to: str, a: str, b: str, addend: str | None = None) -> None:
-    x, y = (
-        (T.sext if sign == "i" else zext)(T.trunc(m.get(each, i32), i8.with_bits(24)), i64 if high else i32)
-        for each in (a, b)
-    )
-    m.put(to, T.high_half(x * y, i32) if high else x * y + m.get(addend or "0", i32))
+def _moved(m: Reader, bits: str, _: str, source: str) -> Term:
+    if re.fullmatch(r"\d+\.\d+", source):
+        return T.const(float(source), T.f32 if bits == "32" else T.f16)
+    return m.get(source, integer(int(bits)))
+
+
+def _product_24(m: Reader, high: str, sign: str, _: str, a: str, b: str, addend: str | None = None) -> Term:
+    extend = T.sext if sign == "i" else zext
+    x, y = (extend(T.trunc(m.get(each, i32), integer(24)), i64 if high else i32) for each in (a, b))
+    return T.high_half(x * y, i32) if high else x * y + m.get(addend or "0", i32)
 
 
 _HANDLERS: dict[str, Action] = {
     r"s_(?:waitcnt\w*|delay_alu|nop|clause)(?: .*)?": "",
-    r"v_mov_b(16|32) @,([\w.]+|-\d+)": lambda m, bits, to, source: m.put(
-        to,
-        T.const(float(source), T.f32 if bits == "32" else T.f16)
-        if re.fullmatch(r"\d+\.\d+", source)
-        else m.get(source, i8.with_bits(int(bits))),
-    ),
+    r"v_mov_b(16|32) @,([\w.]+|-\d+)": _moved,
     r"v_(lshl|lshr|ashr)rev_[bi](16|32|64) @,@,@": _shifted,
     rf"({'|'.join(_WITH_AMOUNT)}) (.*)": _with_amount,
     r"v_bfe_([iu])32 @,@,@,@": _field,
@@ -121,7 +113,7 @@ _HANDLERS: dict[str, Action] = {
     r"v_fmac_(f16|f32) @,@,@": r"v_fma_\1 \2,\3,\4,\2",
     r"v_fmaak_(\w+) (.*)": r"v_fma_\1 \2",
     r"v_fmamk_(\w+) (.*)": r"v_fma_\1 \2",
-    r"v_cmp_(n?g[te])_(\w+) @,@,@": lambda _, test, kind, to, a, b: f"v_cmp_{_SWAPPED[test]}_{kind} {to},{b},{a}",
+    r"v_cmp_(n?g[te])_(\w+) @,@,@": lambda _, test, kind, to, a, b: f"v_cmp_{SWAPPED[test]}_{kind} {to},{b},{a}",
     r"v_cmp_(eq|ne)_i(\d+) (.*)": r"v_cmp_\1_u\2 \3",
     r"v_mul_(hi_)?([iu])32_[iu]24 @,@,@": _product_24,
     r"v_mad_()([iu])32_[iu]24 @,@,@,@": _product_24,
@@ -244,6 +236,6 @@ class AmdgpuReader(Reader):
         if not self.has(line) and re.search(r"(32|16)$", mnemonic) and not re.search(r"64|pk", mnemonic):
             for at, each in enumerate(operands):
                 if re.fullmatch(r"-?\d+", each):
-                    operands[at] = f"v{_SPARE + at}" + ".l" * mnemonic.endswith("16")
+                    operands[at] = f"v{_SPARE + at}.l" if mnemonic.endswith("16") else f"v{_SPARE + at}"
                     self.put(operands[at], T.from_bits(int(each), i32))
         super().by_table(f"{mnemonic} {','.join(operands)}")

@@ -84,11 +84,15 @@ class Flattener:
             flat.setdefault(made, made)
         return flat[root]
 
+    def _where_it_traps(self, term: Term) -> Term:
+        """Only the outermost operation counts, as its operands have been dealt with."""
+        inputs = placeholders(term)
+        (condition,) = substitute([traps([term.with_args(inputs)])], dict(zip(inputs, term.args, strict=True)))
+        return self.scalar(condition)
+
     def _made(self, term: Term) -> Term:
         if term.op in (*p.DIVISIONS, LOOKUP):
-            inputs = placeholders(term)
-            (condition,) = substitute([traps([term.with_args(inputs)])], dict(zip(inputs, term.args, strict=True)))
-            self.behaviour.traps[self.scalar(condition)] = None
+            self.behaviour.traps[self._where_it_traps(term)] = None
         if term.op in (LOAD, MASKED_LOAD):
             state, address, *guard = term.args
             self.behaviour.reads[Access(address, term.type.bits // 8, (*guard, TRUE)[0], term.attrs[0])] = None

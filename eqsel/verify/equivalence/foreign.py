@@ -7,8 +7,7 @@ from typing import NamedTuple
 from eqsel.terms import UnsupportedError, lookup
 from eqsel.terms import primitives as p
 from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, base_and_offset
-from eqsel.terms.meaning import placeholders, traps
-from eqsel.terms.term import Term, from_bits, node, part_of, substitute, var, walk
+from eqsel.terms.term import Term, from_bits, node, part_of, var, walk
 from eqsel.terms.types import Type, i1, i8, i64, mem
 
 from .behaviour import FALSE, TRUE, Flattener
@@ -77,9 +76,12 @@ class ForeignFlattener(Flattener):
         self.guesses[variable] = what
         return self.simple.fields(variable)
 
+    def unknown(self, bits: int, what: str) -> Term:
+        return self.simple.built(self.guess(bits, what))
+
     def opaque_address(self, what: str) -> Term:
         """Makes an address that only the linker or the loader knows."""
-        self._reached[address := self.simple.built(self.guess(64, what))] = True
+        self._reached[address := self.unknown(64, what)] = True
         return address
 
     def _is_private(self, address: Term) -> bool:
@@ -127,16 +129,11 @@ class ForeignFlattener(Flattener):
         return left if access.type is mem else self.simple(p.select, access.type, on, taken, left)
 
     def _made(self, term: Term) -> Term:
-        term = (
-            term
-            if self.runs is TRUE or (term.op in p.DIVISIONS and not self._division_traps)
-            else self._guarded(term, self.runs)
-        )
         if term.op in p.DIVISIONS and not self._division_traps:
-            inputs = placeholders(term)
-            (fails,) = substitute([traps([term.with_args(inputs)])], dict(zip(inputs, term.args, strict=True)))
-            other = self.simple.built(self.guess(term.type.bits, "a division that is undefined in the source"))
-            return self.simple(p.select, term.type, self.scalar(fails), other, self.simple.make(term))
+            other = self.unknown(term.type.bits, "a division that is undefined in the source")
+            return self.simple(p.select, term.type, self._where_it_traps(term), other, self.simple.make(term))
+        if self.runs is not TRUE:
+            term = self._guarded(term, self.runs)
         if term.op in _ACCESSES and base_and_offset(term.args[1])[0].op is p.select and self._is_private(term.args[1]):
             return self._either_place(term)
         if term.op in (LOAD, MASKED_LOAD) and self._is_private(term.args[1]):
@@ -155,7 +152,7 @@ class ForeignFlattener(Flattener):
         yield
         for read in list(reads)[known:]:
             del reads[read]
-            reads[read._replace(on=self.simple(p.and_, i1, read.on, self.simple.built(self.guess(1, what))))] = None
+            reads[read._replace(on=self.simple(p.and_, i1, read.on, self.unknown(1, what)))] = None
 
     def forbid(self, fault: str, where: Term) -> None:
         if where is not FALSE:
@@ -163,7 +160,7 @@ class ForeignFlattener(Flattener):
 
     def _doubt(self, fault: str, where: Term, reason: str) -> None:
         """The fault may happen, so the code is neither proved nor refuted."""
-        self.forbid(fault, self.simple(p.and_, i1, where, self.simple.built(self.guess(1, reason))))
+        self.forbid(fault, self.simple(p.and_, i1, where, self.unknown(1, reason)))
 
     def require_aligned(self, alignment: Alignment, access: PrivateAccess) -> None:
         fault = "an access is not aligned as it must be"
@@ -195,7 +192,7 @@ class ForeignFlattener(Flattener):
 
     def _stack_byte(self, offset: int) -> Term:
         if offset not in self._stacked:
-            self._stacked[offset] = self.simple.built(self.guess(8, "a byte of the stack that nothing wrote"))
+            self._stacked[offset] = self.unknown(8, "a byte of the stack that nothing wrote")
         return self._stacked[offset]
 
     def push(self, address: Term, value: Term, on: Term = TRUE, *, align: int = 1) -> None:
@@ -212,9 +209,9 @@ class ForeignFlattener(Flattener):
             self.require_aligned(constant.alignment.after(offset), access)
             if len(content) < size:
                 self._doubt("it reads outside a constant", on, "what lies beside the constant")
-            known = [self.simple.fields(from_bits(byte, i8)) for byte in content]
+            known = self.packed([from_bits(byte, i8) for byte in content])
             beyond = self.guess(8 * (size - len(content)), "what lies beside a constant")
-            return self.simple.typed(tuple(field for each in (*known, beyond) for field in each), type_)
+            return self.simple.typed((*known, *beyond), type_)
         for table, index in _addends(base):
             if table in self._constants and not self._is_private(index):
                 place = p.select(on, index + from_bits(offset, i64), 0)

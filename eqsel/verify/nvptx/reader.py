@@ -7,7 +7,7 @@ from eqsel import terms as T
 from eqsel.targets.convention import Interface, Port
 from eqsel.targets.nvptx import registers as r
 from eqsel.targets.operands import Bank, Register, Slot
-from eqsel.terms import Term, Type, i1, i8, i32, i64, select, sext, zext
+from eqsel.terms import Term, Type, i1, i8, i32, i64, integer, select, sext, zext
 from eqsel.terms.integers import resize
 from eqsel.terms.op import Lanes
 
@@ -24,11 +24,11 @@ _SWAPPED = {"gt": "lt", "ge": "le", "hi": "lt", "hs": "le", "ltu": "gtu", "leu":
 
 
 def _type(bits: str) -> Type:
-    return T.integer(int(bits))
+    return integer(int(bits))
 
 
 def _extended(m: Reader, name: str, sign: str, value: Term) -> None:
-    m.put(name, resize(value, T.integer(m.view_of(name).bits), sext if sign == "s" else zext))
+    m.put(name, resize(value, integer(m.view_of(name).bits), sext if sign == "s" else zext))
 
 
 def _accessed(m: Reader, way: str, sign: str, bits: str, names: str, base: str, offset: str | None) -> None:
@@ -47,51 +47,50 @@ def _converted(m: Reader, to_sign: str, to_bits: str, sign: str, bits: str, to: 
 
 
 def _split(m: Reader, bits: str, names: str, source: str) -> None:
-    parts = m.get(source, _type(bits).with_bits(int(bits) // len(names.split(","))).with_lanes(len(names.split(","))))
-    for at, name in enumerate(names.split(",")):
+    registers = names.split(",")
+    parts = m.get(source, integer(int(bits) // len(registers)).with_lanes(len(registers)))
+    for at, name in enumerate(registers):
         if name != "_":
             m.put(name, T.extract_element(parts, at))
 
 
-def _joined(m: Reader, bits: str, to: str, names: str) -> None:
-    m.put(to, T.concat(*(m.get(word, T.integer(int(bits) // len(names.split(",")))) for word in names.split(","))))
+def _joined(m: Reader, bits: str, _: str, names: str) -> Term:
+    registers = names.split(",")
+    return T.concat(*(m.get(name, integer(int(bits) // len(registers))) for name in registers))
 
 
-def _on_words(m: Reader, name: str, sign: str, to: str, sources: str) -> None:
-    operands = sources.split(",")
+def _on_words(m: Reader, name: str, sign: str, to: str, sources: str) -> Term:
+    operands, extend = sources.split(","), sext if sign == "s" else zext
     for at, each in enumerate(operands):
         if not each.startswith("%p"):
             is_amount = at == 1 and name.startswith("sh")
-            m.put(
-                _SPARE[at], m.get(each, i32) if is_amount else (sext if sign == "s" else zext)(m.get(each, T.i16), i32)
-            )
+            m.put(_SPARE[at], m.get(each, i32) if is_amount else extend(m.get(each, T.i16), i32))
             operands[at] = _SPARE[at]
     operation = "mul.lo.s32" if name.startswith("mul.") else f"{name}.{sign}32"
     word = to if to.startswith("%p") else _SPARE[3]
     m.run(f"{operation} {word},{','.join(operands)}")
-    m.put(to, T.lshr(m.get(word, i32), 16) if name == "mul.hi" else m.get(word, i1 if word == to else i32))
+    return T.lshr(m.get(word, i32), 16) if name == "mul.hi" else m.get(word, i1 if word == to else i32)
 
 
 def _permuted(m: Reader, _: str, low: str, high: str, control: str) -> Term:
-    selectors = (
-        zext(m.get(control, i8.with_bits(4).with_lanes(4)), i8)
-        if "%" in control
-        else T.const([int(control) >> 4 * at & 15 for at in range(4)], i8.with_lanes(4))
-    )
+    if "%" in control:
+        selectors = zext(m.get(control, integer(4).with_lanes(4)), i8)
+    else:
+        selectors = T.const([int(control) >> 4 * at & 15 for at in range(4)], i8.with_lanes(4))
     picked = T.permute(T.bitcast(T.concat(m.get(low, i32), m.get(high, i32)), i8.with_lanes(8)), selectors & 7)
     return select(T.ult(selectors, 8), picked, picked >> 7)
 
 
-def _shifted(m: Reader, name: str, sign: str, bits: str, to: str, source: str, amount: str) -> None:
+def _shifted(m: Reader, name: str, sign: str, bits: str, _: str, source: str, amount: str) -> Term:
     shift = T.shl if name == "shl" else T.ashr if sign == "s" else T.lshr
-    m.put(to, shift(m.get(source, _type(bits)), resize(m.get(amount, i32), _type(bits))))
+    return shift(m.get(source, _type(bits)), resize(m.get(amount, i32), _type(bits)))
 
 
-def _field(m: Reader, sign: str, bits: str, to: str, source: str, low: str, width: str) -> None:
+def _field(m: Reader, sign: str, bits: str, _: str, source: str, low: str, width: str) -> Term:
     if not 0 < int(width) <= int(bits) - int(low):
         raise UnknownLineError
     raised = m.get(source, _type(bits)) << int(bits) - int(low) - int(width)
-    m.put(to, (T.ashr if sign == "s" else T.lshr)(raised, int(bits) - int(width)))
+    return (T.ashr if sign == "s" else T.lshr)(raised, int(bits) - int(width))
 
 
 _ADDRESS = r"\[([%$]\w+)(?:\+(-?\d+))?\]"
@@ -103,7 +102,7 @@ _HANDLERS: dict[str, Action] = {
     ),
     r"mov\.b(\d+) \{(.*)\},@": _split,
     r"mov\.b(\d+) @,\{(.*)\}": _joined,
-    r"(?:mov|cvta\.to\.global)\.[bsuf](\d+) @,@": lambda m, bits, to, source: m.put(to, m.get(source, _type(bits))),
+    r"(?:mov|cvta\.to\.global)\.[bsuf](\d+) @,@": lambda m, bits, _, source: m.get(source, _type(bits)),
     r"cvt\.([su])(\d+)\.([su])(\d+) @,@": _converted,
     r"selp\.[suf](\d+) (.*)": r"selp.b\1 \2",
     r"not\.b(\d+) (.*)": r"xor.b\1 \2,-1",

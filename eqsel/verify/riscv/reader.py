@@ -11,7 +11,7 @@ from eqsel.targets.instruction import Instruction
 from eqsel.targets.operands import Bank, OperandClass, Register
 from eqsel.targets.riscv import registers as r
 from eqsel.targets.target import Target
-from eqsel.terms import Term, Type, i1, i8, i64, select, ule, ult
+from eqsel.terms import Term, Type, i1, i64, integer, select, ule, ult
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import Lanes
 from eqsel.terms.types import FLOATS
@@ -104,22 +104,19 @@ class RiscvReader(VectorUnit):
         lanes, before = 64 * lmul / int(bits), self.type
         if lanes < 1 or (to == length == "zero" and (before is None or before.lanes != lanes)):
             raise UnknownLineError
-        self.type, self._policies = i8.with_bits(int(bits)).with_lanes(int(lanes), True), {*policies}
+        self.type, self._policies = integer(int(bits)).with_lanes(int(lanes), True), {*policies}
         self._is_configured = True
         most = T.const(self.type.count_at(self.vscale), i64)
         if length != "zero":
-            asked, between = self.get(length, i64), self.simple.built(self.guess(64))
+            asked, between = self.get(length, i64), self.unknown(64)
             (self.length,) = self.flat(select(ule(asked, most), asked, select(ult(asked, most + most), between, most)))
         elif to != "zero":
             self.length = most
         self.put(to, self.named([self.length], i64))
 
     def snapshot(self) -> Snapshot:
-        return (
-            super()
-            .snapshot()
-            ._replace(mode=(self.type, self.length, self._policies, self.rounding, self._is_configured))
-        )
+        mode = self.type, self.length, self._policies, self.rounding, self._is_configured
+        return super().snapshot()._replace(mode=mode)
 
     def resume(self, snapshot: Snapshot) -> None:
         super().resume(snapshot)
@@ -224,10 +221,8 @@ class RiscvReader(VectorUnit):
             old = self._lanes(self.bits(view, type_.bits * len(lanes)), type_, layout)
             junk = self._lanes(self.guess(type_.bits * len(lanes)), type_, layout)
             off, tail = (self.named(old if keeps else junk, type_) for keeps in ("mu" in self._policies, keeps_tail))
-            on = self.named(self.on, type_.with_bits(1))
-            lanes = self.flat(
-                select(on, self.named(lanes, type_), select(self.within(), off, tail) if self._is_masked else tail)
-            )
+            otherwise = select(self.within(), off, tail) if self._is_masked else tail
+            lanes = self.flat(select(self.named(self.on, type_.with_bits(1)), self.named(lanes, type_), otherwise))
             view = view._replace(bits=type_.bits * len(lanes), keeps=True) if keeps_tail else view
         elif view.register.bank is r.FLOATING and type_.bits < 64:
             (single,) = self.flat(bits_of(self.named(lanes, type_)))
@@ -238,7 +233,6 @@ class RiscvReader(VectorUnit):
         """Sets lane 0 of one register, unless the length is zero."""
         view, old = self.view_of(name), self.get(name, value.type)
         (lane,) = self.flat(select(T.eq(self.named([self.length], i64), 0), old, value))
-        self.set_bits(
-            view._replace(bits=value.type.bits, keeps=True) if "tu" in self._policies else view,
-            self.simple.fields(lane),
-        )
+        if "tu" in self._policies:
+            view = view._replace(bits=value.type.bits, keeps=True)
+        self.set_bits(view, self.simple.fields(lane))

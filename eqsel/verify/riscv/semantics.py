@@ -6,7 +6,7 @@ from functools import reduce
 
 from eqsel import terms as T
 from eqsel.targets.riscv.reductions import ON_INTEGERS
-from eqsel.terms import Term, Type, eq, i8, i16, i32, i64, select, sext, ult, zext
+from eqsel.terms import Term, Type, eq, i8, i16, i32, i64, integer, select, sext, ult, zext
 from eqsel.terms.fixed_point import ashr_round, lshr_round
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
@@ -89,19 +89,18 @@ def _whole(m: VectorUnit, count: str) -> Type:
     return i64.with_lanes(int(count), True)
 
 
-def _slid(m: VectorUnit, way: str, to: str, source: str, distance: str) -> None:
+def _slid(m: VectorUnit, way: str, to: str, source: str, distance: str) -> Term:
     """A slide up leaves the lanes below its distance alone."""
     x, by = m.get(source, _type(m)), _number(m, distance)
     if way == "up":
-        m.put(to, select(ult(_steps(m), by), m.get(to, x.type), T.permute(x, _steps(m) - by)))
-    else:
-        m.put(to, T.permute(x, T.uadd_sat(_steps(m), by)))
+        return select(ult(_steps(m), by), m.get(to, x.type), T.permute(x, _steps(m) - by))
+    return T.permute(x, T.uadd_sat(_steps(m), by))
 
 
-def _slid_one(m: VectorUnit, way: str, to: str, source: str, scalar: str) -> None:
+def _slid_one(m: VectorUnit, way: str, _: str, source: str, scalar: str) -> Term:
     x, end = m.get(source, _type(m)), T.const(0, i64) if way == "up" else m.named([m.length], i64) - 1
     moved = T.permute(x, _steps(m) + (-1 if way == "up" else 1))
-    m.put(to, select(eq(_steps(m), T.splat(end, _type(m, 64))), T.splat(m.get(scalar, x.type.element), x.type), moved))
+    return select(eq(_steps(m), T.splat(end, _type(m, 64))), T.splat(m.get(scalar, x.type.element), x.type), moved)
 
 
 def _reduced(m: VectorUnit, widens: str, name: str, to: str, source: str, start: str) -> None:
@@ -125,7 +124,7 @@ def _first(m: VectorUnit, _: str, source: str) -> Term:
     return reduce(lambda later, each: select(each[1], T.const(each[0], i64), later), places, T.const(-1, i64))
 
 
-def _running(m: VectorUnit, kind: str, to: str, source: str) -> None:
+def _running(m: VectorUnit, kind: str, _: str, source: str) -> Term:
     """Each lane tells of the set bits before it."""
     type_, lanes = _type(m, 0 if kind == "iota" else 1), list[Term]()
     seen = T.const(0, type_.element)
@@ -133,35 +132,38 @@ def _running(m: VectorUnit, kind: str, to: str, source: str) -> None:
         after = seen + zext(bit, seen.type) if kind == "iota" else seen | bit
         lanes += m.flat({"iota": seen, "msbf": ~after, "msif": ~seen, "msof": after ^ seen}[kind])
         seen = m.named(m.flat(after), seen.type)
-    m.put(to, m.named(lanes, type_))
+    return m.named(lanes, type_)
 
 
-def _compressed(m: VectorUnit, to: str, source: str, mask: str) -> None:
+def _compressed(m: VectorUnit, _: str, source: str, mask: str) -> Term:
     x, count = m.get(source, _type(m)), T.const(0, i16)
     result = m.named(m.side.unpacked(m.guess(x.type.size * m.vscale), x.type), x.type)
     for lane, bit in enumerate(_set_bits(m, mask)):
         placed = T.insert_element(result, T.extract_element(x, lane), count)
-        result, count = (
-            m.named(m.flat(select(bit, placed, result)), x.type),
-            m.named(m.flat(count + zext(bit, i16)), i16),
-        )
-    m.put(to, result)
+        result = m.named(m.flat(select(bit, placed, result)), x.type)
+        count = m.named(m.flat(count + zext(bit, i16)), i16)
+    return result
 
 
 def _second(m: VectorUnit, kind: str, operand: str, type_: Type) -> Term:
     return m.get(operand, type_) if kind == "v" else T.splat(m.get(operand, type_.element), type_)
 
 
-def _narrowed(m: VectorUnit, name: str, kind: str, to: str, source: str, amount: str) -> None:
+def _narrowed(m: VectorUnit, name: str, kind: str, _: str, source: str, amount: str) -> Term:
     x, narrow = m.get(source, _type(m, 2 * _type(m).bits)), _type(m)
     by, is_signed = zext(_second(m, kind, amount, narrow), x.type) & x.type.bits - 1, name in ("sra", "clip")
     shifted = (T.ashr if is_signed else T.lshr)(x, by)
     if name.startswith("s"):
-        return m.put(to, T.trunc(shifted, narrow))
+        return T.trunc(shifted, narrow)
     rounded = {"rdn": shifted, "rnu": select(eq(by, 0), x, (ashr_round if is_signed else lshr_round)(x, by))}
     if m.rounding not in rounded and m.flat(by)[0].value != 0:
         raise UnknownLineError
-    return m.put(to, (T.truncate_ssat_s if is_signed else T.truncate_usat_u)(rounded.get(m.rounding, x), narrow))
+    return (T.truncate_ssat_s if is_signed else T.truncate_usat_u)(rounded.get(m.rounding, x), narrow)
+
+
+def _moved_to_general(m: VectorUnit, size: str, _: str, source: str) -> Term:
+    """This move does not ask whether the float is boxed."""
+    return resize(resize(m.get(source, i64), integer(_SIZES[size])), i64, sext)
 
 
 def _any_bits(m: VectorUnit, _: str, source: str) -> Term:
@@ -181,17 +183,14 @@ _SCALAR: dict[str, Action] = {
     ),
     r"orc\.b @,@": _any_bits,
     r"mulhsu @,@,@": lambda m, _, a, b: T.high_half(sext(m.get(a, i64), T.i128) * zext(m.get(b, i64), T.i128), i64),
-    r"fmv\.([sd]) @,@": lambda m, size, to, source: m.put(to, m.get(source, _FLOATS[_SIZES[size]])),
-    r"fmv\.x\.([hwd]) @,@": lambda m, size, to, source: m.put(
-        to, resize(resize(m.get(source, i64), i8.with_bits(_SIZES[size])), i64, sext)
-    ),
-    r"fmv\.([hwd])\.x @,@": lambda m, size, to, source: m.put(to, m.get(source, _FLOATS[_SIZES[size]])),
+    r"fmv\.([sd]|[hwd]\.x) @,@": lambda m, size, _, source: m.get(source, _FLOATS[_SIZES[size[0]]]),
+    r"fmv\.x\.([hwd]) @,@": _moved_to_general,
     r"csrr @,vlenb": lambda m, _: T.const(8 * m.vscale, i64),
 }
 _WHOLE: dict[str, Action] = {
-    r"vmv([1248])r\.v @,@": lambda m, count, to, source: m.put(to, m.get(source, _whole(m, count))),
-    r"vl([1248])r(?:e(\d+))?\.v @,\((\w+)\)": lambda m, count, bits, to, base: m.put(
-        to, T.load(m.state(), m.get(base, i64), _whole(m, count), align=m.alignment(int(bits or 8)))
+    r"vmv([1248])r\.v @,@": lambda m, count, _, source: m.get(source, _whole(m, count)),
+    r"vl([1248])r(?:e(\d+))?\.v @,\((\w+)\)": lambda m, count, bits, _, base: T.load(
+        m.state(), m.get(base, i64), _whole(m, count), align=m.alignment(int(bits or 8))
     ),
     r"vs([1248])r\.v @,\((\w+)\)": lambda m, count, name, base: m.store(
         T.store(m.state(), m.get(base, i64), m.get(name, _whole(m, count)))
@@ -214,8 +213,8 @@ _VECTOR: dict[str, Action] = {
     r"vslide(up|down)\.v[ix] @,@,@": _slid,
     r"vf?slide1(up|down)\.v[xf] @,@,@": _slid_one,
     r"vrgather\.v[ix] @,@,@": lambda m, _, source, index: T.permute(m.get(source, _type(m)), _number(m, index)),
-    r"vrgather(?:ei(16))?\.vv @,@,@": lambda m, bits, to, source, index: m.put(
-        to, T.permute(m.get(source, _type(m)), m.get(index, _type(m, int(bits or 0))))
+    r"vrgather(?:ei(16))?\.vv @,@,@": lambda m, bits, _, source, index: T.permute(
+        m.get(source, _type(m)), m.get(index, _type(m, int(bits or 0)))
     ),
     r"v(w?)red(\w+)\.vs @,@,@": _reduced,
     r"vfred(osum|min|max)\.vs @,@,@": _reduced_floats,

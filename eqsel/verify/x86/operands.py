@@ -9,9 +9,10 @@ from eqsel.targets.x86.registers import GENERAL, MASK, SUFFIXES, VECTOR, VIEWS, 
 from eqsel.terms import i1
 
 from ..assembler import SYMBOL, NoEncodingError, UnknownLineError
-from ..processor import View
+from ..processor import Layout, View
 
-BITS = {suffix: bits for bits, suffix in SUFFIXES.items()}
+BITS = {suffix: bits for bits, suffix in SUFFIXES.items()} | {"ps": 32, "pd": 64}
+CLEARED = Layout(zeros_to=512)
 _ATT_BITS = {**BITS, "l": 32, "x": 128, "y": 256, "z": 512}
 _INTEGER = (
     "ad[dc]|sub|sbb|andn?|x?or|not|neg|inc|dec|cmp|test|lea|mov(?:abs|be)?|i?mulx?|i?div|push|pop|ret|nop|xchg|bswap|bt[crs]?"

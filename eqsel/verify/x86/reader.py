@@ -12,7 +12,7 @@ from eqsel.targets.target import Target
 from eqsel.targets.x86 import registers as r
 from eqsel.targets.x86.encodings import COMMENT
 from eqsel.targets.x86.profiles import profile
-from eqsel.terms import Term, Type, i1, i8, i64, select
+from eqsel.terms import Term, i1, i8, i64, integer, select
 from eqsel.terms.floating import bits_of
 from eqsel.terms.integers import resize
 
@@ -22,7 +22,7 @@ from ..frame import Stack
 from ..processor import Layout, View
 from ..reader import Reader
 from .assembler import X86Assembler, assembled
-from .operands import BITS, Line, Place, view
+from .operands import BITS, CLEARED, Line, Place, view
 from .vectors import HANDLERS
 
 _ONLY_WRITES = re.compile(r"mov|set|kmov|vmov(?![lh]p)|vpextr|vextract|vpmov|vcvtps2ph|pop$")
@@ -32,6 +32,7 @@ _MUST_ALIGN = re.compile(r"vmov(ap|dqa|nt)")
 _UNALIGNED = re.compile(r"vmov(up|dqu)|vlddqu")
 _MASKED_MOVE = re.compile(r"vmov(dq[au]\d\d?|[au]p[sd]|s[sd])")
 _NAMES_ITS_LANES = re.compile(r"(32|64)x\d$|dq[au](\d\d?)$")
+_WORKS_ON_BITS = re.compile(r"v(?:mov[au]?|andn?|x?or|blendm)[ps]([sd])|vp(?:andn?|x?or|blendm|ternlog)([bwdq])")
 _OWN_MASK = re.compile(r"vp?blendm|vpmaskmov")
 _SYNONYMS = {"z": "e", "c": "b", "nae": "b", "nb": "ae", "na": "be", "nbe": "a", "nge": "l", "nl": "ge", "ng": "le"}
 _SYNONYMS |= {"nz": "ne", "nc": "ae", "nle": "g", "pe": "p", "po": "np"}
@@ -79,12 +80,12 @@ class X86Reader(Reader):
     def branch(self, text: str) -> Term | None:
         if not (found := re.fullmatch(r"j([a-z]{1,3}) ([\w.$]+)", text)):
             return None
-        return T.const(1, i1) if found[1] == "mp" else self.named([self.condition(found[1])], i1)
+        return T.const(1, i1) if found[1] == "mp" else self.flag(found[1])
 
     def _address(self, place: Place) -> Term:
         address = self.address_of(place.symbol) if place.symbol else T.const(0, i64)
         for name, scale in place.registers:
-            address = address + resize(self.get(name, i1.with_bits(self.view_of(name).bits)), i64) * scale
+            address = address + resize(self.get(name, integer(self.view_of(name).bits)), i64) * scale
         address += T.from_bits(place.offset, i64)
         if any(self.view_of(name).bits == 32 for name, _ in place.registers):
             address &= 0xFFFF_FFFF
@@ -115,8 +116,7 @@ class X86Reader(Reader):
             raise UnknownLineError
         others = [view(operand) for operand in line.operands if isinstance(operand, str)]
         widest = max((other.bits for other in others if other), default=0)
-        bits = place.bits
-        size = bits * (place.copies or 1)
+        size = place.bits * (place.copies or 1)
         spare = f"{r.VIEWS[max(size, 128)]}mm32"
         if _ON_GENERAL.match(name) or (name in ("vmovd", "vmovq") and widest < 128):
             spare = r.GENERAL.spell("r16", i1, str(max(size, 32) if name[0] in "vk" else size))
@@ -130,11 +130,11 @@ class X86Reader(Reader):
         if not (writes and (_ONLY_WRITES.match(line.mnemonic) or line.mnemonic[0] == "v")):
             is_unsure = line.mask and not _MASKED_MOVE.fullmatch(line.mnemonic)
             with self.side.perhaps_reading("which lanes a mask keeps from faulting") if is_unsure else nullcontext():
-                self.put(spare, self._loaded(line, address, bits, align), Layout(zeros_to=512))
+                self.put(spare, self._loaded(line, place, address, align), CLEARED)
         self._with_registers(name, operands, line._replace(mask="") if writes else line)
         if writes:
             lane = self._lane_bits(line.mnemonic) if line.mask else 8
-            value = self.get(spare, i8.with_bits(lane).with_lanes(size // lane))
+            value = self.get(spare, integer(lane).with_lanes(size // lane))
             on = self.get(line.mask or "-1", value.type.with_bits(1))
             stored = T.masked_store(self.state(), address, value, on, align=min(align, lane // 8))
             self.store(stored if line.mask else T.store(self.state(), address, value, align=align))
@@ -143,22 +143,20 @@ class X86Reader(Reader):
     def _part_moved(self, kind: str, operands: list[str], *, writes: bool) -> tuple[str, list[str]]:
         if kind[0] == "s" or (writes and kind[0] == "l"):
             return "vmovq" if kind[0] == "l" or kind == "sd" else "vmovd", operands
-        return (
-            ("vmovhlps", [*operands, operands[1]]) if writes else ("vmovlhps" if kind[0] == "h" else "vmovsd", operands)
-        )
+        if writes:
+            return "vmovhlps", [*operands, operands[1]]
+        return "vmovlhps" if kind[0] == "h" else "vmovsd", operands
 
-    def _loaded(self, line: Line, address: Term, bits: int, align: int) -> Term:
+    def _loaded(self, line: Line, place: Place, address: Term, align: int) -> Term:
         """A mask keeps the lanes that are off from faulting, which is followed for moves alone."""
-        place = next(operand for operand in line.operands if isinstance(operand, Place))
         if line.mask and _MASKED_MOVE.fullmatch(line.mnemonic):
             lane = self._lane_bits(line.mnemonic)
-            type_ = i8.with_bits(lane).with_lanes(bits // lane)
+            type_ = integer(lane).with_lanes(place.bits // lane)
             return T.masked_load(self.state(), address, self.get(line.mask, type_.with_bits(1)), T.const(0, type_))
         if place.copies:
-            return T.splat(
-                T.load(self.state(), address, i8.with_bits(bits)), i8.with_bits(bits).with_lanes(place.copies)
-            )
-        return T.load(self.state(), address, i8.with_lanes(bits // 8), align=align)
+            element = integer(place.bits)
+            return T.splat(T.load(self.state(), address, element), element.with_lanes(place.copies))
+        return T.load(self.state(), address, i8.with_lanes(place.bits // 8), align=align)
 
     def _as_the_table_has_it(self, line: Line, place: Place) -> None:
         self.put("r16", self._address(place))
@@ -174,26 +172,22 @@ class X86Reader(Reader):
     def _indexed(self, line: Line, place: Place, way: str, index: str, data: str) -> None:
         """Does a gather or a scatter. Either leaves its mask clear."""
         (vector, scale), names = place.registers[-1], [operand for operand in line.operands if isinstance(operand, str)]
-        bits = {**BITS, "ps": 32, "pd": 64}[data]
-        type_ = i8.with_bits(bits).with_lanes(
-            min(self.view_of(vector).bits // BITS[index], self.view_of(names[0]).bits // bits)
-        )
+        lanes = min(self.view_of(vector).bits // BITS[index], self.view_of(names[0]).bits // BITS[data])
+        type_ = integer(BITS[data]).with_lanes(lanes)
         base = T.splat(self._address(place._replace(registers=place.registers[:-1])), type_.with_bits(64))
         addresses = base + resize(self.get(vector, type_.with_bits(BITS[index])), i64, T.sext) * scale
         on = self.get(line.mask, type_.with_bits(1)) if line.mask else T.slt(self.get(names[1], type_), 0)
         if way == "gather":
-            self.put(names[0], T.gather(self.state(), addresses, on, self.get(names[0], type_)), Layout(zeros_to=512))
+            self.put(names[0], T.gather(self.state(), addresses, on, self.get(names[0], type_)), CLEARED)
         else:
             self.store(T.scatter(self.state(), addresses, self.get(names[0], type_), on))
-        self.put(line.mask or names[1], T.const(0, i64), Layout(zeros_to=512))
+        self.put(line.mask or names[1], T.const(0, i64), CLEARED)
 
     def _lane_bits(self, mnemonic: str) -> int:
         """Returns the width of the lanes that a mask guards."""
         if found := _NAMES_ITS_LANES.search(mnemonic):
             return int(found[1] or found[2])
-        if found := re.fullmatch(
-            r"v(?:mov[au]?|andn?|x?or|blendm)[ps]([sd])|vp(?:andn?|x?or|blendm|ternlog)([bwdq])", mnemonic
-        ):
+        if found := _WORKS_ON_BITS.fullmatch(mnemonic):
             return {"s": 32, "d": 64}[found[1]] if found[1] else BITS[found[2]]
         if mnemonic == "vmovdqu":
             raise UnknownLineError
@@ -212,7 +206,7 @@ class X86Reader(Reader):
         if is_mask:
             return self.put(to, self.get(spare, i64) & self.get(line.mask, i64))
         lane = self._lane_bits(name)
-        type_: Type = i8.with_bits(lane).with_lanes(size // lane)
+        type_ = integer(lane).with_lanes(size // lane)
         count = type_.lanes  # The mask guards this many lanes.
         if re.fullmatch(r"v(?!p|broadcast).*s[sd]", name):
             count = 1

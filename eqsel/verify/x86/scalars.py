@@ -6,7 +6,7 @@ from eqsel import terms as T
 from eqsel.rules.proof.equivalence import prove_equivalent
 from eqsel.targets.x86.registers import GENERAL
 from eqsel.targets.x86.vectors import LOGIC
-from eqsel.terms import Term, eq, i1, i8, i32, i64, lshr, select, slt, trunc, ult, zext
+from eqsel.terms import Term, eq, i1, i8, i32, i64, integer, lshr, select, slt, trunc, ult, zext
 from eqsel.terms.integers import resize
 
 from ..assembler import UnknownLineError
@@ -23,7 +23,7 @@ def size_of(name: str) -> int:
 
 
 def word_in(m: Reader, operand: str, like: str = "") -> Term:
-    return m.get(operand, i8.with_bits(size_of(like or operand)))
+    return m.get(operand, integer(size_of(like or operand)))
 
 
 def _in(name: str, like: str) -> str:
@@ -43,22 +43,16 @@ def _arithmetic(m: Reader, name: str, to: str, source: str) -> None:
     """The table gives a result, and only those flags that selection reads."""
     a, b, false = word_in(m, to), word_in(m, source, to), T.const(0, i1)
     if name in ("adc", "sbb"):
-        bit, op, wide = (
-            m.named([m.condition("b")], i1),
-            T.add if name == "adc" else T.sub,
-            a.type.with_bits(a.type.bits + 1),
-        )
+        bit, op, wide = m.flag("b"), T.add if name == "adc" else T.sub, integer(a.type.bits + 1)
         exact, signed = (op(op(extend(a, wide), extend(b, wide)), zext(bit, wide)) for extend in (zext, T.sext))
         result = op(op(a, b), zext(bit, a.type))
         flags = _flags(result, slt(exact, 0), slt(signed, 0) ^ slt(result, 0))
     elif name in LOGIC or name == "test":
         flags = _flags(LOGIC.get(name, T.and_)(a, b), false, false)
+    elif name == "add":
+        flags = _flags(a + b, T.uadd_overflow(a, b), T.sadd_overflow(a, b))
     else:
-        flags = (
-            _flags(a + b, T.uadd_overflow(a, b), T.sadd_overflow(a, b))
-            if name == "add"
-            else _flags(a - b, ult(a, b), T.ssub_overflow(a, b))
-        )
+        flags = _flags(a - b, ult(a, b), T.ssub_overflow(a, b))
     if source.lstrip("-").isdigit():
         source = str(a.type.signed(int(source) % (1 << a.type.bits)))
     m.by_table(f"{name} {to},{source}")
@@ -68,7 +62,7 @@ def _arithmetic(m: Reader, name: str, to: str, source: str) -> None:
 
 
 def _counted(m: Reader, step: str, to: str) -> None:
-    carry = m.named([m.condition("b")], i1)
+    carry = m.flag("b")
     m.run(f"{'add' if step == 'inc' else 'sub'} {to},1")
     m.flags = {code: each for code, each in m.flags.items() if code not in ("b", "ae", "a", "be")}
     m.set_flags({"b": carry}, keeping=True)
@@ -107,7 +101,7 @@ def _divided(m: Reader, sign: str, source: str) -> None:
     m.set_flags({})
 
 
-def _deposited(m: Reader, name: str, to: str, source: str, mask: str) -> None:
+def _deposited(m: Reader, name: str, _: str, source: str, mask: str) -> Term:
     x, (bits,) = word_in(m, source), m.flat(word_in(m, mask))
     result, on = T.const(0, x.type), word_in(m, mask)
     if name == "pdep" and bits.value is not None:
@@ -118,7 +112,7 @@ def _deposited(m: Reader, name: str, to: str, source: str, mask: str) -> None:
             below = T.ctpop(on & (1 << at) - 1)
             moved = (lshr(x, below) & 1) << at if name == "pdep" else (lshr(x, at) & 1) << below
             result = result | select(trunc(lshr(on, at), i1), moved, 0)
-    m.put(to, result)
+    return result
 
 
 def _field(m: Reader, to: str, source: str, control: str) -> None:
@@ -134,7 +128,7 @@ def _scanned(m: Reader, place: Term, to: str, source: str) -> None:
     old = m.get(whole, i64)
     m.put(to, select(is_zero, word_in(m, to), place))
     if size_of(to) == 32:  # Processors differ in whether they then clear the upper half.
-        upper = select(is_zero, old & m.simple.built(m.guess(64)) & -1 << 32, 0)
+        upper = select(is_zero, old & m.unknown(64) & -1 << 32, 0)
         m.put(whole, m.get(whole, i64) | upper)
     m.set_flags({"e": is_zero})
 
@@ -143,12 +137,16 @@ def _trailing_zeros(m: Reader, to: str, source: str) -> Term:
     """It is `tzcnt` on some processors and `bsf` on others."""
     x = word_in(m, source)
     m.set_flags({})
-    return select(eq(x, 0), m.simple.built(m.guess(x.type.bits)), T.cttz(x))
+    return select(eq(x, 0), m.unknown(x.type.bits), T.cttz(x))
 
 
 def _low_bits(m: Reader, to: str, source: str, count: str) -> None:
     m.put(to, result := word_in(m, source) & ~(-1 << (word_in(m, count) & 255)))
     m.set_flags({"e": eq(result, 0)})
+
+
+def _extended(m: Reader, sign: str, to: str, source: str) -> Term:
+    return resize(word_in(m, source), word_in(m, to).type, zext if sign == "z" else T.sext)
 
 
 def _pushed(m: Reader, source: str) -> None:
@@ -157,18 +155,17 @@ def _pushed(m: Reader, source: str) -> None:
     m.store(T.store(m.state(), m.get("rsp", i64), value))
 
 
-def _popped(m: Reader, to: str) -> None:
+def _popped(m: Reader, _: str) -> Term:
     value = T.load(m.state(), m.get("rsp", i64), i64)
     m.put("rsp", m.get("rsp", i64) + 8)
-    m.put(to, value)
+    return value
 
 
 ON_GENERAL_REGISTERS: dict[str, Action] = {
     r"(?:nop.*|endbr64)": "",
     r"mov @,@": lambda m, to, source: word_in(m, source, to),
-    r"mov([sz])xd? @,@": lambda m, sign, to, source: m.put(
-        to, resize(word_in(m, source), word_in(m, to).type, zext if sign == "z" else T.sext)
-    ),
+    r"movbe @,@": lambda m, _, source: T.bswap(word_in(m, source)),
+    r"mov([sz])xd? @,@": _extended,
     r"xchg @,@": lambda m, a, b: f"mov {_in('r17', a)},{a};mov {a},{b};mov {b},{_in('r17', a)}",
     r"(?:xor|sub) (\w+),\1": lambda _, to: f"mov {to},0;test {to},{to}",
     r"(ad[dc]|sub|sbb|and|x?or|cmp|test) @,@": _arithmetic,
@@ -178,9 +175,7 @@ ON_GENERAL_REGISTERS: dict[str, Action] = {
     r"(s[ah][lr]|ro[lr]) @(?:,@)?": _shifted,
     r"((?:andn|bls\w+|popcnt) @,.*)": _with_tests,
     r"bzhi @,@,@": _low_bits,
-    r"cmov([a-z]+) @,@": lambda m, code, to, source: m.put(
-        to, select(m.named([m.condition(code)], i1), word_in(m, source), word_in(m, to))
-    ),
+    r"cmov([a-z]+) @,@": lambda m, code, to, source: select(m.flag(code), word_in(m, source), word_in(m, to)),
     r"cdqe": "movsxd rax,eax",
     r"cwde": "movsx eax,ax",
     r"cwd": lambda m: m.put("dx", m.get("ax", T.i16) >> 15),

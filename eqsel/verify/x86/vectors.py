@@ -12,44 +12,28 @@ from eqsel.targets.x86.registers import VECTOR
 from eqsel.targets.x86.specials import SPECIALS, STRING_FLAGS
 from eqsel.targets.x86.strings import compared_strings
 from eqsel.targets.x86.vectors import LOGIC
-from eqsel.terms import Term, Type, eq, i1, i8, i32, i64, lshr
+from eqsel.terms import Term, Type, eq, i1, i8, i32, i64, integer, lshr
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 
 from ..assembler import UnknownLineError
-from ..processor import Layout
-from ..reader import Action, Reader, handlers
-from .operands import BITS, view
+from ..reader import SWAPPED, Action, Reader, handlers
+from .operands import BITS, CLEARED
 from .scalars import ON_GENERAL_REGISTERS, size_of, word_in
 
-_CLEARED = Layout(zeros_to=512)
 _FLOATS = {"s": T.f32, "d": T.f64}
-_ON_FLOATS = (
-    "eq",
-    "lt",
-    "le",
-    "unord",
-    "neq",
-    "nlt",
-    "nle",
-    "ord",
-    "eq_uq",
-    "nge",
-    "ngt",
-    "",
-    "neq_oq",
-    "ge",
-    "gt",
-    "",
-)
-_SWAPPED = {"gt": "lt", "ge": "le", "ngt": "nlt", "nge": "nle"}
-_ON_INTEGERS = ("eq", "lt", "le", "", "neq", "nlt", "nle", "")
+# These are the tests by their immediates. One that is always true or always false has no name.
+_SSE_TESTS = ("eq", "lt", "le", "unord", "neq", "nlt", "nle", "ord")
+_ON_FLOATS = (*_SSE_TESTS, "eq_uq", "nge", "ngt", "?", "neq_oq", "ge", "gt", "?")
+_ON_INTEGERS = ("eq", "lt", "le", "?", "neq", "nlt", "nle", "?")
+_ON_MASKS: dict[str, Callable[..., Term]] = {**LOGIC, "xnor": lambda a, b: ~(a ^ b), "add": T.add}
+_ON_MASKS |= {"shiftl": T.shl, "shiftr": lshr}
 _PLAIN_SPECIALS = [
     name for name, row in SPECIALS.items() if i1 not in row.elements and not re.match(r"vperm|vpcmp|.*\.", name)
 ]
 _LIKE = {
-    r"v(?:broadcast)ss": "vpbroadcastd",
-    r"v(?:broadcast)sd": "vpbroadcastq",
+    r"vbroadcastss": "vpbroadcastd",
+    r"vbroadcastsd": "vpbroadcastq",
     r"v(insert|extract)f(128|32x4|64x4)": r"v\1i\2",
     r"v(insert|extract)[if]64x2": r"v\1i32x4",
     r"v(insert|extract)[if]32x8": r"v\1i64x4",
@@ -66,54 +50,50 @@ def _vector(m: Reader, name: str, element: Type = i64) -> Term:
 
 
 def _moved(m: Reader, suffix: str, to: str, source: str) -> None:
-    m.put(to, m.get(source, i8.with_bits(BITS[suffix])), _CLEARED)
+    m.put(to, m.get(source, integer(BITS[suffix])), CLEARED)
 
 
-def _decoded(decoder: Decoder, m: Reader, to: str, rest: str) -> None:
-    names, element = rest.split(","), i8.with_bits(decoder.bits)
+def _ternary(m: Reader, a: str, b: str, c: str, table: str) -> Term:
+    return ternary_logic(_vector(m, a), _vector(m, b), _vector(m, c), table=int(table))
+
+
+def _decoded(decoder: Decoder, m: Reader, to: str, rest: str) -> Term:
+    names, element = rest.split(","), integer(decoder.bits)
     immediate = int(names.pop()) % 256 if decoder.immediates else 0
     width = max(map(size_of, (to, *names)))
-    if (
-        len(names) != decoder.sources
-        or width not in decoder.widths
-        or (decoder.mnemonic[-4:] == "32x4" and width < 512)
-    ):
+    is_too_short = decoder.mnemonic.endswith("32x4") and width < 512
+    if len(names) != decoder.sources or width not in decoder.widths or is_too_short:
         raise UnknownLineError
     sources = [m.get(each, element.with_lanes(width // element.bits)) for each in names]
-    m.put(to, T.shuffle(*sources, mask=decoder.mask(width, immediate)))
+    return T.shuffle(*sources, mask=decoder.mask(width, immediate))
 
 
-def _permuted(m: Reader, kind: str, suffix: str, to: str, first: str, second: str) -> None:
-    element = i8.with_bits({**BITS, "ps": 32, "pd": 64}[suffix])
-    indices, *tables = {
-        "": (first, second),
-        "t2": (first, to, second),
-        "i2": (to, first, second),
-        "il": (second, first),
-    }[kind]
+def _permuted(m: Reader, kind: str, suffix: str, to: str, first: str, second: str) -> Term:
+    orders = {"": (first, second), "t2": (first, to, second), "i2": (to, first, second), "il": (second, first)}
+    element, (indices, *tables) = integer(BITS[suffix]), orders[kind]
     table, index = T.concat(*(_vector(m, each, element) for each in tables)), _vector(m, indices, element)
     block = 128 // element.bits
     starts = T.const([at - at % block for at in range(index.type.lanes)], index.type)
     index = lshr(index, int(suffix == "pd")) & block - 1 | starts if kind == "il" else index & table.type.lanes - 1
-    m.put(to, T.permute(table, index))
+    return T.permute(table, index)
 
 
-def _inserted(m: Reader, suffix: str, to: str, vector: str, scalar: str, lane: str) -> None:
-    lanes = _vector(m, vector, i8.with_bits(BITS[suffix]))
-    m.put(to, T.insert_element(lanes, m.get(scalar, lanes.type.element), int(lane) % lanes.type.lanes))
+def _inserted(m: Reader, suffix: str, _: str, vector: str, scalar: str, lane: str) -> Term:
+    lanes = _vector(m, vector, integer(BITS[suffix]))
+    return T.insert_element(lanes, m.get(scalar, lanes.type.element), int(lane) % lanes.type.lanes)
 
 
-def _repeated(m: Reader, bits: int, lane: int, to: str, source: str) -> None:
-    part = m.get(source, i8.with_bits(lane).with_lanes(bits // lane))
-    m.put(to, T.concat(*[part] * (size_of(to) // bits)))
+def _repeated(m: Reader, bits: int | str, lanes: int | str, to: str, source: str) -> Term:
+    part = m.get(source, integer(int(bits)).with_lanes(int(lanes)))
+    return T.concat(*[part] * (size_of(to) // part.type.size))
 
 
-def _special(m: Reader, name: str, to: str, rest: str) -> None:
+def _special(m: Reader, name: str, to: str, rest: str) -> Term:
     special, names = SPECIALS[name], rest.split(",")
     immediates = [int(names.pop()) % 256] if "{}" in special.syntax else []
     sources = [to, *names] if special.tied else names
     operands = [_vector(m, source, element) for source, element in zip(sources, special.elements, strict=True)]
-    m.put(to, special.define(*operands, *immediates))
+    return special.define(*operands, *immediates)
 
 
 def _compared_strings(m: Reader, kind: str, output: str, first: str, second: str, control: str) -> None:
@@ -125,21 +105,21 @@ def _compared_strings(m: Reader, kind: str, output: str, first: str, second: str
     m.set_flags(flags)
 
 
-def _check_sum(m: Reader, to: str, source: str) -> None:
+def _check_sum(m: Reader, to: str, source: str) -> Term:
     data = word_in(m, source)
-    m.put(to, resize(crc32(m.get(to, i32), data, polynomial=CASTAGNOLI), word_in(m, to).type))
+    return resize(crc32(m.get(to, i32), data, polynomial=CASTAGNOLI), word_in(m, to).type)
 
 
-def _converted(m: Reader, unsigned: str, kind: str, to: str, rest: str, source: str) -> None:
+def _converted(m: Reader, unsigned: str, kind: str, _: str, rest: str, source: str) -> Term:
     convert: LaneOp = T.uitofp if unsigned else T.sitofp
-    m.put(to, T.insert_element(_vector(m, rest, _FLOATS[kind]), convert(word_in(m, source), _FLOATS[kind]), 0))
+    return T.insert_element(_vector(m, rest, _FLOATS[kind]), convert(word_in(m, source), _FLOATS[kind]), 0)
 
 
-def _on_one_lane(m: Reader, name: str, to: str, rest: str, last: str) -> None:
+def _on_one_lane(m: Reader, name: str, _: str, rest: str, last: str) -> Term:
     """The other lanes are the first source's."""
     lanes = _vector(m, rest, i32 if name[-1] == "s" else i64)
     m.by_table(f"{name} xmm34,{rest if re.search('add|sub|mul|div|min|max|cmp', name) else last.split(',')[0]},{last}")
-    m.put(to, T.insert_element(lanes, m.get("xmm34", lanes.type.element), 0))
+    return T.insert_element(lanes, m.get("xmm34", lanes.type.element), 0)
 
 
 def _by_the_first_and_last(_: Reader, name: str, kind: str, to: str, addend: str, factor: str) -> str:
@@ -150,39 +130,33 @@ def _by_the_first_and_last(_: Reader, name: str, kind: str, to: str, addend: str
 def _narrowed(m: Reader, line: str, to: str) -> None:
     """The rest of the register is cleared."""
     m.by_table(line)
-    m.put(to, m.get(to, m.last_type), _CLEARED)
-
-
-def _float_comparison(_: Reader, test: str, kind: str, to: str, a: str, b: str) -> str:
-    return f"vcmp{_SWAPPED[test]}{kind} {to},{b},{a}"
+    m.put(to, m.get(to, m.last_type), CLEARED)
 
 
 def _register_test(m: Reader, kind: str, first: str, second: str) -> None:
-    element = i64 if not kind else i8.with_bits(_FLOATS[kind].bits)
+    element = i32 if kind == "s" else i64
     a, b = (_vector(m, each, element) & (element.min_signed if kind else -1) for each in (first, second))
     m.set_flags({code: eq(T.reduce(bits, by=T.or_), 0) for code, bits in (("e", a & b), ("b", ~a & b))})
 
 
 def _mask_logic(m: Reader, name: str, suffix: str, to: str, *sources: str) -> None:
-    a, b = (m.get(source, i8.with_bits(BITS[suffix])) for source in sources)
-    ops: dict[str, Callable[[Term, Term], Term]] = {**LOGIC, "xnor": lambda a, b: ~(a ^ b), "add": T.add}
-    shifts: dict[str, Callable[[Term, Term], Term]] = {"shiftl": T.shl, "shiftr": lshr}
-    m.put(to, (ops | shifts)[name](a, b), _CLEARED)
+    a, b = (m.get(source, integer(BITS[suffix])) for source in sources)
+    m.put(to, _ON_MASKS[name](a, b), CLEARED)
 
 
 def _joined_masks(m: Reader, suffix: str, to: str, high: str, low: str) -> None:
-    m.put(to, T.concat(*(m.get(each, i8.with_bits(BITS[suffix])) for each in (low, high))), _CLEARED)
+    m.put(to, T.concat(*(m.get(each, integer(BITS[suffix])) for each in (low, high))), CLEARED)
 
 
 def _mask_test(m: Reader, suffix: str, *sources: str) -> None:
-    either = T.or_(*(m.get(source, i8.with_bits(BITS[suffix])) for source in sources))
+    either = T.or_(*(m.get(source, integer(BITS[suffix])) for source in sources))
     m.set_flags({"e": eq(either, 0), "b": eq(either, -1)})
 
 
 def _clear_upper_halves(m: Reader) -> None:
     for name in VECTOR.registers:
-        if low := view(f"xmm{name}"):
-            m.set_bits(low, m.bits(low, 128))
+        low = m.view_of(f"xmm{name}")
+        m.set_bits(low, m.bits(low, 128))
 
 
 def _decodings() -> dict[str, Action]:
@@ -201,30 +175,22 @@ _ON_VECTORS: dict[str, Action] = {
     r"vzeroupper": _clear_upper_halves,
     r"v(?:mov(?:[au]p[sd]|dq[au]\d?\d?|ntdq|ntp[sd])|lddqu) @,@": lambda m, _, source: _vector(m, source),
     r"[kv]mov([bwdq]) @,@": _moved,
-    r"vp?(andn?|x?or)(?:p[sd]|[dq])? @,@,@": lambda m, name, to, a, b: m.put(
-        to, LOGIC[name](_vector(m, a), _vector(m, b))
-    ),
-    r"vpternlog[dq] @,@,@,@": lambda m, a, b, c, table: ternary_logic(
-        *(_vector(m, each) for each in (a, b, c)), table=int(table)
-    ),
+    r"vp?(andn?|x?or)(?:p[sd]|[dq])? @,@,@": lambda m, name, _, a, b: LOGIC[name](_vector(m, a), _vector(m, b)),
+    r"vpternlog[dq] @,@,@,@": _ternary,
     **_decodings(),
     r"vperm(|t2|i2|il)([bwdq]|p[sd]) @,@,@": _permuted,
     r"(vpmov(?:u?s)?[wdq][bwd] @,.*)": _narrowed,
     r"vpinsr([bwdq]) @,@,@,@": _inserted,
-    r"vpbroadcast([bwdq]) @,@": lambda m, suffix, *names: _repeated(m, BITS[suffix], BITS[suffix], *names),
-    r"vbroadcast[if]128 @,@": lambda m, *names: _repeated(m, 128, 64, *names),
-    r"vbroadcast[if](32|64)x([248]) @,@": lambda m, lane, count, *names: _repeated(
-        m, int(lane) * int(count), int(lane), *names
-    ),
+    r"vpbroadcast([bwdq]) @,@": lambda m, suffix, *names: _repeated(m, BITS[suffix], 1, *names),
+    r"vbroadcast[if]128 @,@": lambda m, *names: _repeated(m, 64, 2, *names),
+    r"vbroadcast[if](32|64)x([248]) @,@": _repeated,
     rf"({'|'.join(_PLAIN_SPECIALS)}) @,(.*)": _special,
     r"vpcmp([ie])str([im]) @,@,@": _compared_strings,
     r"crc32 @,@": _check_sum,
     r"vcvt(u?)si2s([sd]) @,@,@": _converted,
-    r"vcmp([ps][sd]) (.*),(\d+)": lambda _, kind, rest, test: f"vcmp{_ON_FLOATS[int(test) % 16] or '?'}{kind} {rest}",
-    r"vcmp(n?g[te])([ps][sd]) @,@,@": _float_comparison,
-    r"vpcmp(u?[bwdq]) (.*),(\d+)": lambda _, kind, rest, test: (
-        f"vpcmp{_ON_INTEGERS[int(test) % 8] or '?'}{kind} {rest}"
-    ),
+    r"vcmp([ps][sd]) (.*),(\d+)": lambda _, kind, rest, test: f"vcmp{_ON_FLOATS[int(test) % 16]}{kind} {rest}",
+    r"vcmp(n?g[te])([ps][sd]) @,@,@": lambda _, test, kind, to, a, b: f"vcmp{SWAPPED[test]}{kind} {to},{b},{a}",
+    r"vpcmp(u?[bwdq]) (.*),(\d+)": lambda _, kind, rest, test: f"vpcmp{_ON_INTEGERS[int(test) % 8]}{kind} {rest}",
     r"(v(?:round|rndscale)[ps][sd] .*),([0-7])": lambda _, line, mode: f"{line},{8 + int(mode) % 4 * (mode < '4')}",
     r"(v(?:round|rndscale)[ps][sd] .*),12": r"\1,8",
     r"vrndscale(p[sd] [xy].*)": r"vround\1",
