@@ -46,12 +46,11 @@ def outputs(*groups: Conditions) -> list[Output]:
     ]
 
 
-def setting_flags(syntax: str, *groups: Conditions, given: Mapping[str, Term] = {}, **forms: Any) -> Instruction:
+def setting_flags(syntax: str, *groups: Conditions, **options: Any) -> Instruction:
     """Returns an instruction whose only results are conditions."""
     first, *rest = outputs(*groups)
     assert isinstance(first.meaning, Term)
-    pinned = {"d": first.register}
-    return flagged(syntax, first.meaning, d=first.form, pinned=pinned, also=rest, given=given, **forms)
+    return flagged(syntax, first.meaning, d=first.form, pinned={"d": first.register}, also=rest, **options)
 
 
 def _unsigned(a: Term, b: Term) -> dict[str, Term]:
@@ -144,8 +143,8 @@ def _chained(name: str, source: str, tests: Conditions, **forms: OperandClass) -
     """Yields a comparison that runs only if a condition holds, and otherwise sets the flags to a constant."""
     for code, test in tests.items():
         true, false = _MAKE_TRUE.get(code, 0), _MAKE_TRUE.get(OPPOSITES[code], 0)
-        yield setting_flags(f"{name} $a, {source}, #{false}, $c", {code: c & test}, given={}, c=FLAGS, **forms)
-        yield setting_flags(f"{name} $a, {source}, #{true}, $c:not", {code: c | test}, given={}, c=FLAGS, **forms)
+        yield setting_flags(f"{name} $a, {source}, #{false}, $c", {code: c & test}, c=FLAGS, **forms)
+        yield setting_flags(f"{name} $a, {source}, #{true}, $c:not", {code: c | test}, c=FLAGS, **forms)
 
 
 def conditional_comparisons(t: Type) -> Iterator[Instruction]:

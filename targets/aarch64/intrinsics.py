@@ -181,7 +181,7 @@ def _store(call: Call, whole: str, lane: str) -> Value:
 
 
 _NEON: dict[str, Reading] = {
-    r"([su](?:q(?:add|sub)|abd|r?hadd|hsub|min|max)|abs|sq(?:abs|neg|shlu)|usqadd|suqadd|cls|pmull?)": _by_name,
+    r"([su](?:q(?:add|sub)|abd|r?hadd|hsub|min|max)|abs|sq(?:abs|neg|shlu)|usqadd|suqadd|cls|pmull?|pmull64)": _by_name,
     r"(sqr?dmulh|sqrdml[as]h|sqdmull)(?:s\.scalar)?": _by_name,
     r"(f(?:min|max)(?:nm)?|fabd|fmulx|frecps|frsqrts)": _by_name,
     r"(sqr?dmulh)\.laneq?": _by_lane,
@@ -189,7 +189,6 @@ _NEON: dict[str, Reading] = {
     r"(?:scalar\.)?(sqxtu?n|uqxtn|rshrn|[su]qr?shrn|sqr?shrun|r?(?:add|sub)hn)": _narrow,
     r"vs([lr])i": _insert,
     r"([su])mull": lambda call, sign: T.mul(*(doubled(term, SIGNS[sign]) for term in call.terms)),
-    r"pmull64": of_terms(lambda a, b: neon_instruction(a, b, name="pmull64")),
     r"(f?add|[su]m(?:in|ax)|fm(?:in|ax)(?:nm)?)p": lambda call, name: _PAIRED[name](*every_other(*call.terms)),
     r"([su])addlp": _long_sum,
     r"([su])(addl?|min|max)v": _across,
@@ -204,8 +203,7 @@ _NEON: dict[str, Reading] = {
     r"vcvtfx([su])2fp": _from_fixed_point,
     r"vcvtfp2hf": of_terms(lambda x: bits_of(T.fptrunc(x, T.f16))),
     r"vcvthf2fp": of_terms(lambda x: T.fpext(with_type(x, T.f16), T.f32)),
-    r"fcvtxn": lambda call: neon_instruction(*call.terms, name="fcvtxn"),
-    r"(frint(?:32|64)[xz])": _by_name,
+    r"(fcvtxn|frint(?:32|64)[xz])": _by_name,
     r"vcadd\.rot(90|270)": lambda call, degrees: neon_instruction(*call.terms, name=f"fcadd.{degrees}"),
     r"vcmla\.rot(0|90|180|270)": lambda call, degrees: neon_instruction(*call.terms, name=f"fcmla.{degrees}"),
     r"ld(1x)?([234])": _load,
@@ -214,7 +212,7 @@ _NEON: dict[str, Reading] = {
 }
 _OTHERS: dict[str, Reading] = {
     r"sisd\.fabd": of_terms(floats.distance),
-    r"sisd\.fcvtxn": lambda call: neon_instruction(*call.terms, name="fcvtxn"),
+    r"sisd\.(fcvtxn)": _by_name,
     r"(frint(?:32|64)[xz])": _by_name,
     r"cls(?:64)?": of_terms(lambda x: resize(DEFINITIONS["cls"](x), i32)),
     r"(crc32c?[bhwx])": lambda call, name: check_sum(name, *call.terms),
@@ -225,8 +223,6 @@ _OTHERS: dict[str, Reading] = {
 }
 
 INTRINSICS = Intrinsics(
-    {
-        r"neon\.(bf\w+|fp8\..*)": "rounds in a way of its own, which eqsel does not model",
-    },
+    {r"neon\.(bf\w+|fp8\..*)": "rounds in a way of its own, which eqsel does not model"},
     {rf"neon\.(?:{pattern})": reading for pattern, reading in _NEON.items()} | _OTHERS,
 )

@@ -1,6 +1,7 @@
 """SVE predicates: comparisons, logic, prefixes and tests."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -105,25 +106,30 @@ def forms(t: Type) -> Iterator[Instruction]:
 
 
 def logic(t: Type) -> Iterator[Instruction]:
-    if is_predicate(t):
-        for form in (PRED, QUADS)[: 1 + (t.lanes == 1)]:
-            a, b, c = operands(t, "abc")
-            alike: dict[str, Any] = dict.fromkeys("abcd", form)
-            results = {"and": a & b, "bic": a & ~b, "eor": a ^ b, "orr": a | b, "orn": a | ~b}
-            for name, result in (results | {"nand": ~(a & b), "nor": ~(a | b)}).items():
-                yield plain(f"{name} $d.b, $g/z, $a.b, $b.b", result, given=ALL, **alike)
-                yield plain(f"{name} $d.b, $c/z, $a.b, $b.b", c & result, **alike)
-            yield plain("not $d.b, $g/z, $a.b", ~a, given=ALL, **alike)
-            for syntax, result in (
-                ("and $d.b, $a/z, $a.b, $b.b", a & b),
-                ("bic $d.b, $a/z, $a.b, $b.b", a & ~b),
-                ("sel $d.b, $a, $a.b, $b.b", a | b),
-                ("sel $d.b, $c, $a.b, $b.b", T.select(c, a, b)),
-                ("sel $d.b, $c, $a.b, $b.b", c & a | ~c & b),
-            ):
-                yield plain(syntax, result, **alike)
-    if is_predicate(t):
-        yield plain("and $d.b, $a/z, $a.b, $b.b", T.and_(*operands(t, "ab")), d=CLEAN, a=CLEAN)
+    if not is_predicate(t):
+        return
+    a, b, c = operands(t, "abc")
+    results = {
+        "and": a & b,
+        "bic": a & ~b,
+        "eor": a ^ b,
+        "orr": a | b,
+        "orn": a | ~b,
+        "nand": ~(a & b),
+        "nor": ~(a | b),
+    }
+    for form in (PRED, QUADS) if t.lanes == 1 else (PRED,):
+        define = partial(plain, forms=dict.fromkeys("abcd", form))
+        for name, result in results.items():
+            yield define(f"{name} $d.b, $g/z, $a.b, $b.b", result, given=ALL)
+            yield define(f"{name} $d.b, $c/z, $a.b, $b.b", c & result)
+        yield define("not $d.b, $g/z, $a.b", ~a, given=ALL)
+        yield define("and $d.b, $a/z, $a.b, $b.b", a & b)
+        yield define("bic $d.b, $a/z, $a.b, $b.b", a & ~b)
+        yield define("sel $d.b, $a, $a.b, $b.b", a | b)
+        yield define("sel $d.b, $c, $a.b, $b.b", T.select(c, a, b))
+        yield define("sel $d.b, $c, $a.b, $b.b", c & a | ~c & b)
+    yield plain("and $d.b, $a/z, $a.b, $b.b", a & b, d=CLEAN, a=CLEAN)
 
 
 def _tests(t: Type) -> Iterator[tuple[str, Term, OperandClass | None]]:
@@ -136,14 +142,8 @@ def _tests(t: Type) -> Iterator[tuple[str, Term, OperandClass | None]]:
             yield from ((f"cmp{code}", test, small) for code, test in tests.items())
             yield from ((f"cmp{code}", test, None) for code, test in tests.items() if code[0] != "l")
     elif t.element in FLOATS:
-        tests = {
-            "eq": T.feq(a, b),
-            "ne": T.fne(a, b),
-            "gt": flt(b, a),
-            "ge": fle(b, a),
-            "lt": flt(a, b),
-            "le": fle(a, b),
-        }
+        tests = {"eq": T.feq(a, b), "ne": T.fne(a, b)}
+        tests |= {"gt": flt(b, a), "ge": fle(b, a), "lt": flt(a, b), "le": fle(a, b)}
         yield from ((f"fcm{code}", test, _FLOAT_ZERO) for code, test in tests.items())
         yield from ((f"fcm{code}", test, None) for code, test in tests.items() if code[0] != "l")
         yield from (("fcmuo", T.unordered(a, b), None), ("facgt", flt(abs(b), abs(a)), None))
@@ -164,7 +164,9 @@ def comparisons(t: Type) -> Iterator[Instruction]:
 
 
 def governed_comparisons(t: Type) -> Iterator[Instruction]:
-    for element in (each for each in (*WORDS, *FLOATS) if is_predicate(t) and each.bits <= container(t)):
+    if not is_predicate(t):
+        return
+    for element in (each for each in (*WORDS, *FLOATS) if each.bits <= container(t)):
         define = flagged if element.is_int else plain
         for (name, test, constant), form in product(_tests(t.with_element(element)), (PRED, CLEAN)):
             syntax = f"{name} $d.{SUFFIXES[element.bits]}, $m/z, $a, {'#' if constant else ''}$b"
@@ -196,15 +198,8 @@ def tests(t: Type) -> Iterator[Instruction]:
         some = reduce(tested, by=T.or_)
         yield setting_flags(syntax, {"ne": some, "eq": ~some}, given=given, **forms_)
     yield setting_flags("ptest $g, $a.b", {"mi": T.extract_element(a, 0)}, given=ALL)
-    yield flagged(
-        "nots $t.b, $g/z, $a.b",
-        reduce(a, by=T.and_),
-        d=FLAGS,
-        pinned={"d": "eq"},
-        g=CLEAN,
-        given=everywhere,
-        also=[Output("t", t, PRED)],
-    )
+    every, scratch = reduce(a, by=T.and_), [Output("t", t, PRED)]
+    yield flagged("nots $t.b, $g/z, $a.b", every, d=FLAGS, pinned={"d": "eq"}, g=CLEAN, given=everywhere, also=scratch)
     count = f"cntp $d:x, $g, $a.{_lanes(t)}"
     yield plain(count, reduce(a, by=T.xor), g=CLEAN, given=everywhere)
 

@@ -38,6 +38,8 @@ TWO_ADDENDS, TWO_SUBTRAHENDS = (
     I.where(f"{each.__name__} 24 bits", each, range(1 << 12, 1 << 24).__contains__, "4097")
     for each in (I.signed, I.negated)
 )
+RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
+_SHIFTS = (("lsl", T.shl, GPR), ("lsr", lshr, ZERO32), ("asr", ashr, SIGN32))  # Each needs a narrow value in this form.
 _SHORT_SHIFT = I.among(range(1, 5))
 
 
@@ -76,7 +78,7 @@ def modifiers(t: Type) -> Iterator[Instruction]:
         return
     (a, k), (_, short, any_shift, extension) = operands(t, "ak"), second_operands(t)
     yield plain("$a, lsl #$k", a << k, d=short, k=_SHORT_SHIFT)
-    for name, shift, form in (("lsl", T.shl, GPR), ("lsr", lshr, ZERO32), ("asr", ashr, SIGN32)):
+    for name, shift, form in _SHIFTS:
         yield plain(f"$a, {name} #$k", shift(a, k), d=any_shift, a=extended(t, form), k=BELOW_WIDTH)
     if t.bits >= 32:
         yield plain("$a, ror #$k", T.rotl(a, k), d=rotated(t), k=RIGHT_ROTATION)
@@ -85,9 +87,6 @@ def modifiers(t: Type) -> Iterator[Instruction]:
         for sign, value in (("u", zext(b, t)), ("s", sext(b, t)), ("u", a & narrow.max_unsigned)):
             yield plain(f"$a:w, {sign}{name}", value, d=extension)
             yield plain(f"$a:w, {sign}{name} #$k", value << k, d=extension, k=_SHORT_SHIFT)
-
-
-RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
 
 
 def casts(t: Type) -> Iterator[Instruction]:
@@ -115,7 +114,7 @@ def crossings(t: Type) -> Iterator[Instruction]:
         if t.bits >= 32:
             yield plain(f"fmov $d, $a:{whole}", a, d=written_form(t), a=VEC)
             yield plain(f"fmov $d:{whole}, $a", a, d=CLEARED)
-        if t.bits < 32:
+        else:
             yield plain(f"umov $d, {lane}", a, d=ZERO, a=VEC)
         if t.bits < 64:
             yield plain(f"smov $d:x, {lane}", a, d=SIGN, a=VEC)
@@ -209,12 +208,8 @@ def shifts(t: Type) -> Iterator[Instruction]:
     if t not in WORDS:
         return
     (a, b, n), out, period = operands(t, "abn"), written_form(t), width(t)
-    for name, shift, form, result in (
-        ("lsl", T.shl, GPR, out),
-        ("lsr", lshr, ZERO32, ZERO),
-        ("asr", ashr, SIGN32, out),
-    ):
-        source = extended(t, form)
+    for name, shift, form in _SHIFTS:
+        source, result = extended(t, form), ZERO if shift is lshr else out
         yield plain(f"{name} $d, $a, $n", shift(a, n), d=result, a=source, when=ult(n, period))
         yield plain(f"{name} $d, $a, $n", shift(a, n & period - 1), d=result, a=source)
     yield plain("lsl $d, $a, #$n", a << n, d=out, n=BELOW_WIDTH)
@@ -238,7 +233,7 @@ def amounts(t: Type) -> Iterator[Instruction]:
     if t not in WORDS[2:]:
         return
     (a, n, k), out, last = operands(t, "ank"), written_form(t), t.bits - 1
-    for name, shift in (("lsl", T.shl), ("lsr", lshr), ("asr", ashr)):
+    for name, shift, _ in _SHIFTS:
         for narrow, extension in product(WORDS[: WORDS.index(t)], (zext, sext)):
             (short,) = operands(narrow, "n")
             for amount in (extension(short, t) & last, zext(short & last, t)):
@@ -283,21 +278,15 @@ def bitfields(t: Type) -> Iterator[Instruction]:
     yield plain("bfi $d, $b, #$k", a & k | b << n, d=out, n=_ANY, k=_HOLE, when=fills_hole, tied="a")
     if t.bits >= 32:
         last = immediate("the last bit", lambda bits, t: t.bits - 1 - bits if bits < t.bits else None, "1")
-        for left, right, name in ((a << n, ashr, "sbfm"), (a << n, lshr, "ubfm")):
-            yield from _two_shifts(name, right(left, m), last, out)
+        for name, shift in (("sbfm", ashr), ("ubfm", lshr)):
+            # The assembler works out the rotation, which depends on both amounts.
+            yield plain(f"{name} $d, $a, #($m+$n+1)%{t.bits}, #$n", shift(a << n, m), d=out, m=BELOW_WIDTH, n=last)
     for narrow in (word for word in WORDS if word.bits < t.bits):
         (x,), fitting = operands(narrow, "a"), I.among(range(t.bits - narrow.bits + 1))
         for name, extension in (("ubfiz", zext), ("sbfiz", sext)):
             yield plain(f"{name} $d, $a:{view(t)}, #$n, #{narrow.bits}", extension(x, t) << n, d=out, n=fitting)
         yield plain(f"sbfx $d, $a, #$n, #{narrow.bits}", sext(trunc(lshr(a, n), narrow), t), d=out, n=fitting)
         yield plain(f"ubfx $d:x, $a:x, #$n, #{narrow.bits}", trunc(lshr(a, n), narrow), d=ZERO, n=fitting)
-
-
-def _two_shifts(name: str, meaning: Term, last: OperandClass, out: OperandClass) -> Iterator[Instruction]:
-    """The assembler works out the rotation, which depends on both amounts."""
-    bits = meaning.type.bits
-    syntax = f"{name} $d, $a, #($m+$n+1)%{bits}, #$n"
-    yield plain(syntax, meaning, d=out, m=BELOW_WIDTH, n=last)
 
 
 def bits(t: Type) -> Iterator[Instruction]:
@@ -309,7 +298,7 @@ def bits(t: Type) -> Iterator[Instruction]:
     if t.bits < 32:
         yield plain(f"rbit $d, $a; lsr $d, $d, #{32 - t.bits}", T.bitreverse(a), d=ZERO)
         yield plain(f"orr $d, $a, #{1 << t.bits}; rbit $d, $d; clz $d, $d", T.cttz(a), d=ZERO)
-    if t.bits >= 32:
+    else:
         yield plain("clz $d, $a", T.ctlz(a), d=ZERO)
         yield plain("cls $d, $a", T.ctlz((a ^ a >> t.bits - 1) << 1 | 1), d=ZERO)
         yield plain("cls $d, $a", T.ctlz(a ^ a >> t.bits - 1) + -1, d=ZERO)

@@ -26,10 +26,9 @@ from ..polynomials import CASTAGNOLI, ETHERNET, carryless_high_product, carryles
 from .floats import CONVERSIONS
 from .operations import LONG_LOOKUP, sshl, ushl
 from .reductions import ON_FLOATS, every_other
-from .vectors import UNARY
+from .vectors import UNARY, Binary
 from .widening import narrowings
 
-Binary = Callable[[Term, Term], Term]
 CHECKED_TYPES = {"b": i8, "h": T.i16, "w": T.i32, "x": T.i64}
 
 
@@ -96,6 +95,10 @@ def _is_zero_times_infinity(a: Term, b: Term) -> Term:
 def _extended_product(a: Term, b: Term) -> Term:
     two = T.copysign(T.const(2, a.type), with_type(bits_of(a) ^ bits_of(b), a.type))
     return select(_is_zero_times_infinity(a, b), two, a * b)
+
+
+def _reciprocal_step(a: Term, b: Term) -> Term:
+    return select(_is_zero_times_infinity(a, b), 2, T.fma(-a, b, 2))
 
 
 def _root_step(a: Term, b: Term) -> Term:
@@ -227,9 +230,7 @@ ON_ALIKE: dict[str, Special] = {
     "cls": Special(lambda x: T.ctlz(x ^ sign_of(x)) - 1, (8, 16, 32), arity=1),
     "pmul": Special(carryless_product, (8,)),
     "fmulx": Special(_extended_product, _FLOAT_WIDTHS, is_float=True),
-    "frecps": Special(
-        lambda a, b: select(_is_zero_times_infinity(a, b), 2, T.fma(-a, b, 2)), _FLOAT_WIDTHS, is_float=True
-    ),
+    "frecps": Special(_reciprocal_step, _FLOAT_WIDTHS, is_float=True),
     "frsqrts": Special(_root_step, _FLOAT_WIDTHS, is_float=True),
 }
 """The operands and the result of these have one type."""

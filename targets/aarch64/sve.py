@@ -19,7 +19,7 @@ from . import immediates as I
 from .registers import LANES_SIGN, LANES_ZERO, SUFFIXES, VEC, addressing_operand, container, plain
 from .scalars import EXTENSIONS, RIGHT_ROTATION, WORDS
 from .vectors import ANY_SPLAT, BELOW_64_BITS, EVERY_WIDTH, LOGIC, RIGHT_SHIFTS, Binary, bit_selects, insertions
-from .widening import narrowings
+from .widening import SIGNS, long_results, narrowings
 
 ALL = {"g": const(1, i1.with_lanes(16, True))}
 """One predicate serves every instruction that is to work on all lanes."""
@@ -40,6 +40,14 @@ SMALL = I.where("signed byte, perhaps shifted", I.signed, lambda number: _is_shi
 _ADDEND = I.where("byte, perhaps shifted", I.unsigned, _is_shifted_byte)
 _POSITIVE_ADDEND = I.where("positive byte, perhaps shifted", I.signed, _is_shifted_byte)
 _SUBTRAHEND = I.where("negated byte, perhaps shifted", I.negated, _is_shifted_byte)
+
+
+def _exponent(number: int) -> int | None:
+    return number.bit_length() - 1 if number > 1 and number.bit_count() == 1 else None
+
+
+_POWER = immediate("power of two", lambda bits, t: _exponent(t.signed(bits)))
+_NEGATIVE_POWER = immediate("negative power of two", lambda bits, t: _exponent(t.signed(-bits & t.max_unsigned)))
 
 
 def is_integers(t: Type) -> bool:
@@ -139,15 +147,9 @@ def beyond_neon(t: Type) -> Iterator[Instruction]:
         yield from predicated_binary(name, op, t)
     yield from predicated_unary("cnt", T.ctpop(a))
     yield from predicated_unary("rbit", T.bitreverse(a))
-    power = immediate(
-        "power of two", lambda bits, t: bits.bit_length() - 1 if t.signed(bits) > 1 == bits.bit_count() else None
-    )
-    yield from destructive("asrd", T.sdiv(a, b), f"{z(t.bits, 'd')}, #$b", b=power)
-    negative = immediate(
-        "negative power of two", lambda bits, t: power.encode(T.from_bits(-bits, t)) if bits > t.max_signed else None
-    )
     d = z(t.bits, "d")
-    yield plain(f"asrd {d}, $g/m, {d}, #$b; subr {d}, {d}, #0", T.sdiv(a, b), b=negative, tied="a", given=ALL)
+    yield from destructive("asrd", T.sdiv(a, b), f"{d}, #$b", b=_POWER)
+    yield plain(f"asrd {d}, $g/m, {d}, #$b; subr {d}, {d}, #0", T.sdiv(a, b), b=_NEGATIVE_POWER, tied="a", given=ALL)
     if t.scalable or t.bits == 64:
         for name, op in BELOW_64_BITS.items():
             yield from predicated_binary(name, op, t)
@@ -228,13 +230,11 @@ def bottoms_and_tops(t: Type) -> Iterator[Instruction]:
     ends = {"b": var("a", low)} | ({"t": _top(t, "a")} if is_packed(t) and t.lanes > 1 else {})
     narrow = SUFFIXES[low.bits]
     for end, source in ends.items():
-        for sign, extension in (("u", zext), ("s", sext)):
+        for sign, extension in SIGNS.items():
             form = addressing_operand(f"{extension} of the {end} lanes", "z1", is_partial=True)
             yield plain("$a:z", extension(source, t), d=form)
-            results = {"addl": a + b, "subl": a - b, "mull": a * b, "mlal": c + a * b, "mlsl": c - a * b}
-            for name, result in results.items():
-                syntax = f"{sign}{name}{end} $d, $a.{narrow}, $b.{narrow}"
-                yield plain(syntax, result, a=form, b=form, tied="c" * name.startswith("ml"))
+            for name, result, tied in long_results(t):
+                yield plain(f"{sign}{name}{end} $d, $a.{narrow}, $b.{narrow}", result, a=form, b=form, tied=tied)
             yield plain(f"{sign}addw{end} $d, $a, $b.{narrow}", a + b, b=form)
             yield plain(f"{sign}subw{end} $d, $a, $b.{narrow}", a - b, b=form)
             yield plain(f"{sign}shll{end} $d, $a, #0", extension(source, t))
@@ -254,10 +254,9 @@ def narrowing(t: Type) -> Iterator[Instruction]:
     amount = I.among(range(1, t.bits + 1))
     if not is_packed(t):
         wide = t.with_bits(2 * t.bits)
+        form = LANES_ZERO if is_packed(wide) else VEC
         for name, sources, meaning, when in narrowings(*operands(wide, "xyn")):
-            yield plain(
-                f"{name}b $d, {sources}", meaning, when=when, n=amount, d=LANES_ZERO if is_packed(wide) else VEC
-            )
+            yield plain(f"{name}b $d, {sources}", meaning, when=when, n=amount, d=form)
     elif t.lanes % 2 == 0 and t.bits < 64:
         bottom = var("a", t.with_lanes(t.lanes // 2, True))
         for name, sources, meaning, when in narrowings(*operands(bottom.type.with_bits(2 * t.bits), "xyn")):
@@ -280,9 +279,7 @@ def selects(t: Type) -> Iterator[Instruction]:
 
 
 def constant(term: Term) -> Iterator[Instruction]:
-    """This is a custom selector. Filling each container with the lane's extension costs no more than filling the
-    lane.
-    """
+    """This is a custom selector. To fill each container with the lane's extension costs nothing more."""
     t, bits = term.type, term.attrs[0]
     fills = [(t.bits, bits, VEC)]
     if t.is_int and not is_packed(t):

@@ -67,12 +67,12 @@ def _packing(old: int, new: int) -> list[_Step]:
     return [("uzp1", bits) for bits in (32, 16, 8) if new <= bits < old]
 
 
-def _extensions(t: Type) -> list[tuple[str, OperandClass, OperandClass]]:
-    """Returns how a vector may be unpacked: the sign, what is asked of the vector, and what is then known of its
-    half.
-    """
-    extending = [(sign, lanes_extended(t, form), form) for sign, form in (("u", LANES_ZERO), ("s", LANES_SIGN))]
-    return [("u", default_form(t), default_form(t)), *extending * is_integers(t)]
+def _extensions(t: Type) -> Iterator[tuple[str, OperandClass, OperandClass]]:
+    """Yields each way to unpack a vector: the sign, the form of the vector, and that of its half."""
+    yield "u", default_form(t), default_form(t)
+    if is_integers(t):
+        yield "u", lanes_extended(t, LANES_ZERO), LANES_ZERO
+        yield "s", lanes_extended(t, LANES_SIGN), LANES_SIGN
 
 
 def padding(t: Type) -> Iterator[Instruction]:
@@ -177,16 +177,16 @@ def single_lanes(t: Type) -> Iterator[Instruction]:
 
 def fixed_parts(t: Type) -> Iterator[Instruction]:
     """A NEON register is the first 128 bits of a scalable one."""
-    for count in (each for each in (1, 2, 4, 8, 16) if t.scalable and t.bits > 1 and each <= t.lanes):
+    if not t.scalable or t.bits == 1:
+        return
+    for count in (each for each in (1, 2, 4, 8, 16) if each <= t.lanes):
         a, b, size = var("a", t), var("b", t.with_lanes(count)), container(t)
         yield plain(SEPARATOR.join(_chain(t, _packing(size, t.bits))), T.extract_subvector(a, b.type, index=0))
         spread = _chain(t, _unpacking(t.bits, size), "b", "u")
-        merged = [
-            f"ptrue $t.{SUFFIXES[size]}, vl{count}",
-            f"mov {z(size, 'd')}, $t/m, {z(size, 'u' if spread else 'b')}",
-        ]
-        scratch = [Output("t", t.with_bits(1), PRED), *([Output("u", t, VEC)] if spread else [])]
-        syntax = SEPARATOR.join([*spread, *merged])
+        scratch, source = [Output("t", t.with_bits(1), PRED)], z(size, "u" if spread else "b")
+        if spread:
+            scratch.append(Output("u", t, VEC))
+        syntax = SEPARATOR.join([*spread, f"ptrue $t.{SUFFIXES[size]}, vl{count}; mov {z(size, 'd')}, $t/m, {source}"])
         yield plain(syntax, T.insert_subvector(a, b, index=0), tied="a", also=scratch, early=True)
 
 
@@ -228,16 +228,8 @@ def reductions(t: Type) -> Iterator[Instruction]:
             syntax = f"{name} {quiet}, $g/m, {quiet}, {quiet}; {name}v $d, $g, {quiet}"
             yield from governed(syntax, op, math.nan, tied="a")
         return
-    neutrals = {
-        "add": 0,
-        "smin": t.max_signed,
-        "smax": t.min_signed,
-        "umin": -1,
-        "umax": 0,
-        "and": -1,
-        "or": 0,
-        "eor": 0,
-    }
+    neutrals = {"add": 0, "smin": t.max_signed, "smax": t.min_signed, "umin": -1, "umax": 0}
+    neutrals |= {"and": -1, "or": 0, "eor": 0}
     for name, op in (ON_INTEGERS | {"and": T.and_, "or": T.or_, "eor": T.xor}).items():
         yield from governed("uaddv $d:d, $g, $a" if op is T.add else f"{name}v $d, $g, $a", op, neutrals[name])
     if t.bits > 8 and is_packed(t) and is_whole(t):
@@ -263,14 +255,8 @@ def steps(t: Type) -> Iterator[Instruction]:
         return
     (j, k), (x, y), small = operands(t, "jk"), operands(t.element, "xy"), I.among(range(-16, 16))
     step, d, view = T.step_vector(t), z(container(t), "d"), "x" if container(t) == 64 else "w"
-    strides = {
-        "#1": step,
-        "#$k": step * k,
-        f"$y:{view}": step * splat(y, t),
-        "#2": step << 1,
-        "#4": step << 2,
-        "#8": step << 3,
-    }
+    strides = {"#1": step, "#$k": step * k, f"$y:{view}": step * splat(y, t)}
+    strides |= {f"#{1 << distance}": step << distance for distance in (1, 2, 3)}
     for stride, scaled in strides.items():
         for start, meaning in (("#0", scaled), ("#$j", scaled + j), (f"$x:{view}", scaled + splat(x, t))):
             yield plain(f"index {d}, {start}, {stride}", meaning, j=small, k=small)

@@ -1,6 +1,7 @@
 """SVE loads, stores, gathers and scatters. Each fills or reads whole containers, and so converts for free."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from eqsel import terms as T
@@ -20,6 +21,7 @@ from .registers import (
     LANES_SIGN,
     LANES_ZERO,
     PRED,
+    SUFFIXES,
     VEC,
     addressing_operand,
     container,
@@ -50,11 +52,10 @@ def addresses(t: Type) -> Iterator[Instruction]:
     forms = [(_WHOLE_REGISTERS, 16, 256), (_WHOLE_PREDICATES, 2, 256)]
     for bits in _SIZES:
         shift = bits.bit_length() - 4
+        scaling, index = (f", lsl #{shift}", q << shift) if shift else ("", q)
         for size in (each for each in _SIZES if each >= bits):
             forms.append((_address(bits, size), 16 * bits // size, 8))
-            yield plain(
-                f"$p, $q, lsl #{shift}" if shift else "$p, $q", p + (q << shift if shift else q), d=forms[-1][0]
-            )
+            yield plain(f"$p, $q{scaling}", p + index, d=_address(bits, size))
         reach = I.where("offset", I.signed, range(0, 8 * bits, bits // 8).__contains__)
         yield plain("$p", p, d=_broadcast_address(bits))
         yield plain("$p, #$k", p + k, d=_broadcast_address(bits), k=reach)
@@ -86,7 +87,7 @@ def _variants(t: Type, index: Type | None = None) -> Iterator[_Variant]:
 def _instruction(variant: _Variant, meaning: Term, address: str, **forms: OperandClass) -> Instruction:
     name, access, form = variant
     t, register = access.value.type, "value" if access.writes else "d"
-    suffix, mask = "bhsd"[_lane_size(t).bit_length() - 4], "$mask" if access.writes else "$mask/z"
+    suffix, mask = SUFFIXES[_lane_size(t)], "$mask" if access.writes else "$mask/z"
     syntax = f"{name} {{${register}:z.{suffix}}}, {mask}, [{address}]"
     given = {} if access.mask in variables([meaning]) else {"mask": const(1, access.mask.type)}
     every_form: dict[str, Any] = {"mask": _mask_form(t), register: form, **forms}
@@ -98,18 +99,16 @@ def _can_mask(t: Type) -> bool:
 
 
 def contiguous(t: Type) -> Iterator[Instruction]:
-    if _can_mask(t):
-        for variant in _variants(t):
-            access = variant[1]
-            meanings = [access.term]
-            if not access.converts:
-                meanings += [
-                    unfolded(access.term),
-                    *[store(memory, p, access.value) if access.writes else load(memory, p, t)] * t.scalable,
-                ]
-            yield from (
-                _instruction(variant, each, "$p", p=_address(access.element.bits, _lane_size(t))) for each in meanings
-            )
+    if not _can_mask(t):
+        return
+    for variant in _variants(t):
+        _, access, _ = variant
+        define = partial(_instruction, variant, address="$p", p=_address(access.element.bits, _lane_size(t)))
+        yield define(access.term)
+        if not access.converts:
+            yield define(unfolded(access.term))
+            if t.scalable:
+                yield define(store(memory, p, access.value) if access.writes else load(memory, p, t))
 
 
 def whole_registers(t: Type) -> Iterator[Instruction]:
@@ -144,8 +143,8 @@ def structures(t: Type) -> Iterator[Instruction]:
 def _indexings(access: Access, size: int) -> Iterator[tuple[Access, str]]:
     """Yields each way that the access can take its index, with the address's syntax."""
     assert access.index is not None
-    index, element = f"$index:z.{'d' if size == 64 else 's'}", access.element.bits // 8
-    for scale in {1: None, element: None}:
+    index, element = f"$index:z.{SUFFIXES[size]}", access.element.bits // 8
+    for scale in dict.fromkeys((1, element)):
         shift = f" #{scale.bit_length() - 1}" if scale > 1 else ""
         if access.index.type.bits == 64:
             yield access.but(scale=scale), f"$p, {index}" + (f", lsl{shift}" if scale > 1 else "")
@@ -161,16 +160,15 @@ def indexed(t: Type) -> Iterator[Instruction]:
             for spelled, address in _indexings(access, size):
                 yield _instruction((name, spelled, form), spelled.term, address)
             if index is i64:
-                offsets = I.where(
-                    "offset", I.unsigned, range(0, 4 * access.element.bits, access.element.bits // 8).__contains__, "0"
-                )
+                reach = range(0, 4 * access.element.bits, access.element.bits // 8)
+                offsets = I.where("offset", I.unsigned, reach.__contains__, "0")
                 yield _instruction((name, access, form), access.term, "$index:z.d, #$p", p=offsets)
 
 
 def compressing(t: Type) -> Iterator[Instruction]:
     if not _can_mask(t) or not t.lanes or (size := _lane_size(t)) < 32:
         return
-    (a,), lanes = operands(t, "a"), "d" if size == 64 else "s"
+    (a,), lanes = operands(t, "a"), SUFFIXES[size]
     packed = f"compact $v:z.{lanes}, $m, $a:z.{lanes}; cntp $n, $m, $m.{lanes}; whilelo $t.{lanes}, xzr, $n"
     scratch = [Output("v", t, VEC), Output("n", i64, GPR), Output("t", t.with_bits(1), PRED)]
     stored = T.compress_store(memory, p, a, var("m", t.with_bits(1)))

@@ -62,6 +62,8 @@ UNARY: dict[str, Callable[[Term], Term]] = {
     "sqabs": lambda a: T.umin(T.abs_(a), a.type.max_signed),
 }
 LOGIC: dict[str, Binary] = {"and": T.and_, "orr": T.or_, "eor": T.xor, "bic": lambda a, b: a & ~b}
+_NEON_LOGIC: dict[str, Binary] = LOGIC | {"orn": lambda a, b: a | ~b}
+_MOVES = (("movi", I.movi, "4s, #1"), ("mvni", I.mvni, "4s, #1"), ("fmov", I.fmov, "4s, #1.0"))
 RIGHT_SHIFTS: dict[str, Binary] = {"us": lshr, "ss": T.ashr, "urs": F.lshr_round, "srs": F.ashr_round}
 
 
@@ -109,11 +111,7 @@ def _images(t: Type, form: OperandClass, widened: Callable[[Term], Term] = lambd
 
     for alike in (True, False) if t.lanes > 1 else (True,):
         result = form if form is not VEC or not t.lanes else UNIFORM if alike else _repeating(t)
-        for name, encode, sample in (
-            ("movi", I.movi, "4s, #1"),
-            ("mvni", I.mvni, "4s, #1"),
-            ("fmov", I.fmov, "4s, #1.0"),
-        ):
+        for name, encode, sample in _MOVES:
             yield plain(f"{name} $d:v.$k", k, d=result, k=encoded(name, encode, sample, alike=alike))
         pool = encoded("pool", lambda image: Data(image.to_bytes(16, "little")), "0", alike=alike)
         yield plain("ldr $d:q, $k", k, d=result, k=pool)
@@ -149,12 +147,13 @@ def _arithmetic(t: Type, form: OperandClass) -> Iterator[Instruction]:
 
     binary = EVERY_WIDTH | {"ushl": ushl, "sshl": sshl} | (BELOW_64_BITS if t.bits < 64 else {})
     yield from (define(f"{name} $d, $a, $b", op(a, b)) for name, op in binary.items())
-    logic = LOGIC | {"orn": lambda a, b: a | ~b}
-    yield from (define(f"{name} $d:{v}, $a:{v}, $b:{v}", op(a, b)) for name, op in logic.items())
+    yield from (define(f"{name} $d:{v}, $a:{v}, $b:{v}", op(a, b)) for name, op in _NEON_LOGIC.items())
     yield define(f"mvn $d:{v}, $a:{v}", ~a)
     unary = {name: op(a) for name, op in UNARY.items()}
-    unary |= {"clz": T.ctlz(a)} if t.bits < 64 else {}
-    unary |= {"cnt": T.ctpop(a), "rbit": T.bitreverse(a)} if t.bits == 8 else {}
+    if t.bits < 64:
+        unary["clz"] = T.ctlz(a)
+    if t.bits == 8:
+        unary |= {"cnt": T.ctpop(a), "rbit": T.bitreverse(a)}
     yield from (define(f"{name} $d, $a", meaning) for name, meaning in unary.items())
     yield define("add $d, $a, $a", a << 1)
     yield define("cmlt $d, $a, #0", a >> t.bits - 1)
@@ -164,13 +163,8 @@ def _arithmetic(t: Type, form: OperandClass) -> Iterator[Instruction]:
         yield define(f"{name}hr $d, $a, #$b", shift(a, b), b=I.RIGHT_SHIFT)
         yield define(f"{name}ra $d, $a, #$b", c + shift(a, b), "c", b=I.RIGHT_SHIFT)
     if t.bits < 64:
-        for name, result in (
-            ("mla", c + a * b),
-            ("mls", c - a * b),
-            ("saba", c + F.sabd(a, b)),
-            ("uaba", c + F.uabd(a, b)),
-        ):
-            yield define(f"{name} $d, $a, $b", result, "c")
+        sums = {"mla": c + a * b, "mls": c - a * b, "saba": c + F.sabd(a, b), "uaba": c + F.uabd(a, b)}
+        yield from (define(f"{name} $d, $a, $b", result, "c") for name, result in sums.items())
 
 
 ANY_SPLAT = immediate("any splat", lambda bits, _: bits)
@@ -258,7 +252,7 @@ def selects(t: Type) -> Iterator[Instruction]:
 
 def _mask_logic(t: Type, view: str, form: OperandClass) -> Iterator[Instruction]:
     a, b = operands(t, "ab")
-    for name, op in (LOGIC | {"orn": lambda a, b: a | ~b}).items():
+    for name, op in _NEON_LOGIC.items():
         yield plain(f"{name} $d:{view}, $a:{view}, $b:{view}", op(a, b), d=form, a=form, b=form)
     yield plain(f"mvn $d:{view}, $a:{view}", ~a, d=form, a=form)
 

@@ -36,11 +36,11 @@ def halves(t: Type) -> Iterator[Instruction]:
     if not _is_wide(t):
         return
     (a,) = operands(half(t), "a")
+    sources = [("", a, VEC)]
+    if t.size == 128:
+        sources += [("2", high_half_of(a), VEC), ("2", a, REPEATED)]
     for extension, other in ((zext, sext), (sext, zext)):
-        for twin, source, form in [
-            ("", a, VEC),
-            *([("2", high_half_of(a), VEC), ("2", a, REPEATED)] if t.size == 128 else []),
-        ]:
+        for twin, source, form in sources:
             (whole,) = variables([source])
             yield plain("$a:v", extension(source, t), d=widened(extension, twin), a=form)
             yield plain("$a:v", extension(source, t), d=widened(other, twin), a=form, when=not_negative(whole))
@@ -63,6 +63,7 @@ def extensions(t: Type) -> Iterator[Instruction]:
     if not _is_wide(t):
         return
     (a,), (k,), d = operands(half(t), "a"), operands(t, "k"), f"$d:{lanes_view(t, 128)}"
+    whole, zeros = lanes_view(a.type, 128), {"z": T.from_bits(0, a.type.with_lanes(256 // t.bits))}
     for twin, size in _twins(t).items():
         source, view = high_half_of(a) if twin else a, f"$a:{lanes_view(a.type, size)}"
         for sign, extension in SIGNS.items():
@@ -70,15 +71,14 @@ def extensions(t: Type) -> Iterator[Instruction]:
             yield plain(f"{sign}shll{twin} {d}, {view}, #0", wide)
             yield plain(f"{sign}shll{twin} {d}, {view}, #$k", wide << k, k=I.among(range(a.type.bits)))
             yield plain(f"shll{twin} {d}, {view}, #{a.type.bits}", wide << a.type.bits)
-        yield plain(
-            f"zip{twin or 1} $d:{lanes_view(a.type, 128)}, $a:{lanes_view(a.type, 128)}, $z",
-            zext(source, t),
-            given=_zeros(t),
-        )
+        yield plain(f"zip{twin or 1} $d:{whole}, $a:{whole}, $z", zext(source, t), given=zeros)
 
 
-def _zeros(t: Type) -> dict[str, Term]:
-    return {"z": T.from_bits(0, half(t).with_lanes(256 // t.bits))}
+def long_results(t: Type) -> list[tuple[str, Term, str]]:
+    """Lists the name, meaning and overwritten operand of each operation that NEON and SVE do on extended halves."""
+    a, b, c = operands(t, "abc")
+    results = [("addl", a + b, ""), ("subl", a - b, ""), ("mull", a * b, "")]
+    return [*results, ("mlal", c + a * b, "c"), ("mlsl", c - a * b, "c")]
 
 
 def long_arithmetic(t: Type) -> Iterator[Instruction]:
@@ -89,9 +89,7 @@ def long_arithmetic(t: Type) -> Iterator[Instruction]:
         difference = F.uabd if extension is zext else F.sabd
         for twin, size in _twins(t).items():
             form, lanes = widened(extension, twin), lanes_view(x.type, size)[1:]
-            results = {"addl": a + b, "subl": a - b, "mull": a * b, "mlal": c + a * b, "mlsl": c - a * b}
-            for name, result in results.items():
-                tied = "c" * name.startswith("ml")
+            for name, result, tied in long_results(t):
                 yield plain(f"{sign}{name}{twin} $d:{whole}, $a{lanes}, $b{lanes}", result, a=form, b=form, tied=tied)
                 if name[0] == "m":
                     for lane in by_element(x.type):
