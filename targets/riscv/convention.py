@@ -55,22 +55,12 @@ def _parts(type_: Type, holds: Callable[[Type], bool]) -> list[Type]:
     element = i64 if type_.kind is Kind.POINTER else type_.element
     if not type_.lanes:
         return [i64, i64] if element.bits > 64 else [container(element)]
-    if (
-        element.is_float
-        and element.bits == 16
-        and type_.lanes > 1
-        and not (type_.scalable or holds(element.with_lanes(1)))
-    ):
+    is_half = element.is_float and element.bits == 16
+    if is_half and type_.lanes > 1 and not (type_.scalable or holds(element.with_lanes(1))):
         return [i64] * type_.lanes
     lanes = power_of_two_above(type_.lanes)
-    most = next(
-        (
-            each
-            for each in (lanes >> power for power in range(12))
-            if each and holds(element.with_lanes(each, type_.scalable))
-        ),
-        0,
-    )
+    shorter = (lanes >> power for power in range(12))
+    most = next((each for each in shorter if each and holds(element.with_lanes(each, type_.scalable))), 0)
     if not most or (lanes != type_.lanes and not holds(element.with_lanes(type_.lanes, type_.scalable))):
         raise UnsupportedError(f"passing {type_} is not supported")
     return [element.with_lanes(min(most, type_.lanes), type_.scalable)] * (lanes // most)
@@ -137,11 +127,10 @@ def _through_pointers(interface: Interface) -> Interface:
         used += sum(each.variable.type.size for each in parts)
         ports.append(Port(pointer, start, GPR, location))
         for index, part in enumerate(parts):
-            size = index * part.variable.type.size // 8
-            distance = length(size) if part.variable.type.scalable and size else size
-            loads[part.variable] = load(
-                memory, pointer + distance, part.variable.type, align=max(part.variable.type.bits // 8, 1)
-            )
+            type_ = part.variable.type
+            size = index * type_.size // 8
+            distance = length(size) if type_.scalable and size else size
+            loads[part.variable] = load(memory, pointer + distance, type_, align=max(type_.bits // 8, 1))
             state = store(state, start + distance, part.value)
     inputs = (*ports, Port(memory, state, MEMORY, None))
     arguments = substitute(interface.arguments, loads)
@@ -234,11 +223,8 @@ class LP64D:
         with suppress(_NoRoomError):
             parameters = [list(places.carriers(each.variable.type, each.extension)) for each in function.parameters]
             floats = sum(value.type.is_float and not value.type.lanes for value in values)
-            if (
-                results is not None
-                and floats <= len(_FAST[1])
-                and all(value.type.element is not f16 for value in values)
-            ):
+            has_halves = any(value.type.element is f16 for value in values)
+            if results is not None and floats <= len(_FAST[1]) and not has_halves:
                 return connect(function, parameters, results)
         raise UnsupportedError("fastcc is supported on RISC-V only if every value fits a register, and none is a half")
 

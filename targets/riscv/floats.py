@@ -29,33 +29,24 @@ SATURATING = {T.fptosi_sat: fptosi_nan_is_most, T.fptoui_sat: fptoui_nan_is_most
 
 
 def fused(a: Term, b: Term, c: Term) -> dict[str, Term]:
-    """Yields the fused products, by the signs of the product and of the addend."""
-    return {
-        "++": T.fma(a, b, c),
-        "+-": T.fma(a, b, fneg(c)),
-        "-+": T.fma(fneg(a), b, c),
-        "--": T.fma(fneg(a), b, fneg(c)),
-    }
+    """Returns the fused products, by the stems of their mnemonics."""
+    adding = {"madd": T.fma(a, b, c), "msub": T.fma(a, b, fneg(c))}
+    return adding | {"nmsub": T.fma(fneg(a), b, c), "nmadd": T.fma(fneg(a), b, fneg(c))}
 
 
 def arithmetic(t: Type) -> Iterator[Instruction]:
     if t not in FLOATS:
         return
     (a, b, c), s = operands(t, "abc"), _SUFFIXES[t]
-    binary = {
-        "fadd": a + b,
-        "fsub": a - b,
-        "fmul": a * b,
-        "fdiv": a / b,
-        "fmin": T.minimumnum(a, b),
-        "fmax": T.maximumnum(a, b),
-    }
-    for name, result in (binary | {"fsgnj": T.copysign(a, b), "fsgnjn": T.copysign(a, fneg(b))}).items():
+    binary = {"fadd": a + b, "fsub": a - b, "fmul": a * b, "fdiv": a / b}
+    binary |= {"fmin": T.minimumnum(a, b), "fmax": T.maximumnum(a, b)}
+    binary |= {"fsgnj": T.copysign(a, b), "fsgnjn": T.copysign(a, fneg(b))}
+    for name, result in binary.items():
         yield define(f"{name}.{s} $d, $a, $b", result)
     for name, result in (("fsqrt", T.sqrt(a)), ("fneg", fneg(a)), ("fabs", T.fabs(a))):
         yield define(f"{name}.{s} $d, $a", result)
-    for signs, name in {"++": "fmadd", "+-": "fmsub", "-+": "fnmsub", "--": "fnmadd"}.items():
-        yield define(f"{name}.{s} $d, $a, $b, $c", fused(a, b, c)[signs])
+    for name, result in fused(a, b, c).items():
+        yield define(f"f{name}.{s} $d, $a, $b, $c", result)
     for name, result in (("feq", T.feq(a, b)), ("flt", flt(a, b)), ("fle", fle(a, b))):
         yield define(f"{name}.{s} $d, $a, $b", result, d=ZERO)
 
@@ -88,10 +79,9 @@ def conversions(t: Type) -> Iterator[Instruction]:
         return
     yield define(f"fmv.{width}.x $d, $a", with_type(bits, t))
     yield define("fcvt.d.s $d, $a", T.fpext(a, f64)) if t is f32 else define("fcvt.s.d $d, $a", T.fptrunc(a, f32))
+    s = _SUFFIXES[t]
     for integer, n in ((i32, "w"), (i64, "l")):
         for u, to_float, to_int in (("", T.sitofp, fptosi_nan_is_most), ("u", T.uitofp, fptoui_nan_is_most)):
-            yield define(f"fcvt.{_SUFFIXES[t]}.{n}{u} $d, $a", to_float(var("a", integer), t))
+            yield define(f"fcvt.{s}.{n}{u} $d, $a", to_float(var("a", integer), t))
             for rounded, mode in ((a, "rtz"), *((rounding(a), mode) for rounding, mode in ROUNDINGS.items())):
-                yield define(
-                    f"fcvt.{n}{u}.{_SUFFIXES[t]} $d, $a, {mode}", to_int(rounded, integer), d=whole(integer, SIGN)
-                )
+                yield define(f"fcvt.{n}{u}.{s} $d, $a, {mode}", to_int(rounded, integer), d=whole(integer, SIGN))

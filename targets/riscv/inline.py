@@ -45,13 +45,9 @@ class Inline(Dialect):
         return [Register(bank, token.removeprefix("v"))]
 
     def container(self, bank: Bank, span: int, tokens: Iterable[str], is_scalable: bool) -> Type:
-        return (
-            bytes_type((8 if is_scalable else 16) * span, is_scalable)
-            if bank is VECTOR
-            else f64
-            if bank is FLOATING
-            else i64
-        )
+        if bank is VECTOR:
+            return bytes_type((8 if is_scalable else 16) * span, is_scalable)
+        return f64 if bank is FLOATING else i64
 
     def constraint(self, bank: Bank, language: Language) -> str:
         return "r" if bank is GENERAL else "f" if bank is FLOATING else "vr" if language == "c" else "^vr"
@@ -88,7 +84,5 @@ class Inline(Dialect):
             return super().c_type(scalable)
         if scalable.bits == 1:
             return f"__rvv_bool{64 // scalable.lanes}_t"
-        lmul = multiplier(scalable)
-        return (
-            f"__rvv_{'float' if scalable.is_float else 'uint'}{scalable.bits}m{lmul if lmul >= 1 else f'f{1 / lmul}'}_t"
-        )
+        kind, lmul = "float" if scalable.is_float else "uint", multiplier(scalable)
+        return f"__rvv_{kind}{scalable.bits}m{lmul if lmul >= 1 else f'f{1 / lmul}'}_t"

@@ -140,24 +140,21 @@ def packed_accesses(t: Type) -> Iterator[Instruction]:
 
 def segments(t: Type) -> Iterator[Instruction]:
     """Each field of an array of structures has a register group, and these must be consecutive."""
-    if t.lanes > 1 and t.bits > 1 and not t.scalable:
-        for count in (2, 3, 4):
-            if holds(whole := t.with_lanes(count * t.lanes)) and count * group_size(t) <= 8:
-                loaded, registers = load(memory, p, whole), _segment_registers(t, count)
-                first, *rest = (T.shuffle(loaded, mask=range(at, whole.lanes, count)) for at in range(count))
-                others = [Output(f"d{at}", field, VEC, registers[at]) for at, field in enumerate(rest, 1)]
-                syntax = f"vlseg{count}e{t.bits}.v $d, ($p){under(t)}"
-                yield define(syntax, first, also=others, pinned={"d": registers[0]})
-            if (
-                t.lanes % count == 0
-                and t.lanes > count
-                and count * group_size(part := t.with_lanes(t.lanes // count)) <= 8
-            ):
-                fields = operands(part, "abce"[:count])
-                woven = T.shuffle(*fields, mask=[at % count * part.lanes + at // count for at in range(t.lanes)])
-                pinned = dict(zip((field.name for field in fields), _segment_registers(part, count), strict=True))
-                syntax = f"vsseg{count}e{t.bits}.v $a, ($p){under(part)}"
-                yield define(syntax, store(memory, p, woven), pinned=pinned)
+    if t.lanes <= 1 or t.bits == 1 or t.scalable:
+        return
+    for count in (2, 3, 4):
+        if holds(whole := t.with_lanes(count * t.lanes)) and count * group_size(t) <= 8:
+            loaded, registers = load(memory, p, whole), _segment_registers(t, count)
+            first, *rest = (T.shuffle(loaded, mask=range(at, whole.lanes, count)) for at in range(count))
+            others = [Output(f"d{at}", field, VEC, registers[at]) for at, field in enumerate(rest, 1)]
+            yield define(f"vlseg{count}e{t.bits}.v $d, ($p){under(t)}", first, also=others, pinned={"d": registers[0]})
+        divides = t.lanes % count == 0 and t.lanes > count
+        if divides and count * group_size(part := t.with_lanes(t.lanes // count)) <= 8:
+            names = "abce"[:count]
+            mask = [at % count * part.lanes + at // count for at in range(t.lanes)]
+            stored = store(memory, p, T.shuffle(*operands(part, names), mask=mask))
+            pinned = dict(zip(names, _segment_registers(part, count), strict=True))
+            yield define(f"vsseg{count}e{t.bits}.v $a, ($p){under(part)}", stored, pinned=pinned)
 
 
 def scalable_segments(t: Type) -> Iterator[Instruction]:

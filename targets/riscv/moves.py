@@ -58,15 +58,13 @@ def lanes(t: Type) -> Iterator[Instruction]:
     yield define(fetch, extract_element(a, k), d=out, also=scratch, when=None if fills_its_group(t) else in_range)
     place = f"v{f}mv.s.{x} $t, $s{single}; addi {INDEX}, $k, 1; vslideup.vx $d, $t, $k{under(t, INDEX, 'tu')}"
     yield define(place, insert_element(a, s, k), tied="a", also=scratch, when=in_range)
-    (indices,) = operands(t.with_bits(t.bits), "i")
-    gather = f"vrgather.vv $d, $a, $i{under(t)}"
-    yield define(gather, T.permute(a, indices), early=True, when=None if fills_its_group(t) else ult(indices, t.lanes))
-    if holds(short := t.with_element(i16)) and t.bits != 16:
-        (indices,) = operands(short, "i")
-        gather = f"vrgatherei16.vv $d, $a, $i{under(t)}"
-        yield define(
-            gather, T.permute(a, indices), early=True, when=None if fills_its_group(t) else ult(indices, t.lanes)
-        )
+    gathers = {"vrgather": t.with_bits(t.bits)}
+    if holds(t.with_element(i16)) and t.bits != 16:
+        gathers["vrgatherei16"] = t.with_element(i16)
+    for name, index in gathers.items():
+        indices = var("i", index)
+        when = None if fills_its_group(t) else ult(indices, t.lanes)
+        yield define(f"{name}.vv $d, $a, $i{under(t)}", T.permute(a, indices), early=True, when=when)
     first = immediate("first lanes", lambda lane, _: lane if lane < min(t.lanes, 32) else None, sample="0")
     yield define(f"vrgather.vi $d, $a, $k{under(t)}", T.splat(extract_element(a, k), t), k=first, early=True)
 
@@ -88,10 +86,9 @@ def scalable_halves(t: Type) -> Iterator[Instruction]:
         yield define(f"{copy('$d', '$a', half)}; {copy(f'$d:{high}', '$b', half)}", T.concat(a, b), early=True)
     else:
         yield define("", low_half)
-        yield define(f"{_lane_count(half.lanes)}; vslidedown.vx $d, $a, {INDEX}{under(t)}", high_half)
-        yield define(
-            f"{_lane_count(half.lanes)}; vslideup.vx $d, $b, {INDEX}{under(t)}", T.concat(a, b), tied="a", early=True
-        )
+        count = _lane_count(half.lanes)
+        yield define(f"{count}; vslidedown.vx $d, $a, {INDEX}{under(t)}", high_half)
+        yield define(f"{count}; vslideup.vx $d, $b, {INDEX}{under(t)}", T.concat(a, b), tied="a", early=True)
     if t.bits < 64:
         for odd in (0, 1):
             yield define(every_other("$d", "$a", half, odd), T.deinterleave(whole, odd=odd), early=True)
@@ -150,11 +147,10 @@ def splices(term: Term) -> Iterator[Instruction]:
     (offset,), t = term.attrs, term.type
     if t.bits > 1 and 0 < abs(offset) <= min(t.lanes, 31):
         rest = f"{_lane_count(t.lanes)}; addi {INDEX}, {INDEX}, {-abs(offset)}"
-        down, up = (
-            (f"vi $d, $a, {offset}", f"vx $d, $b, {INDEX}")
-            if offset > 0
-            else (f"vx $d, $a, {INDEX}", f"vi $d, $b, {-offset}")
-        )
+        if offset > 0:
+            down, up = f"vi $d, $a, {offset}", f"vx $d, $b, {INDEX}"
+        else:
+            down, up = f"vx $d, $a, {INDEX}", f"vi $d, $b, {-offset}"
         yield define(f"{rest}; vslidedown.{down}{under(t)}; vslideup.{up}{under(t)}", term, early=True)
 
 
@@ -188,7 +184,8 @@ def bitcasts(term: Term) -> Iterator[Instruction]:
     if source.op is CONST:
         return
     if source.type.lanes and t.lanes:
-        yield from [define("", term)] if group_size(source.type) == group_size(t) else []
+        if group_size(source.type) == group_size(t):
+            yield define("", term)
     elif t.lanes:
         yield define(f"vmv.s.x $d, $a{under(source.type.with_lanes(1), ANY_LENGTH, 'width')}", term)
     else:

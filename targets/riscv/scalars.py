@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
-from eqsel.terms import Term, Type, eq, i1, i8, i16, i32, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
+from eqsel.terms import Type, eq, i1, i8, i16, i32, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
 
 from ..instruction import Instruction, operands
 from ..operands import BELOW_WIDTH, OperandClass, immediate
@@ -37,6 +37,7 @@ _BIT_AND_SMALL = immediate(
     "one bit and 0..2047",
     lambda bits, _: bits.bit_length() - 1 << 11 | bits & 2047 if (bits >> 11).bit_count() == 1 else None,
 )
+_DIVISIONS = {"div": (T.sdiv, SIGN), "rem": (T.srem, SIGN), "divu": (T.udiv, ZERO), "remu": (T.urem, ZERO)}
 _EXTENSIONS = {
     zext: (ZERO, {i1: "andi $d, $a, 1", i8: "andi $d, $a, 255", i16: "zext.h $d, $a", i32: "zext.w $d, $a"}),
     sext: (
@@ -108,12 +109,7 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
     for form in _extended(t):
         for name, result in (("minu", T.umin(a, b)), ("maxu", T.umax(a, b))):
             yield define(f"{name} $d, $a, $b", result, d=form, a=form, b=form)
-    for name, op, form in (
-        ("div", T.sdiv, SIGN),
-        ("rem", T.srem, SIGN),
-        ("divu", T.udiv, ZERO),
-        ("remu", T.urem, ZERO),
-    ):
+    for name, (op, form) in _DIVISIONS.items():
         form = GPR if t.bits >= 32 else form
         yield define(f"{name}{'w' if t is not i64 else ''} $d, $a, $b", op(a, b), d=out, a=form, b=form)
     if t is i64:
@@ -229,10 +225,6 @@ def comparisons(t: Type) -> Iterator[Instruction]:
             yield define(f"{name} $a, $b", result, d=BRANCH, a=form, b=form)
 
 
-def skipping(condition: Term, syntax: str) -> str:
-    return f"${condition.name}, 2f; {syntax}; 2:"
-
-
 def selects(t: Type) -> Iterator[Instruction]:
     """There is no conditional move, so a branch skips a move."""
     if t.lanes:
@@ -242,16 +234,10 @@ def selects(t: Type) -> Iterator[Instruction]:
         yield define("bnez $a", a, d=BRANCH, a=ZERO)
         yield define("beqz $a", ~a, d=BRANCH, a=ZERO)
     elif t.is_float:
-        yield define(skipping(c, "fmv.d $d, $b"), select(c, a, b), c=BRANCH, tied="a")
+        yield define("$c, 2f; fmv.d $d, $b; 2:", select(c, a, b), c=BRANCH, tied="a")
     if t in WORDS:
         for form in dict.fromkeys((GPR, *_extended(t))):
-            yield define(skipping(c, "mv $d, $b"), select(c, a, b), d=form, a=form, b=form, c=BRANCH, tied="a")
-            yield define(
-                skipping(c, "li $d, $b"),
-                select(c, a, b),
-                d=form,
-                a=form,
-                b=SMALL if form is ZERO else IMM12,
-                c=BRANCH,
-                tied="a",
-            )
+            for move, source in (("mv", form), ("li", SMALL if form is ZERO else IMM12)):
+                yield define(
+                    f"$c, 2f; {move} $d, $b; 2:", select(c, a, b), d=form, a=form, b=source, c=BRANCH, tied="a"
+                )

@@ -45,11 +45,8 @@ def _by(name: str, source: str, amount: int, ending: str) -> str:
 
 def _masking(places: Sequence[int], size: Type) -> tuple[str, str, Output]:
     """Returns what sets the mask, what ends an instruction that uses it, and the mask itself."""
-    return (
-        setting_mask("$m", places, size),
-        f", $m.t{under(size, None, 'mu')}",
-        Output("m", size.with_bits(1), VEC, "0"),
-    )
+    mask = Output("m", size.with_bits(1), VEC, "0")
+    return setting_mask("$m", places, size), f", $m.t{under(size, None, 'mu')}", mask
 
 
 def _slides(lanes: Sequence[_Lane], size: Type, *, upwards: bool) -> Iterator[_Sequence]:
@@ -90,33 +87,26 @@ def _gathers(lanes: Sequence[_Lane], size: Type) -> Iterator[_Sequence]:
         return
     indices, period = size.with_bits(min(size.bits, 16)), 128 // size.bits
     gather = f"vrgather{'ei16' if size.bits > 16 else ''}.vv"
-    table, scratch = (
-        Data.of(from_bits([*places, *[0] * (size.lanes - len(places))], indices)),
-        [Output("i", indices, VEC)],
-    )
+    table = Data.of(from_bits([*places, *[0] * (size.lanes - len(places))], indices))
+    scratch = [Output("i", indices, VEC)]
     load = f"{POOL_IN_REGISTER}; vle{indices.bits}.v $i, ({INDEX}){under(indices, None, 'ratio')}"
     lines = [load]
     for index, source in enumerate(sources):
         ending = under(size)
         if index:
-            setting, ending, mask = _masking(
-                [at for at, lane in enumerate(lanes) if (lane and lane[0]) == source], size
-            )
+            taken = [at for at, lane in enumerate(lanes) if (lane and lane[0]) == source]
+            setting, ending, mask = _masking(taken, size)
             lines, scratch = [*lines, setting], [scratch[0], mask]
         lines.append(f"{gather} $d, ${source}, $i{ending}" if source else f"vand.vi $d, $d, 0{ending}")
     if list(sources) == ["a"] and len(set(places)) == 1:
         yield _Sequence([_by("vrgather", "a", places[0], under(size))])
     yield _Sequence(lines, scratch, table)
-    repeats = (
-        places == [at - at % period + places[at % period] for at in range(len(places))]
-        and max(places[:period]) < period
-    )
-    if list(sources) == ["a"] and repeats and group_size(size) > 1:
+    repeated = [at - at % period + places[at % period] for at in range(len(places))]
+    if list(sources) == ["a"] and places == repeated and max(places[:period]) < period and group_size(size) > 1:
         # Each register holds a whole number of periods at any VLEN, so the first register's indices serve them all.
         whole = under(size.with_lanes(64 // size.bits, True))
-        yield _Sequence(
-            [load, *(f"{gather} $d:{at}, $a:{at}, $i{whole}" for at in range(group_size(size)))], scratch, table
-        )
+        one_by_one = [f"{gather} $d:{at}, $a:{at}, $i{whole}" for at in range(group_size(size))]
+        yield _Sequence([load, *one_by_one], scratch, table)
 
 
 def _gathers_in_turn(term: Term) -> Iterator[Instruction]:
@@ -138,9 +128,8 @@ def _gathers_in_turn(term: Term) -> Iterator[Instruction]:
             lines += [f"vadd.vi $i, $i, {-step}{note}", f"vmsgt.vi $m, $i, -1{note}"]
             lines.append(f"vrgather.vv $d, ${arg.name}, $i, $m.t{note} mu")
         scratch = [Output("i", indices, VEC), Output("m", t.with_bits(1), VEC, "0")]
-        yield define(
-            SEPARATOR.join(lines), term, also=scratch, early=True, data={"k": Data.of(from_bits(mask, indices))}
-        )
+        table = Data.of(from_bits(mask, indices))
+        yield define(SEPARATOR.join(lines), term, also=scratch, early=True, data={"k": table})
 
 
 def _instruction(sequence: _Sequence, term: Term, size: Type) -> Instruction:
@@ -169,12 +158,12 @@ def _interleaved(t: Type, first: int, second: int) -> list[int]:
 def _single(term: Term, mask: list[int]) -> Iterator[Instruction]:
     """Yields what takes no sequence, or works across two group sizes."""
     t, source = term.type, term.args[0].type
-    if len(term.args) == 1 and mask == list(range(t.lanes)):
-        yield define("" if group_size(t) == group_size(source) else copy("$d", "$a", t), term)
-    elif (
-        len(term.args) == 1 and mask == list(range(mask[0], mask[0] + t.lanes)) and group_size(t) == group_size(source)
-    ):
-        yield from [define(_by("vslidedown", "a", mask[0], under(source, t.lanes)), term)] if mask[0] > 0 else []
+    if len(term.args) == 1 and mask == list(range(mask[0], mask[0] + t.lanes)):
+        has_same_group = group_size(t) == group_size(source)
+        if mask[0] == 0:
+            yield define("" if has_same_group else copy("$d", "$a", t), term)
+        elif mask[0] > 0 and has_same_group:
+            yield define(_by("vslidedown", "a", mask[0], under(source, t.lanes)), term)
     if t.bits < 64 and len(term.args) == 1 and mask[0] in (0, 1) and mask == _every_other(t, mask[0]):
         yield define(every_other("$d", "$a", t, mask[0]), term, early=True)
     if t.bits < 64 and t.lanes % 2 == 0 and mask == _interleaved(t, 0, source.lanes * (len(term.args) - 1)):
@@ -200,10 +189,8 @@ def shuffles(term: Term) -> Iterator[Instruction]:
     if not all(type_.lanes for type_ in types):
         yield from _with_a_scalar(term, mask)
         return
-    size, own = (
-        max(types, key=lambda each: each.lanes),
-        [(arg.name, at) for arg in term.args for at in range(arg.type.lanes)],
-    )
+    size = max(types, key=lambda each: each.lanes)
+    own = [(arg.name, at) for arg in term.args for at in range(arg.type.lanes)]
     lanes = [own[index] if index >= 0 else None for index in mask]
     yield from _single(term, mask)
     for sequence in (*_slides(lanes, size, upwards=True), *_slides(lanes, size, upwards=False), *_gathers(lanes, size)):
@@ -216,24 +203,17 @@ def shuffles(term: Term) -> Iterator[Instruction]:
 def with_open_lanes_filled(term: Term) -> Term:
     """Fills the open lanes so as to make a stride or an interleaving, or else to move as a neighbour does."""
     mask, t, total = list(term.attrs[0]), term.type, sum(arg.type.count for arg in term.args)
-    patterns = [
-        _every_other(t, 0),
-        _every_other(t, 1),
-        _interleaved(t, 0, term.args[0].type.count),
-        _interleaved(t, 0, 0),
-        *(_interleaved(t, *starts) for starts in ((0, t.lanes // 2), (t.lanes // 2, 0))),
-    ]
     known = [(place, index) for place, index in enumerate(mask) if index >= 0]
-    patterns = (
-        [[known[0][1] + lane - known[0][0] for lane in range(t.lanes)], [known[0][1]] * t.lanes, *patterns]
-        if known
-        else []
-    )
-    for filled in patterns:
+    if not known:
+        return term
+    (place, index), middle = known[0], t.lanes // 2
+    run, splat = [index + lane - place for lane in range(t.lanes)], [index] * t.lanes
+    woven = [_interleaved(t, *firsts) for firsts in ((0, term.args[0].type.count), (0, 0), (0, middle), (middle, 0))]
+    for filled in (run, splat, _every_other(t, 0), _every_other(t, 1), *woven):
         if all(index in (UNDEF_LANE, each) and 0 <= each < total for index, each in zip(mask, filled, strict=True)):
             return node(term.op, t, term.args, (tuple(filled),))
     starts = list(accumulate(arg.type.count for arg in term.args))
-    for place in (place for place, index in enumerate(mask) if index == UNDEF_LANE and known):
+    for place in (place for place, index in enumerate(mask) if index == UNDEF_LANE):
         # A slide up writes every lane from where its source starts, so that lane is best left to it.
         starting = [(at, index) for at, index in known if at > place and index + place - at in starts]
         near, index = min(starting or known, key=lambda lane: abs(lane[0] - place))
@@ -247,15 +227,16 @@ def constants(term: Term) -> Iterator[Instruction]:
     if len(lanes) == 1 or t.is_float:
         return
     if t.bits == 1:
-        yield from (
-            [define(setting_mask("$d", [at for at, on in enumerate(lanes) if on], t), term)] if t.lanes <= 64 else []
-        )
+        if t.lanes <= 64:
+            yield define(setting_mask("$d", [at for at, on in enumerate(lanes) if on], t), term)
         return
     first, step = t.signed(lanes[0]), t.signed(lanes[1] - lanes[0] & t.max_unsigned)
     if all(lane == first + step * at & t.max_unsigned for at, lane in enumerate(lanes)):
         lines = [f"vid.v $d{under(t)}"]
-        lines += [f"li {INDEX}, {step}; vmul.vx $d, $d, {INDEX}{under(t)}"] if step != 1 else []
-        lines += [f"li {INDEX}, {first}; vadd.vx $d, $d, {INDEX}{under(t)}"] if first != 0 else []
+        if step != 1:
+            lines.append(f"li {INDEX}, {step}; vmul.vx $d, $d, {INDEX}{under(t)}")
+        if first != 0:
+            lines.append(f"li {INDEX}, {first}; vadd.vx $d, $d, {INDEX}{under(t)}")
         yield define(SEPARATOR.join(lines), term)
     if t.size <= 32:
         bits = sum(lane << at * t.bits for at, lane in enumerate(lanes))

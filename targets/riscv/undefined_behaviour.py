@@ -48,10 +48,8 @@ def _unordered_sum(term: Term) -> Term:
 
 def _if_held(term: Term) -> Term:
     """Instructions do it as it stands, though not on a mask's lanes."""
-    meaning = definition(term)
-    return (
-        term if meaning is None or (holds(term.type) and (term.type.bits > 1 or term.op is LANES_WITHIN)) else meaning
-    )
+    is_held = holds(term.type) and (term.type.bits > 1 or term.op is LANES_WITHIN)
+    return term if is_held or (meaning := definition(term)) is None else meaning
 
 
 UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {

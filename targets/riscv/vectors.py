@@ -70,6 +70,7 @@ _ON_FLOATS: dict[str, tuple[_Meaning, str]] = {
     "vfsgnj": (T.copysign, "vf"),
     "vfsgnjn": (lambda a, b: T.copysign(a, T.fneg(b)), "vf"),
 }
+_ACCUMULATING = {"madd": "macc", "msub": "msac", "nmsub": "nmsac", "nmadd": "nmacc"}  # These overwrite the addend.
 
 
 def is_integers(t: Type) -> bool:
@@ -80,26 +81,19 @@ def sources(kinds: str) -> Iterator[tuple[str, OperandClass]]:
     return ((kind.replace("u", "i"), SOURCES[kind]) for kind in kinds)
 
 
-def with_merges(syntax: str, result: Term, **options: Any) -> Iterator[Instruction]:
-    """Yields an instruction, and its predicated forms, whose off lanes keep another value."""
-    t = result.type
-    yield define(syntax + under(t), result, **options)
+def with_merges(syntax: str, result: Term, tied: str = "", **options: Any) -> Iterator[Instruction]:
+    """Yields an instruction and its predicated forms. Their off lanes keep the tied operand, or else another value."""
+    t, kept = result.type, tied or "z"
+    yield define(syntax + under(t), result, tied=tied, **options)
     for predicate in predicates(t):
-        merged = select(predicate.on, result, var("z", t))
-        yield define(syntax + predicate.ending(t, merges=True), merged, tied="z", **predicate.operands, **options)
+        merged = select(predicate.on, result, var(kept, t))
+        yield define(syntax + predicate.ending(t, merges=True), merged, tied=kept, **predicate.operands, **options)
 
 
-def _multiply_adds(
-    accumulating: str, multiplying: str, kind: str, result: Term, form: OperandClass
-) -> Iterator[Instruction]:
-    """One overwrites the addend, and the other a factor. Off lanes keep what would be overwritten."""
-    t = result.type
-    for name, tied, other in ((accumulating, "c", "a"), (multiplying, "a", "c")):
-        syntax = f"{name}.v{kind} $d, $b, ${other}"
-        yield define(syntax + under(t), result, b=form, tied=tied)
-        for predicate in predicates(t):
-            merged = select(predicate.on, result, var(tied, t))
-            yield define(syntax + predicate.ending(t, merges=True), merged, b=form, tied=tied, **predicate.operands)
+def _multiply_adds(names: tuple[str, str], kind: str, result: Term, form: OperandClass) -> Iterator[Instruction]:
+    """The first instruction overwrites the addend, and the second a factor."""
+    yield from with_merges(f"{names[0]}.v{kind} $d, $b, $a", result, "c", b=form)
+    yield from with_merges(f"{names[1]}.v{kind} $d, $b, $c", result, "a", b=form)
 
 
 def moves(t: Type) -> Iterator[Instruction]:
@@ -141,13 +135,12 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             yield define(f"{name}.v{kind} $d, $a, $b{under(t)}", meaning(a, b), b=form)
         for mean, (name, rounding) in _MEANS.items():
             yield define(f"{name}.v{kind} $d, $a, $b{under(t, None, rounding)}", mean(a, b), b=form)
-        yield define(f"vsmul.v{kind} $d, $a, $b{under(t, None, 'rnu')}", F.fixed_mul_round_sat(a, b), b=form)
-        is_in_range = ne(b, t.min_signed)  # -1 times -1 saturates here, and wraps in the operation.
-        yield define(
-            f"vsmul.v{kind} $d, $a, $b{under(t, None, 'rnu')}", T.fixed_mul_round(a, b), b=form, when=is_in_range
-        )
-        for accumulating, multiplying, result in (("vmacc", "vmadd", c + a * b), ("vnmsac", "vnmsub", c - a * b)):
-            yield from _multiply_adds(accumulating, multiplying, kind, result, form)
+        syntax = f"vsmul.v{kind} $d, $a, $b{under(t, None, 'rnu')}"
+        yield define(syntax, F.fixed_mul_round_sat(a, b), b=form)
+        # -1 times -1 saturates here, and wraps in the operation.
+        yield define(syntax, T.fixed_mul_round(a, b), b=form, when=ne(b, t.min_signed))
+        yield from _multiply_adds(("vmacc", "vmadd"), kind, c + a * b, form)
+        yield from _multiply_adds(("vnmsac", "vnmsub"), kind, c - a * b, form)
         for each in predicates(t):
             ending, safe = each.ending(t, merges=True), select(each.on, b, 1)
             for name, divide in (("vdiv", T.sdiv), ("vdivu", T.udiv)):
@@ -186,16 +179,11 @@ def float_arithmetic(t: Type) -> Iterator[Instruction]:
             yield from with_merges(f"{name}.v{kind} $d, $a, $b", meaning(a, b), b=form)
     for name, result in (("vfsqrt", T.sqrt(a)), ("vfneg", T.fneg(a)), ("vfabs", T.fabs(a))):
         yield from with_merges(f"{name}.v $d, $a", result)
-    names = {
-        "++": ("vfmacc", "vfmadd"),
-        "+-": ("vfmsac", "vfmsub"),
-        "-+": ("vfnmsac", "vfnmsub"),
-        "--": ("vfnmacc", "vfnmadd"),
-    }
-    for signs, (accumulating, multiplying) in names.items():
-        for kind, form in sources("vf"):
-            for result in dict.fromkeys((fused(a, b, c)[signs], *([fused(b, a, c)[signs]] if kind == "f" else []))):
-                yield from _multiply_adds(accumulating, multiplying, kind, result, form)
+    for (name, result), swapped in zip(fused(a, b, c).items(), fused(b, a, c).values(), strict=True):
+        names = f"vf{_ACCUMULATING[name]}", f"vf{name}"
+        yield from _multiply_adds(names, "v", result, VEC)
+        for either in dict.fromkeys((result, swapped)):
+            yield from _multiply_adds(names, "f", either, F_SPLAT)
 
 
 def rounding_as(mode: int, syntax: str) -> str:
@@ -242,16 +230,8 @@ def masks(t: Type) -> Iterator[Instruction]:
     if not t.lanes or t.element is not i1:
         return
     (a, b, k), note = operands(t, "abk"), under(t, None, "ratio")
-    logic = {
-        "and": a & b,
-        "or": a | b,
-        "xor": a ^ b,
-        "andn": a & ~b,
-        "orn": a | ~b,
-        "nand": ~(a & b),
-        "nor": ~(a | b),
-        "xnor": ~(a ^ b),
-    }
+    logic = {"and": a & b, "or": a | b, "xor": a ^ b, "andn": a & ~b, "orn": a | ~b}
+    logic |= {"nand": ~(a & b), "nor": ~(a | b), "xnor": ~(a ^ b)}
     for name, result in logic.items():
         yield define(f"vm{name}.mm $d, $a, $b{note}", result)
     yield define(f"vmnot.m $d, $a{note}", ~a)

@@ -24,7 +24,9 @@ ANY_CONSTANT = immediate("any", lambda bits, _: bits)
 
 def extensions(t: Type) -> Iterator[Instruction]:
     """A wider result may not overlap its source."""
-    for factor in (each for each in (2, 4, 8) if is_integers(t) and t.bits // each >= 8):
+    if not is_integers(t):
+        return
+    for factor in (each for each in (2, 4, 8) if t.bits // each >= 8):
         (a,) = operands(t.with_bits(t.bits // factor), "a")
         for name, extension in (("vzext", zext), ("vsext", sext)):
             yield define(f"{name}.vf{factor} $d, $a{under(t)}", extension(a, t), early=True)
@@ -68,7 +70,7 @@ def narrowing(t: Type) -> Iterator[Instruction]:
     """A narrower result may overlap only the first register of its source."""
     if not is_integers(t) or t.bits == 64 or not holds(wide := t.with_bits(2 * t.bits)):
         return
-    (a, b, k), early = operands(wide, "abk"), group_size(wide) > 1
+    (a, b), early = operands(wide, "ab"), group_size(wide) > 1
     variants = [
         ("vnsrl", lshr, trunc, None),
         ("vnsra", T.ashr, trunc, None),
@@ -77,23 +79,30 @@ def narrowing(t: Type) -> Iterator[Instruction]:
     ]
     for name, shift, narrow, reads in variants:
         yield define(f"{name}.wi $d, $a, 0{under(t)}", narrow(a, t), early=early)
+        note = under(t, None, "rdn") if reads else under(t)
         for kind, form in sources("xu"):
-            note = under(t, None, *(["rdn"] if reads else []))
-            yield define(
-                f"{name}.w{kind} $d, $a, $b{note}", narrow(shift(a, b), t), b=form, when=ult(b, wide.bits), early=early
-            )
+            syntax = f"{name}.w{kind} $d, $a, $b{note}"
+            yield define(syntax, narrow(shift(a, b), t), b=form, when=ult(b, wide.bits), early=early)
         if reads:
-            never_wraps = T.ule(a, ~k) if reads is zext else T.sle(a, wide.max_signed - k)
-            rounds = ult(b - 1, wide.bits - 1) & T.eq(k, 1 << b - 1) & never_wraps
-            syntax, result = f"{name}.wi $d, $a, $b{under(t, None, 'rnu')}", narrow(shift(a + k, b), t)
-            yield define(syntax, result, b=UIMM5, k=ANY_CONSTANT, when=rounds, early=early)
-            rounded = (F.lshr_round if reads is zext else F.ashr_round)(a, b)
-            yield define(syntax, narrow(rounded, t), b=UIMM5, when=ult(b - 1, wide.bits - 1), early=early)
-            small = ult(b - 1, wide.bits - 1) & fits(t, reads, shift(a, b), shift(a, b) + 1)
-            half_up = 1 << b - 1
-            has_room = T.ule(a, ~half_up) if reads is zext else T.sle(a, wide.max_signed - half_up)
-            small |= ult(b - 1, wide.bits - 1) & has_room & fits(t, reads, shift(a + half_up, b))
-            yield define(syntax, trunc(rounded, t), b=UIMM5, when=small, early=early)
+            syntax = f"{name}.wi $d, $a, $b{under(t, None, 'rnu')}"
+            for result, when in _rounding_clips(t, shift, narrow, reads):
+                yield define(syntax, result, b=UIMM5, k=ANY_CONSTANT, when=when, early=early)
+
+
+def _rounding_clips(t: Type, shift: LaneOp, narrow: LaneOp, reads: LaneOp) -> Iterator[tuple[Term, Term]]:
+    """Yields each meaning of a clip that rounds to nearest, with its condition."""
+    wide = t.with_bits(2 * t.bits)
+    a, b, k = operands(wide, "abk")
+
+    def has_room_for(addend: Term) -> Term:
+        return T.ule(a, ~addend) if reads is zext else T.sle(a, wide.max_signed - addend)
+
+    in_range, half_up = ult(b - 1, wide.bits - 1), 1 << b - 1
+    rounded = (F.lshr_round if reads is zext else F.ashr_round)(a, b)
+    yield narrow(shift(a + k, b), t), in_range & T.eq(k, half_up) & has_room_for(k)
+    yield narrow(rounded, t), in_range
+    fits_either_way = in_range & fits(t, reads, shift(a, b), shift(a, b) + 1)
+    yield trunc(rounded, t), fits_either_way | in_range & has_room_for(half_up) & fits(t, reads, shift(a + half_up, b))
 
 
 def _converting(name: str, kinds: str) -> str:
@@ -122,7 +131,8 @@ def float_conversions(t: Type) -> Iterator[Instruction]:
 
 
 def float_widening(t: Type) -> Iterator[Instruction]:
-    return widening_floats(t, f32) if t.lanes and t.element is f64 else iter(())
+    if t.lanes and t.element is f64:
+        yield from widening_floats(t, f32)
 
 
 def widening_floats(t: Type, narrow: Type) -> Iterator[Instruction]:
