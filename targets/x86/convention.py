@@ -76,9 +76,8 @@ def _arguments(cpu: Cpu, parameters: Sequence[Parameter]) -> Iterator[list[Carri
         in_one_place = type_ is i128  # It is never half in a register, though other long integers may be.
         for index, part in enumerate(parts):
             free = general if is_general(part) else vector
-            if len(free) >= (len(parts) - index if in_one_place else 1) and not (
-                in_one_place and index and isinstance(carriers[0].location, Slot)
-            ):
+            follows_to_stack = in_one_place and index and isinstance(carriers[0].location, Slot)
+            if len(free) >= (len(parts) - index if in_one_place else 1) and not follows_to_stack:
                 location: Location = Register(GENERAL if free is general else VECTOR, free.pop(0))
             else:
                 size = register_bits(part) // 8 if part.lanes else 8

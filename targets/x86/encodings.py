@@ -74,9 +74,7 @@ def every_encoding(
 
 
 def legacy_line(line: str) -> tuple[str, str]:
-    """Returns the line with two operands, and the name of the source that it overwrites, if that is not its
-    destination.
-    """
+    """Returns the line with two operands. If it overwrites a source other than its destination, it names that too."""
     code, mark, comment = line.partition(COMMENT)
     if not code.startswith("v"):
         return line, ""

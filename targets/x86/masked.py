@@ -58,14 +58,11 @@ def indexed(cpu: Cpu, term: Term) -> Iterator[Instruction]:
     place, widths = f"[{base}${index.name}*{access.scale}]", SUFFIXES[index.type.bits] + SUFFIXES[t.bits]
     is_whole = cpu.fills(t.with_bits(max(t.bits, index.type.bits)))
     if "avx512" in cpu:
-        copies = [
-            (f"kmovw $t, ${on}", K if is_whole else K_ZERO),
-            *([("kxnorw $t, k0, k0", ALL_ONES)] if is_whole else []),
-        ]
-        scratch = Output("t", access.mask.type, K, copy_of=on)
-        line = (
-            f"vpscatter{widths} {place} {{$t}}, ${value}" if access.writes else f"vpgather{widths} $d {{$t}}, {place}"
-        )
+        copies = [(f"kmovw $t, ${on}", K if is_whole else K_ZERO)]
+        if is_whole:
+            copies.append(("kxnorw $t, k0, k0", ALL_ONES))
+        scratch, gather = Output("t", access.mask.type, K, copy_of=on), f"vpgather{widths} $d {{$t}}, {place}"
+        line = f"vpscatter{widths} {place} {{$t}}, ${value}" if access.writes else gather
     else:
         copies = [(f"vmovaps $t, ${on}:{view_of(t)}", SIGNS[t.bits]), ("vpcmpeqd $t, $t, $t", ALL_ONES)]
         scratch, line = Output("t", t, VEC, copy_of=on), f"vpgather{widths} $d, {place}, $t"

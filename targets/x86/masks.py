@@ -111,9 +111,7 @@ def _sign_bits(wide: Type) -> tuple[str, int]:
 
 
 def masks_in_vectors(wide: Type) -> list[tuple[Term, OperandClass]]:
-    """Lists, for an instruction that reads only each lane's top bit: a mask named a, or the signs of a vector named
-    a.
-    """
+    """An instruction that reads only each lane's top bit can take a mask, or any vector for its signs."""
     return [(var("a", wide.with_bits(1)), MASKS[wide.bits]), (slt(var("a", wide), 0), VEC)]
 
 

@@ -54,12 +54,13 @@ from .registers import (
 )
 from .vectors import repeated
 
-DISPLACEMENT = immediate(
-    "displacement",
-    lambda bits, t: (
-        f"{t.signed(bits):+}".replace("+", "+ ").replace("-", "- ") if t.signed(bits).bit_length() < 31 else None
-    ),
-)
+
+def _displacement(bits: int, t: Type) -> str | None:
+    offset = t.signed(bits)
+    return f"{'-' if offset < 0 else '+'} {abs(offset)}" if offset.bit_length() < 31 else None
+
+
+DISPLACEMENT = immediate("displacement", _displacement)
 _ZEROS = OperandClass("the address of its zeros", GENERAL)
 p, on = var("p", i64), var("on", i1)
 

@@ -157,17 +157,12 @@ def arithmetic(_: Cpu, t: Type) -> Iterator[Instruction]:
     if w >= 32:
         yield flagged("mov $d, $a; neg $d; cmovs $d, $a", T.abs_(a), d=out, early=True)
         yield flagged("mov $d, $a; neg $d; cmovns $d, $a", -T.abs_(a), d=out, early=True)
-    if w >= 32:
+        # Modular arithmetic needs these, and `lea` leaves the carry alone.
         for name, result, wraps in (("add", a + b, T.uadd_overflow(a, b)), ("sub", a - b, ult(a, b))):
-            for source, form in (
-                ("$k:64", GPR),
-                ("$k", IMM32),
-            ):  # Modular arithmetic needs these, and `lea` leaves the carry alone.
-                syntax, corrected = f"{name} $d, $b; lea $t, [$d:64 + {source}]; cmovb $d, $t", result + var("k", t)
-                scratch = [Output("t", t, GPR)]
-                yield flagged(
-                    syntax, select(wraps, corrected, result), d=out, k=form, tied="a", also=scratch, early=True
-                )
+            corrected, scratch = select(wraps, result + var("k", t), result), [Output("t", t, GPR)]
+            for source, form in (("$k:64", GPR), ("$k", IMM32)):
+                syntax = f"{name} $d, $b; lea $t, [$d:64 + {source}]; cmovb $d, $t"
+                yield flagged(syntax, corrected, d=out, k=form, tied="a", also=scratch, early=True)
     yield plain("cmov$c $d, $a", select(c, a, b), d=out, c=FLAGS, tied="b")
     yield plain("cmov$c:not $d, $b", select(c, a, b), d=out, c=FLAGS, tied="a")
 
@@ -190,9 +185,7 @@ def comparisons(_: Cpu, t: Type) -> Iterator[Instruction]:
     if w >= 32:
         yield setting_flags("bt $a, $b", conditions(b=ne(a & b, 0), ae=eq(a & b, 0)), b=SINGLE_BIT)
         bit = lshr(a, b) & 1
-        yield flagged(
-            "bt $a, $b", ne(bit, 0), d=CARRY, pinned={"d": "b"}, also=conditions(ae=eq(bit, 0)), when=ult(b, w)
-        )
+        yield setting_flags("bt $a, $b", conditions(b=ne(bit, 0), ae=eq(bit, 0)), when=ult(b, w))
         for place in wrapped_amounts(t):
             for bit in (a & 1 << place, lshr(a, place) & 1):
                 yield setting_flags(f"bt $a, $n:{w}", conditions(b=ne(bit, 0), ae=eq(bit, 0)))
@@ -241,5 +234,5 @@ def borrows(_: Cpu, t: Type) -> Iterator[Instruction]:
         for word in WORDS[2:]:
             a, b = operands(word, "ab")
             below, less = (order(a, b) | eq(a, b) & c for order in (ult, slt))
-            flags = [*conditions(ae=~below, l=less, ge=~less), Output("t", word, GPR)]
-            yield flagged("mov $t, $a; sbb $t, $b", below, d=CARRY, c=CARRY, pinned={"d": "b"}, also=flags, early=True)
+            flags = conditions(b=below, ae=~below, l=less, ge=~less)
+            yield setting_flags("mov $t, $a; sbb $t, $b", [*flags, Output("t", word, GPR)], c=CARRY, early=True)

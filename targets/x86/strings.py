@@ -55,14 +55,8 @@ def compared_strings(output: str, *operands: Any) -> Term:
     *terms, control = operands
     strings = [(terms[0], None), (terms[1], None)] if len(terms) == 2 else [terms[:2], terms[2:]]
     pattern, text = (as_lanes(string, 16 if control & 1 else 8) for string, _ in strings)
-    lengths, count = (
-        [_length(x, given) for x, (_, given) in zip((pattern, text), strings, strict=True)],
-        text.type.lanes,
-    )
-    in_pattern, in_text = (
-        T.sext(T.slt(T.step_vector(text.type), T.splat(T.trunc(length, text.type.element), text.type)), text.type)
-        for length in lengths
-    )
+    lengths, t = [_length(x, given) for x, (_, given) in zip((pattern, text), strings, strict=True)], text.type
+    in_pattern, in_text = (T.sext(T.slt(T.step_vector(t), T.splat(T.trunc(end, t.element), t)), t) for end in lengths)
     found = _matches(pattern, text, in_pattern, in_text, control)
     if control & 16:
         found ^= in_text if control & 32 else -1
@@ -70,6 +64,6 @@ def compared_strings(output: str, *operands: Any) -> Term:
     if output == "m":
         return as_lanes(found if control & 64 else T.insert_element(T.const(0, i32.with_lanes(4)), bits, 0), 8)
     if output == "i":
-        return select(eq(bits, 0), count, T.ctlz(bits) ^ 31) if control & 64 else T.cttz(bits | 1 << count)
-    flags = {"ic": ne(bits, 0), "io": T.trunc(bits, i1), "is": ne(lengths[0], count), "iz": ne(lengths[1], count)}
+        return select(eq(bits, 0), t.lanes, T.ctlz(bits) ^ 31) if control & 64 else T.cttz(bits | 1 << t.lanes)
+    flags = {"ic": ne(bits, 0), "io": T.trunc(bits, i1), "is": ne(lengths[0], t.lanes), "iz": ne(lengths[1], t.lanes)}
     return ~(flags["ic"] | flags["iz"]) if output == "ia" else flags[output]

@@ -145,11 +145,8 @@ def products(cpu: Cpu, t: Type) -> Iterator[Instruction]:
         if "avx512vnni" in cpu:
             for name, dot in (("vpdpbusd", byte_dot), ("vpdpwssd", word_dot)):
                 yield from every_encoding(cpu, f"{name} $d, $a, $b", c + dot(a, b), b, tied="c")
-                yield from (
-                    product(f"{name} $d, $a, $b", dot(a, b), tied="c", given={"c": T.const(0, t)})
-                    if dot is byte_dot
-                    else ()
-                )
+                if dot is byte_dot:
+                    yield from product(f"{name} $d, $a, $b", dot(a, b), tied="c", given={"c": T.const(0, t)})
     if t.bits == 64:
         low = i32.max_unsigned
         yield from product("vpmuludq $d, $a, $b", (a & low) * (b & low))
