@@ -15,8 +15,8 @@ from ..operands import Immediate, OperandClass, immediate
 from .generations import Generation
 from .registers import HIGH, MIXED, MODIFIED, NEGATED, REGISTER, VGPR
 
-FLOATS = (f16, f32, f64)
 ROUNDINGS = {"rndne": T.roundeven, "floor": T.floor, "ceil": T.ceil, "trunc": T.ftrunc}
+CONVERSIONS = (("i", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat))
 _MIRRORED = {"floor": "ceil", "ceil": "floor"}
 
 
@@ -166,23 +166,14 @@ def mixed_sums() -> Iterator[tuple[str, Term]]:
 
 def comparisons(gpu: Generation, t: Type) -> Iterator[Instruction]:
     """They are all listed with masks, as some are logic on others."""
-    if t is i1:
-        for each in (f32, f64, *([f16] if gpu.is_rdna else [])):
-            a, b = operands(each, "ab")
-            tests = {
-                "eq": T.feq(a, b),
-                "lt": flt(a, b),
-                "le": fle(a, b),
-                "lg": flt(a, b) | flt(b, a),
-                "u": unordered(a, b),
-            }
-            opposites = {
-                "neq": T.fne(a, b),
-                "o": ~tests["u"],
-                **{f"n{name}": ~tests[name] for name in ("lt", "le", "lg")},
-            }
-            for name, result in (tests | opposites).items():
-                yield from gpu.alu(f"v_cmp_{name}_{each} $d, $a, $b", result)
+    if t is not i1:
+        return
+    for each in (f32, f64, f16) if gpu.is_rdna else (f32, f64):
+        a, b = operands(each, "ab")
+        tests = {"eq": T.feq(a, b), "lt": flt(a, b), "le": fle(a, b), "lg": flt(a, b) | flt(b, a), "u": unordered(a, b)}
+        tests |= {"neq": T.fne(a, b), "o": ~tests["u"]} | {f"n{name}": ~tests[name] for name in ("lt", "le", "lg")}
+        for name, result in tests.items():
+            yield from gpu.alu(f"v_cmp_{name}_{each} $d, $a, $b", result)
 
 
 def precisions(gpu: Generation, t: Type) -> Iterator[Instruction]:
@@ -199,7 +190,7 @@ def conversions(gpu: Generation, t: Type) -> Iterator[Instruction]:
     if t not in (f32, f64):
         return
     (a,), word, source = operands(t, "a"), var("a", i32), {"a": MODIFIED}
-    for sign, to_float, to_integer in (("i", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat)):
+    for sign, to_float, to_integer in CONVERSIONS:
         yield gpu.define(f"v_cvt_{t}_{sign}32 $d, $a", to_float(word, t))
         yield gpu.define(f"v_cvt_{sign}32_{t} $d, $a", to_integer(a, i32), source)
     if t is f64:

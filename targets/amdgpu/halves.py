@@ -13,7 +13,7 @@ from . import floats
 from .generations import Generation
 from .moves import on
 from .registers import ANY_WORD, LITERAL, LOW, MIXED, PACKED, SELECTED, VGPR
-from .scalars import EXTREMES, SHIFTS, medians
+from .scalars import EXTREMES, SHIFTS, fused, medians
 
 _SATURATING = {"add_u": T.uadd_sat, "sub_u": T.usub_sat, "add_i": T.sadd_sat, "sub_i": T.ssub_sat}
 _LOW_NIBBLES = immediate("low nibbles", lambda bits, _: 0 if bits == 15 else None)
@@ -59,7 +59,7 @@ def _integers(gpu: Generation) -> Iterator[Instruction]:
         for name, result, when in (*threes, *(("med3", *median) for median in medians(lesser, greater, a, b, c))):
             yield from _into_either_half(gpu, f"v_{name}_{sign}16", "$a, $b, $c", result, when=when)
     whole = dict.fromkeys("abc", VGPR)
-    for name, result in {"add3_u": a + b + c, "or3_b": a | b | c, "xor3_b": a ^ b ^ c, "and_or_b": a & b | c}.items():
+    for name, result in fused(a, b, c).items():
         for literal in ({}, {"b": ANY_WORD}, {"c": ANY_WORD}):
             yield gpu.define(f"v_{name}32 $d, $a, $b, $c", result, whole | literal)
     low, high = operands(i8, "ab")
@@ -78,7 +78,7 @@ def _floats(gpu: Generation) -> Iterator[Instruction]:
     for syntax, result, forms in floats.negations(gpu, f16):
         yield from gpu.alu("v_" + syntax.replace("#", "f16 $d:l,"), result, forms)
     yield from _into_either_half(gpu, "v_cvt_f16_f32", "$a", T.fptrunc(var("a", f32), f16))
-    for sign, to_float, to_integer in (("i", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat)):
+    for sign, to_float, to_integer in floats.CONVERSIONS:
         yield from _into_either_half(gpu, f"v_cvt_f16_{sign}16", "$a", to_float(var("a", i16), f16))
         yield from _into_either_half(gpu, f"v_cvt_{sign}16_f16", "$a", to_integer(a, i16))
     for sources, result in floats.mixed_sums():

@@ -113,12 +113,19 @@ def accesses(gpu: Generation, t: Type) -> Iterator[Instruction]:
     if t is i64:
         yield from _addresses(gpu)
     if t is not i1 and (t.size != 96 or gpu.is_rdna):
-        yield from (access for space in (ADDRESS, GLOBAL)[: 1 + gpu.is_rdna] for access in _accesses(gpu, t, space))
+        yield from _accesses(gpu, t, ADDRESS)
+        if gpu.is_rdna:
+            yield from _accesses(gpu, t, GLOBAL)
+
+
+def load_kinds(t: Type) -> dict[str, OperandClass]:
+    """Returns how the opcode of each load of a type ends, with the form that it leaves."""
+    return {f"u{t.size}": ZERO, f"i{t.size}": SIGN} if t.size < 32 else {f"b{t.size}": VGPR}
 
 
 def _accesses(gpu: Generation, t: Type, space: OperandClass) -> Iterator[Instruction]:
     (a,), at, size, saved = operands(t, "a"), {"p": space}, t.size // 8, [Output("saved", i1, gpu.mask)]
-    kinds = {f"u{t.size}": ZERO, f"i{t.size}": SIGN} if t.size < 32 else {f"b{t.size}": VGPR}
+    kinds = load_kinds(t)
     reads, write = [_load(gpu, kind, space=space) for kind in kinds], _store(gpu, f"b{t.size}", space)
     for align in [1] if gpu.is_rdna else [each for each in (1, 2, 4, 8, 16) if min(size, 4) <= each <= size]:
         for read, form in zip(reads, kinds.values(), strict=True):

@@ -34,12 +34,10 @@ def _is_negated(source: MachineOperand) -> bool:
 
 
 def _whole(source: MachineOperand) -> MachineOperand:
-    return MachineOperand.of(
-        *(
-            token._replace(view="") if isinstance(token, Use) and token.view in _HALVES else token
-            for token in source.tokens
-        )
+    tokens = (
+        each._replace(view="") if isinstance(each, Use) and each.view in _HALVES else each for each in source.tokens
     )
+    return MachineOperand.of(*tokens)
 
 
 def _with_selectors(opcode: str, sources: Sequence[MachineOperand]) -> tuple[list[MachineOperand], str]:
@@ -61,13 +59,8 @@ def _with_scalar_base_last(line: MachineInstruction) -> MachineInstruction:
     for place, operand in enumerate(line.operands):
         vector, scalar = operand.cut("~")
         if scalar.tokens:
-            operands = (
-                *line.operands[:place],
-                vector,
-                *line.operands[place + 1 :],
-                MachineOperand.of(*scalar.tokens[1:]),
-            )
-            return line._replace(operands=operands)
+            before, after = line.operands[:place], line.operands[place + 1 :]
+            return line._replace(operands=(*before, vector, *after, MachineOperand.of(*scalar.tokens[1:])))
     return line
 
 

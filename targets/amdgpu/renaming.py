@@ -48,11 +48,9 @@ def _through(spare: Register, line: MachineInstruction, excess: Use) -> Iterator
         yield from machine_code("v_mov_b32 $to, $source", to=Use(spare.beyond(at), i32), source=source)
 
     def rename(use: Use) -> Use:
-        return (
-            Use(spare, i32 if use.view.isdigit() else use.type, use.view.strip("0123"))
-            if str(use) == str(excess)
-            else use
-        )
+        if str(use) != str(excess):
+            return use
+        return Use(spare, i32 if use.view.isdigit() else use.type, use.view.strip("0123"))
 
     yield _renamed(line, rename)
 

@@ -41,6 +41,10 @@ def comparisons(gpu: Generation, t: Type) -> Iterator[Instruction]:
             yield from gpu.alu(f"v_cmp_{name}{t.bits} $d, $a, $b", test(*operands(t, "ab")))
 
 
+def fused(a: Term, b: Term, c: Term) -> dict[str, Term]:
+    return {"add3_u": a + b + c, "or3_b": a | b | c, "xor3_b": a ^ b ^ c, "and_or_b": a & b | c}
+
+
 def wrapping(gpu: Generation, t: Type) -> Iterator[Instruction]:
     """These need nothing of the bits above a narrow value."""
     if t not in (i8, i16, i32) or gpu.has_halves(t):
@@ -59,8 +63,7 @@ def wrapping(gpu: Generation, t: Type) -> Iterator[Instruction]:
         yield gpu.define("v_lshlrev_b32 $d, $b, $a", a << b, {"b": BELOW_WIDTH})
     if gpu.is_rdna:
         yield from gpu.alu("v_xnor_b32 $d, $a, $b", ~(a ^ b))
-        fused = {"add3_u": a + b + c, "or3_b": a | b | c, "xor3_b": a ^ b ^ c, "and_or_b": a & b | c}
-        for name, result in (fused | {"xad_u": (a ^ b) + c}).items():
+        for name, result in (fused(a, b, c) | {"xad_u": (a ^ b) + c}).items():
             yield from gpu.alu(f"v_{name}32 $d, $a, $b, $c", result)
 
 
@@ -84,10 +87,9 @@ def carries(gpu: Generation, t: Type) -> Iterator[Instruction]:
             flag = T.carry_out(a, 0, bit) if name == "add" else T.borrow_out(a, 0, bit)
             yield from with_flag(f"v_{name}_co_ci_u32 $d, $flag, $a, 0, $on", result, flag)
     if gpu.is_rdna:
-        for name, saturating in {"add_nc_u": T.uadd_sat, "sub_nc_u": T.usub_sat}.items():
-            yield from gpu.alu(f"v_{name}32 $d, $a, $b clamp", saturating(a, b))
-        for name, saturating in {"add_nc_i": T.sadd_sat, "sub_nc_i": T.ssub_sat}.items():
-            yield from gpu.alu(f"v_{name}32 $d, $a, $b clamp", saturating(a, b))
+        saturating = {"add_nc_u": T.uadd_sat, "sub_nc_u": T.usub_sat, "add_nc_i": T.sadd_sat, "sub_nc_i": T.ssub_sat}
+        for name, op in saturating.items():
+            yield from gpu.alu(f"v_{name}32 $d, $a, $b clamp", op(a, b))
 
 
 def medians(lesser: LaneOp, greater: LaneOp, a: Term, b: Term, c: Term) -> list[tuple[Term, Term | None]]:
@@ -112,7 +114,7 @@ def extremes(gpu: Generation, t: Type) -> Iterator[Instruction]:
             if gpu.is_rdna:
                 both = "minmax" if op is lesser else "maxmin"
                 yield from gpu.alu(f"v_{both}_{sign}32 $d, $a, $b, $c", other(op(a, b), c))
-        for median, when in medians(lesser, greater, a, b, c)[2 * gpu.is_rdna :]:
+        for median, when in medians(lesser, greater, a, b, c)[2 if gpu.is_rdna else 0 :]:
             yield from gpu.alu(f"v_med3_{sign}32 $d, $a, $b, $c", median, when=when)
     yield from gpu.alu("v_sad_u32 $d, $a, $b, 0", T.umax(a, b) - T.umin(a, b))
     yield from gpu.alu("v_sad_u32 $d, $a, $b, $c", T.umax(a, b) - T.umin(a, b) + c)
@@ -129,8 +131,8 @@ def products(gpu: Generation, t: Type) -> Iterator[Instruction]:
         yield from gpu.alu("v_mul_lo_u32 $d, $a, $b", a * b)
         yield from gpu.alu("v_sad_u8 $d, $a, $b, $c", byte_distances(a, b, c))
     for (sign, extension), high in zip(SIGNS.items(), (T.umulh, T.smulh), strict=True):
+        short, forms = fits(T.integer(24), extension, a, b), {"a": LOW[24], "b": LOW[24]}
         if t is i32:
-            short, forms = fits(T.integer(24), extension, a, b), {"a": LOW[24], "b": LOW[24]}
             yield from gpu.alu(f"v_mul_hi_{sign}32 $d, $a, $b", high(a, b))
             yield from gpu.alu(f"v_mul_{sign}32_{sign}24 $d, $a, $b", a * b, forms, when=short)
             yield from gpu.alu(f"v_mul_hi_{sign}32_{sign}24 $d, $a, $b", high(a, b), forms, when=short)
@@ -140,10 +142,8 @@ def products(gpu: Generation, t: Type) -> Iterator[Instruction]:
             yield gpu.define(f"v_mad_{sign}32_{sign}16 $d, $a, $b, 0", product, dict.fromkeys("ab", REGISTER))
             yield from gpu.alu(f"v_mad_{sign}32_{sign}16 $d, $a, $b, $c", product + c)
         if t is i64 and gpu.is_rdna:
-            x, y = operands(i32, "ab")
             syntax = f"v_mul_hi_{sign}32_{sign}24 $d:1, $a, $b; v_mul_{sign}32_{sign}24 $d:0, $a, $b"
-            short, forms = fits(T.integer(24), extension, x, y), {"a": LOW[24], "b": LOW[24]}
-            yield gpu.define(syntax, extension(x, t) * extension(y, t), forms, when=short, early=True)
+            yield gpu.define(syntax, extension(a, t) * extension(b, t), forms, when=short, early=True)
             yield from _wide_products(gpu, f"v_mad_{sign}64_{sign}32 $d, null", extension)
     if t is i32 and gpu.is_rdna:
         yield from gpu.alu("v_dot8_u32_u4 $d, $a, $b, $c", DOTS[U4, U4](a, b, c))

@@ -94,8 +94,11 @@ _DOUBLE_ROOT = (
 def _scratch(gpu: Generation, lines: Sequence[str], t: Type) -> list[Output]:
     text = SEPARATOR.join(lines)
     found = [Output(name, t, VGPR) for name in "xyrqe" if f"${name}" in text]
-    found += [Output("m", i1, gpu.mask)] if "$m" in text else []
-    return found + ([Output("vcc", i1, gpu.mask, "vcc_lo")] if gpu.is_rdna and "vcc_lo" in text else [])
+    if "$m" in text:
+        found.append(Output("m", i1, gpu.mask))
+    if gpu.is_rdna and "vcc_lo" in text:
+        found.append(Output("vcc", i1, gpu.mask, "vcc_lo"))
+    return found
 
 
 def sequences(gpu: Generation, t: Type) -> Iterator[Instruction]:

@@ -29,8 +29,8 @@ from ..threads import CONDITION, markers
 from . import uniform
 from .arguments import THREAD_IDS
 from .generations import Generation
-from .memory import with_flat_bases
-from .registers import ADDRESS, HIGH, IN_TABLE, SGPR, SIGN, SYMBOL, VGPR, ZERO
+from .memory import load_kinds, with_flat_bases
+from .registers import ADDRESS, HIGH, IN_TABLE, SGPR, SYMBOL, VGPR
 
 _NEAR = range(-4096, 4096)
 _REACH: dict[Space, range] = {
@@ -173,10 +173,9 @@ def accesses(gpu: Generation, t: Type) -> Iterator[Instruction]:
     if t is i64:
         yield from _addresses(gpu)
     p, a = var("p", i64), var("a", t)
-    kinds = {f"u{t.size}": ZERO, f"i{t.size}": SIGN} if t.size < 32 else {f"b{t.size}": VGPR}
     for space in ("global", "shared", "private"):
         family, address = FAMILIES_OF_SPACES[space]
-        for kind, form in kinds.items():
+        for kind, form in load_kinds(t).items():
             yield gpu.define(f"{family}_load_{kind} $d, $p", load(memory, p, t), {"p": address, "d": form})
         yield gpu.define(f"{family}_store_b{t.size} $p, $a", store(memory, p, a), {"p": address})
         if t.size == 16:

@@ -34,6 +34,16 @@ def identifier(variable: Variable) -> str:
     return name
 
 
+def _initialiser(content: bytes) -> str:
+    return f" = {{{', '.join(map(str, content))}}}"
+
+
+def tables(pool: Mapping[str, Data]) -> list[str]:
+    return [
+        f".global .align 8 .b8 {name}[{len(data.content)}]{_initialiser(data.content)}" for name, data in pool.items()
+    ]
+
+
 def _is_in_a_word(type_: Type) -> bool:
     return type_.is_int and not type_.lanes and type_.bits <= 32
 
@@ -135,10 +145,7 @@ class DeviceFunctions:
         for type_ in sorted(frame.traits.flushed - {f32} | frame.traits.maybe_flushed, key=str):
             if any(str(type_) in line.opcode for line in code):
                 raise UnsupportedError(f"PTX flushes only f32, always or never, and not {type_} as this function asks")
-        text = [
-            f".global .align 8 .b8 {label}[{len(data.content)}] = {{{', '.join(map(str, data.content))}}};"
-            for label, data in pool.items()
-        ]
+        text = [f"{table};" for table in tables(pool)]
         text += self._header(name, function)
         for bank in BANKS.values():
             if numbers := [int(register.name) for register in frame.registers if register.bank is bank]:
@@ -148,7 +155,7 @@ class DeviceFunctions:
 
     def variable(self, variable: Variable) -> str:
         own, content, size = variable.symbol, variable.content, max(variable.size, 1)
-        value = f" = {{{', '.join(map(str, content))}}}" if content else ""
+        value = _initialiser(content) if content else ""
         linkage = ".extern " if variable.is_external else LINKAGES[own.linkage]
         length = "" if variable.is_external and not variable.size else size
         space = "const" if variable.space == "constant" else variable.space

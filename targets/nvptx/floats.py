@@ -125,7 +125,8 @@ def comparisons(capability: int, t: Type) -> Iterator[Instruction]:
     """They are all listed with predicates, as some are logic on others."""
     if t is i1:
         for each in (f16, bf16, f32, f64):
-            yield from _comparisons(each) if _is_native(capability, each) else ()
+            if _is_native(capability, each):
+                yield from _comparisons(each)
 
 
 def _comparisons(t: Type) -> Iterator[Instruction]:

@@ -8,6 +8,7 @@ from eqsel.terms import Type, integer
 
 from ..dialect import Dialect, Language
 from ..operands import Bank, Data, OperandClass, Register
+from .convention import tables
 from .registers import BANKS, PREFIXES, form_of
 
 _BY_PREFIX = {PREFIXES[bank.name]: bank for bank in BANKS.values()}
@@ -58,10 +59,7 @@ class Inline(Dialect):
         return "defined(__CUDACC__)"
 
     def pool(self, entries: Mapping[str, Data]) -> list[str]:
-        return [
-            f".global .align 8 .b8 {label}[{len(data.content)}] = {{{', '.join(map(str, data.content))}}}"
-            for label, data in entries.items()
-        ]
+        return tables(entries)
 
     def label(self, index: int, unique: str) -> str:
         return f"eqsel_table{index}"

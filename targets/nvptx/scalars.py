@@ -67,12 +67,8 @@ def arithmetic(t: Type) -> Iterator[Instruction]:
             form = source(t, sign)
             yield define(f"{name}.{sign}{w} $d, $a, $b", op(a, b), a=form, b=form, d=extended(t, sign))
     if t is i16:
-        for name, sign in product(("div", "rem"), "us"):
-            for dividend in (HALF, LITERAL):
-                yield define(
-                    f"{name}.{sign}16 $d, $a, $b", _BY_SIGN[name][sign == "s"](a, b), a=dividend, b=HALF, d=HALF
-                )
-    if t is i16:
+        for name, sign, dividend in product(("div", "rem"), "us", (HALF, LITERAL)):
+            yield define(f"{name}.{sign}16 $d, $a, $b", _BY_SIGN[name][sign == "s"](a, b), a=dividend, b=HALF, d=HALF)
         for name, op in _LOGIC.items():
             yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=HALF, d=HALF)
             yield define(f"{name}.b16 $d, $a, $b", op(a, b), a=HALF, b=LITERAL, d=HALF)
@@ -93,10 +89,10 @@ def products(t: Type) -> Iterator[Instruction]:
     for (sign, extension), high in zip(SIGNS.items(), (T.umulh, T.smulh), strict=True):
         yield define(f"mul.hi.{sign}{t.bits} $d, $a, $b", high(a, b), b=any_)
         yield define(f"mad.hi.{sign}{t.bits} $d, $a, $b, $c", high(a, b) + c, b=any_, c=any_)
-        x, y = (doubled(operand, extension) for operand in operands(i32, "ab"))
-        wides = ((x * y, "$b", None, LITERAL), (x * k, "$k", fits(i32, extension, k), LITERAL)) if t is i64 else ()
-        if wides:
-            for wide, factor, when, form in (*wides, (x << k, "$k", None, _HALF_POWER)):
+        if t is i64:
+            x, y = (doubled(operand, extension) for operand in operands(i32, "ab"))
+            by_constants = (x * k, "$k", fits(i32, extension, k), LITERAL), (x << k, "$k", None, _HALF_POWER)
+            for wide, factor, when, form in ((x * y, "$b", None, LITERAL), *by_constants):
                 yield define(f"mul.wide.{sign}32 $d, $a, {factor}", wide, when=when, k=form)
                 # ptxas makes one instruction of these two, and three of `mad.wide`.
                 fused, scratch = f"mul.wide.{sign}32 $t, $a, {factor}; add.u64 $d, $t, $c", [Output("t", t, form_of(t))]
@@ -226,8 +222,10 @@ def packed(capability: int, t: Type) -> Iterator[Instruction]:
     ):
         video = {"vmin#": lesser(a, b), "vmax#": greater(a, b), "vadd#.sat": add(a, b), "vsub#.sat": subtract(a, b)}
         video |= {"vabsdiff#": (uabd if sign == "u" else sabd)(a, b)}
-        video |= {"vadd#": a + b, "vsub#": a - b} if sign == "u" else {}
-        video |= {"vavrg#": T.uavg_round(a, b)} if sign == "u" and t.lanes == 2 else {}
+        if sign == "u":
+            video |= {"vadd#": a + b, "vsub#": a - b}
+        if sign == "u" and t.lanes == 2:
+            video["vavrg#"] = T.uavg_round(a, b)
         for name, result in video.items():
             yield define(name.replace("#", str(t.lanes) + f".{sign}32" * 3) + " $d, $a, $b, $a", result)
         if capability >= 90 and t.lanes == 2:
