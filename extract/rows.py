@@ -40,7 +40,6 @@ class Rows:
         self._taken = {port.location for port in inputs}
         self._given: dict[Value, str] = {}
         self._last_turn: dict[int, int] = {}
-        self._turn = 0
 
     def placed(self, operation: Operation, returned: Mapping[int, str]) -> Operation:
         """`returned` names the register of each output that is a result of the function."""
@@ -61,8 +60,8 @@ class Rows:
             return all(home == str(start + at) or is_free(start + at) for at, home in enumerate(homes))
 
         start = max(filter(suits, starts), key=starts.count, default=self._idlest(instruction.rows, len(homes)))
-        self._turn += 1
-        self._last_turn.update(dict.fromkeys(range(start, start + len(homes)), self._turn))
+        turn = max(self._last_turn.values(), default=0) + 1
+        self._last_turn.update(dict.fromkeys(range(start, start + len(homes)), turn))
         reads = tuple(read._replace(register=_moved(read.register, start)) for read in operation.reads)
         self._given.update({underlying(read.value): read.register for read in reads if read.register})
         if instruction.outputs[0].register:
