@@ -7,12 +7,9 @@ from eqsel import terms as t
 from eqsel.terms.floating import bits_of
 
 from support.differential import assert_right
+from support.programs import mnemonics
 
 p, q = var("p", ptr), var("q", ptr)
-
-
-def mnemonics(program):
-    return [each.mnemonic for each in program.instructions]
 
 
 def test_small_operands_make_way_for_groups_of_eight():

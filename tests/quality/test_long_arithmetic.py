@@ -7,6 +7,7 @@ from eqsel.terms.access import advance
 from eqsel.terms.floating import bits_of
 
 from support.differential import assert_right
+from support.programs import mnemonics
 
 LIMBS = 4
 CHAINS = {"x86-64-v3": {add: "adc", sub: "sbb"}, "aarch64": {add: "adcs", sub: "sbcs"}}
@@ -42,10 +43,6 @@ def limbs(step):
         word, carry = step(load(state, advance(p, offset), i64), load(state, advance(q, offset), i64), carry)
         state = store(state, advance(p, offset), word)
     return [state, carry]
-
-
-def mnemonics(program):
-    return [line.mnemonic for line in program.instructions]
 
 
 @pytest.mark.parametrize("target", CHAINS)

@@ -1,0 +1,5 @@
+"""Reads selected code as a test's assertions want it."""
+
+
+def mnemonics(program):
+    return [instruction.mnemonic for instruction in program.instructions]
