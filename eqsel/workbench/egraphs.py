@@ -23,9 +23,8 @@ def _nearest(graph: EGraph, roots: Sequence[Term], chosen: Set[Term], source: Se
         operands = dict.fromkeys(graph.find(arg) for row in rows for arg in row.args if arg.op is not CONST)
         queue += [operand for operand in operands if operand not in queue]
     used = set(map(graph.find, chosen))
-    kept = set(
-        sorted(queue, key=lambda each: each not in used)[: min(max(len(used), _MOST_CLASSES), 4 * _MOST_CLASSES)]
-    )
+    most = min(max(len(used), _MOST_CLASSES), 4 * _MOST_CLASSES)
+    kept = set(sorted(queue, key=lambda each: each not in used)[:most])
     return {found: number for number, found in enumerate(each for each in queue if each in kept)}
 
 
@@ -34,9 +33,9 @@ def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term
     numbers = _nearest(graph, roots, chosen, given)
 
     def name(term: Term) -> str:
-        return (
-            term.name if term.op is VAR else f"#{numbers[found]}" if (found := graph.find(term)) in numbers else "..."
-        )
+        if term.op is VAR:
+            return term.name
+        return f"#{numbers[found]}" if (found := graph.find(term)) in numbers else "..."
 
     rules = graph.rules_behind_nodes()
 
@@ -51,9 +50,8 @@ def draw_egraph(graph: EGraph, source: Sequence[Term], extraction: Sequence[Term
             cells.append(f'<td bgcolor="{colour}" align="left">{label(caption(term, name))}{origin(term)}</td>')
         if len(rows) > _MOST_ROWS:
             cells.append(f"<td><i>and {len(rows) - _MOST_ROWS} more</i></td>")
-        table = (
-            f'<table border="0" cellborder="1" cellspacing="0">{"".join(f"<tr>{cell}</tr>" for cell in cells)}</table>'
-        )
+        content = "".join(f"<tr>{cell}</tr>" for cell in cells)
+        table = f'<table border="0" cellborder="1" cellspacing="0">{content}</table>'
         kind = "chosen" if rows[0] in chosen else "other"
         yield f'c{number} [shape=plain, style="", margin=0, class="{kind}", label=<{table}>];'
         edges = {graph.find(arg): term in chosen for term in reversed(rows[:_MOST_ROWS]) for arg in term.args}

@@ -24,7 +24,8 @@ class Growth:
             slowest = sorted(run.rules, key=lambda each: -each.seconds)[: _SHOWN // 4]
             shown = dict.fromkeys([*run.rules[:_SHOWN], *slowest])
             rows = [(*each[:-1], f"{1000 * each.seconds:.2f}") for each in shown]
-            lines += columns([("rule", "matches", "unions", "nodes", "ms"), *rows]) if rows else []
+            if rows:
+                lines += columns([("rule", "matches", "unions", "nodes", "ms"), *rows])
             if len(run.rules) > len(shown):
                 lines.append(f"  and {len(run.rules) - len(shown)} more")
         return "\n".join(lines)

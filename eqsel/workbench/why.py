@@ -51,10 +51,8 @@ class Explanation:
     def _difference(self, other: RunnerUp) -> list[str]:
         if len(other.instructions) <= _LONGEST_LISTING:
             return [f"  {instruction}" for instruction in other.instructions]
-        ours, theirs = (
-            Counter(mnemonic(instruction.text) for instruction in self.instructions),
-            Counter(map(mnemonic, other.instructions)),
-        )
+        ours = Counter(mnemonic(instruction.text) for instruction in self.instructions)
+        theirs = Counter(map(mnemonic, other.instructions))
         changes = ((name, theirs[name] - ours[name]) for name in sorted(ours | theirs))
         return ["  " + ", ".join(f"{count:+} {name}" for name, count in changes if count)]
 
@@ -62,10 +60,8 @@ class Explanation:
         lines = []
         for stage, steps in groupby(self.steps, key=lambda each: each.stage):
             lines += [f"{stage}:", *(f"  {step.rule} at {step.type}: {step.equation}" for step in steps)]
-        lines += [
-            "instructions:",
-            *columns([("", "ops", "latency", f"cycles of {self.bottleneck}"), *self.instructions]),
-        ]
+        heading = "", "ops", "latency", f"cycles of {self.bottleneck}"
+        lines += ["instructions:", *columns([heading, *self.instructions])]
         lines += [f"cost: {self.cost}", f"bottleneck: {self.bottleneck}"]
         lines += [f"policy: {name} is preferred, and counts as one cycle in selection" for name in self.preferred]
         if other := self.runner_up:
@@ -115,12 +111,6 @@ def explanation(request: Request, result: Result) -> Explanation:
         is_tie = second.rank(request.objective) == code.rank(request.objective) and second.cost == code.cost
         runner_up = RunnerUp(origin, tuple(line.text for line in second.lines), second.cost, is_tie)
     bottleneck, instructions = priced(request.target, code.lines)
-    return Explanation(
-        steps,
-        instructions,
-        code.cost,
-        bottleneck,
-        runner_up,
-        tuple(phase.stop.value for phase in result.phases if phase.stop is not Stop.SKIPPED),
-        tuple(name for name in mnemonics(code) if request.target.cost_model.prefers(name)),
-    )
+    stops = tuple(phase.stop.value for phase in result.phases if phase.stop is not Stop.SKIPPED)
+    preferred = tuple(filter(request.target.cost_model.prefers, mnemonics(code)))
+    return Explanation(steps, instructions, code.cost, bottleneck, runner_up, stops, preferred)

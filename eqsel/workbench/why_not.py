@@ -24,12 +24,7 @@ from .mismatch import Attempt, Matcher, closest
 from .why import mnemonics
 
 Outcome = Literal["used", "lost", "not applied", "condition failed", "no match", "not tried"]
-_OUTCOMES: Sequence[Outcome] = (
-    "lost",
-    "not applied",
-    "condition failed",
-    "no match",
-)  # The nearest to success is first.
+_OUTCOMES = ("lost", "not applied", "condition failed", "no match")  # The nearest to success is first.
 _MOST_PLACES = 3
 
 
@@ -150,24 +145,22 @@ def _fired(rule: AnyRule, rewrites: Sequence[Rewrite]) -> Iterator[_Place]:
     return (_Place("lost", rewrite.before, result=rewrite.after) for rewrite in rewrites if rewrite.rule == rule.name)
 
 
+def _nowhere(rule: AnyRule, outcome: Outcome, reason: str) -> WhyNot:
+    return WhyNot(rule.name, outcome, (Finding(outcome, "", reason),))
+
+
 def why_not(rule: AnyRule, request: Request, result: Result) -> WhyNot:
     target = request.target
     if used := [Finding("used", "", each.equation) for each in derivation(result) if each.rule == rule.name]:
         return WhyNot(rule.name, "used", tuple(used[:_MOST_PLACES]))
     if rule.name not in (each.name for each in (*target.helpful(request.rules), *target.late, *target.lowerings)):
-        is_disabled = rule in target.disabled
-        reason = (
-            f"{target.name} leaves it out" if is_disabled else f"it is among neither `rules` nor those of {target.name}"
-        )
-        return WhyNot(rule.name, "not tried", (Finding("not tried", "", reason),))
+        if rule in target.disabled:
+            return _nowhere(rule, "not tried", f"{target.name} leaves it out")
+        return _nowhere(rule, "not tried", f"it is among neither `rules` nor those of {target.name}")
     graphs = dict.fromkeys(phase.graph for phase in result.phases)
     places = [each for graph in graphs for each in (*_places(rule, graph), *_fired(rule, graph.rewrites))]
     if not places:
-        return WhyNot(
-            rule.name,
-            "no match",
-            (Finding("no match", "", f"it starts at {' or '.join(map(str, rule.ops))}, and there is none"),),
-        )
+        return _nowhere(rule, "no match", f"it starts at {' or '.join(map(str, rule.ops))}, and there is none")
     places.sort(key=lambda each: (_OUTCOMES.index(each.outcome), -each.matched))
     nearest = [each for each in places if (each.outcome, each.matched) == (places[0].outcome, places[0].matched)]
     findings: dict[object, Finding] = {}
