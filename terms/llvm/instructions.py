@@ -55,10 +55,8 @@ def _with_member(aggregate: Value, member: Value, path: Sequence[int]) -> Value:
 def _extract(vector: Term, index: Term) -> Term:
     """A lane past the end is poison, so a variable index may wrap, which keeps it inside at little cost."""
     lanes = vector.type.lanes
-    can_wrap = (
-        index.value is None and not vector.type.scalable and lanes.bit_count() == 1 and lanes <= index.type.max_unsigned
-    )
-    return v.extract_element(vector, index & lanes - 1 if can_wrap else index)
+    can_wrap = not vector.type.scalable and lanes.bit_count() == 1 and lanes <= index.type.max_unsigned
+    return v.extract_element(vector, index & lanes - 1 if can_wrap and index.value is None else index)
 
 
 def _shuffle(a: Term, b: Term, mask: Term) -> Term:
@@ -103,11 +101,7 @@ def _call(flags: list[str], line: Operands, block: Block) -> Value:
     tokens.words_until(lambda token: token in ("[", ","))
     if tokens.peek() == "[":
         raise UnsupportedError("an operand bundle is not supported")
-    if (
-        name.startswith(("llvm.ctlz.", "llvm.cttz.", "llvm.vp.ctlz.", "llvm.vp.cttz."))
-        and ".elts" not in name
-        and as_term(arguments[1]).value
-    ):
+    if stem_of(name).removeprefix("vp.") in ("ctlz", "cttz") and as_term(arguments[1]).value:
         flags.append(ZERO_IS_POISON)
     call = Call(arguments, result, tuple(aligns), predicate, block, expanded_flags(flags))
     value = intrinsic(name, call, line.target_intrinsic)

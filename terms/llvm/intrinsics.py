@@ -168,13 +168,12 @@ _OTHERS: dict[str, Callable[..., Value]] = {  # Each takes the call, and then it
     "smul.fix.sat": lambda _, *terms: _fixed_product(p.sext, n.truncate_ssat_s, *terms),
     "umul.fix.sat": lambda _, *terms: _fixed_product(p.zext, n.truncate_usat_u, *terms),
     **dict.fromkeys(("lround", "llround"), lambda call, x: f.fptosi(f.round_(x), call.type)),
+    **dict.fromkeys(("lrint", "llrint"), lambda call, x: f.fptosi(p.roundeven(x), call.type)),
     "vector.extract": lambda call, x, index: v.extract_subvector(x, call.type, index=_offset(index)),
     "vector.insert": lambda _, x, part, index: v.insert_subvector(x, part, index=_offset(index)),
     "get.active.lane.mask": lambda call, base, end: _below(n.usub_sat(end, base), call.type),
     "experimental.cttz.elts": lambda call, x, _: _first_set(n.ne(x, 0), _length(x.type), call.type),
     "is.fpclass": lambda _, x, classes: in_classes(x, classes.attrs[0]),
-    "lrint": lambda call, x: f.fptosi(p.roundeven(x), call.type),
-    "llrint": lambda call, x: f.fptosi(p.roundeven(x), call.type),
 }
 
 

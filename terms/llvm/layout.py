@@ -115,11 +115,9 @@ def read_type(tokens: Tokens, named: Callable[[str, int], IRType], layout: Layou
         if token == "<" and tokens.peek(3) == "addrspace" and tokens.peek(5) != "1":
             raise UnsupportedError("a vector of pointers must be in the default or the global address space")
         length, _, element, _ = int(tokens.take()), tokens.take(), inner(), tokens.take()
-        return (
-            vec(length, element, scalable=scalable)
-            if token == "<" and isinstance(element, Type)
-            else Array(length, element, layout)
-        )
+        if token == "<" and isinstance(element, Type):
+            return vec(length, element, scalable=scalable)
+        return Array(length, element, layout)
     if token.startswith("%"):
         check_nesting(depth + _extent(found := named(token, depth)).depth)
         return found

@@ -24,7 +24,7 @@ _LOOSENING = {"nsz", "arcp", "contract", "afn", "reassoc", *ULPS}
 
 
 def _broken(flag: str, term: Term, operands: Sequence[Term]) -> Iterator[Term]:
-    """Returns the condition where a flag's promise does not hold."""
+    """Yields the conditions under which a flag's promise does not hold."""
     op, a, b = term.op, operands[0], operands[-1]
     if op in _WRAPS.get(flag, ()):
         yield _WRAPS[flag][op](a, b)
@@ -81,11 +81,12 @@ def marked_call(name: str, value: Value, arguments: Sequence[Value]) -> Value:
         conditions.append(p.eq(terms[0], terms[0].type.min_signed if stem == "abs" else 0))
     if stem in ("vector.insert", "vector.extract") and terms[0].type.scalable:
         part = terms[1].type if stem == "vector.insert" else value.type
-        conditions += [] if part.scalable else [_is_outside(terms[-1] + (part.lanes - 1), terms[0])]
+        if not part.scalable:
+            conditions.append(_is_outside(terms[-1] + (part.lanes - 1), terms[0]))
     if (stem.endswith("cttz.elts") and terms[1].value) or stem.startswith(_LEFT_TO_THE_TARGET):
         return loose(value)
     if (row := PREDICATED.get(f"llvm.{name}")) and value.type.lanes and stem != "merge":
-        off = ~lanes_within(as_term(arguments[-1]), value.type.with_bits(1))
-        masks = [] if row.mask is None else [as_term(arguments[row.mask - stem.endswith("cmp")])]
-        conditions += [off, *(~mask for mask in masks)]
+        conditions.append(~lanes_within(as_term(arguments[-1]), value.type.with_bits(1)))
+        if row.mask is not None:
+            conditions.append(~as_term(arguments[row.mask - stem.endswith("cmp")]))
     return _poisoned(value, conditions)

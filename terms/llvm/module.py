@@ -25,7 +25,7 @@ from .parsing import printed
 from .properties import Property, check
 from .signature import Signature, extension_in
 from .thread import Thread
-from .tokens import Tokens, name_of
+from .tokens import Tokens, symbol_of
 from .values import Operands, TablePointer, Value, flatten, image
 
 _MOST_LINES_READ_FOR_POISON = 20  # Synthesis is the only user, and it takes only small expressions.
@@ -43,10 +43,6 @@ _NOT_VARIABLES = {
     "@llvm.global_dtors": "destructors",
 }
 _NOT_PLAIN = {"ifunc": "an ifunc is not supported", "alias": "only an alias of a whole function is supported"}
-
-
-def _name(token: str) -> str:
-    return name_of(token).removeprefix("\1")
 
 
 def _check_variable(keywords: Iterable[str]) -> None:
@@ -83,7 +79,7 @@ class Module(Mapping[str, Function]):
         self._types: dict[str, IRType] = {}
         self._variables: dict[str, Variable] = {}
         self._globals = dict(_GLOBAL.findall(text))
-        self._definitions = {_name(name): (header, body) for header, name, body in _DEFINITION.findall(text)}
+        self._definitions = {symbol_of(name): (header, body) for header, name, body in _DEFINITION.findall(text)}
 
     def for_triple(self, triple: str) -> "Module":
         """A module that states neither a data layout nor a triple then has this triple's layout, as it has in llc."""
@@ -133,8 +129,8 @@ class Module(Mapping[str, Function]):
         aliases = {}
         for token, line in self._globals.items():
             found = re.fullmatch(rf"([\w ]*)alias [^@]*, ptr (@{NAME})", line)
-            if found and _name(found[2]) in self._definitions:
-                aliases[token] = _name(found[2]), symbol(_name(token), dict.fromkeys(found[1].split(), ""))
+            if found and symbol_of(found[2]) in self._definitions:
+                aliases[token] = symbol_of(found[2]), symbol(symbol_of(token), dict.fromkeys(found[1].split(), ""))
         return aliases
 
     def others(self) -> list[str]:
@@ -168,9 +164,9 @@ class Module(Mapping[str, Function]):
             raise UnsupportedError("a variable in shared memory cannot have an initial value")
         content = b"" if is_blank else image(type_, line.value(type_), self._layout)
         _check_variable(rest := dict(words(line.tokens)))
-        own = symbol(_name(token), {"align": str(alignment(type_, self._layout))} | keywords | rest)
+        own = symbol(symbol_of(token), {"align": str(alignment(type_, self._layout))} | keywords | rest)
         size, kind = stride(type_, self._layout), ("constant" in keywords, SPACES[space or 1], "external" in keywords)
-        return Variable(_name(token), own, size, content.rstrip(b"\0"), *kind)
+        return Variable(symbol_of(token), own, size, content.rstrip(b"\0"), *kind)
 
     def _operands(
         self,
@@ -223,7 +219,7 @@ class Module(Mapping[str, Function]):
             symbol(name, dict.fromkeys(keywords.keys() - {"align"}, "") | dict(words(tokens))),
             tuple(signature.promised),
             traits=traits,
-            aliases=tuple((_name(token), own) for token, (target, own) in self._aliases.items() if target == name),
+            aliases=tuple((symbol_of(token), own) for token, (target, own) in self._aliases.items() if target == name),
         )
         return (self._with_guards if uses_threads else self._with_masks)(declared, signature, body)
 

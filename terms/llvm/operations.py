@@ -28,8 +28,9 @@ def shift(op: LaneOp) -> Builder:
 
 SHIFTS = {op.name: shift(op) for op in (p.shl, p.lshr, p.ashr)}
 
+CONVERSIONS = (p.zext, p.sext, p.trunc, p.fpext, p.fptrunc, p.sitofp, p.uitofp, f.fptosi, f.fptoui)
 CASTS: dict[str, Callable[[Term, Type], Term]] = {
-    **{op.name: op for op in (p.zext, p.sext, p.trunc, p.fpext, p.fptrunc, p.sitofp, p.uitofp, f.fptosi, f.fptoui)},
+    **{op.name: op for op in CONVERSIONS},
     "bitcast": bitcast,
     "ptrtoint": lambda x, to: n.resize(f.bits_of(x), to),
     "ptrtoaddr": lambda x, to: f.bits_of(x),

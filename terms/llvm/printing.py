@@ -1,5 +1,7 @@
 """Types and strings as LLVM IR writes them."""
 
+from collections.abc import Sequence
+
 from ..types import Type
 
 _NAMES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
@@ -11,8 +13,16 @@ def spelled(type_: Type) -> str:
 
 
 def quoted(text: str) -> str:
-    return (
-        '"'
-        + "".join(chr(each) if 32 <= each < 127 and each not in b'"\\' else f"\\{each:02X}" for each in text.encode())
-        + '"'
-    )
+    escaped = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in text.encode())
+    return f'"{"".join(escaped)}"'
+
+
+def joined(*words: str | None) -> str:
+    """Writes the words that are given, with spaces between them."""
+    return " ".join(filter(None, words))
+
+
+def result_type(types: Sequence[Type]) -> str:
+    if len(types) > 1:
+        return f"{{ {', '.join(map(spelled, types))} }}"
+    return spelled(types[0]) if types else "void"

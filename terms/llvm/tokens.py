@@ -24,6 +24,11 @@ def name_of(token: str) -> str:
     return unescape(token).decode(errors="backslashreplace") if token.endswith('"') else token[1:]
 
 
+def symbol_of(token: str) -> str:
+    """Returns a global's name in the object file, without the mark that forbids mangling it."""
+    return name_of(token).removeprefix("\1")
+
+
 class Tokens:
     """A cursor over one line. Past the end, every token is empty."""
 

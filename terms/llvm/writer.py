@@ -18,11 +18,10 @@ from ..function import Function
 from ..op import LaneOp, StructuralOp
 from ..predication import LANES_WITHIN
 from ..term import CONST, UNDEF, VAR, Op, Term, from_bits, var, walk
-from ..types import MAX_BITS, Kind, Type, f32, i32, i64, i128, mem, ptr
+from ..types import MAX_BITS, Kind, Type, f32, i1, i32, i64, i128, mem, ptr
 from .intrinsics import LANEWISE, REDUCTIONS
-from .operations import ARITHMETIC
-from .printing import quoted
-from .printing import spelled as type_text
+from .operations import ARITHMETIC, CONVERSIONS
+from .printing import joined, quoted, result_type, spelled
 
 _INSTRUCTIONS: dict[Op, str] = {
     **{op: name for name, op in ARITHMETIC.items()},
@@ -34,7 +33,6 @@ _INSTRUCTIONS: dict[Op, str] = {
     f.unordered: "fcmp uno",
     f.fneg: "fneg",
 }
-_CASTS = (p.zext, p.sext, p.trunc, p.fpext, p.fptrunc, p.sitofp, p.uitofp, f.fptosi, f.fptoui)
 _SHIFTS = (p.shl, p.lshr, p.ashr)
 _INTRINSICS: dict[Op, str] = {op: name for name, op in reversed(LANEWISE.items())}
 _REDUCTIONS: dict[Op, str] = {op: name for name, op in REDUCTIONS.items()}
@@ -52,7 +50,7 @@ def is_native(term: Term) -> bool:
     """Tells whether LLVM has one instruction or intrinsic for a term's operation."""
     if term.op is n.bswap:
         return term.type.bits % 16 == 0
-    tables = (_INSTRUCTIONS, _INTRINSICS, _CASTS, _SHIFTS, (p.select, p.reinterpret, n.rotl, n.shift_amount))
+    tables = (_INSTRUCTIONS, _INTRINSICS, CONVERSIONS, _SHIFTS, (p.select, p.reinterpret, n.rotl, n.shift_amount))
     return not isinstance(term.op, LaneOp) or any(term.op in table for table in tables)
 
 
@@ -94,7 +92,7 @@ def _constant_text(constant: Term) -> str:
     lanes = [_lane_text(bits, element) for bits in constant.attrs]
     if not constant.type.lanes:
         return lanes[0]
-    typed = [f"{type_text(element)} {lane}" for lane in lanes]
+    typed = [f"{spelled(element)} {lane}" for lane in lanes]
     return f"splat ({typed[0]})" if len(typed) == 1 else f"<{', '.join(typed)}>"
 
 
@@ -116,7 +114,7 @@ class _Writer:
         self.declarations: dict[str, None] = {}
 
     def typed(self, value: Term) -> str:
-        return f"{type_text(value.type)} {self._text(value)}"
+        return f"{spelled(value.type)} {self._text(value)}"
 
     def _text(self, value: Term) -> str:
         return _constant_text(value) if value.op is CONST else value.name
@@ -142,10 +140,10 @@ class _Writer:
 
     def _call(self, result: Type, name: str, overloads: Sequence[Type], args: Sequence[Term], align: int = 0) -> Term:
         """`align` is that of the pointer among the arguments."""
-        callee = f"{'void' if result is mem else type_text(result)} @llvm.{'.'.join([name, *map(_suffix, overloads)])}"
-        self.declarations[f"declare {callee}({', '.join(type_text(arg.type) for arg in args)})"] = None
+        callee = f"{'void' if result is mem else spelled(result)} @llvm.{'.'.join([name, *map(_suffix, overloads)])}"
+        self.declarations[f"declare {callee}({', '.join(spelled(arg.type) for arg in args)})"] = None
         texts = [
-            f"{type_text(arg.type)} align {align} {self._text(arg)}"
+            f"{spelled(arg.type)} align {align} {self._text(arg)}"
             if align and arg.type.kind is Kind.POINTER
             else self.typed(arg)
             for arg in args
@@ -153,7 +151,7 @@ class _Writer:
         return self.emit(result, f"call {callee}({', '.join(texts)})")
 
     def _cast(self, name: str, value: Term, to: Type) -> Term:
-        return self.emit(to, f"{name} {self.typed(value)} to {type_text(to)}")
+        return self.emit(to, f"{name} {self.typed(value)} to {spelled(to)}")
 
     def _frozen(self, value: Term) -> Term:
         """A term is never poison, so what LLVM leaves poison is given some value."""
@@ -176,25 +174,22 @@ class _Writer:
         if not is_native(term) or op is n.shift_amount:
             return self._instead(op.define(term.with_args(args)))
         if op in _INSTRUCTIONS:
-            return self.emit(
-                term.type, ", ".join([f"{_INSTRUCTIONS[op]} {self.typed(args[0])}", *map(self._text, args[1:])])
-            )
+            operands = ", ".join([self.typed(args[0]), *map(self._text, args[1:])])
+            return self.emit(term.type, f"{_INSTRUCTIONS[op]} {operands}")
         if op in _SHIFTS:
             return self._shift(term, *args)
         if op is p.select:
             return self.emit(term.type, f"select {', '.join(map(self.typed, args))}")
         if op is p.reinterpret:
-            is_pointer = [value.type.kind is Kind.POINTER for value in (args[0], term)]
-            return self._cast(
-                "ptrtoint" if is_pointer[0] else "inttoptr" if is_pointer[1] else "bitcast", args[0], term.type
-            )
-        if op in _CASTS:
+            cast_name = "inttoptr" if term.type.kind is Kind.POINTER else "bitcast"
+            return self._cast("ptrtoint" if args[0].type.kind is Kind.POINTER else cast_name, args[0], term.type)
+        if op in CONVERSIONS:
             cast = self._cast(op.name, args[0], term.type)
             return self._frozen(cast) if op in (f.fptosi, f.fptoui) else cast
         if op is n.rotl:
             return self._instead(n.fshl(args[0], *args))
         if op in (n.abs_, n.ctlz, n.cttz):
-            args = [*args, from_bits(0, i32.with_bits(1))]  # No input gives poison.
+            args = [*args, from_bits(0, i1)]  # No input gives poison.
         overloads = [term.type, args[0].type] if op.signature.converts else [term.type]
         return self._call(term.type, _INTRINSICS[op], overloads, args)
 
@@ -233,8 +228,8 @@ class _Writer:
         own, lanes = first.type.count, max(first.type.count, second.type.count)
         picked = range(own + second.type.count) if rest else mask
         places = [index if index < own else index - own + lanes for index in picked]
-        joined = self._shuffled(self._padded(first, lanes), self._padded(second, lanes), places)
-        return self._shuffle([joined, *rest], mask) if rest else joined
+        both = self._shuffled(self._padded(first, lanes), self._padded(second, lanes), places)
+        return self._shuffle([both, *rest], mask) if rest else both
 
     def _length(self, type_: Type) -> Term:
         return v.vscale() * type_.lanes if type_.scalable else from_bits(type_.lanes, i64)
@@ -281,8 +276,8 @@ class _Writer:
             return self._lane(term, args)
         if op is v.SPLAT:
             first = self._instead(v.insert_element(from_bits(0, type_), args[0], 0))
-            zeros = f"{type_text(type_.with_element(i32))} zeroinitializer"
-            return self.emit(type_, f"shufflevector {self.typed(first)}, {type_text(type_)} poison, {zeros}")
+            zeros = f"{spelled(type_.with_element(i32))} zeroinitializer"
+            return self.emit(type_, f"shufflevector {self.typed(first)}, {spelled(type_)} poison, {zeros}")
         if op is v.BITCAST:
             return self._cast("bitcast", args[0], type_)
         if op is v.REDUCE:
@@ -304,9 +299,9 @@ class _Writer:
             side = "right" if term.attrs[0] < 0 else "left"
             return self._call(type_, f"vector.splice.{side}", [type_], [*args, from_bits(abs(term.attrs[0]), i32)])
         if op is v.DEINTERLEAVE:
-            pair = f"{{ {type_text(type_)}, {type_text(type_)} }}"
+            pair = result_type([type_, type_])
             callee = f"{pair} @llvm.vector.deinterleave2.{_suffix(types[0])}"
-            self.declarations[f"declare {callee}({type_text(types[0])})"] = None
+            self.declarations[f"declare {callee}({spelled(types[0])})"] = None
             both = self.emit(type_, f"call {callee}({self.typed(args[0])})")
             return self.emit(type_, f"extractvalue {pair} {both.name}, {term.attrs[0]}")
         if op is v.CONCAT and types[0].lanes % types[1].lanes == 0:
@@ -339,10 +334,10 @@ class _Writer:
             content = "".join(f"\\{byte:02X}" for byte in table)
             self.declarations[f'{name} = private constant [{len(table)} x i8] c"{content}"'] = None
             place = self.emit(ptr, f"getelementptr i8, ptr {name}, {self.typed(args[0])}")
-            return self.emit(term.type, f"load {type_text(term.type)}, {self.typed(place)}, align 1")
+            return self.emit(term.type, f"load {spelled(term.type)}, {self.typed(place)}, align 1")
         (align,), pointer, accessed = term.attrs, self._pointer(term.args[1]), m.accessed_type(term)
         if term.op is m.LOAD:
-            return self.emit(accessed, f"load {type_text(accessed)}, {self.typed(pointer)}, align {align}")
+            return self.emit(accessed, f"load {spelled(accessed)}, {self.typed(pointer)}, align {align}")
         if term.op is m.STORE:
             return self.emit(mem, f"store {self.typed(args[2])}, {self.typed(pointer)}, align {align}")
         first, second = (arg if arg.type.lanes else self._padded(arg, 1) for arg in args[2:])
@@ -369,24 +364,22 @@ def definition_of(function: Function) -> tuple[str, list[str]]:
     for access in _in_memory_order(function.results):
         writer.value(access)
     values = [writer.value(result) for result in function.results if result.type is not mem]
-    if len(values) > 1:
-        returned, aggregate = f"{{ {', '.join(type_text(value.type) for value in values)} }}", "poison"
-        for place, value in enumerate(values):
-            aggregate = writer.emit(
-                value.type, f"insertvalue {returned} {aggregate}, {writer.typed(value)}, {place}"
-            ).name
-        last = f"ret {returned} {aggregate}"
+    returned = result_type([value.type for value in values])
+    if len(values) == 1:
+        writer.lines.append(f"ret {writer.typed(values[0])}")
+        returned = joined(function.extension, returned)
     else:
-        returned = " ".join(filter(None, (function.extension, type_text(values[0].type)))) if values else "void"
-        last = f"ret {writer.typed(values[0]) if values else 'void'}"
-    parameters = [
-        " ".join(filter(None, (type_text(parameter.variable.type), parameter.extension, _local(parameter.variable))))
-        for parameter in function.parameters
-    ]
-    body = "".join(f"  {line}\n" for line in (*writer.lines, last))
-    return f"define {returned} @{_identifier(function.name)}({', '.join(parameters)}) {{\n{body}}}\n", [
-        *writer.declarations
-    ]
+        aggregate = "poison" if values else ""
+        for place, value in enumerate(values):
+            insertion = f"insertvalue {returned} {aggregate}, {writer.typed(value)}, {place}"
+            aggregate = writer.emit(value.type, insertion).name
+        writer.lines.append(joined("ret", returned, aggregate))
+    parameters = (
+        joined(spelled(each.variable.type), each.extension, _local(each.variable)) for each in function.parameters
+    )
+    head = f"define {returned} @{_identifier(function.name)}({', '.join(parameters)})"
+    body = "".join(f"  {line}\n" for line in writer.lines)
+    return f"{head} {{\n{body}}}\n", list(writer.declarations)
 
 
 def module_of(parts: Sequence[tuple[str, list[str]]]) -> str:

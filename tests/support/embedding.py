@@ -3,10 +3,9 @@
 from eqsel import mem, ptr
 from eqsel.integrate import inline_asm as inline
 from eqsel.integrate.inline_asm.c import c_type
-from eqsel.integrate.inline_asm.llvm import result_type
 from eqsel.integrate.inline_asm.passing import stored
 from eqsel.targets.dialect import dialect_of
-from eqsel.terms.llvm.printing import spelled
+from eqsel.terms.llvm.printing import result_type, spelled
 
 from support.machines import MACHINES
 from support.tools import tool

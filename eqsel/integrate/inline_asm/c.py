@@ -39,18 +39,15 @@ def _lane(type_: Type) -> str:
 def c_type(type_: Type, dialect: Dialect) -> str:
     if type_.scalable:
         return dialect.c_type(type_)
-    return (
-        f"eqsel_{'f' if type_.element in (f32, f64) else 'u'}{type_.bits}x{type_.lanes}"
-        if type_.lanes
-        else _lane(type_)
-    )
+    if type_.lanes:
+        return f"eqsel_{'f' if type_.element in (f32, f64) else 'u'}{type_.bits}x{type_.lanes}"
+    return _lane(type_)
 
 
 def _is_vector(type_: Type, dialect: Dialect) -> bool:
     """A type is a vector of the compiler's if one register holds it, and otherwise a struct."""
-    return (
-        dialect.has_vector_types and type_.size.bit_count() == 1 and dialect.target.holds(type_.with_bits(type_.bits))
-    )
+    is_held = dialect.target.holds(type_.with_bits(type_.bits))
+    return dialect.has_vector_types and type_.size.bit_count() == 1 and is_held
 
 
 def _zero_extended(result: Variable, type_: Type, dialect: Dialect) -> Iterator[str]:
@@ -65,11 +62,10 @@ def _zero_extended(result: Variable, type_: Type, dialect: Dialect) -> Iterator[
 
 def _definition(type_: Type, dialect: Dialect) -> str:
     name, size = c_type(type_, dialect), type_.size // 8
-    shape = (
-        f"{_lane(type_)} {name} __attribute__((vector_size({size})))"
-        if _is_vector(type_, dialect)
-        else f"struct {{ {_lane(type_)} lane[{type_.lanes}]; }} {name}"
-    )
+    if _is_vector(type_, dialect):
+        shape = f"{_lane(type_)} {name} __attribute__((vector_size({size})))"
+    else:
+        shape = f"struct {{ {_lane(type_)} lane[{type_.lanes}]; }} {name}"
     return f"#ifndef {name.upper()}\n#define {name.upper()}\ntypedef {shape};\n#endif\n"
 
 
@@ -97,7 +93,7 @@ def _asm(statement: Statement, dialect: Dialect) -> Iterator[str]:
             outputs.append(f'"{access}{constraint}"({_name(operand.after)})')
         elif operand.before:
             inputs.append(f'"{constraint}"({_name(operand.before)})')
-    clobbers = [*dialect.clobbers(statement.kept, statement.lines, "c"), *["memory"] * statement.reads_memory]
+    clobbers = statement.clobbers(dialect, "c")
     lists = ", ".join(outputs), ", ".join(inputs), ", ".join(f'"{clobber}"' for clobber in clobbers)
     text = '\\n\\t"\n          "'.join(template(statement, dialect, "c"))
     volatile = " __volatile__" if statement.reads_memory or statement.has_effects else ""
@@ -119,16 +115,23 @@ def _action(action: Action, dialect: Dialect) -> Iterator[str]:
             bits = f"{_lane(to.type.with_bits(to.type.bits))} bits{to.number} = {int.from_bytes(content, 'little'):#x};"
             yield f"{declared}; {bits} __builtin_memcpy(&{_name(to)}, &bits{to.number}, {len(content)});"
         case Slice(_, source, offset):
-            zero = " = {0}" if to.type.lanes else " = 0"
-            yield f"{declared}{zero * (to.type.size > source.type.size)}; {_copy(to, 0, source, offset)}"
+            if to.type.size > source.type.size:
+                declared += " = {0}" if to.type.lanes else " = 0"
+            yield f"{declared}; {_copy(to, 0, source, offset)}"
         case Join(_, parts):
             yield f"{declared};"
-            yield from (
-                _copy(to, sum(each.type.size for each in parts[:at]) // 8, part, 0) for at, part in enumerate(parts)
-            )
+            for at, part in enumerate(parts):
+                yield _copy(to, sum(each.type.size for each in parts[:at]) // 8, part, 0)
 
 
-def _variables(action: Action) -> Iterator[Variable]:
+def _inputs(action: Action) -> Iterator[Variable]:
+    if isinstance(action, Statement):
+        yield from (operand.before for operand in action.operands if operand.before)
+    elif isinstance(action, Slice):
+        yield action.source
+
+
+def _outputs(action: Action) -> Iterator[Variable]:
     if isinstance(action, Statement):
         yield from (operand.after for operand in action.operands if operand.after)
     else:
@@ -152,14 +155,7 @@ def function(plan: Plan, name: str) -> str:
             body.append(f"uint64_t {_name(variable)} = (uint64_t)p{variable.number};")
         else:
             parameters.append(f"{c_type(variable.type, dialect)} {_name(variable)}{remark}")
-    used = {*plan.results, *(action.source for action in plan.actions if isinstance(action, Slice))}
-    used |= {
-        operand.before
-        for action in plan.actions
-        if isinstance(action, Statement)
-        for operand in action.operands
-        if operand.before
-    }
+    used = {*plan.results, *(variable for action in plan.actions for variable in _inputs(action))}
     body += [f"(void){_name(parameter)};" for parameter in plan.parameters if parameter not in used]
     body += [line for action in plan.actions for line in _action(action, dialect)]
     kinds = [result.type for result in source.results if result.type is not mem]
@@ -174,9 +170,8 @@ def function(plan: Plan, name: str) -> str:
     else:
         parameters += [f"{type_} *result{at}" for at, (type_, _) in enumerate(results)]
         body += [f"*result{at} = {value};" for at, (_, value) in enumerate(results)]
-    types = dict.fromkeys(
-        each.type for each in (*plan.parameters, *(v for action in plan.actions for v in _variables(action)))
-    )
+    made = (variable for action in plan.actions for variable in _outputs(action))
+    types = dict.fromkeys(variable.type for variable in (*plan.parameters, *made))
     returned = results[0][0] if len(results) == 1 else "void"
     head = f"{dialect.qualifiers}\n{returned} {name}({', '.join(parameters) or 'void'})"
     definitions = dict.fromkeys(_definition(type_, dialect) for type_ in types if type_.lanes and not type_.scalable)

@@ -6,12 +6,12 @@ from itertools import count
 from eqsel.targets.dialect import Dialect
 from eqsel.targets.toolchain import Toolchain
 from eqsel.terms import Function, Type, UnsupportedError, f32, f64, i8, mem, ptr
-from eqsel.terms.llvm.printing import quoted, spelled
+from eqsel.terms.llvm.printing import joined, quoted, result_type, spelled
 
 from .plan import Action, Join, Literal, Plan, Slice, Statement, Variable
 from .templates import template
 
-_LINKAGES = {"global": "", "weak": "linkonce_odr ", "local": "internal "}
+_LINKAGES = {"global": "", "weak": "linkonce_odr", "local": "internal"}
 
 
 class _Writer:
@@ -67,9 +67,8 @@ class _Writer:
             name = f"llvm.aarch64.sve.convert.{verb}.svbool.nxv{mask.lanes}i1"
             return self.emit(f"call {spelled(new)} @{name}({spelled(old)} {value})")
         start, end = (old, new) if old is new else (each.with_bits(each.bits) for each in (old, new))
-        resized = self.cast(
-            "zext" if old.bits < new.bits else "trunc", self.cast("bitcast", value, old, start), start, end
-        )
+        value = self.cast("bitcast", value, old, start)
+        resized = self.cast("zext" if old.bits < new.bits else "trunc", value, start, end)
         return self.cast("bitcast", resized, end, new)
 
     def _asm(self, statement: Statement) -> None:
@@ -86,7 +85,7 @@ class _Writer:
             if operand.before and not operand.after
         ]
         read += [(str(at), each.before) for at, each in enumerate(statement.operands) if each.before and each.after]
-        clobbers = [*dialect.clobbers(statement.kept, statement.lines, "llvm"), *["memory"] * statement.reads_memory]
+        clobbers = statement.clobbers(dialect, "llvm")
         constraints = ",".join([*written, *(each for each, _ in read), *(f"~{{{clobber}}}" for clobber in clobbers)])
         taken = ((each, dialect.in_llvm(each.type)) for _, each in read)
         arguments = ", ".join(f"{spelled(to)} {self._spaced(self.values[each], each.type, to)}" for each, to in taken)
@@ -114,10 +113,6 @@ class _Writer:
             case Literal(to, content):
                 lanes = f"<{', '.join(f'i8 {each}' for each in content)}>"
                 self.values[to] = self.cast("bitcast", lanes, i8.with_lanes(len(content)), to.type)
-
-
-def result_type(types: Sequence[Type]) -> str:
-    return spelled(types[0]) if len(types) == 1 else f"{{ {', '.join(map(spelled, types))} }}" if types else "void"
 
 
 def instructions(plan: Plan, arguments: Sequence[str], prefix: str) -> tuple[list[str], list[str]]:
@@ -158,12 +153,9 @@ def _own_attributes(source: Function) -> list[str]:
         words.append('"branch-target-enforcement"')
     if traits.signing_key:
         words.append(f'"sign-return-address"="all" "sign-return-address-key"="{traits.signing_key}_key"')
-    for name, type_ in (("denormal-fp-math", f64), ("denormal-fp-math-f32", f32)):
-        if traits.flushed:
-            mode = (
-                "dynamic" if type_ in traits.maybe_flushed else "preserve-sign" if type_ in traits.flushed else "ieee"
-            )
-            words.append(f'"{name}"="{mode}"')
+    if traits.flushed:
+        modes = dict.fromkeys(traits.flushed, "preserve-sign") | dict.fromkeys(traits.maybe_flushed, "dynamic")
+        words.append(f'"denormal-fp-math"="{modes.get(f64, "ieee")}" "denormal-fp-math-f32"="{modes.get(f32, "ieee")}"')
     if source.symbol.section:
         words.append(f"section {quoted(source.symbol.section)}")
     if source.symbol.alignment > 1:
@@ -178,12 +170,7 @@ def function(plan: Plan, name: str) -> str:
         raise UnsupportedError(f"LLVM cannot take {name!r} as the name of a function")
     arguments = [f"%a{at}" for at in range(len(source.parameters))]
     parameters = [
-        " ".join(
-            filter(
-                None,
-                (spelled(each.variable.type), "sret(i8)" if each.is_result_address else "", each.extension, argument),
-            )
-        )
+        joined(spelled(each.variable.type), "sret(i8)" if each.is_result_address else "", each.extension, argument)
         for each, argument in zip(source.parameters, arguments, strict=True)
     ]
     lines, results = instructions(plan, arguments, "v")
@@ -193,12 +180,15 @@ def function(plan: Plan, name: str) -> str:
         for at, (kind, result) in enumerate(zip(types, results, strict=True)):
             lines.append(f"%r{at} = insertvalue {type_} {value}, {spelled(kind)} {result}, {at}")
             value = f"%r{at}"
-    extension = f"{source.extension} " if source.extension else ""
-    visibility = "" if source.symbol.visibility == "default" else f"{source.symbol.visibility} "
-    convention = "fastcc " if source.traits.is_fastcc else ""
-    keywords = _LINKAGES[source.symbol.linkage] + visibility + convention + extension
-    head = f"define {keywords}{type_} @{quoted(name)}({', '.join(parameters)})"
-    body = "".join(f"  {line}\n" for line in (*lines, f"ret {type_} {value}".strip()))
+    visibility = "" if source.symbol.visibility == "default" else source.symbol.visibility
+    keywords = (
+        _LINKAGES[source.symbol.linkage],
+        visibility,
+        "fastcc" if source.traits.is_fastcc else "",
+        source.extension,
+    )
+    head = joined("define", *keywords, type_, f"@{quoted(name)}({', '.join(parameters)})")
+    body = "".join(f"  {line}\n" for line in (*lines, joined("ret", type_, value)))
     return " ".join([head, "alwaysinline nounwind", attributes(toolchain), *_own_attributes(source), f"{{\n{body}}}\n"])
 
 

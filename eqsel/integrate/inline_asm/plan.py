@@ -60,6 +60,10 @@ class Statement(NamedTuple):
     reads_memory: bool
     has_effects: bool  # It writes memory or may trap, so it must run just where it stands.
 
+    def clobbers(self, dialect: Dialect, language: Language) -> list[str]:
+        registers = dialect.clobbers(self.kept, self.lines, language)
+        return [*registers, "memory"] if self.reads_memory else registers
+
 
 Action = Slice | Join | Literal | Statement
 

@@ -68,6 +68,11 @@ def _converts(a: Type, b: Type) -> bool:
     return not (a.scalable or b.scalable) and a.is_int and b.is_int and bool(a.lanes) == bool(b.lanes)
 
 
+def _count(operands: Sequence[Operand]) -> int:
+    """A compiler counts an operand twice if it is both read and written."""
+    return sum(bool(each.before) + bool(each.after) for each in operands)
+
+
 class _Maker:
     def __init__(self, code: Code, dialect: Dialect, steps: Sequence[Step], is_scalable: bool, first_free: int) -> None:
         self._code, self._dialect, self._is_scalable, self._free = code, dialect, is_scalable, count(first_free)
@@ -122,7 +127,7 @@ class _Maker:
 
     def scratch(self, register: Register, variables: Variables) -> None:
         type_ = self.container(register, self._is_scalable)
-        room = self._dialect.most_operands - sum(bool(each.before) + bool(each.after) for each in self.operands)
+        room = self._dialect.most_operands - _count(self.operands)
         is_real = register.name in register.bank.registers or not register.bank.registers
         is_named = bool(self.tokens[register]) or register in self.pinned
         if is_named and self.can_be(register, type_) and (room > 0 or not is_real):
@@ -137,7 +142,7 @@ def _check_room(operands: Sequence[Operand], dialect: Dialect) -> None:
         for bank, count in counts.items()
         if dialect.constraint(bank, "c") == "r" and bank.registers
     )
-    if is_crowded or sum(bool(each.before) + bool(each.after) for each in operands) > dialect.most_operands + 2:
+    if is_crowded or _count(operands) > dialect.most_operands + 2:
         raise UnsupportedError("one statement of inline assembly would need more operands than a compiler allows")
 
 
@@ -168,10 +173,10 @@ def statement(
         if before and not (maker.can_be(register, before.type) and (after or before).type is before.type):
             maker.move(register, before, None)
             before = None
+        if before and not after and register in written:
+            after = variables.new(before.type)
         if before or after:
-            maker.bind(
-                register, before, after or (before and register in written and variables.new(before.type)) or None
-            )
+            maker.bind(register, before, after)
     for register in [span for span in maker.spans if span not in {operand.register for operand in maker.operands}]:
         maker.scratch(register, variables)
 

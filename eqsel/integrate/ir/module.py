@@ -1,12 +1,12 @@
 """A module as its function definitions and the lines between them. What is not changed prints as it was read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from eqsel.terms.llvm.tokens import name_of
+from eqsel.terms.llvm.tokens import symbol_of
 
 from .instruction import CLOSING, OPENING, TOKEN, Instruction, renamed, split_at_commas, split_type
 
@@ -69,7 +69,7 @@ class Definition:
 
     @cached_property
     def name(self) -> str:
-        return name_of(TOKEN.findall(self.header.start)[-1]).removeprefix("\1")
+        return symbol_of(TOKEN.findall(self.header.start)[-1])
 
     @cached_property
     def parameters(self) -> Mapping[str, str]:
@@ -188,7 +188,7 @@ class Module:
         """Names the functions of which some block's address is taken."""
         lines = (line for part in self.parts for line in ([part] if isinstance(part, str) else part.lines))
         addresses = (rest for line in lines for rest in line.split("blockaddress(")[1:])
-        return frozenset(name_of(token).removeprefix("\1") for rest in addresses for token in TOKEN.findall(rest)[:1])
+        return frozenset(symbol_of(token) for rest in addresses for token in TOKEN.findall(rest)[:1])
 
     def attributes(self, definition: Definition) -> str:
         own = definition.header.attributes
@@ -211,9 +211,5 @@ class Module:
     def changed(self, definitions: Iterable[Definition], added: Sequence[str] = ()) -> "Module":
         """Each definition takes the place of the one with its name, and the added lines go last."""
         new = {definition.name: definition for definition in definitions}
-
-        def parts() -> Iterator[str | Definition]:
-            for part in self.parts:
-                yield new.get(part.name, part) if isinstance(part, Definition) else part
-
-        return Module([*parts(), *added])
+        parts = (new.get(part.name, part) if isinstance(part, Definition) else part for part in self.parts)
+        return Module([*parts, *added])
