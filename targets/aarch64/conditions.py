@@ -190,7 +190,7 @@ def wide_comparisons(t: Type) -> Iterator[Instruction]:
     if t is i1:
         for word in WORDS[2:]:
             a, b = operands(word, "ab")
-            tests = {code: less(a, b) | eq(a, b) & c for code, less in (("lo", ult), ("lt", slt))}
+            tests = {"lo": T.borrow_out(a, b, zext(c, word)), "lt": slt(a, b) | eq(a, b) & c}
             yield setting_flags(
                 f"sbcs {view(word)}zr, $a, $b", tests, {OPPOSITES[x]: ~y for x, y in tests.items()}, c=BORROW
             )

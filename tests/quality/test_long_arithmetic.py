@@ -69,3 +69,9 @@ def test_a_whole_signed_product_needs_no_corrections(target, products):
     program = optimize(sext(var("a", i64), i128) * sext(var("b", i64), i128), target)
     assert sorted(name for name in mnemonics(program) if name != "mov") == products
     assert_right([program], 12)
+
+
+def test_a_double_word_is_compared_with_a_small_constant_without_loading_it():
+    program = optimize(ule(var("a", i128), 5), "aarch64")
+    assert mnemonics(program) == ["cmp", "ccmp", "cset"]
+    assert_right([program], 12)
