@@ -7,6 +7,7 @@ from eqsel.terms.access import advance
 from eqsel.terms.floating import bits_of
 
 from support.differential import assert_right
+from support.programs import mnemonics
 
 LIMBS = 4
 CHAINS = {"x86-64-v3": {add: "adc", sub: "sbb"}, "aarch64": {add: "adcs", sub: "sbcs"}}
@@ -44,10 +45,6 @@ def limbs(step):
     return [state, carry]
 
 
-def mnemonics(program):
-    return [line.mnemonic for line in program.instructions]
-
-
 @pytest.mark.parametrize("target", CHAINS)
 @pytest.mark.parametrize("spelling", STEPS)
 def test_each_word_takes_one_instruction(spelling, target):
@@ -71,4 +68,10 @@ def test_a_product_by_one_word_sets_no_flags_twice():
 def test_a_whole_signed_product_needs_no_corrections(target, products):
     program = optimize(sext(var("a", i64), i128) * sext(var("b", i64), i128), target)
     assert sorted(name for name in mnemonics(program) if name != "mov") == products
+    assert_right([program], 12)
+
+
+def test_a_double_word_is_compared_with_a_small_constant_without_loading_it():
+    program = optimize(ule(var("a", i128), 5), "aarch64")
+    assert mnemonics(program) == ["cmp", "ccmp", "cset"]
     assert_right([program], 12)
