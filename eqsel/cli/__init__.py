@@ -1,12 +1,9 @@
 """The `eqsel` command. A build starts it for every file, so it imports nothing until it knows what is needed."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Loading the rules makes about this many, and none of them is garbage.
 
 
 def _prepare_streams() -> None:
@@ -36,7 +33,6 @@ def _run(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     _prepare_streams()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except (Exception, KeyboardInterrupt) as error:
