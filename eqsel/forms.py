@@ -70,9 +70,10 @@ def _summarised(function: Function, code: Code) -> Iterator[_Form]:
             yield _Form("summarise", *other)
 
 
-def _is_read_twice(function: Function) -> bool:
+def _is_short(function: Function) -> bool:
+    """A short function is selected both with and without the rewrites that LLVM's flags allow."""
     most_terms = _MOST_THREAD_TERMS_READ_TWICE if function.traits.uses_threads else _MOST_TERMS_READ_TWICE
-    return bool(function.stand_ins) and len(walk(function.results)) <= most_terms
+    return len(walk(function.results)) <= most_terms
 
 
 def _with_form(request: Request, name: str, function: Function) -> Request:
@@ -83,7 +84,7 @@ def _with_form(request: Request, name: str, function: Function) -> Request:
 def _in_the_shorter_reading(request: Request) -> Request:
     """A long function is selected once. It relies on its flags if they save scalar work, as on an `int` stride."""
     function = request.function
-    if not function.stand_ins or _is_read_twice(function) or function.traits.uses_threads:
+    if not function.stand_ins or function.traits.uses_threads or _is_short(function):
         return request
     plain, other = (walk(reading.results) for reading in (function, function.other_reading))
     before, after = (Counter((term.op, term.type) for term in each if term.type.lanes) for each in (plain, other))
@@ -94,7 +95,8 @@ def _in_the_shorter_reading(request: Request) -> Request:
 def _other_forms(request: Request, code: Code) -> Iterator[_Form]:
     """The forms of one kind come with the most promising first."""
     function, target = request.function, request.target
-    if _is_read_twice(function) and enter(function.other_reading.results, target) != enter(function.results, target):
+    has_two_readings = bool(function.stand_ins) and _is_short(function)
+    if has_two_readings and enter(function.other_reading.results, target) != enter(function.results, target):
         yield _Form("use_flags", function.other_reading)
     if function.traits.uses_threads:  # The searches evaluate terms, and a thread's have no value alone.
         return
@@ -119,7 +121,7 @@ def _other_styles(request: Request, source: tuple[Term, ...]) -> list[Style]:
 
 
 def _other_runs(request: Request, first: Result) -> Iterator[_Run]:
-    request = replace(request, rival=first.code.cost)
+    request = replace(request, to_beat=first.code.cost)
     for style in _other_styles(request, first.source):
         with suppress(UnsupportedError):
             yield _Run(styled := replace(request, style=style), run(styled))

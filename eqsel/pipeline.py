@@ -60,7 +60,7 @@ class Request:
     invariant: frozenset[Term] | None = None  # In a loop's body, no iteration changes these parameters.
     changes: tuple[Change, ...] = ()  # These made `function` from the one that the user gave.
     style: Style = Style.AS_WRITTEN  # This says how intrinsics are expanded.
-    rival: Cost | None = None  # Another form of the function has code of this cost.
+    to_beat: Cost | None = None  # Another form of the function already has code of this cost.
 
 
 class Phase(NamedTuple):
@@ -157,10 +157,10 @@ def _codes(
         distinct.setdefault(tuple(map(graph.representative, candidate.goals)), candidate)
     codes: dict[Code, Candidate] = {}
     for candidate in distinct.values():
-        costs = [code.cost for code in codes] + ([request.rival] if request.rival else [])
-        rival = min(costs, key=lambda cost: (cost.cycles, cost.ops), default=None)
+        costs = [code.cost for code in codes] + ([request.to_beat] if request.to_beat else [])
+        to_beat = min(costs, key=lambda cost: (cost.cycles, cost.ops), default=None)
         selector = Selector(graph, request.target, interface, candidate.goals, invariant, settings.passes)
-        codes |= dict.fromkeys(selector.codes(request.objective, settings.restarts, rival), candidate)
+        codes |= dict.fromkeys(selector.codes(request.objective, settings.restarts, to_beat), candidate)
     return codes
 
 

@@ -78,7 +78,9 @@ def _run_without_traps(request: Request) -> tuple[Request, Result]:
     stricter = request.target.fallback(
         request.target, result.code.interface.goals, lambda: execute(result.code).computed
     )
-    return (request, result) if stricter is None else _run_without_traps(replace(request, target=stricter))
+    return (
+        (request, result) if stricter is None else _run_without_traps(replace(request, target=stricter, to_beat=None))
+    )
 
 
 def _invariant(function: Function, given: Sequence[Term | str]) -> frozenset[Term]:

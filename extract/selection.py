@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence, Set
 from functools import cached_property
+from operator import itemgetter
 
 from eqsel.rules.cost_model import DISPATCH, ticks
 from eqsel.rules.egraph.graph import EGraph
@@ -80,14 +81,15 @@ class Selector:
         if any(reachable[root] is None for root in problem.roots):
             raise self._refusal(graph, goals, reachable)
 
-    def codes(self, objective: Objective, restarts: int, rival: Cost | None = None) -> list[Code]:
-        """Returns the code of a few good choices. With no restarts, or no hope to beat a rival, there is only one."""
+    def codes(self, objective: Objective, restarts: int, to_beat: Cost | None = None) -> list[Code]:
+        """Returns the code of a few good choices. There is only one without restarts, or if it is far behind."""
         prices = self._prices
         if objective == "size":
             prices = self._raised(lambda instruction: self._model.line_for_size * len(instruction.sample_lines))
         options = self._fastest_options() if objective == "latency" else self._options
         choice = self._cheapest(options, prices, is_quick=not restarts)
-        if not restarts or objective == "latency" or (rival and self._is_behind(choice, rival)):
+        is_hopeless = objective == "throughput" and to_beat is not None and self._is_behind(choice, to_beat)
+        if not restarts or objective == "latency" or is_hopeless:
             return [self._code(choice)]
         copies = self._expected_copies(choice)
         if any(copies):
@@ -95,17 +97,20 @@ class Selector:
             prices = [price + ticks(weight * cycles) for price, cycles in zip(prices, copies, strict=True)]
             choice = self._improved(choice, prices)
         finalists = self._balanced(choice, prices, copies, restarts) if objective == "throughput" else [choice]
-        fewer_changes = self._with_fewer_mode_changes(finalists[0])
-        fastest, *others = sorted(finalists, key=self._cycles_then_dispatch)
-        codes = [self._code(fastest)]
-        if not codes[0].has_copies:  # Then a choice that is slower before allocation has nothing to make up.
-            others = [other for other in others if self._may_match(other, fastest, codes[0].cost)]
-        finalists = [fastest, *others, *fewer_changes]
-        codes += map(self._code, finalists[1:])
+        codes = self._allocated(finalists)
+        codes |= {self._code(other): other for other in self._with_fewer_mode_changes(finalists[0])}
         best = min(codes, key=lambda code: code.rank(objective))
         if best.has_copies and len(best.steps) <= _MOST_STEPS_RETRIED:
-            codes += map(self._code, self._with_other_ties(finalists[codes.index(best)], prices))
-        return codes
+            return [*codes, *map(self._code, self._with_other_ties(codes[best], prices))]
+        return list(codes)
+
+    def _allocated(self, finalists: Sequence[Choice]) -> dict[Code, Choice]:
+        """Allocates the fastest choice. If that needs no copies, the choices that cannot catch up are left out."""
+        (least, fastest), *others = sorted(((self._speed(choice), choice) for choice in finalists), key=itemgetter(0))
+        first = self._code(fastest)
+        if not first.has_copies:
+            others = [(speed, other) for speed, other in others if speed == least or speed[0] < first.cost.cycles]
+        return {first: fastest} | {self._code(other): other for _, other in others}
 
     def _refusal(self, graph: EGraph, goals: Sequence[Term], reachable: Choice) -> UnsupportedError:
         """Blames the innermost term that was needed and has no instruction."""
@@ -128,18 +133,15 @@ class Selector:
         instructions = (self._instructions[candidate] for candidate in dict.fromkeys(self._candidates(choice)))
         return total(map(self._target.ranked_usage, filter(None, instructions)))
 
-    def _cycles_then_dispatch(self, choice: Choice) -> tuple[float, float]:
+    def _speed(self, choice: Choice) -> tuple[float, float]:
+        """Returns a choice's cycles on the busiest ports, and then on dispatch."""
         usage = self._usage(choice)
         return usage.cycles, round(dict(usage.pressure).get(DISPATCH, 0), 2)
 
-    def _may_match(self, other: Choice, fastest: Choice, cost: Cost) -> bool:
-        order = self._cycles_then_dispatch(other)
-        return order == self._cycles_then_dispatch(fastest) or order[0] < cost.cycles
-
-    def _is_behind(self, choice: Choice, rival: Cost) -> bool:
+    def _is_behind(self, choice: Choice, to_beat: Cost) -> bool:
         """Balancing the ports trades micro-operations for cycles, so it cannot help a choice that has more of both."""
         usage = self._usage(choice)
-        return usage.cycles > rival.cycles and usage.ops > rival.ops
+        return usage.cycles > to_beat.cycles and usage.ops > to_beat.ops
 
     # Prices
 

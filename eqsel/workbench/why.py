@@ -90,6 +90,7 @@ def mnemonics(code: Code) -> Counter[str]:
 
 def _alternatives(request: Request, result: Result, steps: Iterable[Step]) -> Iterator[tuple[str, Code]]:
     yield from (("another candidate", alternative) for alternative in result.alternatives)
+    request = replace(request, to_beat=None)  # Each trial gets the whole search, however far behind it is.
     optional = {rule.name: rule for rule in request.rules}
     rules = [name for name in dict.fromkeys(step.rule for step in steps) if name in optional][::-1]
     dearest = sorted(result.code.lines, key=lambda each: -request.target.costs(each.text).latency)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -117,7 +117,8 @@ def _forced(request: Request, result: Result, term: Term) -> Code | None:
     for roots in ((), (*result.roots, *result.winner.goals)):
         for runs in (2, 1):  # Once types are legal, a lowering may have to stand in for the term.
             with suppress(UnsupportedError):
-                code = run(request, partial(Steered, term=term, roots=roots, runs=iter(range(runs)))).code
+                steered = partial(Steered, term=term, roots=roots, runs=iter(range(runs)))
+                code = run(replace(request, to_beat=None), steered).code
                 if mnemonics(code) != mnemonics(result.code):
                     return code
     return None
