@@ -25,6 +25,8 @@ _CLEAR_GAIN, _TIE, _CLOSE = 0.97, 1.01, 1.35
 _FUSED = 0.2  # An operation that is likely to become part of another keeps this share of its price.
 _ACCUMULATED = (mul, udot_quarters, sdot_quarters, uadd_halves, sadd_halves)
 _CONSTANT, _OTHER = 0.1, 0.5  # These price a vector constant, and what no mechanism changes.
+# A wide shuffle that mixes more registers than this takes long to search and seldom wins, so its price is a guess.
+_MOST_SOURCES_SEARCHED, _FOR_A_SOURCE = 2, 1.2
 
 
 class Mechanism(NamedTuple):
@@ -61,6 +63,13 @@ def is_given(lane: Lane) -> bool:
 
 def _is_doubling(term: Term) -> bool:
     return term.op in (zext, sext) and term.type.bits == 2 * term.args[0].type.bits
+
+
+def _source_registers(shuffle: Term, register: int) -> list[int]:
+    """Counts, for each register of a shuffle's result, the registers that its lanes come from."""
+    lanes, length = lanes_of(shuffle), register // max(shuffle.type.bits, 8)
+    parts = (lanes[start : start + length] for start in range(0, len(lanes), length))
+    return [len({(lane[0], lane[1] // length) for lane in part if not is_given(lane)}) for part in parts]
 
 
 class Search:
@@ -184,6 +193,10 @@ class Search:
         is_work = isinstance(term.op, LaneOp) or moves_lanes(term) or term.op in (BITCAST, REDUCE)
         if not is_work or not any(type_.lanes for type_ in types) or any(type_.kind is Kind.POINTER for type_ in types):
             return _OTHER
+        if term.op is SHUFFLE and term.type.size > self.register and self.is_new(term):
+            counts = _source_registers(term, self.register)
+            if max(counts) > _MOST_SOURCES_SEARCHED:
+                return _FOR_A_SOURCE * sum(counts)
         has_open_lanes = term.op is SHUFFLE and UNDEF_LANE in term.attrs[0]
         if has_open_lanes or term.op in OPEN or term.op is REDUCE or any(arg.op is UNDEF for arg in term.args):
             operands = [arg if not arg.args else var(f"operand {at}", arg.type) for at, arg in enumerate(term.args)]
