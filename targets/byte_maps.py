@@ -26,15 +26,18 @@ def byte_map(shuffle: Term) -> ByteMap:
 
 
 def trimmed(entries: Iterable[int]) -> ByteMap:
-    kept = list(entries)
-    while kept and kept[-1] == ANY:
-        kept.pop()
-    return tuple(kept)
+    kept = tuple(entries)
+    end = len(kept)
+    while end and kept[end - 1] == ANY:
+        end -= 1
+    return kept[:end]
 
 
 def in_bytes(mask: Iterable[int], size: int, lanes: int) -> ByteMap:
     """Returns the map of a mask, whose sources have so many lanes each."""
-    starts = (index if index < 0 else index // lanes * STRIDE + index % lanes * size for index in mask)
+    starts = [index if index < 0 else index // lanes * STRIDE + index % lanes * size for index in mask]
+    if size == 1:
+        return tuple(starts)
     return tuple([start if start < 0 else start + at for start in starts for at in range(size)])
 
 

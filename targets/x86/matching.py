@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from itertools import permutations
-from typing import NamedTuple
 
 from eqsel.terms import Term, from_bits, i8
 
@@ -18,13 +18,16 @@ SIZES = (8, 4, 2, 1)
 _ZEROS = -1  # This takes the place of a source's number.
 _DUPLICATES = ("vpermil", "vpermpd", "vperm2f", "vshuff", "vunpck", "vmovlh", "vblendpd", "vmovss", "vmovsd")
 """Others do all that these do, as cheaply."""
+_BY_VECTOR = {decoder.mnemonic: decoder for decoder in reversed(DECODERS) if decoder.by_vector}
 
 
-def constant(content: Sequence[int], size: int) -> Term:
+@lru_cache(maxsize=1024)
+def constant(content: bytes, size: int) -> Term:
     return from_bits([*content, *[0] * (size - len(content))], i8.with_lanes(size))
 
 
-class Choice(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Choice:
     """An instruction with its immediate."""
 
     decoder: Decoder
@@ -38,14 +41,21 @@ class Choice(NamedTuple):
             inverse = self.immediate ^ (1 << min(len(self.mask), 8)) - 1
             yield Encoding(f"{self.decoder.mnemonic} {words[0]}, {words[2]}, {words[1]}, {inverse}", folds="a")
 
-    def step(self, operands: Sequence[Plan]) -> Step:
-        decoder, size = self.decoder, self.decoder.bits // 8
+    @cached_property
+    def _encodings(self) -> tuple[Encoding, ...]:
+        decoder = self.decoder
         names = "dab"[: decoder.sources + 1]
         words = [f"${name}:{VIEWS[bits]}" for name, bits in zip(names, decoder.registers(self.width), strict=False)]
         words += [str(self.immediate)] if decoder.immediates is not None else []
         encoding = Encoding(f"{decoder.mnemonic} {', '.join(words)}", folds=names[-1] * decoder.folds)
-        picks = in_bytes(self.mask, size, self.width // decoder.bits)
-        return Step((encoding, *self._commuted(words)), picks, size, tuple(operands[: decoder.sources]))
+        return encoding, *self._commuted(words)
+
+    @cached_property
+    def _picks(self) -> ByteMap:
+        return in_bytes(self.mask, self.decoder.bits // 8, self.width // self.decoder.bits)
+
+    def step(self, operands: Sequence[Plan]) -> Step:
+        return Step(self._encodings, self._picks, self.decoder.bits // 8, tuple(operands[: self.decoder.sources]))
 
 
 class Index:
@@ -125,16 +135,16 @@ def _by_immediates(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
     for unit in SIZES:
         if (units := in_units(wanted, unit)) is not None:
             for slots in orders:
-                operands = [constant([], size) if slot == _ZEROS else slot for slot in slots]
+                operands = [constant(b"", size) if slot == _ZEROS else slot for slot in slots]
                 yield from (choice.step(operands) for choice in index(cpu, 8 * size, unit).giving(units, slots))
 
 
 def _controlled(name: str, control: Sequence[int], size: int, sources: Sequence[int], *encodings: Encoding) -> Step:
     """The control vector is the last operand."""
-    decoder = next(each for each in DECODERS if each.by_vector and each.mnemonic == name)
+    decoder = _BY_VECTOR[name]
     unit = decoder.bits // 8
     lanes = [*control, *[0] * (size // unit - len(control))]
-    content = b"".join(lane.to_bytes(unit, "little") for lane in lanes)
+    content = bytes(lanes) if unit == 1 else b"".join([lane.to_bytes(unit, "little") for lane in lanes])
     picks = in_bytes(decoder.mask_by(lanes), unit, len(lanes))
     return Step(encodings, picks, unit, (*sources, constant(content, size)))
 
@@ -145,7 +155,7 @@ def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
     in_place = all(byte < 0 or byte % STRIDE == place for place, byte in enumerate(wanted))
     if len(sources) == 1 and in_place:
         picks = tuple([place if byte >= 0 else ZERO for place, byte in enumerate(wanted)])
-        kept = constant([255 * (byte >= 0) for byte in wanted], size)
+        kept = constant(bytes([255 if byte >= 0 else 0 for byte in wanted]), size)
         yield Step(
             (Encoding(f"vpand{'q' if size == 64 else ''} {d}, {a}, {b}", folds="b"),), picks, 1, (*sources, kept)
         )
@@ -160,10 +170,9 @@ def _by_constants(cpu: Cpu, wanted: ByteMap) -> Iterator[Step]:
         bitwise = Encoding(f"vpternlogq {d}, {b}, {c}, 216", tied="a", folds="c")
         yield _controlled("vpblendvb", second, size, sources, bitwise if "avx512" in cpu else blend)
     for unit in SIZES:
-        suffix, units = SUFFIXES[8 * unit], in_units(wanted, unit)
-        name = f"vperm{'t2' * (len(sources) - 1)}{suffix}"
-        widths = next(decoder.widths for decoder in DECODERS if decoder.by_vector and decoder.mnemonic == name)
-        if units is not None and widths.get(8 * size, "none") in cpu:
+        suffix = SUFFIXES[8 * unit]
+        name = f"vperm{suffix}" if len(sources) == 1 else f"vpermt2{suffix}"
+        if _BY_VECTOR[name].widths.get(8 * size, "none") in cpu and (units := in_units(wanted, unit)) is not None:
             of_two = Encoding(f"{name} {d}, {c}, {b}", "a", "b"), Encoding(f"vpermi2{suffix} {d}, {a}, {b}", "c", "b")
             of_one = (Encoding(f"{name} {d}, {b}, {a}", folds="a"),)
             for order in permutations(sources):  # Either may be the one that is overwritten.

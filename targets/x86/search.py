@@ -166,7 +166,7 @@ class Search:
         """
         sources = sources_of(wanted)
         if not sources:
-            return [constant([], register_size(len(wanted)))]
+            return [constant(b"", register_size(len(wanted)))]
         if is_in_place(wanted):
             return [sources[0]]
         found: list[Plan] = [*single_steps(self.cpu, wanted), *self._with_zeros_above(wanted, effort)]

@@ -23,7 +23,7 @@ class Split(NamedTuple):
 
 
 def _only(wanted: ByteMap, sources: Sequence[int], rest: int = ANY) -> ByteMap:
-    return trimmed(byte if byte == ANY or byte // STRIDE in sources else rest for byte in wanted)
+    return trimmed([byte if byte == ANY or byte // STRIDE in sources else rest for byte in wanted])
 
 
 def _binary(name: str, size: int, picks: Iterable[int]) -> Step:

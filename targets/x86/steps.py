@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from eqsel.terms import Term
@@ -17,11 +18,13 @@ def register_size(reach: int) -> int:
     return 16 if reach <= 16 else 32 if reach <= 32 else 64
 
 
+@lru_cache(maxsize=256)
 def working_size(wanted: ByteMap) -> int:
     """Returns the size of the narrowest register that holds the result and each byte that it takes."""
     return register_size(max([len(wanted), *[byte % STRIDE + 1 for byte in wanted if byte >= 0]]))
 
 
+@lru_cache(maxsize=256)
 def crosses_blocks(wanted: ByteMap) -> bool:
     return any(byte >= 0 and byte % STRIDE // BLOCK != place // BLOCK for place, byte in enumerate(wanted))
 
