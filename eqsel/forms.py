@@ -23,7 +23,7 @@ from eqsel.terms.term import walk
 from .pipeline import Request, Result, run
 
 UNPROVED_FORMS = ("vectorise", "scalarise", "summarise")
-"""These have checks of their own, but `verify` does not rely on those."""
+"""Each of these forms is checked as it is made, but `verify` starts again from the user's function."""
 _MOST_TERMS_READ_TWICE = 60
 _MOST_THREAD_TERMS_READ_TWICE = 300
 _MOST_TERMS_SYNTHESISED = 32
@@ -125,7 +125,7 @@ def _other_runs(request: Request, first: Result) -> Iterator[_Run]:
     for style in _other_styles(request, first.source):
         with suppress(UnsupportedError):
             yield _Run(styled := replace(request, style=style), run(styled))
-    hopeless: set[str] = set()
+    hopeless: set[str] = set()  # Once a form of one kind has lost, the less promising ones are skipped.
     for name, function, is_proved in _other_forms(request, first.code):
         if name in hopeless:
             continue

@@ -32,11 +32,11 @@ Effort = Literal["quick", "normal", "thorough"]
 
 
 class Settings(NamedTuple):
-    simplifying: Budget  # This is for saturation at the source's types.
-    refining: Budget  # This is for saturation once types are legal.
+    simplifying: Budget  # This limits saturation at the source's types.
+    refining: Budget  # This limits saturation once types are legal.
     passes: int  # Each local search makes at most this many passes.
     restarts: int  # Selection starts again this often, to balance the ports.
-    layouts: int
+    layouts: int  # A vector that is too wide is split in up to this many ways.
 
 
 EFFORTS: dict[Effort, Settings] = {
@@ -58,7 +58,7 @@ class Request:
     effort: Effort
     rules: RuleSet
     invariant: frozenset[Term] | None = None  # In a loop's body, no iteration changes these parameters.
-    changes: tuple[Change, ...] = ()  # These made `function` from the one that the user gave.
+    changes: tuple[Change, ...] = ()  # These steps turned the user's function into `function`.
     style: Style = Style.AS_WRITTEN  # This says how intrinsics are expanded.
     to_beat: Cost | None = None  # Another form of the function already has code of this cost.
 
@@ -73,18 +73,18 @@ class Candidate(NamedTuple):
 
     promising: tuple[Term, ...]
     changes: tuple[Change, ...]  # These passes ran between extraction and legalisation.
-    goals: tuple[Term, ...]  # These have legal types.
+    goals: tuple[Term, ...]  # These are the same terms, with legal types.
     legaliser: Legaliser
 
 
 class Result(NamedTuple):
     code: Code
     source: tuple[Term, ...]  # These are the outputs, with every open value settled.
-    changes: tuple[Change, ...]  # These led from the input to the roots.
-    roots: tuple[Term, ...]  # These entered the first e-graph.
+    changes: tuple[Change, ...]  # These passes led from the input to the roots.
+    roots: tuple[Term, ...]  # These terms entered the first e-graph.
     phases: tuple[Phase, Phase]
     winner: Candidate
-    alternatives: tuple[Code, ...]  # These were finished too, and lost.
+    alternatives: tuple[Code, ...]  # These codes were allocated too, and cost more.
 
 
 def _fits(root: Term, target: Target, known: EGraph) -> bool:

@@ -108,10 +108,10 @@ class Engine:
         self._queries: list[Query] = []
         self._rulesets: dict[tuple[Query, ...], str] = {}
         self._searches: dict[tuple[str, ...], Any] = {}
-        self._match_tables: dict[str, int] = {}  # Each has this many columns of classes.
+        self._match_tables: dict[str, int] = {}  # Each table maps to its number of columns of classes.
         self._rows: list[str] = []
         self._shapes: dict[Hashable, int] = {}
-        self.attributes: list[tuple[Any, ...]] = []  # A match gives each shape's as its place in this list.
+        self.attributes: list[tuple[Any, ...]] = []  # A match names a node's attributes by their place here.
         self._roots: dict[Op, None] = {}
         self._has_unions = self._has_rows = False
         self._last_search: Any = None
@@ -246,7 +246,7 @@ _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 _held: list[Engine] = []  # A fork's child would otherwise drop the engines of the threads that it lacks.
 _kept: list[Engine] = []
 """Dropping an e-graph waits for a thread of egglog's, which a fork's child lacks. So a child keeps all its engines."""
-_first_process: list[int] = []  # This is the one that has that thread.
+_first_process: list[int] = []  # This holds the id of the process in which egglog's thread runs.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=lambda: _held.extend(_engines),

@@ -26,7 +26,7 @@ class EClass:
     representative: Term  # As an operand, the class is its constant if it has one, or else its oldest term.
     facts: Facts
     members: list[Term]
-    ops: set[Op]  # These are the members' operations.
+    ops: set[Op]  # Each member's operation is here, so that a rule which needs another can be skipped.
     users: list[Term] = field(default_factory=list)
     merged_into: EClass | None = None
 
@@ -40,10 +40,10 @@ class Rewrite(NamedTuple):
     match: tuple[Equation, Bindings] | None = None  # A rule that was matched, rather than computed, has one.
 
 
-def _both(found: EClass, more: Facts) -> Facts:
-    facts = meet(found.representative.type.element, found.facts, more)
+def _with_facts(eclass: EClass, more: Facts) -> Facts:
+    facts = meet(eclass.representative.type.element, eclass.facts, more)
     if facts.is_impossible:
-        # Rules may differ only on such inputs.
+        # Two sides of a rule may differ only on an input that traps or breaks an assumption.
         raise UnsupportedError("it traps, or breaks an assumption, on every input")
     return facts
 
@@ -53,13 +53,14 @@ class EGraph:
 
     def __init__(self, engine: Engine, assumed: Mapping[Term, Facts] = {}) -> None:
         self.engine, self._assumed = engine, dict(assumed)
-        self.terms: list[Term] = []  # There is one for each e-node, by number.
-        self.added_by: dict[Term, str] = {}  # This names the rule behind each e-node that one added.
+        self.terms: list[Term] = []  # Each e-node's number is its place in this list.
+        self.added_by: dict[Term, str] = {}  # An e-node that a rule added maps to that rule's name.
         self.rewrites: list[Rewrite] = []
-        # These have changed since `propagate`, and their facts may have grown too.
+        # A class that has changed since `propagate` maps to whether its facts grew.
         self.changed: dict[EClass, bool] = {}
         self.links: set[Link] = set()
-        self.touched: set[Op] = set()  # Their e-nodes are new or have new operands since a saturation last looked.
+        # An operation is touched if one of its e-nodes is new, or has new operands, since the last search for matches.
+        self.touched: set[Op] = set()
         self._classes: dict[Term, EClass] = {}
         self._nodes: dict[EClass, Sequence[Term]] = {}
         self._analyses: dict[object, Any] = {}
@@ -68,12 +69,12 @@ class EGraph:
         return term in self._classes
 
     def find(self, term: Term) -> EClass:
-        found = self._classes[term]
-        if found.merged_into is not None:
-            while found.merged_into is not None:
-                found = found.merged_into
-            self._classes[term] = found
-        return found
+        eclass = self._classes[term]
+        if eclass.merged_into is not None:
+            while eclass.merged_into is not None:
+                eclass = eclass.merged_into
+            self._classes[term] = eclass
+        return eclass
 
     def representative(self, term: Term) -> Term:
         return self.find(term).representative
@@ -116,15 +117,15 @@ class EGraph:
         """Returns the distinct e-nodes of a term's class, oldest first, less those built on the class itself."""
         if term.op is CONST or term not in self._classes:  # A rule may ask about a term that it has just built.
             return (term,)
-        found = self.find(term)
-        if found.representative.op is CONST:
-            return (found.representative,)
-        if found not in self._nodes:
-            distinct = dict.fromkeys(map(self.canonical, found.members))
-            self._nodes[found] = [each for each in distinct if found.representative not in each.args]
-            for each in self._nodes[found]:
-                self._classes.setdefault(each, found)  # A congruent class that is not yet merged keeps its own.
-        return self._nodes[found]
+        eclass = self.find(term)
+        if eclass.representative.op is CONST:
+            return (eclass.representative,)
+        if eclass not in self._nodes:
+            distinct = dict.fromkeys(map(self.canonical, eclass.members))
+            self._nodes[eclass] = [each for each in distinct if eclass.representative not in each.args]
+            for each in self._nodes[eclass]:
+                self._classes.setdefault(each, eclass)  # A congruent class that is not yet merged keeps its own.
+        return self._nodes[eclass]
 
     def rules_behind_nodes(self) -> dict[Term, str]:
         """Returns the rule that first added each e-node, as `nodes` lists it. Those of the input have none."""
@@ -132,7 +133,7 @@ class EGraph:
         return {node: self.added_by[term] for node, term in first.items() if term in self.added_by}
 
     def pin(self, nodes: Iterable[Term]) -> None:
-        """Until the next merge or pin, each of these is its class's only node. It steers an extraction."""
+        """Makes each given e-node the only one of its class until the next merge or pin, to steer an extraction."""
         self._nodes, self._analyses = {}, {}
         for term in nodes:
             self._nodes[self.find(term)] = [canonical := self.canonical(term)]
@@ -161,8 +162,8 @@ class EGraph:
         self._fold(new)
         return new
 
-    def _fold(self, found: EClass) -> None:
-        value, term = found.facts.value, found.representative
+    def _fold(self, eclass: EClass) -> None:
+        value, term = eclass.facts.value, eclass.representative
         if value is not None and term.op is not CONST and term.type is not mem:
             self.equate(Rewrite("constant_folding", term, from_bits(value, term.type)))
 
@@ -182,7 +183,7 @@ class EGraph:
             return False
         if gone.number < kept.number:
             kept, gone = gone, kept
-        facts = kept.facts if kept.facts == gone.facts else _both(kept, gone.facts)
+        facts = kept.facts if kept.facts == gone.facts else _with_facts(kept, gone.facts)
         grew = facts != kept.facts or (facts != gone.facts and bool(gone.users))
         self.changed[kept] = self.changed.get(kept, False) | self.changed.pop(gone, False) | grew
         self._link(kept, gone)
@@ -196,7 +197,7 @@ class EGraph:
         return True
 
     def _link(self, kept: EClass, gone: EClass) -> None:
-        """Each one's users now have the other's members for operands."""
+        """Notes that the users of each class now have the other class's members as operands."""
         for users, ops in ((kept.users, gone.ops), (gone.users, kept.ops)):
             using = {user.op for user in users}
             self.links.update(product(using, ops))
@@ -204,7 +205,10 @@ class EGraph:
         kept.ops |= gone.ops
 
     def propagate(self, rounds: int = 64) -> dict[EClass, bool]:
-        """Passes new facts up to their users, and gives the classes that changed. A cycle could creep on for ever."""
+        """Passes new facts up to their users, and returns the classes that changed.
+
+        The rounds are limited, because around a cycle a range could shrink by one value at a time.
+        """
         changed: dict[EClass, bool] = {}
         for _ in range(rounds):
             pending, self.changed = self.changed, {}
@@ -218,7 +222,7 @@ class EGraph:
         return changed
 
     def _narrow(self, term: Term, facts: Facts) -> None:
-        found = self.find(term)
-        if facts != found.facts and (facts := _both(found, facts)) != found.facts:
-            found.facts, self.changed[found] = facts, True
-            self._fold(found)
+        eclass = self.find(term)
+        if facts != eclass.facts and (facts := _with_facts(eclass, facts)) != eclass.facts:
+            eclass.facts, self.changed[eclass] = facts, True
+            self._fold(eclass)

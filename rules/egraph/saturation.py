@@ -24,10 +24,10 @@ class Budget:
     """Counted, not timed, so that output is the same on every machine."""
 
     iterations: int
-    nodes: int  # Rules may add this many.
-    growth: float  # They may add this many more for each node that was there.
-    sure_iterations: int = 1  # A graph of any size gets this many.
-    most_revisited: float = math.inf  # After those, a graph with more nodes gets no further iteration.
+    nodes: int  # Rules may add this many e-nodes.
+    growth: float  # Rules may add this many more for each e-node that was there at the start.
+    sure_iterations: int = 1  # An e-graph of any size gets this many iterations.
+    most_revisited: float = math.inf  # After those, an e-graph with more e-nodes than this gets no more.
 
 
 class Stop(Enum):
@@ -81,7 +81,7 @@ class Saturation:
         self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
     ) -> Stop:
         graph, self._admits, self._visited = self._graph, admits, 0
-        graph.touched = {op for op, _ in graph.links}  # These rules may be new to it.
+        graph.touched = {op for op, _ in graph.links}  # The rules may be new, so every e-node must be searched.
         limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
         changed: dict[EClass, bool] = {}
         for done in range(1, budget.iterations + 1):
