@@ -26,7 +26,7 @@ from .features import Cpu
 from .opmasks import mask_shuffles
 from .registers import GPR, LOOSE, MEM, SUFFIXES, VEC, VIEWS, is_general, plain, pointer, register_bits
 from .search import Search, every_kind_of_step
-from .steps import Encoding, Plan, Step, origin
+from .steps import BLOCK, Encoding, Plan, Step, origin
 
 FULL_EFFORT = 2  # The search splits a shuffle this many levels deep.
 
@@ -61,6 +61,18 @@ def _within(picks: ByteMap, operands: Sequence[Term]) -> ByteMap:
     return tuple([ANY if pick >= 0 and is_junk(operands[pick // STRIDE], pick % STRIDE) else pick for pick in picks])
 
 
+def _as_copies(step: Step, sources: Sequence[Term]) -> Term | None:
+    """Writes a step that fills its register with copies of a vector as a shuffle, which a load can do for nothing."""
+    place, *others = dict.fromkeys(step.operands)
+    if others or not isinstance(place, int) or (size := sources[place].type.size // 8) not in (BLOCK, 2 * BLOCK):
+        return None
+    if len(step.picks) <= size or any(pick < 0 or pick % STRIDE != at % size for at, pick in enumerate(step.picks)):
+        return None
+    source = sources[place]
+    copies = T.shuffle(source, mask=[*range(source.type.lanes)] * (len(step.picks) // size))
+    return bitcast(copies, i8.with_lanes(len(step.picks)))
+
+
 def _built(plan: Step, sources: Sequence[Term], type_: Type) -> Term:
     terms: dict[Plan, Term] = dict(enumerate(sources))
     for part in plan.parts:
@@ -71,6 +83,8 @@ def _built(plan: Step, sources: Sequence[Term], type_: Type) -> Term:
         picks = _within(part.picks[: type_.size // 8] if part is plan else part.picks, operands)
         made = type_ if part is plan else i8.with_lanes(len(picks))
         terms[part] = node(STEP, made, operands, (picks, part.unit, part.encodings))
+        if part is not plan and (copies := _as_copies(part, sources)) is not None:
+            terms[part] = copies
         if part is not plan and all(operand.op is CONST for operand in operands):
             contents = [Data.of(operand, STRIDE).content for operand in operands]
             terms[part] = from_bits(
@@ -188,7 +202,8 @@ def _loads(cpu: Cpu, term: Term, source: Term, wanted: ByteMap) -> Iterator[Inst
 def shuffles(search: Search, term: Term) -> Iterator[Instruction]:
     """Yields those that need at most one instruction."""
     if term.type.bits == 1:
-        yield from mask_shuffles(term) if "avx512" in search.cpu else ()
+        if "avx512" in search.cpu:
+            yield from mask_shuffles(term)
         return
     sources, wanted = _problem(term)
     if tuple(sources) == term.args[:1] == term.args:
