@@ -9,7 +9,7 @@ from .floating import bits_of, with_type
 from .integers import resize
 from .op import Lanes, StructuralOp, as_term
 from .primitives import READ_BYTE, TABLE_BYTE, WRITE_BYTE, add, lshr, or_, select, sext, zext
-from .term import Op, Operand, Term, const, from_bits, node, var
+from .term import Op, Operand, Term, const, from_bits, node, var, walk
 from .types import MAX_BITS, Kind, Type, i1, i8, i64, mem, ptr
 from .vector import bitcast
 
@@ -27,12 +27,15 @@ def ptradd(pointer: Term, offset: Operand) -> Term:
 
 
 def advance(address: Term, distance: int) -> Term:
-    base, offset = base_and_offset(address) if distance else (address, 0)
+    """Returns an integer address plus some bytes, which join any constant that it already adds."""
+    if not distance:
+        return address
+    base, offset = base_and_offset(address)
     return base + from_bits(offset + distance, base.type) if offset + distance else base
 
 
 def base_and_offset(address: Term) -> tuple[Term, int]:
-    """This is the inverse of `advance`."""
+    """Splits an address into a base and the signed constant that is added to it."""
     offset = 0
     while address.op is add and address.args[1].value is not None:
         address, offset = address.args[0], offset + i64.signed(address.args[1].attrs[0])
@@ -44,6 +47,25 @@ def alignment_at(align: int, distance: int) -> int:
     return min(align, distance & -distance) if distance else align
 
 
+def accessed_type(access: Term) -> Type:
+    return access.args[2].type if access.type is mem else access.type
+
+
+def mask_of(access: Term) -> Term:
+    """Returns the mask of one of the `ACCESSES`. For a plain load or store, that is a scalar true."""
+    if access.op is LOAD or access.op is STORE:
+        return _ALWAYS
+    return access.args[3 if access.type is mem else 2]
+
+
+def memory_age(root: Term, ages: dict[Term, int]) -> int:
+    """Counts the states of memory, one after another, that a term depends on. `ages` keeps the answers so far."""
+    for term in walk([root], ages):
+        age = max((ages[arg] for arg in term.args), default=0)
+        ages[term] = age + 1 if term.type is mem else age
+    return ages[root]
+
+
 # What a scalar access does to each byte
 
 
@@ -53,14 +75,13 @@ def _join_bytes(byte: Callable[[int], Term], type_: Type) -> Term:
 
 
 def _read_bytes(term: Term) -> Term:
-    state, address, *guard = term.args
-    on = guard[0] if guard else _ALWAYS
+    (state, address), on = term.args[:2], mask_of(term)
     value = _join_bytes(lambda at: node(READ_BYTE, i8, (state, advance(address, at), on)), term.type)
-    return select(on, value, guard[1]) if guard else value
+    return value if term.op is LOAD else select(on, value, term.args[3])
 
 
 def _write_bytes(term: Term) -> Term:
-    state, address, value, on = (*term.args, _ALWAYS)[:4]
+    (state, address, value), on = term.args[:3], mask_of(term)
     for at in range(value.type.bits // 8):
         state = node(WRITE_BYTE, mem, (state, advance(address, at), resize(lshr(bits_of(value), 8 * at), i8), on))
     return state
@@ -73,10 +94,6 @@ def _table_bytes(term: Term) -> Term:
 # Where each lane of a vector access goes: an address and its alignment
 
 _Places = Callable[[Term, Sequence[Lanes], int], Iterator[tuple[Term, int]]]
-
-
-def accessed_type(access: Term) -> Type:
-    return access.args[2].type if access.type is mem else access.type
 
 
 def _consecutive(term: Term, args: Sequence[Lanes], vscale: int) -> Iterator[tuple[Term, int]]:
@@ -127,7 +144,8 @@ MASKED_LOAD, MASKED_STORE = _reader("masked_load", _consecutive), _writer("maske
 GATHER, SCATTER = _reader("gather", _scattered), _writer("scatter", _scattered)
 EXPAND_LOAD, COMPRESS_STORE = _reader("expand_load", _packed), _writer("compress_store", _packed)
 LOOKUP = StructuralOp("lookup", _table_lanes, _table_bytes, ("table",), takes_type=True)
-ACCESSES = (LOAD, STORE, MASKED_LOAD, MASKED_STORE, GATHER, SCATTER, EXPAND_LOAD, COMPRESS_STORE)
+CONTIGUOUS = (LOAD, STORE, MASKED_LOAD, MASKED_STORE)
+ACCESSES = (*CONTIGUOUS, GATHER, SCATTER, EXPAND_LOAD, COMPRESS_STORE)
 
 
 def storage_type(type_: Type) -> Type:
@@ -143,24 +161,33 @@ def storage_type(type_: Type) -> Type:
 
 def to_storage(value: Term) -> Term:
     stored = storage_type(value.type)
-    return (
-        zext(bitcast(value, i8.with_bits(value.type.size)), stored) if value.type.size % 8 else bitcast(value, stored)
-    )
+    if value.type.size % 8:
+        return zext(bitcast(value, i8.with_bits(value.type.size)), stored)
+    return bitcast(value, stored)
 
 
 def from_storage(stored: Term, type_: Type) -> Term:
     return bitcast(resize(stored, i8.with_bits(type_.size)) if type_.size % 8 else stored, type_)
 
 
+def check_alignment(op: Op, align: object) -> None:
+    if not isinstance(align, int) or align < 1 or align & (align - 1):
+        raise TermTypeError(f"{op}: an alignment is a power of two, not {align!r}")
+
+
+def as_address(op: Op, address: Operand, type_: Type = i64) -> Term:
+    """Returns the address operand of an access, which is always an integer. A user may give a pointer or a number."""
+    if isinstance(address, Term) and address.type.kind is Kind.POINTER:
+        address = bits_of(address)
+    return as_term(op, address, type_)
+
+
 def _access(op: Op, result: Type, state: Term, address: Operand, rest: tuple[Term, ...], align: int) -> Term:
     accessed = rest[0].type if result is mem else result
     if accessed.bits % 8 or accessed is mem:
         raise TermTypeError(f"{op} takes lanes of whole bytes, not {accessed}")
-    if not isinstance(align, int) or align < 1 or align & (align - 1):
-        raise TermTypeError(f"{op}: an alignment is a power of two, not {align!r}")
-    if isinstance(address, Term) and address.type.kind is Kind.POINTER:
-        address = bits_of(address)
-    address = as_term(op, address, accessed.with_bits(64) if op in (GATHER, SCATTER) else i64)
+    check_alignment(op, align)
+    address = as_address(op, address, accessed.with_bits(64) if op in (GATHER, SCATTER) else i64)
     return node(op, result, (as_term(op, state, mem), address, *rest), (align,))
 
 

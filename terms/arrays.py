@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from . import primitives as p
 from .numbers import lane_function, template
 from .op import LaneOp
-from .term import CONST, Op, Term, fold, walk
+from .term import CONST, Op, Term, compiled_fold, fold
 from .types import Type, f16, f32, f64
 
 Array = NDArray[Any]
@@ -35,7 +35,7 @@ def _floats(bits: Array, type_: Type) -> Array:
     return bits.astype(unsigned).view(floating)
 
 
-# Each takes the operands' type first. The result is then cut to the result's width.
+# Each function takes the operands' type first. Its value is then cut to the result's width.
 _ON_BITS: dict[Op, ArrayFunction] = {
     p.add: lambda t, a, b: a + b,
     p.sub: lambda t, a, b: a - b,
@@ -75,20 +75,8 @@ def array_function(op: LaneOp, operands: Type, result: Type) -> ArrayFunction:
 
 
 def compiled(root: Term, inputs: Sequence[Term]) -> ArrayFunction:
-    """Returns a scalar term as a function of its inputs, for one that is evaluated too often to walk each time."""
-    constants = [term for term in walk([root]) if term.op is CONST]
-    operations = [term for term in walk([root]) if term.args]
-    place = {term: at for at, term in enumerate([*inputs, *constants, *operations])}
-    given = [array(term.attrs[0], term.type) for term in constants]
-    steps = [(_function_of(term), [place[arg] for arg in term.args]) for term in operations]
-
-    def run(*arrays: Array) -> Array:
-        found = [*arrays, *given]
-        for function, operands in steps:
-            found.append(function(*[found[at] for at in operands]))
-        return found[place[root]]
-
-    return run
+    """Returns a scalar term as a function of its inputs' arrays."""
+    return compiled_fold(root, inputs, lambda constant: array(constant.attrs[0], constant.type), _function_of)
 
 
 def _function_of(term: Term) -> ArrayFunction:

@@ -17,7 +17,7 @@ def _moved_down(x: Term, distance: int) -> Term:
 
 
 def _running_count(on: Term, bits: int) -> Term:
-    """Counts the lanes that are on, up to and including each."""
+    """Gives each lane the number of lanes that are on, up to and including itself."""
     if on.type.scalable:
         raise UnsupportedError("the lanes of a scalable vector cannot be compressed")
     counts = zext(on, on.type.with_bits(max(bits, 8 if on.type.lanes < 256 else 16)))
@@ -27,17 +27,20 @@ def _running_count(on: Term, bits: int) -> Term:
 
 
 def compressed(x: Term, on: Term, rest: Term) -> Term:
-    """The lanes that are on come first. Each moves down past those that are off, by one bit of that count at a time."""
+    """Moves the lanes that are on to the front, and fills the other lanes from `rest`.
+
+    A lane must move down by the number of lanes below it that are off. Each round does one bit of that distance.
+    """
     skipped, lanes = _running_count(~on, x.type.bits), x.type.lanes
-    left = select(on, skipped, 0)
+    remaining = select(on, skipped, 0)
     for distance in _distances(lanes):
-        arriving = _moved_down(left, distance)
+        arriving = _moved_down(remaining, distance)
         arrives = ne(arriving & distance, 0)
         x = select(arrives, _moved_down(x, distance), x)
-        left = select(arrives, arriving, select(ne(left & distance, 0), 0, left))
+        remaining = select(arrives, arriving, select(ne(remaining & distance, 0), 0, remaining))
     return select(ult(step_vector(skipped.type) + shuffle(skipped, mask=[lanes - 1] * lanes), lanes), x, rest)
 
 
 def spread_out(x: Term, on: Term, rest: Term) -> Term:
-    """The first lanes go, in order, to the places that are on."""
+    """Moves the first lanes, in order, to the places that are on. The other lanes come from `rest`."""
     return select(on, permute(x, _running_count(on, x.type.bits) - 1 & x.type.lanes - 1), rest)

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .access import gather, masked_load, masked_store, memory, scatter
+from .access import as_address, check_alignment, gather, masked_load, masked_store, memory, scatter
 from .errors import TermTypeError
-from .floating import bits_of
 from .integers import resize
 from .op import LaneOp, Lanes, StructuralOp, as_term
 from .primitives import fpext, fptrunc, select, sext, trunc, zext
@@ -20,7 +19,7 @@ from .vector import splat
 
 @dataclass(frozen=True)
 class Access:
-    """The parts of any of these accesses. `but` changes some, and `term` builds the access again."""
+    """The parts of a converting or indexed access. `but` changes some parts, and `term` builds the access again."""
 
     writes: bool
     state: Term
@@ -31,7 +30,7 @@ class Access:
     sign_extends: bool = False
     index: Term | None = None  # Without one, the lanes are consecutive.
     scale: int = 1
-    signed: bool = True  # This is about the index.
+    signed: bool = True  # The index is extended by its sign.
     align: int = 1
 
     @staticmethod
@@ -59,7 +58,7 @@ class Access:
 
     @property
     def converts(self) -> bool:
-        """Tells whether it truncates or extends."""
+        """Tells whether the lanes in memory are narrower than those of the value."""
         return self.element is not self.value.type.element
 
     @property
@@ -74,7 +73,7 @@ class Access:
 
     @property
     def term(self) -> Term:
-        """An attribute that makes no difference has one value, so that equal accesses are one node."""
+        """Builds the access. An attribute that makes no difference gets one value, so equal accesses are one node."""
         args = (self.state, self.base, *((self.value, self.mask) if self.writes else (self.mask, self.value)))
         attrs: tuple[object, ...] = (self.align, self.element)
         if not self.writes:
@@ -114,7 +113,7 @@ def on_variables(writes: bool, type_: Type, index: Type | None = None) -> Access
 
 
 def unfolded(term: Term) -> Term:
-    """Returns the same as a plain access, with the conversion and the address arithmetic outside it."""
+    """Returns an equal term that uses a plain access, with the conversion and the address arithmetic outside it."""
     access = Access.of(term)
     where, value, mask = (access.state, access.addresses), access.value, access.mask
     if access.writes:
@@ -128,12 +127,12 @@ def unfolded(term: Term) -> Term:
 
 
 def _by_lanes(term: Term, args: Sequence[Lanes], vscale: int) -> Lanes:
-    def lanes(each: Term, operands: list[Lanes]) -> Lanes:
-        if isinstance(each.op, StructuralOp) and each.op.by_lanes:
-            return each.op.by_lanes(each, operands, vscale)
+    def lanes(part: Term, operands: list[Lanes]) -> Lanes:
+        if isinstance(part.op, StructuralOp) and part.op.by_lanes:
+            return part.op.by_lanes(part, operands, vscale)
         if operands:
-            return [node(each.op, each.type.element, lane) for lane in zip(*operands, strict=True)]
-        return [from_bits(bits, each.type.element) for bits in constant_lanes(each, vscale)]
+            return [node(part.op, part.type.element, lane) for lane in zip(*operands, strict=True)]
+        return [from_bits(bits, part.type.element) for bits in constant_lanes(part, vscale)]
 
     inputs = [var(str(place), arg.type) for place, arg in enumerate(term.args)]
     return fold([unfolded(term.with_args(inputs))], lanes, dict(zip(inputs, args, strict=True)))[0]
@@ -161,9 +160,8 @@ def _checked(
     is_narrower = isinstance(element, Type) and element.kind is type_.kind and element.bits < type_.bits
     if element is not type_.element and not (is_narrower and not element.lanes and element.bits % 8 == 0):
         raise TermTypeError(f"{op} cannot keep the lanes of {type_} in memory as {element}")
-    if not isinstance(align, int) or align < 1 or align & (align - 1):
-        raise TermTypeError(f"{op}: an alignment is a power of two, not {align!r}")
-    address = as_term(op, bits_of(base) if isinstance(base, Term) and base.type.kind is Kind.POINTER else base, i64)
+    check_alignment(op, align)
+    address = as_address(op, base)
     on, writes = as_term(op, mask, type_.with_bits(1)), op in (TRUNCATING_STORE, INDEXED_SCATTER)
     return Access(writes, as_term(op, state, mem), address, value, on, element, align=align)
 

@@ -13,7 +13,7 @@ def edges(type_: Type) -> list[int]:
     if type_.is_float:
         numbers = [0, 1, 0.5, 1.5, 2.5, 3, 127.5, 255, 2.0**15, 2.0**31, 2.0**32, 2.0**63, 2.0**64, math.inf]
         positive = [*(ieee.encode(type_, float(number)) for number in numbers), 1, ieee.infinity(type_) - 1]
-        return [*positive, *(each | -type_.min_signed for each in positive), ieee.quiet_nan(type_)]
+        return [*positive, *(bits | -type_.min_signed for bits in positive), ieee.quiet_nan(type_)]
     bounds = [
         0,
         type_.bits,

@@ -27,4 +27,4 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """Returns what to add to a complaint about a name that may be misspelt."""
     from difflib import get_close_matches
 
-    return "".join(f" (did you mean {each}?)" for each in get_close_matches(name, list(known), 1))
+    return "".join(f" (did you mean {match}?)" for match in get_close_matches(name, list(known), 1))

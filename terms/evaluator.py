@@ -16,13 +16,14 @@ from .term import CONST, VAR, Term, lane_bits, variables, walk
 from .threads import OF_THREADS
 from .types import Type, mem
 
-Memory = PMap[int, int]  # It has the byte at each mapped address.
-Bits = tuple[int, ...] | Memory  # This is a value exactly: each lane's bits, or a memory.
+Memory = PMap[int, int]  # This maps each address that may be accessed to its byte.
+Bits = tuple[int, ...] | Memory  # An exact value is the bits of each lane, or a memory.
 Value = Any  # Users write a value as a number, a tuple of lanes, or a memory.
 
 
 @lru_cache(maxsize=32)
 def _plan(roots: tuple[Term, ...], vscale: int) -> tuple[list[Term], list[Lanes], Term]:
+    """Returns the scalar terms in the order of evaluation, each root's lanes, and the condition for a trap."""
     if any(term.op in OF_THREADS for term in walk(roots)):
         raise EvaluationError("it uses a GPU's threads or address spaces, which the evaluator does not model")
     results = scalarise(roots, vscale)

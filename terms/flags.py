@@ -1,5 +1,7 @@
-"""Operations that only LLVM's flags and address spaces give rise to. A target that has no use for one takes its
-definition."""
+"""Operations that only LLVM's flags and address spaces give rise to.
+
+A target that has no use for such an operation replaces it by its definition.
+"""
 
 from .floating import either_max, either_min, fmuladd
 from .integers import ctlz, cttz
@@ -21,19 +23,19 @@ def cttz_of_nonzero(x: Term) -> Term:
 
 @composite(FLOAT_TERNARY)
 def either_median(a: Term, b: Term, c: Term) -> Term:
-    """The result is open where one is a NaN, and between zeros of unlike sign."""
+    """Returns the middle value. The result is open where an operand is a NaN, and between zeros of unlike sign."""
     return either_max(either_min(a, b), either_min(either_max(a, b), c))
 
 
 @composite(FLOAT_TERNARY)
 def second_product(a: Term, b: Term, first: Term) -> Term:
-    """Adds to a multiply-add, and the two together need only come close."""
+    """Adds a product to `first`, which is a multiply-add. The result of the two together need only be close."""
     return fmuladd(a, b, first)
 
 
 @composite(FLOAT_BINARY)
 def fadd_in_any_order(a: Term, b: Term) -> Term:
-    """A reduction by this may group its lanes in any way."""
+    """A reduction by this operation may group its lanes in any way."""
     return a + b
 
 

@@ -14,7 +14,7 @@ def bits_of(x: Term) -> Term:
 
 
 def with_type(bits: Term, type_: Type) -> Term:
-    """This is the inverse of `bits_of`."""
+    """Returns integer lanes as the same bits of another type. It undoes `bits_of`."""
     return bits if type_.is_int else reinterpret(bits, type_.element)
 
 
@@ -69,6 +69,7 @@ def _greater(a: Term, b: Term) -> Term:
 
 
 def _skipping_nan(a: Term, b: Term, ordered: Term) -> Term:
+    """Returns the other operand where one is a NaN, and `ordered` where neither is."""
     return select(unordered(a, a), select(unordered(b, b), math.nan, b), select(unordered(b, b), a, ordered))
 
 
@@ -94,13 +95,13 @@ def maximumnum(a: Term, b: Term) -> Term:
 
 @composite(FLOAT_BINARY, commutative=True)
 def minnum(a: Term, b: Term) -> Term:
-    """This is `minimumnum`, but it is open between zeros of unlike sign, and on a signalling NaN."""
+    """Acts as `minimumnum`, but the result is open between zeros of unlike sign, and on a signalling NaN."""
     return minimumnum(a, b)
 
 
 @composite(FLOAT_BINARY, commutative=True)
 def maxnum(a: Term, b: Term) -> Term:
-    """This is `maximumnum`, but it is open between zeros of unlike sign, and on a signalling NaN."""
+    """Acts as `maximumnum`, but the result is open between zeros of unlike sign, and on a signalling NaN."""
     return maximumnum(a, b)
 
 
@@ -149,5 +150,5 @@ def fptoui(x: Term, to: Type) -> Term:
 
 @composite(FLOAT_TERNARY, commutative=True)
 def fmuladd(a: Term, b: Term, c: Term) -> Term:
-    """It is open whether the product is rounded."""
+    """Returns `a * b + c`, where the product may or may not be rounded."""
     return a * b + c

@@ -34,7 +34,7 @@ class Variable(NamedTuple):
     name: str
     symbol: Symbol
     size: int
-    content: bytes  # The bytes after these are zeros.
+    content: bytes  # Zeros fill the rest of its size.
     is_constant: bool
     space: Space = "global"
     is_external: bool = False  # Another module defines it, or the launch does if it is in shared memory.
@@ -56,10 +56,10 @@ class Traits:
     layout: str = ""  # This is LLVM's data layout.
     cpu: str = ""
     features: frozenset[str] = frozenset()  # Each starts with + or -.
-    vscales: tuple[int, int] = (0, 0)  # These are the least and the most, where 0 is no bound.
+    vscales: tuple[int, int] = (0, 0)  # vscale lies between these two bounds, of which 0 is no bound.
     widest_argument: int = 1 << 32  # x86 may split a vector of more bits.
     flushed: frozenset[Type] = frozenset()  # The denormals of these floats are not kept.
-    maybe_flushed: frozenset[Type] = frozenset()  # For these among them the mode is dynamic, or differs for results.
+    maybe_flushed: frozenset[Type] = frozenset()  # A subset of `flushed`, whose mode is dynamic or one-sided.
     is_fastcc: bool = False
     protections: frozenset[str] = frozenset()  # The object file announces these protections of control flow.
     has_landing_pad: bool = False  # Its first instruction marks it as a target of indirect calls.
@@ -69,8 +69,8 @@ class Traits:
     has_red_zone: bool = True
     avoids_floats: bool = False  # It may touch no float or vector register.
     uses_threads: bool = False  # It was read with the operations of `threads.py`, so only a GPU can run it.
-    launch: Launch | None = None  # A GPU kernel has this.
-    code_object_version: int = 6  # This is AMD's.
+    launch: Launch | None = None  # Only a GPU kernel has one.
+    code_object_version: int = 6  # This is the version of AMD's format for object files.
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,10 @@ class Function:
     name: str
     parameters: tuple[Parameter, ...]
     results: tuple[Term, ...]
-    extension: Extension = None  # This is for a lone narrow result.
+    extension: Extension = None  # It applies to a result that is a single narrow integer.
     symbol: Symbol = Symbol()
     assumptions: tuple[Assumption, ...] = ()  # On any other input, the function may do anything.
-    # Each result comes with another that differs only where LLVM's is poison.
+    # Each pair is a result and an alternative to it. They differ only on inputs where LLVM's result is poison.
     stand_ins: tuple[tuple[Term, Term], ...] = ()
     traits: Traits = Traits()
     aliases: tuple[tuple[str, Symbol], ...] = ()  # These are its other names.
@@ -108,17 +108,18 @@ class Function:
 
     def __post_init__(self) -> None:
         declared = [parameter.variable for parameter in self.parameters]
-        if not all(isinstance(each, Term) for each in (*declared, *self.results)):
+        if not all(isinstance(term, Term) for term in (*declared, *self.results)):
             raise TermTypeError(f"a function's parameters and results are terms, not {(*declared, *self.results)!r}")
-        if any(each.op is not VAR or each.type is mem for each in declared):
+        if any(variable.op is not VAR or variable.type is mem for variable in declared):
             raise TermTypeError("a parameter is a variable, and memory is `eqsel.memory`, which is not a parameter")
-        for name, count in Counter(each.name for each in declared).items():
+        for name, count in Counter(variable.name for variable in declared).items():
             if count > 1:
-                types = " and ".join(str(each.type) for each in declared if each.name == name)
+                types = " and ".join(str(variable.type) for variable in declared if variable.name == name)
                 raise TermTypeError(f"{count} parameters are named {name}: {types}")
-        for each in self.assumptions:
-            if not isinstance(each, Dereferenceable) and not (isinstance(each, Term) and each.type.element is i1):
-                raise TermTypeError(f"an assumption is a condition, such as in_range(x, 0, 9), and not {each!r}")
+        for assumption in self.assumptions:
+            is_condition = isinstance(assumption, Term) and assumption.type.element is i1
+            if not is_condition and not isinstance(assumption, Dereferenceable):
+                raise TermTypeError(f"an assumption is a condition, such as in_range(x, 0, 9), and not {assumption!r}")
         terms, inputs = walk(self.results), {*declared, memory}
         check_operations(sum(-(-term.type.size // 128) or 1 for term in terms if term.args))
         for term in (*terms, *walk(map(subject, self.assumptions))):
@@ -136,6 +137,7 @@ class Function:
 
     @property
     def other_reading(self) -> "Function":
+        """Returns the function with its stand-ins for results, which is how its flags allow it to be read."""
         return replace(self, results=substitute(self.results, dict(self.stand_ins)), stand_ins=())
 
     @staticmethod
@@ -144,7 +146,10 @@ class Function:
         results = tuple(results) if isinstance(results, Sequence) else (results,)
         if not all(isinstance(result, Term) for result in results):
             raise TermTypeError(f"expected a term, a tuple of terms or a function, not {results!r}")
-        inputs = sorted((each for each in variables(results) if each.type is not mem), key=lambda each: each.name)
+        inputs = sorted(
+            (variable for variable in variables(results) if variable.type is not mem),
+            key=lambda variable: variable.name,
+        )
         return Function(name, tuple(map(Parameter, inputs)), results)
 
 

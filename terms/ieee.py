@@ -17,12 +17,12 @@ def quiet_nan(type_: Type) -> int:
 
 
 def _least_exponent(type_: Type) -> int:
-    """The smallest subnormal is two to this power."""
+    """Returns the exponent of the smallest subnormal."""
     return 3 - type_.precision - (1 << (type_.bits - type_.precision - 1))
 
 
 def decode(type_: Type, bits: int) -> float:
-    """A Python float holds every value of every float type exactly."""
+    """Returns the value of a float's bits. A Python float holds every value of every float type exactly."""
     magnitude = bits & type_.max_signed
     if magnitude >= infinity(type_):
         value = math.inf if magnitude == infinity(type_) else math.nan
@@ -40,7 +40,8 @@ def encode(type_: Type, value: float | Fraction) -> int:
     if not exact:
         return 0
     exponent = exact.numerator.bit_length() - exact.denominator.bit_length()
-    exponent -= exact < Fraction(2) ** exponent
+    if exact < Fraction(2) ** exponent:
+        exponent -= 1
     scale = max(exponent + 1 - type_.precision - _least_exponent(type_), 0)
     significand = round(exact / Fraction(2) ** (scale + _least_exponent(type_)))
     # A significand that rounds up to a power of two carries into the exponent field by itself.

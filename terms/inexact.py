@@ -19,14 +19,14 @@ BASES = {"": math.e, "2": 2.0, "10": 10.0}
 
 
 def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
-    return reduce(lambda total, each: total * x + each, reversed(coefficients), const(0, x.type))
+    return reduce(lambda total, coefficient: total * x + coefficient, reversed(coefficients), const(0, x.type))
 
 
 def _exp2(x: Term) -> Term:
     x = select(flt(x, -2000), -2000, select(flt(2000, x), 2000, x))
     whole = fptosi_sat(roundeven(x), i64)
     fraction = _polynomial(x - roundeven(x), [math.log(2) ** n / math.factorial(n) for n in range(14)])
-    first, second = (with_type(each + 1023 << 52, f64) for each in (whole >> 1, whole - (whole >> 1)))
+    first, second = (with_type(power + 1023 << 52, f64) for power in (whole >> 1, whole - (whole >> 1)))
     return fraction * first * second
 
 
@@ -68,7 +68,7 @@ LOGARITHMS = {base: _logarithm(suffix) for suffix, base in BASES.items()}
 TRANSCENDENTAL = (*EXPONENTIALS.values(), *LOGARITHMS.values())
 APPROXIMATE: dict[Op, LaneOp] = {op: _approximate(op) for op in (*TRANSCENDENTAL, fdiv, frem, sqrt)}
 CLOSE: dict[Op, LaneOp] = {op: _approximate(op, "close") for op in (fdiv, sqrt)}
-"""`!fpmath` allows these of f32. They are within 2.5 ulp for all operands, and a reciprocal is within 1 ulp."""
+"""The forms that `!fpmath` allows for f32. They are within 2.5 ulp, and a reciprocal is within 1 ulp."""
 INEXACT = (*TRANSCENDENTAL, *APPROXIMATE.values(), *CLOSE.values(), second_product)
-LIBRARY_CALLS: dict[Op, LaneOp] = {each: op for op in TRANSCENDENTAL for each in (op, APPROXIMATE[op])}
-"""These are refused by a target that has no way of its own."""
+LIBRARY_CALLS: dict[Op, LaneOp] = {form: op for op in TRANSCENDENTAL for form in (op, APPROXIMATE[op])}
+"""The library function behind each operation. A target that has no way of its own to compute one refuses it."""

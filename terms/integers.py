@@ -165,6 +165,7 @@ def sign_of(x: Term) -> Term:
 
 
 def _limit_towards(x: Term) -> Term:
+    """Returns the least signed value where `x` is negative, and otherwise the greatest."""
     return sign_of(x) ^ x.type.max_signed
 
 
@@ -222,7 +223,7 @@ def smulh(a: Term, b: Term) -> Term:
 
 
 def high_product_by_halves(x: Term, y: Term) -> Term:
-    """This is the same as `umulh`, from four products that are no wider than the operands."""
+    """Computes `umulh` from four products that are no wider than the operands."""
     bits = x.type.bits // 2
     mask = (1 << bits) - 1
     x0, x1, y0, y1 = x & mask, lshr(x, bits), y & mask, lshr(y, bits)
@@ -232,7 +233,7 @@ def high_product_by_halves(x: Term, y: Term) -> Term:
 
 
 def as_signed_product(high: Term, x: Term, y: Term) -> Term:
-    """This is the same as `smulh`, from the high half of the unsigned product."""
+    """Computes `smulh` from `high`, the high half of the unsigned product."""
     return high - (sign_of(x) & y) - (sign_of(y) & x)
 
 

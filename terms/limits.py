@@ -1,4 +1,4 @@
-"""How large an input may be. Past one of these it is refused before any real work."""
+"""How large an input may be. An input that is over a limit is refused before any real work is done."""
 
 from .errors import UnsupportedError
 

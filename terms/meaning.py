@@ -30,20 +30,18 @@ OPEN = (
     *LOOSE,
     *INEXACT,
 )
-"""On some inputs these have more than one right answer. Their definitions give one; a target may commit to another."""
+"""The operations that have several right answers on some inputs. A target may choose another than the definition's."""
 
 
 def lane_variables(variable: Term, vscale: int) -> Lanes:
     type_ = variable.type
-    return (
-        [part_of(variable, lane, type_.element) for lane in range(type_.count_at(vscale))]
-        if type_.lanes
-        else [variable]
-    )
+    if not type_.lanes:
+        return [variable]
+    return [part_of(variable, lane, type_.element) for lane in range(type_.count_at(vscale))]
 
 
 def lanes_from(term: Term, args: Sequence[Lanes], vscale: int = 1) -> Lanes:
-    """Returns a term's lanes, given its operands'. What is open is zero."""
+    """Returns a term's lanes, given its operands' lanes. An open lane is zero."""
     op, element = term.op, term.type.element
     if isinstance(op, LaneOp):
         return [node(op, element, operands) for operands in zip(*args, strict=True)]
@@ -79,8 +77,9 @@ def _expansion(template: Term) -> Term:
 
 
 def expand(roots: Sequence[Term], keep: Callable[[Term], bool] = lambda _: False) -> tuple[Term, ...]:
-    """Returns scalar terms in primitives alone, but for those to keep. Recursion goes only as deep as definitions
-    nest.
+    """Rewrites scalar terms in primitives alone, except for the terms that `keep` accepts.
+
+    Recursion goes only as deep as definitions nest, however deep the terms are.
     """
 
     def step(term: Term, args: list[Term]) -> Term:

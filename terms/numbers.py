@@ -9,19 +9,20 @@ from functools import lru_cache
 from . import ieee
 from . import primitives as p
 from .op import LaneOp
-from .term import CONST, Op, Term, constant_lanes, from_bits, node, var, walk
+from .term import CONST, Op, Term, compiled_fold, constant_lanes, from_bits, node, var
 from .types import Type
 
 LaneFunction = Callable[..., int]
 
 
 def _sdiv(a: int, b: int) -> int:
+    """Divides as SMT-LIB does: towards zero, and with a value even where the divisor is zero."""
     if b == 0:
         return 1 if a < 0 else -1
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
-# Each takes the operands' type first. The result is then cut to the result's width.
+# Each function takes the operands' type first. Its value is then cut to the result's width.
 _ON_BITS: dict[Op, LaneFunction] = {
     p.add: lambda t, a, b: a + b,
     p.sub: lambda t, a, b: a - b,
@@ -63,7 +64,7 @@ _ON_FLOATS: dict[Op, Callable[..., float | Fraction]] = {
     p.fptrunc: float,
 }
 
-# Each takes the operands' type and the result's first.
+# Each function takes the operands' type and the result's type first.
 _MIXED: dict[Op, LaneFunction] = {
     p.feq: lambda t, to, a, b: ieee.decode(t, a) == ieee.decode(t, b),
     p.flt: lambda t, to, a, b: ieee.decode(t, a) < ieee.decode(t, b),
@@ -77,8 +78,10 @@ _MIXED: dict[Op, LaneFunction] = {
 
 def template(op: LaneOp, operands: Type, result: Type) -> Term:
     """Returns a scalar term of the operation on variables."""
-    types = [operands.with_bits(1)] * op.signature.conditional + [operands] * op.signature.arity
-    return node(op, result, tuple(var(str(place), types[place]) for place in range(op.signature.arity)))
+    types = [operands] * op.signature.arity
+    if op.signature.conditional:
+        types[0] = operands.with_bits(1)
+    return node(op, result, tuple(var(str(place), type_) for place, type_ in enumerate(types)))
 
 
 @lru_cache(maxsize=8192)
@@ -104,23 +107,11 @@ def function_of(term: Term) -> LaneFunction:
 
 def compile_lane(body: Term, inputs: tuple[Term, ...]) -> LaneFunction:
     """Returns a scalar term of lane-wise operations, as a function of its variables."""
-    terms = walk([body], inputs)
-    constants = [term for term in terms if term.op is CONST]
-    place = {term: index for index, term in enumerate((*inputs, *constants, *(each for each in terms if each.args)))}
-    steps = [(function_of(term), [place[arg] for arg in term.args]) for term in terms if term.args]
-    fixed, result = [term.attrs[0] for term in constants], place[body]
-
-    def run(*lanes: int) -> int:
-        values: list[int] = [*lanes, *fixed]
-        for function, args in steps:
-            values.append(function(*[values[arg] for arg in args]))
-        return values[result]
-
-    return run
+    return compiled_fold(body, inputs, lambda constant: constant.attrs[0], function_of)
 
 
 def folded(op: Op, type_: Type, args: tuple[Term, ...], attrs: tuple[object, ...] = ()) -> Term:
-    """This is `node`, but a lane-wise operation on constants is computed."""
+    """Builds a term as `node` does, but computes a lane-wise operation whose operands are all constants."""
     for arg in args:
         if arg.op is not CONST:
             return node(op, type_, args, attrs)

@@ -26,7 +26,7 @@ class Signature:
     kind: Kind | None  # None takes any value.
     compares: bool = False
     conditional: bool = False
-    # It tells whether the result type, given last, suits the operands'.
+    # A conversion takes its result type as a last argument. This tells whether the operands' type converts to that.
     converts: Callable[[Type, Type], bool] | None = None
 
 
@@ -41,10 +41,10 @@ class LaneOp(Op):
 
     def __call__(self, *operands: Operand | Type) -> Term:
         signature = self.signature
-        wanted = signature.arity + (signature.converts is not None)
+        wanted = signature.arity if signature.converts is None else signature.arity + 1
         if len(operands) != wanted:
             raise TermTypeError(f"{self} takes {wanted} arguments, not {len(operands)}")
-        values = self._alike(operands[signature.conditional : signature.arity])
+        values = self._alike(operands[1 if signature.conditional else 0 : signature.arity])
         type_ = values[0].type
         if signature.conditional:
             return node(self, type_, (self._condition(operands[0], type_), *values))
@@ -57,7 +57,8 @@ class LaneOp(Op):
         return node(self, type_.with_element(to), values)
 
     def _alike(self, operands: Sequence[object]) -> tuple[Term, ...]:
-        types = [each.type for each in operands if isinstance(each, Term)]
+        """Checks that the operands have one type, and turns the numbers among them into constants of that type."""
+        types = [operand.type for operand in operands if isinstance(operand, Term)]
         if not types:
             raise TermTypeError(f"{self} needs a term to take its type from: give a number one with const")
         type_, kind = types[0], self.signature.kind
@@ -109,7 +110,7 @@ SPLAT = StructuralOp("splat", lambda term, args, vscale: [*args[0]] * term.type.
 
 
 def as_term(op: Op | str, operand: object, type_: Type) -> Term:
-    """Returns an operand that must have this type, which a number is given."""
+    """Checks that an operand has a type. A number becomes a constant of that type."""
     if isinstance(operand, Term):
         if operand.type is not type_:
             raise TermTypeError(f"{op} needs {type_} here, not {operand.type}")
@@ -130,7 +131,7 @@ def as_term(op: Op | str, operand: object, type_: Type) -> Term:
 def composite(
     signature: Signature, *, commutative: bool = False, reads: Signs = ()
 ) -> Callable[[Callable[..., Term]], LaneOp]:
-    """Makes an operation of its definition."""
+    """Makes an operation from the function that defines it by simpler ones."""
 
     def operation(definition: Callable[..., Term]) -> LaneOp:
         return LaneOp(definition.__name__, signature, commutative, definition, reads)

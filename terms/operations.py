@@ -81,13 +81,13 @@ def _defined_in(module: ModuleType) -> Iterator[Op]:
         yield from (member for member in (value.values() if type(value) is dict else [value]) if isinstance(member, Op))
 
 
-OPERATIONS = MappingProxyType({found.name: found for module in _MODULES for found in _defined_in(module)})
+OPERATIONS = MappingProxyType({shipped.name: shipped for module in _MODULES for shipped in _defined_in(module)})
 """The operations that belong to no target."""
 
 
 @cache
 def _specialised(name: str) -> Op:
-    return next(found for found in _defined_in(import_module(HOMES[name])) if found.name == name)
+    return next(shipped for shipped in _defined_in(import_module(HOMES[name])) if shipped.name == name)
 
 
 def operation(name: str) -> Op | None:
@@ -97,10 +97,10 @@ def operation(name: str) -> Op | None:
 
 def builder(name: str) -> Any:
     """Returns what builds the terms of a shipped operation. For a structural one, that is the function of its name."""
-    if isinstance(found := operation(name), StructuralOp):
+    if isinstance(shipped := operation(name), StructuralOp):
         modules = [import_module(HOMES[name])] if name in HOMES else [vector, predication, converting, access]
         return next((vars(module)[name] for module in modules if name in vars(module)), None)
-    return found if isinstance(found, LaneOp) else None
+    return shipped if isinstance(shipped, LaneOp) else None
 
 
 def _pickled(given: Op) -> Any:

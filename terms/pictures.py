@@ -51,7 +51,7 @@ def can_draw() -> bool:
 
 def label(text: str) -> str:
     """Escapes text for one of Graphviz's HTML-like labels, where nothing in it is markup."""
-    text = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
     return escape(text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "...").replace("\\", "\\\\") or " "
 
 
@@ -74,13 +74,13 @@ def draw(term: Term | Sequence[Term]) -> Picture:
     boxes = [part for part in walk(roots) if part.op is not CONST or part in roots]
     numbers = {box: number for number, box in enumerate(boxes[-MOST_BOXES:])}
     statements = ["ordering=out;"]
-    for each, number in numbers.items():
-        type_ = f'<font point-size="9" color="#555555">{label(str(each.type))}</font>'
-        text = f"{label(caption(each, lambda _: '·'))}<br/>{type_}"
-        outline = ", penwidth=2" if each in roots else ""
-        colour = ', fillcolor="#dbe9ff"' if each.op is VAR else outline
+    for box, number in numbers.items():
+        type_ = f'<font point-size="9" color="#555555">{label(str(box.type))}</font>'
+        text = f"{label(caption(box, lambda _: '·'))}<br/>{type_}"
+        outline = ", penwidth=2" if box in roots else ""
+        colour = ', fillcolor="#dbe9ff"' if box.op is VAR else outline
         statements += [f"n{number} [label=<{text}>{colour}];"]
-        statements += [f"n{number} -> n{numbers[arg]};" for arg in each.args if arg in numbers]
+        statements += [f"n{number} -> n{numbers[arg]};" for arg in box.args if arg in numbers]
     if len(boxes) > len(numbers):
         statements.append(f'label="{len(boxes) - len(numbers)} earlier operations are left out";')
     return Picture.of(statements)

@@ -1,6 +1,6 @@
 """Marks for where LLVM leaves a value open.
 
-Selection never sees these, as it gives each open value one meaning. Another compiler's code may have settled on
+Selection sees no marks, as it gives each open value one meaning. Another compiler's code may have settled on
 another, so verification needs them. They also tell synthesis on which inputs a result does not matter.
 """
 
@@ -26,7 +26,7 @@ loose = LaneOp("loose", Signature(1, None), definition=lambda value: value)
 
 
 def not_poison(type_: Type) -> Term:
-    """This is LLVM's `undef`: any bits, yet unlike poison it does not spoil what is computed from it."""
+    """Returns LLVM's `undef`. It may be any bits, yet unlike poison it does not spoil what is computed from it."""
     return node(UNDEF, type_, (), ("undef",))
 
 
@@ -41,7 +41,7 @@ def _does_not_fit(x: Term, to: Term, *, signed: bool) -> Term:
 
 
 def own_poison(term: Term) -> Term:
-    """When an operation gives poison though none of its operands is."""
+    """Returns the condition under which an operation gives poison though none of its operands is poison."""
     op, args = term.op, term.args
     if op is poison_if:
         return args[0]

@@ -45,7 +45,7 @@ LANES_WITHIN = StructuralOp(
 
 
 def lanes_within(length: Operand, type_: Type) -> Term:
-    """This is `lanes_below`, for an i32 length that must not be above the number of lanes."""
+    """Acts as `lanes_below`, for an i32 length that must not be above the number of lanes."""
     if not type_.lanes or type_.bits != 1:
         raise TermTypeError(f"lanes_within makes a vector of i1, not {type_}")
     return node(LANES_WITHIN, type_, (as_term(LANES_WITHIN, length, i32),))
@@ -69,16 +69,16 @@ SPLICE_WITHIN = StructuralOp("splice_within", _spliced_lanes, _by_permutes)
 def splice_within(a: Term, b: Term, start: Operand, end: Operand) -> Term:
     """Returns the lanes of `a` from `start` up to `end`, and then those of `b`.
 
-    It is open unless both are in order in `a`.
+    The result is open unless `start <= end` and `end` is at most the number of lanes.
     """
     if not a.type.lanes:
         raise TermTypeError(f"splice_within takes vectors, not {a.type}")
-    ends = (as_term(SPLICE_WITHIN, each, i32) for each in (start, end))
+    ends = (as_term(SPLICE_WITHIN, index, i32) for index in (start, end))
     return node(SPLICE_WITHIN, a.type, (a, as_term(SPLICE_WITHIN, b, a.type), *ends))
 
 
 def reduce_where(on: Term, vector: Term, start: Term | None, *, by: LaneOp) -> Term:
-    """Reduces the lanes that are on. With none on it is `start`, even a NaN, whose bits arithmetic might change."""
+    """Reduces the lanes that are on. If none is, the result is exactly `start`, even where that is a NaN."""
     if on.value == 1:
         return reduce(vector, start, by=by)
     if on.value == 0 and start is not None:

@@ -65,9 +65,9 @@ def _as_float(bits: str, type_: Type) -> str:
 
 
 def _number(term: Term, name_of: Callable[[Term], str]) -> str:
-    """Returns a float as SMT-LIB's own.
+    """Returns a float term in SMT-LIB's float sort.
 
-    A change of sign is written as one, so that a solver shares the work on the rest.
+    A flip of the sign bit is written as `fp.neg`, so that a solver shares the work on the other bits.
     """
     if not term.type.is_float:
         return name_of(term)

@@ -11,6 +11,7 @@ from . import vector as v
 from .edges import edges
 from .evaluator import Value, lane_value
 from .integers import ne, smax, smin, umax, umin
+from .llvm.printing import type_suffix
 from .meaning import OPEN
 from .op import LaneOp
 from .operations import OPERATIONS
@@ -37,7 +38,7 @@ def types(
 ) -> Type:
     """Scalars and vectors, and scalable ones too if asked."""
     element = draw(element_types() if elements is None else elements)
-    lanes = draw(st.sampled_from([each for each in (0, 0, 1, 2, 3, 4, 5, 8, 16, 32, 64) if each <= max_lanes]))
+    lanes = draw(st.sampled_from([count for count in (0, 0, 1, 2, 3, 4, 5, 8, 16, 32, 64) if count <= max_lanes]))
     return (
         vec(lanes, element, scalable=scalable and lanes.bit_count() == 1 and draw(st.booleans())) if lanes else element
     )
@@ -57,19 +58,18 @@ def bits(type_: Type, vscale: int = 1) -> st.SearchStrategy[tuple[int, ...]]:
 
 def values(type_: Type, vscale: int = 1) -> st.SearchStrategy[Value]:
     """Values as `evaluate` takes them."""
-    lane = lane_bits(type_).map(lambda each: lane_value(each, type_))
+    lane = lane_bits(type_).map(lambda drawn: lane_value(drawn, type_))
     return st.tuples(*[lane] * type_.count_at(vscale)) if type_.lanes else lane
 
 
 def constants(type_: Type) -> st.SearchStrategy[Term]:
-    alike = lane_bits(type_).map(lambda each: from_bits(each, type_))
-    return alike if type_.scalable else st.one_of(alike, alike, bits(type_).map(lambda each: from_bits(each, type_)))
+    alike = lane_bits(type_).map(lambda drawn: from_bits(drawn, type_))
+    return alike if type_.scalable else st.one_of(alike, alike, bits(type_).map(lambda drawn: from_bits(drawn, type_)))
 
 
 def _variables(type_: Type) -> list[Term]:
-    """Returns three of each type, whose names tell the type, so that no two types share a name."""
-    suffix = f"{'nx' * type_.scalable}{f'v{type_.lanes}' if type_.lanes else ''}{type_.element}"
-    return [var(f"{name}_{suffix}", type_) for name in "xyz"]
+    """Returns three variables of a type. Their names tell the type, so that no two types share a name."""
+    return [var(f"{name}_{type_suffix(type_)}", type_) for name in "xyz"]
 
 
 def variables(type_: Type) -> st.SearchStrategy[Term]:
@@ -80,15 +80,17 @@ def _operand_types(op: LaneOp, result: Type, elements: Sequence[Type]) -> list[T
     signature = op.signature
     if signature.converts:
         candidates = [element for element in elements if signature.converts(element, result.element)]
+    elif signature.compares:
+        candidates = list(elements) if result.element is i1 else []
     else:
-        candidates = [result.element] if not signature.compares else list(elements) * (result.element is i1)
+        candidates = [result.element]
     # The bits of a NaN that arithmetic gave are open.
     usable = [
         candidate
         for candidate in candidates
         if signature.kind in (None, candidate.kind) and not (op is p.reinterpret and candidate.is_float)
     ]
-    return [result.with_element(each) for each in usable]
+    return [result.with_element(element) for element in usable]
 
 
 def _without_traps(op: LaneOp, a: Term, b: Term) -> Term:
@@ -99,14 +101,15 @@ def _without_traps(op: LaneOp, a: Term, b: Term) -> Term:
 
 @lru_cache(maxsize=1024)
 def _makers(result: Type, elements: tuple[Type, ...], ops: tuple[LaneOp, ...]) -> list[tuple[LaneOp, list[Type]]]:
-    found = [(op, operands) for op in ops if (operands := _operand_types(op, result, elements))]
-    return found or [(p.select, [result])]
+    """Lists the operations that can give a type, each with the operand types that it may take."""
+    makers = [(op, operands) for op in ops if (operands := _operand_types(op, result, elements))]
+    return makers or [(p.select, [result])]
 
 
 def random_term(
     random: Random, type_: Type, size: int, elements: Sequence[Type], ops: Sequence[LaneOp] = TOTAL
 ) -> Term:
-    """This is `terms`, for runs that are too long for Hypothesis's bookkeeping."""
+    """Draws a term as `terms` does, for runs that are too long for Hypothesis's bookkeeping."""
     made: dict[Type, list[Term]] = {}
     budget, choose = random.randint(1, size), random.choice
 
@@ -139,8 +142,8 @@ def random_term(
     def lanewise(wanted: Type) -> Term:
         op, suitable = choose(_makers(wanted, tuple(elements), tuple(ops)))
         operands, signature = choose(suitable), op.signature
-        args = [term(wanted.with_bits(1)) for _ in range(signature.conditional)]
-        args += [term(operands) for _ in range(signature.arity - signature.conditional)]
+        args = [term(wanted.with_bits(1))] if signature.conditional else []
+        args += [term(operands) for _ in range(signature.arity - len(args))]
         if op in p.DIVISIONS:
             return _without_traps(op, *args)
         if op.name == "copysign":  # A NaN's sign is among its open bits.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache, partial
@@ -110,7 +111,7 @@ class Term:
 
     def __reduce__(self) -> tuple[object, ...]:
         place = {term: index for index, term in enumerate(walk([self]))}
-        return _unflatten, ([(each.op, each.type, [place[arg] for arg in each.args], each.attrs) for each in place],)
+        return _unflatten, ([(part.op, part.type, [place[arg] for arg in part.args], part.attrs) for part in place],)
 
     def __repr__(self) -> str:
         return str(METHODS["show"](self))
@@ -151,6 +152,7 @@ def node(op: Op, type_: Type, args: tuple[Term, ...] = (), attrs: tuple[Any, ...
 
 
 def _unflatten(rows: list[tuple[Op, Type, list[int], tuple[Any, ...]]]) -> Term:
+    """Rebuilds a pickled term. It travels as a list of rows, since pickle would recurse through a deep one."""
     terms: list[Term] = []
     for op, type_, args, attrs in rows:
         terms.append(node(op, type_, tuple(terms[index] for index in args), attrs))
@@ -170,7 +172,7 @@ def part_of(variable: Term, label: int | str, type_: Type) -> Term:
 
 
 def undef(type_: Type) -> Term:
-    """A value left open: any bits will do."""
+    """Returns an open value, for which any bits will do."""
     return node(UNDEF, type_)
 
 
@@ -181,7 +183,7 @@ def const(value: int | float | Sequence[int | float], type_: Type) -> Term:
     values = value if isinstance(value, Sequence) else [value]
     if values is value and (type_.scalable or len(values) != type_.lanes):
         raise TermTypeError(f"const: {len(values)} lanes do not make a {type_}")
-    return from_bits([lane_bits(each, type_) for each in values], type_)
+    return from_bits([lane_bits(number, type_) for number in values], type_)
 
 
 def lane_bits(value: object, type_: Type) -> int:
@@ -197,7 +199,7 @@ def from_bits(bits: int | Sequence[int], type_: Type) -> Term:
     """Returns the constant whose lanes have these bits, taken modulo the lane's width."""
     if isinstance(bits, int):
         return node(CONST, type_, (), (bits & type_.max_unsigned,))
-    lanes = tuple([each & type_.max_unsigned for each in bits])
+    lanes = tuple([lane & type_.max_unsigned for lane in bits])
     return node(CONST, type_, (), lanes[:1] if lanes.count(lanes[0]) == len(lanes) else lanes)
 
 
@@ -210,7 +212,7 @@ def walk(roots: Iterable[Term], known: Container[Term] = ()) -> list[Term]:
     seen: set[Term] = set()
     order: list[Term] = []
     path: list[Term] = []
-    pending = [iter(roots)]  # Each term on the path has these operands left.
+    pending = [iter(roots)]  # There is an iterator for the roots, and one for the operands of each term on the path.
     while pending:
         for term in pending[-1]:
             if term not in seen and term not in known:
@@ -227,12 +229,57 @@ def walk(roots: Iterable[Term], known: Container[Term] = ()) -> list[Term]:
     return order
 
 
+class _Refused:
+    """Holds the terms that fail a test, in the form that `walk` takes."""
+
+    def __init__(self, test: Callable[[Term], bool]) -> None:
+        self._test = test
+
+    def __contains__(self, term: Any) -> bool:
+        return not self._test(term)
+
+
+def walk_while(root: Term, enters: Callable[[Term], bool]) -> list[Term]:
+    """Walks from the root through the terms that pass a test. A term that fails it is neither listed nor entered."""
+    return walk([root], _Refused(enters))
+
+
+def use_counts(roots: Sequence[Term]) -> Counter[Term]:
+    """Counts how often each term under the roots is an operand or a root."""
+    return Counter([*roots, *(arg for term in walk(roots) for arg in term.args)])
+
+
 def fold(roots: Sequence[Term], step: Callable[[Term, list[T]], T], known: Mapping[Term, T] = {}) -> tuple[T, ...]:
     """Computes a value for each term from its operands' values, and gives the roots'."""
     values = dict(known)
     for term in walk(roots, values):
         values[term] = step(term, [values[arg] for arg in term.args])
     return tuple(values[root] for root in roots)
+
+
+def compiled_fold(
+    root: Term,
+    inputs: Sequence[Term],
+    constant: Callable[[Term], T],
+    operation: Callable[[Term], Callable[..., T]],
+) -> Callable[..., T]:
+    """Returns the root's value as a function of the inputs' values, for a term that is folded too often to walk.
+
+    `constant` gives the value of a constant, and `operation` gives the function that any other term applies.
+    """
+    terms = walk([root], inputs)
+    constants, operations = [term for term in terms if term.op is CONST], [term for term in terms if term.args]
+    slot = {term: index for index, term in enumerate([*inputs, *constants, *operations])}
+    steps = [(operation(term), [slot[arg] for arg in term.args]) for term in operations]
+    fixed, result = [constant(term) for term in constants], slot[root]
+
+    def run(*given: T) -> T:
+        values = [*given, *fixed]
+        for function, args in steps:
+            values.append(function(*[values[arg] for arg in args]))
+        return values[result]
+
+    return run
 
 
 def substitute(roots: Sequence[Term], replacements: Mapping[Term, Term]) -> tuple[Term, ...]:

@@ -15,7 +15,7 @@ from .evaluator import lane_value
 from .limits import check_size
 from .op import LaneOp, Sign, StructuralOp
 from .operations import HOMES, OPERATIONS, builder, operation
-from .term import CONST, UNDEF, VAR, Op, Term, const, fold, from_bits, undef, var, walk
+from .term import CONST, UNDEF, VAR, Op, Term, const, fold, from_bits, undef, use_counts, var, walk
 from .types import SCALARS, vec
 
 _DEEPEST = 16  # A deeper term gets a name, so that neither a person nor the reader has to follow it.
@@ -59,11 +59,13 @@ def _labels(ops: Iterable[Op]) -> dict[Op, str]:
 
 
 def _numbers(constant: Term, sign: Sign = "either") -> str | None:
+    """Writes a constant as Python numbers. Returns None if a lane is an infinity or a NaN, which has no literal."""
     values = [bits if sign == "unsigned" else lane_value(bits, constant.type) for bits in constant.attrs]
     return repr(values if len(values) > 1 else values[0]) if all(map(math.isfinite, values)) else None
 
 
 def _call(term: Term, text: Mapping[Term, str], labels: Mapping[Op, str]) -> str:
+    """Writes one operation, given the text of its operands. A constant is a bare number where its type is implied."""
     op = term.op
     if op is VAR:
         return f"var({term.name!r}, {term.type!r})"
@@ -74,7 +76,7 @@ def _call(term: Term, text: Mapping[Term, str], labels: Mapping[Op, str]) -> str
         return f"from_bits({bits if term.value is not None else f'[{bits}]'}, {term.type!r})"
     words = [text[arg] for arg in term.args]
     if isinstance(op, LaneOp):
-        first = op.signature.conditional
+        first = 1 if op.signature.conditional else 0
         if any(arg.value is None for arg in term.args[first:]):
             for place, arg in enumerate(term.args):
                 if place >= first and arg.value is not None:
@@ -95,7 +97,7 @@ def _comment(term: Term) -> str:
 
 def _lines(roots: Sequence[Term], *, declare: bool) -> Iterator[str]:
     terms = walk(roots)
-    uses = Counter([*roots, *(arg for term in terms for arg in term.args)])
+    uses = use_counts(roots)
     names = Counter(term.name for term in terms if term.op is VAR)
     fresh = (name for index in count(1) if (name := f"t{index}") not in names)
     text: dict[Term, str] = {}
@@ -147,7 +149,7 @@ def _guess(name: str, names: Mapping[str, Any]) -> str:
 
 
 def _operated(symbol: ast.AST, *operands: Any) -> Any:
-    """Numbers are only negated, as `1 << 10**9` or `"x" * 10**9` would be a way to fill memory."""
+    """Applies an operator. A binary one needs a term, since `1 << 10**9` or `"x" * 10**9` could fill memory."""
     if type(symbol) not in _OPERATORS:
         raise ReadError(f"{type(symbol).__name__} is not an operator on terms: call the operation by name")
     if len(operands) > 1 and not any(isinstance(operand, Term) for operand in operands):

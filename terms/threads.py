@@ -1,6 +1,6 @@
 """What one thread of a GPU does besides arithmetic: address spaces, guards, fences, barriers and atomic accesses.
 
-The memory chain orders all of these. Other threads take part in them, so they have no definition, and neither the
+The memory chain orders these operations. Other threads take part in them, so they have no definition, and neither the
 evaluator nor the prover takes a term that has one.
 """
 
@@ -58,7 +58,7 @@ def end_guard(state: Term) -> Term:
 
 
 def confined(state: Term, value: Term) -> Term:
-    """Returns the same value, which only the guard around this state may use. What may trap is kept inside by one."""
+    """Ties a value to the guard around `state`, so that work on it that may trap stays inside the guard."""
     return node(CONFINED, value.type, (state, value))
 
 

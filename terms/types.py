@@ -28,7 +28,7 @@ class Type:
     """A scalar, or a vector of `lanes` scalars (times vscale, if it is scalable)."""
 
     kind: Kind
-    bits: int  # One lane has this many.
+    bits: int  # This is the width of one lane.
     precision: int = 0  # A float's significand has this many bits, the hidden one included.
     lanes: int = 0  # A scalar has none, and so differs from a vector of one.
     scalable: bool = False
@@ -89,11 +89,13 @@ class Type:
 
     def __str__(self) -> str:
         if self.lanes:
-            return f"<{'vscale x ' * self.scalable}{self.lanes} x {self.element}>"
+            return f"<{'vscale x ' if self.scalable else ''}{self.lanes} x {self.element}>"
         return _NAMES.get(self, f"i{self.bits}")
 
     def __repr__(self) -> str:
-        return f"vec({self.lanes}, {self.element}{', scalable=True' * self.scalable})" if self.lanes else str(self)
+        if not self.lanes:
+            return str(self)
+        return f"vec({self.lanes}, {self.element}{', scalable=True' if self.scalable else ''})"
 
 
 _TYPES: dict[tuple[Kind, int, int, int, bool], Type] = {}
@@ -129,7 +131,7 @@ mem = _intern(Kind.MEMORY, 0)
 INTEGERS = (i8, i16, i32, i64, i128)
 FLOATS = (f16, bf16, f32, f64)
 _NAMES = {f16: "f16", bf16: "bf16", f32: "f32", f64: "f64", ptr: "ptr", mem: "mem"}
-SCALARS = {str(each): each for each in (*map(integer, range(1, MAX_BITS + 1)), *_NAMES)}
+SCALARS = {str(scalar): scalar for scalar in (*map(integer, range(1, MAX_BITS + 1)), *_NAMES)}
 
 
 def power_of_two_above(number: int) -> int:

@@ -38,6 +38,7 @@ def splat(x: Operand, type_: Type) -> Term:
 
 
 def pick(lanes: Lanes, index: Term) -> Term:
+    """Returns the lane at an index, or zero past the last lane. A variable index gives a chain of selects."""
     picked = from_bits(0, lanes[0].type)
     if index.value is not None:
         return lanes[index.value] if index.value < len(lanes) else picked
@@ -193,7 +194,7 @@ DEINTERLEAVE, _deinterleave = _permutation(
 EXTRACT_SUBVECTOR, _extract_subvector = _permutation("extract_subvector", _extract_mask, "index", takes_type=True)
 INSERT_SUBVECTOR, _insert_subvector = _permutation("insert_subvector", _insert_mask, "index")
 BY_LENGTH = (CONCAT, REVERSE, SPLICE, INTERLEAVE, DEINTERLEAVE, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR)
-"""These move the lanes of scalable vectors. On fixed vectors, the same functions build shuffles."""
+"""The operations that move the lanes of scalable vectors. On fixed vectors, the same functions build shuffles."""
 
 
 def _alike(name: str, a: Term, b: Term) -> Type:
@@ -207,8 +208,9 @@ def reverse(vector: Term) -> Term:
 
 
 def splice(a: Term, b: Term, *, offset: int) -> Term:
-    """Returns one vector's worth of `a` and then `b`, from lane `offset`, which counts from the end of `a` if
-    negative.
+    """Lays `a` and `b` end to end, and returns one vector's worth of lanes from `offset` on.
+
+    A negative offset counts from the end of `a`.
     """
     return _splice(_alike("splice", a, b), (a, b), offset)
 
@@ -240,6 +242,7 @@ def insert_subvector(vector: Term, part: Term, *, index: int) -> Term:
 
 
 def _regroup(term: Term, args: Sequence[Lanes], vscale: int) -> Lanes:
+    """Returns the lanes of a bitcast, each joined from the pieces of the old lanes that it overlaps."""
     old, new = term.args[0].type.bits, term.type.bits
 
     def piece(source: int, start: int) -> Term:
@@ -267,7 +270,7 @@ def bitcast(x: Term, type_: Type) -> Term:
 
 
 REORDERABLE = (add, mul, and_, or_, xor, smin, smax, umin, umax)
-"""What a reduction may apply to its lanes in any order, with the same result."""
+"""The operations by which a reduction has the same result in any order of its lanes."""
 REDUCE = StructuralOp(
     "reduce",
     lambda term, args, _: [reduce_left(term.attrs[0], [lane for arg in reversed(args) for lane in arg])],

@@ -53,7 +53,7 @@ def _access(
     promises = tuple(sorted(word[1:] for word in line.flags() if word[0] == "!" and not word[1].isdigit()))
     place = pointer if isinstance(pointer, SpacePointer) else SpacePointer("generic", bits_of(as_term(pointer)))
     space = "global" if place.space == "read_only" else place.space
-    how = Atomic(operation, space, scope if orderings else "volatile", promises)
+    attributes = Atomic(operation, space, scope if orderings else "volatile", promises)
     # What is only moved or compared is done on an integer.
     moved = type_ if operation.startswith("f") else integer(type_.size)
     address, operands = in_space(place.address, space=space), [bitcast(operand, moved) for operand in operands]
@@ -63,9 +63,9 @@ def _access(
     else:
         state = fence(block.memory, ordering="release", scope=scope if {"release", "acq_rel"} & orderings else "thread")
     if operation == "store":
-        block.memory = atomic_access(state, address, operands, mem, how)
+        block.memory = atomic_access(state, address, operands, mem, attributes)
         return block.memory
-    old = atomic_access(state, address, operands, moved, how)
+    old = atomic_access(state, address, operands, moved, attributes)
     block.memory = performed(state, old)
     if {"acquire", "acq_rel", "seq_cst"} & orderings:
         block.memory = fence(block.memory, ordering="acquire", scope=scope)

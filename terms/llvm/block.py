@@ -19,7 +19,10 @@ from .values import SpacePointer, TablePointer, Value, as_term
 
 
 def both(a: Term, b: Term) -> Term:
-    return b if a.value == 1 or b.value == 0 else a if b.value == 1 or a.value == 0 else a & b
+    """Returns `a & b` for two conditions, without the operation if either is a constant."""
+    if a.value == 1 or b.value == 0:
+        return b
+    return a if b.value == 1 or a.value == 0 else a & b
 
 
 def _address(pointer: Value) -> Term:
@@ -43,6 +46,7 @@ class Block:
     confine: Callable[[Term], Term] = lambda divisor: divisor  # This keeps a division inside the guard around it.
 
     def on_a_gpu(self, what: str) -> Thread:
+        """Returns the GPU thread, or refuses `what` if the function is not being read for one."""
         if self.thread is None:
             raise UnsupportedError(f"{what} is supported only by `eqsel compile` for a GPU, so try `eqsel opt`")
         return self.thread
@@ -54,11 +58,13 @@ class Block:
             self.assumptions.append(assumption)
 
     def guard(self, mask: Term) -> Term:
+        """Turns off every lane of a mask unless the block runs."""
         if self.runs.value == 1:
             return mask
         return both(splat(self.runs, mask.type) if mask.type.lanes else self.runs, mask)
 
     def apply(self, op: LaneOp, a: Term, b: Term, mask: Term | None = None) -> Term:
+        """Applies a binary operation. A divisor becomes 1 where the division would not have run, so it cannot trap."""
         if op not in DIVISIONS or b.value not in (None, 0, b.type.max_unsigned):
             return op(a, b)
         on = self.guard(from_bits(1, a.type.with_bits(1)) if mask is None else mask)

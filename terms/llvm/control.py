@@ -34,11 +34,12 @@ class _Edge:
 
 
 def _blocks(entry: str, lines: Sequence[str]) -> dict[str, list[str]]:
+    """Maps each label to its instructions. An instruction that LLVM prints on several lines is joined into one."""
     blocks: dict[str, list[str]] = defaultdict(list)
     label = entry
     for line in lines:
-        if found := _LABEL.match(line):
-            label = "%" + found[1]
+        if match := _LABEL.match(line):
+            label = "%" + match[1]
         elif line.startswith(("  ]", "    ")) and not line.lstrip().startswith("#dbg"):
             blocks[label][-1] += " " + line.strip()
         elif line.strip() and not line.lstrip().startswith(("#dbg", ";")):
@@ -97,6 +98,7 @@ def _branches(opcode: str, line: Operands) -> list[tuple[str, Term]]:
 
 
 def _merge(choices: Sequence[tuple[Term, Value]]) -> Value:
+    """Returns the value of the first choice whose condition holds, or else the last value."""
     return reduce(lambda rest, choice: choose(choice[0], choice[1], rest), reversed(choices[:-1]), choices[-1][1])
 
 
@@ -127,6 +129,7 @@ class _Body:
         self.returns: list[tuple[_Edge, Value]] = []
 
     def share(self, label: str) -> Fraction:
+        """Returns the fraction of the function's flow that reaches a block. It is 1 if the block always runs."""
         return sum(edge.share for edge in self.edges[label]) or Fraction(1)
 
     def arrives(self, label: str) -> Term:
@@ -136,7 +139,10 @@ class _Body:
         for instruction in self.blocks[label]:
             with _reading(instruction):
                 line = self._operands(instruction, self._values)
-                name, _ = (line.tokens.take(), line.tokens.take()) if line.tokens.peek(1) == "=" else ("", "")
+                name = ""
+                if line.tokens.peek(1) == "=":
+                    name = line.tokens.take()
+                    line.tokens.expect("=")
                 opcode = line.tokens.take()
                 if opcode in ("br", "switch"):
                     self._branch(label, block, _branches(opcode, line))

@@ -1,4 +1,4 @@
-"""What an instruction's flags allow. They hold for one use alone, so they are spent as it is read.
+"""Applies what an instruction's flags allow. A flag holds for one use of a value, so it is applied during reading.
 
 Each function here gives a term that is right wherever the flags do not make the result poison.
 """
@@ -38,17 +38,23 @@ _Flagged = Callable[[Term], Collection[str]]
 
 
 def expanded_flags(flags: Collection[str]) -> frozenset[str]:
-    return frozenset((*flags, *(_FAST if "fast" in flags else ()), *(("nsw", "nuw") if "disjoint" in flags else ())))
+    """Adds the flags that `fast` and `disjoint` imply."""
+    expanded = frozenset(flags)
+    if "fast" in flags:
+        expanded = expanded.union(_FAST)
+    if "disjoint" in flags:
+        expanded |= {"nsw", "nuw"}
+    return expanded
 
 
 def _exact_quotient(term: Term) -> Term:
-    """Nothing is left over, so multiplying by the divisor's inverse undoes it."""
+    """Returns a division that leaves no remainder as a shift and a product by the odd part's modular inverse."""
     (x, divisor), is_signed = term.args, term.op is p.sdiv
     if divisor.op is not CONST or 0 in divisor.attrs:
         return term
     zeros = [(lane & -lane).bit_length() - 1 for lane in divisor.attrs]
     odd = [(x.type.signed(lane) if is_signed else lane) >> by for lane, by in zip(divisor.attrs, zeros, strict=True)]
-    inverses = from_bits([pow(each, -1, 1 << x.type.bits) for each in odd], x.type)
+    inverses = from_bits([pow(factor, -1, 1 << x.type.bits) for factor in odd], x.type)
     return (p.ashr if is_signed else p.lshr)(x, from_bits(zeros, x.type)) * inverses
 
 
@@ -59,6 +65,7 @@ def _choice(term: Term) -> tuple[Term, ...]:
 
 
 def _extreme(term: Term) -> Term:
+    """Reads a select between the two floats that it compares as their minimum or maximum."""
     test, a, b = _choice(term)
     if test.op not in (p.flt, p.fle) or test.args not in ((a, b), (b, a)):
         return term
@@ -66,8 +73,10 @@ def _extreme(term: Term) -> Term:
 
 
 def _median(term: Term, flagged: _Flagged) -> Term:
-    def of_numbers(each: Term, op: Op) -> bool:
-        return each.op is op and "nnan" in flagged(each)
+    """Recognises `max(min(a, b), min(max(a, b), c))`, or its mirror, as the median of three numbers."""
+
+    def of_numbers(part: Term, op: Op) -> bool:
+        return part.op is op and "nnan" in flagged(part)
 
     inner, outer = (f.minnum, f.maxnum) if term.op is f.maxnum else (f.maxnum, f.minnum)
     if not all(of_numbers(arg, inner) for arg in term.args):
@@ -80,6 +89,7 @@ def _median(term: Term, flagged: _Flagged) -> Term:
 
 
 def _contracted(term: Term, flagged: _Flagged) -> Term:
+    """Fuses a sum with a product among its operands, if the product may be contracted too."""
     (a, b), subtracts = term.args, term.op is p.fsub
     if a.op is p.fmul and "contract" in flagged(a):
         return f.fmuladd(*a.args, -b if subtracts else b)
@@ -89,6 +99,7 @@ def _contracted(term: Term, flagged: _Flagged) -> Term:
 
 
 def _by_reciprocal(term: Term) -> Term:
+    """Turns a division by a constant into a product, unless the reciprocal is not a normal number."""
     x, divisor = term.args
     inverse = folded(p.fdiv, x.type, (const(1, x.type), divisor)) if divisor.op is CONST else None
     normals = range(1 << x.type.precision - 1, ieee.infinity(x.type))
@@ -106,10 +117,7 @@ def _with_one_bound(term: Term) -> Term:
 
 
 def _round_trip(term: Term, flagged: _Flagged) -> Term:
-    """Returns a conversion to an integer and back, or the reverse.
-
-    It is poison where the integer cannot hold the value.
-    """
+    """Shortens a conversion of a conversion, as the one to an integer is poison where the value does not fit."""
     (inner,), to = term.args, term.type
     if UNFROZEN not in flagged(inner):
         return term
@@ -153,14 +161,17 @@ def _of_floats(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
 
 
 def _funnel(term: Term, flagged: _Flagged) -> Term:
-    """Returns two shifts whose amounts add up to the width. Neither may be zero, as the other would be poison."""
+    """Reads two opposite shifts whose amounts add up to the width as a funnel shift.
+
+    Neither amount may be zero, as the other shift would then be poison.
+    """
     bits = term.type.bits
     if not all(UNFROZEN in flagged(arg) for arg in term.args):
         return term
     for up, down in (term.args, term.args[::-1]):
         if (up.op, down.op) != (p.shl, p.lshr) or {up.args[1].op, down.args[1].op} != {n.shift_amount}:
             continue
-        (high, (left,)), (low, (right,)) = ((each.args[0], each.args[1].args) for each in (up, down))
+        (high, (left,)), (low, (right,)) = ((shift.args[0], shift.args[1].args) for shift in (up, down))
         if right is bits - left or left is bits - right:
             return n.fshl(high, low, left) if right is bits - left else n.fshr(high, low, right)
         if low.op is p.lshr and low.args[1].value == 1 and right in (left ^ bits - 1, bits - 1 - left):
@@ -171,7 +182,7 @@ def _funnel(term: Term, flagged: _Flagged) -> Term:
 
 
 def _loosened(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
-    """Only what is never dearer."""
+    """Applies the rewrites that never make the code dearer."""
     if term.op is p.select and term.args[2].op is UNDEF and term.args[1].op in (p.srem, p.urem):
         return term  # Its off lanes come to zero, so some targets would have to clear them.
     if term.op is p.select and (term.args[1].op is UNDEF or term.args[2].op is UNDEF):
@@ -186,7 +197,7 @@ def _loosened(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
 
 
 def _widened(x: Term, extension: LaneOp, wide: Term, flagged: _Flagged) -> Term:
-    """Returns the extension of x to another term's type, moved to the operands of what cannot wrap."""
+    """Extends `x` to the type of `wide`. Where `x` cannot wrap, its operands are extended instead."""
     if _NO_WRAP[extension] in flagged(x):
         if x.op is p.trunc:
             return n.resize(x.args[0], wide.type, extension)
@@ -200,21 +211,23 @@ def _widened(x: Term, extension: LaneOp, wide: Term, flagged: _Flagged) -> Term:
 
 
 def _compared(term: Term, flagged: _Flagged) -> Term:
+    """Compares an exact truncation at its source's width, and an exact `a - b` with zero as `a` with `b`."""
     (a, b), compare = term.args, term.op
     assert isinstance(compare, LaneOp)
     for extension in (p.sext, p.zext):
-        exact = [each for each in (a, b) if _NO_WRAP[extension] in flagged(each)]
+        exact = [side for side in (a, b) if _NO_WRAP[extension] in flagged(side)]
         if _NO_WRAP.get(compare, _NO_WRAP[extension]) != _NO_WRAP[extension] or not exact:
             continue
         x, other = exact[0], b if exact[0] is a else a
         if x.op is p.trunc:
-            return compare(*[_widened(each, extension, x.args[0], flagged) for each in (a, b)])
+            return compare(*[_widened(side, extension, x.args[0], flagged) for side in (a, b)])
         if x.op is p.sub and other.value == 0:
-            return compare(*x.args[:: 1 if x is a else -1])
+            return compare(*x.args) if x is a else compare(*reversed(x.args))
     return term
 
 
 def _extreme_of_numbers(term: Term) -> Term:
+    """Simplifies a minimum or maximum reduction whose lanes are known not to be NaNs."""
     vector, (by,) = term.args[0], term.attrs
     if by in (f.minimum, f.maximum):
         return v.reduce(vector, by=f.minimumnum if by is f.minimum else f.maximumnum)
@@ -289,7 +302,7 @@ def _shifted_back(term: Term, flagged: _Flagged) -> Term:
 
 
 def _gambled(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
-    """Returns what may be cheaper or dearer, so that only compiling both ways can tell."""
+    """Applies the rewrites that may make the code cheaper or dearer, so that only compiling both ways can tell."""
     if term.op in (n.ctlz, n.cttz) and ZERO_IS_POISON in flags:
         return (loose.ctlz_of_nonzero if term.op is n.ctlz else loose.cttz_of_nonzero)(*term.args)
     if len(term.args) == 1 and (direct := _round_trip(term, flagged)) is not term:
@@ -319,10 +332,13 @@ def _gambled(term: Term, flags: Collection[str], flagged: _Flagged) -> Term:
 
 @dataclass
 class Flags:
-    """One reading of a function. A term has the flags common to all instructions that gave it: `freeze` ends them."""
+    """The flags of each term during one reading of a function.
 
-    gambles: bool = False
-    could_gamble: bool = False
+    A term has the flags that are common to all the instructions that gave it, so a `freeze` clears them.
+    """
+
+    gambles: bool = False  # This reading also applies the rewrites that may make the code dearer.
+    could_gamble: bool = False  # Such a rewrite has matched, so a second reading would differ.
     _of_terms: dict[Term, frozenset[str]] = field(default_factory=dict)
 
     def _of(self, term: Term) -> frozenset[str]:
@@ -348,7 +364,9 @@ class Flags:
                 return self.spent(inserted, frozenset([ONE_LANE]))
         result = _loosened(term, flags, self._of)
         if result is term and (gamble := _gambled(term, flags, self._of)) is not term:
-            self.could_gamble, result = True, gamble if self.gambles else term
+            self.could_gamble = True
+            if self.gambles:
+                result = gamble
         kept = flags if result is term or (term.op, result.op) in ((p.fadd, f.fmuladd), (p.fsub, f.fmuladd)) else ()
         self._of_terms[result] = self._of_terms.get(result, flags).intersection(kept)
         return result

@@ -46,7 +46,7 @@ def words(tokens: Tokens, end: str = "") -> Iterator[tuple[str, str]]:
 
 
 def symbol(name: str, keywords: Mapping[str, str]) -> Symbol:
-    """The arguments are those of a function, a variable or an alias."""
+    """Reads the symbol of a function, a variable or an alias from its keywords."""
     return Symbol(
         next((_LINKAGES[word] for word in keywords if word in _LINKAGES), "global"),
         "hidden" if "hidden" in keywords else "protected" if "protected" in keywords else "default",
@@ -74,7 +74,7 @@ def _launch(attributes: Mapping[str, str]) -> Launch:
 
 
 def is_kernel(properties: Sequence[Property]) -> bool:
-    return any(found.place == "keyword" and found.name.endswith("_kernel") for found in properties)
+    return any(property_.place == "keyword" and property_.name.endswith("_kernel") for property_ in properties)
 
 
 class Headers:
@@ -99,7 +99,7 @@ class Headers:
                 yield from (Property("feature", feature) for feature in value.split(",") if feature)
 
     def properties(self, name: str, header: str, body: str) -> Iterator[Property]:
-        """Yields those of a function, its parameters, its instructions and its module."""
+        """Yields the properties of a function, its parameters, its instructions and its module."""
         tokens = Tokens(header.removeprefix("define ").removesuffix("{"))
         for word, value in words(tokens, "@"):
             yield Property("keyword" if _KEYWORD.fullmatch(word) else "attribute", word, value)
@@ -126,9 +126,9 @@ class Headers:
         return any(self.flags.get(flag, "0") != "0" for flag in flags)
 
     def traits(self, properties: Sequence[Property] = ()) -> Traits:
-        """Without a function's properties, they are those of the module alone."""
-        attributes = {found.name: found.value for found in properties if found.place == "attribute"}
-        features = {found.name[1:]: found.name for found in properties if found.place == "feature"}
+        """Gathers a function's traits from its properties. Without any, it gives the traits of the module alone."""
+        attributes = {property_.name: property_.value for property_ in properties if property_.place == "attribute"}
+        features = {property_.name[1:]: property_.name for property_ in properties if property_.place == "feature"}
         protections = {
             "branch": self._is_set("cf-protection-branch", "branch-target-enforcement"),
             "return": self._is_set("cf-protection-return", "sign-return-address"),

@@ -27,7 +27,7 @@ _starts_value = re.compile(
 ).match
 
 
-def _two(line: Operands) -> tuple[Term, Term]:
+def _two_operands(line: Operands) -> tuple[Term, Term]:
     type_ = line.type()
     a = line.value(type_)
     line.tokens.expect(",")
@@ -35,6 +35,7 @@ def _two(line: Operands) -> tuple[Term, Term]:
 
 
 def _path(line: Operands) -> list[int]:
+    """Reads the indices of an `extractvalue` or an `insertvalue`."""
     indices = []
     while line.tokens.peek().isdigit():
         indices.append(int(line.tokens.take()))
@@ -69,7 +70,7 @@ def _assume(condition: Term, line: Operands, block: Block) -> Value:
     tokens = line.tokens
     tokens.words_until(lambda token: token == "[")
     bundles = tokens.items(lambda: (tokens.take().strip('"'), tokens.items(line.typed))) if tokens.peek() else []
-    for assumption in (condition, *(each for bundle in bundles for each in of_bundle(*bundle))):
+    for assumption in (condition, *(promise for bundle in bundles for promise in of_bundle(*bundle))):
         block.assume(assumption)
     return ()
 
@@ -149,7 +150,7 @@ def _accuracy(line: Operands) -> list[str]:
 
 
 def read_instruction(opcode: str, line: Operands, block: Block) -> Value:
-    """Flags only ever make a result poison or looser, so ignoring one is always right."""
+    """Reads one instruction. Flags only ever make a result poison or looser, so ignoring a flag is always right."""
     if opcode == "fence":
         block.on_a_gpu("a fence")
         return read_fence(line, block)
@@ -168,14 +169,14 @@ def read_instruction(opcode: str, line: Operands, block: Block) -> Value:
 def _frozen(value: Value, block: Block) -> Value:
     if isinstance(value, Term):
         return from_bits(0, value.type) if value.op is UNDEF else block.flags.spent(value, frozenset())
-    return tuple(_frozen(each, block) for each in value) if isinstance(value, tuple) else value
+    return tuple(_frozen(member, block) for member in value) if isinstance(value, tuple) else value
 
 
 def _unflagged(opcode: str, flags: list[str], line: Operands, block: Block) -> Value:
     if opcode in ARITHMETIC:
-        return block.apply(ARITHMETIC[opcode], *_two(line))
+        return block.apply(ARITHMETIC[opcode], *_two_operands(line))
     if opcode in SHIFTS:
-        return SHIFTS[opcode](*_two(line))
+        return SHIFTS[opcode](*_two_operands(line))
     if opcode in CASTS:
         operand, _, to = line.term(), line.tokens.take(), line.type()
         assert isinstance(to, Type)
@@ -183,7 +184,7 @@ def _unflagged(opcode: str, flags: list[str], line: Operands, block: Block) -> V
         return block.flags.with_offset_outside(value) if block.thread and value.op in (sext, zext) else value
     match opcode:
         case "icmp" | "fcmp":
-            return compare(flags[-1], *_two(line))
+            return compare(flags[-1], *_two_operands(line))
         case "fneg":
             return fneg(line.term())
         case "freeze":  # Every open value is given one value, once, before any rule sees it.

@@ -115,6 +115,7 @@ def _length(shape: Type) -> Term:
 
 
 def _first_set(mask: Term, length: Term, result: Type) -> Term:
+    """Returns the index of the first lane that is on, or `length` if none is."""
     places = p.select(mask, _steps(mask.type, i32), _spread(length, mask.type))
     return n.resize(v.reduce(places, by=n.umin), result)
 
@@ -238,8 +239,9 @@ def _reverse_within(x: Term, length: Term) -> Term:
 
 
 def in_classes(x: Term, classes: int) -> Term:
-    """The bits, from bit 0, stand for signalling and quiet NaNs, then each kind of negative number, largest first,
-    then each positive.
+    """Computes `llvm.is.fpclass`.
+
+    From bit 0, `classes` stands for signalling NaNs, quiet NaNs, and then each kind of number from -inf up to +inf.
     """
     bits, t = f.bits_of(x), x.type
     normal, infinity, quiet = 1 << t.precision - 1, ieee.infinity(t), ieee.quiet_nan(t)
@@ -260,7 +262,10 @@ def _strided(pointer: Value, stride: Value, shape: Type) -> Term:
 def _predicated(name: str, row: Predicated, call: Call) -> Value | None:
     """An `llvm.vp` intrinsic is its plain operation: off lanes are open, and matter only where they could do harm."""
     *arguments, length = call.arguments  # A comparison's predicate is not among them.
-    mask = as_term(arguments[0] if row.mask is None else arguments.pop(row.mask - bool(call.predicate)))
+    if row.mask is None:
+        mask = as_term(arguments[0])
+    else:
+        mask = as_term(arguments.pop(row.mask - 1 if call.predicate else row.mask))
     count = as_term(length) if call.block.runs.value == 1 else p.select(call.block.runs, as_term(length), 0)
     is_whole = count.value == mask.type.lanes and not mask.type.scalable
     on, member = mask if is_whole else both(mask, lanes_within(count, mask.type)), row.plain.rpartition(".")[2]

@@ -39,10 +39,10 @@ class Layout:
         text = text or ("i64:64" if triple.startswith("amdgcn") else "i64:64-i128:128")
         alignments = {("i", 1): 1, ("i", 8): 1, ("i", 16): 2, ("i", 32): 4, ("i", 64): 4}
         for part in text.split("-"):
-            if found := re.fullmatch(r"([ifva])(\d*):(\d+)(:\d+)?", part):
-                alignments[found[1], int(found[2] or 0)] = max(int(found[3]) // 8, 1)
-            elif found := re.fullmatch(r"p[01]?:64:(\d+)(:\d+(:64)?)?", part):
-                alignments["p", 64] = int(found[1]) // 8
+            if match := re.fullmatch(r"([ifva])(\d*):(\d+)(:\d+)?", part):
+                alignments[match[1], int(match[2] or 0)] = max(int(match[3]) // 8, 1)
+            elif match := re.fullmatch(r"p[01]?:64:(\d+)(:\d+(:64)?)?", part):
+                alignments["p", 64] = int(match[1]) // 8
             elif not re.fullmatch(
                 r"e|m:.|[SAGP]\d+|F[in]\d+|n[\d:]+|ni(:([2-9]|\d\d+))+|p[a-z]*([2-9]|\d\d+):.*", part
             ):
@@ -75,12 +75,12 @@ class Struct:
     def extent(self) -> _Extent:
         """The result is kept, as a named type may be a member of another many times over."""
         offsets, end, inner = [], 0, [_extent(field, self.layout) for field in self.fields]
-        for each in inner:
-            offsets.append(end if self.packed else end + -end % each.alignment)
-            end = offsets[-1] + each.stride
-        align = 1 if self.packed else max((each.alignment for each in inner), default=1)
+        for member in inner:
+            offsets.append(end if self.packed else end + -end % member.alignment)
+            end = offsets[-1] + member.stride
+        align = 1 if self.packed else max((member.alignment for member in inner), default=1)
         align = 1 if self.packed else max(align, self.layout.alignments.get(("a", 0), 1))
-        count, depth = sum(each.parts for each in inner), max((each.depth for each in inner), default=0)
+        count, depth = sum(member.parts for member in inner), max((member.depth for member in inner), default=0)
         return _Extent(align, end + -end % align, count + 1, depth + 1, tuple(offsets))
 
 
@@ -119,8 +119,8 @@ def read_type(tokens: Tokens, named: Callable[[str, int], IRType], layout: Layou
             return vec(length, element, scalable=scalable)
         return Array(length, element, layout)
     if token.startswith("%"):
-        check_nesting(depth + _extent(found := named(token, depth)).depth)
-        return found
+        check_nesting(depth + _extent(type_ := named(token, depth)).depth)
+        return type_
     if token == "void":
         return VOID
     if token not in _SCALARS:
@@ -138,8 +138,10 @@ def _extent(type_: IRType, layout: Layout = USUAL) -> _Extent:
         return _Extent(align, size + -size % align)
     if isinstance(type_, Struct):
         return type_.extent
-    one = _extent(type_.element, type_.layout)
-    return _Extent(one.alignment, type_.length * one.stride, type_.length * one.parts + 1, one.depth + 1)
+    element = _extent(type_.element, type_.layout)
+    return _Extent(
+        element.alignment, type_.length * element.stride, type_.length * element.parts + 1, element.depth + 1
+    )
 
 
 def alignment(type_: IRType, layout: Layout = USUAL) -> int:

@@ -58,13 +58,13 @@ def _poisoned(value: Term, conditions: Sequence[Term]) -> Term:
 
 def marked(opcode: str, flags: Collection[str], value: Value, operands: Sequence[Value]) -> Value:
     if isinstance(value, tuple) and opcode == "freeze":
-        return tuple(marked(opcode, flags, each, ()) for each in value)
+        return tuple(marked(opcode, flags, member, ()) for member in value)
     terms = [operand for operand in operands if isinstance(operand, Term)]
     if not isinstance(value, Term) or opcode in ("phi", "getelementptr"):
         return value
     if opcode == "freeze":
         return frozen(value)
-    conditions = [each for flag in flags for each in _broken(flag, value, terms)] if terms else []
+    conditions = [condition for flag in flags for condition in _broken(flag, value, terms)] if terms else []
     if value.op in (EXTRACT_ELEMENT, INSERT_ELEMENT) and opcode.endswith("element"):
         conditions.append(_is_outside(terms[-1], terms[0]))
     is_reduction = terms and terms[-1].type.lanes > value.type.lanes and {"nnan", "ninf"} & {*flags}
@@ -72,7 +72,7 @@ def marked(opcode: str, flags: Collection[str], value: Value, operands: Sequence
 
 
 def marked_call(name: str, value: Value, arguments: Sequence[Value]) -> Value:
-    """Looks the call up by the intrinsic's name, less its types."""
+    """Marks where the result of an intrinsic is poison. `name` is the intrinsic's name, less its types."""
     if not isinstance(value, Term):
         return value
     conditions, terms = [], [argument for argument in arguments if isinstance(argument, Term)]
@@ -88,5 +88,6 @@ def marked_call(name: str, value: Value, arguments: Sequence[Value]) -> Value:
     if (row := PREDICATED.get(f"llvm.{name}")) and value.type.lanes and stem != "merge":
         conditions.append(~lanes_within(as_term(arguments[-1]), value.type.with_bits(1)))
         if row.mask is not None:
-            conditions.append(~as_term(arguments[row.mask - stem.endswith("cmp")]))
+            place = row.mask - 1 if stem.endswith("cmp") else row.mask  # A predicate is not among the arguments.
+            conditions.append(~as_term(arguments[place]))
     return _poisoned(value, conditions)

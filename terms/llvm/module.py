@@ -128,9 +128,9 @@ class Module(Mapping[str, Function]):
         """Maps each alias of a whole function to the function's name and its own symbol."""
         aliases = {}
         for token, line in self._globals.items():
-            found = re.fullmatch(rf"([\w ]*)alias [^@]*, ptr (@{NAME})", line)
-            if found and symbol_of(found[2]) in self._definitions:
-                aliases[token] = symbol_of(found[2]), symbol(symbol_of(token), dict.fromkeys(found[1].split(), ""))
+            match = re.fullmatch(rf"([\w ]*)alias [^@]*, ptr (@{NAME})", line)
+            if match and symbol_of(match[2]) in self._definitions:
+                aliases[token] = symbol_of(match[2]), symbol(symbol_of(token), dict.fromkeys(match[1].split(), ""))
         return aliases
 
     def others(self) -> list[str]:
@@ -224,13 +224,14 @@ class Module(Mapping[str, Function]):
         return (self._with_guards if uses_threads else self._with_masks)(declared, signature, body)
 
     def _with_masks(self, declared: Function, signature: Signature, body: list[str]) -> Function:
+        """Reads a body as straight-line code, in which the accesses under a branch are masked."""
         entry, arguments = signature.unnamed_entry, signature.arguments
 
         def reading(flags: Flags) -> tuple[tuple[Term, ...], list[Assumption]]:
             returned, final, assumed = read_body(entry, body, arguments, self._operands, flags)
-            found = tuple(flatten(returned) if final is memory else [*flatten(returned), final])
+            roots = tuple(flatten(returned) if final is memory else [*flatten(returned), final])
             settles = not self._marks and any("= freeze " in line for line in body)
-            return _with_zeros_in_off_lanes(found) if settles else found, assumed
+            return _with_zeros_in_off_lanes(roots) if settles else roots, assumed
 
         results, assumed = reading(plain := Flags())
         stand_ins = tuple(zip(results, reading(Flags(gambles=True))[0], strict=True)) if plain.could_gamble else ()
@@ -240,6 +241,8 @@ class Module(Mapping[str, Function]):
         return replace(declared, results=results, assumptions=assumptions, stand_ins=stand_ins, poison=poison)
 
     def _with_guards(self, declared: Function, signature: Signature, body: list[str]) -> Function:
+        """Reads a body for a GPU's threads, in which each branch is a guard on the memory chain."""
+
         def reading(flags: Flags) -> tuple[Thread, tuple[Term, ...], list[Assumption]]:
             thread = Thread(signature.names.copy())
             start = Block(const(1, i1), memory, flags, thread=thread)
@@ -260,6 +263,7 @@ class Module(Mapping[str, Function]):
     def _poison(
         self, result: Term, entry: str, body: list[str], arguments: Mapping[str, Value]
     ) -> tuple[tuple[Term, Term], ...]:
+        """Pairs a result with the condition under which it is poison. It reads the body again, with marks."""
         if not isinstance(result.op, LaneOp) or not any(arg.args for arg in result.args):
             return ()
         returned, _, _ = read_body(entry, body, arguments, partial(self._operands, marks=True), Flags())
@@ -268,7 +272,10 @@ class Module(Mapping[str, Function]):
 
 
 def _with_zeros_in_off_lanes(results: tuple[Term, ...]) -> tuple[Term, ...]:
-    """A target may leave these open to the end, and a frozen value must be the same for all who use it."""
+    """Gives zeros to the open lanes of masked reads.
+
+    A target may leave such lanes open to the end, but a frozen value must be the same for all its users.
+    """
 
     def step(term: Term, args: list[Term]) -> Term:
         if term.op in (MASKED_LOAD, GATHER) and args[-1].op is UNDEF:
@@ -283,5 +290,5 @@ def _no_address(name: str) -> Value:
 
 
 def read_llvm(source: str | bytes) -> Module:
-    """This is `eqsel.read_llvm`, but without the intrinsics of instruction sets."""
+    """Reads a module as `eqsel.read_llvm` does, but without the intrinsics of instruction sets."""
     return Module(printed(source))

@@ -50,7 +50,7 @@ def _rows() -> Iterator[tuple[str, Predicated]]:
     for count, names in _BY_OPERANDS.items():
         for name in names.split():
             plain = _OTHER_NAMES.get(name, name)
-            rounds = [each for each, listed in _CONSTRAINED.items() if name in listed.split()]
+            rounds = [takes_rounding for takes_rounding, listed in _CONSTRAINED.items() if name in listed.split()]
             constrained = Constrained(f"llvm.experimental.constrained.{plain}", rounds[0]) if rounds else None
             yield f"vp.{name}", Predicated(plain, count, count + 1, name in _BINARY.split(), constrained=constrained)
     for name in _REDUCTIONS.split():
@@ -66,4 +66,4 @@ def _rows() -> Iterator[tuple[str, Predicated]]:
 
 
 PREDICATED: PMap[str, Predicated] = pmap({f"llvm.{name}": row for name, row in _rows()})
-"""By the intrinsic's name, less its types."""
+"""Each intrinsic's row, by its name less its types."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..types import Type
+from ..types import Kind, Type
 
 _NAMES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 
@@ -10,6 +10,12 @@ _NAMES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 def spelled(type_: Type) -> str:
     element = str(type_.element)
     return str(type_).replace(element, _NAMES.get(element, element))
+
+
+def type_suffix(type_: Type) -> str:
+    """Returns a type as it stands in the name of an intrinsic."""
+    element = "p0" if type_.kind is Kind.POINTER else str(type_.element)
+    return f"{'nxv' if type_.scalable else 'v'}{type_.lanes}{element}" if type_.lanes else element
 
 
 def quoted(text: str) -> str:

@@ -15,7 +15,7 @@ def of_parameter(variable: Term, attributes: Mapping[str, Sequence[str]]) -> Ite
     elif "noundef" not in attributes:
         return
     if "range" in attributes:
-        first, end = (int({"true": "1", "false": "0"}.get(each, each)) for each in attributes["range"][1::2])
+        first, end = (int({"true": "1", "false": "0"}.get(bound, bound)) for bound in attributes["range"][1::2])
         yield ult(variable - first if first else variable, from_bits(end - first, variable.type))
     if "align" in attributes:
         yield aligned(variable, int(attributes["align"][0]))

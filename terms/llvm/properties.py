@@ -151,10 +151,10 @@ _CAUSES = {
 
 
 @lru_cache(maxsize=1 << 12)
-def treatment(found: Property) -> Treatment | None:
+def treatment(property_: Property) -> Treatment | None:
     """Returns None for a property that the table does not list."""
-    for how, patterns in TABLE[found.place].items():
-        if re.fullmatch("|".join(patterns.split()), str(found), re.S):
+    for how, patterns in TABLE[property_.place].items():
+        if re.fullmatch("|".join(patterns.split()), str(property_), re.S):
             return how
     return None
 
@@ -164,7 +164,9 @@ def check(properties: Iterable[Property], *, inline: bool = False, kernel: bool 
     barred = {None, Treatment.WHOLE_ONLY if inline else Treatment.INLINE_ONLY}
     if not inline and not kernel:
         barred.add(Treatment.KERNEL_ONLY)
-    for found in properties:
-        if treatment(found) in barred:
-            causes = [f": {cause}" for pattern, cause in _CAUSES.items() if re.fullmatch(pattern, str(found))]
-            raise UnsupportedError(f"the {found.place} {str(found)[:80]!r} is not supported{''.join(causes[:1])}")
+    for property_ in properties:
+        if treatment(property_) in barred:
+            causes = [f": {cause}" for pattern, cause in _CAUSES.items() if re.fullmatch(pattern, str(property_))]
+            raise UnsupportedError(
+                f"the {property_.place} {str(property_)[:80]!r} is not supported{''.join(causes[:1])}"
+            )

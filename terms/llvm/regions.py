@@ -4,16 +4,16 @@ A block is read within the region of its immediate dominator. It opens a region 
 that dominator does. Each condition is relative to the enclosing region.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..access import memory
+from ..access import memory, memory_age
 from ..floating import bits_of, with_type
 from ..integers import high_half, pair, resize
 from ..primitives import trunc
-from ..term import Term, const, fold, node, walk
+from ..term import Term, const, fold, node, use_counts
 from ..threads import ATOMIC, BEGIN_GUARD, END_GUARD, PERFORMED, begin_guard, confined, end_guard, escaped
 from ..types import STANDARD_WIDTHS, i1, i32, i64, i128, mem, ptr
 from ..vector import bitcast, concat, extract_element, splat
@@ -97,9 +97,7 @@ class Regions:
 
     def _is_local(self, value: Term, region: _Region) -> bool:
         """Tells whether a value depends on memory from within a region, so that it cannot be had before that."""
-        for term in walk([value, region.first], self._ages):
-            self._ages[term] = max((self._ages[arg] for arg in term.args), default=0) + (term.type is mem)
-        return self._ages[value] >= self._ages[region.first]
+        return memory_age(value, self._ages) >= memory_age(region.first, self._ages)
 
     def _escaped(self, value: Term, region: _Region) -> Term:
         if region.last is None or not self._is_local(value, region):
@@ -139,7 +137,7 @@ class Regions:
 
 def without_idle_steps(roots: Sequence[Term]) -> tuple[Term, ...]:
     """Drops the guards that nothing needs, and the old values of atomic updates that nothing reads."""
-    users = Counter([*roots, *(arg for term in walk(roots) for arg in term.args)])
+    users = use_counts(roots)
     is_read: dict[Term, bool] = {}
 
     def step(term: Term, args: list[Term]) -> Term:

@@ -54,7 +54,7 @@ def _detach(*kept: int) -> None:
 
 
 def _serve(job: _Job, questions: int, answers: int) -> NoReturn:
-    """Until the parent has gone."""
+    """Answers the parent's calls until the parent has gone."""
     try:
         _detach(questions, answers)
         with open(questions, "rb") as asked, open(answers, "wb") as told:
@@ -82,7 +82,7 @@ class _Child:
         self._asking, self._hearing = os.fdopen(asking, "wb"), os.fdopen(hearing, "rb")
 
     def is_waiting(self) -> bool:
-        """The result is false too in a fork of the parent, whose child it is not."""
+        """Tells whether the child is alive. In a fork of the parent the answer is no, as it is not the fork's child."""
         with suppress(ChildProcessError):
             return os.waitpid(self._process, os.WNOHANG) == (0, 0)
         return False

@@ -16,7 +16,7 @@ _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
 def unescape(quoted: str) -> bytes:
     """Returns the bytes between a token's quotes."""
     body = quoted[quoted.index('"') + 1 : -1].encode()
-    return re.sub(rb"\\(\\|..)", lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]), body)
+    return re.sub(rb"\\(\\|..)", lambda escape: b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)]), body)
 
 
 def name_of(token: str) -> str:
@@ -57,12 +57,12 @@ class Tokens:
             raise UnsupportedError(f"eqsel does not know `{self.peek()}` here")
 
     def items(self, item: Callable[[], T]) -> list[T]:
-        """Returns a list in any kind of brackets."""
-        closing, found = _CLOSING[self.take()], []
+        """Reads a list in any kind of brackets, calling `item` for each member."""
+        closing, items = _CLOSING[self.take()], []
         while not self.accept(closing):
-            found.append(item())
+            items.append(item())
             self.accept(",")
-        return found
+        return items
 
     def group(self) -> list[str]:
         """Takes a pair of brackets, and returns the tokens between them."""
@@ -73,7 +73,7 @@ class Tokens:
         return inside[1:-1]
 
     def words_until(self, stop: Callable[[str], object]) -> dict[str, list[str]]:
-        """Flags and attributes, each with the tokens of its arguments."""
+        """Reads flags and attributes up to a token that `stop` accepts, each with the tokens of its arguments."""
         words = {}
         while self.peek() and not stop(self.peek()):
             word = self.take()

@@ -56,11 +56,12 @@ def flatten(value: Value) -> list[Term]:
 
 
 def assemble(type_: IRType, terms: Iterator[Term]) -> Value:
-    """This is the inverse of `flatten`."""
+    """Groups terms into a value of an aggregate type. It undoes `flatten`."""
     return next(terms) if isinstance(type_, Type) else tuple(assemble(member, terms) for _, member in members(type_))
 
 
 def choose(condition: Term, a: Value, b: Value) -> Value:
+    """Selects between two values of any kind, and keeps what is known of where two pointers point."""
     if isinstance(a, tuple) and isinstance(b, tuple):
         return tuple(choose(condition, x, y) for x, y in zip(a, b, strict=True))
     if isinstance(a, TablePointer) and isinstance(b, TablePointer):
@@ -76,6 +77,7 @@ def choose(condition: Term, a: Value, b: Value) -> Value:
 
 
 def _in_shape(x: Term, shape: Type) -> Term:
+    """Splats a scalar to the lanes of `shape`. A vector is left as it is."""
     if x.type.lanes or not shape.lanes:
         return x
     return splat(x, shape.with_element(x.type)) if x.value is None else from_bits(x.value, shape.with_element(x.type))

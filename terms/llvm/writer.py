@@ -21,7 +21,7 @@ from ..term import CONST, UNDEF, VAR, Op, Term, from_bits, var, walk
 from ..types import MAX_BITS, Kind, Type, f32, i1, i32, i64, i128, mem, ptr
 from .intrinsics import LANEWISE, REDUCTIONS
 from .operations import ARITHMETIC, CONVERSIONS
-from .printing import joined, quoted, result_type, spelled
+from .printing import joined, quoted, result_type, spelled, type_suffix
 
 _INSTRUCTIONS: dict[Op, str] = {
     **{op: name for name, op in ARITHMETIC.items()},
@@ -96,18 +96,15 @@ def _constant_text(constant: Term) -> str:
     return f"splat ({typed[0]})" if len(typed) == 1 else f"<{', '.join(typed)}>"
 
 
-def _suffix(type_: Type) -> str:
-    """Returns a type as it stands in the name of an intrinsic."""
-    element = "p0" if type_.kind is Kind.POINTER else str(type_.element)
-    return f"{'nxv' if type_.scalable else 'v'}{type_.lanes}{element}" if type_.lanes else element
-
-
 class _Writer:
     """Each method writes instructions, and gives a variable that is named as their result is in the IR."""
 
     def __init__(self, function: Function) -> None:
         self._name = function.name
-        self._written = {each.variable: var(_local(each.variable), each.variable.type) for each in function.parameters}
+        self._written = {
+            parameter.variable: var(_local(parameter.variable), parameter.variable.type)
+            for parameter in function.parameters
+        }
         self._written[m.memory] = m.memory
         self._numbers = count(1)  # The entry block has the number 0.
         self.lines: list[str] = []
@@ -134,13 +131,15 @@ class _Writer:
         return self._written[root]
 
     def _instead(self, equal: Term) -> Term:
-        """Writes another term, whose variables are values that are already written."""
+        """Writes an equal term in place of the current one. Its variables are values that are already written."""
         self._written.update({variable: variable for variable in walk([equal]) if variable.op is VAR})
         return self.value(equal)
 
     def _call(self, result: Type, name: str, overloads: Sequence[Type], args: Sequence[Term], align: int = 0) -> Term:
-        """`align` is that of the pointer among the arguments."""
-        callee = f"{'void' if result is mem else spelled(result)} @llvm.{'.'.join([name, *map(_suffix, overloads)])}"
+        """Writes a call of an intrinsic. `align` is the alignment of the pointer among the arguments."""
+        callee = (
+            f"{'void' if result is mem else spelled(result)} @llvm.{'.'.join([name, *map(type_suffix, overloads)])}"
+        )
         self.declarations[f"declare {callee}({', '.join(spelled(arg.type) for arg in args)})"] = None
         texts = [
             f"{spelled(arg.type)} align {align} {self._text(arg)}"
@@ -300,7 +299,7 @@ class _Writer:
             return self._call(type_, f"vector.splice.{side}", [type_], [*args, from_bits(abs(term.attrs[0]), i32)])
         if op is v.DEINTERLEAVE:
             pair = result_type([type_, type_])
-            callee = f"{pair} @llvm.vector.deinterleave2.{_suffix(types[0])}"
+            callee = f"{pair} @llvm.vector.deinterleave2.{type_suffix(types[0])}"
             self.declarations[f"declare {callee}({spelled(types[0])})"] = None
             both = self.emit(type_, f"call {callee}({self.typed(args[0])})")
             return self.emit(type_, f"extractvalue {pair} {both.name}, {term.attrs[0]}")
@@ -317,7 +316,7 @@ class _Writer:
     # Memory
 
     def _pointer(self, address: Term) -> Term:
-        """An address that is a pointer plus an offset is written so, as LLVM knows more of such a one."""
+        """Writes a pointer plus an offset as `getelementptr`, since LLVM knows more of that than of `inttoptr`."""
         if address.op is p.reinterpret:
             return self.value(address.args[0])
         if address.op is p.add and any(part.op is p.reinterpret for part in (address.args[0], *address.args[0].args)):
@@ -375,7 +374,8 @@ def definition_of(function: Function) -> tuple[str, list[str]]:
             aggregate = writer.emit(value.type, insertion).name
         writer.lines.append(joined("ret", returned, aggregate))
     parameters = (
-        joined(spelled(each.variable.type), each.extension, _local(each.variable)) for each in function.parameters
+        joined(spelled(parameter.variable.type), parameter.extension, _local(parameter.variable))
+        for parameter in function.parameters
     )
     head = f"define {returned} @{_identifier(function.name)}({', '.join(parameters)})"
     body = "".join(f"  {line}\n" for line in writer.lines)
