@@ -15,7 +15,7 @@ def within(x: Term, least: int, most: int) -> Term:
 
 
 def fits(narrow: Type, extension: LaneOp, *values: Term) -> Term:
-    """Each value is the extension of its low bits."""
+    """Returns the condition that each value is the extension of its low bits, at the narrow type's width."""
     assert extension in (zext, sext)
     if extension is zext:
         return reduce(and_, [ule(x, narrow.max_unsigned) for x in values])
@@ -23,7 +23,7 @@ def fits(narrow: Type, extension: LaneOp, *values: Term) -> Term:
 
 
 def have_a_spare_bit(*values: Term) -> Term:
-    """The signed sum or difference of two such values cannot overflow."""
+    """Returns the condition that each value fits one bit fewer, so that no signed sum of two can overflow."""
     return fits(values[0].type.with_bits(values[0].type.bits - 1), sext, *values)
 
 

@@ -100,9 +100,7 @@ class Equation:
 
 
 def _built(pattern: Term, args: list[Term]) -> Term:
-    """Returns one operation of a structural equation on matched terms, in the form that the rest of the selector
-    expects.
-    """
+    """Builds one operation of an equation about whole vectors on matched terms, with shuffles and constants folded."""
     if pattern.op is VARIABLE_SHUFFLE:
         term = shuffle(*args[:-1], mask=args[-1])
     else:

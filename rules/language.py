@@ -134,12 +134,15 @@ class Rule(AnyRule):
         return product(*[parameter.choices(base) for _, parameter in signature])
 
     def _covers(self, signature: Signature, base: Type) -> bool:
+        """Tells whether a signature ranges over a base type."""
         return base.element in self.elements(signature) and _has_lanes(signature) == bool(base.lanes)
 
     def equations_at(self, base: Type) -> Iterator[Equation]:
         for signature in self.signatures:
             if self._covers(signature, base):
-                yield from filter(None, (self._equation(signature, each) for each in self._choices(signature, base)))
+                yield from filter(
+                    None, (self._equation(signature, arguments) for arguments in self._choices(signature, base))
+                )
 
     @property
     def bases(self) -> list[Type]:
@@ -155,7 +158,10 @@ class Rule(AnyRule):
     # Matching
 
     def _pattern(self, signature: Signature, bases: Sequence[Type]) -> Pattern | None:
-        """The example has the widest types, where constants that depend on the type are least likely to coincide."""
+        """Returns a pattern from the first equation that some base type has, trying the widest types first.
+
+        Constants that depend on the type are least likely to coincide there.
+        """
         if signature[0][1].kind == "access":
             # There are hundreds of accesses to try at each type, and rules about conversions have none at the widest.
             bases = sorted(bases, key=lambda base: base.bits == 32)
@@ -171,20 +177,24 @@ class Rule(AnyRule):
                 yield pattern
 
     def _series(self) -> list[Iterator[Pattern]]:
+        """Lists the patterns lazily, in one series for each signature on floats and one for it on other types."""
         return [self._patterns(signature, of_floats=kind) for signature in self.signatures for kind in (True, False)]
 
     @cached_property
     def patterns(self) -> list[Pattern]:
-        """The left side's operations may vary: `reverse` is a shuffle only if it is fixed, and `+` may be `fadd`."""
-        found: dict[object, Pattern] = {}
+        """Returns a pattern for each outline that the left side can have.
+
+        There may be several, since `reverse` is a shuffle only on a fixed vector, and `+` may be `fadd`.
+        """
+        distinct: dict[object, Pattern] = {}
         for pattern in chain.from_iterable(self._series()):
-            found.setdefault((pattern.signature, pattern.outline), pattern)
-        if not found:
+            distinct.setdefault((pattern.signature, pattern.outline), pattern)
+        if not distinct:
             raise RuleError(f"{self.name} has an equation at no type{self._type_error()}")
-        return list(found.values())
+        return list(distinct.values())
 
     def _type_error(self) -> str:
-        """The reason why a rule with no equation is badly typed, if it is."""
+        """Explains why a rule with no equation is badly typed, if it is."""
         for base in self.bases:
             for arguments in self._choices(self.signatures[0], base):
                 try:
@@ -200,7 +210,10 @@ class Rule(AnyRule):
 
     @cached_property
     def ops(self) -> tuple[Op, ...]:  # type: ignore[override]
-        """Every rule is asked for these at the start, so one example answers wherever it can."""
+        """Returns the operations at the root of the left side.
+
+        Every rule is asked for them at start-up, so only one pattern of each series is built where that is enough.
+        """
         patterns = [pattern for series in self._series() for pattern in islice(series, 1)]
         if not patterns or any(pattern.example.left.op in (SHUFFLE, *BY_LENGTH) for pattern in patterns):
             patterns = self.patterns
@@ -228,7 +241,7 @@ class Rule(AnyRule):
 
 
 def _remade(signatures: list[Signature], *parts: Any) -> Rule:
-    """A pickled function leaves behind the globals that only its annotations name."""
+    """Builds a rule with known signatures. An unpickled function lacks the globals that only its annotations name."""
     made = Rule(*parts)
     vars(made)["signatures"] = signatures
     return made
@@ -243,7 +256,7 @@ class _Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class _RuleDecorator:
-    """`rule` itself, and what it gives for some options, which may be given more."""
+    """The type of `rule`. Calling it with options alone gives another decorator, which has those options."""
 
     name: str = ""
     types: Sequence[Type] | None = None
@@ -316,7 +329,7 @@ class Computed(AnyRule):
 
 
 def _operation(given: object) -> Op:
-    """An operation that is not lane-wise is known to users by the function that builds it."""
+    """Returns an operation, which a user may name by the function that builds its terms."""
     op = given if isinstance(given, Op) else operation(getattr(given, "__name__", ""))
     if op is None:
         raise RuleError(f"computed takes operations, and no term has {getattr(given, '__name__', given)!r} at its root")

@@ -52,15 +52,18 @@ def has_disjoint_operands(term: Term, view: View) -> bool:
 
 
 def match_node(pattern: Term, term: Term, view: View, bound: Mapping[Term, Term] = {}) -> Iterator[Bindings]:
-    """Matches this very e-node. A scalar pattern matches each lane of a vector; callers see to the root's shape."""
+    """Matches one e-node, and not the rest of its class.
+
+    A scalar pattern matches each lane of a vector. The caller must check the type of the root.
+    """
     if pattern.op is not term.op or pattern.attrs != term.attrs or len(pattern.args) != len(term.args):
         return
     for order in operand_orders(term):
-        found = [bound]
+        matches = [bound]
         for part, arg in zip(pattern.args, order, strict=True):
             shape = term.type if not pattern.type.lanes else None
-            found = [more for each in found for more in _match(part, arg, view, each, shape)]
-        yield from found
+            matches = [more for so_far in matches for more in _match(part, arg, view, so_far, shape)]
+        yield from matches
 
 
 def _match(pattern: Term, term: Term, view: View, bound: Bindings, shape: Type | None) -> Sequence[Bindings]:

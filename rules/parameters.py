@@ -157,7 +157,8 @@ def accesses_of(op: Op, base: Type) -> Iterator[Access]:
     elements = [element for element in ELEMENTS if element.kind is base.kind and element.bits <= base.bits]
     for element in elements:
         can_extend_the_sign = not writes and base.is_int and element is not base.element
-        for sign_extends in (False, True) if can_extend_the_sign else (False,):
+        extensions = (False, True) if can_extend_the_sign else (False,)
+        for sign_extends in extensions:
             access = plain.but(element=element, sign_extends=sign_extends, align=element.bits // 8)
             if not is_indexed:
                 yield access

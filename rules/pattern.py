@@ -35,6 +35,8 @@ def _at(term: Term, path: Path) -> Term:
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
+    """The left side of one of a rule's equations, which stands for all that have the same operations."""
+
     signature: Signature
     example: Equation
     arguments: Mapping[str, Any]  # These gave the example, with a type for each variable.
@@ -46,28 +48,31 @@ class Pattern:
         return SHUFFLE if part.op is VARIABLE_SHUFFLE else part.op
 
     def operands(self, part: Term) -> tuple[Term, ...]:
-        """A mask is an attribute of the shuffle that it matches, and a constant's splat is itself a constant."""
+        """Returns the operands that must be matched.
+
+        A mask is an attribute of the shuffle that it matches, and a constant's splat is itself a constant.
+        """
         if part.op is VARIABLE_SHUFFLE:
             return part.args[:-1]
         return () if self.operation(part) is CONST else part.args
 
     @cached_property
     def parts(self) -> Mapping[Path, Term]:
-        """Each operation of the left side comes before its operands, once for each use."""
-        found: dict[Path, Term] = {}
+        """Maps each path in the left side to the term there. An operation comes before its operands."""
+        parts: dict[Path, Term] = {}
         pending: list[tuple[Path, Term]] = [((), self.example.left)]
         while pending:
             path, part = pending.pop()
-            found[path] = part
+            parts[path] = part
             pending += reversed([((*path, place), arg) for place, arg in enumerate(self.operands(part))])
-        return found
+        return parts
 
     @cached_property
     def outline(self) -> tuple[object, ...]:
         return tuple(part.name if part.op is VAR else (part.op, len(part.args)) for part in self.parts.values())
 
     def _site(self, name: str, parameter: Parameter) -> Path:
-        """Returns the part of the left side that shows a parameter's value."""
+        """Returns the path to the part of the left side that shows a parameter's value."""
         for path, part in self.parts.items():
             if parameter.is_variable:
                 hidden = part.args[len(self.operands(part)) :]
@@ -78,7 +83,7 @@ class Pattern:
         raise RuleError(f"the left side does not use the parameter {name}")
 
     def _typed_site(self, name: str, parameter: Parameter) -> Path:
-        """A write has no type of its own, so its value stands for it."""
+        """Returns the path to the part that shows a parameter's type. For a store, that is the stored value."""
         path = self._site(name, parameter)
         return (*path, 2) if parameter.kind == "access" and self.parts[path].type is mem else path
 
@@ -109,17 +114,15 @@ class Pattern:
         return product(*choices)
 
     def occurrences(self, term: Term, view: View) -> Iterator[Term]:
-        """Returns the term in each order of its operands, with the e-nodes under it that have the outline's
-        operations.
-        """
+        """Yields each way in which a term fits the outline, over the orders of operands and the e-nodes of classes."""
         return self._in_node(self.example.left, term, view)
 
     def _in_node(self, part: Term, term: Term, view: View) -> Iterator[Term]:
         parts = self.operands(part)
         if term.op is self.operation(part) and len(term.args) == len(parts):
             for args in operand_orders(term):
-                found = [list(self._in_class(inner, arg, view)) for inner, arg in zip(parts, args, strict=True)]
-                yield from map(term.with_args, product(*found))
+                choices = [list(self._in_class(inner, arg, view)) for inner, arg in zip(parts, args, strict=True)]
+                yield from map(term.with_args, product(*choices))
 
     def _in_class(self, part: Term, term: Term, view: View) -> Iterator[Term]:
         if self.operation(part) is VAR or (part.op is SPLAT and term.op is CONST):

@@ -20,7 +20,7 @@ _MOST_ROUNDS = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Refinement(AnyRule):
-    """It has no operations, so saturation never tries it."""
+    """A rule that holds in one direction only. Its `ops` are empty, so saturation never tries it."""
 
     name: str
     rule: Rule
@@ -43,9 +43,7 @@ def _applied(rule: AnyRule, roots: Sequence[Term]) -> tuple[Term, ...]:
 
 
 def refining(roots: Sequence[Term], rules: RuleSet) -> tuple[Change, ...]:
-    """Returns what each of the set's refinements makes of the terms, in turn. Those that change nothing are left
-    out.
-    """
+    """Applies each refinement of a set in turn, and returns the changes that they made."""
     current, changes = tuple(roots), list[Change]()
     for rule in rules.refinements * _MOST_ROUNDS:
         if (after := _applied(rule, current)) != current:

@@ -42,16 +42,18 @@ class RuleSet(Shared):
 
     @staticmethod
     def of(*sources: object) -> RuleSet:
-        """Returns the rules among these, which may be rules, collections of them, or modules that define them."""
-        found: dict[str, AnyRule] = {}
+        """Gathers the rules of some sources, which may be rules, collections of rules, or modules that define rules."""
+        by_name: dict[str, AnyRule] = {}
         for source in sources:
             if not isinstance(source, AnyRule | Iterable) and not inspect.ismodule(source):
                 raise RuleError(f"expected rules, not {source!r}")
-            for member in vars(source).values() if inspect.ismodule(source) else [source]:
-                for rule in member if isinstance(member, RuleSet | list | tuple) else [member]:
-                    if isinstance(rule, AnyRule) and found.setdefault(rule.name, rule) is not rule:
+            members = vars(source).values() if inspect.ismodule(source) else [source]
+            for member in members:
+                rules = member if isinstance(member, RuleSet | list | tuple) else [member]
+                for rule in rules:
+                    if isinstance(rule, AnyRule) and by_name.setdefault(rule.name, rule) is not rule:
                         raise RuleError(f"two rules are named {rule.name}")
-        return _set_of(*found.values())
+        return _set_of(*by_name.values())
 
     def __iter__(self) -> Iterator[AnyRule]:
         return iter(self.rules)
@@ -91,7 +93,7 @@ class RuleSet(Shared):
 
     @cached_property
     def refinements(self) -> list[AnyRule]:
-        """These hold in one direction only, and are not tried in an e-graph."""
+        """Returns the rules that hold in one direction only, and so are not tried in an e-graph."""
         return [rule for rule in self if rule.is_refinement]
 
 

@@ -1,5 +1,7 @@
-"""Terms to try computed rules on. Each is a plain function of Hypothesis's `draw` and its strategies, so that
-importing a rule does not import Hypothesis."""
+"""Terms to try computed rules on.
+
+A sampler is a plain function of `Draws`, so that importing a rule does not import Hypothesis.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +51,7 @@ Samples = Callable[[Draws], Term]
 
 
 def by_constant(op: LaneOp) -> Samples:
-    """The other operand often has a smaller range than its type's."""
+    """Samples an operation with a constant second operand. The first often has a smaller range than its type."""
 
     def sample(draw: Draws) -> Term:
         x = var("x", draw.one_of(INTEGERS).with_lanes(draw.one_of((0, 2))))
@@ -85,7 +87,7 @@ def shuffles(draw: Draws) -> Term:
 
 def bitcasts(draw: Draws) -> Term:
     size = draw.one_of((128, 32, 96, 256))
-    types = [each.with_lanes(size // each.bits) for each in INTEGERS if size % each.bits == 0]
+    types = [element.with_lanes(size // element.bits) for element in INTEGERS if size % element.bits == 0]
     types += [integer_type for integer_type in INTEGERS if integer_type.bits == size]
     first = draw.one_of(types)
     second = draw.one_of([type_ for type_ in types if type_ is not first])
@@ -117,11 +119,6 @@ def joined_saturations(draw: Draws) -> Term:
     wide = narrow.with_bits(2 * narrow.bits).with_lanes(128 // narrow.bits)
     sources = [t.truncate_ssat_s(var(name, wide), narrow) for name in "ab"]
     return t.shuffle(*sources, mask=draw.mask(2 * wide.lanes, sources))
-
-
-def extended_shuffles(draw: Draws) -> Term:
-    source = _vector(draw, "a", t.i8)
-    return draw.one_of((t.zext, t.sext))(t.shuffle(source, mask=draw.mask(4, [source])), draw.one_of((t.i16, t.i32)))
 
 
 def truncations(draw: Draws) -> Term:

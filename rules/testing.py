@@ -74,9 +74,7 @@ def _defined_in(module: ModuleType) -> list[AnyRule]:
 
 
 def rule_tests(*sources: object) -> Callable[..., None]:
-    """Returns a pytest test with a property case and a proof for each rule that these modules define or these sets
-    hold.
-    """
+    """Returns a pytest test, with a property case and a proof for each rule of some modules or sets."""
     import pytest
 
     def proof(rule: AnyRule) -> None:

@@ -21,7 +21,7 @@ from .proof.equivalence import misaligned, open_part, whole_reads
 from .proof.nans import up_to_nans
 
 _TRIES = 100
-"""Each lane of a condition gets this many changes of one input to come true."""
+"""An input is mutated this many times for each lane of a premise before it is given up."""
 _VSCALES = (1, 2, 3, 4)
 
 Inputs = Mapping[Term, int]
@@ -87,7 +87,10 @@ class _Trial:
         return next((lanes for lanes, test in self._tests if not test(*map(inputs.__getitem__, lanes))), None)
 
     def inputs(self, count: int, random: Random) -> Iterator[Inputs]:
-        """Each starts from the last that met the premises, so those that chance seldom meets tend to stay met."""
+        """Yields random inputs that meet the premises.
+
+        Each input is a mutation of the last good one, so a premise that is seldom true by chance tends to stay true.
+        """
         last = dict.fromkeys(self._lanes, 0)
         for _ in range(count):
             inputs = dict(last)
@@ -103,6 +106,7 @@ class _Trial:
                 yield (last := inputs)
 
     def _run(self, side: Sequence[Term], inputs: Inputs) -> tuple[Sequence[Any], set[int], bool]:
+        """Returns a side's lanes, the addresses that it touches, and whether an access is misaligned."""
         memory = _Memory(set())
         values: dict[Term, Any] = {lane: (bits,) for lane, bits in inputs.items()}
         values.update(dict.fromkeys(self._memories, memory))

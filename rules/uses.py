@@ -18,7 +18,7 @@ PERSISTENCE = 10
 """A rule that applied to none of the first examples gets this many times more."""
 LANE_COUNTS = (1, 3, 4, 5)
 _BY_LENGTH = (SHUFFLE, BITCAST, LOOKUP, SPLICE)
-"""These have attributes or types that suit only one length."""
+"""The operations whose attributes or types suit only one length of vector."""
 
 
 def repeatably(examples: int) -> settings:
@@ -58,14 +58,14 @@ def uses_of(rule: Computed, sample: Term) -> Iterator[tuple[Term, Term]]:
 
 def uses(rule: Computed, count: int) -> list[tuple[Term, Term]]:
     """Returns some of a computed rule's samples, each with what the rule makes of it."""
-    found: dict[tuple[Term, Term], None] = {}
+    pairs: dict[tuple[Term, Term], None] = {}
 
     def collect(sample: Term, lanes: int) -> None:
         for term in (sample, with_lanes(sample, lanes)):
-            found.update(dict.fromkeys(uses_of(rule, term)))
+            pairs.update(dict.fromkeys(uses_of(rule, term)))
 
     for examples in (8 * count, 8 * PERSISTENCE * count):
-        if not found:
+        if not pairs:
             generating = settings(repeatably(examples), phases=[Phase.generate])
             generating(given(samples_of(rule), st.sampled_from(LANE_COUNTS))(collect))()
-    return list(found)[:: len(found) // count + 1]
+    return list(pairs)[:: len(pairs) // count + 1]

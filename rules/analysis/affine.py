@@ -5,6 +5,7 @@ That is exact through shifts, masks, casts and reversals, and through a choice o
 
 from collections.abc import Iterator, Sequence
 from functools import reduce as reduce_left
+from itertools import count
 from operator import xor as exclusive_or
 from typing import NamedTuple
 
@@ -19,14 +20,15 @@ from eqsel.terms import (
     sub,
     xor,
 )
-from eqsel.terms.term import CONST, walk
+from eqsel.terms.term import CONST, walk_while
 
 from ..matching import View, has_disjoint_operands
 from .bit_sources import moved, only_moves
 
-# Each bit, lowest first, has the set of what it sums: bit 0 stands for a one, and the rest for sources' bits.
+# A value has a row for each of its bits, lowest first. A row is the set of the bits that are xored to give that bit.
+# In a row, bit 0 stands for the constant 1, and each higher bit stands for one bit of a source.
 Rows = Sequence[int]
-_MOST_TERMS = 160
+_MOST_VISITS = 320
 
 
 def is_word(term: Term) -> bool:
@@ -42,9 +44,7 @@ def _tested_bit(test: Term, view: View) -> int | None:
 
 
 def is_affine(term: Term, view: View) -> bool:
-    """Tells whether each bit of a term is an exclusive or of its operands' bits, or may be in the bits that are
-    used.
-    """
+    """Tells whether a term's bits may be exclusive ors of its operands' bits. `_through` finds which bits are."""
     op, args = term.op, term.args
     if not args or not all(map(is_word, (term, *args))):
         return False
@@ -70,7 +70,9 @@ def _through(term: Term, operands: Sequence[Rows], view: View) -> Sequence[int |
         return [b[0]] * width
     if op is select:
         differences = map(exclusive_or, operands[1], b)
-        return [y ^ a[0] * each if each <= 1 else None for y, each in zip(b, differences, strict=True)]
+        return [
+            y ^ a[0] * difference if difference <= 1 else None for y, difference in zip(b, differences, strict=True)
+        ]
     if op in (eq, ne, slt):
         return [a[_tested_bit(term, view) or 0] ^ (op is eq)]
     return moved(term, operands, 1, 0, lambda top: top)
@@ -82,30 +84,23 @@ class Map(NamedTuple):
     steps: int  # This many operations were read.
 
 
-class _Leaves:
-    def __init__(self, view: View, cut: Term | None) -> None:
-        self._view, self._cut, self._left = view, cut, _MOST_TERMS
-
-    def __contains__(self, term: object) -> bool:
-        self._left -= 1
-        is_open = term is not self._cut and self._left >= -_MOST_TERMS
-        return not (is_open and isinstance(term, Term) and is_affine(term, self._view))
-
-
 def operations(root: Term, view: View, cut: Term | None = None) -> list[Term]:
-    """Returns the affine ones from the root down, operands first."""
-    return walk([root], _Leaves(view, cut))
+    """Returns the affine operations from the root down, operands first. The `cut` term is left as a source."""
+    visits = count(1)
+    return walk_while(root, lambda term: next(visits) <= _MOST_VISITS and term is not cut and is_affine(term, view))
 
 
 def bottlenecks(steps: Sequence[Term]) -> Iterator[Term]:
     """Yields the terms that all the paths from the last step pass through, nearest first."""
     frontier = {steps[-1]}
     for step in reversed(steps):
-        frontier = {each for each in (*frontier, *step.args) if each is not step and each.op is not CONST}
-        yield from frontier if len(frontier) == 1 else ()
+        frontier = {term for term in (*frontier, *step.args) if term is not step and term.op is not CONST}
+        if len(frontier) == 1:
+            yield from frontier
 
 
 def traced(steps: Sequence[Term], view: View) -> Map:
+    """Returns the map from the sources' bits to the bits of the last step."""
     sources: list[tuple[Term, int]] = []
     known: dict[Term, Rows] = {}
 
@@ -119,20 +114,22 @@ def traced(steps: Sequence[Term], view: View) -> Map:
     for step in steps:
         known |= {arg: [own(arg, at) for at in range(arg.type.bits)] for arg in step.args if arg not in known}
         rows = _through(step, [known[arg] for arg in step.args], view)
-        known[step] = [own(step, at) if each is None else each for at, each in enumerate(rows)]
+        known[step] = [own(step, at) if row is None else row for at, row in enumerate(rows)]
     columns: dict[Term, dict[int, int]] = {}
     for at, row in enumerate(known[steps[-1]]):
-        for source, place in (sources[each] for each in places(row >> 1)):
+        for source, place in (sources[number] for number in places(row >> 1)):
             flips = columns.setdefault(source, {})
             flips[place] = flips.get(place, 0) | 1 << at
     return Map(sum((row & 1) << at for at, row in enumerate(known[steps[-1]])), columns, len(steps))
 
 
 def places(bits: int) -> Iterator[int]:
+    """Yields the position of each set bit, lowest first."""
     while bits:
         yield (bits & -bits).bit_length() - 1
         bits &= bits - 1
 
 
 def image(columns: dict[int, int], bits: int) -> int:
+    """Returns the bits of the result that some bits of one source flip."""
     return reduce_left(exclusive_or, [columns.get(place, 0) for place in places(bits)], 0)

@@ -23,10 +23,9 @@ from eqsel.terms.types import Type, power_of_two_above
 from eqsel.terms.vector import EXTRACT_ELEMENT, INSERT_ELEMENT, REDUCE, SHUFFLE, SPLAT
 
 from ..matching import PlainView
-from .facts import Facts, between, exactly, known_bits, meet
+from .facts import FALSE, TRUE, Facts, between, known_bits, meet, xor_bits
 from .lanes import take
 
-_TRUE, _FALSE = exactly(1, i1), exactly(0, i1)
 _ROUNDS = 2  # A second round lets `x < y` gain from a later `y < 8`.
 
 
@@ -35,28 +34,24 @@ def _is_one_bit(facts: Facts) -> bool:
 
 
 def _ordered(t: Type, holds: Facts, a: Facts, b: Facts, *, signed: bool) -> list[Facts]:
-    (floor, ceiling), ends = (t.min_signed, t.max_signed) if signed else (0, t.max_unsigned), 4 if signed else 2
-    (a_least, a_most), (b_least, b_most) = a[ends : ends + 2], b[ends : ends + 2]
+    """Returns the ranges of `a` and `b` that follow from knowing whether `a < b`."""
     if holds.value is None:
         return []
+    floor, ceiling = (t.min_signed, t.max_signed) if signed else (0, t.max_unsigned)
+    (a_least, a_most), (b_least, b_most) = ((x.smin, x.smax) if signed else (x.umin, x.umax) for x in (a, b))
     if holds.value:
         return [between(floor, b_most - 1, t), between(a_least + 1, ceiling, t)]
     return [between(b_least, ceiling, t), between(floor, a_most, t)]
 
 
-def _flipped(t: Type, result: Facts, other: Facts) -> Facts:
-    zeros, ones = result.zeros & other.zeros | result.ones & other.ones, result.zeros & other.ones
-    return known_bits(zeros, ones | result.ones & other.zeros, t)
-
-
-# Each takes the operands' type, the result's facts and the operands', and gives facts of the leading operands.
+# Each function takes the operands' type, the result's facts and the operands'. It gives facts of the leading operands.
 _BACKWARD: dict[Op, Callable[..., list[Facts]]] = {
     p.eq: lambda t, r, a, b: [b, a] if r.value == 1 else [],
     p.ult: partial(_ordered, signed=False),
     p.slt: partial(_ordered, signed=True),
     p.and_: lambda t, r, a, b: [known_bits(r.zeros & other.ones, r.ones, t) for other in (b, a)],
     p.or_: lambda t, r, a, b: [known_bits(r.zeros, r.ones & other.zeros, t) for other in (b, a)],
-    p.xor: lambda t, r, a, b: [_flipped(t, r, other) for other in (b, a)],
+    p.xor: lambda t, r, a, b: [xor_bits(r, other, t) for other in (b, a)],
     p.add: lambda t, r, a, b: [between(r.umin - other.umax, r.umax - other.umin, t) for other in (b, a)],
     p.sub: lambda t, r, a, b: [between(r.umin + b.umin, r.umax + b.umax, t)],
     p.urem: lambda t, r, a, b: [known_bits(b.umin - 1, 0, t)] if r.value == 0 and _is_one_bit(b) else [],
@@ -69,36 +64,43 @@ _BACKWARD: dict[Op, Callable[..., list[Facts]]] = {
 
 def _kept_whole(term: Term) -> Iterator[Term]:
     """Yields the operands whose every lane is a lane of the term."""
-    start, picked = 0, set(term.attrs[0]) if term.op is SHUFFLE else {0}
-    if term.op in (SHUFFLE, SPLAT):
+    if term.op is SPLAT:
+        yield term.args[0]
+    elif term.op is SHUFFLE:
+        start, picked = 0, set(term.attrs[0])
         for arg in term.args:
-            if picked.issuperset(range(start, start := start + arg.type.count)):
+            if picked.issuperset(range(start, start + arg.type.count)):
                 yield arg
+            start += arg.type.count
 
 
 def _consequences(term: Term, facts: Facts, operands: Sequence[Facts]) -> Iterator[tuple[Term, Facts]]:
+    """Yields the facts about other terms that follow from the facts of one term."""
     if term.op in _BACKWARD:
         yield from zip(term.args, _BACKWARD[term.op](term.args[0].type.element, facts, *operands), strict=False)
     elif term.op in (p.feq, p.flt, p.fle) and facts.value:
-        for number in (part for arg in term.args for part in (arg, *_kept_whole(arg), *arg.args * (arg.op is f.fabs))):
-            yield from ((not_nan(number), _TRUE), (unordered(number, number), _FALSE))
+        for arg in term.args:  # A comparison that holds has no NaN among its operands.
+            sources = arg.args if arg.op is f.fabs else _kept_whole(arg)
+            for number in (arg, *sources):
+                yield from ((not_nan(number), TRUE), (unordered(number, number), FALSE))
     elif term.op is REDUCE and term.type is i1 and (term.attrs[0], facts.value) in ((p.and_, 1), (p.or_, 0)):
         yield term.args[0], facts
     elif term.op is p.select and facts.value == 1 and term.args[2].value == 0 and term.type.bits == 1:
         # This is C's &&.
         yield from ((arg, facts) for arg in term.args[:2])
     elif isinstance(term.op, LaneOp) and term.type.bits == 1 and term.op not in OPEN:
-        yield from [] if (meaning := definition(term)) is None else [(meaning, facts)]
+        if (meaning := definition(term)) is not None:
+            yield meaning, facts
     else:
         yield from ((arg, facts) for arg in _kept_whole(term))
 
 
 def learned(conditions: Sequence[Term]) -> Mapping[Term, Facts]:
-    """Facts that hold in every lane, wherever the conditions do."""
+    """Returns the facts that hold in every lane wherever the conditions do."""
     known: dict[Term, Facts] = {}
     for _ in range(_ROUNDS):
         view, passed_on = PlainView(known), dict[Term, Facts]()
-        pending = [(condition, _TRUE) for condition in conditions]
+        pending = [(condition, TRUE) for condition in conditions]
         for term, more in pending:
             facts = meet(term.type.element, known.get(term) or view.facts(term), more)
             if facts.is_impossible:
@@ -128,7 +130,7 @@ class Assumed:
 
     def _can_read(self, address: Term, type_: Type) -> bool:
         base, offset = base_and_offset(address)
-        spans = ((*base_and_offset(each.address), each.size) for each in self.readable)
+        spans = ((*base_and_offset(span.address), span.size) for span in self.readable)
         return not type_.scalable and any(
             base is start and 0 <= offset - gap <= size - type_.size // 8 for start, gap, size in spans
         )
@@ -150,7 +152,7 @@ class Assumed:
         return node(term.op, type_, term.args, (align,))
 
     def exploited(self, roots: Sequence[Term], *, masks_are_free: bool) -> tuple[Term, ...]:
-        """Accesses gain alignment and lose their masks, and operations on numbers lose their care for NaNs."""
+        """Rewrites terms by the assumptions. Accesses gain alignment and lose masks, and checks for NaNs go."""
         if not self.facts and not self.readable:
             return tuple(roots)
         view, numbers = PlainView(self.facts), set[Term]()
@@ -167,7 +169,7 @@ class Assumed:
             if term.type.is_float and (
                 (has_no_nan and term.op in _MAKE_NO_NAN)
                 or (term.op is CONST and not any(isnan(ieee.decode(term.type, lane)) for lane in term.attrs))
-                or self.facts.get(not_nan(original)) == _TRUE
+                or self.facts.get(not_nan(original)) == TRUE
             ):
                 numbers.add(term)
             return term

@@ -66,6 +66,7 @@ def only_moves(term: Term, unit: int) -> bool:
 
 
 def _distances(factor: Term, unit: int) -> list[int]:
+    """Returns the units in which a constant factor has its lowest bit set. Each shifts a copy by that many units."""
     return [at for at in range(factor.type.bits // unit) if factor.attrs[0] >> at * unit & 1]
 
 
@@ -135,7 +136,7 @@ class Tracer:
     ) -> None:
         self._view, self._unit, self._nodes = view, unit, nodes
         self._across_lanes, self._signs, self._deepest = across_lanes, signs, deepest
-        self._known: dict[Term, tuple[Fields, int]] = {}  # Each comes with its number of steps.
+        self._known: dict[Term, tuple[Fields, int]] = {}  # Each term has its units and its number of steps.
         self.steps = 0  # This counts the operations that the last `through` followed, but for free changes of type.
 
     def _own(self, term: Term) -> Fields:
@@ -149,9 +150,9 @@ class Tracer:
             if term.op is not CONST and depth < self._deepest:
                 for node in self._view.nodes(term)[: self._nodes]:
                     self.steps = 0
-                    found = self._through(node, depth + 1)
-                    if found is not None and term not in [field.source for field in found if field]:
-                        self._known[term] = self._settled(found, own), self.steps
+                    traced = self._through(node, depth + 1)
+                    if traced is not None and term not in [field.source for field in traced if field]:
+                        self._known[term] = self._settled(traced, own), self.steps
                         break
             self.steps = steps
         fields, steps = self._known[term]
@@ -159,13 +160,14 @@ class Tracer:
         return fields
 
     def through(self, term: Term) -> Fields | None:
-        """Returns the units of this very e-node, if it only moves them."""
+        """Returns the units of one e-node, and not of the rest of its class, if it only moves them."""
         self.steps = 0
-        found = self._through(term, 0)
-        return None if found is None else self._settled(found, self._own(term))
+        traced = self._through(term, 0)
+        return None if traced is None else self._settled(traced, self._own(term))
 
-    def _settled(self, found: Fields, own: Fields) -> Fields:
-        pairs = zip(found, own, strict=True)
+    def _settled(self, traced: Fields, own: Fields) -> Fields:
+        """Drops the traced units that are known to be zero. Without `signs`, a sign's copy becomes the term's own."""
+        pairs = zip(traced, own, strict=True)
         return [mine and (mine if field and field.is_sign and not self._signs else field) for field, mine in pairs]
 
     def _can_follow(self, term: Term) -> bool:

@@ -3,7 +3,7 @@
 from functools import cache, reduce
 from typing import NamedTuple
 
-from eqsel.terms.types import Type
+from eqsel.terms.types import Type, i1
 
 
 class Facts(NamedTuple):
@@ -41,8 +41,16 @@ def exactly(bits: int, type_: Type) -> Facts:
     return Facts(type_.max_unsigned ^ bits, bits, bits, bits, signed, signed)
 
 
+TRUE, FALSE = exactly(1, i1), exactly(0, i1)
+
+
 def known_bits(zeros: int, ones: int, type_: Type) -> Facts:
     return Facts(zeros & type_.max_unsigned, ones & type_.max_unsigned, *unknown(type_)[2:])
+
+
+def xor_bits(a: Facts, b: Facts, type_: Type) -> Facts:
+    """Returns the known bits of `a ^ b`."""
+    return known_bits(a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros, type_)
 
 
 def between(least: int, most: int, type_: Type) -> Facts:
@@ -55,7 +63,7 @@ def between(least: int, most: int, type_: Type) -> Facts:
 
 
 def meet(type_: Type, *facts: Facts) -> Facts:
-    """All of these hold at once, and each kind of fact sharpens the others."""
+    """Combines facts that all hold at once. The known bits and the two ranges each sharpen the others."""
     zeros, ones, umin, umax, smin, smax = facts[0]
     for other in facts[1:]:
         zeros, ones = zeros | other.zeros, ones | other.ones
@@ -79,5 +87,5 @@ def _either(a: Facts, b: Facts) -> Facts:
 
 
 def join(*facts: Facts) -> Facts:
-    """At least one of these holds."""
+    """Returns what is still known if only one of some facts need hold."""
     return reduce(_either, facts)

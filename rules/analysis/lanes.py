@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, chain
 
-from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, from_bits, node, undef, walk
+from eqsel.terms.term import CONST, UNDEF, Term, constant_lanes, from_bits, node, undef, walk_while
 from eqsel.terms.types import Type, integer, power_of_two_above
 from eqsel.terms.vector import (
     EXTRACT_ELEMENT,
@@ -34,11 +34,12 @@ def moves_lanes(term: Term) -> bool:
 
 def moved_operands(term: Term) -> int:
     """Returns how many of a lane move's operands hold lanes; the rest are indices."""
-    return len(term.args) - (term.op in (EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE))
+    return len(term.args) - 1 if term.op in (EXTRACT_ELEMENT, INSERT_ELEMENT, PERMUTE) else len(term.args)
 
 
 @lru_cache(maxsize=1024)
 def own_lanes(term: Term) -> tuple[Lane, ...]:
+    """Returns a term's lanes without looking into it."""
     if term.op is CONST:
         return tuple([(from_bits(bits, term.type.element), 0) for bits in constant_lanes(term)])
     if term.op is UNDEF:
@@ -60,49 +61,45 @@ def _moved(term: Term, operands: Sequence[Sequence[Lane]]) -> list[Lane]:
 
 @cache
 def _fillers(element: Type) -> tuple[Lane, Lane]:
-    """They come in the order that lets ZERO_LANE and UNDEF_LANE index them from the end."""
+    """Returns a zero lane and an open lane, so ordered that ZERO_LANE and UNDEF_LANE index them from the end."""
     return (from_bits(0, element), 0), (undef(element), 0)
 
 
-class _Opaque:
-    def __init__(self, is_open: Callable[[Term], bool]) -> None:
-        self._is_open = is_open
-
-    def __contains__(self, term: object) -> bool:
-        return not (isinstance(term, Term) and moves_lanes(term) and self._is_open(term))
-
-
 def lanes_of(root: Term, through: Callable[[Term], bool] = lambda _: False) -> list[Lane]:
-    """Looks into the root, and into such lane moves under it as `through` allows."""
+    """Returns the source of each lane. It looks through the root, and through the moves that `through` accepts."""
     if not moves_lanes(root):
         return [*own_lanes(root)]
     if not any(moves_lanes(arg) and through(arg) for arg in root.args):
         return _moved(root, list(map(own_lanes, root.args)))
-    found: dict[Term, list[Lane]] = {}
-    for term in walk([root], _Opaque(lambda term: term is root or through(term))):
-        found[term] = _moved(term, [found.get(arg) or own_lanes(arg) for arg in term.args])
-    return found[root]
+    traced: dict[Term, list[Lane]] = {}
+    for term in walk_while(root, lambda term: moves_lanes(term) and (term is root or through(term))):
+        traced[term] = _moved(term, [traced.get(arg) or own_lanes(arg) for arg in term.args])
+    return traced[root]
 
 
 def assemble(lanes: Sequence[Lane], type_: Type) -> Term:
-    """Sources go in the order of their first use, and all the constants that are not zero make one more."""
+    """Returns the simplest term that has the given lanes.
+
+    A shuffle takes its sources in the order of their first use. The constants that are not zero make one last source.
+    """
     distinct = dict.fromkeys([source for source, _ in lanes])
-    sources = [each for each in distinct if each.op is not CONST and each.op is not UNDEF]
+    sources = [source for source in distinct if source.op is not CONST and source.op is not UNDEF]
     values = [0]
     if len(sources) < len(distinct):
         values = [source.attrs[at % len(source.attrs)] if source.op is CONST else 0 for source, at in lanes]
     if not sources:
-        return undef(type_) if all(each.op is UNDEF for each in distinct) else from_bits(values, type_)
+        return undef(type_) if all(source.op is UNDEF for source in distinct) else from_bits(values, type_)
     first = sources[0]
     if not type_.lanes:
         return extract_element(*lanes[0]) if first.type.lanes else first
-    if len(sources) == 1 and not any(each.op is CONST for each in distinct):
-        if first.type is type_ and all(at == place or each is not first for place, (each, at) in enumerate(lanes)):
+    if len(sources) == 1 and not any(source.op is CONST for source in distinct):
+        if first.type is type_ and all(at == place or source is not first for place, (source, at) in enumerate(lanes)):
             return first
         if not first.type.lanes:
             return splat(first, type_)
-    sources += [from_bits(values, type_)] if any(values) else []
-    starts = dict(zip(sources, accumulate([each.type.count for each in sources], initial=0), strict=False))
+    if any(values):
+        sources.append(from_bits(values, type_))
+    starts = dict(zip(sources, accumulate([source.type.count for source in sources], initial=0), strict=False))
     if len(values) == 1 and distinct.keys() == starts.keys():
         return node(SHUFFLE, type_, tuple(sources), (tuple([starts[source] + at for source, at in lanes]),))
 
@@ -115,7 +112,7 @@ def assemble(lanes: Sequence[Lane], type_: Type) -> Term:
 
 
 def contiguous(lanes: int) -> tuple[Sequence[int], Sequence[int]]:
-    """Returns the largest power of two below a number of lanes, and the rest."""
+    """Cuts a number of lanes into a low run, whose length is a power of two, and a high run that is no longer."""
     cut = scalable.middle(lanes)
     return range(cut), range(cut, lanes)
 
@@ -133,11 +130,11 @@ def scalars_of(term: Term) -> list[Term]:
 
 
 def join(parts: Sequence[Term], places: Sequence[Sequence[int]] = ()) -> Term:
-    """The inverse of `take` for each part, or the parts laid end to end."""
+    """Undoes `take`: each part goes to its `places`. Without places, the parts are laid end to end."""
     if parts[0].type.scalable:
         return scalable.put_together(parts, places)
     lanes = [lane for part in parts for lane in own_lanes(part)]
-    order = dict(zip([place for each in places for place in each] or range(len(lanes)), lanes, strict=True))
+    order = dict(zip([place for part in places for place in part] or range(len(lanes)), lanes, strict=True))
     return assemble([order[place] for place in range(len(lanes))], parts[0].type.with_lanes(len(lanes)))
 
 

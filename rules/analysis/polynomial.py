@@ -18,7 +18,7 @@ class Polynomial:
         total: Counter[Monomial] = Counter()
         for monomial, coefficient in terms:
             total[monomial] += coefficient
-        return Polynomial(tuple(sorted(each for each in total.items() if each[1])))
+        return Polynomial(tuple(sorted((monomial, value) for monomial, value in total.items() if value)))
 
     @property
     def constant(self) -> int | None:
@@ -35,12 +35,13 @@ class Polynomial:
 
     def multiples_of(self, divisor: int) -> Polynomial:
         """Returns the quotient of those terms that the divisor divides, and of the constant term's whole part."""
-        return Polynomial.of((each, value // divisor) for each, value in self.terms if not value % divisor or not each)
+        divided = [(monomial, value) for monomial, value in self.terms if not value % divisor or not monomial]
+        return Polynomial.of((monomial, value // divisor) for monomial, value in divided)
 
     def modulo(self, modulus: int) -> Polynomial:
         """Returns a polynomial that is congruent to this one, with the smallest coefficients."""
         half = (modulus - 1) // 2
-        return Polynomial.of((each, (value + half) % modulus - half) for each, value in self.terms)
+        return Polynomial.of((monomial, (value + half) % modulus - half) for monomial, value in self.terms)
 
 
 def lift(value: Polynomial | int) -> Polynomial:

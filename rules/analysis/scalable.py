@@ -37,7 +37,7 @@ def middle(lanes: int) -> int:
 
 
 def length(lanes: int) -> Term:
-    """Returns how many lanes, or bytes, so many at vscale 1 come to."""
+    """Returns a count of lanes or bytes times vscale."""
     return vscale() * lanes if lanes > 1 else vscale()
 
 
@@ -47,13 +47,14 @@ def _shorter(type_: Type, lanes: int) -> Type:
 
 def _half(vector: Term, start: int, count: int) -> Term:
     if vector.op is CONCAT:
-        return vector.args[start > 0]
+        return vector.args[1 if start else 0]
     if vector.op is INTERLEAVE and vector.type.lanes > 2:
         return interleave(*[piece(arg, start // 2, count // 2) for arg in vector.args])
     return extract_subvector(vector, _shorter(vector.type, count), index=start)
 
 
 def piece(vector: Term, start: int, count: int) -> Term:
+    """Returns `count` lanes of a vector from `start` on, from the parts of its glue where it has any."""
     lanes, type_ = vector.type.lanes, _shorter(vector.type, count)
     if count == lanes:
         return vector
@@ -96,7 +97,7 @@ def pick(vector: Term, places: Sequence[int]) -> Term:
 
 
 def put_together(parts: Sequence[Term], places: Sequence[Sequence[int]] = ()) -> Term:
-    """This is the inverse of `pick` for each part, or the parts laid end to end."""
+    """Undoes `pick`: each part goes to its `places`. Without places, the parts are laid end to end."""
     if places and len(places[0]) > 1 and places[1][0] == 1:
         return interleave(*parts)
     if len(parts) == 1:
@@ -115,15 +116,15 @@ def _inserted(vector: Term, part: Term, index: int) -> Term:
 def _taken_from(term: Term) -> Term | None:
     """Returns the vector whose two halves a `concat` or an `interleave` puts back."""
     low, high = term.args
-    taken = (EXTRACT_SUBVECTOR, low.type.lanes) if term.op is CONCAT else (DEINTERLEAVE, 1)
-    in_order = (low.op, low.attrs, high.op, high.attrs) == (taken[0], (0,), taken[0], taken[1:])
+    op, second = (EXTRACT_SUBVECTOR, low.type.lanes) if term.op is CONCAT else (DEINTERLEAVE, 1)
+    in_order = low.op is op and high.op is op and low.attrs == (0,) and high.attrs == (second,)
     return low.args[0] if in_order and low.args == high.args and low.args[0].type is term.type else None
 
 
 def tidied(term: Term) -> Term:
-    """Returns a move of scalable pieces, in terms of halves alone, and steps at the width wanted.
+    """Rewrites a move of scalable pieces to take only halves, and a truncated step vector as a narrow one.
 
-    Others stay as they are.
+    Any other term is returned as it is.
     """
     op, args, lanes = term.op, term.args, term.type.lanes
     if op is EXTRACT_SUBVECTOR and args[0].type.scalable and 0 <= term.attrs[0] <= args[0].type.lanes - lanes:

@@ -53,10 +53,11 @@ class Number(NamedTuple):
     most: int
 
     def fits(self, bits: int, *, signed: bool) -> bool:
-        bias = signed << bits - 1
+        bias = 1 << bits - 1 if signed else 0
         return self.least + bias >= 0 and self.most + bias < 1 << bits
 
     def at(self, bits: int) -> Term:
+        """Returns the number in lanes of another width."""
         resized = resize(self.term, self.term.type.with_bits(bits), sext if self.least < 0 else zext)
         return resized if resized is self.term else folded(resized.op, resized.type, resized.args)
 
@@ -78,7 +79,7 @@ def holding(least: int, most: int) -> int | None:
 
 
 def product_bounds(*factors: Number) -> tuple[int, int]:
-    corners = [prod(each) for each in product(*[(factor.least, factor.most) for factor in factors])]
+    corners = [prod(corner) for corner in product(*[(factor.least, factor.most) for factor in factors])]
     is_square = len(factors) == 2 and factors[0] == factors[1]
     return max(min(corners), 0) if is_square else min(corners), max(corners)
 
@@ -104,9 +105,7 @@ def is_scalar_sum(term: Term, view: View) -> bool:
 
 
 def _in_one_division(term: Term) -> Term:
-    """Returns a quotient of a quotient as one, so that the digits of a number have the same atoms however they were
-    found.
-    """
+    """Joins a quotient of a quotient into one, so a number's digits have the same atoms however they are written."""
     if term.op is not udiv or (inner := _in_one_division(term.args[0])).op is not udiv:
         return term
     divisor = (inner.args[1].value or 0) * (term.args[1].value or 0)
@@ -114,9 +113,7 @@ def _in_one_division(term: Term) -> Term:
 
 
 def _field(term: Term) -> Term | None:
-    """Returns the byte or half of each lane that a mask or a shift picks out, as lanes of the vector that they make
-    up.
-    """
+    """Reads a mask or a shift that picks a byte or a half of each lane as a shuffle of narrower lanes."""
     whole, start, size = term, 0, term.type.bits
     if term.op is and_ and term.args[1].value in (0xFF, 0xFFFF):
         whole, size = term.args[0], term.args[1].attrs[0].bit_length()
@@ -147,14 +144,14 @@ class NormalForms:
         self.atoms: list[Number] = []
 
     def of(self, term: Term, bits: int, places: _Places = None, depth: int = 0) -> Polynomial:
-        """Returns one that agrees with the term in its low `bits` bits."""
+        """Returns a polynomial that agrees with the term in its low `bits` bits."""
         if (key := (term, bits, places)) not in self._read:
-            found = self._opened(term, bits, places, depth + 1) if depth < _DEEPEST else None
-            if found is None or len(found.terms) > (_MOST_FIELDS if self._by_fields else _MOST_MONOMIALS):
-                found = self._atom(_in_one_division(term) if self._scalar else term, places)
+            polynomial = self._opened(term, bits, places, depth + 1) if depth < _DEEPEST else None
+            if polynomial is None or len(polynomial.terms) > (_MOST_FIELDS if self._by_fields else _MOST_MONOMIALS):
+                polynomial = self._atom(_in_one_division(term) if self._scalar else term, places)
             elif term.args:
                 self.opened.add(term)
-            self._read[key] = found.modulo(1 << bits)
+            self._read[key] = polynomial.modulo(1 << bits)
         return self._read[key]
 
     def _atom(self, term: Term, places: _Places, signed: bool | None = None) -> Polynomial:
@@ -176,6 +173,7 @@ class NormalForms:
         return lift(values[0]) if len({*values}) == 1 else self._numbered(Number.constant(values, shape))
 
     def _opened(self, term: Term, bits: int, places: _Places, depth: int) -> Polynomial | None:
+        """Returns a term's polynomial from those of its operands, or None if the term must be an atom."""
         op, args = term.op, term.args
 
         def inner(operand: Term, bits: int = bits) -> Polynomial:
@@ -218,47 +216,52 @@ class NormalForms:
         a, b = map(inner, args)
         return b - a if op is xor else a - b if op is sub else a + b
 
-    def _extended(self, narrow: Term, found: Polynomial, bits: int, places: _Places, signed: bool) -> Polynomial:
-        is_exact = bits <= narrow.type.bits or Number(narrow, *self.bounds(found)).fits(narrow.type.bits, signed=signed)
-        return found if is_exact else self._atom(narrow, places, signed)
+    def _extended(self, narrow: Term, polynomial: Polynomial, bits: int, places: _Places, signed: bool) -> Polynomial:
+        """Returns the polynomial of a narrow term if it cannot have wrapped, and otherwise an atom for the term."""
+        is_exact = bits <= narrow.type.bits or Number(narrow, *self.bounds(polynomial)).fits(
+            narrow.type.bits, signed=signed
+        )
+        return polynomial if is_exact else self._atom(narrow, places, signed)
 
     def factors(self, monomial: Monomial) -> list[Number]:
-        return [self.atoms[each] for each in monomial]
+        return [self.atoms[atom] for atom in monomial]
 
     def bounds(self, polynomial: Polynomial) -> tuple[int, int]:
         spans = [
-            sorted(weight * end for end in product_bounds(*self.factors(each))) for each, weight in polynomial.terms
+            sorted(weight * end for end in product_bounds(*self.factors(monomial)))
+            for monomial, weight in polynomial.terms
         ]
         return sum(least for least, _ in spans), sum(most for _, most in spans)
 
     def corner_bounds(self, polynomial: Polynomial) -> tuple[int, int] | None:
-        """The bounds are exact where it is linear in each of a few atoms, and so is at its extremes when they are at
-        theirs.
+        """Returns exact bounds for a polynomial that is linear in each of a few atoms, and otherwise None.
+
+        Such a polynomial is at its extremes where each atom is at one end of its range.
         """
         used = sorted({atom for monomial, _ in polynomial.terms for atom in monomial})
-        if len(used) > _MOST_CORNERED or any(len({*each}) < len(each) for each, _ in polynomial.terms):
+        if len(used) > _MOST_CORNERED or any(len({*monomial}) < len(monomial) for monomial, _ in polynomial.terms):
             return None
-        corners = (dict(zip(used, ends, strict=True)) for ends in product(*[self.atoms[each][1:] for each in used]))
-        values = [sum(weight * prod(map(at.__getitem__, each)) for each, weight in polynomial.terms) for at in corners]
+        values = []
+        for ends in product(*[(self.atoms[atom].least, self.atoms[atom].most) for atom in used]):
+            corner = dict(zip(used, ends, strict=True))
+            values.append(sum(weight * prod(map(corner.__getitem__, atoms)) for atoms, weight in polynomial.terms))
         return min(values), max(values)
 
     def to_term(self, polynomial: Polynomial, type_: Type, *, factored: bool, more: Sequence[Term] = ()) -> Term:
-        """Builds it as one running total, which suits instructions that widen, multiply and accumulate.
+        """Builds a polynomial as one running total, which suits instructions that widen, multiply and accumulate.
 
-        The constant goes last.
-
-        If `factored`, the monomials that have one weight are summed and then multiplied.
+        The constant goes last. If `factored`, the monomials that have one weight are summed and then multiplied.
         """
         groups: dict[object, list[tuple[Term, int]]] = {}
         for monomial, weight in (term for term in polynomial.terms if term[0]):
             value = reduce_left(mul, [factor.at(type_.bits) for factor in self.factors(monomial)])
             groups.setdefault(abs(weight) if factored and abs(weight) > 1 else monomial, []).append((value, weight))
         addends = []
-        for group in sorted(groups.values(), key=lambda each: abs(each[0][1]) > 1):
-            weight = max(each for _, each in group)
-            inner = _total([(value, each // weight) for value, each in group])
+        for group in sorted(groups.values(), key=lambda group: abs(group[0][1]) > 1):
+            weight = max(own for _, own in group)
+            inner = _total([(value, own // weight) for value, own in group])
             addends.append((inner if abs(weight) == 1 else inner * from_bits(abs(weight), type_), weight))
-        addends += [(each, 1) for each in more]
+        addends += [(addend, 1) for addend in more]
         constant = from_bits(dict(polynomial.terms).get((), 0), type_)
         if all(weight < 0 for _, weight in addends):
             return _total([(constant, 1), *addends])
@@ -266,13 +269,13 @@ class NormalForms:
 
 
 def _is_multiple(polynomial: Polynomial) -> bool:
-    """Tells whether it is a multiple of one atom."""
+    """Tells whether a polynomial is a multiple of one atom."""
     return [len(monomial) for monomial, _ in polynomial.terms] == [1]
 
 
 def _total(addends: Sequence[tuple[Term, int]]) -> Term:
-    """Each has a sign, and at least one is positive."""
-    (total, _), *rest = sorted(addends, key=lambda each: each[1] < 0)
+    """Adds or subtracts each term, by the sign that comes with it. At least one sign must be positive."""
+    (total, _), *rest = sorted(addends, key=lambda addend: addend[1] < 0)
     for value, sign in rest:
         total = total + value if sign > 0 else total - value
     return total

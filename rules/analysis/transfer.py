@@ -1,25 +1,22 @@
 """How facts flow through each operation. One without an entry here is analysed through its definition."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from eqsel.terms import integers as n
 from eqsel.terms import primitives as p
 from eqsel.terms import vector as v
 from eqsel.terms.numbers import lane_function, template
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, Op, Term, walk
+from eqsel.terms.term import CONST, Op, Term, compiled_fold
 from eqsel.terms.threads import CONFINED
-from eqsel.terms.types import MAX_VSCALE as MAX_VSCALE
-from eqsel.terms.types import Type, i1
+from eqsel.terms.types import MAX_VSCALE, Type, i1
 
-from .facts import Facts, between, exactly, join, known_bits, meet, unknown
-
-_TRUE, _FALSE = exactly(1, i1), exactly(0, i1)
+from .facts import FALSE, TRUE, Facts, between, exactly, join, known_bits, meet, unknown, xor_bits
 
 
 def _carried(t: Type, a: Facts, b: Facts, carry: int) -> Facts:
-    """The bits of a + b + carry: one is known where both inputs and the carry into it are."""
+    """Returns the known bits of `a + b + carry`. A bit is known where both inputs and the carry into it are."""
     least, most = a.ones + b.ones + carry, ~a.zeros + ~b.zeros + carry
     known = (a.zeros | a.ones) & (b.zeros | b.ones) & (~(most ^ a.zeros ^ b.zeros) | least ^ a.ones ^ b.ones)
     return known_bits(known & ~least, known & least, t)
@@ -73,12 +70,12 @@ def _or(t: Type, a: Facts, b: Facts) -> list[Facts]:
 
 
 def _xor(t: Type, a: Facts, b: Facts) -> list[Facts]:
-    bits = known_bits(a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros, t)
     inverted = [between(~x.smax, ~x.smin, t) for x, y in ((a, b), (b, a)) if y.value == t.max_unsigned]
-    return [bits, _signed_hull(t, a, b), *inverted]
+    return [xor_bits(a, b, t), _signed_hull(t, a, b), *inverted]
 
 
 def _distances(t: Type, amount: Facts) -> tuple[int, int]:
+    """Returns the least and the greatest amount of a shift, capped at the width."""
     return min(amount.umin, t.bits), min(amount.umax, t.bits)
 
 
@@ -112,7 +109,7 @@ def _srem(t: Type, a: Facts, b: Facts) -> list[Facts]:
 
 
 def _decided(always: bool, never: bool) -> list[Facts]:
-    return [_TRUE] if always else [_FALSE] if never else []
+    return [TRUE] if always else [FALSE] if never else []
 
 
 def _eq(_: Type, a: Facts, b: Facts) -> list[Facts]:
@@ -133,7 +130,7 @@ def _clamped(t: Type, least: int, most: int, floor: int, ceiling: int) -> list[F
     return [between(min(max(least, floor), ceiling), min(max(most, floor), ceiling), t)]
 
 
-# Each takes the result's type and the operands' facts, and gives facts that all hold.
+# Each function takes the result's type and the operands' facts, and gives facts that all hold.
 _TRANSFERS: dict[Op, Callable[..., list[Facts]]] = {
     p.add: _add,
     p.sub: _sub,
@@ -176,19 +173,12 @@ _TRANSFERS: dict[Op, Callable[..., list[Facts]]] = {
 @lru_cache(maxsize=4096)
 def analyser(body: Term, inputs: tuple[Term, ...]) -> Callable[..., Facts]:
     """Returns a scalar term of lane-wise operations, as a function from its variables' facts to its own."""
-    terms = walk([body], inputs)
-    constants = [term for term in terms if term.op is CONST]
-    place = {term: index for index, term in enumerate((*inputs, *constants, *(each for each in terms if each.args)))}
-    steps = [(term.op, term.args[-1].type, term.type, [place[arg] for arg in term.args]) for term in terms if term.args]
-    fixed, result = [exactly(term.attrs[0], term.type) for term in constants], place[body]
-
-    def run(*facts: Facts) -> Facts:
-        known = [*facts, *fixed]
-        for op, operands, type_, args in steps:
-            known.append(_lanewise(op, operands, type_, *[known[arg] for arg in args]))
-        return known[result]
-
-    return run
+    return compiled_fold(
+        body,
+        inputs,
+        lambda constant: exactly(constant.attrs[0], constant.type),
+        lambda term: partial(_lanewise, term.op, term.args[-1].type, term.type),
+    )
 
 
 @lru_cache(maxsize=1 << 15)
@@ -205,6 +195,7 @@ def _lanewise(op: LaneOp, operands: Type, result: Type, *args: Facts) -> Facts:
 
 
 def _regrouped(to: Type, source: Type, a: Facts) -> Facts:
+    """Returns the facts of a bitcast between lane widths."""
     if to.bits % source.bits == 0:
         copies = to.max_unsigned // source.max_unsigned
         return meet(to, known_bits(a.zeros * copies, a.ones * copies, to))
@@ -214,7 +205,7 @@ def _regrouped(to: Type, source: Type, a: Facts) -> Facts:
 
 
 def _of_joined_lanes(to: Type, shuffle: Term, a: Facts) -> Facts:
-    """A scalar that is made of a shuffle's lanes has zeros where that has."""
+    """Returns the facts of a shuffle that is cast to a scalar, where each zero lane gives known zero bits."""
     lane = shuffle.type.element
     zeros = sum(lane.max_unsigned << at * lane.bits for at, index in enumerate(*shuffle.attrs) if index == v.ZERO_LANE)
     return meet(to, _regrouped(to, lane, a), known_bits(zeros, 0, to))

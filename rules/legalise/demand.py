@@ -11,6 +11,7 @@ from ..analysis.lanes import assemble, lanes_of, moves_lanes
 
 
 def _needs(term: Term, wanted: set[int]) -> Iterator[tuple[Term, Sequence[int] | set[int]]]:
+    """Yields the lanes of other terms that the wanted lanes of a term need. A division needs all, as any may trap."""
     if moves_lanes(term):
         lanes = lanes_of(term)
         yield from ((lanes[place][0], [lanes[place][1]]) for place in wanted)

@@ -1,4 +1,4 @@
-"""The directed pass on entry. It gives every open result one value, so that the e-graph holds only total terms."""
+"""Gives every open result one value, so that the e-graph holds only terms that have exactly one."""
 
 from collections.abc import Sequence
 
@@ -59,7 +59,7 @@ def _only_joins(term: Term) -> bool:
 
 
 def _simplify(term: Term, args: list[Term]) -> Term:
-    """Pointers become integers, and inserts, and shuffles with open lanes, compose while those are still known."""
+    """Makes pointers integers, folds constants, and merges lane moves while their open lanes are still known."""
     type_ = term.type.with_element(i64) if term.type.kind is Kind.POINTER else term.type
     if term.op is reinterpret and args[0].type is type_:
         return args[0]
@@ -75,16 +75,15 @@ def _simplify(term: Term, args: list[Term]) -> Term:
         composed = assemble(lanes_of(term, operands.__contains__), type_)
         if composed.op is not SHUFFLE or len(composed.args) <= 2 or all(map(_only_joins, operands)):
             return composed
-    return assemble(
-        lanes_of(term, lambda each: each in operands and (not type_.lanes or _is_built_from_scalars(each))), type_
-    )
+    lanes = lanes_of(term, lambda inner: inner in operands and (not type_.lanes or _is_built_from_scalars(inner)))
+    return assemble(lanes, type_)
 
 
 def _with_zeros(term: Term) -> Term:
-    """In whichever lanes are still open."""
+    """Puts zeros in the lanes of a term that are still open."""
     if term.op is not SHUFFLE:
         return from_bits(0, term.type) if term.op is UNDEF else term
-    mask = tuple(ZERO_LANE if each == UNDEF_LANE else each for each in term.attrs[0])
+    mask = tuple(ZERO_LANE if index == UNDEF_LANE else index for index in term.attrs[0])
     return node(SHUFFLE, term.type, term.args, (mask,))
 
 
@@ -96,9 +95,9 @@ def _padded(load: Term) -> Type:
 
 
 def _defined(term: Term) -> Term:
-    found = definition(term)
-    assert found is not None
-    return found
+    body = definition(term)
+    assert body is not None
+    return body
 
 
 def entered(assumptions: Sequence[Assumption], machine: Machine) -> tuple[Assumption, ...]:
@@ -106,11 +105,13 @@ def entered(assumptions: Sequence[Assumption], machine: Machine) -> tuple[Assump
 
 
 def assuming(assumptions: Sequence[Assumption], machine: Machine) -> Assumed:
+    """Returns what some assumptions show, once their terms are settled as the function's own are."""
     conditions, readable = by_kind(entered(assumptions, machine))
     return Assumed(learned(conditions), readable)
 
 
 def enter(roots: Sequence[Term], machine: Machine, assumed: Assumed = NOTHING) -> tuple[Term, ...]:
+    """Settles each open value in the way that is cheapest on the machine, and exploits the assumptions."""
     view = PlainView(assumed.facts)
 
     def commit(term: Term, args: list[Term]) -> Term:

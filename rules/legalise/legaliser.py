@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     cost: float
     rule: str
     replacement: Term
-    alternatives: tuple[Plan, ...] = ()  # These are nearly as cheap alone, and so may be cheaper among other code.
+    alternatives: tuple[Plan, ...] = ()  # Each is nearly as cheap alone, and so may be cheaper among other code.
 
 
 def _made_anyway(roots: Sequence[Term]) -> list[Term]:
@@ -83,7 +83,7 @@ class Legaliser:
         return self._machine.fits(term.type)
 
     def _operands(self, term: Term) -> tuple[Term, ...]:
-        """A machine of 32 bits takes an address as its halves."""
+        """Returns the values that an instruction takes. A machine of 32 bits takes an address as its halves."""
         if term.op in (LOAD, STORE) and term.args[1].op is pair and not self._fits(term.args[1]):
             return (term.args[0], *term.args[1].args, *term.args[2:])
         return term.args
@@ -127,6 +127,7 @@ class Legaliser:
         return legal[root]
 
     def _step(self, term: Term, compose: bool) -> Term:
+        """Retypes one term, whose operands are already retyped. With `compose`, it merges lane moves."""
         if term.op is CONST or term in self._legal:
             return self._legal.get(term, term)
         if term.type.scalable and (tidied := scalable.tidied(term)) is not term:
@@ -137,7 +138,7 @@ class Legaliser:
             operands = set(term.args) - self._kept
             # Where instructions take half of a register, what fills the register is worth keeping whole.
             opens = compose and not (self._machine.fuses_casts and _is_half(term))
-            lanes = lanes_of(term, lambda each: each in operands and (opens or not self._fits(each)))
+            lanes = lanes_of(term, lambda inner: inner in operands and (opens or not self._fits(inner)))
             return self._staged(assemble(lanes, term.type)) if compose else assemble(lanes, term.type)
         if self._is_glue(term):
             return term
@@ -152,6 +153,7 @@ class Legaliser:
         return self.retype(replacement)
 
     def _staged(self, term: Term) -> Term:
+        """Returns a shuffle of several registers as stages that each mix two, where there is such a network."""
         fits = self._fits(term) and all(map(self._fits, term.args)) and not self._machine.unrolls_vectors
         if fits and self._machine.moves_structures and (whole := with_a_constant_field(term)) is not None:
             self.alternatives.append(Rewrite("constant_is_a_field", term, whole))
@@ -164,6 +166,7 @@ class Legaliser:
         return staged
 
     def _computes_on_a_bundle(self, term: Term) -> bool:
+        """Tells whether a term does work on a type that the machine can only move."""
         if term.op in (VAR, LOAD, STORE) or moves_lanes(term):
             return False
         return any(self._machine.only_moves(part.type) for part in (term, *term.args))
@@ -176,6 +179,7 @@ class Legaliser:
         return bool(widths) and not self._machine.holds(term.type.with_bits(min(widths)))
 
     def _narrower(self, term: Term) -> tuple[str, Term]:
+        """Returns a rule's name and a replacement on narrower types, for a term that does not fit."""
         if (halves := split_regrouping(term, self._layout)) is not None:
             return "split", halves
         if is_reordering(term) and self._layout is not contiguous:
@@ -221,7 +225,7 @@ class Legaliser:
 
     def add_alternatives(self) -> None:
         """Adds to `alternatives` the other lowerings that come close to those chosen so far."""
-        for term in [each for each, rewrite in self.lowered.items() if rewrite]:
+        for term in [lowered for lowered, rewrite in self.lowered.items() if rewrite]:
             for rule, replacement in islice(self._lowerings(term), 1, None):
                 with suppress(UnsupportedError):
                     alternative = self._in_place_of(term, replacement)
@@ -229,6 +233,7 @@ class Legaliser:
                     self.alternatives.append(Rewrite(rule, term, alternative))
 
     def _is_offered(self, term: Term) -> bool:
+        """Tells whether one instruction computes a term from its own operands."""
         offers = self._machine.offers(term, self._view)
         if self._offers is not None:
             offers = self._offers[term] = list(offers)
@@ -236,6 +241,7 @@ class Legaliser:
         return any(all(need in operands or need.op is CONST for need in offer.operands) for offer in offers)
 
     def _in_place_of(self, term: Term, replacement: Term) -> Term:
+        """Retypes a replacement. If the term is a mask, the replacement gets the lane width that its users expect."""
         legal = self.retype(replacement, compose=False)
         if self._masks and is_mask(term.type) and self._fits(term):
             return self.retype(self._masks.resized(legal, self._masks.width(term)), compose=False)
@@ -268,12 +274,14 @@ class Legaliser:
         return sum(best[term][1].price for term in needed)
 
     def _in_parts(self, glue: Term) -> Term:
+        """Rebuilds a wide value as a join of parts that each fill one register."""
         if self._fits(glue) or glue.type.lanes < 2:
             return glue
         whole = join([self._in_parts(self.retype(take(glue, half))) for half in self._layout(glue.type.lanes)])
-        return assemble(lanes_of(whole, lambda each: not self._fits(each)), whole.type)
+        return assemble(lanes_of(whole, lambda inner: not self._fits(inner)), whole.type)
 
     def _cheapest(self, root: Term, best: dict[Term, tuple[float, Offer]]) -> None:
+        """Adds to `best` the cheapest offer for each term under the root, with its cost as a tree."""
         for term in walk([root], best):
             if term in best:
                 continue
@@ -284,7 +292,7 @@ class Legaliser:
                 self._cheapest(rewrite.after, best)
                 offers.append(Offer(self._machine.cost_model.lowering_step, [rewrite.after]))
             totals = [(offer.price + sum(best[operand][0] for operand in offer.operands), offer) for offer in offers]
-            best[term] = min(totals, key=lambda each: each[0], default=best[term])
+            best[term] = min(totals, key=lambda priced: priced[0], default=best[term])
 
 
 def refusal(term: Term, machine: Machine) -> UnsupportedError:

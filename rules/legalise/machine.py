@@ -28,7 +28,7 @@ class Machine(Protocol):
 
     @property
     def fits(self) -> Callable[[Type], bool]:
-        """This is like `holds`, but memory fits too."""
+        """Tells what `holds` does, except that memory fits too."""
 
     @property
     def only_moves(self) -> Callable[[Type], bool]:
@@ -50,13 +50,13 @@ class Machine(Protocol):
 
     @property
     def has_mask_registers(self) -> bool:
-        """Without them a mask lives in a vector, each lane all ones or all zeros."""
+        """Tells whether masks have registers. Otherwise a mask is a vector, with each lane all ones or all zeros."""
 
     @property
     def leaves_off_lanes_open(self) -> bool:
         """Tells whether a masked read is cheaper if its off lanes may hold anything.
 
-        No analysis says what they do hold.
+        No analysis says what those lanes do hold.
         """
 
     @property
@@ -64,9 +64,7 @@ class Machine(Protocol):
 
     @property
     def block_bits(self) -> int:
-        """Returns the width within which widening and narrowing instructions work, if narrower than a register; else
-        0.
-        """
+        """Returns the width of the blocks that widening and narrowing work within, or 0 for a whole register."""
 
     @property
     def fuses_casts(self) -> bool:

@@ -1,7 +1,8 @@
-"""Masks on a machine without mask registers. Each has the lane width of the comparison that made it, and is
-resized where its user's lanes differ."""
+"""Masks on a machine without mask registers.
 
-from collections import Counter
+A mask has the lane width of the comparison that made it, and is resized where its user's lanes differ.
+"""
+
 from collections.abc import Sequence
 from functools import reduce
 
@@ -10,7 +11,7 @@ from eqsel.terms.access import ACCESSES, accessed_type
 from eqsel.terms.converting import CONVERTING
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, fold, walk
+from eqsel.terms.term import CONST, fold, use_counts, walk
 from eqsel.terms.types import power_of_two_above
 
 from .machine import Machine
@@ -34,9 +35,7 @@ class MaskWidths:
         self._widths: dict[Term, int] = {}
 
     def unsplit(self, mask: Term) -> int:
-        """Returns the lane width, were the mask allowed any number of registers. A constant has none, as it suits
-        all.
-        """
+        """Returns a mask's lane width if it could span any number of registers. A constant suits all, and gives 0."""
         for term in walk([mask], self._widths):
             sources = [self.width(arg) for arg in term.args if is_mask(arg.type) and arg.op is not CONST]
             if not is_mask(term.type) or term.op is CONST:
@@ -48,14 +47,15 @@ class MaskWidths:
         return self._widths[mask]
 
     def width(self, mask: Term) -> int:
+        """Returns the lane width at which a mask is held in one register, or 0 for a constant."""
         most = self._widths.get(mask) or self.unsplit(mask)
-        return max(
-            (bits for bits in _WIDTHS if bits <= most and self._holds(mask.type.with_bits(bits))), default=most and 8
-        )
+        if not most:
+            return 0
+        return max((bits for bits in _WIDTHS if bits <= most and self._holds(mask.type.with_bits(bits))), default=8)
 
     def regrouped(self, roots: Sequence[Term]) -> tuple[Term, ...]:
         """Puts the widest masks first in each chain of logic, so that the chain is narrowed once for each width."""
-        uses = Counter([*roots, *(arg for term in walk(roots) for arg in term.args)])
+        uses = use_counts(roots)
         chains: dict[Term, list[Term]] = {}
 
         def step(term: Term, args: list[Term]) -> Term:

@@ -33,15 +33,16 @@ def _fits_in_two_words(type_: Type) -> bool:
 
 
 def _kind(access: Term, suits: Suits = _WORDS) -> tuple[Term, Type] | None:
-    """Accesses of one kind may be merged."""
+    """Returns a key that accesses share if they may be merged, or None for an access that may not be."""
     if access.op not in (LOAD, STORE) or not suits(type_ := accessed_type(access)):
         return None
     return _place(access)[0], type_.with_bits(type_.bits) if suits is _fits_in_two_words else type_
 
 
 def _runs(accesses: Sequence[Term], widest: int = _WIDEST) -> Iterator[list[Term]]:
+    """Sorts accesses by address, and yields each run of adjacent ones, of at most `widest` bits."""
     run: list[Term] = []
-    for access in sorted(accesses, key=lambda each: _place(each)[1]):
+    for access in sorted(accesses, key=lambda other: _place(other)[1]):
         bits = accessed_type(access).size
         if run and (_place(access)[1] != _place(run[-1])[1] + bits // 8 or len(run) * bits >= widest):
             yield run
@@ -51,14 +52,14 @@ def _runs(accesses: Sequence[Term], widest: int = _WIDEST) -> Iterator[list[Term
 
 
 def _chains(terms: Sequence[Term], suits: Suits) -> dict[Term, list[Term]]:
-    """Stores that follow one another to separate places, with nothing that reads memory in between. By their last."""
+    """Finds the chains of stores to separate places with no read of memory in between. Each key is a last store."""
     users, chains = Counter(arg for term in terms for arg in term.args), list[list[Term]]()
     for store in (term for term in terms if term.op is STORE and _kind(term, suits)):
         last, size = chains[-1] if chains else [], accessed_type(store).size // 8
         follows = (
             last[-1:] == [store.args[0]] and users[store.args[0]] == 1 and _kind(last[0], suits) == _kind(store, suits)
         )
-        if follows and all(abs(_place(each)[1] - _place(store)[1]) >= size for each in last):
+        if follows and all(abs(_place(earlier)[1] - _place(store)[1]) >= size for earlier in last):
             last.append(store)
         else:
             chains.append([store])
@@ -68,13 +69,16 @@ def _chains(terms: Sequence[Term], suits: Suits) -> dict[Term, list[Term]]:
 def _stored_in_runs(chain: Sequence[Term], new: Mapping[Term, Term], widest: int) -> Term:
     state = new[chain[0].args[0]]
     for run in _runs(chain, widest):
-        value = concat(*[new[each.args[2]] for each in run]) if len(run) > 1 else new[run[0].args[2]]
+        value = concat(*[new[store.args[2]] for store in run]) if len(run) > 1 else new[run[0].args[2]]
         state = node(STORE, mem, (state, new[run[0].args[1]], value), (1,))
     return state
 
 
 def with_vectors_stored_in_pairs(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
-    """That takes a shuffle for each pair, so it pays only where stores are scarce, or the shuffle packs them too."""
+    """Joins adjacent stores of half a register.
+
+    That takes a shuffle for each pair, so it pays only where stores are scarce, or the shuffle packs them too.
+    """
 
     def is_half_a_register(type_: Type) -> bool:
         return type_.bits > 1 < type_.lanes and not type_.scalable and machine.holds(type_.with_lanes(2 * type_.lanes))
@@ -90,7 +94,7 @@ def with_vectors_stored_in_pairs(roots: Sequence[Term], machine: Machine) -> tup
 
 
 def _known_alignment(access: Term, neighbours: Sequence[Term]) -> int:
-    """Accesses from one base that all take place show what its alignment is."""
+    """Returns the best alignment of an access that follows from those of its neighbours, which all take place."""
     return max(alignment_at(other.attrs[0], _place(access)[1] - _place(other)[1]) for other in neighbours)
 
 
@@ -110,7 +114,10 @@ def _pieces(accesses: Sequence[Term], needs_alignment: bool) -> Iterator[list[Te
 def merged_accesses(
     roots: Sequence[Term], *, is_any_size: bool = False, needs_alignment: bool = False
 ) -> tuple[Term, ...]:
-    """Only words and pairs of words are merged, unless `is_any_size`. The result keeps the alignment that is known."""
+    """Merges adjacent loads, and adjacent stores. Each new access keeps the alignment that is known.
+
+    Only scalars of 32 and 64 bits are merged, unless `is_any_size`.
+    """
     suits = _fits_in_two_words if is_any_size else _WORDS
     terms, groups = walk(roots), defaultdict[object, list[Term]](list)
     for load in terms:
@@ -173,6 +180,7 @@ def _longest_wholes(run: Sequence[Term], new: Mapping[Term, Term]) -> Iterator[t
 
 
 def with_pieces_stored_whole(roots: Sequence[Term]) -> tuple[Term, ...]:
+    """Joins the adjacent stores of the pieces of one value, or of constants, into one store."""
     chains = _chains(walk(roots), _scalars_of(8, 16, 32))
     new: dict[Term, Term] = {}
 

@@ -14,21 +14,25 @@ from eqsel.terms.vector import SHUFFLE
 
 from ..analysis.lanes import Lane, lanes_of
 
-# For each bit of a lane's place, from the lowest, it says which bit of the lane's first index that is.
+# An order has an entry for each bit of a lane's place in its register, lowest first. The entry is the number of the
+# bit of the lane's original index that is now there.
 Order = tuple[int, ...]
 Price = Callable[[Term], float]
 _BLOCK = 128  # Lanes zip and unzip within this many bits.
 
 
 def _spread(place: int, order: Order) -> int:
+    """Returns the bits of the original index that a place in a register stands for."""
     return sum((place >> at & 1) << bit for at, bit in enumerate(order))
 
 
 def _gathered(index: int, order: Order) -> int:
+    """Returns the place in its register of the lane with an original index."""
     return sum((index >> bit & 1) << at for at, bit in enumerate(order))
 
 
 def _width(type_: Type) -> int:
+    """Returns the number of bits in the place of a lane."""
     return type_.lanes.bit_length() - 1
 
 
@@ -64,7 +68,10 @@ def _stages(order: Order, bit: int, block: int, most: int) -> Iterator[Order]:
 
 
 def _moved(sources: Sequence[Term], before: Order, after: Order, index: int) -> Term:
-    """Of two sources, the second has the bit that comes in set."""
+    """Builds one stage, for the register that holds the lane of this index.
+
+    Of two sources, the second holds the lanes in whose index the incoming bit is set.
+    """
     order = (*before, *(bit for bit in after if bit not in before))
     mask = [_gathered(index, order)]
     for bit in after:
@@ -94,7 +101,7 @@ def _route(type_: Type, wanted: Order, price: Price, *, is_loaded: bool) -> tupl
         return _stage_cost(type_.with_lanes(1 << len(before)), places, price)
 
     def last_step(order: Order) -> float:
-        """This is a guess, as there are too many to price: the larger the units that it moves, the better."""
+        """Guesses the cost of the final shuffle, as there are too many to price. Larger units are cheaper to move."""
         settled = next((at for at, (a, b) in enumerate(zip(order, wanted, strict=False)) if a != b), None)
         crosses = {*order[:block]} != {*wanted[:block]} and len(order) > block
         return 0 if settled is None else (2 if crosses and type_.bits << settled < 32 else 1) / (1 << len(order))
@@ -115,13 +122,14 @@ def _route(type_: Type, wanted: Order, price: Price, *, is_loaded: bool) -> tupl
 
 
 def in_stages(term: Term, price: Price) -> Term | None:
+    """Returns a shuffle of three or more registers as stages, if it only reorders the bits of the index."""
     if term.op is not SHUFFLE or len(term.args) < 3 or not 8 <= term.type.bits <= 64 or term.type.lanes.bit_count() > 1:
         return None
     lanes = lanes_of(term)
     first, start = lanes[0]
-    if first.type.lanes < 2 or first.type.lanes.bit_count() > 1 or (found := _wanted(lanes)) is None:
+    if first.type.lanes < 2 or first.type.lanes.bit_count() > 1 or (goal := _wanted(lanes)) is None:
         return None
-    wanted, sources = found
+    wanted, sources = goal
     if len(sources) > 16:
         return None
     route = _route(first.type, wanted, price, is_loaded=first.op is LOAD)
@@ -132,7 +140,7 @@ def in_stages(term: Term, price: Price) -> Term | None:
             return sources[index & -first.type.lanes]
         before, after = route[stage - 1 : stage + 1]
         (bit,), index = {*after} - {*before}, index & ~_spread(-1, after)
-        return _moved([value(stage - 1, index | each << bit) for each in (0, 1)], before, after, index)
+        return _moved([value(stage - 1, index | side << bit) for side in (0, 1)], before, after, index)
 
     last = value(len(route) - 1, start)
     return last if route[-1] == wanted else _moved([last], route[-1], wanted, start)

@@ -38,7 +38,7 @@ class _Search:
     kept, and it is reused only by a search that is not inside the group.
     """
 
-    open: dict[Shape, tuple[int, Plan | None]] = field(default_factory=dict)  # Each has its index and its plan so far.
+    open: dict[Shape, tuple[int, Plan | None]] = field(default_factory=dict)  # A shape has an index and a plan so far.
     depth: int = 0
     low_link: float = math.inf  # This is the least index that the current shape has led back to.
 
@@ -93,6 +93,7 @@ class Planner:
         return self._estimate(shape) if term.type.lanes < 2 else self._estimate_by_likeness(shape)
 
     def _estimate_by_likeness(self, shape: Shape) -> float:
+        """Estimates a shape as a multiple of a commoner one, whose estimate is likelier to be cached."""
         if (cost := self._estimates.get(shape)) is None:
             typical, copies = like(shape, self.machine)
             cost = self._estimates[shape] = copies * self._estimate(typical)
@@ -158,7 +159,7 @@ class Planner:
         """Yields each lowering after a rough lower bound, since pricing those that cannot win takes the most time."""
         for rule, replacement in self._candidates(shape):
             working = (term for term in walk([replacement]) if _is_work(term))
-            yield self._least_price * sum(self._registers(each.args[-1].type) for each in working), rule, replacement
+            yield self._least_price * sum(self._registers(step.args[-1].type) for step in working), rule, replacement
 
     @cached_property
     def _least_price(self) -> float:
@@ -169,12 +170,14 @@ class Planner:
         )
 
     def _registers(self, type_: Type) -> int:
+        """Returns how many registers a value of a type fills."""
         count = 1
         while type_.lanes > count and not self.machine.holds(type_.with_lanes(type_.lanes // count, type_.scalable)):
             count *= 2
         return count
 
     def _candidates(self, shape: Shape) -> Iterator[tuple[str, Term]]:
+        """Yields each way to lower a shape by one step, with the name of its rule."""
         term, lowerings = shape.term, self.machine.lowerings
         view = PlainView({arg: facts for arg, facts in zip(term.args, shape.facts, strict=True) if facts})
         is_cast = isinstance(term.op, LaneOp) and term.op.signature.converts is not None
@@ -195,21 +198,20 @@ class Planner:
         if not type_.lanes and type_.bits <= 8:  # No register holds it, so whatever needs it has no plan.
             return variable
         if not type_.lanes:
-            return pair(
-                *[self._in_registers(part_of(variable, side, half(type_)), None, assumed) for side in (0, 1)], type_
-            )
+            low, high = (self._in_registers(part_of(variable, side, half(type_)), None, assumed) for side in (0, 1))
+            return pair(low, high, type_)
         if type_.scalable and type_.lanes == 1:
             return variable
-        parts = (
-            [type_.with_lanes(len(each), type_.scalable) for each in contiguous(type_.lanes)]
-            if type_.lanes > 1
-            else [type_.element]
-        )
+        if type_.lanes == 1:
+            parts = [type_.element]
+        else:
+            parts = [type_.with_lanes(len(lanes), type_.scalable) for lanes in contiguous(type_.lanes)]
         return join(
             [self._in_registers(part_of(variable, place, part), facts, assumed) for place, part in enumerate(parts)]
         )
 
     def _cost(self, replacement: Term, shape: Shape, search: _Search, layout: Layout = contiguous) -> float:
+        """Prices a replacement for a shape, given that the shape's operands are already in registers."""
         assumed: dict[Term, Facts] = {}
         given = {}
         for arg, facts, bits in zip(shape.operands, shape.facts, shape.mask_widths, strict=True):

@@ -13,9 +13,9 @@ from ..lower.reductions import multiplied_in_rounds
 def by_halves(
     term: Term, is_last: Callable[[Type], bool] = lambda _: False, last: Callable[[Term], Term] | None = None
 ) -> Term:
-    """One half is combined with the other, until a target's own `last` step can take what is left."""
+    """Reduces a vector by combining its halves, until `is_last` says that a target's own `last` step can finish."""
     (vector, *rest), by = term.args, fadd if term.attrs[0] is fadd_in_any_order else fmul
-    rest = [each for each in rest if each is not const(NEUTRAL[by](each.type), each.type)]
+    rest = [scalar for scalar in rest if scalar is not const(NEUTRAL[by](scalar.type), scalar.type)]
     while (lanes := vector.type.lanes) > 1 and not is_last(vector.type):
         if vector.type.scalable and (lanes % 2 or not last or vector.type.size <= 128):
             break
@@ -26,8 +26,8 @@ def by_halves(
         total = last(vector)
     else:
         total = reduce(vector, NEUTRAL[by](vector.type), by=by) if vector.type.scalable else extract_element(vector, 0)
-    for each in rest:
-        total = by(each, total)
+    for scalar in rest:
+        total = by(scalar, total)
     return total
 
 

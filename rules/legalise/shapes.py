@@ -42,8 +42,8 @@ _BY_ANY_CONSTANT = (*_BLIND, t.mul, t.smin, t.smax, t.umin, t.umax, t.slt, t.sle
 
 class Shape(NamedTuple):
     term: Term
-    operands: tuple[Term, ...]  # These are placeholders and constants.
-    facts: tuple[Facts | None, ...]  # Each placeholder has some, rounded so that shapes recur.
+    operands: tuple[Term, ...]  # Each is a placeholder or a constant.
+    facts: tuple[Facts | None, ...]  # These are the placeholders' facts, rounded so that shapes recur.
     mask_widths: tuple[int, ...]
 
 
@@ -53,6 +53,7 @@ def _width(needed: int, widths: Sequence[int] = _WIDTHS) -> int:
 
 @lru_cache(maxsize=4096)
 def _rounded(facts: Facts, type_: Type, widths: Sequence[int] = _WIDTHS) -> Facts:
+    """Weakens facts to ranges of a few usual widths, so that more terms share a shape."""
     signed = 1 << _width(max(~facts.smin, facts.smax, 0).bit_length(), widths)
     unsigned = 1 << _width(facts.umax.bit_length(), widths)
     return meet(type_, between(0, unsigned - 1, type_), between(-signed, signed - 1, type_))
@@ -68,7 +69,7 @@ def shape_of(term: Term, view: View, masks: MaskWidths | None = None, leaves: Se
         else None
         for arg in given
     ]
-    natural = max([8, *(each.type.bits for each in (term, *given) if each.type.lanes)])
+    natural = max([8, *(part.type.bits for part in (term, *given) if part.type.lanes)])
     widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in given]
     whole = substitute([term], dict(zip(leaves, operands, strict=True)))[0] if leaves else term.with_args(operands)
     return Shape(whole, operands, tuple(facts), tuple(widths))
@@ -76,7 +77,7 @@ def shape_of(term: Term, view: View, masks: MaskWidths | None = None, leaves: Se
 
 @lru_cache(maxsize=4096)
 def _typical(constant: Term) -> Term:
-    """Returns one of the same sign and about the same size, that is as plain as can be. The special ones stay."""
+    """Returns a plain constant of the same sign and about the same size. Constants such as 0 and -1 stay."""
     type_ = constant.type
     if not type_.is_int or constant.value in (0, 1, type_.max_unsigned, -type_.min_signed):
         return constant
@@ -93,12 +94,15 @@ def _typical_amount(amount: Term) -> Term:
 
 
 def like(shape: Shape, machine: Machine) -> tuple[Shape, int]:
-    """Returns a commoner shape, and how many of those cost about as much. Only lane-wise work on vectors has one."""
+    """Returns a commoner shape, and how many copies of it cost about as much as this one.
+
+    Only lane-wise work on vectors has a commoner shape.
+    """
     terms = walk([shape.term])
-    if not all(isinstance(each.op, LaneOp) for each in terms if each.args):
+    if not all(isinstance(part.op, LaneOp) for part in terms if part.args):
         return shape, 1
     lanes, copies = shape.term.type.lanes, 1
-    bits = min((each.type.bits for each in terms if each.type.bits > 1), default=0)
+    bits = min((part.type.bits for part in terms if part.type.bits > 1), default=0)
     narrowest = shape.term.type.with_bits(bits)
     while bits and lanes % 2 == 0 and machine.holds(narrowest.with_lanes(2, narrowest.scalable)):
         if machine.holds(narrowest.with_lanes(lanes, narrowest.scalable)):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from eqsel.terms import Term, and_, ashr, integer, lshr, sext, trunc, zext
 from eqsel.terms.access import LOAD, advance, alignment_at
 from eqsel.terms.integers import resize
-from eqsel.terms.term import fold, node, walk
+from eqsel.terms.term import fold, node, use_counts, walk
 
 
 def _field(term: Term, users: Counter[Term]) -> tuple[Term, int, int] | None:
-    """Returns the load that a term takes some bits of, their place and their number."""
+    """Returns the value that a term takes a field of, the field's lowest bit, and its width."""
     if term.op not in (trunc, and_, lshr, ashr) or term.type.lanes:
         return None
     inner, constant = term.args[0], term.args[-1].value
@@ -24,10 +24,9 @@ def _field(term: Term, users: Counter[Term]) -> tuple[Term, int, int] | None:
 
 
 def with_loads_shortened(roots: Sequence[Term]) -> tuple[Term, ...]:
-    terms = walk(roots)
-    if not any(each.op is LOAD and not each.type.lanes for each in terms):
+    if not any(term.op is LOAD and not term.type.lanes for term in walk(roots)):
         return tuple(roots)
-    users, new = Counter([*roots, *(arg for term in terms for arg in term.args)]), dict[Term, Term]()
+    users, new = use_counts(roots), dict[Term, Term]()
 
     def step(term: Term, args: list[Term]) -> Term:
         new[term] = term.with_args(args)

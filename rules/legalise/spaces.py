@@ -1,9 +1,9 @@
-"""Prepares the accesses of a GPU's thread: offsets come into sight, loads move up, and neighbours become one access."""
+"""Prepares the accesses of a GPU's thread: it exposes constant offsets, moves loads up, and merges neighbours."""
 
 from collections.abc import Mapping, Sequence
 
-from eqsel.terms import Term, add, from_bits, mem, mul, or_, reinterpret, sext, shl, trunc, zext
-from eqsel.terms.access import LOAD, STORE, accessed_type, advance, base_and_offset
+from eqsel.terms import Term, add, from_bits, mul, or_, reinterpret, sext, shl, trunc, zext
+from eqsel.terms.access import LOAD, STORE, accessed_type, advance, base_and_offset, memory_age
 from eqsel.terms.floating import without_round_trip
 from eqsel.terms.term import fold
 from eqsel.terms.threads import ATOMIC, IN_SPACE, Space, in_space
@@ -82,16 +82,11 @@ def _with_loads_early(roots: Sequence[Term]) -> tuple[Term, ...]:
     """Moves each load up past the stores that cannot touch it, so that it starts sooner and the stores can merge."""
     ages: dict[Term, int] = {}
 
-    def age(term: Term) -> int:
-        return fold(
-            [term], lambda inner, args: ages.setdefault(inner, max(args, default=0) + (inner.type is mem)), ages
-        )[0]
-
     def step(term: Term, args: list[Term]) -> Term:
         term = term.with_args(args)
         if term.op is LOAD:
             state, address = args
-            while state.op is STORE and age(address) < age(state) and _are_apart(term, state):
+            while state.op is STORE and memory_age(address, ages) < memory_age(state, ages) and _are_apart(term, state):
                 state = state.args[0]
             return term.with_args((state, address))
         return term
@@ -118,6 +113,6 @@ def _with_offsets_in_reach(roots: Sequence[Term], reach: Mapping[Space, range]) 
 
 
 def arranged(roots: Sequence[Term], reach: Mapping[Space, range], *, needs_alignment: bool) -> tuple[Term, ...]:
-    """`reach` has the offsets that an instruction can add to an address in each space."""
+    """Runs all the steps. `reach` has the offsets that an instruction can add to an address in each space."""
     early = _with_loads_early(with_offsets_outside(roots))
     return _with_offsets_in_reach(merged_accesses(early, is_any_size=True, needs_alignment=needs_alignment), reach)

@@ -29,6 +29,7 @@ def _even_and_odd(most: int, lanes: int) -> tuple[Sequence[int], Sequence[int]]:
 
 
 def split(term: Term, layout: Layout = contiguous) -> Term:
+    """Does a lane-wise operation on each half of its lanes, and joins the results."""
     halves = layout(term.type.lanes)
     parts = [
         node(term.op, term.type.with_lanes(len(half), term.type.scalable), tuple(take(arg, half) for arg in term.args))
@@ -78,7 +79,7 @@ def _is_interleaving(term: Term) -> bool:
 
 
 def layouts_of_a_shuffle(term: Term, machine: Machine) -> list[Layout]:
-    """What interleaves two registers is cheapest block by block, which the operations after it may put up with."""
+    """Lists the layouts worth trying for a shuffle. Two registers are cheapest to interleave block by block."""
     source = term.args[0].type
     blocks = source.size // machine.block_bits if machine.block_bits and machine.holds(source) else 1
     is_doubled = blocks > 1 and term.type.lanes == 2 * source.lanes and not machine.holds(term.type)
@@ -96,12 +97,12 @@ def layouts(roots: Sequence[Term], machine: Machine) -> list[Layout]:
     ]
     narrowed = [cast for cast in casts if cast.type.bits > 1 and not machine.holds(cast.args[0].type)]
     narrowed += [term for term in walk(roots) if is_reordering(term) and not machine.holds(term.args[0].type)]
-    if widened and narrowed and all(each.scalable for each in widened) and not machine.block_bits:
-        most = max((each.lanes for each in widened if machine.holds(each)), default=0)
+    if widened and narrowed and all(type_.scalable for type_ in widened) and not machine.block_bits:
+        most = max((type_.lanes for type_ in widened if machine.holds(type_)), default=0)
         return [contiguous, partial(_even_and_odd, most)] if all(cast.type.scalable for cast in casts) else [contiguous]
     if not (machine.block_bits and widened and narrowed):
         return [contiguous]
-    narrowest = min(widened, key=lambda each: each.bits)
+    narrowest = min(widened, key=lambda type_: type_.bits)
     most = max(
         lanes
         for lanes in (1 << power for power in range(9))

@@ -12,7 +12,7 @@ from eqsel.terms.vector import SHUFFLE
 from ..analysis.lanes import lanes_of
 from ..matching import View
 
-FIELDS = (3, 4)  # Two fields take plain shuffles no longer.
+FIELDS = (3, 4)  # With two fields, plain shuffles are as fast.
 
 
 def is_loaded_field(term: Term, view: View) -> bool:
@@ -46,10 +46,12 @@ def interleaves_fields(term: Term) -> bool:
 
 
 def with_a_constant_field(term: Term) -> Term | None:
-    """Writes part of an interleaving of four with its constant as a vector like the others, as a store takes it."""
+    """Rewrites an interleaving of three vectors and a constant as one of four like vectors, which a store can take."""
     if term.op is not SHUFFLE or len(term.args) != 4 or term.args[-1].op is not CONST or term.type.lanes % 4:
         return None
-    if (found := _fields(term, 4)) is None or not found[0][0].type.lanes:
+    if (interleaved := _fields(term, 4)) is None:
         return None
-    fields, start = found
-    return shuffle(*fields, mask=[at % 4 * fields[0].type.lanes + start + at // 4 for at in range(term.type.lanes)])
+    fields, start = interleaved
+    if not (lanes := fields[0].type.lanes):
+        return None
+    return shuffle(*fields, mask=[at % 4 * lanes + start + at // 4 for at in range(term.type.lanes)])

@@ -21,7 +21,7 @@ _MOST_FOLDED = 2  # Constants and copies seldom shrink the work on the lanes by 
 
 
 def unrolled(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
-    """Work on lanes that can share a register is left whole."""
+    """Splits vectors into scalars for a GPU. Work on lanes that can share a register is left whole."""
 
     def is_list(type_: Type) -> bool:
         is_vector = type_ is not mem and type_.lanes > 0 and not type_.scalable
@@ -32,7 +32,7 @@ def unrolled(roots: Sequence[Term], machine: Machine) -> tuple[Term, ...]:
 
 
 def _scalarised(roots: Sequence[Term]) -> tuple[Term, ...]:
-    """Does all lane-wise work on scalars, and only for the lanes that are used. So too an access to one lane."""
+    """Does lane-wise work on scalars, for just the lanes that are used. An access of one lane becomes scalar too."""
 
     def step(term: Term, args: list[Term]) -> Term:
         is_single = term.op in ACCESSES and accessed_type(term).lanes == 1 and not accessed_type(term).scalable
@@ -42,11 +42,13 @@ def _scalarised(roots: Sequence[Term]) -> tuple[Term, ...]:
 
 
 def _taken_apart(roots: Sequence[Term], is_list: Callable[[Type], bool]) -> tuple[Term, ...]:
+    """Does lane by lane the work on each type for which `is_list` holds."""
+
     def composed(term: Term, args: Sequence[Term]) -> Term:
         if term.op is select and args[0].value is not None:
             return args[1 if args[0].value else 2]
         term = term.with_args(args)
-        return assemble(lanes_of(term, lambda each: each in args), term.type) if moves_lanes(term) else term
+        return assemble(lanes_of(term, lambda inner: inner in args), term.type) if moves_lanes(term) else term
 
     def step(original: Term, args: list[Term]) -> Term:
         term = composed(original, args)

@@ -21,7 +21,7 @@ from eqsel.terms import (
     umin,
     zext,
 )
-from eqsel.terms.access import LOOKUP, accessed_type
+from eqsel.terms.access import CONTIGUOUS, LOOKUP, accessed_type
 from eqsel.terms.integers import resize
 from eqsel.terms.meaning import definition, lanes_from
 from eqsel.terms.op import LaneOp
@@ -30,7 +30,7 @@ from eqsel.terms.types import STANDARD_WIDTHS, power_of_two_above
 from eqsel.terms.vector import BITCAST, REDUCE
 
 from ..analysis.lanes import join, moved_operands, scalars_of, take
-from ..lower.memory import CONTIGUOUS, in_two
+from ..lower.memory import in_two
 from ..lower.promotion import OPERAND_EXTENSIONS
 from ..lower.shuffles import MOVES
 
@@ -44,32 +44,36 @@ def container(type_: Type) -> Type:
 
 
 def _contained(x: Term, extension: LaneOp | None = None) -> Term:
+    """Returns a promoted value in its container. The high bits are junk unless an `extension` says what they are."""
     if not is_odd(x.type):
         return x
     wide = container(x.type)
     if x.op is CONST:
         return from_bits([x.type.signed(lane) if extension is sext else lane for lane in x.attrs], wide)
-    gap = wide.bits - x.type.bits
-    return x.args[0] << gap >> gap if extension is sext else x.args[0] & x.type.max_unsigned if extension else x.args[0]
+    if extension is sext:
+        gap = wide.bits - x.type.bits
+        return x.args[0] << gap >> gap
+    return x.args[0] & x.type.max_unsigned if extension else x.args[0]
 
 
-def _as(value: Term, type_: Type) -> Term:
+def _truncated(value: Term, type_: Type) -> Term:
     return trunc(value, type_.element) if is_odd(type_) else value
 
 
 def _lanewise(term: Term, op: LaneOp) -> Term | None:
     args, type_, wide = term.args, term.type, container(term.type)
     if op in OPERAND_EXTENSIONS:
-        return _as(op(*map(_contained, args, OPERAND_EXTENSIONS[op])), type_)
+        return _truncated(op(*map(_contained, args, OPERAND_EXTENSIONS[op])), type_)
     if op is select:
-        return _as(select(*map(_contained, args)), type_)
+        return _truncated(select(*map(_contained, args)), type_)
     if op in (zext, sext, trunc):
-        return _as(resize(_contained(args[0], None if op is trunc else op), wide, sext if op is sext else zext), type_)
+        source = _contained(args[0], None if op is trunc else op)
+        return _truncated(resize(source, wide, sext if op is sext else zext), type_)
     if op in (sitofp, uitofp):
         return op(_contained(args[0], sext if op is sitofp else zext), type_)
     if op is fptosi_sat:
-        return _as(smin(smax(op(args[0], wide), type_.min_signed), type_.max_signed), type_)
-    return _as(umin(op(args[0], wide), type_.max_unsigned), type_) if op is fptoui_sat else None
+        return _truncated(smin(smax(op(args[0], wide), type_.min_signed), type_.max_signed), type_)
+    return _truncated(umin(op(args[0], wide), type_.max_unsigned), type_) if op is fptoui_sat else None
 
 
 def _structural(term: Term) -> Term | None:
@@ -77,20 +81,16 @@ def _structural(term: Term) -> Term | None:
     if term.op in MOVES:
         count = moved_operands(term)
         operands = (*map(_contained, args[:count]), *(_contained(index, zext) for index in args[count:]))
-        return _as(node(term.op, wide, operands, term.attrs), type_)
+        return _truncated(node(term.op, wide, operands, term.attrs), type_)
     if term.op is REDUCE and term.attrs[0] in OPERAND_EXTENSIONS and term.attrs[0].commutative:
-        return _as(
-            node(
-                REDUCE, wide, tuple(_contained(arg, OPERAND_EXTENSIONS[term.attrs[0]][0]) for arg in args), term.attrs
-            ),
-            type_,
-        )
+        extension = OPERAND_EXTENSIONS[term.attrs[0]][0]
+        return _truncated(node(REDUCE, wide, tuple(_contained(arg, extension) for arg in args), term.attrs), type_)
     if term.op is not BITCAST:
         return None
     source = args[0].type
     if not type_.lanes and not is_odd(source) and not wide.bits % source.bits:
         padding = [ZERO_LANE] * (wide.bits // source.bits - source.lanes)
-        return _as(bitcast(shuffle(args[0], mask=[*range(source.lanes), *padding]), wide), type_)
+        return _truncated(bitcast(shuffle(args[0], mask=[*range(source.lanes), *padding]), wide), type_)
     if not source.lanes and not is_odd(type_) and not container(source).bits % type_.bits:
         whole = bitcast(_contained(args[0]), type_.with_lanes(container(source).bits // type_.bits))
         return take(whole, range(type_.lanes))

@@ -33,7 +33,7 @@ _SECONDS_A_USE = 2
 
 @cache
 def _prover() -> bytes:
-    """A proof holds only for the meanings and the prover that gave it."""
+    """Returns the source of the operations and the prover, as a proof on record holds only for that source."""
     folders = Path(terms.__file__).parent, Path(__file__).parent
     return b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
 
@@ -73,7 +73,7 @@ def _remembered(claim: str, equations: Iterable[Equation], proof: Callable[[], V
 
 @lru_cache(maxsize=1024)
 def verdict_on(rule: AnyRule, seconds: float = SECONDS) -> Verdict:
-    """This is `prove`, unless the same equations have been proved before."""
+    """Proves a rule, unless a proof of the same equations is on record."""
     try:
         if not isinstance(rule, Rule):
             return prove(rule, seconds=seconds)
@@ -104,7 +104,7 @@ def _known(values: Iterable[Term], view: View) -> Iterator[Term]:
 
 
 def _holds_whatever_is_shared(term: Term, result: Term, view: View) -> bool:
-    """Most uses hold for any values of the terms that both sides have, and that proof is far smaller."""
+    """Tries a far smaller proof of a use, with variables for the terms that both sides have. It mostly succeeds."""
     shared = {part for part in walk([result]) if part.op is not CONST and part.type is not mem} & {*walk(term.args)}
     outermost = dict.fromkeys(arg for part in walk([term, result], shared) for arg in part.args if arg in shared)
     names = {part: var(f"shared{place}", part.type) for place, part in enumerate(outermost)}
@@ -130,6 +130,7 @@ def _proved_uses(rule: Computed, term: Term, view: View) -> Iterator[Term]:
 
 @lru_cache(maxsize=1024)
 def _admit(rule: AnyRule) -> AnyRule:
+    """Returns a user's rule in the form in which it may run, or raises RuleError."""
     verdict = verdict_on(rule)
     if isinstance(rule, Computed) and verdict.status == "sampled":
         return replace(rule, function=partial(_proved_uses, rule))

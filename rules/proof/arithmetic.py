@@ -24,7 +24,7 @@ _SECONDS_A_MONOMIAL = 1e-5
 
 _MOST_TERMS = 500  # A larger product is not multiplied out, as a chain of them grows exponentially.
 _HUGE = 1 << 1024  # A chain of products doubles the digits of its bounds at each step.
-# Each says too whether it is signed.
+# Each operation has its function on integers, and a flag for whether it is signed.
 _EXTREMES = {n.smin: (min, True), n.smax: (max, True), n.umin: (min, False), n.umax: (max, False)}
 _SATURATING = {
     n.sadd_sat: (operator.add, True),
@@ -39,7 +39,7 @@ def _number(value: int) -> str:
 
 
 def is_bounded(term: Term) -> bool:
-    """Such a term is encoded whole, as its definition would hide its range."""
+    """Tells whether a term is encoded whole, since its definition would hide its range."""
     return term.op is n.abs_ or term.op in _EXTREMES or term.op in _SATURATING
 
 
@@ -49,14 +49,14 @@ class _Encoder:
         self.values: dict[Term, Polynomial] = {}
         self._atoms: dict[Hashable, Polynomial] = {}
         self._bounds: list[tuple[int, int]] = []
-        # Each extreme is the extreme of these.
+        # This has, for each atom that is a minimum or a maximum, the set that it is taken over.
         self._among: dict[tuple[object, Polynomial], frozenset[Polynomial]] = {}
         self._ranges: dict[Polynomial, tuple[int, int]] = {}  # These are often tighter than the atoms' bounds show.
 
     def text(self, value: Polynomial) -> str:
         def product(monomial: Sequence[int], coefficient: int) -> str:
-            flags = [f"(= a{each} 1)" for each in monomial if self._bounds[each] == (0, 1)]
-            factors = " ".join(f"a{each}" for each in monomial if self._bounds[each] != (0, 1))
+            flags = [f"(= a{atom} 1)" for atom in monomial if self._bounds[atom] == (0, 1)]
+            factors = " ".join(f"a{atom}" for atom in monomial if self._bounds[atom] != (0, 1))
             plain = f"(* {_number(coefficient)} (* 1 {factors}))" if factors else _number(coefficient)
             return f"(ite (and true {' '.join(flags)}) {plain} 0)" if flags else plain
 
@@ -73,6 +73,7 @@ class _Encoder:
         return max(least, low), min(most, high)
 
     def within(self, value: Polynomial, *corners: int) -> Polynomial:
+        """Notes that a value lies between the least and the greatest of some corners, and returns it."""
         low, high = self.bounds(value)
         low, high = self._ranges[value] = max(low, min(corners)), min(high, max(corners))
         return lift(low) if low == high else value
@@ -84,7 +85,7 @@ class _Encoder:
         return self.within(by(a, b), *corners)
 
     def atom(self, key: Hashable, least: int, most: int, constraint: str = "true", *parts: Polynomial) -> Polynomial:
-        """The constraint names the atom as {0}, and the parts from {1} on."""
+        """Returns the unknown for a key, declaring it if it is new. The constraint calls it {0}, and parts {1} on."""
         if least == most:
             return lift(least)
         if key not in self._atoms:
@@ -137,7 +138,7 @@ class _Encoder:
         (a_low, a_high), (b_low, b_high) = self.bounds(a), self.bounds(b)
         if a_high <= b_low or b_high <= a_low:
             return a if (a_high <= b_low) == (pick is min) else b
-        among = frozenset().union(*(self._among.get((pick, each), [each]) for each in (a, b)))
+        among = frozenset().union(*(self._among.get((pick, side), [side]) for side in (a, b)))
         constraint = f"(= {{0}} (ite ({'<' if pick is min else '>'} {{1}} {{2}}) {{1}} {{2}}))"
         result = self.atom((pick, among), pick(a_low, b_low), pick(a_high, b_high), constraint, a, b)
         self._among[pick, result] = among
@@ -168,10 +169,11 @@ class _Encoder:
 
     def signed_quotient(self, a: Term, b: Term) -> Polynomial:
         x, y = self.signed(a), self.signed(b)
-        x_sign, y_sign = (lift(1) - self.is_negative(each) * 2 for each in (x, y))
+        x_sign, y_sign = (lift(1) - self.is_negative(value) * 2 for value in (x, y))
         return self.quotient(x * x_sign, y * y_sign, a.type.max_unsigned) * x_sign * y_sign
 
     def conjunction(self, a: Term, b: Term) -> Polynomial:
+        """Encodes `a & b`. That is exact for a mask or a sign, and otherwise the result is only bounded."""
         if a.type.bits == 1:
             return self.combine(operator.mul, self.unsigned(a), self.unsigned(b))
         for x, sign in ((a, self.signed(b)), (b, self.signed(a))):
@@ -225,7 +227,7 @@ class _Encoder:
         if op is p.select:
             on = self.unsigned(args[0])
             if on.constant is not None:
-                return values[2 - on.constant]
+                return values[1] if on.constant else values[2]
             lows, highs = zip(*map(self.bounds, values[1:]), strict=True)
             return self.atom(
                 (op, on, *values[1:]), min(lows), max(highs), "(= {0} (ite (= {1} 1) {2} {3}))", on, *values[1:]
@@ -239,7 +241,7 @@ class _Encoder:
 
 
 def encode(conditions: Sequence[Term], seconds: float, clock: Clock) -> Query:
-    """This is `smt.encode`, over the integers. The script is empty if the normal form already shows them impossible."""
+    """Encodes conditions over the integers. The script is empty if the normal form already shows that they conflict."""
     primitives, encoder = expand(conditions, keep=is_bounded), _Encoder()
     terms, deadline = walk(primitives), clock.now() + seconds
     for term in terms:

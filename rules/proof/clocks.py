@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 class Clock:
-    """This one reads the time of day."""
+    """Measures a proof in real time."""
 
     counts_work = False
 
@@ -18,7 +18,7 @@ class Clock:
 
 @dataclass
 class WorkClock(Clock):
-    """This one moves only as work is done. Each proof has its own."""
+    """Measures a proof in counted work, so it moves only when `spend` is called. Each proof has its own."""
 
     spent: float = 0
     counts_work = True

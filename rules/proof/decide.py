@@ -1,4 +1,7 @@
-"""Decides whether a fault is possible: by polynomial normal form, the integers, bit-vectors, or exhaustion."""
+"""Decides whether a fault is possible: by polynomial normal form, the integers, bit-vectors, or exhaustion.
+
+A fault is a scalar i1 term that is true on just the inputs for which a claim fails.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -105,14 +108,14 @@ def _exhaustively(fault: Term, seconds: float, clock: Clock) -> Outcome:
         return Outcome("exhaustion", "unknown")
     clock.spend(steps / _STEPS_A_SECOND)
     is_fault = compile_lane(fault, inputs)
-    found = next((bits for bits in product(*[range(1 << each.type.bits) for each in inputs]) if is_fault(*bits)), None)
-    return Outcome("exhaustion", "unsat" if found is None else dict(zip(inputs, found, strict=True)))
+    for bits in product(*[range(1 << variable.type.bits) for variable in inputs]):
+        if is_fault(*bits):
+            return Outcome("exhaustion", dict(zip(inputs, bits, strict=True)))
+    return Outcome("exhaustion", "unsat")
 
 
 def _by_cases(fault: Term, seconds: float, clock: Clock, amount: Term) -> Outcome:
-    """Decides each value of a condition or of a shift's amount in turn, and then all the amounts that shift
-    everything out.
-    """
+    """Decides each value of a condition or of a shift amount in turn, and then all the larger amounts at once."""
     deadline, widest = clock.now() + seconds, max(term.type.bits for term in walk([fault]))
     cases = range(min(widest, amount.type.max_unsigned + 1))
     for distance in cases:
@@ -139,7 +142,7 @@ def _fused_twins(terms: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
 
 
 def _by_addends(fault: Term, seconds: float, clock: Clock, twins: tuple[Term, Term]) -> Outcome:
-    """Two such results are the same if their addends are, or are both NaNs. That spares the solver a multiplier."""
+    """Proves twin multiply-adds equal by comparing only their addends, which spares the solver a multiplier."""
     deadline, (a, b) = clock.now() + seconds, (twin.args[2] for twin in twins)
     differ = ~(p.eq(bits_of(a), bits_of(b)) | unordered(a, a) & unordered(b, b))
     for question in (differ, substitute([fault], {twins[1]: twins[0]})[0]):

@@ -7,7 +7,7 @@ from functools import reduce
 from itertools import product
 
 from eqsel.terms import primitives as p
-from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE
+from eqsel.terms.access import CONTIGUOUS, MASKED_LOAD, MASKED_STORE, mask_of
 from eqsel.terms.assumptions import Assumption, Dereferenceable, by_kind
 from eqsel.terms.floating import bits_of
 from eqsel.terms.meaning import OPEN, expand, scalarise, touches, traps
@@ -22,7 +22,7 @@ from .nans import nan_faults
 from .normal_form import with_chains_compared
 
 EVERY_VSCALE = (1, 2, 3, *(1 << power for power in range(2, MAX_VSCALE.bit_length())))
-"""A machine's is a power of two. Three catches a proof that would rely on that."""
+"""A machine's vscale is a power of two. The value 3 catches a proof that would rely on that."""
 _MOST_SCALARS = 300_000
 _MOST_SPLIT_LANES = 2
 _ADDRESS = part_of(var("memory", mem), "address", i64)
@@ -44,7 +44,7 @@ def _differs(a: Term, b: Term) -> Term:
 
 
 def _accesses(scalars: Sequence[Term]) -> list[Term]:
-    return [term for term in walk(scalars) if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE)]
+    return [term for term in walk(scalars) if term.op in CONTIGUOUS]
 
 
 def misaligned(scalars: Sequence[Term]) -> Term:
@@ -54,7 +54,7 @@ def misaligned(scalars: Sequence[Term]) -> Term:
         if access.attrs[0] > 1:
             fault = ~p.eq(access.args[1] & access.attrs[0] - 1, 0)
             if access.op in (MASKED_LOAD, MASKED_STORE):
-                fault &= access.args[3 if access.op is MASKED_STORE else 2]
+                fault &= mask_of(access)
             faults.append(fault)
     return reduce(p.or_, faults, _NEVER)
 
@@ -76,13 +76,14 @@ def _memory_faults(
 
 
 def whole_reads(roots: Sequence[Term]) -> list[Term]:
-    """Each of these reads all its lanes that are on, though only some may reach a result."""
+    """Returns the vector accesses under the roots. Each reads all its lanes that are on, even those that are unused."""
     return [term for term in walk(roots) if term.type.lanes and term.args and term.args[0].type is mem]
 
 
 def _faults(
     source: Sequence[Term], target: Sequence[Term], readable: Sequence[Dereferenceable], vscale: int
 ) -> Iterator[tuple[str, Term]]:
+    """Yields each way in which the target may differ from the source: in words, and as a condition on the inputs."""
     before, after = (scalarise([*side, *whole_reads(side)], vscale) for side in (source, target))
     old, new = ([lane for lanes in side for lane in lanes] for side in (before, after))
     defined = ~traps(old)
@@ -101,7 +102,7 @@ def _faults(
 
 
 def up_to_renaming(fault: Term) -> Term:
-    """The lanes of a vector mostly pose one question, with other names."""
+    """Numbers the variables of a fault, since the lanes of a vector mostly pose one question under other names."""
     names: dict[Term, Term] = {}
 
     def step(term: Term, args: list[Term]) -> Term:
@@ -120,7 +121,7 @@ def _premises_by_variable(premises: Sequence[Term]) -> Mapping[Term | None, list
 
 
 def _with_premises(fault: Term, premises: Mapping[Term | None, list[Term]]) -> Term:
-    """Those that bear on the fault's variables are enough, which keeps one lane's question small."""
+    """Adds to a fault only the premises that bear on its variables, which keeps one lane's question small."""
     inputs: list[Term | None] = [None, *variables([fault])]
     taken: set[Term] = set()
     for variable in inputs:
@@ -165,7 +166,7 @@ def _depends_on_vscale(term: Term) -> bool:
 
 
 def _scalars_at(terms: Sequence[Term], vscale: int) -> int:
-    """Each lane of a permutation is a choice among all the lanes of its source."""
+    """Estimates the number of scalar terms at a vscale. A lane of a permutation chooses among all its source's."""
     choices = (term.args[0].type.count_at(vscale) if term.op is PERMUTE else 1 for term in terms)
     return sum(term.type.count_at(vscale) * count for term, count in zip(terms, choices, strict=True))
 

@@ -48,7 +48,7 @@ def _shows_a_nan(left: Term, right: Term) -> bool:
 
 
 def nan_faults(old: Sequence[Term], new: Sequence[Term]) -> Iterator[Term]:
-    """Tells, for each pair of lanes, whether they differ once arithmetic gives some other NaN."""
+    """Yields, for each pair of lanes, the condition that they differ once arithmetic gives some other NaN."""
     for left, right in zip(old, new, strict=True):
         if left is not right and left.type.bits and _shows_a_nan(left, right):
             a, b = fold([left, right], _with_any_nan)
@@ -64,7 +64,7 @@ def is_open_nan(term: Term) -> Term:
 
 
 def up_to_nans(equation: Equation) -> Equation:
-    """Returns the equation that holds if this one does but for which NaN stands for an open one."""
+    """Weakens an equation, so that the right side may give any NaN where the left side's NaN is open."""
     left, right = equation.left, equation.right
     if not left.type.is_float:
         return equation

@@ -10,7 +10,7 @@ from eqsel.terms.numbers import folded
 from eqsel.terms.term import CONST, Term, fold, from_bits
 
 ASSOCIATIVE = (p.and_, p.or_, p.xor, smin, smax, umin, umax, minimum, maximum, minimumnum, maximumnum)
-"""These commute too, and a test proves both. Sums and products are left to the polynomial normal form."""
+"""These operations also commute, and a test proves both laws. Sums and products are left to the polynomials."""
 
 
 def _folded(term: Term, args: list[Term]) -> Term:

@@ -23,7 +23,7 @@ class _Reader:
         self.reads: dict[tuple[Term, Term], Term] = {}  # Each unknown value has a variable for each place that is read.
 
     def bit(self, term: Term, place: Term) -> Term:
-        """Any value will do for a place past the width."""
+        """Returns the bit of a term at a variable place. Past the width, the result may be anything."""
         op, args, last = term.op, term.args, term.type.bits - 1
         if len(self.reads) > _MOST_READS:
             raise OverflowError

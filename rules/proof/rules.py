@@ -54,19 +54,19 @@ def failure(equation: Equation, verdict: Verdict) -> Verdict:
 
 
 def _narrowed(equation: Equation) -> dict[Term, Term]:
-    """Returns each variable that the condition confines to its low half, as the extension of it.
+    """Maps each variable that the condition confines to its low half to the extension of that half.
 
-    Solvers miss this step.
+    Solvers do not find this step by themselves.
     """
-    found: dict[Term, Term] = {}
+    narrowed: dict[Term, Term] = {}
     for variable in equation.tested:
         if variable.type.is_int and variable.type.bits >= 16:
             for extension in (p.zext, p.sext):
                 extended = extension(p.trunc(variable, half(variable.type)), variable.type)
                 if prove_equivalent([variable], [extended], given=equation.when, seconds=1):
-                    found[variable] = extended
+                    narrowed[variable] = extended
                     break
-    return found
+    return narrowed
 
 
 def _lanes_and_loads(root: Term, vscale: int) -> list[Term]:
@@ -86,22 +86,22 @@ def _differences(equation: Equation, vscale: int) -> list[tuple[Term, Term]] | N
     if len(left) != len(right):
         return None
     pairs = list(zip(left, right, strict=True))
-    found: dict[tuple[Term, Term], None] = {}
+    different: dict[tuple[Term, Term], None] = {}
     for a, b in pairs:
         if a is b:
             continue
         if not any(term.type is mem for term in walk([a, b])):
-            found[a, b] = None
+            different[a, b] = None
         elif (a.op, a.type, a.attrs) == (b.op, b.type, b.attrs) and a.args:
             pairs += zip(a.args, b.args, strict=True)
         else:
             return None
-    return list(found)
+    return list(different)
 
 
 @lru_cache(maxsize=4096)
 def _are_equal(pairs: tuple[tuple[Term, Term], ...], premises: tuple[Term, ...], seconds: float) -> bool:
-    """The equations of a rule about addresses pose the same few questions for every type of value."""
+    """Proves that the terms of each pair are equal. A rule about addresses asks the same for every type of value."""
     return bool(prove_equivalent([a for a, _ in pairs], [b for _, b in pairs], assumptions=premises, seconds=seconds))
 
 
@@ -165,7 +165,7 @@ def _listed(numbers: Iterable[int]) -> str:
 
 
 def lanes_proved(rule: Rule) -> Iterator[str]:
-    """Yields the vectors that a rule's proof covers, in words. A lane-wise rule's covers all, and it has none."""
+    """Yields, in words, the vectors that a rule's proof covers. A lane-wise rule covers all, and yields nothing."""
     bases = [base for base in rule.bases if base.lanes and any(rule.equations_at(base))]
     if fixed := [base.lanes for base in bases if not base.scalable]:
         yield f"{_listed(fixed)} lanes"
@@ -192,7 +192,7 @@ def _prove_rule(rule: Rule, seconds: float) -> Verdict:
 
 
 def prove(rule: AnyRule | RuleSet, *, seconds: float = 120) -> Verdict:
-    """Types go narrowest first, so a counterexample is at the smallest that has one. A set is proved rule by rule.
+    """Proves a rule, or each rule of a set. The narrowest types go first, so a counterexample is at a small one.
 
     Each choice of types gets the counted work that an idle processor does in so many `seconds`.
     """

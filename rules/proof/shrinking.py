@@ -24,10 +24,7 @@ def _plain_values(variable: Term) -> Iterator[Term]:
 
 
 def smallest(equation: Equation, refutation: Verdict) -> Verdict:
-    """Returns the smallest counterexample of an equation on scalars.
-
-    The counterexample that it gives names every input.
-    """
+    """Returns the smallest counterexample of an equation on scalars, with a value for every input."""
     given = const(1, i1) if equation.when is None else equation.when
 
     def is_refuted(condition: Term) -> bool:

@@ -33,14 +33,14 @@ def z3(query: Query, seconds: float, clock: Clock = WALL_CLOCK) -> Answer:
     if result != z3.sat:
         return "unsat" if result == z3.unsat else "unknown"
     model = solver.model()
-    values = {each.name(): model[each] for each in model.decls()}
+    values = {declaration.name(): model[declaration] for declaration in model.decls()}
     return {term: values[name].as_long() if name in values else 0 for term, name in query.names if term.type is not mem}
 
 
 def _polls(deadline: float, clock: Clock, interrupts: list[bool]) -> Iterator[bool]:
-    """Tells whether the solver should stop, each time that it asks.
+    """Tells the solver whether to stop, each time that it asks.
 
-    An error may not pass through it, so Ctrl-C is noted.
+    No exception may pass through the solver, so a Ctrl-C is noted in `interrupts`.
     """
     try:
         while clock.now() <= deadline:

@@ -84,14 +84,14 @@ Bank = Mapping[Type, Shelf]
 
 
 def _constants(type_: Type, terms: Sequence[Term], likely: Sequence[Term]) -> list[Term]:
-    """Those that are likely come first, and then the expression's own."""
+    """Returns a few constants of a type: the usual ones, then the likely ones, and then the expression's own."""
     usual = [0, infinity(type_)] if type_.is_float else [0, 1, type_.max_unsigned, type_.bits - 1]
     own = [term for term in (*likely, *terms) if term.op is CONST and term.type is type_]
     return list(dict.fromkeys([*(from_bits(bits, type_) for bits in usual), *own]))[:_MOST_CONSTANTS]
 
 
 def _conversions(term: Term, types: Sequence[Type]) -> Iterator[Term]:
-    """Conversions are nearly free, so they count as parts."""
+    """Yields the conversions of a term. They are nearly free, so they count as parts."""
     if term.type.is_float:
         yield from (f.fabs(term), f.fneg(term))
         yield from (p.fpext(term, to) for to in types if to.is_float and to.bits > term.type.bits)
@@ -135,34 +135,41 @@ def _shared_sizes(parts: Sequence[Term]) -> Array:
     return np.asarray(np.einsum("at,bt,t->ab", uses, uses, np.array([own_size(term) for term in terms])))
 
 
+def _binary_operations(type_: Type) -> Sequence[LaneOp]:
+    if type_.is_float:
+        return _ON_FLOATS
+    return _ON_TRUTHS if type_ is i1 else _ON_INTEGERS
+
+
 def _combined(parts: _Rows, shared: Array, limit: float) -> Iterator[tuple[Type, _Rows]]:
+    """Yields the rows of each binary operation on two parts, where the result is smaller than the limit."""
     type_ = parts.parts[0].type
     varies = np.array([part.op is not CONST for part in parts.parts])
     together = parts.sizes[:, None] + parts.sizes - shared
     is_useful = (varies[:, None] | varies) & ~np.eye(len(varies), dtype=bool)
-    for op in _ON_FLOATS if type_.is_float else _ON_TRUTHS if type_ is i1 else _ON_INTEGERS:
+    for op in _binary_operations(type_):
         fits = is_useful & (together + weight(op) < limit)
         if op in SHIFTS:
             fits &= varies | (parts.values[:, 0] < type_.bits)
         first, second = np.nonzero(np.tril(fits) if op.commutative else fits)
         if len(first):
             result = i1 if op.signature.compares else type_
-            found = array_function(op, type_, result)(parts.values[first], parts.values[second])
+            values = array_function(op, type_, result)(parts.values[first], parts.values[second])
             sizes = together[first, second] + weight(op)
-            yield result, _Rows(op, parts.parts, np.stack([first, second], 1), found, sizes)
+            yield result, _Rows(op, parts.parts, np.stack([first, second], 1), values, sizes)
 
 
 def banks(root: Term, likely: Sequence[Term], examples: Examples, limit: float) -> tuple[Bank, Bank]:
     """Returns the parts alone, and then with the operations on them that are smaller than the limit."""
     every, by_type = _parts(root, likely), defaultdict[Type, list[int]](list)
-    found, shared = examples.of(*every), _shared_sizes(every)
+    values, shared = examples.of(*every), _shared_sizes(every)
     for place, part in enumerate(every):
         by_type[part.type].append(place)
     alone, combined = dict[Type, Shelf](), defaultdict[Type, list[_Rows]](list)
     for type_, places in by_type.items():
         parts, own = [every[place] for place in places], shared[np.ix_(places, places)]
         operands = np.arange(len(parts))[:, None]
-        rows = _Rows(None, parts, operands, np.stack([found[place] for place in places]), own.diagonal())
+        rows = _Rows(None, parts, operands, np.stack([values[place] for place in places]), own.diagonal())
         alone[type_] = Shelf(type_, [rows])
         combined[type_].insert(0, rows)
         if type_.is_int or type_.is_float:

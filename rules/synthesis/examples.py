@@ -12,10 +12,10 @@ from eqsel.terms.edges import edges
 from eqsel.terms.term import CONST, variables, walk
 
 _DRAWN = 600
-_SEARCHED = 48  # The search looks at about so many, and the rest only test what it finds.
-_RARE = 3  # It sees each condition true so many times, and false.
+_SEARCHED = 48  # The search uses about this many examples, and the rest only test what it finds.
+_RARE = 3  # The search sees each condition true on this many examples, and false on as many.
 _MOST_STEPS = 6
-_PARTS = 32  # A gap in which a step lies is cut into so many at a time.
+_PARTS = 32  # A gap in which a step lies is cut into this many parts at a time.
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Examples:
 
     def of(self, *terms: Term) -> list[Array]:
         """Returns the value of each term in each example."""
-        return [np.broadcast_to(found, self.count) for found in values(terms, self.inputs)]
+        return [np.broadcast_to(bits, self.count) for bits in values(terms, self.inputs)]
 
     def at(self, places: Array) -> "Examples":
         return Examples({variable: bits[places] for variable, bits in self.inputs.items()})
@@ -42,12 +42,12 @@ class Examples:
 
 @lru_cache(maxsize=64)
 def _noise(seed: int) -> Array:
-    """Rows of random words. This generator gives the same ones in every version of numpy."""
+    """Returns rows of random words. This generator gives the same words in every version of numpy."""
     return np.random.RandomState(seed).randint(0, 1 << WIDEST, (4, _DRAWN), np.uint64)
 
 
 def _drawn(type_: Type, constants: Sequence[int], earlier: Sequence[Array], seed: int) -> Array:
-    """Comparisons turn at the expression's constants, and where two inputs meet, so most values lie near those."""
+    """Draws the values of one input. Most lie near a constant or an earlier input, where comparisons turn."""
     word, pick, kind, step = _noise(seed)
     if type_ is i1:
         return np.asarray(word & np.uint64(1))
@@ -68,8 +68,8 @@ def _at_steps(root: Term, variable: Term, examples: Examples) -> Examples:
     """Adds the inputs on both sides of each step in the value of a function that has few."""
     points = np.unique(examples.inputs[variable])
     while True:
-        (found,) = Examples({variable: points}).of(root)
-        steps = [(int(points[at]), int(points[at + 1])) for at in np.flatnonzero(found[1:] != found[:-1])]
+        (results,) = Examples({variable: points}).of(root)
+        steps = [(int(points[at]), int(points[at + 1])) for at in np.flatnonzero(results[1:] != results[:-1])]
         if len(steps) > _MOST_STEPS:
             return examples
         between = [low + (high - low) * part // _PARTS for low, high in steps for part in range(_PARTS + 1)]
@@ -79,7 +79,7 @@ def _at_steps(root: Term, variable: Term, examples: Examples) -> Examples:
 
 
 def drawn(root: Term, given: Term) -> Examples:
-    """Inputs for a term, on all of which a condition holds."""
+    """Draws inputs for a term, on all of which the condition `given` holds."""
     terms, inputs = walk([root, given]), dict[Term, Array]()
     numbers = [term.attrs[0] for term in terms if term.op is CONST and term.type is not i1]
     for seed, variable in enumerate(variables([root, given])):

@@ -26,7 +26,7 @@ _MOST_LANES = 4  # Where constants differ between lanes, each lane is solved alo
 
 
 def _is_inside(term: Term) -> bool:
-    """Any other term is an input of the expression, of which nothing is assumed."""
+    """Tells whether a term can be part of an expression. Any other term is an input, of which nothing is assumed."""
     if not isinstance(term.op, LaneOp) or any(part.type.kind is Kind.POINTER for part in (term, *term.args)):
         return False
     return term.op is shift_amount or term.op not in OPEN
@@ -39,9 +39,9 @@ def _leaves(roots: Sequence[Term]) -> list[Term]:
 
 
 def _one_lane(roots: Sequence[Term], place: int) -> tuple[tuple[Term, ...], dict[Term, Term]]:
-    """Returns the expressions as scalars, and what each variable stands for.
+    """Returns one lane of the expressions as scalars, and the term that each new variable stands for.
 
-    Those that differ only in names become one.
+    The variables are numbered, so expressions that differ only in names become the same term.
     """
     inputs: dict[Term, Term] = {}
 
@@ -60,12 +60,12 @@ def _one_lane(roots: Sequence[Term], place: int) -> tuple[tuple[Term, ...], dict
 
 @lru_cache(maxsize=1024)
 def _solved(root: Term, given: Term) -> Term | None:
-    found = shortened(root, given)
-    return None if found is None else with_open_shifts(found, given)
+    shorter = shortened(root, given)
+    return None if shorter is None else with_open_shifts(shorter, given)
 
 
 def _in_vectors(lanes: Sequence[Term], inputs: Mapping[Term, Term], shape: Type) -> Term | None:
-    """Returns one term for all the lanes, if theirs differ only in constants."""
+    """Returns one vector term from a scalar term for each lane, if those differ only in constants."""
     first = lanes[0]
     type_ = shape.with_element(first.type) if shape.lanes else first.type
     if any((lane.op, lane.type) != (first.op, first.type) for lane in lanes):
@@ -102,9 +102,9 @@ def _shorter(root: Term, conditions: Sequence[Term]) -> Term:
             return root
         if not _may_be_redundant(lane, bool(premises)):
             return root
-        if (found := _solved(lane, reduce(p.and_, premises, ~traps([lane])))) is None:
+        if (solution := _solved(lane, reduce(p.and_, premises, ~traps([lane])))) is None:
             return root
-        solutions.append(found)
+        solutions.append(solution)
     joined = _in_vectors(solutions, inputs, root.type)
     return root if joined is None else joined
 

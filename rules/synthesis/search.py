@@ -15,20 +15,20 @@ from .examples import Examples
 from .sizes import weight
 from .templates import templates
 
-_MOST_KEPT = 3  # Each shape keeps this many.
+_MOST_KEPT = 3  # Each way of searching keeps this many candidates.
 _MOST_PAIRED = 48
 
 
 @dataclass(frozen=True)
 class Goal:
     type: Type
-    few: Array  # These are its values on the examples of the bank.
-    many: Array  # These are its values on all of them.
+    few: Array  # These are the wanted values on the examples of the bank.
+    many: Array  # These are the wanted values on all the examples.
     limit: float  # A candidate is smaller than this.
 
     def whether(self, value: int, spent: float) -> "Goal":
-        """The question whether the goal has a value."""
-        few, many = ((found == value).astype(np.uint64) for found in (self.few, self.many))
+        """Returns the goal of testing whether this one has a value, with a limit that is less by `spent`."""
+        few, many = ((values == value).astype(np.uint64) for values in (self.few, self.many))
         return Goal(i1, few, many, self.limit - spent)
 
 

@@ -30,9 +30,9 @@ _ABSORBING: dict[Op, int] = {p.mul: 0, p.and_: 0, p.or_: -1}
 
 def _likely_constants(root: Term, examples: Examples) -> list[Term]:
     """A value that the term often has is likely to be one side of a select."""
-    found, counts = np.unique(examples.of(root)[0], return_counts=True)
+    values, counts = np.unique(examples.of(root)[0], return_counts=True)
     common = np.argsort(-counts, kind="stable")[:2]
-    return [from_bits(int(found[at]), root.type) for at in common if 8 * counts[at] > examples.count]
+    return [from_bits(int(values[at]), root.type) for at in common if 8 * counts[at] > examples.count]
 
 
 def _divisions(term: Term) -> set[Term]:
@@ -44,8 +44,8 @@ def _bypasses(root: Term, few: Examples) -> Iterator[Term]:
     (wanted,) = few.of(root)
     shortcuts = [(term, arg) for term in walk([root])[:-1] for arg in term.args if arg.type is term.type]
     guesses = [substitute([root], {term: arg})[0] for term, arg in shortcuts]
-    for guess, found in zip(guesses, few.of(*guesses), strict=True):
-        if (found == wanted).all():
+    for guess, values in zip(guesses, few.of(*guesses), strict=True):
+        if (values == wanted).all():
             yield guess
 
 
@@ -79,17 +79,16 @@ def _by_cases(root: Term, examples: Examples) -> Iterator[Term]:
     amounts = [term.args[1] for term in terms if term.op in SHIFTS]
     shared = [term for term in terms if term.op is not CONST and (users[term] > 1 or term in amounts)]
     parts = [term for term in shared if term.type.is_int and term.type.bits <= WIDEST]
-    for part, found in zip(parts, examples.of(*parts), strict=True):
-        low, high = int(found.min()), int(found.max())
-        if low == high or not ((found == low) | (found == high)).all():
+    for part, values in zip(parts, examples.of(*parts), strict=True):
+        low, high = int(values.min()), int(values.max())
+        if low == high or not ((values == low) | (values == high)).all():
             continue
         cases = [_with_value(root, part, bits) for bits in (low, high)]
-        shortest = [_quickly_shortened(case, examples) for case in cases]
-        yield (
-            p.select(part, *shortest[::-1])
-            if part.type.bits == 1
-            else p.select(p.eq(part, from_bits(low, part.type)), *shortest)
-        )
+        if_low, if_high = (_quickly_shortened(case, examples) for case in cases)
+        if part.type.bits == 1:
+            yield p.select(part, if_high, if_low)
+        else:
+            yield p.select(p.eq(part, from_bits(low, part.type)), if_low, if_high)
 
 
 def _quickly_shortened(case: Term, examples: Examples) -> Term:
@@ -115,14 +114,14 @@ def _by_bank(root: Term, examples: Examples) -> Iterator[Term]:
     goals = zip(inner, few.of(*inner), examples.of(*inner), strict=True)
     for term, on_few, on_many in reversed(list(goals)):
         goal = Goal(term.type, on_few, on_many, size(term))
-        found = candidates(goal, parts, bank if term is root else parts, examples)
-        yield from sorted(dict.fromkeys(substitute([root], {term: other})[0] for other in found), key=size)
+        replacements = candidates(goal, parts, bank if term is root else parts, examples)
+        yield from sorted(dict.fromkeys(substitute([root], {term: other})[0] for other in replacements), key=size)
     yield from sorted(_bypasses(root, few), key=size)
 
 
 @dataclass
 class _Search:
-    """The examples grow by each counterexample, and the proofs that are left run out."""
+    """The state of one search. Each counterexample joins the examples, and each proof uses up one of a few."""
 
     given: Term
     examples: Examples
@@ -134,8 +133,8 @@ class _Search:
             # A new division might trap on an input for which the result is not needed.
             if size(guess) >= limit or not _divisions(guess) <= divisions:
                 continue
-            wanted, found = self.examples.of(root, guess)
-            if (wanted != found).any():
+            wanted, got = self.examples.of(root, guess)
+            if (wanted != got).any():
                 continue
             if not self.proofs:
                 return None
@@ -158,9 +157,9 @@ def shortened(root: Term, given: Term) -> Term | None:
     if search.examples.count < _FEWEST_EXAMPLES:
         return None
     for _ in range(_MOST_ROUNDS):
-        if not any(arg.args for arg in best.args) or (found := search.shorter(best)) is None:
+        if not any(arg.args for arg in best.args) or (shorter := search.shorter(best)) is None:
             break
-        best = found
+        best = shorter
     return None if best is root else best
 
 

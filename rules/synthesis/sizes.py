@@ -42,5 +42,5 @@ def own_size(term: Term) -> float:
 
 
 def size(term: Term) -> float:
-    """Shared work counts once."""
+    """Adds up the work under a term. Shared work counts once."""
     return round(sum(map(own_size, walk([term]))), 3)

@@ -89,7 +89,7 @@ def _distance_up(rows: Array, goal: Array, _: Type) -> tuple[Array]:
 
 
 def _distance_down(rows: Array, goal: Array, type_: Type) -> tuple[Array]:
-    """This is how far the highest bit that differs from the sign has moved, or at most the width less one."""
+    """Guesses the amount of a right shift, from how far the highest bit that differs from the sign has moved."""
 
     def height(bits: Array) -> Array:
         magnitudes = np.where(bits & _sign(type_), bits ^ np.uint64(type_.max_unsigned), bits)
@@ -101,10 +101,12 @@ def _distance_down(rows: Array, goal: Array, type_: Type) -> tuple[Array]:
 
 
 def _factor(rows: Array, goal: Array, _: Type) -> tuple[Array]:
+    """Reads the factor of a product off an example in which the operand is 1."""
     return (goal[(rows == 1).argmax(1)],)
 
 
 def _unshifted(rows: Array, goal: Array, _: Type) -> tuple[Array]:
+    """Reads the constant that is shifted off an example in which the amount is 0."""
     return (goal[(rows == 0).argmax(1)],)
 
 
@@ -156,15 +158,16 @@ def _without_constants(x: Term, to: Type) -> Iterator[Term]:
 
 @lru_cache(maxsize=256)
 def templates(operand: Type, result: Type) -> list[Template]:
+    """Lists the templates that take one type and give another."""
     x, a, b = (var(name, operand) for name in "xab")
-    found: list[tuple[Term, Guess]] = [(body, lambda *_: ()) for body in _without_constants(x, result)]
+    bodies: list[tuple[Term, Guess]] = [(body, lambda *_: ()) for body in _without_constants(x, result)]
     if operand is not i1 and (operand.is_int or operand.is_float):
         if result is i1:
-            found += _tests(x, a, b)
+            bodies += _tests(x, a, b)
         elif result is operand and result.is_int:
-            found += _arithmetic(x, a)
+            bodies += _arithmetic(x, a)
     made = []
-    for body, guess in found:
+    for body, guess in bodies:
         holes = tuple(hole for hole in (a, b) if hole in walk([body]))
         template = Template(body, x, holes, guess, compiled(body, [x, *holes]), 0)
         made.append(template._replace(size=size(template.filled(x, [3, 5][: len(holes)]))))

@@ -13,9 +13,9 @@ from ..matching import PlainView
 from .loop import Carried, comparison, replaced
 from .packing import Packer
 from .reductions import LastChoice, Reduction, identity
-from .sums import as_sum, low_bits, scaled
+from .sums import as_sum, low_bits, scaled, weighted
 
-Claim = tuple[Term, Sequence[Term]]
+Claim = tuple[Term, Sequence[Term]]  # A packed term comes with the scalars that its lanes must be checked to equal.
 _FEWEST_BODIES = 120  # A narrow accumulator must last this long between two emptyings.
 _FEWEST_NESTED = 8  # A sum that is packed inside a product needs this many addends.
 _UNSIGNED = {t.smin: t.umin, t.smax: t.umax}
@@ -23,7 +23,7 @@ _UNSIGNED = {t.smin: t.umin, t.smax: t.umax}
 
 class Accumulated(NamedTuple):
     carried: Sequence[Carried]  # The packed body carries these.
-    result: Term  # This is the scalar variable after some bodies, written in those and in the scalars' earlier values.
+    result: Term  # This gives the scalar variable after some bodies, from `carried` and the scalars before them.
     most_bodies: int | None = None  # After more, a lane could wrap.
 
 
@@ -41,39 +41,37 @@ def _neighbours_added(vector: Term, group: int) -> Term:
     count = vector.type.lanes
     while group > 1 and (count % group or count < 2 * group):
         group //= 2
-    return (
-        fold_left(t.add, [shuffle(vector, mask=range(lane, count, group)) for lane in range(group)])
-        if group > 1
-        else vector
-    )
+    if group == 1:
+        return vector
+    return fold_left(t.add, [shuffle(vector, mask=range(lane, count, group)) for lane in range(group)])
 
 
 def addends(packer: Packer, total: Term, claims: list[Claim]) -> list[tuple[Term, Term | None]]:
     """Packs a sum into terms whose lanes add up to it, each with the scalar that it is to be multiplied by, if any."""
     likeness, (weights, constant) = packer.likeness, as_sum(total)
-    found: list[tuple[Term, Term | None]] = []
+    parts: list[tuple[Term, Term | None]] = []
     plain, checked = [], [from_bits(constant, total.type)]
     for atom, weight in weights.items():
         orders = (atom.args, atom.args[::-1]) if atom.op is t.mul else ()
         nested = next((pair for pair in orders if len(as_sum(pair[0]).weights) >= _FEWEST_NESTED), None)
         inner = addends(packer, nested[0], claims) if nested else []
         if nested and all(factor is None for _, factor in inner):
-            found += [(vector, scaled(packer.scalar(nested[1]), weight)) for vector, _ in inner]
+            parts += [(vector, scaled(packer.scalar(nested[1]), weight)) for vector, _ in inner]
             checked.append(scaled(atom, weight))
         else:
             plain.append(atom)
-    for group in packer.alike(sorted(plain, key=likeness.position.__getitem__)):
-        packed = packer.pack(tuple(group)) if len(group) > 1 else packer.scalar(group[0])
-        factors = from_bits([weights[atom] for atom in group], packed.type)
-        packed = packed * factors if factors.value is None else scaled(packed, total.type.signed(factors.value))
-        found.append((packed, None))
+    for group in packer.alike(likeness.in_load_order(plain)):
+        packed = packer.pack_group(group)
+        packed = weighted(packed, from_bits([weights[atom] for atom in group], packed.type))
+        parts.append((packed, None))
         checked.append(reduce(packed, by=t.add) if packed.type.lanes else packed)
     claims.append((fold_left(t.add, checked), [total]))
     # A variable that is only multiplied has no other addend, so it keeps its zero.
-    return [*found, (checked[0], None)] if constant or not found else found
+    return [*parts, (checked[0], None)] if constant or not parts else parts
 
 
 def _bounds(terms: Sequence[Term]) -> tuple[int, int]:
+    """Returns how far below and above zero any partial sum of the terms can be."""
     facts = [PlainView().facts(term) for term in terms]
     return sum(min(known.smin, 0) for known in facts), sum(max(known.smax, 0) for known in facts)
 
@@ -81,7 +79,10 @@ def _bounds(terms: Sequence[Term]) -> tuple[int, int]:
 def summed(
     reduction: Reduction, parts: Sequence[tuple[Term, Term | None]], count: int, bits: int, group: int, register: int
 ) -> Accumulated | None:
-    """Returns None if lanes of so many bits would have to be emptied too often."""
+    """Gives a sum an accumulator whose lanes have `bits` bits, and each add `group` neighbours of the parts.
+
+    Returns None if that shape does not suit the sum, or would have to be emptied too often.
+    """
     variable, type_ = reduction.variable, reduction.variable.type
     is_narrow, lane = bits < type_.bits, type_.with_bits(bits)
     are_bytes = all(factor is None and PlainView().facts(part).umax <= 255 for part, factor in parts)
@@ -90,7 +91,8 @@ def summed(
     longest = max(vector.type.count for vector, _ in parts)
     lanes = max(min(register // bits, 1 << (longest // group or 1).bit_length() - 1), 2)
     columns, exact = [], []
-    for factor, same in {f: [x for x, g in parts if g is f] for _, f in parts}.items():
+    for factor in dict.fromkeys(factor for _, factor in parts):
+        same = [vector for vector, its_factor in parts if its_factor is factor]
         wide = [part for vector in same for part in _slices(_neighbours_added(vector, group), lanes)]
         if factor is None:
             exact += wide
@@ -102,9 +104,10 @@ def summed(
             columns.append(fold_left(t.add, wide) * splat(factor, wide[0].type))
     most, (low, high) = None, _bounds(exact)
     if is_narrow:
-        most = (
-            min(lane.max_signed // max(high, 1), lane.min_signed // low) if low else lane.max_unsigned // max(high, 1)
-        )
+        if low:
+            most = min(lane.max_signed // max(high, 1), lane.min_signed // low)
+        else:
+            most = lane.max_unsigned // max(high, 1)
         if most < _FEWEST_BODIES or reduction.multiplier != 1:
             return None
     vector = var(f"{variable.name}_lanes", lane.with_lanes(lanes))
@@ -135,7 +138,7 @@ def _total(op: LaneOp, vector: Term) -> Term:
 
 
 def combined(reduction: Reduction, values: Term) -> Accumulated:
-    """Gives each iteration of the body a lane of its own."""
+    """Gives a reduction that is not a sum an accumulator, with one lane for each iteration of the body."""
     op, values, extension = _narrowed(reduction.op, values)
     variable, vector = reduction.variable, var(f"{reduction.variable.name}_lanes", values.type)
     result = reduction.op(variable, resize(_total(op, vector), variable.type, extension))
@@ -145,7 +148,10 @@ def combined(reduction: Reduction, values: Term) -> Accumulated:
 def last_chosen(
     choice: LastChoice, packed: Term, lane: Type, inductions: Mapping[Term, tuple[Term, Term]]
 ) -> Accumulated:
-    """Each lane notes the number of the last body that chose it. It takes the conditions or the extreme's values."""
+    """Finds the last iteration in which a variable was chosen. Each lane notes the last body that chose it.
+
+    `packed` holds the conditions, or the extreme's values if the choice follows a minimum or a maximum.
+    """
     name, count = choice.variable.name, packed.type.lanes
     clock, stamps = (var(f"{name}_{role}", lane.with_lanes(count)) for role in ("clock", "stamps"))
     positions = resize(stamps, i32) * count + t.step_vector(i32.with_lanes(count))

@@ -41,6 +41,7 @@ def _normal_forms(roots: Sequence[Term]) -> Sequence[_Sum]:
 
 
 def _is_of_words(vector: Term) -> bool:
+    """Tells whether a vector is scalar loads laid end to end."""
     are_words = all(word.op is LOAD and not word.type.lanes for word in vector.args)
     return vector.op is SHUFFLE and are_words and vector is concat(*vector.args)
 
@@ -56,7 +57,7 @@ def _plainly(term: Term, operands: list[Term]) -> Term:
 
 
 def are_equal(claims: Sequence[tuple[Term, Sequence[Term]]]) -> bool:
-    """Each claim is a packed term and the scalars that its lanes should be."""
+    """Tells whether each packed term has the scalars that come with it as its lanes."""
     packed = scalarise(fold([vector for vector, _ in claims], _plainly))
     if [len(lanes) for lanes in packed] != [len(lanes) for _, lanes in claims]:
         return False
@@ -67,22 +68,22 @@ def are_equal(claims: Sequence[tuple[Term, Sequence[Term]]]) -> bool:
 
 
 def store_claims(final: Term, stores: Mapping[tuple[Term, int], Written]) -> list[tuple[Term, Sequence[Term]]] | None:
-    """Pairs each packed store with the scalar ones at its addresses. Returns None unless it has each just once."""
+    """Pairs each packed store with the scalar stores at its addresses. Returns None unless each is done just once."""
     claims: list[tuple[Term, Sequence[Term]]] = []
-    left = dict(stores)
+    unmatched = dict(stores)
     while final is not memory:
         (base, start), value = base_and_offset(final.args[1]), final.args[2]
         offsets = range(start, start + value.type.size // 8, value.type.bits // 8)
-        if any((base, offset) not in left for offset in offsets):
+        if any((base, offset) not in unmatched for offset in offsets):
             return None
-        written = [left.pop((base, offset)) for offset in offsets]
+        written = [unmatched.pop((base, offset)) for offset in offsets]
         claims.append((value, [lane.value for lane in written]))
         if final.op is MASKED_STORE:
             claims.append((final.args[3], [lane.guard for lane in written]))
         elif any(lane.guard is not ALWAYS for lane in written):
             return None
         final = final.args[0]
-    return None if left else claims
+    return None if unmatched else claims
 
 
 def reads_within(roots: Sequence[Term], spans: Spans) -> bool:

@@ -15,14 +15,17 @@ from .sums import low_bits
 
 
 def _clamp(condition: Term, inside: Term, outside: Term) -> Term | None:
-    """Matches a select that takes `inside` where a value is in a range, and beyond it what `inside` is at that end."""
+    """Returns `select(condition, inside, outside)` as a clamp, if it is one.
+
+    The condition must test a range, and beyond each end `outside` must be the value that `inside` has at that end.
+    """
     test = comparison(condition)
     if test is None or test[0] not in (t.ult, t.ule) or test[2].value is None or test[1].type.bits == 1:
         return None
     value, type_, least = test[1], test[1].type, 0
     if value.op is t.add and (bias := value.args[1].value) is not None and bias <= test[2].value:
         value, least = value.args[0], -bias
-    most = least + test[2].value - (test[0] is t.ult)
+    most = least + test[2].value - (1 if test[0] is t.ult else 0)
     if not type_.min_signed < least <= most < type_.max_signed:
         return None
     low, high = from_bits(least, type_), from_bits(most, type_)
@@ -43,6 +46,6 @@ def with_clamp(term: Term, operands: list[Term]) -> Term:
     if choice.op is not t.select or not term.type.is_int:
         return term
     condition, first, second = choice.args[0], *(low_bits(arm, term.type) for arm in choice.args[1:])
-    found = _clamp(condition, first, second)
-    found = _clamp(~condition, second, first) if found is None else found
-    return term if found is None else found
+    clamp = _clamp(condition, first, second)
+    clamp = _clamp(~condition, second, first) if clamp is None else clamp
+    return term if clamp is None else clamp

@@ -48,11 +48,11 @@ class Delay(NamedTuple):
 
 
 def as_delays(states: Sequence[Carried]) -> list[Delay]:
-    """Each state comes after those that it needs, which are then known to be narrow."""
-    found: list[Delay] = []
+    """Makes a delay of each state. A state must come after those that it needs, whose ranges are then known."""
+    delays: list[Delay] = []
     for state in states:
-        view = PlainView({delay.state.variable: PlainView().facts(delay.extended(delay.core)) for delay in found})
+        view = PlainView({delay.state.variable: PlainView().facts(delay.extended(delay.core)) for delay in delays})
         type_, extension = narrowest(state.next, view, (i1, i8, i16, i32))
         core = var(f"{state.variable.name}_core", type_)
-        found.append(Delay(state, core, low_bits(state.next, type_), extension))
-    return found
+        delays.append(Delay(state, core, low_bits(state.next, type_), extension))
+    return delays

@@ -16,7 +16,7 @@ from ..matching import PlainView
 from .loop import Carried
 
 _LIMITS = (t.smin, t.smax, t.umin, t.umax)
-# These need only their operands' low bits.
+# The low bits of these operations depend only on the low bits of their operands.
 _FREE_ABOVE = (t.add, t.sub, t.mul, t.shl, t.and_, t.or_, t.xor, t.trunc, t.select, SHUFFLE)
 
 
@@ -68,12 +68,14 @@ def _summed_runs(terms: Sequence[Term]) -> dict[Term, list[Term]]:
             if pick.op is SHUFFLE and len(pick.args) == 1 and pick.args[0].type.lanes >= 4 * pick.type.lanes:
                 steps[pick.args[0]] += [pick, addend, term]
     return {
-        vector: found for vector, found in steps.items() if len(found) >= 3 * vector.type.lanes // found[0].type.lanes
+        vector: adders
+        for vector, adders in steps.items()
+        if len(adders) >= 3 * vector.type.lanes // adders[0].type.lanes
     }
 
 
 def instructions(roots: Sequence[Term], varying: Collection[Term], register: int) -> float:
-    """What depends on none of the varying variables, nor on memory, is free."""
+    """Estimates the instructions for some terms. Work that needs no varying variable and no memory is free."""
     terms = walk(roots)
     widths, paid, total = _widths(terms), {*varying, t.memory}, 0.0
     runs = _summed_runs(terms)
@@ -87,7 +89,8 @@ def instructions(roots: Sequence[Term], varying: Collection[Term], register: int
             continue
         values = [value for value in (term, *term.args) if value.type is not mem and value.type.lanes]
         if not values:
-            total += term.op is not t.add or term.args[1].value is None
+            if term.op is not t.add or term.args[1].value is None:  # An address can hold a constant offset.
+                total += 1
             continue
         width = max(widths[value] for value in values)
         registers = ceil(values[0].type.lanes * width / register)
@@ -100,7 +103,8 @@ def instructions(roots: Sequence[Term], varying: Collection[Term], register: int
         elif term.op is REDUCE:
             total += 6 + registers
         elif term.op in (t.zext, t.sext, t.trunc):
-            total += registers * (widths[term] != widths[term.args[0]]) * 0.5
+            if widths[term] != widths[term.args[0]]:
+                total += 0.5 * registers
         elif term.op is t.mul and width == 32 and all(widths[operand] <= 16 for operand in term.args):
             total += 0.7 * registers  # Targets have widening products, and often add them as they go.
         else:
@@ -115,7 +119,9 @@ def _latency(term: Term) -> int:
         return (10 if term.type.bits >= 32 else 5) if term.type.lanes else 3
     if term.type.is_float:
         return 13 if term.op in (t.fdiv, t.sqrt) else 3
-    return 0 if term.op in (t.zext, t.trunc) and not term.type.lanes else 3 if term.op is SHUFFLE else 1
+    if term.op in (t.zext, t.trunc) and not term.type.lanes:
+        return 0
+    return 3 if term.op is SHUFFLE else 1
 
 
 def recurrence(carried: Sequence[Carried]) -> float:

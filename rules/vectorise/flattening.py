@@ -19,7 +19,7 @@ def _computed(term: Term, operands: list[Term]) -> Term:
 
 
 def _latest(start: Term, choices: list[tuple[Term, Term]]) -> Term | None:
-    """The last of some rising constants to be chosen is the greatest, which needs no order."""
+    """Returns the last of some rising constants to be chosen as their maximum, which needs no order among them."""
     values = [start.value, *(value.value for _, value in choices)]
     numbers = [start.type.signed(value) for value in values if value is not None]
     if len(numbers) < len(values) or numbers != sorted(numbers) or not start.type.is_int:
@@ -31,20 +31,20 @@ def _latest(start: Term, choices: list[tuple[Term, Term]]) -> Term | None:
 def flattened(loop: Loop) -> tuple[Loop, int]:
     """Returns the block and the number of iterations, or raises UnsupportedError."""
     assert loop.repeats is not None
-    choices = {one: found for one in loop.carried if (found := choice_in(one.next, one.variable))}
-    made: dict[Term, list[tuple[Term, Term]]] = {one.variable: [] for one in choices}
-    values = {memory: memory} | {one.variable: one.start for one in loop.carried}
-    roots = [loop.repeats, loop.memory, *loop.outputs, *(one.next for one in loop.carried)]
+    choices = {state: choice for state in loop.carried if (choice := choice_in(state.next, state.variable))}
+    made: dict[Term, list[tuple[Term, Term]]] = {state.variable: [] for state in choices}
+    values = {memory: memory} | {state.variable: state.start for state in loop.carried}
+    roots = [loop.repeats, loop.memory, *loop.outputs, *(state.next for state in loop.carried)]
     roots += [term for pair in choices.values() for term in pair]
     for trips in range(1, min(_MOST_TRIPS, _MOST_TERMS // len(walk(roots))) + 1):
         now = dict(zip(roots, fold(roots, _computed, values), strict=True))
-        for one, (condition, value) in choices.items():
-            made[one.variable].append((now[condition], now[value]))
-        values = {memory: now[loop.memory]} | {one.variable: now[one.next] for one in loop.carried}
+        for state, (condition, value) in choices.items():
+            made[state.variable].append((now[condition], now[value]))
+        values = {memory: now[loop.memory]} | {state.variable: now[state.next] for state in loop.carried}
         if now[loop.repeats].value == 0:
-            for one in choices:
-                latest = _latest(one.start, made[one.variable])
-                now[one.next] = now[one.next] if latest is None else latest
+            for state in choices:
+                latest = _latest(state.start, made[state.variable])
+                now[state.next] = now[state.next] if latest is None else latest
             outputs = [now[output] for output in loop.outputs]
             return replace(loop, memory=values[memory], outputs=outputs, carried=(), repeats=None), trips
         if now[loop.repeats].value is None:

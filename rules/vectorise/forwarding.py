@@ -10,8 +10,7 @@ from .loop import Access, Carried, Loop
 
 
 def _stores_over(accesses: Mapping[Term, Access], offset: int, size: int) -> list[Term]:
-    stores = ((term, access) for term, access in accesses.items() if access.is_store)
-    return [term for term, access in stores if access.offset < offset + size and offset < access.offset + access.size]
+    return [term for term, access in accesses.items() if access.is_store and access.overlaps(offset, size)]
 
 
 def forwarded(loop: Loop, accesses: Mapping[Term, Access]) -> tuple[Loop, dict[Term, Term]]:
@@ -26,9 +25,8 @@ def forwarded(loop: Loop, accesses: Mapping[Term, Access]) -> tuple[Loop, dict[T
             continue
         stored_at = offset + i64.signed(stream.step.value)
         match _stores_over(accesses, stored_at, size):
-            case [store] if store.op is STORE and (accesses[store].offset, store.args[2].type) == (
-                stored_at,
-                term.type,
+            case [store] if (
+                store.op is STORE and accesses[store].offset == stored_at and store.args[2].type is term.type
             ):
                 variable, start = (var(f"forwarded{len(starts)}{role}", term.type) for role in ("", "_start"))
                 variables[term], starts[start] = variable, load(memory, advance(stream.start, offset), term.type)

@@ -18,7 +18,7 @@ _WORTH_TRYING = 0.5  # A plan may have this many estimated instructions for each
 
 
 def _depth(term: Term, depths: list[int]) -> int:
-    """The order of stores is no chain of work."""
+    """Counts the longest chain of operands. A store does not count, as the order of stores is not a chain of work."""
     return 0 if term.type is mem else 1 + max(depths, default=0)
 
 
@@ -33,8 +33,8 @@ def packed(function: Function, register: int) -> Function | None:
         return None
     pointers = [parameter for parameter in function.parameters if parameter.variable.type is ptr]
     try:
-        results, addresses = with_integers(function.results), with_integers([one.variable for one in pointers])
-        origins: list[Origin] = ["private" if one.is_unaliased else "argument" for one in pointers]
+        results, addresses = with_integers(function.results), with_integers([pointer.variable for pointer in pointers])
+        origins: list[Origin] = ["private" if pointer.is_unaliased else "argument" for pointer in pointers]
         final = next((result for result in results if result.type is mem), memory)
         outputs = [result for result in results if result.type is not mem]
         iteration = analysed(Loop(final, outputs, pointers=dict(zip(addresses, origins, strict=True))))
@@ -48,5 +48,5 @@ def packed(function: Function, register: int) -> Function | None:
     values = iter(plan.outputs)
     roots = [plan.memory if result.type is mem else next(values) for result in results]
     starts = substitute(roots, {stream.pointer: stream.start for stream in iteration.streams.values()})
-    own = {address: bits_of(one.variable) for address, one in zip(addresses, pointers, strict=True)}
+    own = {address: bits_of(pointer.variable) for address, pointer in zip(addresses, pointers, strict=True)}
     return replace(function, results=substitute(starts, own), stand_ins=())

@@ -8,7 +8,17 @@ from math import gcd
 
 from eqsel import terms as t
 from eqsel.terms import Term, UnsupportedError, from_bits, i1, i64, mem, memory, var
-from eqsel.terms.access import LOAD, LOOKUP, MASKED_LOAD, MASKED_STORE, STORE, accessed_type, advance, base_and_offset
+from eqsel.terms.access import (
+    CONTIGUOUS,
+    LOAD,
+    LOOKUP,
+    MASKED_LOAD,
+    MASKED_STORE,
+    STORE,
+    accessed_type,
+    advance,
+    base_and_offset,
+)
 from eqsel.terms.floating import bits_of, with_type
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
@@ -37,7 +47,7 @@ class Iteration:
     memory: Term
     outputs: Sequence[Term]
     repeats: Term | None
-    inductions: Mapping[Term, tuple[Term, Term]]  # Each has its start and its step.
+    inductions: Mapping[Term, tuple[Term, Term]]  # Each induction variable has its start and its step.
     states: Sequence[Carried]  # These are the other carried variables.
     streams: Mapping[Term, Stream]  # The keys are their pointers.
     accesses: Sequence[Access]  # These are in the source's order.
@@ -65,7 +75,10 @@ def _with_extension(term: Term, operands: list[Term]) -> Term:
 
 
 class _Analysis:
-    """A cell is a fixed place that the loop stores to, given as a load. It is carried as a variable instead."""
+    """Rewrites a loop's terms so that each address is a stream's pointer plus a constant.
+
+    A cell is a fixed place that the loop stores to. It is named by a load of it, and is carried as a variable.
+    """
 
     def __init__(self, loop: Loop, cells: Sequence[Term]) -> None:
         self._loop = loop
@@ -78,7 +91,7 @@ class _Analysis:
         self.order: dict[Term, float] = {}  # This numbers the accesses as the source has them.
         self.hoisted: dict[Term, Term] = {}
         self.loads: dict[Term, Term] = {}
-        # Each comes with the start and the step that it is taken to have.
+        # Each extended index comes with the start and the step that it has if it does not wrap.
         self.extensions: list[tuple[Term, Term, Term]] = []
         self.assumed: list[Term] = []
         self.rewritten: dict[Term, Term] = {}
@@ -87,7 +100,10 @@ class _Analysis:
         self._affine: dict[Term, tuple[Term, Term]] = {}
 
     def find_inductions(self) -> None:
-        """A step may be a load that is hoisted, so this is tried again whenever an address needs it."""
+        """Finds the variables that advance by an invariant step.
+
+        A step may be a load that is not yet hoisted, so this runs again whenever an address needs it.
+        """
         for variable, start, following in self._loop.carried:
             if variable in self.inductions or not variable.type.is_int or variable.type is i1:
                 continue
@@ -99,7 +115,7 @@ class _Analysis:
 
     def _find_follower(self, variable: Term) -> None:
         """LLVM often keeps a second pointer that trails an induction. It advances alike, if it starts in step."""
-        carried = next((one for one in self._loop.carried if one.variable is variable), None)
+        carried = next((state for state in self._loop.carried if state.variable is variable), None)
         if carried is None or variable in self.inductions or not variable.type.is_int:
             return
         weights, distance = as_sum(carried.next)
@@ -110,6 +126,7 @@ class _Analysis:
             self.inductions[variable] = carried.start, step
 
     def _invariant_form(self, term: Term) -> Term | None:
+        """Returns a term as it is before the loop, or None if it varies."""
         if term in self.rewritten:
             return None if self.rewritten[term] in self.varying else self.rewritten[term]
         return None if any(below in self.varying or below is memory for below in walk([term])) else term
@@ -156,6 +173,7 @@ class _Analysis:
         return wide_start, wide_step
 
     def _stream(self, address: Term) -> tuple[Stream, int]:
+        """Returns the stream that an address is in, and the address's offset there."""
         start, step = map(as_sum, self.affine(address))
         key = frozenset(start.weights.items()), frozenset((*step.weights.items(), step.constant))
         if key not in self.streams:
@@ -174,7 +192,8 @@ class _Analysis:
         state, address, *rest = operands
         stream, offset = self._stream(address)
         type_, is_store, time = accessed_type(term), term.type is mem, self._times[term.args[0]]
-        self.accesses[term], self.order[term] = Access(stream, offset, type_.bits // 8, is_store), time + 0.5 * is_store
+        self.accesses[term] = Access(stream, offset, type_.bits // 8, is_store)
+        self.order[term] = time + 0.5 if is_store else time  # A store comes after the loads of the memory before it.
         if is_store:
             self._times[term], self.contents[term] = time + 1, self.contents[term.args[0]]
         if self._loop.repeats is None or stream.step is not _ZERO:
@@ -207,7 +226,7 @@ class _Analysis:
         operands = [self.rewritten[operand] for operand in term.args]
         if term.type.lanes or (term.type.bits not in (1, 8, 16, 32, 64) and term.type is not mem):
             raise UnsupportedError(f"it works on {term.type}")
-        if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE):
+        if term.op in CONTIGUOUS:
             new = self._access(term, operands)
         elif term.op is LOOKUP:
             new = as_permutations(term.with_args(operands))
@@ -233,12 +252,12 @@ class _Analysis:
         self.rewritten[term] = new
 
     def conditions(self, count: Term) -> list[Term]:
-        """Each extended index must be in range in the first iteration and the last, and so in all."""
-        found = [t.ult(count, _LONGEST_EXTENDED)] if self.extensions else []
+        """Returns the conditions that no extended index wraps. It is enough to test the first and last iterations."""
+        conditions = [t.ult(count, _LONGEST_EXTENDED)] if self.extensions else []
         for term, wide_start, wide_step in self.extensions:
             for value in (wide_start, simplified(wide_start + wide_step * resize(count, term.type))):
-                found.append(t.eq(value, term.with_args([t.trunc(value, term.args[0].type)])))
-        return found
+                conditions.append(t.eq(value, term.with_args([t.trunc(value, term.args[0].type)])))
+        return conditions
 
 
 def _rewritten(loop: Loop, cells: Sequence[Term]) -> _Analysis:
@@ -250,8 +269,8 @@ def _rewritten(loop: Loop, cells: Sequence[Term]) -> _Analysis:
         return _rewritten(loop, stored)
     fixed = {access for access in analysis.accesses.values() if access.stream.step is _ZERO}
     for store, other in product(fixed if cells else (), repeat=2):
-        is_overlap = store.offset < other.offset + other.size and other.offset < store.offset + store.size
-        if store.is_store and store.stream == other.stream and is_overlap and store[1:3] != other[1:3]:
+        is_overlap = store.stream == other.stream and store.overlaps(other.offset, other.size)
+        if store.is_store and is_overlap and (store.offset, store.size) != (other.offset, other.size):
             raise UnsupportedError("it accesses part of a value that it has stored")
     if len({(loaded.args[1], loaded.type.bits) for loaded in analysis.hoisted}) < len(analysis.hoisted) and cells:
         raise UnsupportedError("it accesses one address as two types")
@@ -271,6 +290,7 @@ def _piece_sizes(accesses: Mapping[Term, Access]) -> dict[Term, int]:
 
 
 def _in_pieces(sizes: Mapping[Term, int], term: Term, operands: list[Term]) -> Term:
+    """Splits an access that is in `sizes` into accesses of that many bytes."""
     if term not in sizes:
         return term.with_args(operands)
     state, address, type_ = operands[0], operands[1], accessed_type(term)
@@ -304,6 +324,7 @@ def _cells(loop: Loop, analysis: _Analysis, states: Sequence[Carried]) -> tuple[
 
 @refusing_depth()
 def analysed(loop: Loop) -> Iteration:
+    """Finds a loop's counters, streams and number of iterations, or raises UnsupportedError with the reason."""
     loop, assumed = unswitched(
         with_unwrapped_totals(with_accesses_unsunk(loop).rewritten(with_clamp).rewritten(_with_extension))
     )
@@ -328,7 +349,8 @@ def analysed(loop: Loop) -> Iteration:
         if test is None or not sides:
             raise UnsupportedError("its number of iterations is not known when it starts")
         count = repetitions(test[0], *sides)
-    states = [one._replace(next=new[one.next]) for one in loop.carried if one.variable not in analysis.inductions]
+    others = [state for state in loop.carried if state.variable not in analysis.inductions]
+    states = [state._replace(next=new[state.next]) for state in others]
     cell_states, cells = _cells(loop, analysis, states)
     return Iteration(
         new[loop.memory],

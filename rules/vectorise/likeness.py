@@ -1,7 +1,7 @@
 """Says which scalar terms are alike, and so belong in one vector, and in which order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Literal
 
@@ -45,6 +45,9 @@ class Likeness:
                 self.invariant.add(term)
         self._classes: Mapping[int, Sequence[Term]] = {}
 
+    def in_load_order(self, terms: Iterable[Term]) -> list[Term]:
+        return sorted(terms, key=self.position.__getitem__)
+
     def is_shared(self, term: Term) -> bool:
         return self._uses[term] > 1 and term not in self.invariant
 
@@ -62,6 +65,7 @@ class Likeness:
         return known[term]
 
     def number(self, description: Hashable) -> int:
+        """Returns a small number that equal descriptions share."""
         return self._numbers.setdefault(description, len(self._numbers))
 
     def _description(self, term: Term, kind: _Measure) -> Hashable:
@@ -101,18 +105,20 @@ class Likeness:
         """Lists all the terms of the same shape and the same sharing, in the order of their loads."""
         if not self._classes:
             classes = defaultdict(list)
-            for other in sorted(self._terms, key=self.position.__getitem__):
+            for other in self.in_load_order(self._terms):
                 if other.args and other not in self.invariant:
                     classes[self.shape(other)].append(other)
             self._classes = classes
-        found = self._classes.get(self.shape(term), [term])
-        return [other for other in found if self.is_shared(other) == self.is_shared(term)]
+        alike = self._classes.get(self.shape(term), [term])
+        return [other for other in alike if self.is_shared(other) == self.is_shared(term)]
 
     def similarity(self, first: Term, second: Term) -> int:
+        """Scores how well two terms would fit in one vector, from 0 to 8."""
         if self.shape(first) == self.shape(second):
             return 8
-        return (
-            4 * (self.form(first) == self.form(second))
-            + (first.op is second.op)
-            + (self.is_leaf(first) == self.is_leaf(second))
-        )
+        score = 4 if self.form(first) == self.form(second) else 0
+        if first.op is second.op:
+            score += 1
+        if self.is_leaf(first) == self.is_leaf(second):
+            score += 1
+        return score

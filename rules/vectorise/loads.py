@@ -8,9 +8,9 @@ from eqsel.terms import Term, Type, bitcast, concat, integer, load, memory
 from eqsel.terms.access import advance, base_and_offset
 from eqsel.terms.types import power_of_two_above
 
+from ..analysis.lanes import Lane
 from .unrolling import Spans, span_around
 
-Lane = tuple[Term, int]
 _SHORT_ROW, _CHUNK = 16, 32  # These are in bytes.
 
 
@@ -54,7 +54,7 @@ def _with_rows_joined(lanes: dict[Term, Lane]) -> dict[Term, Lane]:
 
 
 def widened(loads: Sequence[Term], type_: Type, readable: Spans, further: Spans) -> dict[Term, Lane]:
-    """Finds each load in a wide one. That may reach into the `further` spans, which hold the readable ones."""
+    """Maps each scalar load to a lane of a wide load, which may read beyond `readable` but not beyond `further`."""
     size, groups = type_.bits // 8, defaultdict[tuple[Term, range, int], dict[int, Term]](dict)
     for term in loads:
         base, offset = base_and_offset(term.args[1])

@@ -1,6 +1,6 @@
 """A loop as terms: what it carries from one iteration to the next, and how many iterations it has."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -25,7 +25,7 @@ from eqsel.terms import (
 from eqsel.terms import eq as equal
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import fold, node
+from eqsel.terms.term import fold, node, walk
 
 from .sums import refolded, simplified
 
@@ -45,11 +45,11 @@ class Stream(NamedTuple):
     pointer: Term  # This variable is the address in the current iteration.
     start: Term
     step: Term
-    origin: tuple[Term | None, Origin]  # It comes from this pointer, if that is plain.
+    origin: tuple[Term | None, Origin]  # Its start is an offset from this pointer, if from just one.
 
     @property
     def matrix(self) -> Term:
-        """Returns what it shares with the other rows of a matrix. In a block, those come from one pointer."""
+        """Returns a key that the rows of one matrix share. In a block, the rows are streams from one pointer."""
         root, _ = self.origin
         return root if self.step.value == 0 and root is not None else self.pointer
 
@@ -60,10 +60,14 @@ class Access(NamedTuple):
     size: int
     is_store: bool
 
+    def overlaps(self, offset: int, size: int) -> bool:
+        """Tells whether the access touches any of `size` bytes at an offset in its own stream."""
+        return self.offset < offset + size and offset < self.offset + self.size
+
 
 @dataclass(frozen=True)
 class Loop:
-    """The terms are of one iteration, on scalars, with integers for pointers. Other variables are invariant."""
+    """One iteration of a loop, as scalar terms with integers for pointers. A variable not carried is invariant."""
 
     memory: Term = memory  # This is as the iteration leaves it.
     outputs: Sequence[Term] = ()  # The code after the loop uses these values of the last iteration.
@@ -76,7 +80,7 @@ class Loop:
     @property
     def roots(self) -> list[Term]:
         ending = [] if self.repeats is None else [self.repeats]
-        return [self.memory, *(one.next for one in self.carried), *ending, *self.outputs]
+        return [self.memory, *(state.next for state in self.carried), *ending, *self.outputs]
 
     def rewritten(self, step: Callable[[Term, list[Term]], Term], known: Mapping[Term, Term] = {}) -> "Loop":
         """Rebuilds each term from its new operands, as `fold` does."""
@@ -85,7 +89,7 @@ class Loop:
             self,
             memory=new[self.memory],
             outputs=[new[output] for output in self.outputs],
-            carried=[one._replace(next=new[one.next]) for one in self.carried],
+            carried=[state._replace(next=new[state.next]) for state in self.carried],
             repeats=None if self.repeats is None else new[self.repeats],
         )
 
@@ -112,6 +116,10 @@ def with_integers(roots: Sequence[Term]) -> tuple[Term, ...]:
         return node(term.op, i64, tuple(operands), term.attrs)
 
     return fold(roots, step)
+
+
+def depends_on(root: Term, terms: Collection[Term]) -> bool:
+    return any(part in terms for part in walk([root]))
 
 
 def replaced(root: Term, replacements: Mapping[Term, Term]) -> Term:
@@ -143,6 +151,6 @@ def repetitions(op: LaneOp, left: tuple[Term, Term], right: tuple[Term, Term]) -
         low, high, closing = high, low, -closing
     if closing < 0:
         raise UnsupportedError("its counter moves away from its limit")
-    gap = simplified(high - low - int(op in (ult, slt)))
+    gap = simplified(high - low - (1 if op in (ult, slt) else 0))
     steps = resize(udiv(gap, from_bits(closing, type_)) if closing > 1 else gap, i64)
     return replaced(steps if op is ne else select(op(low, high), steps + 1, 0), {})

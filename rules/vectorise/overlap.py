@@ -21,21 +21,22 @@ def all_of(conditions: Sequence[Term]) -> Term:
 
 
 def _may_alias(first: Stream, second: Stream) -> bool:
-    (one, one_kind), (other, other_kind) = first.origin, second.origin
-    kinds = {one_kind, other_kind}
+    (root, kind), (other, other_kind) = first.origin, second.origin
+    kinds = {kind, other_kind}
     if "constant" in kinds:
         return False
-    return one is other or "unknown" in kinds or kinds in ({"argument"}, {"argument", "global"})
+    return root is other or "unknown" in kinds or kinds in ({"argument"}, {"argument", "global"})
 
 
 def _by_stream(iteration: Iteration) -> dict[Stream, list[Access]]:
-    found = defaultdict(list)
+    streams = defaultdict(list)
     for access in iteration.accesses:
-        found[access.stream].append(access)
-    return found
+        streams[access.stream].append(access)
+    return streams
 
 
 def _window(accesses: Sequence[Access]) -> tuple[int, int]:
+    """Returns the first offset that some accesses touch, and the one after their last."""
     return min(access.offset for access in accesses), max(access.offset + access.size for access in accesses)
 
 
@@ -51,6 +52,7 @@ def _extent(accesses: Sequence[Access], repetitions: Term) -> tuple[Term, Term]:
 
 
 def _apart(first: Sequence[Access], second: Sequence[Access], repetitions: Term) -> Term:
+    """Returns the condition that the whole loop accesses disjoint ranges through two streams."""
     (low, high), (other_low, other_high) = _extent(first, repetitions), _extent(second, repetitions)
     return ule(high, other_low) | ule(other_high, low)
 

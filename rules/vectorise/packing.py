@@ -13,9 +13,10 @@ from eqsel.terms.op import LaneOp, is_commutative
 from eqsel.terms.term import CONST, VAR, node
 from eqsel.terms.vector import EXTRACT_ELEMENT
 
+from ..analysis.lanes import Lane
 from .likeness import Likeness
-from .loads import Lane, widened
-from .sums import Sum, as_sum, parts, scaled
+from .loads import widened
+from .sums import Sum, as_sum, parts, weighted
 from .unrolling import Spans
 
 Lanes = tuple[Term | None, ...]  # A lane that is None may hold anything.
@@ -77,7 +78,7 @@ class Packer:
 
     def __init__(self, likeness: Likeness, order: Order, readable: Spans, further: Spans, homes: Mapping[Term, Lane]):
         self.likeness, self._order, self._readable, self._further = likeness, order, readable, further
-        self.homes = dict(homes)  # Each scalar has been computed in this lane.
+        self.homes = dict(homes)  # This gives the vector and the lane in which each scalar has been computed.
         self._begun: set[Lanes] = set()
         self._packed: dict[Lanes, Term] = {}
 
@@ -105,25 +106,29 @@ class Packer:
 
     def _joined(self, lanes: Lanes, groups: Iterable[Sequence[Term]]) -> Term:
         """Packs each group by itself, unless its lanes are there already, and shuffles the lanes out of them."""
-        found: dict[Term, Lane] = {}
+        places: dict[Term, Lane] = {}
         for group in groups:
             if all(term in self.homes and (self.likeness.depth[term] > _SHALLOW or term.op is VAR) for term in group):
-                found |= {term: self.homes[term] for term in group}
+                places |= {term: self.homes[term] for term in group}
             else:
-                source = self.pack(tuple(group)) if len(group) > 1 else self.scalar(group[0])
-                found |= {term: (source, place) for place, term in enumerate(group)}
-        return _picked(lanes, found)
+                source = self.pack_group(group)
+                places |= {term: (source, place) for place, term in enumerate(group)}
+        return _picked(lanes, places)
 
     def pack(self, lanes: Lanes) -> Term:
+        """Returns a vector that has these lanes, and notes it as the home of each."""
         if lanes not in self._packed:
             self._begun.add(lanes)
-            vector = self._packed[lanes] = self._new(
-                lanes, list(dict.fromkeys(one for one in lanes if one is not None))
-            )
+            distinct = list(dict.fromkeys(lane for lane in lanes if lane is not None))
+            vector = self._packed[lanes] = self._new(lanes, distinct)
             for place, lane in enumerate(lanes):
                 if lane is not None and lane.args:
                     self.homes.setdefault(lane, (vector, place))
         return self._packed[lanes]
+
+    def pack_group(self, terms: Sequence[Term]) -> Term:
+        """Packs several terms into a vector, and leaves a single term as scalar work."""
+        return self.pack(tuple(terms)) if len(terms) > 1 else self.scalar(terms[0])
 
     def scalar(self, root: Term) -> Term:
         """Returns a term as scalar work, which takes what it can from the vectors."""
@@ -160,7 +165,10 @@ class Packer:
         return None
 
     def _from_other_vectors(self, lanes: Lanes, distinct: Sequence[Term]) -> Term | None:
-        """Shuffles the lanes out of vectors that are there already, that have no repeats, or that have siblings too."""
+        """Shuffles the lanes out of other vectors, where that beats computing them in place.
+
+        Those vectors may exist already, hold each repeated term once, or hold the terms together with their siblings.
+        """
         likeness, first = self.likeness, distinct[0]
         is_deep = max(likeness.depth[term] for term in distinct) > _SHALLOW
         cannot_be_redone = first.op is MASKED_LOAD or any(term.op is VAR for term in distinct)
@@ -190,7 +198,7 @@ class Packer:
         return self._operation(lanes, first, type_) if is_one_shape and is_one_operation else None
 
     def _family(self, terms: Sequence[Term]) -> Lanes:
-        """Lays out all that are like these terms as their loads lie, or returns nothing if there are no more of them.
+        """Lays out the terms and their siblings in the order of their loads. It is empty if there are no siblings.
 
         Three neighbours are padded to four, as the colours of a pixel are.
         """
@@ -213,7 +221,7 @@ class Packer:
         return len({measure(term) for term in terms}) == 1
 
     def _are_alike(self, terms: Sequence[Term]) -> bool:
-        """Sums of the same kind may still be bracketed in different ways, and then their operands are unlike."""
+        """Tells whether terms of one kind have operands that are alike. Two sums may be bracketed differently."""
         if not parts(terms[0]):
             return True
         measure = self.likeness.form if self._order == "memory" else self._bracketing
@@ -254,7 +262,7 @@ class Packer:
         return node(model.op, type_, tuple(map(self.pack, columns)))
 
     def _masked_load(self, lanes: Lanes, distinct: Sequence[Term]) -> Term:
-        loads = sorted(distinct, key=self.likeness.position.__getitem__)
+        loads = self.likeness.in_load_order(distinct)
         (base, offset), type_ = base_and_offset(loads[0].args[1]), loads[0].type.with_lanes(len(loads))
         addresses = [advance(base, offset + place * type_.bits // 8) for place in range(len(loads))]
         if [loaded.args[1] for loaded in loads] != addresses:
@@ -267,18 +275,18 @@ class Packer:
         """Makes unlike sums alike, as one sum with a weight for each lane. A missing addend has the weight zero."""
         likeness = self.likeness
         sums = {term: as_sum(term, likeness.is_leaf) for term in distinct}
-        if self._order != "memory" or max(len(found.weights) for found in sums.values()) > _MOST_ADDENDS:
+        if self._order != "memory" or max(len(sum_.weights) for sum_ in sums.values()) > _MOST_ADDENDS:
             sums = {term: likeness.stage(term) for term in distinct}
         sums |= {term: Sum({term: 1}, 0) for term in distinct if likeness.is_leaf(term) and term.op is not CONST}
         measure = {"memory": likeness.form, "column": self._bracketing}.get(self._order, likeness.shape)
         columns: dict[tuple[int, int], dict[Term | None, Term]] = defaultdict(dict)
-        for term, found in sums.items():
-            for group in grouped(sorted(found.weights, key=likeness.position.__getitem__), measure):
+        for term, sum_ in sums.items():
+            for group in grouped(likeness.in_load_order(sum_.weights), measure):
                 if self._order == "column":  # The weights are the same in each lane, and are best kept so.
-                    group.sort(key=found.weights.__getitem__)
+                    group.sort(key=sum_.weights.__getitem__)
                 for number, atom in enumerate(group):
                     columns[measure(atom), number][term] = atom
-        if not columns or len(columns) > max(len(found.weights) for found in sums.values()) + 1:
+        if not columns or len(columns) > max(len(sum_.weights) for sum_ in sums.values()) + 1:
             return None
         if any(tuple(map(column.get, lanes)) == lanes for column in columns.values()):
             return None
@@ -286,8 +294,7 @@ class Packer:
         addends = []
         for column in sorted(columns.values(), key=lambda column: any(atom.op is VAR for atom in column.values())):
             weights = [None if x is None else sums[x].weights[column[x]] if x in column else 0 for x in lanes]
-            vector, factors = self.pack(tuple(map(column.get, lanes))), _constants(weights, type_)
-            addends.append(vector * factors if factors.value is None else scaled(vector, type_.signed(factors.value)))
+            addends.append(weighted(self.pack(tuple(map(column.get, lanes))), _constants(weights, type_)))
         constant = _constants([None if lane is None else sums[lane].constant for lane in lanes], type_)
         return reduce(t.add, addends if constant.value == 0 else [*addends[:-1], constant, addends[-1]])
 
@@ -297,7 +304,7 @@ class Packer:
         deep = [atom for atom in dict.fromkeys(atoms) if likeness.depth[atom] > _SHALLOW + 1 and atom not in self.homes]
         for group in grouped(deep, likeness.form):
             if len(group) >= length and 2 * len(group) <= sum(map(set(group).__contains__, atoms)):
-                self.pack(tuple(sorted(group, key=likeness.position.__getitem__)))
+                self.pack(tuple(likeness.in_load_order(group)))
 
     def _split(self, lanes: Lanes, distinct: Sequence[Term]) -> Term:
         """Packs unlike lanes apart: each kind in place for a blend, or each shape with its siblings for a transpose."""

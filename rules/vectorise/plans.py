@@ -11,7 +11,7 @@ from typing import get_args
 from eqsel import terms as t
 from eqsel.terms import Term, UnsupportedError, i16, i32, i64, var
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import substitute, variables, walk
+from eqsel.terms.term import substitute, variables, walk, walk_while
 
 from ..combine.dot_runs import Dot
 from ..matching import PlainView
@@ -34,7 +34,7 @@ FEWEST_LANES = 4
 # Packing is tried on a block with this many stores, or with a sum of this many addends.
 FEWEST_STORES, FEWEST_ADDENDS = 4, 8
 _IDEMPOTENT = (t.smin, t.smax, t.umin, t.umax, t.and_, t.or_)
-# Each gives an accumulator's bits, and the number of neighbours that a lane adds.
+# Each shape is the width of an accumulator's lanes, and the number of neighbours that a lane adds.
 _SUM_SHAPES = ((8, 1), (64, 8), (16, 2), (32, 4), (32, 2))
 
 
@@ -72,7 +72,7 @@ class Plan:
 
     @cached_property
     def instructions(self) -> float:
-        """Estimates those of the whole body."""
+        """Estimates the instructions of the whole body."""
         roots = self.sketch or self.roots
         varying = variables(roots) if self.iteration.repeats is None else self.varying
         return estimate.instructions(roots, varying, self.register) + self.summing
@@ -89,7 +89,7 @@ class Plan:
 
 
 def _counts(iteration: Iteration, register: int, size: int) -> list[int]:
-    """Offers the count at which the slowest stream fills a register, and smaller ones."""
+    """Offers numbers of iterations for a body: the one at which the slowest stream fills a register, and fewer."""
     rates = []
     for stream, _, size_of_access, _ in iteration.accesses:
         step = size_of_access if stream.step.value is None else abs(i64.signed(stream.step.value))
@@ -112,6 +112,7 @@ def _counts(iteration: Iteration, register: int, size: int) -> list[int]:
 def _packers(
     iteration: Iteration, body: Unrolled, roots: Sequence[Term], homes: Mapping[Term, tuple[Term, int]] = {}
 ) -> Iterator[Packer]:
+    """Yields a packer of the body for each order of lanes."""
     stored = [term for written in body.stores.values() for term in written]
     varying = {*iteration.streams, *iteration.inductions, *(state.variable for state in iteration.states), t.memory}
     varying |= set(body.counters)
@@ -124,7 +125,7 @@ def _packers(
 
 def _operands(root: Term) -> list[Term]:
     """Lists the leaves of a tree of one operation."""
-    terms = walk([root], {term for term in walk([root]) if term.op is not root.op})
+    terms = walk_while(root, lambda term: term.op is root.op)
     return [operand for term in terms for operand in term.args if operand.op is not root.op]
 
 
@@ -138,26 +139,26 @@ def _reduced(packer: Packer, term: Term, claims: list[Claim]) -> Term | None:
         return fold_left(t.add, totals)
     if not isinstance(op, LaneOp) or op not in _IDEMPOTENT or len(leaves := _operands(term)) < FEWEST_ADDENDS:
         return None
-    for group in grouped(sorted(dict.fromkeys(leaves), key=packer.likeness.position.__getitem__), packer.likeness.form):
-        claims.append((packed := packer.pack(tuple(group)) if len(group) > 1 else packer.scalar(group[0]), group))
+    for group in grouped(packer.likeness.in_load_order(dict.fromkeys(leaves)), packer.likeness.form):
+        claims.append((packed := packer.pack_group(group), group))
         totals.append(t.reduce(packed, by=op) if len(group) > 1 else packed)
     return fold_left(op, totals)
 
 
 def _with_reductions(packer: Packer, output: Term, claims: list[Claim]) -> Term:
     """Returns a block's result as scalar work on reductions of vectors."""
-    found: dict[Term, Term] = {}
+    reductions: dict[Term, Term] = {}
     pending, seen = [output], {output, *packer.homes}
     for term in pending:
         if (reduction := _reduced(packer, term, claims)) is not None:
-            found[term] = reduction
+            reductions[term] = reduction
         else:
             pending += [operand for operand in term.args if operand not in seen]
             seen.update(term.args)
-    stand_ins = {term: var(f"reduced{number}", term.type) for number, term in enumerate(found)}
+    stand_ins = {term: var(f"reduced{number}", term.type) for number, term in enumerate(reductions)}
     (outline,) = substitute([output], stand_ins)
     claims.append((scalar := packer.scalar(outline), [outline]))
-    return substitute([scalar], {stand_ins[term]: reduction for term, reduction in found.items()})[0]
+    return substitute([scalar], {stand_ins[term]: reduction for term, reduction in reductions.items()})[0]
 
 
 def _of_block(iteration: Iteration, register: int) -> Iterator[Plan]:
@@ -206,7 +207,10 @@ def _scanned(
 
 
 def _longest_run(parts: Sequence[Term], dots: Sequence[Dot]) -> int:
-    """Products of more than bytes are added in pairs, unless the machine can square the distances of four bytes."""
+    """Returns how many neighbours a lane of an accumulator may add.
+
+    Products of more than bytes are added in pairs, unless the machine can square the distances of four bytes.
+    """
     factors = [factor for part in parts if part.op is t.mul for factor in part.args]
     are_bytes = all(narrowest(factor, PlainView(), [t.i8])[0].bits == 8 for factor in factors)
     return 8 if are_bytes or any(dot.fields == 4 and dot.signed == (False, False) for dot in dots) else 2
@@ -242,7 +246,7 @@ def _accumulating(
                 fixed[state.variable] = last_chosen(state, vector, i16 if size <= 2 else i32, iteration.inductions)
     shapes = [(bits, group) for bits, group in _SUM_SHAPES if sums and bits >= 8 * size * min(group, 2)]
     longest = {state: _longest_run([part for part, _ in parts], dots) for state, parts in sums.items()}
-    sketch = [final, *(one.next for accumulated in fixed.values() for one in accumulated.carried)]
+    sketch = [final, *(vector_state.next for accumulated in fixed.values() for vector_state in accumulated.carried)]
     sketch += [term for parts in sums.values() for pair in parts for term in pair if term is not None]
     for rank, shape in enumerate([*shapes, None]):
         made, summing = dict(fixed), rank / 10
@@ -255,7 +259,7 @@ def _accumulating(
             made[state.variable] = own
             registers = sum(max(part.type.count * bits / group / register, 1) for part, _ in parts)
             summing += registers * (1 if bits == 8 * size else 1.6 if group > 1 else 2)
-        carried = [one for accumulated in made.values() for one in accumulated.carried]
+        carried = [vector_state for accumulated in made.values() for vector_state in accumulated.carried]
         results = {variable: accumulated.result for variable, accumulated in made.items()}
         most = min(filter(None, (accumulated.most_bodies for accumulated in made.values())), default=None)
         yield Plan(iteration, count, register, final, (), carried, results, most, body, claims, held, sketch, summing)
@@ -264,12 +268,12 @@ def _accumulating(
 
 
 def _across_iterations(iteration: Iteration, register: int, dots: Sequence[Dot]) -> list[Plan]:
-    """Each iteration has lanes of its own. Raises UnsupportedError if every way fails."""
-    states, found, failure = classified(iteration), list[Plan](), None
+    """Plans bodies in which each iteration has lanes of its own. Raises UnsupportedError if every way fails."""
+    states, offered, failure = classified(iteration), list[Plan](), None
     narrow = [condition for delay in states.delays for condition in delay.conditions]
     iteration = replace(iteration, conditions=[*iteration.conditions, *narrow])
     wanted = [reduction.contribution for reduction in states.reductions]
-    wanted += [one.condition if one.extreme is None else one.extreme.contribution for one in states.choices]
+    wanted += [choice.condition if choice.extreme is None else choice.extreme.contribution for choice in states.choices]
     size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
     for count in _counts(iteration, register, size):
         if count == 1 and (states.delays or states.scans or states.toggles):
@@ -277,16 +281,16 @@ def _across_iterations(iteration: Iteration, register: int, dots: Sequence[Dot])
         body = unrolled(iteration, count, wanted, states)
         for packer in _packers(iteration, body, list(chain(*body.values))):
             try:
-                found += _accumulating(packer, iteration, states, body, register, dots)
+                offered += _accumulating(packer, iteration, states, body, register, dots)
             except UnsupportedError as error:
                 failure = error
-    if failure and not found:
+    if failure and not offered:
         raise failure
-    return found
+    return offered
 
 
 def _across_states(iteration: Iteration, register: int) -> Iterator[Plan]:
-    """The carried variables are the lanes of one vector, whatever they do from one iteration to the next."""
+    """Plans a body in which the carried variables are the lanes of one vector, and which does one iteration."""
     states = iteration.states
     if len(states) < FEWEST_LANES or len({state.variable.type for state in states}) > 1:
         return
@@ -296,15 +300,13 @@ def _across_states(iteration: Iteration, register: int) -> Iterator[Plan]:
     likeness = next(_packers(iteration, body, list(nexts.values()))).likeness
 
     def position(variable: Term) -> tuple[int, int]:
-        """Orders the lanes as the loads are that the deepest part of their work is on."""
+        """Returns the position of the first load under the deepest part of a variable's next value."""
         atoms = as_sum(nexts[variable]).weights if variable.type.is_int else [nexts[variable]]
         return likeness.position[max(atoms, key=likeness.depth.__getitem__, default=nexts[variable])]
 
     order = sorted(nexts, key=position)
-    homes, lanes = (
-        {variable: (vector, place) for place, variable in enumerate(order)},
-        [nexts[one] for one in order],
-    )
+    homes = {variable: (vector, place) for place, variable in enumerate(order)}
+    lanes = [nexts[variable] for variable in order]
     packer = next(_packers(iteration, body, lanes, homes))
     following, start = packer.pack(tuple(lanes)), t.concat(*order)
     final = packed_stores(packer, body, packer.scalar)
@@ -323,17 +325,17 @@ def _has_vectors(plan: Plan) -> bool:
 @refusing_depth()
 def plans(iteration: Iteration, register: int, dots: Sequence[Dot] = ()) -> list[Plan]:
     """Lists the distinct plans for registers of so many bits, or raises UnsupportedError with the reason."""
-    found, reason = list[Plan](), "too little of its work is alike"
+    offered, reason = list[Plan](), "too little of its work is alike"
     if iteration.repeats is None:
-        found += _of_block(iteration, register)
+        offered += _of_block(iteration, register)
     else:
         with suppress(UnsupportedError):
-            found += _across_states(iteration, register)
+            offered += _across_states(iteration, register)
         try:
-            found += _across_iterations(iteration, register, dots)
+            offered += _across_iterations(iteration, register, dots)
         except UnsupportedError as error:
             reason = str(error)
-    distinct = {tuple(plan.roots): plan for plan in reversed(found) if _has_vectors(plan)}
+    distinct = {tuple(plan.roots): plan for plan in reversed(offered) if _has_vectors(plan)}
     if not distinct:
         raise UnsupportedError(reason)
     return list(distinct.values())

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from eqsel import terms as t
-from eqsel.terms import Term, Type, UnsupportedError, from_bits, memory
+from eqsel.terms import Term, Type, UnsupportedError, const, memory
 from eqsel.terms.op import LaneOp
+from eqsel.terms.predication import NEUTRAL
 from eqsel.terms.term import CONST, walk
 from eqsel.terms.vector import REORDERABLE
 
 from .delays import Delay, as_delays
 from .iteration import Iteration
-from .loop import Carried, comparison, refusing_depth
+from .loop import Carried, comparison, depends_on, refusing_depth
 from .scans import Scan
 from .sums import Sum, as_sum
 
@@ -49,23 +50,24 @@ NO_STATES = States((), (), (), (), ())
 
 
 def identity(op: LaneOp, type_: Type) -> Term:
-    values = {t.mul: 1, t.and_: -1, t.umin: -1, t.smin: type_.max_signed, t.smax: type_.min_signed}
-    return from_bits(values.get(op, 0), type_)
+    return const(NEUTRAL[t.add if op is t.uadd_sat else op](type_), type_)
 
 
-def _dependents(root: Term, variables: Sequence[Term]) -> set[Term]:
-    found = set(variables)
+def _dependents(root: Term, variable: Term) -> set[Term]:
+    """Returns the variable, and the terms under the root that depend on it."""
+    dependent = {variable}
     for term in walk([root]):
-        if not found.isdisjoint(term.args):
-            found.add(term)
-    return found
+        if not dependent.isdisjoint(term.args):
+            dependent.add(term)
+    return dependent
 
 
 def _as_extreme(term: Term) -> Term:
     """Reads a select between the two values that it compares as their minimum or maximum."""
     test = comparison(term.args[0]) if term.op is t.select else None
     if test and test[0] in _EXTREMES and {*test[1:]} == {*term.args[1:]}:
-        return _EXTREMES[test[0]][test[1] is not term.args[1]](*term.args[1:])
+        least, most = _EXTREMES[test[0]]
+        return (least if test[1] is term.args[1] else most)(*term.args[1:])
     return term
 
 
@@ -92,7 +94,7 @@ def _contribution(term: Term, variable: Term, op: LaneOp, dependent: set[Term]) 
 def _reduction(variable: Term, following: Term) -> Reduction | None:
     if not variable.type.is_int:
         return None
-    dependent = _dependents(following, [variable])
+    dependent = _dependents(following, variable)
     for op in (*REORDERABLE, t.uadd_sat):
         if (contribution := _contribution(following, variable, op, dependent)) is not None:
             return Reduction(variable, op, contribution)
@@ -117,15 +119,16 @@ def _beaten(condition: Term, reductions: Sequence[Reduction]) -> Reduction | Non
     test = comparison(condition)
     if test is None or test[0] not in _EXTREMES:
         return None
-    least, most = _EXTREMES[test[0]]
+    (least, most), (_, lesser, greater) = _EXTREMES[test[0]], test
     for reduction in reductions:
-        sides = reduction.contribution, reduction.variable
-        if (reduction.op, sides) in ((least, test[1:]), (most, test[:0:-1])):
+        compared = reduction.op, reduction.contribution, reduction.variable
+        if compared in ((least, lesser, greater), (most, greater, lesser)):
             return reduction
     return None
 
 
 def _is_only_summed(variable: Term, iteration: Iteration, reductions: Sequence[Reduction]) -> bool:
+    """Tells whether a running total is used only as an addend of other sums."""
     others = [iteration.memory]
     for _, op, contribution, _ in reductions:
         others += as_sum(contribution).weights.keys() - {variable} if op is t.add else [contribution]
@@ -133,6 +136,7 @@ def _is_only_summed(variable: Term, iteration: Iteration, reductions: Sequence[R
 
 
 def _is_toggle(state: Carried) -> bool:
+    """Tells whether a variable alternates between two values, as `x ^ c` and `c - x` do."""
     operands = [operand for operand in state.next.args if operand.op is not CONST]
     is_reflection = state.next.op is t.sub and state.next.args[0].op is CONST
     return operands == [state.variable] and (state.next.op is t.xor or is_reflection)
@@ -140,28 +144,28 @@ def _is_toggle(state: Carried) -> bool:
 
 @refusing_depth()
 def classified(iteration: Iteration) -> States:
-    """Raises UnsupportedError if some variable is a true recurrence."""
+    """Sorts the carried variables by what they do. Raises UnsupportedError if one is a true recurrence."""
     delays: list[Carried] = []
     toggles = list(filter(_is_toggle, iteration.states))
     rest = [state for state in iteration.states if state not in toggles]
-    while found := [one for one in rest if one.next not in _dependents(one.next, [other.variable for other in rest])]:
-        delays, rest = delays + found, [one for one in rest if one not in found]
-    reductions = [reduction for one in rest if (reduction := _reduction(one.variable, one.next))]
+    while ready := [state for state in rest if not depends_on(state.next, {other.variable for other in rest})]:
+        delays, rest = delays + ready, [state for state in rest if state not in ready]
+    reductions = [reduction for state in rest if (reduction := _reduction(state.variable, state.next))]
     choices = []
     for variable, _, following in rest:
         if any(reduction.variable is variable for reduction in reductions):
             continue
         if (choice := choice_in(following, variable)) is None:
             raise UnsupportedError(_SERIAL)
-        if choice[1] in _dependents(choice[1], [memory, *(state.variable for state in iteration.states)]):
+        if depends_on(choice[1], {memory, *(state.variable for state in iteration.states)}):
             raise UnsupportedError("it keeps the last of some values that it loads")
         choices.append(LastChoice(variable, *choice, _beaten(choice[0], reductions)))
     used = [iteration.memory, *(reduction.contribution for reduction in reductions)]
     used += [choice.condition for choice in choices if choice.extreme is None]
     running = {state.variable for state in rest}.intersection(walk(used))
     scans = []
-    for variable, op, contribution, multiplier in (one for one in reductions if one.variable in running):
-        if op is t.add and multiplier == 1 and running.isdisjoint(walk([contribution])):
+    for variable, op, contribution, multiplier in reductions:
+        if variable in running and op is t.add and multiplier == 1 and not depends_on(contribution, running):
             scans.append(Scan(variable, contribution, _is_only_summed(variable, iteration, reductions)))
     if len(scans) < len(running):
         raise UnsupportedError(_SERIAL)

@@ -35,7 +35,7 @@ def with_unwrapped_totals(loop: Loop) -> Loop:
 
 
 class Scan(NamedTuple):
-    """The variable becomes its sum with the contribution."""
+    """A running total that the loop uses on the way. Each iteration adds the contribution to the variable."""
 
     variable: Term
     contribution: Term

@@ -83,7 +83,7 @@ class _Guesses:
         return simplified(reduce(t.add, lows)), simplified(reduce(t.add, highs))
 
     def _narrowed(self, term: Term, *, is_signed: bool) -> tuple[Term, Bounds] | None:
-        """Returns a sum as 16 bits, with its bounds, on the condition that those fit."""
+        """Returns a sum in 16 bits with its bounds, and adds the conditions that the bounds fit."""
         facts = self._view.facts(term)
         least, most = (i16.min_signed, i16.max_signed) if is_signed else (0, i16.max_unsigned)
         if least <= facts.smin <= facts.smax <= most or (bounds := self._of_sum(term)) is None:
@@ -92,7 +92,10 @@ class _Guesses:
         return low_bits(term, i16), bounds
 
     def _shifted(self, term: Term) -> Term:
-        """A sum that loses eight bits to leave a sample needs all sixteen, and one that loses more cannot fit."""
+        """Narrows a right shift of a sum to 16 bits.
+
+        A sum that loses eight bits to leave a sample needs all sixteen, unsigned. A sum that loses more cannot fit.
+        """
         total, amount = term.args
         if not self._is_invariant(amount) or (amount.value or 0) > 8:
             return term
@@ -154,7 +157,9 @@ def with_narrow_invariants(iteration: Iteration) -> Iteration | None:
     """Returns the iteration under the guesses, with their conditions, or None if there is nothing to guess."""
     if iteration.repeats is None:
         return None
-    guesses = _Guesses({memory, *iteration.streams, *iteration.inductions, *(one.variable for one in iteration.states)})
+    guesses = _Guesses(
+        {memory, *iteration.streams, *iteration.inductions, *(state.variable for state in iteration.states)}
+    )
     roots = [iteration.memory, *iteration.outputs, *(state.next for state in iteration.states)]
     rewritten = tuple(roots)
     for step in (guesses.with_unsigned_factors, guesses.with_narrow_sums, guesses.with_narrow_factors):

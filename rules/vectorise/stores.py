@@ -38,28 +38,24 @@ def packed_stores(packer: Packer, body: Unrolled, alone: Callable[[Term], Term])
 
     def disorder(addresses: Sequence[Address]) -> int:
         """Stores that are in the order of their loads go first, so that the work is done in that order."""
-        positions = [packer.likeness.position[body.stores[one].value] for run in _runs(body, addresses) for one in run]
+        positions = [
+            packer.likeness.position[body.stores[address].value] for run in _runs(body, addresses) for address in run
+        ]
         return sum(later < earlier for earlier, later in pairwise(positions))
 
     state = memory
     for addresses in sorted(families.values(), key=disorder):
         runs = list(_runs(body, addresses))
         written = [body.stores[address] for run in runs for address in run]
-        guards = None
-        if len(written) == 1:
-            values = alone(written[0].value)
-            guards = None if written[0].guard is ALWAYS else packer.scalar(written[0].guard)
-        else:
-            values = packer.results([lane.value for lane in written])
-            guards = None if written[0].guard is ALWAYS else packer.pack(tuple(lane.guard for lane in written))
+        values = alone(written[0].value) if len(written) == 1 else packer.results([lane.value for lane in written])
+        guards = None if written[0].guard is ALWAYS else packer.pack_group([lane.guard for lane in written])
         start = 0
         for run in runs:
             value = _part(values, start, len(run)) if len(runs) > 1 else values
             if guards is None:
                 state = store(state, advance(*run[0]), value)
             else:
-                state = masked_store(
-                    state, advance(*run[0]), value, _part(guards, start, len(run)) if len(runs) > 1 else guards
-                )
+                mask = _part(guards, start, len(run)) if len(runs) > 1 else guards
+                state = masked_store(state, advance(*run[0]), value, mask)
             start += len(run)
     return state

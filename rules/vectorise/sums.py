@@ -1,4 +1,8 @@
-"""An integer term as a weighted sum of the terms below it that are not sums."""
+"""An integer term as a weighted sum of the terms below it that are not sums.
+
+Unlike the polynomials of `analysis/sums.py`, a sum keeps to one width and uses no ranges. So it is exact under
+wrapping, and the check of a packed body can rely on it.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +11,7 @@ from eqsel.terms import Term, Type, add, and_, from_bits, mul, or_, select, sext
 from eqsel.terms.integers import resize
 from eqsel.terms.numbers import folded
 from eqsel.terms.op import LaneOp
-from eqsel.terms.term import CONST, constant_lanes, walk
+from eqsel.terms.term import CONST, constant_lanes, walk_while
 from eqsel.terms.vector import EXTRACT_ELEMENT
 
 from ..matching import View
@@ -36,6 +40,11 @@ def scaled(term: Term, weight: int) -> Term:
     return term * from_bits(weight, term.type)
 
 
+def weighted(vector: Term, weights: Term) -> Term:
+    """Multiplies each lane by its own constant. Weights that are all one power of two give a shift."""
+    return vector * weights if weights.value is None else scaled(vector, weights.type.signed(weights.value))
+
+
 def parts(term: Term) -> list[tuple[Term, int]]:
     """Returns the operands of a linear operation, each with its weight. Any other term has none."""
     op = term.op
@@ -50,21 +59,10 @@ def parts(term: Term) -> list[tuple[Term, int]]:
     return []
 
 
-class _Atoms:
-    """The terms that `walk` must not enter."""
-
-    def __init__(self, root: Term, stops: Callable[[Term], bool]) -> None:
-        self._root, self._stops = root, stops
-
-    def __contains__(self, term: object) -> bool:
-        assert isinstance(term, Term)
-        return not parts(term) or (term is not self._root and self._stops(term))
-
-
 def as_sum(root: Term, stops: Callable[[Term], bool] = lambda _: False) -> Sum:
-    """A term below the root for which `stops` holds is left whole."""
+    """Reads a term as a sum. A term below the root for which `stops` holds is left whole."""
     weights = {root: 1}
-    for term in reversed(walk([root], _Atoms(root, stops))):
+    for term in reversed(walk_while(root, lambda term: bool(parts(term)) and (term is root or not stops(term)))):
         weight = weights.pop(term)
         for operand, factor in parts(term):
             weights[operand] = weights.get(operand, 0) + weight * factor
@@ -83,7 +81,8 @@ def simplified(term: Term) -> Term:
 def refolded(term: Term, operands: list[Term]) -> Term:
     """Rebuilds a term on new operands, and computes it if they are constants."""
     if term.op is EXTRACT_ELEMENT and operands[0].op is CONST and (index := operands[1].value) is not None:
-        return from_bits((*constant_lanes(operands[0]), 0)[min(index, operands[0].type.lanes)], term.type)
+        lanes = constant_lanes(operands[0])
+        return from_bits(lanes[index] if index < len(lanes) else 0, term.type)
     return folded(term.op, term.type, tuple(operands), term.attrs) if operands else term
 
 

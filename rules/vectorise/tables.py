@@ -14,10 +14,10 @@ _MOST_PARTS = 4
 
 
 def _entry(entries: Sequence[int], index: Term, type_: Type) -> Term:
-    """Other widths are read as two halves, and a longer table as a choice between its two halves."""
+    """Returns the entry at an index. Other widths are read as two halves, and a long table as a choice of parts."""
     if type_.bits not in _LONGEST:
         half = type_.with_bits(type_.bits // 2)
-        low, high = (zext(_entry([one >> at for one in entries], index, half), type_) for at in (0, half.bits))
+        low, high = (zext(_entry([entry >> at for entry in entries], index, half), type_) for at in (0, half.bits))
         return low | high << half.bits
     longest, narrow = _LONGEST[type_.bits], low_bits(index, type_)
     if len(entries) > _MOST_PARTS * longest:

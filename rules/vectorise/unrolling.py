@@ -12,7 +12,14 @@ from typing import NamedTuple
 
 from eqsel import terms as t
 from eqsel.terms import Term, Type, UnsupportedError, const, from_bits, i1, i64, mem, memory
-from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, advance, base_and_offset
+from eqsel.terms.access import (
+    CONTIGUOUS,
+    MASKED_LOAD,
+    accessed_type,
+    advance,
+    base_and_offset,
+    mask_of,
+)
 from eqsel.terms.term import CONST, fold, substitute, walk
 
 from .iteration import Iteration
@@ -50,7 +57,7 @@ class Unrolled:
 
 
 def is_tautology(condition: Term) -> bool:
-    """Decides by a truth table, in which each comparison is a variable."""
+    """Tells whether a condition is always true, by a truth table in which each comparison is a variable."""
     logic = (t.and_, t.or_, t.xor, t.select)
     terms, pending = {condition: None}, [condition]
     for term in pending:
@@ -75,6 +82,7 @@ def is_tautology(condition: Term) -> bool:
 
 
 def _either(guards: Iterable[Term]) -> Term:
+    """Returns the condition that at least one guard holds."""
     distinct = list(dict.fromkeys(guards))
     if ALWAYS in distinct:
         return ALWAYS
@@ -83,6 +91,7 @@ def _either(guards: Iterable[Term]) -> Term:
 
 
 def _spans(accesses: Iterable[Place], has_provenance: bool) -> Spans:
+    """Merges accesses into ranges of readable offsets. Within one object, a short gap is readable too."""
     longest_gap = _LONGEST_GAP if has_provenance else 0
     spans: dict[Term, list[range]] = defaultdict(list)
     for base, offset, size in sorted(accesses, key=lambda access: access[1]):
@@ -98,18 +107,13 @@ def span_around(spans: Spans, base: Term, start: int, stop: int) -> range | None
     return next((span for span in spans.get(base, ()) if span.start <= start and stop <= span.stop), None)
 
 
-def _guard(access: Term) -> Term:
-    return access.args[2] if access.op is MASKED_LOAD else access.args[3] if access.op is MASKED_STORE else ALWAYS
-
-
 def _certain(steps: Sequence[Term]) -> list[Place]:
     """Lists the places that an iteration accesses whichever way it branches."""
     guards = defaultdict(list)
     for term in steps:
-        if term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE):
-            type_ = term.args[2].type if term.type is mem else term.type
-            guards[*base_and_offset(term.args[1]), type_.bits // 8].append(_guard(term))
-    return [place for place, found in guards.items() if _either(found) is ALWAYS]
+        if term.op in CONTIGUOUS:
+            guards[*base_and_offset(term.args[1]), accessed_type(term).bits // 8].append(mask_of(term))
+    return [place for place, conditions in guards.items() if _either(conditions) is ALWAYS]
 
 
 class _Memory:
@@ -188,7 +192,10 @@ def _toggled(toggle: Carried, number: int) -> Term:
 
 
 def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], states: States = NO_STATES) -> Unrolled:
-    """Only delays, scans and toggles advance, so the wanted terms must not need other states after one iteration."""
+    """Runs `count` iterations, and gives their stores and the values of the `wanted` terms.
+
+    Only delays, scans and toggles advance. So a wanted term may use another state only if `count` is 1.
+    """
     delays, scans = states.delays, states.scans
     wanted = [*wanted, *(scan.contribution for scan in scans), *(delay.value for delay in delays)]
     nexts = {state.variable: state.next for state in iteration.states}
@@ -226,7 +233,7 @@ def unrolled(iteration: Iteration, count: int, wanted: Sequence[Term], states: S
             elif term.args and term.args[0].type is mem:
                 pointer, offset = base_and_offset(term.args[1])
                 base, offset = place[pointer][0], place[pointer][1] + offset
-                guard = values.get(_guard(term), ALWAYS)
+                guard = values.get(mask_of(term), ALWAYS)
                 if term.type is mem:
                     state.store(base, offset, values[term.args[2]], guard)
                     times[term] = state.time

@@ -2,10 +2,9 @@
 
 from eqsel import terms as t
 from eqsel.terms import Term, const, from_bits, i1, mem
-from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE
-from eqsel.terms.term import walk
+from eqsel.terms.access import CONTIGUOUS, MASKED_STORE
 
-from .loop import Loop, replaced
+from .loop import Loop, depends_on, replaced
 
 _IN_ADDRESSES = (t.add, t.sub, t.mul, t.shl, t.sext, t.zext)
 _MOST_CHOICES = 2  # Each choice in an address doubles the accesses.
@@ -15,7 +14,7 @@ def _choice_in(address: Term, carried: set[Term]) -> Term | None:
     """Finds a select among the address's own arithmetic, whose condition may change between iterations."""
     pending = [address]
     for term in pending:
-        if term.op is t.select and not carried.isdisjoint(walk([term.args[0]])):
+        if term.op is t.select and depends_on(term.args[0], carried):
             return term
         if term.op in _IN_ADDRESSES:
             pending += [operand for operand in term.args if operand not in pending]
@@ -27,11 +26,10 @@ def _where(guard: Term, condition: Term) -> Term:
 
 
 def with_accesses_unsunk(loop: Loop) -> Loop:
-    carried = {one.variable for one in loop.carried}
+    carried = {state.variable for state in loop.carried}
 
     def split(term: Term, operands: list[Term]) -> Term:
-        is_access = term.op in (LOAD, STORE, MASKED_LOAD, MASKED_STORE)
-        if not is_access or (choice := _choice_in(operands[1], carried)) is None:
+        if term.op not in CONTIGUOUS or (choice := _choice_in(operands[1], carried)) is None:
             return term.with_args(operands)
         (state, address, *rest), (condition, *arms) = operands, choice.args
         first, second = (replaced(address, {choice: arm}) for arm in arms)
