@@ -64,7 +64,8 @@ def marked(opcode: str, flags: Collection[str], value: Value, operands: Sequence
         return value
     if opcode == "freeze":
         return frozen(value)
-    conditions = [condition for flag in flags for condition in _broken(flag, value, terms)] if terms else []
+    # The flags are a set of strings, whose order would differ from run to run.
+    conditions = [condition for flag in sorted(flags) for condition in _broken(flag, value, terms)] if terms else []
     if value.op in (EXTRACT_ELEMENT, INSERT_ELEMENT) and opcode.endswith("element"):
         conditions.append(_is_outside(terms[-1], terms[0]))
     is_reduction = terms and terms[-1].type.lanes > value.type.lanes and {"nnan", "ninf"} & {*flags}

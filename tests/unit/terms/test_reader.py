@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from eqsel import EvaluationError, ReadError, UnsupportedError, evaluate, optimize, read_llvm
@@ -198,3 +200,10 @@ def test_what_clang_writes(form):
     assert [evaluate(module["name"].results, arg0=day)[0] for day in (2, -1)] == [90, 3]
     assert evaluate(module["pick"].results, arg0=0, arg1=2, memory={}) == (-1,)
     assert evaluate(module["pick"].results, arg0=16, arg1=2, memory={24: (100).to_bytes(8, "little")}) == (20,)
+
+
+def test_condition_for_poison_does_not_depend_on_the_hash_seed():
+    """Synthesis gives it to the prover, whose counted work depends on the order of its parts."""
+    text = "define i8 @f(i8 %x, i8 %y) {\n %a = add nuw nsw i8 %x, %y\n %b = mul i8 %a, %x\n ret i8 %b\n}"
+    script = f"import eqsel; print(eqsel.read_llvm({text!r})['f'].poison)"
+    assert len({tool("env", f"PYTHONHASHSEED={seed}", sys.executable, "-c", script) for seed in (1, 2, 3)}) == 1
