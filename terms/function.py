@@ -59,7 +59,7 @@ class Traits:
     vscales: tuple[int, int] = (0, 0)  # vscale lies between these two bounds, of which 0 is no bound.
     widest_argument: int = 1 << 32  # x86 may split a vector of more bits.
     flushed: frozenset[Type] = frozenset()  # The denormals of these floats are not kept.
-    maybe_flushed: frozenset[Type] = frozenset()  # A subset of `flushed`, whose mode is dynamic or one-sided.
+    maybe_flushed: frozenset[Type] = frozenset()  # Of those, these have a dynamic mode, or another for results.
     is_fastcc: bool = False
     protections: frozenset[str] = frozenset()  # The object file announces these protections of control flow.
     has_landing_pad: bool = False  # Its first instruction marks it as a target of indirect calls.
@@ -154,7 +154,7 @@ class Function:
 
 
 def _check_memory(terms: Sequence[Term], finals: Sequence[Term]) -> None:
-    """A machine has one memory, so there is one chain of writes, and nothing reads a state that is gone."""
+    """Checks that there is one chain of writes and that nothing reads an old state, as a machine has one memory."""
     writes = [term for term in terms if term.type is mem and term.args]
     states = [memory, *writes]
     if [write.args[0] for write in writes] != states[:-1] or (writes and list(finals) != states[-1:]):

@@ -46,7 +46,7 @@ def encode(type_: Type, value: float | Fraction) -> int:
     significand = round(exact / Fraction(2) ** (scale + _least_exponent(type_)))
     # A significand that rounds up to a power of two carries into the exponent field by itself.
     magnitude = min((scale << (type_.precision - 1)) + significand, infinity(type_))
-    return magnitude | (value < 0) << (type_.bits - 1)
+    return magnitude | 1 << (type_.bits - 1) if value < 0 else magnitude
 
 
 def fused(a: float, b: float, c: float) -> float | Fraction:

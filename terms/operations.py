@@ -78,7 +78,8 @@ HOMES = MappingProxyType({name: f"eqsel.{module}" for module, names in _SPECIALI
 def _defined_in(module: ModuleType) -> Iterator[Op]:
     """Yields the operations that a module names, alone or as the values of a dictionary."""
     for value in vars(module).values():
-        yield from (member for member in (value.values() if type(value) is dict else [value]) if isinstance(member, Op))
+        members = value.values() if type(value) is dict else [value]
+        yield from (member for member in members if isinstance(member, Op))
 
 
 OPERATIONS = MappingProxyType({shipped.name: shipped for module in _MODULES for shipped in _defined_in(module)})

@@ -59,13 +59,20 @@ def is_affine(term: Term, view: View) -> bool:
     return op in (or_, xor) or only_moves(term, 1)
 
 
+def _either_row(x: int, y: int) -> int | None:
+    """Returns the row of an `or`, which is affine only if a side is constant or the two sides are the same."""
+    if 1 in (x, y):
+        return 1
+    return None if x and y and x != y else x | y
+
+
 def _through(term: Term, operands: Sequence[Rows], view: View) -> Sequence[int | None]:
     """Returns a term's rows, given its operands'. None stands for a bit that is no such sum."""
     op, width, a, b = term.op, term.type.bits, operands[0], operands[-1]
     if op in (xor, add):
         return list(map(exclusive_or, a, b))
     if op is or_:
-        return [1 if 1 in (x, y) else None if x and y and x != y else x | y for x, y in zip(a, b, strict=True)]
+        return list(map(_either_row, a, b))
     if op is sub:
         return [b[0]] * width
     if op is select:
@@ -74,7 +81,8 @@ def _through(term: Term, operands: Sequence[Rows], view: View) -> Sequence[int |
             y ^ a[0] * difference if difference <= 1 else None for y, difference in zip(b, differences, strict=True)
         ]
     if op in (eq, ne, slt):
-        return [a[_tested_bit(term, view) or 0] ^ (op is eq)]
+        tested = a[_tested_bit(term, view) or 0]
+        return [tested ^ 1 if op is eq else tested]
     return moved(term, operands, 1, 0, lambda top: top)
 
 

@@ -113,7 +113,7 @@ def _simpler(term: Term) -> Term:
 
 
 def promote_odd_widths(roots: Sequence[Term]) -> tuple[Term, ...]:
-    """The roots and variables must not have odd widths themselves."""
+    """Computes each integer of an odd width in a wider one. The roots and variables must not have odd widths."""
     promoted: dict[Term, Term] = {}
 
     def promote(root: Term) -> Term:

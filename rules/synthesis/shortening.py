@@ -107,7 +107,7 @@ def _guesses(root: Term, examples: Examples) -> Iterator[Term]:
 
 
 def _by_bank(root: Term, examples: Examples) -> Iterator[Term]:
-    """The whole is sought among all the terms of the bank, and each part only among the other parts."""
+    """Yields the root with one subterm replaced. The root is sought in the whole bank, and a part among the parts."""
     few = telling(root, examples)
     parts, bank = banks(root, _likely_constants(root, examples), few, size(root))
     inner = [term for term in walk([root]) if term.type.bits <= WIDEST and any(arg.args for arg in term.args)]
@@ -164,7 +164,7 @@ def shortened(root: Term, given: Term) -> Term | None:
 
 
 def with_open_shifts(root: Term, given: Term) -> Term:
-    """A shift is cheaper if a large amount may do anything. This allows it wherever the result stays the same."""
+    """Leaves shifts by large amounts open, which is cheaper, if the result is proved not to depend on them."""
     shifts = [term for term in walk([root]) if term.op in SHIFTS and term.args[1].op is not CONST]
     if not shifts or _divisions(root):
         return root

@@ -28,7 +28,7 @@ class Delay(NamedTuple):
 
     @property
     def conditions(self) -> list[Term]:
-        """The variable's first value must be as narrow as the later ones."""
+        """Returns the condition, if any is needed, that the variable's first value is as narrow as the later ones."""
         start = self.state.start
         return [] if start.type is self.core.type else [eq(self.extended(self.narrowed(start)), start)]
 

@@ -238,7 +238,9 @@ class Packer:
         return likeness.outline(operand)
 
     def _aligned(self, term: Term, model: Term) -> Sequence[Term]:
-        """Returns a commutative operation's operands in the order that is most like the model's."""
+        """Returns a term's operands, in the order that is most like the model's if they may change places."""
+        if not is_commutative(model.op):
+            return term.args
         (a, b, *rest), (x, y, *_), likeness = term.args, model.args, self.likeness
         kept = likeness.similarity(a, x) + likeness.similarity(b, y)
         swapped = likeness.similarity(b, x) + likeness.similarity(a, y)
@@ -251,8 +253,8 @@ class Packer:
         return (b, a, *rest) if swapped > kept or (swapped == kept and is_reversed) else term.args
 
     def _operation(self, lanes: Lanes, model: Term, type_: Type) -> Term:
-        commutes, absent = is_commutative(model.op), [None] * len(model.args)
-        rows = [absent if lane is None else self._aligned(lane, model) if commutes else lane.args for lane in lanes]
+        absent = [None] * len(model.args)
+        rows = [absent if lane is None else self._aligned(lane, model) for lane in lanes]
         columns = list(zip(*rows, strict=True))
         if model.op is EXTRACT_ELEMENT:
             # An index of `extract_element` is extended to 64 bits, which that of `permute` need not be.
@@ -293,7 +295,8 @@ class Packer:
         self._pack_together([atom for column in columns.values() for atom in column.values()], len(lanes))
         addends = []
         for column in sorted(columns.values(), key=lambda column: any(atom.op is VAR for atom in column.values())):
-            weights = [None if x is None else sums[x].weights[column[x]] if x in column else 0 for x in lanes]
+            present = {term: sums[term].weights[atom] for term, atom in column.items() if term is not None}
+            weights = [None if lane is None else present.get(lane, 0) for lane in lanes]
             addends.append(weighted(self.pack(tuple(map(column.get, lanes))), _constants(weights, type_)))
         constant = _constants([None if lane is None else sums[lane].constant for lane in lanes], type_)
         return reduce(t.add, addends if constant.value == 0 else [*addends[:-1], constant, addends[-1]])

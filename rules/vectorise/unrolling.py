@@ -187,7 +187,7 @@ def _fields_before(iteration: Iteration, steps: Sequence[Term], certain: Sequenc
 
 
 def _toggled(toggle: Carried, number: int) -> Term:
-    """A body starts at an even iteration."""
+    """Returns a toggle's value in one iteration of a body. A body always starts at an even iteration of the loop."""
     return replaced(toggle.next, {toggle.variable: toggle.start}) if number % 2 else toggle.start
 
 

@@ -11,6 +11,7 @@ from ..limits import MAX_NESTING, check_nesting
 T = TypeVar("T")
 _TOKEN = re.compile(r'[%@!$c]?"[^"]*"|;.*|[-+\w.$%@!#]+|\S')
 _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_DEPTH_CHANGE = dict.fromkeys(_CLOSING, 1) | dict.fromkeys(_CLOSING.values(), -1)
 
 
 def unescape(quoted: str) -> bytes:
@@ -35,7 +36,7 @@ class Tokens:
     def __init__(self, line: str) -> None:
         self._rest: list[str] = [token for token in reversed(_TOKEN.findall(line)) if token[0] != ";"]
         if len(self._rest) > MAX_NESTING:
-            check_nesting(max(accumulate((token in _CLOSING) - (token in ")]}>") for token in reversed(self._rest))))
+            check_nesting(max(accumulate(_DEPTH_CHANGE.get(token, 0) for token in reversed(self._rest))))
 
     def peek(self, ahead: int = 0) -> str:
         return self._rest[-1 - ahead] if ahead < len(self._rest) else ""
@@ -69,7 +70,7 @@ class Tokens:
         inside, depth = [self.take()], 1
         while depth:
             inside.append(self.take())
-            depth += (inside[-1] in _CLOSING) - (inside[-1] in _CLOSING.values())
+            depth += _DEPTH_CHANGE.get(inside[-1], 0)
         return inside[1:-1]
 
     def words_until(self, stop: Callable[[str], object]) -> dict[str, list[str]]:
@@ -77,5 +78,8 @@ class Tokens:
         words = {}
         while self.peek() and not stop(self.peek()):
             word = self.take()
-            words[word] = [self.take()] if word == "align" else self.group() if self.peek() == "(" else []
+            if word == "align":
+                words[word] = [self.take()]
+            else:
+                words[word] = self.group() if self.peek() == "(" else []
         return words
