@@ -11,12 +11,13 @@ from ..limits import MAX_NESTING, check_nesting
 T = TypeVar("T")
 _TOKEN = re.compile(r'[%@!$c]?"[^"]*"|;.*|[-+\w.$%@!#]+|\S')
 _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_DEPTH_CHANGE = dict.fromkeys(_CLOSING, 1) | dict.fromkeys(_CLOSING.values(), -1)
 
 
 def unescape(quoted: str) -> bytes:
     """Returns the bytes between a token's quotes."""
     body = quoted[quoted.index('"') + 1 : -1].encode()
-    return re.sub(rb"\\(\\|..)", lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]), body)
+    return re.sub(rb"\\(\\|..)", lambda escape: b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)]), body)
 
 
 def name_of(token: str) -> str:
@@ -35,7 +36,7 @@ class Tokens:
     def __init__(self, line: str) -> None:
         self._rest: list[str] = [token for token in reversed(_TOKEN.findall(line)) if token[0] != ";"]
         if len(self._rest) > MAX_NESTING:
-            check_nesting(max(accumulate((token in _CLOSING) - (token in ")]}>") for token in reversed(self._rest))))
+            check_nesting(max(accumulate(_DEPTH_CHANGE.get(token, 0) for token in reversed(self._rest))))
 
     def peek(self, ahead: int = 0) -> str:
         return self._rest[-1 - ahead] if ahead < len(self._rest) else ""
@@ -57,25 +58,28 @@ class Tokens:
             raise UnsupportedError(f"eqsel does not know `{self.peek()}` here")
 
     def items(self, item: Callable[[], T]) -> list[T]:
-        """Returns a list in any kind of brackets."""
-        closing, found = _CLOSING[self.take()], []
+        """Reads a list in any kind of brackets, calling `item` for each member."""
+        closing, items = _CLOSING[self.take()], []
         while not self.accept(closing):
-            found.append(item())
+            items.append(item())
             self.accept(",")
-        return found
+        return items
 
     def group(self) -> list[str]:
         """Takes a pair of brackets, and returns the tokens between them."""
         inside, depth = [self.take()], 1
         while depth:
             inside.append(self.take())
-            depth += (inside[-1] in _CLOSING) - (inside[-1] in _CLOSING.values())
+            depth += _DEPTH_CHANGE.get(inside[-1], 0)
         return inside[1:-1]
 
     def words_until(self, stop: Callable[[str], object]) -> dict[str, list[str]]:
-        """Flags and attributes, each with the tokens of its arguments."""
+        """Reads flags and attributes up to a token that `stop` accepts, each with the tokens of its arguments."""
         words = {}
         while self.peek() and not stop(self.peek()):
             word = self.take()
-            words[word] = [self.take()] if word == "align" else self.group() if self.peek() == "(" else []
+            if word == "align":
+                words[word] = [self.take()]
+            else:
+                words[word] = self.group() if self.peek() == "(" else []
         return words
