@@ -210,6 +210,16 @@ def _in_lanes_of(width: int, bits: Sequence[Bit | None], search: Search) -> Term
     return reduce(t.or_, [*parts, ones] if any(constant_lanes(ones)) else parts)
 
 
+def _signed_last(width: int, bits: Sequence[Bit | None], type_: Type, search: Search) -> Term | None:
+    """Signed fields of one length may be moved as unsigned ones in wider lanes, and then extended together."""
+    lanes = [_without_sign_copies(bits[start : start + type_.bits]) for start in range(0, len(bits), type_.bits)]
+    copies = type_.bits - len(lanes[0])
+    if not copies or any(len(lane) != len(lanes[0]) for lane in lanes):
+        return None
+    fields = _in_lanes_of(width, [bit for lane in lanes for bit in (*lane, *[None] * copies)], search)
+    return None if fields is None else t.bitcast(fields, type_) << copies >> copies
+
+
 def _rebuilt(term: Term, search: Search) -> Iterator[Term]:
     if not is_fixed_vector(term) or term.type.bits not in _WIDTHS or term.type.size > _MOST_BITS:
         return
@@ -223,6 +233,8 @@ def _rebuilt(term: Term, search: Search) -> Iterator[Term]:
     for width in _WIDTHS[term.type.bits]:
         if len(bits) % width == 0:
             found = _in_lanes_of(width, bits, search)
+            if found is None and width > term.type.bits:
+                found = _signed_last(width, bits, term.type, search)
             if found is not None and _traced(found, tracer) == bits:
                 yield t.bitcast(found, term.type)
 

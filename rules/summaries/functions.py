@@ -15,7 +15,19 @@ from eqsel.terms.term import CONST, UNDEF, fold, part_of, substitute, walk
 from ..analysis.lanes import moves_lanes
 from ..combine.dot_runs import Dot
 from ..legalise import Planner
-from . import bits, conversions, interleavings, lane_order, linear_maps, narrow, packed_fields, ratios, scans
+from . import (
+    bits,
+    butterflies,
+    conversions,
+    digits,
+    interleavings,
+    lane_order,
+    linear_maps,
+    narrow,
+    packed_fields,
+    ratios,
+    scans,
+)
 from .reductions import with_siblings_joined
 from .search import MOST_RUNNERS_UP, Search, moved_from
 
@@ -28,12 +40,14 @@ _MECHANISMS = (
     packed_fields.BY_DOTS,
     linear_maps.TILED,
     scans.IN_STAGES,
+    butterflies.IN_TWO_VECTORS,
     lane_order.IN_RESULT_ORDER,
     lane_order.IN_PLACE,
     interleavings.SIDE_BY_SIDE,
     conversions.CLAMPED_LAST,
     conversions.BY_MAGIC_SUM,
     ratios.BY_HIGH_PRODUCT,
+    digits.IN_TWO_DIGITS,
     narrow.AT_OPERAND_WIDTH,
 )
 

@@ -14,7 +14,7 @@ from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 
 _OFFSETS = sorted(range(-16, 17), key=abs)
-_MOST_OFFERS = 12
+_MOST_OFFERS, _ROUNDING = 12, 1e-7
 _SAMPLE = 997  # So many operands rule out most guesses.
 
 
@@ -31,7 +31,7 @@ def _slopes(operands: Array, results: Array, bias: float) -> tuple[float, float]
 def _shifts(op: LaneOp, *, rounds: bool) -> Sequence[int]:
     """A negative shift raises the operand first. Only one step may round: the product, or the shift after it."""
     if op is t.fixed_mul_round:
-        return (0,)
+        return range(0, -8, -1)
     return range(1, 15) if rounds else (0, *range(-1, -8, -1), *range(1, 15))
 
 
@@ -42,7 +42,8 @@ def _high_parts(y: Term, ends: tuple[int, int], slopes: tuple[float, float], *, 
         least, most = (0, 0xFFFF) if op is t.umulh else (-0x7FFF, 0x7FFF)
         for shift in _shifts(op, rounds=rounds):
             scale, raised = 2.0 ** (point + shift), max(-shift, 0)
-            factor = math.floor(slopes[0] * scale) + 1
+            # The least slope itself will do, unless a negative operand set that bound.
+            factor = math.floor(slopes[0] * scale) + 1 if ends[0] < 0 else math.ceil(slopes[0] * scale - _ROUNDING)
             fits = least <= ends[0] << raised and ends[1] << raised <= most
             if fits and least <= factor <= most and factor < slopes[1] * scale:
                 high = op(y << raised if raised else y, from_bits(factor, y.type))

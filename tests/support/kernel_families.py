@@ -177,8 +177,30 @@ def planes_to_pixels(random):
     return woven(planes[:count])
 
 
+def weighted_planes(random):
+    extension, shift = random.choice((zext, sext)), random.choice((8, 10, 14))
+    planes = [extension(vector(name, i8, 128), i32) * random.randint(-1 << shift, 1 << shift) for name in "yuv"]
+    total = reduce_left(t.add, planes) + random.randint(-99 << shift, 99 << shift)
+    return trunc(random.choice((clamped(total >> shift, 0, 255), lshr(total, shift))), i8)
+
+
+def sorting_network(random):
+    x, (lesser, greater) = vector("x", random.choice((i16, i32))), random.choice(((t.umin, t.umax), (smin, smax)))
+    lanes = x.type.lanes
+    for distance in random.sample(range(1, lanes), 4):
+        partners = shuffle(x, mask=[at ^ distance for at in range(lanes)])
+        mask = [at + lanes * (at ^ distance < at) for at in range(lanes)]
+        x = shuffle(lesser(x, partners), greater(x, partners), mask=mask)
+    return x
+
+
+def signed_fields(random):
+    x, width = vector("x", i8, 128), random.randint(2, 4)
+    return woven([x << 8 - width >> 8 - width, x >> 8 - width])
+
+
 FAMILIES = [
-    *(planes_to_pixels, packed_channels),
+    *(planes_to_pixels, packed_channels, weighted_planes, sorting_network, signed_fields),
     *(unpacked_fields, big_endian_words, rotated_pairs, channel_gains, middle_channel, wide_products),
     *(colour_matrix, stereo_matrix, scan, hadamard, row_reductions, dot_products, channel_extremes),
     *(quantised, unit_interval, offset_binary, unsigned_ratio, signed_ratio, clamped_sum, weighted_mean, stepped_byte),

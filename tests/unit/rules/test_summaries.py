@@ -29,6 +29,7 @@ from eqsel.terms import (
     reduce,
     select,
     shuffle,
+    smax,
     smin,
     store,
     trunc,
@@ -94,7 +95,7 @@ def test_every_form_has_the_values_of_its_source(family, profile):
     [
         *(families.big_endian_words, families.rotated_pairs, families.middle_channel, families.stereo_matrix),
         *(families.hadamard, families.row_reductions, families.unit_interval, families.unsigned_ratio),
-        families.clamped_sum,
+        *(families.clamped_sum, families.weighted_planes, families.signed_fields),
     ],
     ids=lambda family: family.__name__,
 )
@@ -114,6 +115,21 @@ def test_a_long_window_is_looked_up(profile):
         term = select(ult(x, bound), term, 7 * at + 3)
     mnemonics = [line.mnemonic for line in optimize(term, profile).instructions]
     assert mnemonics.count("vpshufb" if profile == "x86-64-v3" else "tbl") == 2
+
+
+@pytest.mark.parametrize("profile", ["x86-64-v2", "aarch64"])
+def test_a_sorting_network_drops_no_result(profile):
+    program = optimize(families.sorting_network(Random(0)), profile)
+    assert sum("min" in line.mnemonic for line in program.instructions) == 4
+
+
+def test_a_stage_that_repeats_a_result_is_no_butterfly():
+    x = families.vector("x", i32)
+    for distance, mask in ((1, [0, 1, 10, 11, 4, 5, 14, 15]), (2, [0, 1, 10, 11, 4, 5, 14, 15])):
+        partners = shuffle(x, mask=[at ^ distance for at in range(8)])
+        x = shuffle(smin(x, partners), smax(x, partners), mask=mask)
+    for form in forms(x, "aarch64"):
+        assert_same_values(x, form.results[0], Random(0))
 
 
 def test_plain_work_has_no_other_form():
