@@ -16,6 +16,7 @@ from eqsel.terms.access import (
 from eqsel.terms.fixed_point import (
     ashr_round,
     fixed_mul_round_sat,
+    fixed_mul_sat,
     lshr_round,
     sabd,
     sadd_halves,

@@ -184,6 +184,34 @@ def rounded_wide_product(high: LaneOp, rounding: LaneOp, extension: LaneOp, x: I
     return equal(rounding(x * y, c), extension(product, x.type), when=small)
 
 
+@rule(
+    for_each=[(lshr, zext), (ashr, sext)], name="{shift}_of_a_large_multiple_adds_the_operand", types=[i32], on=vectors
+)
+def large_multiple_adds_the_operand(shift: LaneOp, extension: LaneOp, x: Int, c: Const) -> Equation:
+    """A signed high product reads a fraction above one half as that fraction less one."""
+    low = half(x.type)
+    is_large = fits(low, sext, x) & within(c, low.max_signed + 1, low.max_unsigned)
+    high = smulh(trunc(x, low), trunc(c, low)) + trunc(x, low)
+    return equal(shift(x * c, low.bits), extension(high, x.type), when=is_large)
+
+
+@rule(for_each=[(umulh, zext), (smulh, sext)], name="middle_of_a_wide_product_by_{high}", types=[i32], on=vectors)
+def middle_of_a_wide_product(high: LaneOp, extension: LaneOp, x: Int, y: Int, c: Const) -> Equation:
+    """Both halves of the product give some of the bits, and neither needs wider lanes."""
+    low = half(x.type)
+    a, b, amount = (trunc(each, low) for each in (x, y, c))
+    middle = high(a, b) << low.bits - amount | lshr(a * b, amount)
+    return equal(trunc(lshr(x * y, c), low), middle, when=fits(low, extension, x, y) & within(c, 1, low.bits - 1))
+
+
+@rule(types=[i32, i64], on=vectors)
+def truncated_wide_product_is_fixed_point(x: Int, y: Int) -> Equation:
+    """Only the least value times itself would saturate."""
+    low = half(x.type)
+    is_exact = fits(low, sext, x, y) & slt(low.min_signed, y)
+    return equal(x * y >> low.bits - 1, sext(fixed_mul_sat(trunc(x, low), trunc(y, low)), x.type), when=is_exact)
+
+
 @rule(types=HALVABLE, on=vectors)
 def rounded_wide_product_is_fixed_point(x: Int, y: Int) -> Equation:
     low = half(x.type)

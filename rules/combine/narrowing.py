@@ -31,6 +31,16 @@ def field_of_the_low_half(x: Int, c: Const, narrow: Narrower) -> Equation | None
     return equal(trunc(lshr(x, c), narrow), field, when=ule(c, low.bits - narrow.bits))
 
 
+@rule(types=[i32, i64], on=vectors)
+def field_of_the_high_half(x: Int, c: Const, narrow: Narrower) -> Equation | None:
+    """Taking the high halves needs no shift, and leaves half as many registers to shift."""
+    low = half(x.type)
+    if not 8 <= narrow.bits < low.bits:
+        return None
+    field = trunc(lshr(trunc(lshr(x, low.bits), low), trunc(c - low.bits, low)), narrow)
+    return equal(trunc(lshr(x, c), narrow), field, when=within(c, low.bits + 1, x.type.bits - 1))
+
+
 # A small result is an extension.
 
 _WRAPPING = [*product([add, sub, mul, shl, *LOGIC], [zext]), *product([add, sub, mul, ashr], [sext])]
@@ -98,6 +108,14 @@ def ashr_of_sext_half(x: Int, amount: Int) -> Equation:
 @rule(types=HALVABLE, on=narrowing_pays)
 def abs_of_sext_half(x: Int) -> Equation:
     return equal(abs_(x), zext(abs_(trunc(x, half(x.type))), x.type), when=fits(half(x.type), sext, x))
+
+
+@rule(types=INTEGERS[1:4], on=vectors)
+def square_is_zext_of_its_low_half(x: Varying) -> Equation:
+    """Ranges alone do not show that it is never negative."""
+    low = half(x.type)
+    root = (1 << low.bits // 2) - 1
+    return equal(x * x, zext(trunc(x, low) * trunc(x, low), x.type), when=within(x, -root, root))
 
 
 @rule(types=INTEGERS[1:4], on=vectors)

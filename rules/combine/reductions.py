@@ -97,6 +97,11 @@ def some_bits_of_a_union(test: LaneOp, by: LaneOp, v: IntVector, c: Const) -> Eq
 
 
 @rule(lanes=(2, 3))
+def small_maximum_is_a_small_union(v: IntVector, c: Const) -> Equation:
+    return equal(ult(reduce(v, by=umax), c), ult(reduce(v, by=or_), c), when=is_power_of_two(c))
+
+
+@rule(lanes=(2, 3))
 def small_union_has_no_high_bits(v: IntVector, c: Const) -> Equation:
     return equal(ult(reduce(v, by=or_), c), reduce(eq(v & splat(-c, v.type), 0), by=and_), when=is_power_of_two(c))
 

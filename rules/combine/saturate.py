@@ -64,14 +64,28 @@ def ceiling_after_saturating_to_unsigned(x: Int, high: Const) -> Equation:
 
 
 @rule(types=HALVABLE[:3], on=vectors)
-def clamp_to_a_moved_range_is_saturation(x: Int, low: Const, high: Const, narrow: Narrower) -> Equation:
+def ceiling_of_a_sum_hides_saturation(x: Int, y: Varying, high: Const) -> Equation:
+    narrow = half(x.type)
+    clamped = umin(uadd_sat(trunc(x, narrow), trunc(y, narrow)), trunc(high, narrow))
+    return equal(umin(x + y, high), zext(clamped, x.type), when=fits(narrow, zext, x, y, high))
+
+
+@rule(
+    for_each=[truncate_ssat_u, truncate_ssat_s],
+    name="clamp_to_a_moved_range_is_{saturate}",
+    types=HALVABLE[:3],
+    on=vectors,
+)
+def clamp_to_a_moved_range_is_saturation(
+    saturate: LaneOp, x: Int, low: Const, high: Const, narrow: Narrower
+) -> Equation:
     """Compilers move an offset out of a clamp. This moves it back."""
-    reach = x.type.max_signed // 2
+    (_, gives), reach = SATURATIONS[saturate], x.type.max_signed // 2 - narrow.max_unsigned
+    offset = low if gives is zext else low - narrow.min_signed
     is_moved = eq(high - low, narrow.max_unsigned) & within(low, -reach, reach) & within(x, -reach, reach)
     is_unusual = ne(low, 0) & ne(low, narrow.min_signed)
-    return equal(
-        smin(smax(x, low), high), zext(truncate_ssat_u(x - low, narrow), x.type) + low, when=is_moved & is_unusual
-    )
+    saturated = gives(saturate(x - offset, narrow), x.type) + offset
+    return equal(smin(smax(x, low), high), saturated, when=is_moved & is_unusual)
 
 
 @rule(types=WORDS[1:])
@@ -101,6 +115,15 @@ def ceiling_hides_saturation_before_a_shift(shift: LaneOp, x: Int, c: Const, hig
     early = zext(shift(truncate_usat_u(x, narrow), trunc(c, narrow)), x.type)
     is_hidden = within(c, 1, narrow.bits - 1) & ule(high, shift(const(narrow.max_unsigned, x.type), c))
     return equal(umin(shift(x, c), high), umin(early, high), when=is_hidden)
+
+
+@rule(types=[i32], on=vectors)
+def range_test_hides_saturation(x: Int, c: Const, length: Const) -> Equation:
+    """Values are narrowed in place of their masks, so half as many registers are compared."""
+    narrow = half(x.type)
+    is_inside = fits(narrow, sext, c, length) & slt(0, length) & slt(length - c, narrow.max_signed)
+    early = ult(truncate_ssat_s(x, narrow) + trunc(c, narrow), trunc(length, narrow))
+    return equal(ult(x + c, length), early, when=is_inside)
 
 
 # Saturating truncations
@@ -178,6 +201,14 @@ def wide_work_saturated(saturating: LaneOp, saturate: LaneOp, op: LaneOp, x: Int
     _, gives = SATURATIONS[saturate]
     both_fit = fits(narrow, gives, x, y)
     return equal(saturate(op(x, y), narrow), saturating(trunc(x, narrow), trunc(y, narrow)), when=both_fit)
+
+
+@rule(for_each=[(add, ssub_sat), (sub, sadd_sat)], name="{op}_of_a_negated_operand_saturates", types=[i32], on=vectors)
+def work_on_a_negated_operand_saturates(op: LaneOp, opposite: LaneOp, x: Int, y: Varying) -> Equation:
+    """A product of two fractions may be one, which fits only when it is negated."""
+    narrow = half(x.type)
+    both_fit = fits(narrow, sext, x) & within(y, narrow.min_signed + 1, narrow.max_signed + 1)
+    return equal(truncate_ssat_s(op(x, y), narrow), opposite(trunc(x, narrow), -trunc(y, narrow)), when=both_fit)
 
 
 @rule(for_each=[(sadd_sat, add), (ssub_sat, sub)], name="{op}_cannot_overflow", types=WORDS)

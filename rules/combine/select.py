@@ -235,17 +235,6 @@ def bound_in_both_arms_is_taken_once(op: LaneOp, x: Int, y: Int, z: Int, on: Boo
     return equal(select(on, op(x, z), op(y, z)), op(select(on, x, y), z))
 
 
-@rule(
-    for_each=[lshr, ashr, lshr_round, ashr_round],
-    name="{shift}_by_one_goes_into_sums_in_both_arms",
-    types=WORDS,
-    on=vectors,
-)
-def halving_goes_into_sums_in_both_arms(shift: LaneOp, a: Int, b: Int, c: Int, d: Int, on: Bool) -> Equation:
-    """Each arm is then a mean."""
-    return equal(shift(select(on, a + b, c + d), 1), select(on, shift(a + b, 1), shift(c + d, 1)))
-
-
 @rule(types=WORDS, on=vectors)
 def product_in_both_arms_is_done_once(a: Int, b: Varying, c: Int, d: Varying, on: Bool) -> Equation:
     return equal(select(on, a * b, c * d), select(on, a, c) * select(on, b, d))
@@ -264,3 +253,17 @@ def negation_in_one_arm_is_by_its_mask(x: Int, on: Bool) -> Equation:
 @rule(types=WORDS)
 def opposite_differences_are_a_negation(x: Int, c: Const, d: Const, on: Bool) -> Equation:
     return equal(select(on, c - x, x + d), select(on, -(x + d), x + d), when=eq(d, -c))
+
+
+@rule(types=WORDS)
+def opposite_differences_are_a_negation_if_true(x: Int, c: Const, d: Const, on: Bool) -> Equation:
+    return equal(select(on, x + d, c - x), select(on, -(c - x), c - x), when=eq(d, -c))
+
+
+@rule(for_each=["negating", "clearing"], name="{outer}_by_three_signs_is_a_product", types=WORDS[:3], on=vectors)
+def choice_by_three_signs_is_a_product(outer: str, x: Int, y: Int) -> Equation:
+    if outer == "negating":
+        chosen = select(slt(y, 0), -x, select(eq(y, 0), 0, x))
+    else:
+        chosen = select(eq(y, 0), 0, select(slt(y, 0), -x, x))
+    return equal(chosen, x * smin(smax(y, -1), 1))

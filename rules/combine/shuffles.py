@@ -36,17 +36,21 @@ def select_by_constant_is_a_shuffle(v: Vector, w: Vector, on: ConstBoolVector) -
 
 
 def _with_constants(draw: Draws) -> Term:
-    a, k = var("a", i8.with_lanes(4)), draw.constant(i8.with_lanes(4))
+    a = var("a", i8.with_lanes(4))
+    k = draw.one_of((draw.constant(a.type), const(-1, a.type)))
     return shuffle(a, k, mask=draw.mask(8, [a, k]))
 
 
 @computed(SHUFFLE, samples=_with_constants)
 def constant_lanes_are_set_last(term: Term, _: View) -> Iterator[Term]:
-    """`shuffle(v, c, mask) = shuffle(v, mask with zeros) | d`."""
+    """`shuffle(v, c, mask) = shuffle(v, mask with zeros) | d`. Where d has only ones, any lane of v will do."""
     lanes, zero = lanes_of(term), (from_bits(0, term.type.element), 0)
     constants = from_bits([source.value or 0 for source, _ in lanes], term.type)
     if term.type.is_int and term.type.bits > 1 and constants.value != 0 and len(term.args) == 2:
         yield assemble([zero if lane[0].op is CONST else lane for lane in lanes], term.type) | constants
+        if {source.value for source, _ in lanes} == {None, term.type.max_unsigned}:
+            spare = next(lane for lane in lanes if lane[0].op is not CONST)
+            yield assemble([spare if lane[0].op is CONST else lane for lane in lanes], term.type) | constants
 
 
 # Around lane-wise work
@@ -140,6 +144,18 @@ def sources_are_narrowed_first(
         return None
     narrowed = shuffle(saturate(v, narrow), saturate(w, narrow), mask=mask)
     return equal(saturate(shuffle(v, w, mask=mask), narrow), narrowed)
+
+
+@rule(for_each=[lshr, ashr], name="{shift}_narrows_each_source_first", types=WORDS[1:], on=fixed_vectors, lanes=(1, 2))
+def shift_narrows_each_source_first(shift: LaneOp, v: IntVector, w: IntVector, c: Const, mask: Mask) -> Equation | None:
+    """LLVM joins channels before their last steps, which hides what each one computes."""
+    if mask.type.lanes != 2 * v.type.lanes:
+        return None
+
+    def narrowed(x: Term) -> Term:
+        return trunc(shift(x, splat(c, x.type)), half(v.type).element)
+
+    return equal(narrowed(shuffle(v, w, mask=mask)), shuffle(narrowed(v), narrowed(w), mask=mask))
 
 
 def _strides(draw: Draws) -> Term:

@@ -39,7 +39,27 @@ def narrowest(forms: NormalForms, polynomial: Polynomial, whole: Term) -> Number
     return Number(from_bits(0, whole.type.with_bits(bits)), least, most)
 
 
-@computed(*SUMS, once=True, samples=sums, absorbs=is_linear)
+def _without_last_butterflies(forms: NormalForms, polynomial: Polynomial, view: View) -> Polynomial:
+    """`abs(a + b) + abs(a - b)` is twice the greater magnitude. A sum of transformed differences ends this way."""
+    weights = dict(polynomial.terms)
+    magnitudes = {forms.atoms[each[0]].term: each for each in weights if len(each) == 1}
+    for magnitude, own in magnitudes.items():
+        if magnitude.op is abs_ and magnitude.args[0].op is sub:
+            (a, b), bits = magnitude.args[0].args, magnitude.type.bits
+            other = magnitudes.get(abs_(a + b)) or magnitudes.get(abs_(b + a))
+            most = max(max(-facts.smin, facts.smax) for facts in map(view.facts, (a, b)))
+            if other and weights[other] == weights[own] and most < 1 << bits - 2:
+                greater = forms.of(smax(abs_(a), abs_(b)), bits)
+                polynomial += (greater * 2 - Polynomial.of([(own, 1), (other, 1)])) * weights[own]
+    return polynomial
+
+
+def _sums_and_butterflies(draw: Draws) -> Term:
+    a, b, c = (sext(var(name, i8.with_lanes(2)), i16) for name in "abc")
+    return draw.one_of((sums(draw), sums(draw), abs_(a + b) + c + abs_(a - b)))
+
+
+@computed(*SUMS, once=True, samples=_sums_and_butterflies, absorbs=is_linear)
 def regroup_sum(term: Term, view: View) -> Iterator[Term]:
     """`a sum of vectors = its polynomial`, at the least width that holds its range."""
     if not term.type.lanes or term.type.bits < 8:
@@ -48,6 +68,7 @@ def regroup_sum(term: Term, view: View) -> Iterator[Term]:
     polynomial = forms.of(term, term.type.bits)
     if any(atom.term is term for atom in forms.atoms):
         return
+    polynomial = _without_last_butterflies(forms, polynomial, view)
     narrow = narrowest(forms, polynomial, term)
     for factored in (True, False):
         yield narrow._replace(term=forms.to_term(polynomial, narrow.term.type, factored=factored)).at(term.type.bits)

@@ -7,13 +7,8 @@ from ..operations import apply_sign
 
 
 @rule(types=(i8, i16, i32), on=vectors)
-def negating_or_clearing_applies_a_sign(x: Int, y: Int) -> Equation:
-    return equal(select(slt(y, 0), -x, select(eq(y, 0), 0, x)), apply_sign(x, y))
-
-
-@rule(types=(i8, i16, i32), on=vectors)
-def clearing_or_negating_applies_a_sign(x: Int, y: Int) -> Equation:
-    return equal(select(eq(y, 0), 0, select(slt(y, 0), -x, x)), apply_sign(x, y))
+def product_with_a_clamp_applies_a_sign(x: Int, y: Int) -> Equation:
+    return equal(x * smin(smax(y, -1), 1), apply_sign(x, y))
 
 
 @rule(types=(i8, i16, i32), on=vectors)
@@ -35,6 +30,30 @@ def bytes_are_divided_in_their_words(v: IntVector, c: Const) -> Equation | None:
     reciprocal = splat(udiv(0xFFFF, zext(c, i16)) + 1, words.type)
     quotients = umulh(words & 0xFF, reciprocal) | umulh(words & 0xFF00, reciprocal) & 0xFF00
     return equal(udiv(v, splat(c, v.type)), bitcast_lanes(quotients, 8), when=ne(c & c - 1, 0))
+
+
+def _at_the_top(v: Term) -> Term:
+    """An unpack puts a byte at the top of a word. To bring it down with its sign would take a shift."""
+    return bitcast_lanes(interleave(const(0, v.type), v), 16)
+
+
+@rule(
+    for_each=[smulh, fixed_mul_round], name="{op}_reads_bytes_at_the_top", types=[i16], on=fixed_vectors, lanes=(1, 2)
+)
+def fraction_reads_bytes_at_the_top(op: LaneOp, c: ConstVector) -> Equation:
+    v = var("v", half(c.type))
+    return equal(op(sext(v, i16), c), op(_at_the_top(v), c >> 8), when=eq(c & 0xFF, 0))
+
+
+@rule(types=[i8], on=fixed_vectors, lanes=(1, 2))
+def product_reads_bytes_at_the_top(v: VaryingVector, w: VaryingVector) -> Equation:
+    return equal(sext(v, i16) * sext(w, i16), smulh(_at_the_top(v), _at_the_top(w)))
+
+
+@rule(for_each=[lshr, and_], name="{op}_of_bytes_is_done_in_their_words", types=[i8], on=vectors)
+def work_on_bytes_is_done_in_their_words(op: LaneOp, x: Int, c: Const) -> Equation:
+    """Bytes have no shift of their own, and two fields of one byte can share its extension."""
+    return equal(zext(op(x, c), i16), op(zext(x, i16), zext(c, i16)))
 
 
 # Three terms that saturate once. Only bytes and words have saturating instructions.
@@ -99,12 +118,19 @@ def high_halves_are_shuffled_down(shift: LaneOp, v: IntVector, w: IntVector) -> 
     return equal(shift(v, 32) * w, (moved & i32.max_unsigned if shift is lshr else moved << 32 >> 32) * w)
 
 
+@rule(for_each=[(umax, umin), (smax, smin)], name="{greater}_is_what_{lesser}_leaves", types=WORDS, on=vectors)
+def extreme_from_the_other(greater: LaneOp, lesser: LaneOp, x: Varying, y: Varying) -> Equation:
+    """There are more ports for logic, and AVX-512 does both steps in one instruction."""
+    return equal(greater(x, y), x ^ y ^ lesser(x, y))
+
+
 EARLY = RuleSet.of(
-    *(negating_or_clearing_applies_a_sign, clearing_or_negating_applies_a_sign, negating_applies_a_sign),
+    *(product_with_a_clamp_applies_a_sign, negating_applies_a_sign),
     *(product_with_a_sign_applies_it, bytes_are_divided_in_their_words),
     *(saturated_sum_of_three_adds_the_extremes_first, saturated_sum_with_a_difference),
 )
 LATE = RuleSet.of(
     *(nonzero_is_added_as_no_borrow, fneg_by_logic, fabs_by_logic, high_halves_are_shuffled_down),
-    *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place),
+    *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place, extreme_from_the_other),
+    *(fraction_reads_bytes_at_the_top, product_reads_bytes_at_the_top, work_on_bytes_is_done_in_their_words),
 )
