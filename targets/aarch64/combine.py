@@ -21,7 +21,7 @@ from eqsel.rules.combine.tables import table_lookups
 from eqsel.rules.lower.memory import access_runs_of_known_lanes, load_vector_as_scalar, store_vector_as_scalar
 from eqsel.rules.lower.packed32.pairs import product_of_words
 from eqsel.rules.prelude import *
-from eqsel.terms.fixed_point import fixed_mul_sat, sdot_quarters, udot_quarters
+from eqsel.terms.fixed_point import sdot_quarters, udot_quarters
 
 from .operations import long_lookup, sshl, ushl
 
@@ -64,6 +64,12 @@ def high_product_by_half_the_factor(x: Int, c: Const) -> Equation:
 @rule(types=[i16, i32], on=fixed_vectors)
 def unsigned_high_product_by_half_the_factor(x: Int, c: Const) -> Equation:
     return equal(umulh(x, c), fixed_mul_sat(x, lshr(c, 1)), when=eq(c & 1, 0) & not_negative(x))
+
+
+@rule(for_each=[umin, umax], name="{extreme}_moves_by_the_excess", types=[i64], on=fixed_vectors)
+def extreme_moves_by_the_excess(extreme: LaneOp, x: Int, y: Int) -> Equation:
+    """NEON has no extremes of such lanes. Both can share the excess, whereas each blend overwrites its mask."""
+    return equal(extreme(x, y), x - usub_sat(x, y) if extreme is umin else y + usub_sat(x, y))
 
 
 @rule(types=[i32, i64], on=scalars)
@@ -123,7 +129,7 @@ LATE = RuleSet.of(
     LOOSENINGS,
     *(load_vector_as_scalar, store_vector_as_scalar),
     *(abs_is_a_conditional_negation, long_constant_is_two_masks, factor_shift_out, factor_shift_out_of_three),
-    product_of_words,
+    *(product_of_words, extreme_moves_by_the_excess),
 )
 SVE_LATE = RuleSet.of(LATE, FIXED_CONVERTING_ACCESSES, three_way_is_a_merge)
 DISABLED_FOR_NEON = RuleSet.of(low_halves_of_two_products_cancel)

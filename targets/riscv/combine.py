@@ -1,11 +1,13 @@
 """RISC-V's optional rules. The early ones run from the start, and the late ones once types are legal."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 from eqsel.rules import samples
 from eqsel.rules.analysis.lanes import Lane, assemble, bitcast_lanes, join, lanes_of, take
 from eqsel.rules.combine import FOR_PROCESSORS
+from eqsel.rules.combine.bit_moves import bytes_move_in_one_shuffle
 from eqsel.rules.combine.compare import SCALAR_TESTS_OF_EXTREMES, equality_is_a_zero_difference
 from eqsel.rules.combine.shuffles import zeros_between_lanes_extend_them
 from eqsel.rules.combine.tables import table_lookups
@@ -99,12 +101,6 @@ def bytes_are_tested_by_filling(test: LaneOp, v: IntVector) -> Equation:
 # Shuffles
 
 
-def _strides(draw: Draws) -> Term:
-    a, step = var("a", i8.with_lanes(8)), draw.one_of((2, 4))
-    source = draw.one_of((a, sext(a, i16), zext(a, i32)))
-    return shuffle(source, mask=range(draw.one_of(range(step)), 8, step))
-
-
 @rule(for_each=[4, 8], name="stride_of_{step}_is_a_narrowing", types=(i8, i16), on=fixed_vectors, lanes=(4, 8, 16))
 def stride_is_a_narrowing(step: int, v: IntVector, first: Offset) -> Equation | None:
     bits, lanes = v.type.bits, v.type.lanes
@@ -131,13 +127,10 @@ def turned_groups_are_rotated(group: int, turn: int, v: IntVector) -> Equation |
     return equal(shuffle(v, mask=mask), bitcast_lanes(rotated, bits))
 
 
-@computed(SHUFFLE, samples=_strides)
-def shuffle_before_extending(term: Term, view: View) -> Iterator[Term]:
-    """`shuffle(zext(v), mask) = zext(shuffle(v, mask))`, and the like for `sext`, even for a run of lanes."""
-    if len(term.args) == 1 and min(term.attrs[0]) >= 0:
-        for enode in view.nodes(term.args[0]):
-            if enode.op in EXTENSIONS and enode.type.lanes and enode.args[0].type.bits > 1:
-                yield node(enode.op, term.type, (shuffle(enode.args[0], mask=term.attrs[0]),))
+@rule(for_each=EXTENSIONS, name="shuffle_before_{extension}", lanes=(2, 3))
+def shuffle_before_extending(extension: LaneOp, v: IntVector, wide: Wider, mask: Mask) -> Equation:
+    """Here it pays even for a run of lanes."""
+    return equal(shuffle(extension(v, wide), mask=mask), extension(shuffle(v, mask=mask), wide))
 
 
 def _long_shuffles(draw: Draws) -> Term:
@@ -163,6 +156,12 @@ def gather_a_register_at_a_time(term: Term, _: View) -> Iterator[Term]:
 
     parts = [[in_its_register(*lane) for lane in lanes[at : at + step]] for at in range(0, len(lanes), step)]
     yield join([assemble(part, term.type.with_lanes(len(part))) for part in parts])
+
+
+# Other chains of moves seldom beat slides and narrowing shifts, and take long to trace.
+joined_bytes_move_in_one_shuffle = replace(
+    bytes_move_in_one_shuffle, name="joined_bytes_move_in_one_shuffle", ops=(or_, rotl)
+)
 
 
 def _stored_joins(draw: Draws) -> Term:
@@ -291,5 +290,5 @@ LATE = RuleSet.of(
     *(SCALAR_TESTS_OF_EXTREMES, floor_goes_before_shift, below_a_power_leaves_nothing_above),
     *(from_a_power_leaves_something_above, high_bits_are_compared_lower_down, select_on_the_opposite),
     *(stride_is_a_narrowing, shuffle_before_extending, turned_groups_are_rotated, work_with_a_truth_is_masked),
-    *(load_vector_as_scalar, store_vector_as_scalar),
+    *(load_vector_as_scalar, store_vector_as_scalar, joined_bytes_move_in_one_shuffle),
 )

@@ -9,10 +9,12 @@ from eqsel import (
     add,
     concat,
     const,
+    eq,
     extract_element,
     i8,
     i16,
     i32,
+    i64,
     load,
     lshr,
     memory,
@@ -30,10 +32,13 @@ from eqsel import (
     slt,
     smax,
     smin,
+    splat,
     store,
     trunc,
+    uadd_sat,
     udiv,
     ult,
+    umax,
     umin,
     var,
     vec,
@@ -152,6 +157,52 @@ def _idioms():
 def test_an_idiom_gets_its_instruction(term, profile, mnemonic):
     program = optimize(term, profile)
     assert mnemonic in [line.mnemonic for line in program.instructions]
+    assert_right([program], 8)
+
+
+def _gains():
+    """Yields a name, a term, a profile and the cycles that it may take."""
+    a, b = (var(name, vec(16, i8)) for name in "ab")
+    c, d = (var(name, vec(32, i8)) for name in "cd")
+    v, w, u = (var(name, vec(16, i16)) for name in "vwu")
+    x, y, z = (sext(each, i32) for each in (v, w, u))
+    long, (m, n) = var("long", vec(16, i32)), (var(name, vec(4, i64)) for name in "mn")
+    left, right = _channels(x, 2)
+    step, square = splat(var("s", i32), vec(8, i32)), sext(a, i32) - sext(b, i32)
+    v3, v4, neon = "x86-64-v3", "x86-64-v4", "aarch64"
+
+    def saturated(wide):
+        return trunc(smin(smax(wide, -32768), 32767), i16)
+
+    yield "truncated product", trunc(lshr(x * y, 13), i16), v3, 4
+    yield "truncated fraction", trunc(lshr(x * sext(w | 1, i32), 15), i16), "aarch64-sve2", 1
+    yield "large fraction", trunc(lshr(x * 50000, 16), i16), v3, 1
+    yield "rounded fraction", trunc(lshr(zext(v & 2047, i32) * 3329 + 1024, 11), i16), v3, 1.25
+    yield "product less from a sum", saturated(z - (x * y + 16384 >> 15)), v3, 1
+    yield "byte times a fraction", trunc(sext(c, i16) * 45 + 64 >> 7, i8), v3, 3
+    yield "signed bytes", trunc(smin(sext(c, i16) * sext(d, i16) + 64 >> 7, 127), i8), v3, 5
+    yield "limited sum", trunc(umin(zext(v, i32) + zext(w, i32), 255), i8), neon, 2
+    yield "small squares", trunc(umin(square * square + zext(v, i32), 9999), i16), v3, 2.5
+    yield "moved clamp", trunc(smin(smax(long >> 9, -135), 120), i8) + 7, v4, 2
+    yield "range test", sext(ult(long + -900, 50), i8), "x86-64-v2", 4
+    yield "top field", trunc(lshr(long, 27), i8), neon, 2.5
+    yield "small maximum", ult(reduce(v, by=umax), 2048), v3, 1
+    yield "woven means", trunc(lshr(_woven(left - right, left + right), 1), i16), neon, 3
+    yield "nibbles", uadd_sat(_woven(lshr(a, 4), a & 15), 250), v3, 2
+    yield "first channel", zext(a, i16) * zext(take(a, [at & -4 for at in range(16)]), i16), v3, 2
+    yield "three signs", select(eq(v, 0), 0, select(slt(v, 0), -w, w)), "riscv64", 3
+    yield "opposite differences", select(slt(v, 0), w + -9, 9 - w), v3, 1.25
+    yield "both extremes", concat(umin(m, n), umax(m, n)), neon, 3
+    yield "median", umax(umin(v, w), umin(umax(v, w), u)) + umax(umax(v, w), u), v3, 1.75
+    yield "last butterfly", abs((v >> 3) + (w >> 3)) + u + abs((v >> 3) - (w >> 3)), v3, 2.5
+    yield "shared splat", (take(long, range(8)) & step) + splat(lshr(step.args[0], 1), step.type), v3, 2
+    yield "swapped bytes", long & 0x00FF_00FF | lshr(long, 16) & 0xFF00 | long << 16 & -0x0100_0000, "riscv64", 4
+
+
+@pytest.mark.parametrize(("term", "profile", "cycles"), [row[1:] for row in _gains()], ids=[row[0] for row in _gains()])
+def test_a_gain_is_kept(term, profile, cycles):
+    program = optimize(term, profile)
+    assert program.cost.cycles <= cycles
     assert_right([program], 8)
 
 

@@ -123,6 +123,15 @@ def extend_by_interleaving_zeros(extension: LaneOp, v: IntVector, mask: Mask, wi
     return equal(extension(shuffle(v, mask=mask), wide), padded >> wide.bits - v.type.bits if place else padded)
 
 
+@rule(types=[i8], on=lambda type_: type_ is i8.with_lanes(16), lanes=(16,))
+def bytes_are_shuffled_once_extended(v: IntVector, mask: Mask) -> Equation | None:
+    """A pixel and the copies of its alpha then cross the blocks only once."""
+    if mask.type.lanes != v.type.lanes:
+        return None
+    stays_in_its_half = ult(mask ^ step_vector(mask.type), v.type.lanes // 2)
+    return equal(zext(shuffle(v, mask=mask), i16), shuffle(zext(v, i16), mask=mask), when=stays_in_its_half)
+
+
 def _loaded_lanes(draw: Draws) -> Term:
     loads = [load(memory, var(name, i64), i32) for name in "pq"]
     sources = [*loads, var("a", i32.with_lanes(4))]
@@ -152,7 +161,14 @@ def field_of_a_scalar_is_broadcast(x: Int, to: SameSize, mask: Mask) -> Equation
     return equal(shuffle(bitcast(x, to), mask=mask), splat(field, to.with_lanes(mask.type.lanes)), when=is_one_lane)
 
 
+@rule(for_each=[add, *LOGIC, *SHIFTS], name="{op}_is_done_after_its_splat", types=WORDS, lanes=(1, 2))
+def work_is_done_after_its_splat(op: LaneOp, x: Varying, c: Const, vector: VectorType) -> Equation:
+    """Values that come from one scalar then share its broadcast, which takes the shuffle port twice."""
+    return equal(splat(op(x, c), vector), op(splat(x, vector), splat(c, vector)))
+
+
 LATE = RuleSet.of(
     *(mix_within_blocks_first, zip_by_extending, pack_quarters_then_permute, pack_then_permute),
-    *(narrow_by_packing_halves, extend_by_interleaving_zeros),
+    *(narrow_by_packing_halves, extend_by_interleaving_zeros, bytes_are_shuffled_once_extended),
+    work_is_done_after_its_splat,
 )
