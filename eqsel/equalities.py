@@ -13,10 +13,9 @@ from pyrsistent import pmap
 
 from eqsel.extract.choice import Problem, cheapest_alone, chosen, feasible, improved
 from eqsel.rules.analysis.facts import Facts
-from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.explanation import ProofForest, Step
 from eqsel.rules.egraph.graph import EGraph
-from eqsel.rules.egraph.saturation import Budget, Saturation, Stop
+from eqsel.rules.egraph.saturation import Budget, Stop, saturated_graph
 from eqsel.rules.refinement import refining
 from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.synthesis.functions import synthesised
@@ -175,19 +174,7 @@ def _cheapest(graph: EGraph, roots: Sequence[Term], cost: Cost) -> tuple[Term, .
 
 
 def _saturated(terms: tuple[Term, ...], rules: RuleSet, budget: Budget, earlier: EGraph | None = None) -> Graph:
-    allowed = admitted(rules)
-    with borrow_engine() as engine:
-        graph = EGraph(engine)
-        for term in terms:
-            graph.add(term)
-        if earlier:
-            for rewrite in earlier.rewrites:
-                graph.equate(rewrite)
-        saturation = Saturation(graph)
-        if budget.iterations:
-            saturation.run_once(allowed)
-        stop = saturation.run([allowed], budget)
-        saturation.restore_congruence()
+    graph, stop = saturated_graph(terms, admitted(rules), budget, earlier.rewrites if earlier else ())
     return Graph(terms, rules, stop, budget, graph)
 
 

@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from eqsel.terms.pickling import Shared
 from eqsel.terms.term import Term, constant_lanes
-from eqsel.terms.types import Type, power_of_two_above
+from eqsel.terms.types import INTEGERS, Type, power_of_two_above
+
+WORDS = INTEGERS[:4]
+"""The integer types that fit a 64-bit register."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +133,17 @@ def signed_between(least: int, most: int) -> Immediate:
 
 
 BELOW_WIDTH = immediate("below the width", lambda bits, t: bits if bits < t.bits else None)
+NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None, sample="0")
+ALL_ONES = immediate("all ones", lambda bits, t: -1 if bits == t.max_unsigned else None)
+SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
+"""A constant with one bit set is written as the index of that bit."""
+ALL_BUT_ONE_BIT = immediate(
+    "all but one bit",
+    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
+)
+"""A constant with one bit clear is written as the index of that bit."""
+RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
+"""The amount of a left rotation is written as that of the equal right rotation."""
 UNREAD = Immediate("unread", encode=lambda _: "")
 """This operand may be any value. The meaning mentions it, but the machine never reads it."""
 MEMORY = OperandClass("memory")

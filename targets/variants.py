@@ -5,16 +5,15 @@ from dataclasses import replace
 from itertools import islice, product
 
 from eqsel.rules.combine import RULES
-from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.graph import EGraph
-from eqsel.rules.egraph.saturation import Budget, Saturation
+from eqsel.rules.egraph.saturation import Budget, saturated_graph
 from eqsel.terms import Term, Type, add, and_, i1, mul, or_, select, sext, sub, var, xor, zext
 from eqsel.terms.access import LOAD
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Op, fold, from_bits, node, variables, walk
-from eqsel.terms.types import INTEGERS
 
 from .instruction import PLACEHOLDER, Instruction
+from .operands import WORDS
 
 _BUDGET = Budget(4, 100, 0)
 _MOST_FORMS = 16
@@ -55,12 +54,7 @@ def equal_forms(instruction: Instruction) -> list[Instruction]:
     steps = [] if meaning is None else [term for term in walk([meaning]) if term.args]
     if meaning is None or len(steps) < 2 or not all(isinstance(step.op, LaneOp) for step in steps):
         return [instruction]
-    with borrow_engine() as engine:
-        graph = EGraph(engine)
-        graph.add(meaning)
-        saturation = Saturation(graph)
-        saturation.run_once(RULES)
-        saturation.run([RULES], _BUDGET)
+    graph, _ = saturated_graph([meaning], RULES, _BUDGET)
     found = islice(_trees(graph, meaning, len(steps) + 1), _MOST_TRIED)
     forms = {form: None for form in found if form.args and set(variables([form])) == set(variables([meaning]))}
     shortest = sorted(forms, key=lambda form: len(walk([form])))[:_MOST_FORMS]
@@ -90,7 +84,7 @@ def for_every_lane_type(instruction: Instruction) -> Iterator[Instruction]:
     if not type_.lanes or not type_.is_int or type_.bits == 1 or instruction.immediates or instruction.data:
         return
     syntax = PLACEHOLDER.sub(lambda name: name[0] if name[2] else f"{name[0]}:lanes{type_.bits}", instruction.syntax)
-    for element in INTEGERS[:4]:
+    for element in WORDS:
         if element is not type_.element and type_.size % element.bits == 0:
             other = element.with_lanes(type_.size // element.bits, type_.scalable)
             yield from _retyped(replace(instruction, syntax=syntax), _BITWISE, {type_: other})

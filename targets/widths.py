@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from eqsel.rules.conditions import fits
 from eqsel.terms import Type, sext, sle, trunc, zext
-from eqsel.terms.types import INTEGERS
 
 from .instruction import Definer, Instruction, operands
-from .operands import OperandClass
+from .operands import WORDS, OperandClass
 
 
 class Extended(NamedTuple):
@@ -23,8 +22,8 @@ def width_aliases(define: Definer, t: Type, reaches: Mapping[int, Extended]) -> 
 
     `reaches` has the widths that a target's forms say something up to.
     """
-    (a,), wider = operands(t, "a"), [integer_type for integer_type in INTEGERS[:4] if integer_type.bits > t.bits]
-    for wide in wider:
+    (a,) = operands(t, "a")
+    for wide in (word for word in WORDS if word.bits > t.bits):
         (b,) = operands(wide, "a")
         yield define("", trunc(b, t))
         for reach, forms in ((reach, forms) for reach, forms in reaches.items() if t.bits < reach):

@@ -3,7 +3,7 @@
 import math
 
 from .op import FLOAT_BINARY, FLOAT_COMPARISON, FLOAT_TERNARY, FLOAT_TO_INT, FLOAT_UNARY, composite
-from .primitives import feq, fle, flt, fptosi_sat, fptoui_sat, ftrunc, reinterpret, select
+from .primitives import eq, feq, fle, flt, fptosi_sat, fptoui_sat, ftrunc, reinterpret, select
 from .term import Operand, Term, const
 from .types import Type
 
@@ -49,6 +49,11 @@ def unordered(a: Term, b: Term) -> Term:
 def fne(a: Term, b: Term) -> Term:
     """The result is true where either is a NaN, as `!=` is in C."""
     return ~feq(a, b)
+
+
+def is_signalling(x: Term) -> Term:
+    """Tests for a signalling NaN, in which the highest bit of the fraction is clear."""
+    return unordered(x, x) & eq(bits_of(x) & 1 << x.type.precision - 2, 0)
 
 
 def fgt(a: Operand, b: Operand) -> Term:

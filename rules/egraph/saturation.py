@@ -15,6 +15,7 @@ from eqsel.terms.term import CONST, Op, Term
 
 from ..language import Computed
 from ..ruleset import AnyRule, RuleSet
+from .engine import borrow_engine
 from .graph import EClass, EGraph, Rewrite
 from .query import Query
 
@@ -148,3 +149,21 @@ class Saturation:
         has_room = len(graph.find(rewrite.before).members) < _MOST_NODES
         if rewrite.after in graph or (has_room and self._admits(rewrite.after)):
             self._graph.equate(rewrite)
+
+
+def saturated_graph(
+    terms: Iterable[Term], rules: RuleSet, budget: Budget, known: Iterable[Rewrite] = ()
+) -> tuple[EGraph, Stop]:
+    """Runs the rules on a new e-graph of these terms and `known` equalities, and also returns why they stopped."""
+    with borrow_engine() as engine:
+        graph = EGraph(engine)
+        for term in terms:
+            graph.add(term)
+        for rewrite in known:
+            graph.equate(rewrite)
+        saturation = Saturation(graph)
+        if budget.iterations:
+            saturation.run_once(rules)
+        stop = saturation.run([rules], budget)
+        saturation.restore_congruence()
+    return graph, stop

@@ -9,7 +9,7 @@ from eqsel.terms import Term, Type, eq, f16, f32, f64, feq, fle, flt, i1, ne, se
 from eqsel.terms.fixed_point import sabd, uabd
 
 from ..instruction import Instruction, Output, operands
-from ..operands import OperandClass
+from ..operands import NOTHING, WORDS, OperandClass
 from . import immediates as I
 from .registers import (
     BORROW,
@@ -27,7 +27,7 @@ from .registers import (
     width,
     written_form,
 )
-from .scalars import EXTENSIONS, TWO_ADDENDS, TWO_SUBTRAHENDS, WORDS, rotated, second_operands, shifted, view
+from .scalars import EXTENSIONS, TWO_ADDENDS, TWO_SUBTRAHENDS, rotated, second_operands, shifted, view
 
 FLOATS = (f16, f32, f64)
 c = var("c", i1)
@@ -106,7 +106,7 @@ def comparisons(t: Type) -> Iterator[Instruction]:
         yield plain("csel $d, $a, $b, $c", c & a | ~c & b, c=FLAGS)
     if t in FLOATS:
         yield setting_flags("fcmp $a, $b", _float_orders(a, b))
-        yield setting_flags("fcmp $a, #0.0", _float_orders(a, b), b=I.NOTHING)
+        yield setting_flags("fcmp $a, #0.0", _float_orders(a, b), b=NOTHING)
     if t not in WORDS:
         return
     for form, tests, constant in _readings(t):
@@ -206,7 +206,7 @@ def selects(t: Type) -> Iterator[Instruction]:
     out, sample, zero = written_form(t), f"{view(t)}1", f"{view(t)}zr"
     source = addressing_operand("register or zero", sample)
     yield plain("$a", a, d=source)
-    yield plain(zero, k, d=source, k=I.NOTHING)
+    yield plain(zero, k, d=source, k=NOTHING)
     yield plain("csel $d, $a, $b, $c", select(c, a, b), d=out, a=source, b=source, c=FLAGS)
     if t.bits < 32:
         yield plain("csel $d, $a, $b, $c", select(c, a, b), d=ZERO, a=ZERO32, b=ZERO32, c=FLAGS)

@@ -7,8 +7,7 @@ from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, fneg, i32, i64
 from eqsel.terms.floating import bits_of, with_type
 
 from ..instruction import Instruction, operands
-from ..operands import Immediate, immediate
-from . import immediates as I
+from ..operands import NOTHING, Immediate, immediate
 from .conditions import FLOATS
 from .operations import fmaxnm, fminnm
 from .registers import GPR, MASKS, VEC, is_neon, plain, written_form
@@ -72,7 +71,7 @@ def comparisons(t: Type) -> Iterator[Instruction]:
         return
     (a, b), d, mask = operands(t, "ab"), f"$d:{lanes_view(t)}", MASKS[t.bits]
     for name, test in (("eq", T.feq(a, b)), ("gt", flt(b, a)), ("ge", fle(b, a)), ("lt", flt(a, b)), ("le", fle(a, b))):
-        yield plain(f"fcm{name} {d}, $a, #0.0", test, d=mask, b=I.NOTHING)
+        yield plain(f"fcm{name} {d}, $a, #0.0", test, d=mask, b=NOTHING)
         if name[0] != "l":
             yield plain(f"fcm{name} {d}, $a, $b", test, d=mask)
     yield plain(f"facgt {d}, $a, $b", flt(abs(b), abs(a)), d=mask)

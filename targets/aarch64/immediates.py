@@ -77,7 +77,6 @@ def small_float(bits: int, t: Type) -> str | None:
     return f"{value:.7f}" if any(abs(value) * 2.0**power in range(16, 32) for power in range(8)) else None
 
 
-NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None, "0")
 BITMASK = immediate("bitmask", _bitmask, "1")
 EXACT_BITMASK = immediate("whole bitmask", lambda bits, t: hex(bits) if is_bitmask(bits, width(t)) else None, "1")
 LANE_BITMASK = immediate("lane bitmask", lambda bits, t: hex(bits) if is_bitmask(bits, t.bits) else None, "1")

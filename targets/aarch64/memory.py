@@ -10,7 +10,7 @@ from eqsel.terms import Term, Type, i1, i32, i64, load, masked_load, masked_stor
 from eqsel.terms.access import advance
 
 from ..instruction import Instruction, Output, operands
-from ..operands import Data, OperandClass, immediate
+from ..operands import NOTHING, SINGLE_BIT, Data, OperandClass
 from . import immediates as I
 from .registers import (
     CLEARED,
@@ -33,7 +33,6 @@ from .vectors import lanes_view
 p, q, on = var("p", i64), var("q", i64), var("on", i1)
 _SIZES = {8: "b", 16: "h", 32: "", 64: ""}
 _SIGNED_SIZES = {8: "sb", 16: "sh", 32: "sw"}
-_SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
 
 
 def address(bits: int) -> OperandClass:
@@ -82,9 +81,9 @@ def accesses(t: Type) -> Iterator[Instruction]:
     if is_general(t) and t.bits < 64:
         yield plain(f"ldr{_SIGNED_SIZES[t.bits]} $d:x, [$p]", loaded, d=SIGN, p=where)
     if t.size <= 64:
-        yield plain(f"str{_SIZES[t.size]} {'x' if t.size == 64 else 'w'}zr, [$p]", stored, a=I.NOTHING, p=where)
+        yield plain(f"str{_SIZES[t.size]} {'x' if t.size == 64 else 'w'}zr, [$p]", stored, a=NOTHING, p=where)
     else:
-        yield plain("stp xzr, xzr, [$p]", stored, a=I.NOTHING)
+        yield plain("stp xzr, xzr, [$p]", stored, a=NOTHING)
 
 
 def guarded_accesses(t: Type) -> Iterator[Instruction]:
@@ -98,7 +97,7 @@ def guarded_accesses(t: Type) -> Iterator[Instruction]:
     ]
     for word in (T.i8, T.i16, i32, i64):
         m, k = operands(word, "mk")
-        guards.append(("tbz $m, #$k, .+8", T.ne(m & k, 0), {"k": _SINGLE_BIT}))
+        guards.append(("tbz $m, #$k, .+8", T.ne(m & k, 0), {"k": SINGLE_BIT}))
     for (size, view, form), (skip, test, forms) in product(_transfers(t), guards):
         forms = {**forms, "p": where, "a": form}
         yield plain(f"{skip}; ldr{size} $d{view}, [$p]", masked_load(memory, p, test, a), d=form, tied="a", forms=forms)

@@ -3,10 +3,10 @@
 import math
 from itertools import chain
 
-from eqsel.terms import Term, ashr, lshr, maximumnum, minimumnum, select, sext, slt, trunc, unordered
-from eqsel.terms.floating import bits_of
+from eqsel.terms import Term, ashr, lshr, maximumnum, minimumnum, select, sext, slt, trunc
+from eqsel.terms.floating import is_signalling
 from eqsel.terms.op import BINARY, FLOAT_BINARY, LaneOp, Lanes, StructuralOp, composite
-from eqsel.terms.primitives import eq, shl
+from eqsel.terms.primitives import shl
 from eqsel.terms.term import Op, node
 from eqsel.terms.types import i8
 from eqsel.terms.vector import pick
@@ -29,19 +29,15 @@ def sshl(x: Term, amount: Term) -> Term:
     return _either_way(x, amount, ashr)
 
 
-def _signals(x: Term) -> Term:
-    return unordered(x, x) & eq(bits_of(x) & 1 << x.type.precision - 2, 0)
-
-
 @composite(FLOAT_BINARY, commutative=True)
 def fminnm(a: Term, b: Term) -> Term:
     """It skips a quiet NaN, but not a signalling one."""
-    return select(_signals(a) | _signals(b), math.nan, minimumnum(a, b))
+    return select(is_signalling(a) | is_signalling(b), math.nan, minimumnum(a, b))
 
 
 @composite(FLOAT_BINARY, commutative=True)
 def fmaxnm(a: Term, b: Term) -> Term:
-    return select(_signals(a) | _signals(b), math.nan, maximumnum(a, b))
+    return select(is_signalling(a) | is_signalling(b), math.nan, maximumnum(a, b))
 
 
 def _pairwise(lanes: Lanes) -> Term:

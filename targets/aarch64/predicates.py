@@ -29,7 +29,7 @@ from eqsel.terms import (
 from eqsel.terms.types import power_of_two_above
 
 from ..instruction import Instruction, Output, operands
-from ..operands import OperandClass, immediate
+from ..operands import WORDS, OperandClass, immediate
 from . import immediates as I
 from .conditions import FLOATS, setting_flags
 from .registers import (
@@ -49,7 +49,6 @@ from .registers import (
     holds_fixed,
     plain,
 )
-from .scalars import WORDS
 from .sve import ALL, is_integers, mask_for, z
 
 COUNTS = (*range(1, 9), 16)  # `ptrue` can turn on these numbers of lanes.

@@ -8,10 +8,9 @@ from typing import Any
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
 from eqsel.terms import Term, Type, ashr, i1, i32, i64, lshr, sext, trunc, ult, var, zext
-from eqsel.terms.types import INTEGERS
 
 from ..instruction import SEPARATOR, Instruction, operands
-from ..operands import BELOW_WIDTH, Data, OperandClass, immediate
+from ..operands import BELOW_WIDTH, RIGHT_ROTATION, WORDS, Data, OperandClass, immediate
 from ..widths import Extended, width_aliases
 from . import immediates as I
 from .registers import (
@@ -32,13 +31,11 @@ from .registers import (
     written_form,
 )
 
-WORDS = INTEGERS[:4]
 EXTENSIONS = {8: "xtb", 16: "xth", 32: "xtw"}
 TWO_ADDENDS, TWO_SUBTRAHENDS = (
     I.where(f"{each.__name__} 24 bits", each, range(1 << 12, 1 << 24).__contains__, "4097")
     for each in (I.signed, I.negated)
 )
-RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
 _SHIFTS = (("lsl", T.shl, GPR), ("lsr", lshr, ZERO32), ("asr", ashr, SIGN32))  # Each needs a narrow value in this form.
 _SHORT_SHIFT = I.among(range(1, 5))
 

@@ -14,10 +14,10 @@ from eqsel.terms import fixed_point as F
 from eqsel.terms.term import substitute
 
 from ..instruction import Instruction, operands
-from ..operands import BELOW_WIDTH, Immediate, OperandClass, immediate
+from ..operands import BELOW_WIDTH, RIGHT_ROTATION, WORDS, Immediate, OperandClass, immediate
 from . import immediates as I
 from .registers import LANES_SIGN, LANES_ZERO, SUFFIXES, VEC, addressing_operand, container, plain
-from .scalars import EXTENSIONS, RIGHT_ROTATION, WORDS
+from .scalars import EXTENSIONS
 from .vectors import ANY_SPLAT, BELOW_64_BITS, EVERY_WIDTH, LOGIC, RIGHT_SHIFTS, Binary, bit_selects, insertions
 from .widening import SIGNS, long_results, narrowings
 

@@ -13,7 +13,7 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.predication import reduce_where
 
 from ..instruction import SEPARATOR, Instruction, Output, operands
-from ..operands import OperandClass
+from ..operands import WORDS, OperandClass
 from . import immediates as I
 from .conditions import FLOATS
 from .operations import pairwise_sum
@@ -35,7 +35,6 @@ from .registers import (
     flagged,
     plain,
 )
-from .scalars import WORDS
 from .sve import ALL, is_integers, is_packed, lanes_extended, mask_for, z
 
 _Step = tuple[str, int]  # This is a permutation, and the width of the lanes that it gives.

@@ -13,11 +13,11 @@ from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
 from eqsel.terms.vector import SHUFFLE
 
+from ..operands import WORDS
 from .conditions import FLOATS
 from .operations import by_low_byte, fmaxnm, fminnm, pairwise_sum
 from .permutations import settled
 from .registers import LONGEST
-from .scalars import WORDS
 
 
 def _amount(term: Term) -> Term:

@@ -7,7 +7,7 @@ from eqsel import terms as T
 from eqsel.rules.conditions import within
 from eqsel.rules.lower.packed32.floats import power_of_two
 from eqsel.terms import Term, Type, f16, f32, f64, fle, flt, fma, i1, i8, i16, i32, lshr, select, unordered, var
-from eqsel.terms.floating import bits_of, with_type
+from eqsel.terms.floating import bits_of, is_signalling, with_type
 from eqsel.terms.op import FLOAT_BINARY, FLOAT_TERNARY, FLOAT_UNARY, composite
 
 from ..instruction import Instruction, Output, operands
@@ -20,19 +20,15 @@ CONVERSIONS = (("i", T.sitofp, T.fptosi_sat), ("u", T.uitofp, T.fptoui_sat))
 _MIRRORED = {"floor": "ceil", "ceil": "floor"}
 
 
-def _is_signalling(x: Term) -> Term:
-    return unordered(x, x) & T.eq(bits_of(x) & 1 << x.type.precision - 2, 0)
-
-
 @composite(FLOAT_BINARY, commutative=True)
 def ieee_min(a: Term, b: Term) -> Term:
     """It skips a quiet NaN, but not a signalling one."""
-    return select(_is_signalling(a) | _is_signalling(b), math.nan, T.minimumnum(a, b))
+    return select(is_signalling(a) | is_signalling(b), math.nan, T.minimumnum(a, b))
 
 
 @composite(FLOAT_BINARY, commutative=True)
 def ieee_max(a: Term, b: Term) -> Term:
-    return select(_is_signalling(a) | _is_signalling(b), math.nan, T.maximumnum(a, b))
+    return select(is_signalling(a) | is_signalling(b), math.nan, T.maximumnum(a, b))
 
 
 @composite(FLOAT_UNARY)

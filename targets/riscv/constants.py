@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from eqsel.terms import Term, Type, from_bits, i64
 
 from ..instruction import Instruction, operands
-from ..operands import Data, Immediate, immediate
-from .registers import F_SPLAT, FLOATS, FPR, SCRATCH, SIGN, WORDS, X_SPLAT, ZERO, define
+from ..operands import NOTHING, WORDS, Data, Immediate, immediate
+from .registers import F_SPLAT, FLOATS, FPR, SCRATCH, SIGN, X_SPLAT, ZERO, define
 
 _LONGEST = 3  # Past this, a load from the pool is cheaper.
 _SAMPLES = {1: 1, 2: 0x12345, 3: 0x12345 << 32}
@@ -50,7 +50,6 @@ def _pooled(signed: bool) -> Immediate:
 
 BUILT = {signed: [_built_in(length, signed) for length in range(1, _LONGEST + 1)] for signed in (True, False)}
 POOLED = {signed: _pooled(signed) for signed in (True, False)}
-NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None, sample="0")
 
 
 def constants(t: Type) -> Iterator[Instruction]:

@@ -7,11 +7,11 @@ from eqsel import terms as T
 from eqsel.terms import Type, f16, f32, f64, i1, load, memory, select, store, ult, var, zext
 
 from ..instruction import Instruction, operands
+from ..operands import RIGHT_ROTATION, WORDS
 from ..target import Family
 from .configuration import under
 from .memory import p
-from .registers import ADDRESS, GPR, SCRATCH, SIGN, UIMM5, WORDS, ZERO, define, holds
-from .scalars import RIGHT_ROTATION
+from .registers import ADDRESS, GPR, SCRATCH, SIGN, UIMM5, ZERO, define, holds
 from .vectors import is_integers, sources, with_merges
 from .widening import widening_floats
 

@@ -9,7 +9,7 @@ from eqsel.terms.converting import Access
 from eqsel.terms.term import CONST, constant_lanes
 
 from ..instruction import Instruction, Output, operands
-from ..operands import Data, Immediate
+from ..operands import WORDS, Data, Immediate
 from .configuration import under
 from .constants import POOL_ADDRESS
 from .predicates import Predicate, always, predicates
@@ -20,7 +20,6 @@ from .registers import (
     SECOND_SCRATCH,
     SIGN,
     VEC,
-    WORDS,
     X_SPLAT,
     ZERO,
     define,

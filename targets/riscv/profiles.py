@@ -12,6 +12,7 @@ from eqsel.terms.term import CONST, Op
 from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHUFFLE, SPLICE
 
 from ..costs import CostTable, Usage, total
+from ..operands import WORDS
 from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
 from . import (
@@ -33,7 +34,7 @@ from .alignment import fallback, with_masked_accesses_aligned
 from .configuration import next_setting, under
 from .convention import LP64D
 from .peephole import peephole
-from .registers import WORDS, holds
+from .registers import holds
 
 
 def _signature(line: str) -> str:

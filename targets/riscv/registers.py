@@ -3,13 +3,12 @@
 from fractions import Fraction
 from functools import cached_property
 
-from eqsel.terms import Type, f16, f32, f64, i1, i8, i16, i32, i64
+from eqsel.terms import Type, f16, f32, f64, i1
 from eqsel.terms.types import power_of_two_above
 
 from ..instruction import Definer
-from ..operands import Bank, OperandClass, Register, immediate, signed_between
+from ..operands import WORDS, Bank, OperandClass, Register, immediate, signed_between
 
-WORDS = (i8, i16, i32, i64)
 FLOATS = (f32, f64)
 MOVE_SUFFIXES = {16: "h", 32: "w", 64: "d"}
 SCRATCH, SECOND_SCRATCH = "t6", "t5"  # These are never allocated, so that a sequence or a spill may always use them.

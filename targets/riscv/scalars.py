@@ -7,20 +7,13 @@ from eqsel.rules.conditions import fits
 from eqsel.terms import Type, eq, i1, i8, i16, i32, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
 
 from ..instruction import Instruction, operands
-from ..operands import BELOW_WIDTH, OperandClass, immediate
+from ..operands import ALL_BUT_ONE_BIT, BELOW_WIDTH, NOTHING, RIGHT_ROTATION, SINGLE_BIT, WORDS, OperandClass, immediate
 from ..widths import Extended, width_aliases
-from .constants import NOTHING
 from .operations import fill_bytes
-from .registers import BRANCH, GPR, IMM12, SCRATCH, SIGN, WORDS, ZERO, define, whole
+from .registers import BRANCH, GPR, IMM12, SCRATCH, SIGN, ZERO, define, whole
 
 c = var("c", i1)
 SMALL = immediate("0..2047", lambda bits, _: bits if bits < 2048 else None)
-RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
-SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
-ALL_BUT_ONE_BIT = immediate(
-    "all but one bit",
-    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
-)
 LOW_BITS = immediate("low bits", lambda bits, _: 64 - bits.bit_length() if bits and bits & bits + 1 == 0 else None)
 HIGH_BITS = immediate(
     "high bits", lambda bits, t: low.bit_length() if bits and (low := bits ^ t.max_unsigned) & low + 1 == 0 else None

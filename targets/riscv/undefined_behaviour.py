@@ -16,8 +16,9 @@ from eqsel.terms.term import Op
 from eqsel.terms.types import MAX_VSCALE
 from eqsel.terms.vector import SHUFFLE
 
+from ..operands import WORDS
 from .floats import SATURATING
-from .registers import FLOATS, WORDS, holds
+from .registers import FLOATS, holds
 from .shuffles import with_open_lanes_filled
 
 

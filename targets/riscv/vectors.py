@@ -9,9 +9,8 @@ from eqsel.terms import fixed_point as F
 from eqsel.terms.floating import bits_of, with_type
 
 from ..instruction import Instruction, Output, operands
-from ..operands import OperandClass, immediate
+from ..operands import ALL_ONES, NOTHING, OperandClass, immediate
 from .configuration import under
-from .constants import NOTHING
 from .floats import ROUNDINGS, fused, whole_from
 from .predicates import predicates
 from .registers import (
@@ -30,7 +29,6 @@ from .registers import (
 )
 
 SOURCES = {"v": VEC, "x": X_SPLAT, "i": IMM5, "u": UIMM5, "f": F_SPLAT}  # An unsigned immediate is written i too.
-ALL_ONES = immediate("all ones", lambda bits, t: -1 if bits == t.max_unsigned else None)
 ONE_LESS = immediate("-15..16", lambda bits, t: t.signed(bits) - 1 if -15 <= t.signed(bits) <= 16 else None)
 _Meaning = Callable[[Term, Term], Term]
 _MERGEABLE: dict[str, tuple[_Meaning, str]] = {  # Each comes with the kinds of second source that it takes.

@@ -7,17 +7,12 @@ from eqsel.rules.combine.bit_maps import deposit_bits, extract_bits
 from eqsel.terms import Type, eq, i64, lshr, ne, ult, var
 
 from ..instruction import Instruction, Output, operands
-from ..operands import BELOW_WIDTH, immediate, signed_between
+from ..operands import ALL_BUT_ONE_BIT, BELOW_WIDTH, RIGHT_ROTATION, SINGLE_BIT, WORDS, signed_between
 from .features import Cpu
 from .registers import GPR, SIGN32, VEC, ZERO, ZERO32, flagged, plain, written_form
-from .scalars import SINGLE_BIT, WORDS, at_least_32, conditions, tests_of, wrapped_amounts
+from .scalars import at_least_32, conditions, tests_of, wrapped_amounts
 from .vectors import bit_matrix
 
-RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
-ALL_BUT_ONE_BIT = immediate(
-    "all but one bit",
-    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
-)
 _IN_CL = {"n": "rcx"}
 
 

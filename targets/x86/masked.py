@@ -9,9 +9,10 @@ from eqsel.terms import Term, Type, from_bits, i1, i32, i64, masked_load, masked
 from eqsel.terms.converting import Access
 
 from ..instruction import Instruction, Output
+from ..operands import ALL_ONES
 from .features import Cpu
 from .memory import p
-from .registers import ADDRESS, ALL_ONES, K_ZERO, MASKS, SIGNS, SUFFIXES, VEC, K, plain, pointer, register_bits, view_of
+from .registers import ADDRESS, K_ZERO, MASKS, SIGNS, SUFFIXES, VEC, K, plain, pointer, register_bits, view_of
 
 
 def contiguous(cpu: Cpu, t: Type) -> Iterator[Instruction]:

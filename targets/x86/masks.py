@@ -8,15 +8,13 @@ from eqsel.terms import Term, Type, eq, from_bits, i1, select, sext, slt, ult, v
 from eqsel.terms.term import constant_lanes
 
 from ..instruction import Instruction, Output, operands
-from ..operands import Data, OperandClass
+from ..operands import ALL_ONES, NOTHING, Data, OperandClass
 from .encodings import with_memory
 from .features import Cpu
 from .registers import (
-    ALL_ONES,
     FLAGS,
     GPR,
     MASKS,
-    NOTHING,
     POOLED,
     SIGNS,
     SUFFIXES,

@@ -26,7 +26,7 @@ from eqsel.terms import (
 from eqsel.terms.floating import with_type
 
 from ..instruction import Instruction, Output, operands
-from ..operands import Data, OperandClass, immediate
+from ..operands import NOTHING, Data, OperandClass, immediate
 from .features import Cpu
 from .registers import (
     ADDRESS,
@@ -37,7 +37,6 @@ from .registers import (
     INDEX,
     MEM,
     MEM_OR_BROADCAST,
-    NOTHING,
     POOL,
     POOLED,
     SCALE,

@@ -9,12 +9,12 @@ from eqsel.terms.term import constant_lanes
 from eqsel.terms.types import power_of_two_above
 
 from ..instruction import Instruction, Output, operands
-from ..operands import Immediate
+from ..operands import ALL_ONES, NOTHING, WORDS, Immediate
 from .encodings import with_memory
 from .features import Cpu
 from .masks import has_vector_mask
-from .registers import ADDRESS, ALL_ONES, GPR, K_ZERO, MASKS, MEM, NOTHING, SUFFIXES, ZERO, K, plain, pointer, view_of
-from .scalars import WORDS, conditions, setting_flags
+from .registers import ADDRESS, GPR, K_ZERO, MASKS, MEM, SUFFIXES, ZERO, K, plain, pointer, view_of
+from .scalars import conditions, setting_flags
 from .vectors import LOGIC
 
 _BITS = Immediate(

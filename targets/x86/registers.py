@@ -75,8 +75,6 @@ POOLED = OperandClass(
 )  # It is aligned, and a whole register long.
 
 IMM32 = signed_between(-(1 << 31), (1 << 31) - 1)
-NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None)
-ALL_ONES = immediate("all ones", lambda bits, t: -1 if bits == t.max_unsigned else None)
 SCALE = immediate("scale", lambda bits, _: 1 << bits if 1 <= bits <= 3 else None)
 
 

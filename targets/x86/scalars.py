@@ -8,10 +8,9 @@ from eqsel import terms as T
 from eqsel.rules.combine.carries import with_a_carry
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
 from eqsel.terms.fixed_point import sabd, uabd
-from eqsel.terms.types import INTEGERS
 
 from ..instruction import Instruction, Output, operands
-from ..operands import OperandClass, immediate
+from ..operands import NOTHING, SINGLE_BIT, WORDS, OperandClass, immediate
 from ..widths import Extended, width_aliases
 from .features import Cpu
 from .registers import (
@@ -21,7 +20,6 @@ from .registers import (
     GPR,
     IMM32,
     MEM,
-    NOTHING,
     SIGN,
     SIGN32,
     ZERO,
@@ -34,11 +32,9 @@ from .registers import (
     written_form,
 )
 
-WORDS = INTEGERS[:4]
 c = var("c", i1)
 ANY = immediate("any", lambda bits, t: t.signed(bits))
 UNSIGNED32 = immediate("0..2^32-1", lambda bits, _: bits if bits < 1 << 32 else None)
-SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
 
 
 def conditions(**meanings: Term) -> list[Output]:

@@ -11,7 +11,7 @@ from eqsel.terms.numbers import lane_function
 from eqsel.terms.op import LaneOp
 
 from ..instruction import Instruction, Output, operands
-from ..operands import BELOW_WIDTH, Data
+from ..operands import ALL_ONES, BELOW_WIDTH, NOTHING, Data
 from .encodings import every_encoding, with_masking, with_memory
 from .features import Cpu
 from .operations import (
@@ -24,19 +24,7 @@ from .operations import (
     byte_dot_sat,
     word_dot,
 )
-from .registers import (
-    ALL_ONES,
-    COUNT,
-    NOTHING,
-    POOL,
-    SUFFIXES,
-    VIEWS,
-    in_pool,
-    is_integers,
-    plain,
-    pointer,
-    register_bits,
-)
+from .registers import COUNT, POOL, SUFFIXES, VIEWS, in_pool, is_integers, plain, pointer, register_bits
 
 _Meaning = Callable[..., Term]
 _BINARY: list[tuple[str, _Meaning, str, str]] = [  # Each comes with its lane widths, and the feature that it needs.

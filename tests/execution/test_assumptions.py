@@ -13,16 +13,13 @@ from eqsel.terms.evaluator import evaluate_bits
 
 from support.differential import assert_right
 from support.machines import MACHINES
+from support.programs import mnemonics
 
 x, y, k, p = var("x", i32), var("y", i32), var("k", i32), var("p", ptr)
 a, b, c = (var(name, vec(8, i16)) for name in "abc")
 u, v = var("u", vec(4, f32)), var("v", vec(4, f32))
 wide, on = var("wide", vec(16, i32)), var("on", vec(4, i1))
 nothing = e.const(0, vec(4, i32))
-
-
-def mnemonics(program):
-    return [each.mnemonic for each in program.instructions]
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,10 @@ from eqsel import i8, i16, i32, i64, lshr, memory, optimize, ptr, select, udiv, 
 from eqsel import terms as t
 
 from support.differential import assert_right
+from support.programs import mnemonics
 
 CPUS = ["x86-64-v3", "aarch64", "riscv64"]
 x, y, byte, p = var("x", i32), var("y", i32), var("byte", i8), var("p", ptr)
-
-
-def mnemonics(program):
-    return [each.mnemonic for each in program.instructions]
 
 
 def _checksums():

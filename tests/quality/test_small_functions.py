@@ -7,6 +7,7 @@ from eqsel.terms import from_text
 from eqsel.terms.floating import bits_of
 
 from support.differential import assert_right
+from support.programs import mnemonics
 
 V3, NEON = "x86-64-v3", "aarch64"
 NAMES = "x: i32; y: i32; a: i8; b: i8; c: i16; d: i16; on: i1; f: f32; p: ptr; v: vec(4, i32); w: vec(4, i32); "
@@ -18,10 +19,6 @@ def compiled(text, target):
 
 def from_llvm(result, parameters, body, target):
     return optimize(read_llvm(f"define {result} @f({parameters}) {{\n{body.replace(';', chr(10))}\n}}")["f"], target)
-
-
-def mnemonics(program):
-    return [line.mnemonic for line in program.instructions]
 
 
 def test_narrow_integers_are_divided_at_their_own_width():

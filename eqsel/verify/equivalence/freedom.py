@@ -42,7 +42,7 @@ def _chosen(on: Term, a: Term, b: Term) -> Term:
 def _own_choice(term: Term) -> Term:
     if term.op in _EXTREMES:
         a, b = term.args
-        signalling = [f.unordered(x, x) & p.eq(f.bits_of(x) & 1 << x.type.precision - 2, 0) for x in (a, b)]
+        signalling = [f.is_signalling(a), f.is_signalling(b)]
         nans = [f.unordered(a, b)] if term.op in (f.either_min, f.either_max) else signalling
         return _any(p.feq(a, 0) & p.feq(b, 0), *nans)
     return TRUE if term.op in (loose, f.fmuladd, either_median, second_product, *IN_ANY_ORDER, *INEXACT) else FALSE

@@ -8,7 +8,7 @@ from typing import Any
 from eqsel import terms as T
 from eqsel.targets.convention import Interface
 from eqsel.targets.instruction import Instruction
-from eqsel.targets.operands import Bank, OperandClass, Register
+from eqsel.targets.operands import WORDS, Bank, OperandClass, Register
 from eqsel.targets.riscv import registers as r
 from eqsel.targets.target import Target
 from eqsel.terms import Term, Type, i1, i64, integer, select, ule, ult
@@ -53,7 +53,7 @@ class RiscvReader(VectorUnit):
 
     @classmethod
     def instructions(cls, target: Target) -> Iterable[Instruction]:
-        for element in (i1, *r.WORDS, *FLOATS):
+        for element in (i1, *WORDS, *FLOATS):
             for type_ in (element, *(element.with_lanes(1 << power, True) for power in range(7))):
                 yield from target.instructions(type_)
 

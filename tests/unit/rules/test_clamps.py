@@ -7,6 +7,7 @@ import pytest
 from eqsel import i8, i16, i32, i64, optimize, select, sge, sgt, sle, slt, smax, smin, trunc, ugt, ult, umin, var, vec
 
 from support.differential import assert_right
+from support.programs import mnemonics
 
 VARIANTS = {
     "floor first": lambda x, low, high: smin(smax(x, low), high),
@@ -19,10 +20,6 @@ VARIANTS = {
 }
 RANGES = {"s": lambda t: (t.min_signed, t.max_signed), "u": lambda t: (0, t.max_unsigned)}
 WIDTHS = [(i16, i8), (i32, i8), (i32, i16), (i64, i8), (i64, i16)]
-
-
-def mnemonics(program):
-    return [each.mnemonic for each in program.instructions]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
