@@ -21,7 +21,7 @@ __all__ = ["Move", "Placed", "Step", "allocate"]
 
 @dataclass(frozen=True)
 class Placed:
-    """An operation with a location for each read and output, other than memory. A run is named by its first."""
+    """An operation with a location for each read and output. A run is named by its first register."""
 
     operation: Operation
     sources: tuple[Location | None, ...]
@@ -32,7 +32,7 @@ Step = Move | Placed
 
 
 def _spread(first: Location | None, run: Run) -> list[tuple[Cell, Location]]:
-    """Gives each cell of a run its location. Memory has none."""
+    """Pairs each cell of a run with its location, given the first location. Memory has no cells."""
     if first is None:
         return []
     if isinstance(first, Slot):
@@ -41,6 +41,7 @@ def _spread(first: Location | None, run: Run) -> list[tuple[Cell, Location]]:
 
 
 def _fixed_outputs(operation: Operation) -> list[Register]:
+    """Lists the registers that the instruction writes whatever the allocator chooses, other than flags."""
     return [
         register
         for output in operation.instruction.outputs
@@ -49,7 +50,7 @@ def _fixed_outputs(operation: Operation) -> list[Register]:
     ]
 
 
-def _spent(
+def _reusable_register(
     read: int | None, runs: Sequence[Run], sources: Sequence[Register | None], dying: Collection[Cell]
 ) -> Register | None:
     """Returns the register of a read, if no other read and no later operation needs what it holds."""
@@ -71,7 +72,8 @@ class _Allocator:
         self.file = file = RegisterFile(resting, interface.reserved, interface.extra.registers)
         self._suits_extra = interface.extra.suit
         self._cells = Cells()
-        self._operations, self._depth = operations, 0  # So many guards are open.
+        self._operations = operations
+        self._open_guards = 0
         for operation in operations:  # Going in order saves a long chain of aliases from deep recursion.
             self._cells[Value(operation)]
         self._results = [
@@ -109,14 +111,17 @@ class _Allocator:
                     file.runs[cell] = run
 
     def _best_variant(self, operation: Operation, dying: Collection[Cell]) -> Operation:
+        """Picks the variant that needs the fewest copies: one that overwrites a dying value, in the hinted register."""
         hint = next((self.file.hints.get(cell) for cell in self._cells[Value(operation)]), None)
-        is_available = hint is not None and all(each in dying for each in self.file.occupants([hint]))
+        is_available = hint is not None and all(occupant in dying for occupant in self.file.occupants([hint]))
 
         def copies(variant: Operation) -> int:
             if variant.tied is None:
                 return 0
             cell = self._cells[variant.reads[variant.tied].value][0]
-            return 2 if cell not in dying else int(is_available and hint != self.file.home.get(cell))
+            if cell not in dying:
+                return 2
+            return 1 if is_available and hint != self.file.home.get(cell) else 0
 
         return min((operation, *operation.variants), key=copies)
 
@@ -125,6 +130,10 @@ class _Allocator:
         self.file.moves.clear()
 
     def place(self, defining: Operation, position: int, is_rerun: bool, is_crowded: bool) -> None:
+        """Allocates one operation, and emits it after the moves that it needs.
+
+        It `is_rerun` if it runs again only to set flags, and `is_crowded` if an earlier attempt failed here.
+        """
         file = self.file
         if defining.is_alias:
             runs = (self._cells[read.value] for read in defining.reads)
@@ -139,14 +148,14 @@ class _Allocator:
             file.pack(list(used), max(cell.span for cell in (*used, *self._cells[Value(defining)])))
         if operation.op in (BEGIN_GUARD, END_GUARD):
             self._cross_guard(operation, position, dying)
-        reads = self._gather(operation, dying)
-        # What is computed again, or only by a variant, goes to cells that nothing uses.
+        reads = self._place_reads(operation, dying)
+        # The outputs of a rerun, and a variant's extra outputs, go to new cells that nothing reads.
         owner = Operation(operation.applied, operation.reads) if is_rerun else operation
         results = [
             own_cells(Value(defining if index == 0 and not is_rerun else owner, index))
             for index in range(len(operation.instruction.outputs))
         ]
-        destinations = self._scatter(operation, reads, dying, results)
+        destinations = self._place_outputs(operation, reads, dying, results)
         file.packs = False
         self._emit(Placed(operation, tuple(reads), tuple(destinations)))
         for cell in used:
@@ -163,30 +172,35 @@ class _Allocator:
     def _cross_guard(self, operation: Operation, position: int, dying: Collection[Cell]) -> None:
         """A move inside a guard is made in only some threads, so no value that outlives the guard may rely on one."""
         if operation.op is END_GUARD:
-            self._depth -= 1
+            self._open_guards -= 1
             self.file.forget_copies()
             return
-        self._depth += 1
+        self._open_guards += 1
         depth, fixed = 0, list[Register]()
         for inner in self._operations[position:]:
-            depth += (inner.op is BEGIN_GUARD) - (inner.op is END_GUARD)
+            if inner.op is BEGIN_GUARD:
+                depth += 1
+            elif inner.op is END_GUARD:
+                depth -= 1
             if not depth:
                 break
             fixed += _fixed_outputs(inner)
         self.file.pin({}, fixed, [cell for cell in self.file.home if cell not in dying])
 
-    def _gather(self, operation: Operation, dying: Collection[Cell]) -> list[Register | None]:
-        """Brings each read into registers."""
+    def _place_reads(self, operation: Operation, dying: Collection[Cell]) -> list[Register | None]:
+        """Brings each read into registers that the instruction can name, and returns the first of each run."""
         file, reads = self.file, [(read, self._cells[read.value]) for read in operation.reads]
         pins = {
             Register(cell.bank, read.register).beyond(place): cell
             for read, run in reads
-            for place, cell in enumerate(run if read.register else ())
+            if read.register
+            for place, cell in enumerate(run)
         }
-        pinned, fixed = {register for to, cell in pins.items() for register in cell.at(to)}, _fixed_outputs(operation)
+        pinned = {register for to, cell in pins.items() for register in cell.at(to)}
+        fixed = _fixed_outputs(operation)
         if pins or fixed:
-            loose = {cell for read, run in reads if not read.register for cell in run}
-            exposed = loose if operation.instruction.early else loose.intersection(file.occupants(pinned))
+            unpinned = {cell for read, run in reads if not read.register for cell in run}
+            exposed = unpinned if operation.instruction.early else unpinned.intersection(file.occupants(pinned))
             file.pin(pins, fixed, {cell for cell in file.home if cell not in dying or cell in exposed})
         locked = pinned.union(fixed)
         locked.update(
@@ -203,7 +217,7 @@ class _Allocator:
             elif read.register:
                 sources.append(Register(bank, read.register))
             else:
-                barred = [each for each in bank.all if each.name not in read.form.only] if read.form.only else []
+                barred = [other for other in bank.all if other.name not in read.form.only] if read.form.only else []
                 if not file.takes_extra and file.home.get(run[0]) in file.extra:
                     file.rehome(run[0], locked)
                 if barred and file.home.get(run[0], barred[0]) in barred:
@@ -212,14 +226,16 @@ class _Allocator:
                 locked.update(covered(first, run))
         return sources
 
-    def _scatter(
+    def _place_outputs(
         self, operation: Operation, sources: list[Register | None], dying: Collection[Cell], results: Sequence[Run]
     ) -> list[Register | None]:
-        """Finds each output its registers. A tied read that is still needed is first copied to them."""
+        """Finds registers for each output. A tied read that is still needed is copied there, and `sources` says so."""
         file, instruction, tied = self.file, operation.instruction, operation.tied
-        runs = [self._cells[each.value] for each in operation.reads]
-        read = {register for first, run in zip(sources, runs, strict=True) if first for register in covered(first, run)}
-        locked, all_read = set(_fixed_outputs(operation)), frozenset(read)
+        runs = [self._cells[read.value] for read in operation.reads]
+        read_registers = {
+            register for first, run in zip(sources, runs, strict=True) if first for register in covered(first, run)
+        }
+        locked, all_read = set(_fixed_outputs(operation)), frozenset(read_registers)
         destinations: list[Register | None] = []
         for index, (output, result) in enumerate(zip(instruction.outputs, results, strict=True)):
             if output.register or not result:
@@ -230,32 +246,32 @@ class _Allocator:
                 assert first is not None
                 is_shared = instruction.early and sum(not {*run}.isdisjoint(runs[tied]) for run in runs) > 1
                 is_needed = any(cell not in dying for cell in file.occupants(covered(first, runs[tied])))
-                is_fixed = is_shared or bool(operation.reads[tied].register)
-                if is_fixed or (is_needed and not self._has_moved_aside(result, first, read | locked)):
-                    self._clear_the_way(result, read | locked)
-                    sources[tied] = first = file.take(result, read | locked)
+                must_copy = is_shared or bool(operation.reads[tied].register)
+                if must_copy or (is_needed and not self._has_moved_aside(result, first, read_registers | locked)):
+                    self._clear_the_way(result, read_registers | locked)
+                    sources[tied] = first = file.take(result, read_registers | locked)
                     for place, cell in enumerate(runs[tied]):
                         file.copy(cell, first.beyond(place))
-            elif (spent := _spent(operation.read_of(output.copy_of), runs, sources, dying)) is not None:
-                first = spent
+            elif reusable := _reusable_register(operation.read_of(output.copy_of), runs, sources, dying):
+                first = reusable
             elif isinstance(output.meaning, Type):  # Scratch is written while the reads are still needed.
                 first = file.take(result, all_read | locked)
             else:
                 for cell in dying:
-                    if file.home.get(cell) in read and not instruction.early:
-                        read -= {*cell.at(file.home[cell])}
+                    if file.home.get(cell) in read_registers and not instruction.early:
+                        read_registers -= {*cell.at(file.home[cell])}
                         file.release(cell)
                 self._clear_the_way(result, all_read | locked)
-                first = file.take(result, read | locked)
+                first = file.take(result, read_registers | locked)
             destinations.append(first)
             locked.update(covered(first, result))
         return destinations
 
     def _has_moved_aside(self, result: Run, overwritten: Register, locked: Collection[Register]) -> bool:
-        """Moves a tied operand that is still needed elsewhere, if the result is wanted in its register."""
+        """Moves a tied operand that is still needed, if the result is wanted in its register. Tells whether it did."""
         hint, occupant = self._hints.get(result[0]), next(iter(self.file.occupants([overwritten])), None)
         is_wanted = hint is not None and hint.register == overwritten
-        if occupant and is_wanted and self._is_simple(result, occupant) and not self._is_settled(occupant):
+        if occupant and is_wanted and self._is_easy_to_evict(occupant, result) and not self._is_at_hint(occupant):
             self.file.rehome(occupant, locked)
             return True
         return False
@@ -267,18 +283,19 @@ class _Allocator:
             return
         is_for_a_result = hint.deadline == len(self._operations)
         for occupant in self.file.occupants([hint.register]):
-            may_stay = self.file.uses[occupant][0] < hint.deadline or (is_for_a_result and self._is_settled(occupant))
-            if self._is_simple(result, occupant) and not may_stay:
+            may_stay = self.file.uses[occupant][0] < hint.deadline or (is_for_a_result and self._is_at_hint(occupant))
+            if self._is_easy_to_evict(occupant, result) and not may_stay:
                 self.file.rehome(occupant, locked)
 
-    def _is_settled(self, cell: Cell) -> bool:
+    def _is_at_hint(self, cell: Cell) -> bool:
         return self.file.hints.get(cell) == self.file.home[cell]
 
-    def _is_simple(self, result: Run, occupant: Cell) -> bool:
+    def _is_easy_to_evict(self, occupant: Cell, result: Run) -> bool:
         is_single = len(result) == result[0].span == occupant.span == 1 and occupant not in self.file.runs
-        return is_single and not self._depth and self.file.has_room(occupant.bank)
+        return is_single and not self._open_guards and self.file.has_room(occupant.bank)
 
     def finish(self) -> None:
+        """Moves the function's results to where the calling convention returns them."""
         for cell, location in self._results:
             if isinstance(location, Slot):
                 self.file.line_up([cell], ())
@@ -295,9 +312,10 @@ def allocate(
     crowded: frozenset[int] = frozenset(),
     resting: int = 0,
 ) -> tuple[tuple[Step, ...], Frame]:
-    """The `kept` values live to the end. `crowded` has the positions where an earlier attempt ran out of groups.
+    """Returns the operations with their registers and the moves between them, and the frame that they need.
 
-    The last `resting` registers to be freed are avoided, which lets instructions be reordered afterwards.
+    The `kept` values live to the end. `crowded` has the positions where an earlier attempt found no free group of
+    registers. The last `resting` registers to be freed are avoided, which lets instructions be reordered afterwards.
     """
     allocator, placed = _Allocator(operations, interface, goals, kept, resting), set()
     for position, operation in enumerate(operations):
@@ -309,7 +327,7 @@ def allocate(
             return allocate(operations, interface, goals, kept, crowded | {position}, resting)
         placed.add(operation)
     allocator.finish()
-    ends = [
+    argument_ends = [
         port.location.offset + max(port.variable.type.size // 8, 4)
         for port in interface.inputs
         if isinstance(port.location, Slot)
@@ -317,7 +335,7 @@ def allocate(
     frame = Frame(
         tuple(allocator.file.written),
         allocator.file.spill_bytes,
-        max(ends, default=0),
+        max(argument_ends, default=0),
         (*interface.inputs, *interface.outputs),
         interface.outputs,
         interface.function.traits,

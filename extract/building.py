@@ -19,12 +19,13 @@ from .rows import Rows
 class Builder:
     target: Target
     problem: Covering
-    options: Options  # These are the feasible ones.
+    options: Options  # Only the feasible options are here.
     choice: Choice
     is_loop: bool
     _values: dict[int, Value] = field(default_factory=dict)
 
     def goals(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> tuple[Value, ...]:
+        """Builds an operation for each chosen instruction, and returns the values that the function must give."""
         values, options = self._values, chosen(self.choice, self.problem.roots)
         used = {(option.candidate, option.output) for option in options.values()}
         outputs_used = Counter(candidate for candidate, _ in used)
@@ -69,6 +70,7 @@ class Builder:
         return Operation(operation.applied, tuple(own if other is read else other for other in operation.reads))
 
     def _variants(self, need: int, operation: Operation) -> Iterator[Operation]:
+        """Yields the other ways to meet a need that read the same values and cost no more."""
         first, usage = operation.instruction, self.target.usage
         for option in self.options.rows[need]:
             candidate = self.problem.candidates[option.candidate]
@@ -76,11 +78,8 @@ class Builder:
                 continue
             other = candidate[0]
             is_no_worse = usage(other).ops <= usage(first).ops and usage(other).latency <= usage(first).latency
-            if (
-                is_no_worse
-                and first.outputs[0].form in other.outputs[0].form.satisfies
-                and {*other.clobbers} <= {*first.clobbers}
-            ):
+            has_the_class = first.outputs[0].form in other.outputs[0].form.satisfies
+            if is_no_worse and has_the_class and {*other.clobbers} <= {*first.clobbers}:
                 for variant in self._operations(option):
                     if {read.value for read in variant.reads} == {read.value for read in operation.reads}:
                         yield variant
@@ -90,7 +89,9 @@ class Builder:
         addressing = [
             need for need in option.needs if not self.problem.needs[need][1].bank and need not in self._values
         ]
-        trials = [{addressing[0]: each} for each in self.options.rows[addressing[0]]] if len(addressing) == 1 else [{}]
+        trials: list[dict[int, Option]] = [{}]
+        if len(addressing) == 1:
+            trials = [{addressing[0]: alternative} for alternative in self.options.rows[addressing[0]]]
         for trial in trials:
             if (operation := self._operation(option, trial)) is not None:
                 yield operation
@@ -109,8 +110,9 @@ class Builder:
         assert option is not None
         candidate, needs = self.problem.candidates[option.candidate], iter(option.needs)
         assert not isinstance(candidate, Port)
+        instruction, terms = candidate
         arguments: list[Term | Applied | int] = []
-        for operand, term in zip(candidate[0].operands, candidate[1], strict=True):
+        for operand, term in zip(instruction.operands, terms, strict=True):
             if isinstance(operand.form, Immediate):
                 arguments.append(term)
             elif operand.form.bank or operand.form is MEMORY:
@@ -119,4 +121,4 @@ class Builder:
             else:
                 need = next(needs)
                 arguments.append(self._applied(instead.get(need) or self.choice[need], instead, reads))
-        return Applied(candidate[0], tuple(arguments))
+        return Applied(instruction, tuple(arguments))

@@ -19,6 +19,7 @@ class Cell(NamedTuple):
     span: int  # It takes this many registers.
 
     def at(self, first: Register) -> list[Register]:
+        """Lists the registers that the cell takes if it starts at `first`."""
         return first.run(self.span)
 
 
@@ -39,15 +40,15 @@ def own_cells(value: Value) -> tuple[Cell, ...]:
 
 
 class Cells(dict[Value, tuple[Cell, ...]]):
-    """The cells of each value, low ones first. An alias has none of its own, but some of its operands'."""
+    """The cells of each value, from the lowest bits up. An alias has no cells of its own, and shares its operands'."""
 
     def __missing__(self, value: Value) -> tuple[Cell, ...]:
         source = value.source
         if isinstance(source, Operation) and source.is_alias:
             joined = [cell for read in source.reads for cell in self[read.value][read.form.skips :]]
             output = source.instruction.outputs[0]
-            found = tuple(joined[: output.form.bank.span(output.type) if output.form.bank else 0])
+            cells = tuple(joined[: output.form.bank.span(output.type) if output.form.bank else 0])
         else:
-            found = own_cells(value)
-        self[value] = found
-        return found
+            cells = own_cells(value)
+        self[value] = cells
+        return cells

@@ -20,13 +20,13 @@ class StaleReadError(EqselError):
 
 
 class Effect(NamedTuple):
-    outputs: tuple[Term, ...]  # These are written in the interface's inputs.
-    computed: tuple[Term, ...]  # This is everything on the way, which may trap or read memory even if it goes unused.
+    outputs: tuple[Term, ...]  # They are terms of the interface's inputs.
+    computed: tuple[Term, ...]  # Any value on the way may trap or read memory, even if it goes unused.
     conditions: tuple[Term, ...]  # The meanings hold only where every lane of these is true.
 
 
 def _holding(value: Term, form: OperandClass) -> _Contents:
-    return {(value.type, each): value for each in form.satisfies}
+    return {(value.type, implied): value for implied in form.satisfies}
 
 
 def _span(location: Location | None, type_: Type) -> int:
@@ -37,12 +37,11 @@ def _is_divisible(location: Location | None) -> TypeGuard[Register]:
     return isinstance(location, Register) and location.bank.is_divisible
 
 
-def _as_bits(value: Term) -> Term:
-    return bitcast(value, integer(value.type.size))
-
-
 class _State:
-    """Memory is the location None. A run is held by its first register, or word by word if its bank is divisible."""
+    """What each location holds, where memory is the location None.
+
+    A value in several registers is recorded at the first, or word by word if its bank is divisible.
+    """
 
     def __init__(self) -> None:
         self.contents: dict[Location | None, _Contents] = {}
@@ -50,39 +49,49 @@ class _State:
         self._wholes: dict[tuple[Term, ...], Term] = {}
 
     def replace(self, location: Location | None, type_: Type, contents: _Contents) -> None:
+        """Sets what a location holds, and forgets any value in several registers that it overlaps."""
         if isinstance(location, Register) and (self._spans or _span(location, type_) > 1):
             run = set(location.run(_span(location, type_)))
             groups = [span for span in self._spans if isinstance(span, Register)]
             for lost in run.union(group for group in groups if not run.isdisjoint(group.run(self._spans[group]))):
                 self.contents.pop(lost, None)
                 self._spans.pop(lost, None)
-            self._spans.update({location: len(run)} if len(run) > 1 else {})
+            if len(run) > 1:
+                self._spans[location] = len(run)
         self.contents[location] = contents
 
     def write(self, location: Location | None, value: Term, form: OperandClass) -> None:
         if not (_is_divisible(location) and (span := _span(location, value.type)) > 1):
-            return self.replace(location, value.type, _holding(value, form))
+            self.replace(location, value.type, _holding(value, form))
+            return
         words = tuple(scalars_of(bitcast(value, vec(span, integer(value.type.size // span)))))
         self._wholes[words] = value
         for register, word in zip(location.run(span), words, strict=True):
             self.contents[register] = _holding(word, form)
-        return None
 
     def read(self, location: Location | None, type_: Type, form: OperandClass) -> Term:
         if (type_, form) in self.contents.get(location, {}):
             return self.contents[location][type_, form]
         if _is_divisible(location):  # Splitting and joining leave no record, so this goes by the bits.
             run = location.run(_span(location, type_))
-            held = [[value for (_, kept), value in self.contents.get(each, {}).items() if kept is form] for each in run]
-            words = tuple(_as_bits(max(each, key=lambda value: value.type.size)) for each in held if each)
+            words = tuple(word for register in run if (word := self._bits_in(register, form)) is not None)
             if len(words) == len(run) and all(word.type.size * len(run) >= type_.size for word in words):
-                whole = self._wholes.get(words, concat(*words)) if len(run) > 1 else words[0]
-                return bitcast(whole if len(run) > 1 else resize(whole, integer(type_.size)), type_)
+                if len(run) == 1:
+                    return bitcast(resize(words[0], integer(type_.size)), type_)
+                return bitcast(self._wholes.get(words, concat(*words)), type_)
         raise StaleReadError(f"{location} is read as {type_} in the form {form}, which it does not hold")
+
+    def _bits_in(self, register: Register, form: OperandClass) -> Term | None:
+        """Returns as an integer the widest value that a register holds in this operand class."""
+        values = [value for (_, held), value in self.contents.get(register, {}).items() if held is form]
+        if not values:
+            return None
+        widest = max(values, key=lambda value: value.type.size)
+        return bitcast(widest, integer(widest.type.size))
 
 
 def _splits_or_joins(step: Placed) -> bool:
-    """Or is an alias of a part that went unused, and so is nowhere."""
+    """Tells whether an alias splits or joins a run of registers, or names a part that went unused and is nowhere."""
     output = step.operation.instruction.outputs[0]
     bank, types = output.form.bank, [output.type, *(read.type for read in step.operation.reads)]
     return bank is not None and bank.is_divisible and (None in step.sources or max(map(bank.span, types)) > 1)

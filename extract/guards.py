@@ -6,6 +6,7 @@ all of its users, and must come before any guard within that one in which it is 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
 
 from eqsel.terms import UnsupportedError
 from eqsel.terms.threads import BEGIN_GUARD, END_GUARD, ESCAPED
@@ -16,17 +17,20 @@ Nest = tuple[Operation, ...]
 """The operations that begin the guards around some place, the outermost first."""
 
 
-def _common(a: Nest, b: Nest) -> Nest:
-    depth = next((depth for depth, (x, y) in enumerate(zip(a, b, strict=False)) if x is not y), min(len(a), len(b)))
-    return a[:depth]
+def _common_prefix(a: Nest, b: Nest) -> Nest:
+    for depth, (x, y) in enumerate(zip(a, b, strict=False)):
+        if x is not y:
+            return a[:depth]
+    return a[: len(b)]
 
 
 class Guards:
-    """`operations` has each operation after those that it reads."""
+    """The guards around each operation. In `operations`, each must come after those that it reads."""
 
     def __init__(self, operations: Sequence[Operation], goals: Sequence[Value]) -> None:
         self.nests: dict[Operation, Nest] = {}
-        self.before: dict[Operation, list[Operation]] = defaultdict(list)  # A guard uses these from outside itself.
+        # Each guard reads these operations from outside itself, so they must run before it begins.
+        self.before: dict[Operation, list[Operation]] = defaultdict(list)
         self._after: dict[object, Nest] = {}  # These guards are open after each write to memory.
         for operation in operations:
             if operation.state is not None:
@@ -38,6 +42,7 @@ class Guards:
         return self._after[write]
 
     def _place_on_the_chain(self, operation: Operation) -> None:
+        """An access to memory lies in the guards that are open after the write whose memory it takes."""
         assert operation.state is not None
         nest = self.nests[operation] = self._after.get(operation.state.source, ())
         if operation.op is BEGIN_GUARD:
@@ -54,9 +59,7 @@ class Guards:
                 uses[read.value.source].append(self.nests[operation])
 
     def _place(self, operation: Operation, uses: Sequence[Nest]) -> None:
-        common = uses[0]
-        for use in uses[1:]:
-            common = _common(common, use)
+        common = reduce(_common_prefix, uses)
         nest = self.nests.setdefault(operation, common)
         if operation.op is ESCAPED:
             return

@@ -33,7 +33,7 @@ class Read(NamedTuple):
 
 @dataclass(frozen=True)
 class Applied:
-    """Each argument is a constant, an addressing operand, or the place of a value among the operation's reads."""
+    """An instruction with arguments: constants, addressing operands, and indices into an operation's reads."""
 
     instruction: Instruction
     arguments: tuple[Term | Applied | int, ...]
@@ -44,30 +44,27 @@ class Applied:
                 return argument.meanings(reads)[0]
             return reads[argument] if isinstance(argument, int) else argument
 
-        return {
-            each.variable: term(given) for each, given in zip(self.instruction.operands, self.arguments, strict=True)
-        }
+        pairs = zip(self.instruction.operands, self.arguments, strict=True)
+        return {operand.variable: term(argument) for operand, argument in pairs}
 
     def meanings(self, reads: Sequence[Term]) -> dict[int, Term]:
         """Gives the value of each output that is not scratch, when the reads have these values."""
-        found = {
-            index: each.meaning for index, each in enumerate(self.instruction.outputs) if isinstance(each.meaning, Term)
-        }
-        return dict(zip(found, substitute(list(found.values()), self._bindings(reads)), strict=True))
+        outputs = enumerate(self.instruction.outputs)
+        meanings = {index: output.meaning for index, output in outputs if isinstance(output.meaning, Term)}
+        return dict(zip(meanings, substitute(list(meanings.values()), self._bindings(reads)), strict=True))
 
     def conditions(self, reads: Sequence[Term]) -> list[Term]:
         """Lists the conditions under which the meanings hold."""
-        inner = [
-            each for argument in self.arguments if isinstance(argument, Applied) for each in argument.conditions(reads)
-        ]
-        bound = self._bindings(reads)
-        inner += [
-            eq(bits_of(bound[operand.variable]), bits_of(operand.given))
-            for operand in self.instruction.operands
-            if operand.given is not None
-        ]
-        when = self.instruction.when
-        return inner if when is None else [*inner, *substitute([when], bound)]
+        bound, conditions = self._bindings(reads), list[Term]()
+        for argument in self.arguments:
+            if isinstance(argument, Applied):
+                conditions += argument.conditions(reads)
+        for operand in self.instruction.operands:
+            if operand.given is not None:
+                conditions.append(eq(bits_of(bound[operand.variable]), bits_of(operand.given)))
+        if self.instruction.when is not None:
+            conditions += substitute([self.instruction.when], bound)
+        return conditions
 
     def parts(
         self, read: Callable[[int, str], Use], written: Mapping[str, Callable[[str], Use]], pool: Callable[[Data], str]
@@ -95,6 +92,8 @@ class Applied:
 
 @dataclass(frozen=True, eq=False)
 class Operation:
+    """A node in the graph of selected instructions, before scheduling and register allocation."""
+
     applied: Applied
     reads: tuple[Read, ...]
     variants: tuple[Operation, ...] = ()  # These do the same from the same values, and may spare a copy.
@@ -124,10 +123,11 @@ class Operation:
 
     @cached_property
     def tied(self) -> int | None:
-        """Returns the read whose register the first output overwrites."""
+        """Returns the index of the read whose register the first output overwrites."""
         return self.read_of(self.instruction.tied)
 
     def read_of(self, name: str) -> int | None:
+        """Returns the index of the read for the operand with this name, if that operand is in a register."""
         for operand, argument in zip(self.instruction.operands, self.applied.arguments, strict=True):
             if operand.variable.name == name and isinstance(argument, int):
                 return argument
@@ -135,5 +135,6 @@ class Operation:
 
     @cached_property
     def flags_source(self) -> Operation | None:
+        """Returns the operation that sets the flags which this one reads."""
         sources = (read.value.source for read in self.reads if read.form.bank and read.form.bank.is_flags)
         return next((source for source in sources if isinstance(source, Operation)), None)

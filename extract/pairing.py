@@ -28,12 +28,14 @@ def _load_pairs(order: Sequence[Operation]) -> Iterator[tuple[Operation, Operati
 
 
 def in_pairs(order: Sequence[Operation]) -> list[Operation]:
-    """A load brings its neighbour forward. A store waits for the next, if nothing in between needs it."""
-    pairs = {each: pair for pair in _load_pairs(order) for each in pair}
+    """A load brings its neighbour forward. A store waits for the next store, if nothing in between needs it."""
+    pairs = {load: pair for pair in _load_pairs(order) for load in pair}
     done: set[Operation] = set()
     together: list[Operation] = []
     held: Operation | None = None
-    for operation in (each for each in order if each not in done):
+    for operation in order:
+        if operation in done:
+            continue
         group = pairs.get(operation, (operation,))
         done.update(pairs.get(operation, ()))
         if held is not None and any(read.value.source is held for read in operation.reads):

@@ -23,6 +23,7 @@ class Move:
 
 
 def covered(first: Register, run: Run) -> list[Register]:
+    """Lists the registers that a run takes if it starts at `first`."""
     return first.run(sum(cell.span for cell in run))
 
 
@@ -31,20 +32,25 @@ class CrowdedError(Exception):
 
 
 class RegisterFile:
+    """The allocator's state. A cell's home is the register that holds it, and its slot is its copy in memory.
+
+    The `locked` registers that many methods take are in use by the instruction at hand, and so cannot be given out.
+    """
+
     def __init__(self, resting: int = 0, reserved: Collection[Register] = (), extra: Sequence[Register] = ()) -> None:
         self._reserved, self.extra = reserved, extra
         self.takes_extra = False  # This is set while the instruction at hand can name the extra registers.
-        self._recent: deque[Register] = deque(maxlen=resting)  # These were freed last, and are not taken at once.
+        self._recent: deque[Register] = deque(maxlen=resting)  # The registers freed last are not reused at once.
         self.packs = False  # If set, registers are taken from the far end whatever they hold, to leave no gaps.
-        self.moves: list[Move] = []  # The caller has yet to collect these.
+        self.moves: list[Move] = []  # The allocator takes the moves from here after each operation.
         self.written: dict[Register, None] = {}
         self.spill_bytes = 0
         self.home: dict[Cell, Register] = {}
         self.slot: dict[Cell, Slot] = {}
-        self.uses: dict[Cell, list[int]] = defaultdict(list)  # These are still to come, with the next one last.
+        self.uses: dict[Cell, list[int]] = defaultdict(list)  # The positions of the reads to come, the next last.
         self.hints: dict[Cell, Register] = {}
         self.runs: dict[Cell, Run] = {}  # A cell is next read as a part of this run.
-        self.wanted: set[Register] = set()  # Each of these is the hint of some cell.
+        self.wanted: set[Register] = set()  # Some cell has a hint for each of these registers.
         self.contents: dict[Register, Cell | None] = {}  # A free register keeps its copy until it is written.
         self._occupant: dict[Register, Cell] = {}
         self._free_slots: dict[int, list[Slot]] = defaultdict(list)
@@ -58,6 +64,7 @@ class RegisterFile:
         self._occupant.update(dict.fromkeys(cell.at(register), cell))
 
     def release(self, cell: Cell) -> None:
+        """Frees a cell's registers. It keeps any slot."""
         if cell not in self.home:
             return
         for register in cell.at(self.home.pop(cell)):
@@ -66,6 +73,7 @@ class RegisterFile:
                 self._recent.append(register)
 
     def retire(self, cell: Cell) -> None:
+        """Frees the registers and the spill slot of a cell that is dead."""
         self.release(cell)
         if (slot := self.slot.pop(cell, None)) and slot.area == "spill":
             self._free_slots[cell.bank.spill_bytes * cell.span].append(slot)
@@ -76,12 +84,13 @@ class RegisterFile:
 
     def has_room(self, bank: Bank) -> bool:
         """Tells whether a few registers are free that need not be saved."""
-        return sum(each not in self._occupant and each.name not in bank.callee_saved for each in bank.all) > 3
+        return sum(other not in self._occupant and other.name not in bank.callee_saved for other in bank.all) > 3
 
     def where(self, cell: Cell) -> Location | None:
         return self.home.get(cell) or self.slot.get(cell)
 
     def overwrite(self, cell: Cell, register: Register) -> None:
+        """Records a write to the registers that the cell would take from this one on."""
         self.written.update(dict.fromkeys(cell.at(register)))
         self.contents.update(dict.fromkeys(cell.at(register)))
 
@@ -104,7 +113,7 @@ class RegisterFile:
 
     # Choosing registers
 
-    def _wishes(self, run: Run) -> Iterator[Register]:
+    def _preferred_starts(self, run: Run) -> Iterator[Register]:
         """Yields the starts that would put a cell beside those that it is read with, and then at its hint."""
         if self.packs:
             return
@@ -123,10 +132,10 @@ class RegisterFile:
         return first.bank.can_start(first.name, span) and not any(register in locked for register in first.run(span))
 
     def _is_free(self, first: Register, span: int, locked: Collection[Register]) -> bool:
-        return not any(each in self._occupant for each in first.run(span)) and self._is_usable(first, span, locked)
+        return not any(other in self._occupant for other in first.run(span)) and self._is_usable(first, span, locked)
 
     def _fresh(self, bank: Bank, span: int, locked: Collection[Register]) -> Register:
-        """Takes free registers, if possible ones that no cell wants. Otherwise it spills what is needed last."""
+        """Takes free registers, if possible ones that no cell wants. If none is free, it spills what is needed last."""
         if not bank.registers:
             self._virtuals[bank] += span
             return Register(bank, str(self._virtuals[bank] - span + 1))
@@ -134,11 +143,12 @@ class RegisterFile:
         for first in bank.all:
             if not self.packs and self._is_free(first, span, locked):
                 registers = first.run(span)
-                must_save = any(each.name in bank.callee_saved and each not in self.written for each in registers)
+                must_save = any(other.name in bank.callee_saved and other not in self.written for other in registers)
                 drawbacks = must_save, not self.wanted.isdisjoint(registers) or first in self._recent
                 if not any(drawbacks):
                     return first
-                best = (drawbacks, first) if best is None or drawbacks < best[0] else best
+                if best is None or drawbacks < best[0]:
+                    best = drawbacks, first
         if best:
             return best[1]
         free = (first for first in self.extra if first.bank is bank and first not in self._occupant)
@@ -150,7 +160,7 @@ class RegisterFile:
             raise CrowdedError
 
         def next_use(first: Register) -> int:
-            return min(self.uses[each][-1] for each in self.occupants(first.run(span)))
+            return min(self.uses[cell][-1] for cell in self.occupants(first.run(span)))
 
         victim = usable[-1] if self.packs else max(usable, key=next_use)
         for cell in self.occupants(victim.run(span)):
@@ -163,10 +173,10 @@ class RegisterFile:
     def take(self, run: Run, locked: Collection[Register]) -> Register:
         """Finds free registers for a run, with room for the cells that it will be read with. Returns the first."""
         bank, span = run[0].bank, sum(cell.span for cell in run)
-        for wish in self._wishes(run):
-            is_reserved = bank.registers or self.wanted.issuperset(wish.run(span))  # A virtual one must be reserved.
-            if wish.bank is bank and is_reserved and self._is_free(wish, span, locked):
-                return wish
+        for start in self._preferred_starts(run):
+            exists = bank.registers or self.wanted.issuperset(start.run(span))  # A virtual register exists once wanted.
+            if start.bank is bank and exists and self._is_free(start, span, locked):
+                return start
         mates = self.runs.get(run[0], ())
         if len(mates) <= len(run) or mates.index(run[0]) + span > len(mates):
             return self._fresh(bank, span, locked)
@@ -175,6 +185,7 @@ class RegisterFile:
         return first.beyond(mates.index(run[0]))
 
     def rehome(self, cell: Cell, locked: Collection[Register]) -> Register:
+        """Moves or reloads a cell into a register other than its present one, and returns that register."""
         register = self.take([cell], {*locked, *(cell.at(self.home[cell]) if cell in self.home else ())})
         self._move(cell, register)
         return register
@@ -185,14 +196,14 @@ class RegisterFile:
         self.bind(cell, register)
 
     def pack(self, cells: Sequence[Cell], widest: int) -> None:
-        """Gathers the cells that are narrower than a whole group, by way of their slots."""
+        """Spills the cells that are narrower than a whole group, so that they are reloaded without gaps."""
         for cell in cells:
             if cell.span < widest and cell.bank.is_aligned and cell in self.home:
                 self._spill(cell)
         self.packs = True
 
     def line_up(self, run: Run, locked: Collection[Register]) -> Register:
-        """Brings a run into consecutive registers, by as few copies as it can."""
+        """Brings a run into consecutive registers by as few copies as it can, and returns the first."""
         if len(run) == 1:
             return self.home.get(run[0]) or self.rehome(run[0], locked)
 
@@ -207,14 +218,14 @@ class RegisterFile:
             if first.bank.can_start(first.name, len(run))
             and all(first.bank.registers and self._is_free(register, 1, locked) for _, register in missing(first))
         ]
-        first = min(possible, key=lambda each: len(missing(each))) if possible else self.take(run, locked)
+        first = min(possible, key=lambda start: len(missing(start))) if possible else self.take(run, locked)
         for cell, register in missing(first):
             self.copy(cell, register)
         return first
 
     def pin(self, pins: dict[Register, Cell], overwritten: Collection[Register], kept: Collection[Cell]) -> None:
-        """Puts cells in given registers, and moves what must be kept out of those and of the overwritten ones."""
-        locked = {*overwritten, *(each for first, cell in pins.items() for each in cell.at(first))}
+        """Puts cells in given registers. The `kept` cells first leave those registers and the `overwritten` ones."""
+        locked = {*overwritten, *(part for first, cell in pins.items() for part in cell.at(first))}
         pending = {to: cell for to, cell in pins.items() if self.home.get(cell) != to}
         for cell in self.occupants(overwritten):
             if cell in kept:

@@ -1,4 +1,4 @@
-"""Some instructions read or write a row of registers. Any row will do, so each gets one with few copies."""
+"""Some instructions read or write a row of consecutive registers. This picks for each a row that needs few copies."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -26,14 +26,15 @@ def _moved(register: str, start: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _writing_from(instruction: Instruction, start: int) -> Instruction:
+    """Returns the instruction with its outputs, which are numbered from 0, moved to the row at `start`."""
     outputs = tuple(replace(output, register=_moved(output.register, start)) for output in instruction.outputs)
     return replace(instruction, outputs=outputs)
 
 
 class Rows:
-    """Values stay where they start, where an earlier row had them, or where they are returned.
+    """A row is put where its values start, where an earlier row had them, or where they are returned.
 
-    Others get the spare row that has been idle for longest.
+    Failing that, it is the spare row that has been idle for longest.
     """
 
     def __init__(self, inputs: Sequence[Port]) -> None:
@@ -42,7 +43,7 @@ class Rows:
         self._last_turn: dict[int, int] = {}
 
     def placed(self, operation: Operation, returned: Mapping[int, str]) -> Operation:
-        """`returned` names the register of each output that is a result of the function."""
+        """Pins an operation to a row. `returned` names the register of each output that is a result of the function."""
         instruction = operation.instruction
         row = [read for read in operation.reads if read.register]
         homes = [self._given.get(underlying(read.value)) or _home(read.value) for read in row]
@@ -69,5 +70,5 @@ class Rows:
         return Operation(Applied(instruction, operation.applied.arguments), reads, operation.variants)
 
     def _idlest(self, spare: range, length: int) -> int:
-        starts = reversed(spare[: 1 - length or None : length])
+        starts = reversed(range(spare.start, spare.stop - length + 1, length))
         return min(starts, key=lambda start: max(self._last_turn.get(start + at, 0) for at in range(length)))
