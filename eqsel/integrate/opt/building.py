@@ -124,7 +124,8 @@ class Builder:
             return self.emit(f"call {type_} @llvm.vector.reduce.{term.attrs[0].name.rstrip('_')}({operands})")
         if op is SHUFFLE:
             lanes = [(operand, lane) for operand in term.args for lane in range(operand.type.count)]
-            return self._vector(term.type, [lanes[index] for index in term.attrs[0]])
+            zero = t.from_bits(0, term.type.element), 0
+            return self._vector(term.type, [lanes[index] if index >= 0 else zero for index in term.attrs[0]])
         if op is SPLAT:
             return self._vector(term.type, [(term.args[0], 0)] * term.type.lanes)
         if not is_plain(term):
