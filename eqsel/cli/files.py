@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from eqsel.drafts import replacing
 from eqsel.reading import read_llvm
 from eqsel.terms import EqselError, Function, from_text
 from eqsel.terms.errors import suggestion
@@ -127,17 +128,13 @@ def _replace(path: Path, content: bytes) -> None:
     if path.exists() and not path.is_file():
         path.write_bytes(content)
         return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".eqsel-{os.getpid()}.tmp")
     try:
-        draft.write_bytes(content)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+            if path.exists():
+                shutil.copymode(path, draft)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _descriptor(name: str) -> int | None:

@@ -35,6 +35,8 @@ class LeftAlone(Exception):
 
 
 class Job(NamedTuple):
+    """One command that clang's driver would run. A compilation ends with `-x`, a language and the source."""
+
     arguments: Sequence[str]
 
     @property
@@ -46,6 +48,7 @@ class Job(NamedTuple):
         return self.arguments[-1]
 
     def values(self, option: str) -> list[str]:
+        """Lists the word after each use of an option."""
         return [value for name, value in zip(self.arguments, self.arguments[1:], strict=False) if name == option]
 
     @property
@@ -60,7 +63,7 @@ class Job(NamedTuple):
         return repr((options, compiler.st_size, compiler.st_mtime_ns))
 
     def obstacle(self) -> str:
-        """Says why a compilation must be left as clang does it. Otherwise it is empty."""
+        """Says why a compilation must be left as clang does it, or returns "" if it need not."""
         for start, reason in _OBSTACLES.items():
             if any(argument.startswith(start) for argument in self.arguments):
                 return reason
@@ -93,7 +96,7 @@ class Job(NamedTuple):
 
 
 def _words(line: str) -> list[str]:
-    """The driver quotes each word, and escapes with a backslash."""
+    """Splits a command as the driver prints it, with each word in quotes and a backslash for escapes."""
     word = r' "((?:[^"\\]|\\.)*)"'
     if not re.fullmatch(f"(?:{word})*", line):
         raise LeftAlone("an argument has a line break")

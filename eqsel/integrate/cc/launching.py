@@ -6,6 +6,9 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from eqsel.drafts import replacing
 
 from ..cache import Cache
 from . import replay, stages
@@ -22,17 +25,17 @@ def _improved(job: Job, module: str, cache: Cache, scratch: Path) -> tuple[str, 
     if (entry := cache.get(key)) is not None:
         report, _, bitcode = entry.partition(b"\0")
         return os.fsdecode(report), bitcode
-    from ..opt.improving import improved  # A file that is in the cache does not wait for these.
+    from ..opt.improving import improved  # These are slow to load, and a cached file needs neither.
     from ..opt.selecting import FAILED, Selector
 
     late = stages.LatePasses(job, scratch)
-    changed, found = improved(module, None, None, Selector(cache=cache), late.for_costing)
-    for refusal in found.loops_left:
+    changed, outcome = improved(module, None, None, Selector(cache=cache), late.for_costing)
+    for refusal in outcome.loops_left:
         if refusal.reason.startswith(FAILED):
             _warn(f"a loop of {refusal.function}", refusal.reason)
-    bitcode = late.bitcode(changed) if found.replacements else b""
-    cache.put(key, os.fsencode(str(found)) + b"\0" + bitcode)
-    return str(found), bitcode
+    bitcode = late.bitcode(changed) if outcome.replacements else b""
+    cache.put(key, os.fsencode(str(outcome)) + b"\0" + bitcode)
+    return str(outcome), bitcode
 
 
 def _warn(subject: str, cause: Exception | str) -> None:
@@ -66,10 +69,10 @@ def _improve(job: Job, scratch: Path, report: Reporter, *, is_recorded: bool) ->
 def _replay(job: Job, report: Reporter) -> bool:
     """Tells whether the job's output has been written from the cache."""
     try:
-        if (found := replay.replayed(job, Cache.default())) is None:
+        if (recorded := replay.replayed(job, Cache.default())) is None:
             return False
-        text, output = found
-        with stages.replacing(job.output) as draft:
+        text, output = recorded
+        with replacing(job.output) as draft:
             draft.write_bytes(output)
     except Exception:  # The command then runs in full, which meets the same fault and tells of it.
         return False
@@ -84,8 +87,9 @@ def _status(command: Sequence[str]) -> int:
 
 
 def launch(command: Sequence[str], report: Reporter, *, wants_lines: bool) -> int:
-    """Returns the command's exit status."""
-    with stages.scratch_folder() as scratch:
+    """Runs a compiler's command, improves what it compiled, and returns its exit status."""
+    with TemporaryDirectory(prefix="eqsel-") as folder:
+        scratch = Path(folder)
         try:
             planned, is_quiet = jobs(command, scratch)
         except LeftAlone as error:
@@ -95,11 +99,8 @@ def launch(command: Sequence[str], report: Reporter, *, wants_lines: bool) -> in
         is_wanted = is_possible and "--" not in command and "-###" not in command
         is_recorded = is_wanted and is_quiet and len(planned) == 1 and replay.is_replayable(planned[0])
         options = stages.dumping(scratch, is_recorded=is_recorded) if is_wanted else []
-        if (
-            is_wanted
-            and wants_lines
-            and not any(word.startswith("-Rpass") for job in planned for word in job.arguments)
-        ):
+        has_remarks = any(word.startswith("-Rpass") for job in planned for word in job.arguments)
+        if is_wanted and wants_lines and not has_remarks:
             planned, options = [job.with_lines() for job in planned], [*options, "-Xclang", WITH_LINES]
         if is_recorded and _replay(planned[0], report):
             return 0

@@ -5,11 +5,11 @@ The second part has the very passes that clang would have run, so a function tha
 
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from eqsel.drafts import replacing
 
 from .jobs import Job, LeftAlone
 
@@ -18,24 +18,6 @@ FIRST_PASS, LAST_EARLY_PASS = "memprof-remove-attributes", "recompute-globalsaa"
 
 class ToolFailed(Exception):
     """One of LLVM's programs did not do its part."""
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="eqsel-") as folder:
-        yield Path(folder)
-
-
-@contextmanager
-def replacing(name: str) -> Iterator[Path]:
-    """Gives a draft to write. The file keeps its old content unless all goes well."""
-    output = Path(name).resolve()
-    draft = output.with_name(f".eqsel-{os.getpid()}.tmp")
-    try:
-        yield draft
-        draft.replace(output)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def run(command: Sequence[str], given: str = "") -> str:
@@ -70,20 +52,20 @@ def dumped(scratch: Path, job: Job, beside: str) -> str:
     heading = f"; ModuleID = '{job.source}'\n"
     paths = scratch.glob("*-before.ll" if beside == FIRST_PASS else "*-after.ll")
     modules = (os.fsdecode(path.read_bytes()).partition("\n")[2] for path in paths)
-    found = [module for module in modules if module.startswith(heading)]
-    if len(found) != 1:
+    matching = [module for module in modules if module.startswith(heading)]
+    if len(matching) != 1:
         raise LeftAlone("clang did not give its IR")
-    return found[0]
+    return matching[0]
 
 
 def optimiser(job: Job) -> Path:
     """Finds the `opt` that belongs to the job's clang."""
     clang = Path(job.arguments[0]).resolve()
     beside = [clang.with_name(name) for name in ("opt", clang.name.replace("clang", "opt"))]
-    found = next((path for path in beside if path.name.startswith("opt") and path.exists()), None)
-    if found is None:
+    opt = next((path for path in beside if path.name.startswith("opt") and path.exists()), None)
+    if opt is None:
         raise ToolFailed(f"LLVM's opt is not installed beside {clang}")
-    return found
+    return opt
 
 
 class LatePasses:
@@ -97,8 +79,8 @@ class LatePasses:
         empty = self._scratch / "empty.ll"
         empty.write_text("")
         pipeline = run(self._job.on_ir(empty, self._scratch / "empty.o", "-mllvm", "-print-pipeline-passes")).strip()
-        _, found, late = pipeline.partition(f"{LAST_EARLY_PASS},")
-        if not found:
+        _, separator, late = pipeline.partition(f"{LAST_EARLY_PASS},")
+        if not separator:
             raise ToolFailed("clang's passes are not those that eqsel knows")
         return f"require<globals-aa>,require<profile-summary>,{late}"  # The first part leaves these analyses behind.
 

@@ -19,6 +19,7 @@ from ..ir.module import Definition, Module
 
 
 def machine(toolchain: Toolchain, **options: object) -> Any:
+    """Returns llvmlite's target machine for a toolchain, at the highest level of optimisation."""
     from llvmlite import binding
 
     binding.initialize_all_targets()
@@ -77,6 +78,7 @@ def _assembly(text: str, toolchain: Toolchain, names: Collection[str], optimises
 
 
 def _serve(answer: Connection, errors: Path, *task: Any) -> None:
+    """Compiles in the child process, with LLVM's messages going to a file."""
     faulthandler.disable()
     os.dup2(os.open(errors, os.O_WRONLY), 2)
     answer.send(_assembly(*task))
@@ -102,20 +104,19 @@ def compiled(
             raise UnsupportedError(f"LLVM cannot compile it: {reason[1] if reason else 'it crashed'}") from None
         finally:
             process.join()
-    found = dict(re.findall(r"(?s)-- Begin function eqsel_function(\d+)\n(.*?)-- End function", assembly))
-    return {name: found[str(number)] for number, name in enumerate(names)}
+    listings = dict(re.findall(r"(?s)-- Begin function eqsel_function(\d+)\n(.*?)-- End function", assembly))
+    return {name: listings[str(number)] for number, name in enumerate(names)}
 
 
 def each_compiled(
     module: Module, toolchain: Toolchain, names: Sequence[str], *, optimises: bool = False
 ) -> dict[str, str | UnsupportedError]:
-    """Compiles the functions in halves if LLVM fails, so that one of them does not take the others with it."""
+    """Returns each function's assembly or error. If LLVM fails, it tries each half, so one failure spares the rest."""
     try:
         return {**compiled(module, toolchain, names, optimises=optimises)} if names else {}
     except UnsupportedError as error:
-        if not (half := len(names) // 2):
+        if len(names) == 1:
             return {names[0]: error}
-        first, second = (
-            each_compiled(module, toolchain, part, optimises=optimises) for part in (names[:half], names[half:])
-        )
-        return first | second
+        half = len(names) // 2
+        first = each_compiled(module, toolchain, names[:half], optimises=optimises)
+        return first | each_compiled(module, toolchain, names[half:], optimises=optimises)

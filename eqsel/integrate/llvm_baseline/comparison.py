@@ -36,7 +36,7 @@ class Comparison:
 
     @staticmethod
     def of(function: str, ours: Side, theirs: Sequence[Line]) -> "Comparison":
-        llvm = Side([line.text for line in theirs], _load(theirs))
+        llvm = Side([line.text for line in theirs], _cost(theirs))
         gain = max(llvm.cost.cycles, _LEAST_CYCLES) / max(ours.cost.cycles, _LEAST_CYCLES)
         estimated = [line.text for line in theirs if line.is_estimated]
         return Comparison(function, round(gain, 3), ours, llvm, estimated, calls(theirs))
@@ -49,14 +49,14 @@ class Comparison:
         return "\n".join([f"@{self.function}: {self.gain:.2f}x", *columns(rows)])
 
 
-def _load(lines: Sequence[Line]) -> Load:
+def _cost(lines: Sequence[Line]) -> Load:
     return Load.of(line.usage for line in lines)
 
 
 def _rank(lines: Sequence[Line]) -> tuple[bool, float, float]:
     """Code without a call comes first, since a call's cost is not known. Then cycles decide, and then operations."""
-    load = _load(lines)
-    return calls(lines), load.cycles, load.ops
+    cost = _cost(lines)
+    return calls(lines), cost.cycles, cost.ops
 
 
 def for_target(text: str, target: Target) -> Module:

@@ -36,6 +36,8 @@ class Block(NamedTuple):
 
 
 class Load(NamedTuple):
+    """The load that some code puts on the processor: its micro-operations, and the cycles of its busiest resource."""
+
     ops: float
     cycles: float
 
@@ -66,8 +68,10 @@ def _lines(dialect: Dialect, texts: Sequence[str], costs: Costs) -> Iterable[Lin
 
 
 def blocks(dialect: Dialect, assembly: str, costs: Costs | None = None) -> list[Block]:
-    """The costs are by default those of the dialect's target."""
-    heads, texts, counts, locations, location = [""], list[str](), [0], [], (0, 0)
+    """Reads a function's assembly and costs each line, by default for the dialect's target."""
+    heads, counts = [""], [0]  # Each block has a label with comments, and so many instructions.
+    texts, locations = list[str](), []  # Each instruction has its text, and a source line with a discriminator.
+    location = 0, 0
     for line in assembly.split("\n"):
         code = " ".join(re.split(rf"{dialect.comment}(?!\w)|\s{dialect.comment}", line)[0].split()).rstrip(";")
         if _LABEL.match(line):
@@ -85,12 +89,14 @@ def blocks(dialect: Dialect, assembly: str, costs: Costs | None = None) -> list[
             heads[-1] += line
     costed_lines = _lines(dialect, texts, costs or dialect.target.costs)
     lines = [Line(*line[:3], *place) for line, place in zip(costed_lines, locations, strict=True)]
-    found = []
+    function = []
     for head, (start, end) in zip(heads, pairwise(accumulate(counts, initial=0)), strict=True):
         source, depth = re.search(r"eqsel_block(\d+)_", head), re.search(r"Header[:=]\S* Depth=(\d+)", head)
         label = head.partition(":")[0]
-        found.append(Block(label, int(source[1]) if source else None, int(depth[1]) if depth else 0, lines[start:end]))
-    return found
+        function.append(
+            Block(label, int(source[1]) if source else None, int(depth[1]) if depth else 0, lines[start:end])
+        )
+    return function
 
 
 def longest_path(function: Sequence[Block]) -> list[Line]:
@@ -99,8 +105,9 @@ def longest_path(function: Sequence[Block]) -> list[Line]:
     path: list[Line] = []
     for block in reversed(function):
         for line in reversed(block.lines):
-            ways = [[] if _JUMP.match(line.text) else path, paths.get(line.text.rpartition(" ")[2], [])]
-            path = [line, *max(ways, key=len)]
+            falling_through = [] if _JUMP.match(line.text) else path
+            branching = paths.get(line.text.rpartition(" ")[2], [])
+            path = [line, *max(falling_through, branching, key=len)]
         paths[block.label] = path
     return [line for line in path if line.usage.ops]
 
@@ -114,12 +121,14 @@ def least_latency(dialect: Dialect, lines: Iterable[Line]) -> float:
     ready: dict[Register, float] = {}
     longest = 0.0
     for text, usage, *_ in lines:
-        registers = [register for found in dialect.tokens.finditer(text) for register in dialect.registers(found[1])]
+        registers = [register for token in dialect.tokens.finditer(text) for register in dialect.registers(token[1])]
         is_tied = dialect.cuts == "always" and text.count(",") < 2 and not _WRITES_ONLY.match(text)
         if registers and not _STORE.match(text):
-            waits = [ready.get(register, 0) for register in registers[not is_tied :]]
-            # A constant is fetched ahead of the chain that needs it.
-            latency = min(usage.latency, bool(max(waits, default=0))) if "LCPI" in text else usage.latency
-            ready[registers[0]] = max(waits) + latency if waits else 0
+            sources = registers if is_tied else registers[1:]
+            start = max((ready.get(register, 0) for register in sources), default=0)
+            latency = usage.latency
+            if "LCPI" in text:  # A constant is fetched ahead of the chain that needs it.
+                latency = min(latency, 1) if start else 0
+            ready[registers[0]] = start + latency if sources else 0
             longest = max(longest, ready[registers[0]])
     return longest

@@ -1,4 +1,4 @@
-"""Cuts out regions of arithmetic that is on vectors already: what hangs together in a block, and can be done at once.
+"""Cuts out regions of arithmetic that is on vectors already. A region is connected work within one block.
 
 On a GPU, where each thread is a lane, scalar arithmetic is cut out too.
 """
@@ -11,12 +11,12 @@ from eqsel.terms import UnsupportedError
 from ..ir.flow import innermost_loops, reverse_postorder
 from ..ir.instruction import Instruction
 from ..ir.module import Block, Definition, Module
-from .reading import context, excerpt, obstacle
+from .reading import context, excerpt, obstacle, used_outside
 
 _NOT_ARITHMETIC = frozenset(("ptr", "phi", "freeze", "{", "["))  # Memory and addresses are LLVM's.
 _MAY_TRAP = ("udiv", "sdiv", "urem", "srem")
 _IN_ADDRESSES = ("add", "sub", "shl", "or", "sext", "zext", "trunc")
-_FEWEST_SCALAR, _MOST = 3, 2000  # These count instructions.
+_FEWEST_SCALAR_INSTRUCTIONS, _MOST_INSTRUCTIONS = 3, 2000
 
 
 class Shape(NamedTuple):
@@ -36,14 +36,14 @@ class Region(NamedTuple):
     shape: Shape
 
 
-def has_vectors(block: Block) -> bool:
-    return any("<" in instruction.text for instruction in block.instructions)
+def _has_vectors(instructions: Sequence[Instruction]) -> bool:
+    return any("<" in instruction.text for instruction in instructions)
 
 
 def _groups(function: Definition, block: Block, members: Container[str]) -> Iterator[tuple[list[int], int]]:
-    """Yields the places of each group's members, and of its code.
+    """Yields each connected group of `members`, as their places in the block and the place for the group's new code.
 
-    A group ends at the first other instruction to use it, and takes along what is ready by then.
+    A group ends at the first other instruction that uses it, and takes along the members that are ready by then.
     """
     instructions, taken = block.instructions, set[str]()
     places = {instruction.name: place for place, instruction in enumerate(instructions)}
@@ -63,7 +63,7 @@ def _groups(function: Definition, block: Block, members: Container[str]) -> Iter
         for name in pending:
             for user in function.users[name]:
                 is_free = user.name in members and user.name not in taken and user.opcode not in _MAY_TRAP
-                if is_free and all(one in growing or places.get(one, -1) < end for one in user.locals):
+                if is_free and all(operand in growing or places.get(operand, -1) < end for operand in user.locals):
                     join(user)
                     pending.append(user.name)
 
@@ -85,12 +85,12 @@ def _groups(function: Definition, block: Block, members: Container[str]) -> Iter
 
 def _carried(block: Block) -> set[str]:
     """Finds the values that come from a phi, other than as an address."""
-    found: set[str] = set()
+    carried: set[str] = set()
     for instruction in block.instructions:
-        is_derived = instruction.opcode == "phi" or not found.isdisjoint(instruction.locals)
+        is_derived = instruction.opcode == "phi" or not carried.isdisjoint(instruction.locals)
         if instruction.name and instruction.type != "ptr" and is_derived:
-            found.add(instruction.name)
-    return found
+            carried.add(instruction.name)
+    return carried
 
 
 class _Cutter:
@@ -108,7 +108,7 @@ class _Cutter:
             return False
 
     def _members(self, block: Block) -> set[str]:
-        """LLVM keeps the conditions and the sums that it would fold into branches, masks and addresses."""
+        """Names the instructions that eqsel may take. LLVM keeps what it folds into branches, masks and addresses."""
         members: set[str] = set()
         for instruction in filter(self._is_arithmetic, reversed(block.instructions)):
             others = [user for user in self._function.users[instruction.name] if user.name not in members]
@@ -129,27 +129,34 @@ class _Cutter:
 
         for places, end in _groups(function, block, self._members(block)):
             members = [block.instructions[place] for place in places]
-            names = {member.name for member in members}
             operands = [value for member in members for value in function.operands(member)]
-            outputs = [one for one in members if any(user.name not in names for user in function.users[one.name])]
-            is_scalar = not has_vectors(Block("", members))
-            is_worthwhile = not is_scalar or (self._takes_scalars and len(members) >= _FEWEST_SCALAR)
-            if outputs and is_worthwhile and len(members) <= _MOST:
+            outputs = used_outside(function, members)
+            is_scalar = not _has_vectors(members)
+            is_worthwhile = not is_scalar or (self._takes_scalars and len(members) >= _FEWEST_SCALAR_INSTRUCTIONS)
+            if outputs and is_worthwhile and len(members) <= _MOST_INSTRUCTIONS:
                 body = [Block("%entry", [*context(function, operands, is_context), *members])]
-                text, inputs = excerpt(self._module, function, body, [(one.type, one.name) for one in outputs])
+                text, inputs = excerpt(
+                    self._module, function, body, [(function.type_of(name), name) for name in outputs]
+                )
                 invariant = frozenset(place for place, value in enumerate(inputs) if is_invariant(value))
                 is_recurrent = loop is not None and (is_scalar or not carried.isdisjoint(operands))
                 shape = Shape(text, invariant if loop else None, is_recurrent)
-                yield Region(block.label, members, end, inputs, [one.name for one in outputs], shape)
+                yield Region(block.label, members, end, inputs, outputs, shape)
 
 
 def regions(module: Module, function: Definition, *, takes_scalars: bool = False) -> list[Region]:
-    """Of two at one place, the first comes first. One gives way to a loop's that looks inside it."""
+    """Lists a function's regions. The code for two regions at one place must go in this order.
+
+    A region is dropped if another takes one of its inner values as an input, as a region in a loop may.
+    """
     if not takes_scalars and not any("<" in line for line in function.lines):
         return []
     cutter = _Cutter(module, function, takes_scalars)
-    blocks = (function.blocks[label] for label in reverse_postorder(function))
-    found = [region for block in blocks if takes_scalars or has_vectors(block) for region in cutter.regions(block)]
+    found: list[Region] = []
+    for label in reverse_postorder(function):
+        block = function.blocks[label]
+        if takes_scalars or _has_vectors(block.instructions):
+            found += cutter.regions(block)
     inputs = {value for region in found for value in region.inputs}
     return [
         region

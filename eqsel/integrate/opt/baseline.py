@@ -27,7 +27,7 @@ Optimiser = Callable[[str], str]
 
 
 class Baseline(NamedTuple):
-    loads: Sequence[Load]  # There is one for each model, and it is for one iteration.
+    costs: Sequence[Load]  # One iteration costs this on each of the machine's models.
     factor: int  # LLVM does this many iterations at once.
 
 
@@ -91,7 +91,8 @@ def _duplication_factor(discriminator: int) -> int:
     A set bit stands for zero. Any other number has a clear bit, five bits of value, and a flag for seven more.
     """
     is_zero, is_long = discriminator & 1, discriminator & 0x40
-    second = discriminator >> (1 if is_zero else 14 if is_long else 7)
+    first_width = 1 if is_zero else 14 if is_long else 7
+    second = discriminator >> first_width
     if second & 1:
         return 1
     low = second >> 1 & 0x1F
@@ -99,10 +100,10 @@ def _duplication_factor(discriminator: int) -> int:
     return (high << 5 | low) or 1
 
 
-def _load(lines: Sequence[tuple[int, Line]], is_loop: bool, vscale: int) -> tuple[Load, int]:
+def _cost(lines: Sequence[tuple[int, Line]], is_loop: bool, vscale: int) -> tuple[Load, int]:
     """Returns the cost of one iteration of a cut, and the iterations done at once. Each line comes with its loop depth.
 
-    LLVM may have made several versions, of which the widest counts. What it has moved out of a loop does not.
+    If LLVM has made several versions of the loop, the widest counts. What it has moved out of the loop does not count.
     """
     factor = max(_duplication_factor(line.discriminator) for _, line in lines)
     widest = [(depth, line) for depth, line in lines if _duplication_factor(line.discriminator) == factor]
@@ -130,10 +131,10 @@ def _of_function(machine: Machine, assembly: str, cuts: Sequence[Cut]) -> Iterat
         by_model.append(lines_by_cut)
     for number, cut in enumerate(cuts, 1):
         if by_model[0][number]:
-            loads, factors = zip(
-                *(_load(lines[number], cut.is_loop, machine.vscale) for lines in by_model), strict=True
+            costs, factors = zip(
+                *(_cost(lines[number], cut.is_loop, machine.vscale) for lines in by_model), strict=True
             )
-            yield Baseline(loads, factors[0])
+            yield Baseline(costs, factors[0])
         else:
             yield UnsupportedError("LLVM removes it")
 
@@ -151,5 +152,7 @@ def baselines(
     listings = each_compiled(numbered, machine.toolchain, list(by_function), optimises=optimiser is None)
     for name, assembly in listings.items():
         own = by_function[name]
-        found = _of_function(machine, assembly, own) if isinstance(assembly, str) else [assembly] * len(own)
-        yield from zip(own, found, strict=True)
+        if isinstance(assembly, UnsupportedError):
+            yield from ((cut, assembly) for cut in own)
+        else:
+            yield from zip(own, _of_function(machine, assembly, own), strict=True)

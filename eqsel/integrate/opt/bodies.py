@@ -18,22 +18,27 @@ from ..llvm_baseline.listing import Load
 from .building import is_plain
 from .features import Machine
 from .selecting import Selected, Selector
-from .staging import Staged, extra_ops, staged
+from .staging import Staged, extra_ops, masks_and_values, staged
 
 _INSTRUCTIONS_A_CYCLE = 3  # The scalar code around a body is taken to run at this rate.
 
 
 class Part(NamedTuple):
-    arguments: Sequence[Term]  # These are written in the plan's variables.
+    """Code that is selected as one function."""
+
+    arguments: Sequence[Term]  # The code's inputs are terms of the plan's variables.
     code: Selected
 
 
 class Body(NamedTuple):
-    """The main part gives the plan's outputs, its carried variables, and each staged store's mask and value."""
+    """The selected code of a plan.
+
+    The main part gives the plan's outputs, its carried variables, and the mask and the value of each staged store.
+    """
 
     plan: Plan
     main: Part
-    loads: Sequence[tuple[Staged, Part]]  # Each comes with the part that gives its mask.
+    loads: Sequence[tuple[Staged, Part]]  # Each staged load comes with the part that gives its mask.
     stores: Sequence[Staged]
 
     @property
@@ -47,7 +52,7 @@ class Body(NamedTuple):
         used = variables([*addresses, *(argument for part in self.parts for argument in part.arguments)])
         return {*self.plan.iteration.streams, *self.plan.iteration.inductions}.intersection(used)
 
-    def load(self, model: Target) -> Load:
+    def cost(self, model: Target) -> Load:
         """Returns the cost of one run, with the loop's own counting."""
         usage = total(part.code.usage(model) for part in self.parts)
         if self.plan.iteration.repeats is None:
@@ -61,26 +66,33 @@ class Body(NamedTuple):
         plan, iteration = self.plan, self.plan.iteration
         once = [*safety(iteration, plan.count), iteration.repetitions, *plan.results.values()]
         once += [carried.start for carried in plan.carried]
-        weights = (4 if any(one.type.lanes for one in term.args) else 1 for term in walk(once) if term.args)
+        weights = (4 if any(operand.type.lanes for operand in term.args) else 1 for term in walk(once) if term.args)
         return (sum(weights) + sum(len(part.code.hoisted) for part in self.parts)) / _INSTRUCTIONS_A_CYCLE
 
 
-def _narrowest(term: Term, name: str) -> tuple[Term, Term, Term]:
-    """Returns a parameter, its argument, and what stands for the term. Selection gains from knowing it to be narrow."""
-    type_, extension = narrowest(term, PlainView(), (i8, i16))
-    parameter = var(name, type_)
-    return parameter, low_bits(term, type_), resize(parameter, term.type, extension)
+class _Input(NamedTuple):
+    """A term that is passed to selected code in the narrowest type that holds it, since selection gains from that."""
 
+    parameter: Term
+    argument: Term
+    stand_in: Term  # The parameter, extended again, replaces the term.
+    bound: Term | None  # The parameter meets this condition, which its type does not show.
 
-def _range(term: Term, stand_in: Term) -> Term | None:
-    """Returns what is known of a narrowed invariant beyond its type."""
-    most = PlainView().facts(term).umax
-    is_news = stand_in.op is zext and most < stand_in.args[0].type.max_unsigned
-    return ule(stand_in.args[0], from_bits(most, stand_in.args[0].type)) if is_news else None
+    @staticmethod
+    def of(term: Term, name: str) -> "_Input":
+        type_, extension = narrowest(term, PlainView(), (i8, i16))
+        parameter = var(name, type_)
+        stand_in, most = resize(parameter, term.type, extension), PlainView().facts(term).umax
+        is_bounded = stand_in.op is zext and most < type_.max_unsigned
+        bound = ule(parameter, from_bits(most, type_)) if is_bounded else None
+        return _Input(parameter, low_bits(term, type_), stand_in, bound)
 
 
 def _part(roots: Sequence[Term], varying: Set[Term], target: Target, select: Selector, *, repeats: bool = True) -> Part:
-    """LLVM computes the invariant scalars. Parameters are named by their order, so equal work is found in the cache."""
+    """Selects code for the roots, and leaves the invariant scalars among their operands for LLVM to compute.
+
+    The parameters are named by their order, so that equal work is found in the cache.
+    """
     given: set[Term] = set()
     terms = walk(roots)
     for term in terms:
@@ -88,22 +100,28 @@ def _part(roots: Sequence[Term], varying: Set[Term], target: Target, select: Sel
         if is_invariant or term.op is CONST or (not term.type.lanes and is_plain(term) and given.issuperset(term.args)):
             given.add(term)
     used = [operand for term in terms if term not in given for operand in term.args]
-    inputs = [term for term in dict.fromkeys([*used, *roots]) if term in given or term in varying]
-    inputs = [term for term in inputs if term.op is not CONST]
-    triples = [_narrowest(term, f"p{number}") for number, term in enumerate(inputs)]
-    results = substitute(roots, {term: stand_in for term, (_, _, stand_in) in zip(inputs, triples, strict=True)})
-    parameters = tuple(Parameter(parameter) for parameter, _, _ in triples)
-    ranges = [_range(term, stand_in) for term, (_, _, stand_in) in zip(inputs, triples, strict=True)]
-    known = tuple(condition for condition in ranges if condition is not None)
-    function = Function("body", parameters, tuple(one for one in results if one is not memory), assumptions=known)
-    invariant = [parameter for term, (parameter, _, _) in zip(inputs, triples, strict=True) if term in given]
-    return Part([argument for _, argument, _ in triples], select(function, target, invariant if repeats else None))
+    passed = [
+        term for term in dict.fromkeys([*used, *roots]) if (term in given or term in varying) and term.op is not CONST
+    ]
+    inputs = {term: _Input.of(term, f"p{number}") for number, term in enumerate(passed)}
+    results = substitute(roots, {term: input_.stand_in for term, input_ in inputs.items()})
+    function = Function(
+        "body",
+        tuple(Parameter(input_.parameter) for input_ in inputs.values()),
+        tuple(result for result in results if result is not memory),
+        assumptions=tuple(input_.bound for input_ in inputs.values() if input_.bound is not None),
+    )
+    invariant = [input_.parameter for term, input_ in inputs.items() if term in given]
+    code = select(function, target, invariant if repeats else None)
+    return Part([input_.argument for input_ in inputs.values()], code)
 
 
 def selected(plan: Plan, machine: Machine, select: Selector) -> Body:
-    is_block = plan.iteration.repeats is None
-    (*values, final), loads, stores = (plan.roots, [], []) if is_block else staged(plan, machine)
+    if plan.iteration.repeats is None:
+        return Body(plan, _part(plan.roots, plan.varying, machine.target, select, repeats=False), [], [])
+    (*values, final), loads, stores = staged(plan, machine)
     varying = plan.varying | {load.value.args[1] for load in loads}
-    values += dict.fromkeys(term for store in stores for term in (store.mask, store.value))
     masks = [(load, _part([load.mask], varying, machine.target, select)) for load in loads]
-    return Body(plan, _part([*values, final], varying, machine.target, select, repeats=not is_block), masks, stores)
+    return Body(
+        plan, _part([*values, *masks_and_values(stores), final], varying, machine.target, select), masks, stores
+    )

@@ -45,7 +45,10 @@ def _constant(term: Term) -> str:
 
 
 class Builder:
-    """Each term is written once, so a block that uses one must be dominated by the block that first did."""
+    """Writes blocks of IR. Calling it with a term writes that term, and returns the name of its value.
+
+    Each term is written once, so a block that uses a term must be dominated by the block that first did.
+    """
 
     def __init__(self, prefix: str) -> None:
         self._prefix, self._numbers = prefix, count()
@@ -58,6 +61,7 @@ class Builder:
         return [Block(*block) for block in self._blocks.items()]
 
     def name(self, role: str = "") -> str:
+        """Makes a new name for a value or a label."""
         return f"{self._prefix}{role}{next(self._numbers)}"
 
     def start(self, label: str) -> None:
@@ -78,16 +82,17 @@ class Builder:
         self.emit_effect(f"br label {label}")
 
     def branch(self, condition: Term, then: str, otherwise: str, *attachments: str) -> list[str]:
-        """Returns the labels that it can go to. LLVM's later passes see more where a branch is known to be missing."""
+        """Returns the labels that it can go to. A constant condition gives a jump, which helps LLVM's passes."""
         if condition.value is not None:
-            self.jump(then if condition.value else otherwise)
-            return [then if condition.value else otherwise]
+            taken = then if condition.value else otherwise
+            self.jump(taken)
+            return [taken]
         self.emit_effect(f"br i1 {self(condition)}, label {then}, label {otherwise}", *attachments)
         return [then, otherwise]
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        """What is written meanwhile is forgotten afterwards, as befits a block that dominates nothing."""
+        """Forgets afterwards the terms that are written inside, for a block that does not dominate what follows."""
         known = dict(self._values)
         yield
         self._values = known
@@ -96,13 +101,15 @@ class Builder:
         self._values[variable] = value
 
     def bind_input(self, variable: Term, type_: str, value: str) -> None:
-        """It is frozen, since the source may not use it at all in this run, and a branch on poison is undefined."""
+        """The value is frozen, since the source may not use it in this run, and a branch on poison is undefined."""
         frozen = self.emit(f"freeze {type_} {value}")
         self.bind(variable, self.emit(f"ptrtoint ptr {frozen} to i64") if type_ == "ptr" else frozen)
 
     def add_phis(self, label: str, incoming: Mapping[Term, Sequence[tuple[str, str]]]) -> None:
         """Defines variables that have been bound to their names, once the values on the back edge are known."""
-        self._blocks[label][:0] = [phi(self(one), spelled(one.type), pairs) for one, pairs in incoming.items()]
+        self._blocks[label][:0] = [
+            phi(self(variable), spelled(variable.type), pairs) for variable, pairs in incoming.items()
+        ]
 
     def __call__(self, root: Term) -> str:
         for term in walk([root], self._values):
@@ -142,11 +149,10 @@ class Builder:
         return self.emit(f"{opcode} {self._typed(term.args[0])}, {self._values[term.args[1]]}")
 
     def _vector(self, type_: Type, lanes: Sequence[tuple[Term, int]]) -> str:
-        """Builds it lane by lane, which LLVM turns into shuffles."""
+        """Builds a vector lane by lane, which LLVM turns into shuffles."""
         vector = "poison"
         for place, (source, lane) in enumerate(lanes):
             scalar = self(t.extract_element(source, lane) if source.type.lanes else source)
-            vector = self.emit(
-                f"insertelement {spelled(type_)} {vector}, {spelled(type_.element)} {scalar}, i64 {place}"
-            )
+            operands = f"{spelled(type_)} {vector}, {spelled(type_.element)} {scalar}"
+            vector = self.emit(f"insertelement {operands}, i64 {place}")
         return vector

@@ -21,7 +21,7 @@ def refusal(module: Module, function: Definition, labels: Sequence[str], reason:
 
 
 def _analysed_loop(cut: Cut) -> tuple[Cut, Iteration]:
-    """A short loop that cannot be packed as a loop may still be as a block."""
+    """Analyses a loop. A short one that cannot be packed as a loop is unrolled whole, and analysed as a block."""
     try:
         iteration = analysed(cut.terms)
         if len(iteration.states) < FEWEST_LANES:
@@ -37,7 +37,7 @@ def _analysed_loop(cut: Cut) -> tuple[Cut, Iteration]:
 
 def candidates(module: Module, function: Definition) -> tuple[dict[Cut, Iteration], list[Refusal]]:
     """Returns the innermost loops that may be packed and the runs of other blocks, and why the rest cannot."""
-    found, refusals = {}, []
+    iterations, refusals = {}, []
     taken: set[str] = set()
     longest = 0  # A block outside the loops that is shorter than one iteration takes too little time to matter.
     for loop in flow.loops(function):
@@ -50,12 +50,12 @@ def candidates(module: Module, function: Definition) -> tuple[dict[Cut, Iteratio
         else:
             taken.update(loop.labels)
             longest = max(longest, len(cut.members))
-            found[cut] = iteration
+            iterations[cut] = iteration
     around = flow.innermost_loops(function)
     for label in flow.reverse_postorder(function):
         is_minor = label not in around and len(function.blocks[label].instructions) < longest
         if label not in taken and not is_minor:
             for cut in block_cuts(module, function, function.blocks[label]):
                 with suppress(UnsupportedError):
-                    found[cut] = analysed(cut.terms)
-    return found, refusals
+                    iterations[cut] = analysed(cut.terms)
+    return iterations, refusals

@@ -8,9 +8,9 @@ from eqsel.rules.vectorise.plans import FEWEST_ADDENDS, FEWEST_STORES
 from eqsel.terms import Term, UnsupportedError, mem, memory, var
 
 from ..ir import flow
-from ..ir.instruction import TOKEN, Instruction
+from ..ir.instruction import Instruction
 from ..ir.module import Block, Definition, Module
-from .reading import context, excerpt, is_hint, obstacle
+from .reading import context, excerpt, input_type, is_hint, leading_tokens, obstacle, used_outside
 
 _CONTEXT_OPCODES = ("getelementptr", "zext", "sext", "trunc", "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or")
 _IN_BLOCKS = (
@@ -18,21 +18,11 @@ _IN_BLOCKS = (
     *("fadd", "fsub", "fmul", "fdiv", "fneg", "sitofp", "uitofp", "fptosi", "fptoui", "fpext", "fptrunc", "bitcast"),
 )
 _PURE_INTRINSICS = (
-    "abs",
-    "smin",
-    "smax",
-    "umin",
-    "umax",
-    "fshl",
-    "fshr",
-    "bswap",
-    "fmuladd",
-    "fabs",
-    "uadd",
-    "usub",
-    "sadd",
-    "ssub",
+    *("abs", "smin", "smax", "umin", "umax", "fshl", "fshr", "bswap"),
+    *("fmuladd", "fabs", "uadd", "usub", "sadd", "ssub"),
 )
+_VECTORISE_HINT = '!"llvm.loop.vectorize.'
+_ONLY_ENABLES = ['!"llvm.loop.vectorize.enable"', "i1 true"]
 _FEWEST_INSTRUCTIONS, _MOST_INSTRUCTIONS = 32, 2500
 
 
@@ -46,7 +36,7 @@ class Cut:
     terms: Loop
     inputs: Mapping[Term, tuple[str, str]]  # Each invariant variable has this type and value in the IR.
     outputs: Sequence[str]  # The rest of the function uses these values.
-    phis: Mapping[Term, Instruction]  # Each carried variable has one.
+    phis: Mapping[Term, Instruction]  # Each carried variable comes from this phi.
     trips: int = 1  # The terms stand for this many iterations.
 
     @property
@@ -55,18 +45,21 @@ class Cut:
 
 
 def _origin(module: Module, function: Definition, value: str) -> Origin:
+    """Says what kind of object a pointer points to, which decides what it may alias."""
     if value in function.parameters:
         return "private" if "noalias" in function.parameters[value].split() else "argument"
     if value in function.definers:
         return "private" if function.definers[value].opcode == "alloca" else "unknown"
-    keywords = TOKEN.findall(module.entries.get(value, "")[:200])
-    return "constant" if "constant" in keywords else "global" if "global" in keywords else "unknown"
+    keywords = leading_tokens(module, value)
+    if "constant" in keywords:
+        return "constant"
+    return "global" if "global" in keywords else "unknown"
 
 
 def _slice(
     function: Definition, values: Iterable[str], within: Mapping[str, Instruction], *, past_loads: bool
 ) -> set[str]:
-    """Finds the instructions among some that the values depend on."""
+    """Finds the instructions `within` that the values depend on. It may stop at loads."""
     found: set[str] = set()
     pending = list(values)
     for value in pending:
@@ -78,13 +71,12 @@ def _slice(
 
 
 def _in_addresses(function: Definition, instructions: Sequence[Instruction]) -> set[str]:
+    """Names the instructions that compute the address of a load or a store among them."""
     named = {instruction.name: instruction for instruction in instructions}
-    accesses = (one for one in instructions if one.opcode in ("load", "store"))
+    accesses = (instruction for instruction in instructions if instruction.opcode in ("load", "store"))
+    last_operands = (value for access in accesses for value in function.operands(access)[-1:])
     return _slice(
-        function,
-        (value for one in accesses for value in function.operands(one)[-1:] if _is_pointer(function, value)),
-        named,
-        past_loads=False,
+        function, (value for value in last_operands if function.type_of(value) == "ptr"), named, past_loads=False
     )
 
 
@@ -92,19 +84,18 @@ def _is_offset(instruction: Instruction) -> bool:
     return instruction.opcode == "getelementptr"
 
 
-def _is_pointer(function: Definition, value: str) -> bool:
-    return function.type_of(value) == "ptr"
-
-
 def _has_provenance(members: Iterable[Instruction]) -> bool:
     """In LLVM IR, an access must be in the object of the pointer that it is offset from. Casts hide that pointer."""
-    return not any(token in ("ptrtoint", "inttoptr") for one in members for token in one.tokens)
+    return not any(token in ("ptrtoint", "inttoptr") for member in members for token in member.tokens)
 
 
 def _read(
     module: Module, function: Definition, blocks: Sequence[Block], outputs: Sequence[tuple[str, str]], inside: set[str]
 ) -> tuple[Sequence[Term], Term, dict[Term, tuple[str, str]], dict[Term, Origin]]:
-    """Returns the outputs, the memory, the inputs and their origins. `inside` names what is not context."""
+    """Reads blocks as terms. Returns the outputs, the final memory, the inputs, and the origins of the pointers.
+
+    `inside` names the cut's own instructions, which are never read as context.
+    """
 
     def is_context(maker: Instruction) -> bool:
         """What another loop computes is taken as it comes, since that loop may be replaced too."""
@@ -112,43 +103,39 @@ def _read(
         is_around = loop is None or blocks[0].label in loop.labels
         return is_around and maker.name not in inside and maker.opcode in _CONTEXT_OPCODES and "<" not in maker.text
 
-    members = [one for block in blocks for one in block.instructions]
-    used = [*(value for one in members for value in function.operands(one)), *(value for _, value in outputs)]
+    members = [member for block in blocks for member in block.instructions]
+    used = [*(value for member in members for value in function.operands(member)), *(value for _, value in outputs)]
     before = context(function, used, is_context)
     offsets = _in_addresses(function, [*before, *members])
 
     def prepared(instructions: Iterable[Instruction]) -> Iterator[Instruction]:
         """A disjoint `or` in an address is read as the sum that it is."""
-        for one in instructions:
-            if one.name in offsets and one.text.startswith("or disjoint "):
-                yield replace(one, text="add " + one.text.removeprefix("or disjoint "))
-            elif not is_hint(one):
-                yield one
+        for instruction in instructions:
+            if instruction.name in offsets and instruction.text.startswith("or disjoint "):
+                yield replace(instruction, text="add " + instruction.text.removeprefix("or disjoint "))
+            elif not is_hint(instruction):
+                yield instruction
 
     body = [Block(label, list(prepared(own))) for label, own in blocks]
     body[0] = Block(body[0].label, [*prepared(before), *body[0].instructions])
     try:
-        read = (found := excerpt(module, function, body, outputs, tables=True)).function
+        written = excerpt(module, function, body, outputs, tables=True)
+        read = written.function
     except UnsupportedError:
-        read = (found := excerpt(module, function, body, outputs)).function
-    results = with_integers(read.results)
+        written = excerpt(module, function, body, outputs)
+        read = written.function
+    results = list(with_integers(read.results))
+    final = results.pop() if results[-1].type is mem else memory
     variables = with_integers([parameter.variable for parameter in read.parameters])
-    types = ["ptr" if value[0] == "@" else function.type_of(value) for value in found.inputs]
-    inputs = dict(zip(variables, zip(types, found.inputs, strict=True), strict=True))
-    if any("addrspace" in type_ for type_ in types) or len(results) - (results[-1].type is mem) != len(outputs):
+    types = [input_type(function, value) for value in written.inputs]
+    inputs = dict(zip(variables, zip(types, written.inputs, strict=True), strict=True))
+    if any("addrspace" in type_ for type_ in types) or len(results) != len(outputs):
         raise UnsupportedError("it uses a value of an unusual kind")
     pointers = {variable: value for variable, (type_, value) in inputs.items() if type_ == "ptr"}
     origins = {variable: _origin(module, function, value) for variable, value in pointers.items()}
     if not _has_provenance(members):
         origins = {}
-    return results[: len(outputs)], results[-1] if results[-1].type is mem else memory, inputs, origins
-
-
-def _used_outside(function: Definition, members: Sequence[Instruction]) -> list[str]:
-    inside = set(map(id, members))
-    return [
-        one.name for one in members if one.name and any(id(user) not in inside for user in function.users[one.name])
-    ]
+    return tuple(results), final, inputs, origins
 
 
 def _check_shape(module: Module, function: Definition, loop: flow.Loop, members: Sequence[Instruction]) -> None:
@@ -166,11 +153,15 @@ def _check_shape(module: Module, function: Definition, loop: flow.Loop, members:
     for hint in map(module.node, module.node(back_edge.attachment("!llvm.loop")).values()):
         if hint.get("0") == '!"llvm.loop.isvectorized"':
             raise UnsupportedError("LLVM has vectorised it already")
-        if hint.get("0", "").startswith('!"llvm.loop.vectorize.') and [*hint.values()] != [
-            '!"llvm.loop.vectorize.enable"',
-            "i1 true",
-        ]:
+        if hint.get("0", "").startswith(_VECTORISE_HINT) and [*hint.values()] != _ONLY_ENABLES:
             raise UnsupportedError("a pragma says how to vectorise it")
+
+
+def _values_of(phi: Instruction, latch: str) -> tuple[str, str, str]:
+    """Names a phi, its first value and its next value. If it has several first values, the phi stands for them."""
+    starts = {value for value, label in phi.incoming if label != latch}
+    following = next(value for value, label in phi.incoming if label == latch)
+    return phi.name, starts.pop() if len(starts) == 1 else phi.name, following
 
 
 def loop_cut(module: Module, function: Definition, loop: flow.Loop) -> Cut:
@@ -181,17 +172,12 @@ def loop_cut(module: Module, function: Definition, loop: flow.Loop) -> Cut:
     phis, back_edge, latch = blocks[0].phis, members[-1], loop.labels[-1]
     blocks[0] = Block(loop.header, blocks[0].instructions[len(phis) :])
     blocks[-1] = Block(latch, blocks[-1].instructions[:-1])
-    outputs = _used_outside(function, members)
+    outputs = used_outside(function, members)
     wanted = [("i1", back_edge.tokens[2]), *((function.type_of(name), name) for name in outputs)]
-    for phi in phis:
-        starts = {value for value, label in phi.incoming if label != latch}
-        looped = next(value for value, label in phi.incoming if label == latch)
-        wanted += [
-            (phi.type, phi.name),
-            (phi.type, starts.pop() if len(starts) == 1 else phi.name),
-            (phi.type, looped),
-        ]
-    (test, *results), final, inputs, origins = _read(module, function, blocks, wanted, {one.name for one in members})
+    wanted += [(phi.type, value) for phi in phis for value in _values_of(phi, latch)]
+    (test, *results), final, inputs, origins = _read(
+        module, function, blocks, wanted, {member.name for member in members}
+    )
     carried, triples = [], results[len(outputs) :]
     for phi, variable, start, following in zip(phis, triples[::3], triples[1::3], triples[2::3], strict=True):
         if start is variable:  # It starts from different values on different ways in.
@@ -201,26 +187,22 @@ def loop_cut(module: Module, function: Definition, loop: flow.Loop) -> Cut:
         del inputs[variable]
         carried.append(Carried(variable, start, following))
     repeats = test if back_edge.labels[0] == loop.header else ~test
-    offsets = [*members, *context(function, [value for one in members for value in one.locals], _is_offset)]
-    is_in_bounds = all("inbounds" in one.tokens for one in offsets if _is_offset(one))
+    offsets = [*members, *context(function, [value for member in members for value in member.locals], _is_offset)]
+    is_in_bounds = all("inbounds" in member.tokens for member in offsets if _is_offset(member))
     terms = Loop(final, results[: len(outputs)], carried, repeats, origins, _has_provenance(members), is_in_bounds)
     return Cut(function, loop.labels, members, terms, inputs, outputs, dict(zip(triples[::3], phis, strict=True)))
 
 
 def _fits_a_block(instruction: Instruction) -> bool:
-    is_known = (
-        instruction.opcode in _IN_BLOCKS
-        or instruction.callee.removeprefix("@llvm.").partition(".")[0] in _PURE_INTRINSICS
-    )
-    return (
-        is_known
-        and not obstacle(instruction)
-        and {"<", "{", "["}.isdisjoint(instruction.type[:1] or instruction.tokens[1][0])
-    )
+    intrinsic = instruction.callee.removeprefix("@llvm.").partition(".")[0]
+    if (instruction.opcode not in _IN_BLOCKS and intrinsic not in _PURE_INTRINSICS) or obstacle(instruction):
+        return False
+    type_ = instruction.type or instruction.tokens[1]  # A store goes by the type of what it stores.
+    return not type_.startswith(("<", "{", "["))
 
 
 def _runs(function: Definition, block: Block) -> Iterator[list[Instruction]]:
-    """A run ends at what cannot be read, and where an address is loaded after a store."""
+    """Splits a block into runs. One ends at what cannot be read, and where an address is loaded after a store."""
     run: list[Instruction] = []
     addresses, has_stored = _in_addresses(function, block.instructions), False
     for instruction in block.instructions:
@@ -234,29 +216,33 @@ def _runs(function: Definition, block: Block) -> Iterator[list[Instruction]]:
             has_stored |= instruction.opcode == "store"
 
 
+def _places_of_stores(run: Sequence[Instruction]) -> list[int]:
+    return [place for place, instruction in enumerate(run) if instruction.opcode == "store"]
+
+
 def _block_cut(module: Module, function: Definition, label: str, run: Sequence[Instruction]) -> Cut:
-    """What the rest of the function uses stays LLVM's, unless it is a long sum or is loaded after a store."""
-    named, outputs = {one.name: one for one in run if one.name}, []
-    stores = [place for place, one in enumerate(run) if one.opcode == "store"]
-    loads = {one.name for one in run if one.opcode == "load"}
-    late = {one.name for one in run[stores[0] :] if one.opcode == "load"} if stores else set()
-    given = loads & _in_addresses(function, run)
-    kept = _slice(function, given, named, past_loads=True)
-    for name in _used_outside(function, run):
+    """A value that is used after the run is left to LLVM, unless it is a long sum or is loaded after a store."""
+    named, outputs = {member.name: member for member in run if member.name}, []
+    stores = _places_of_stores(run)
+    loads = {member.name for member in run if member.opcode == "load"}
+    late_loads = {member.name for member in run[stores[0] :] if member.opcode == "load"} if stores else set()
+    address_loads = loads & _in_addresses(function, run)
+    kept = _slice(function, address_loads, named, past_loads=True)
+    for name in used_outside(function, run):
         needs = _slice(function, [name], named, past_loads=True)
-        if name not in kept and (needs & late or len(needs & loads - given) >= FEWEST_ADDENDS):
+        if name not in kept and (needs & late_loads or len(needs & loads - address_loads) >= FEWEST_ADDENDS):
             outputs.append(name)
         else:
             kept |= needs
     if len(stores) < FEWEST_STORES and not outputs:
         raise UnsupportedError("it has nothing to pack")
-    body = [Block(label, [one for one in run if one.name not in given])]
+    body = [Block(label, [member for member in run if member.name not in address_loads])]
     results, final, inputs, origins = _read(
         module, function, body, [(named[name].type, name) for name in outputs], {*named}
     )
     if any(named[name].type == "ptr" for name in outputs) or not kept.isdisjoint(outputs):
         raise UnsupportedError("its results are needed too early")
-    members = [one for one in run if one.name not in kept]
+    members = [member for member in run if member.name not in kept]
     terms = Loop(final, results, pointers=origins, has_provenance=_has_provenance(run))
     return Cut(function, [label], members, terms, inputs, outputs, {})
 
@@ -265,7 +251,7 @@ def block_cuts(module: Module, function: Definition, block: Block) -> Iterator[C
     if len(block.instructions) < _FEWEST_INSTRUCTIONS:
         return
     for run in _runs(function, block):
-        stores = [place for place, one in enumerate(run) if one.opcode == "store"]
+        stores = _places_of_stores(run)
         if len(stores) >= FEWEST_STORES:
             run = run[: stores[-1] + 1]
         if _FEWEST_INSTRUCTIONS <= len(run) <= _MOST_INSTRUCTIONS:

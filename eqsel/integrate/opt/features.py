@@ -19,10 +19,10 @@ class Machine(NamedTuple):
     """What the functions that were built in one way are selected for, and judged on."""
 
     target: Target
-    toolchain: Toolchain  # It has the module's triple.
-    models: tuple[Target, ...]  # A replacement must gain by the costs of each.
+    toolchain: Toolchain  # The triple is the module's own.
+    models: tuple[Target, ...]  # A replacement must gain under the cost model of each of these targets.
     register: int  # Packing is for vectors of this many bits.
-    vscale: int  # This is the least that it can be.
+    vscale: int  # This is the least vscale that the function may run with.
 
     @property
     def dialect(self) -> Dialect:
@@ -30,7 +30,7 @@ class Machine(NamedTuple):
 
 
 def architecture(triple: str, bound: Target | None) -> Target:
-    """Returns a target for the module's instruction set, and refuses a bound that is for another."""
+    """Returns a target for the module's instruction set. The `bound` is the user's target, which must agree."""
     if bound is None:
         if not triple:
             raise EqselError("the module has no target triple, so give --target")
@@ -45,7 +45,7 @@ def _lacking(target: Target, has: Set[str]) -> list[str]:
 
 
 def _for_gpu(family: Target, cpu: str, bound: Target | None) -> Target:
-    """One generation's code need not run on another, so a function that names its processor gets that one's."""
+    """One generation's code need not run on another, so the processor that a function names decides its target."""
     if bound is not None and (not cpu or (bound.toolchain and bound.toolchain.cpu == cpu)):
         return bound
     if not cpu:

@@ -43,7 +43,10 @@ def _rows(module: Module, function: Definition, replacements: Sequence["Replacem
 
 
 class _Engine:
-    """A target and its rules take long to load, so that waits until some function has work for them."""
+    """The state of one module's improvement.
+
+    A target and its rules take long to load, so the methods import them only when some function has work for them.
+    """
 
     def __init__(self, text: str, names: Container[str] | None, bound: "Target | None", select: Selector) -> None:
         self.module, self._reader, self._bound, self._select = Module.parse(text), Reader(text), bound, select
@@ -88,13 +91,13 @@ class _Engine:
 
     def vectorise(self, optimiser: "Optimiser | None") -> None:
         names = [name for name in self._names if name not in self.skipped]
-        found = {name: candidates(self.module, self.module.definitions[name]) for name in names}
-        self.refusals += [refusal for _, refusals in found.values() for refusal in refusals]
-        for machine, group in self._by_machine(name for name in names if found[name][0]).items():
+        by_function = {name: candidates(self.module, self.module.definitions[name]) for name in names}
+        self.refusals += [refusal for _, refusals in by_function.values() for refusal in refusals]
+        for machine, group in self._by_machine(name for name in names if by_function[name][0]).items():
             from .vectorising import vectorised
             from .versioning import METADATA
 
-            iterations = {cut: iteration for name in group for cut, iteration in found[name][0].items()}
+            iterations = {cut: iteration for name in group for cut, iteration in by_function[name][0].items()}
             changed, rows, refusals = vectorised(self.module, machine, iterations, self._select, optimiser)
             self.considered += len(rows)
             self.rows += rows

@@ -16,14 +16,14 @@ from ..ir.module import Block, Definition, Module
 _INEXACT_FLAGS = frozenset(("fast", "reassoc", "contract", "arcp", "afn"))
 _ALWAYS_LLVMS = frozenset(("volatile", "atomic", "asm", "alloca"))
 _LONGEST_TABLE = 64  # This counts elements.
-_CONTEXT = 6  # This many levels of the instructions that make an operand are read.
+_CONTEXT_DEPTH = 6  # This many levels of the instructions that make an operand are read.
 
 
 class Excerpt(NamedTuple):
-    """The text is the same wherever the same work is done."""
+    """Some instructions as a module with one function. Its text is the same wherever the same work is done."""
 
     text: str
-    inputs: Sequence[str]  # These values and globals are its arguments.
+    inputs: Sequence[str]  # The function's arguments stand for these values and globals.
 
     @property
     def function(self) -> Function:
@@ -48,7 +48,7 @@ def is_hint(instruction: Instruction) -> bool:
 
 
 def obstacle(instruction: Instruction) -> str:
-    """Says why an instruction must stay LLVM's, where that shows without reading it. Otherwise it is empty."""
+    """Says why an instruction must be left to LLVM, where its text alone shows that. Otherwise it returns ""."""
     if instruction.opcode == "call" and not instruction.callee.startswith("@llvm."):
         return "it has inline assembly" if "asm" in instruction.tokens else "it calls a function"
     if instruction.callee.startswith(("@llvm.lifetime", "@llvm.sideeffect", "@llvm.mem")):
@@ -68,9 +68,25 @@ def _plain(instruction: Instruction, names: Mapping[str, str]) -> Instruction:
     return Instruction(instruction.name, text).renamed(names)
 
 
+def leading_tokens(module: Module, name: str) -> list[str]:
+    """Returns the start of a global's definition, which has its keywords and its type. The rest may be very long."""
+    return TOKEN.findall(module.entries.get(name, "")[:200])
+
+
+def input_type(function: Definition, value: str) -> str:
+    return "ptr" if value[0] == "@" else function.type_of(value)
+
+
+def used_outside(function: Definition, members: Sequence[Instruction]) -> list[str]:
+    """Names the values of some instructions that the rest of the function uses."""
+    inside = set(map(id, members))
+    names = (member.name for member in members if member.name)
+    return [name for name in names if any(id(user) not in inside for user in function.users[name])]
+
+
 def _is_table(module: Module, name: str) -> bool:
     """A short constant array is read as a table. Any other global is only an address."""
-    tokens = TOKEN.findall(module.entries.get(name, "")[:200])
+    tokens = leading_tokens(module, name)
     if "constant" not in tokens or not {"weak", "linkonce", "external", "extern_weak"}.isdisjoint(tokens):
         return False
     bracket, length, _, element = (*tokens[tokens.index("constant") + 1 :], "", "", "", "")[:4]
@@ -78,21 +94,37 @@ def _is_table(module: Module, name: str) -> bool:
 
 
 def _named_types(module: Module, tokens: Iterable[str]) -> list[str]:
-    found = list(dict.fromkeys(token for token in tokens if token[0] == "%" and token in module.entries))
-    for name in found:
-        found += [inner for inner in TOKEN.findall(module.entries[name]) if inner[0] == "%" and inner not in found]
-    return found
+    """Lists the named types among the tokens, and the named types that those contain."""
+    types = list(dict.fromkeys(token for token in tokens if token[0] == "%" and token in module.entries))
+    for name in types:
+        types += [inner for inner in TOKEN.findall(module.entries[name]) if inner[0] == "%" and inner not in types]
+    return types
 
 
 def context(function: Definition, values: Iterable[str], admits: Callable[[Instruction], bool]) -> list[Instruction]:
-    """Lists the instructions that make the values, operands first. That one is narrow or a splat is worth knowing."""
+    """Lists the admitted instructions that compute the values, each after its operands.
+
+    Reading them along with a region shows, for example, that an input is narrow or is a splat.
+    """
     found: dict[str, Sequence[str]] = {}
-    for _ in range(_CONTEXT):
+    for _ in range(_CONTEXT_DEPTH):
         makers = [function.definers[value] for value in values if value in function.definers and value not in found]
         level = {maker.name: function.operands(maker) for maker in makers if admits(maker)}
         found |= level
         values = [value for operands in level.values() for value in operands]
     return [function.definers[value] for value in TopologicalSorter(found).static_order() if value in found]
+
+
+def _returning(outputs: Sequence[tuple[str, str]]) -> tuple[str, list[Instruction]]:
+    """Returns a function's result type, and the instructions that return the outputs as one struct."""
+    if not outputs:
+        return "void", [Instruction("", "ret void")]
+    struct = f"{{ {', '.join(type_ for type_, _ in outputs)} }}"
+    value, instructions = "poison", []
+    for place, (type_, output) in enumerate(outputs):
+        instructions.append(Instruction(f"%r{place}", f"insertvalue {struct} {value}, {type_} {output}, {place}"))
+        value = f"%r{place}"
+    return struct, [*instructions, Instruction("", f"ret {struct} {value}")]
 
 
 def excerpt(
@@ -103,32 +135,30 @@ def excerpt(
     *,
     tables: bool = False,
 ) -> Excerpt:
-    """The last block has no terminator, and returns the outputs, each given as a type and a value."""
-    instructions = [one for block in blocks for one in block.instructions]
-    own = [*(block.label for block in blocks), *(one.name for one in instructions if one.name)]
-    tokens = [token for one in instructions for token in one.tokens if token[0] in "%@" and token != one.callee]
+    """Writes blocks as a function that returns the `outputs`, each of which is a type and a value.
+
+    The last block must have no terminator. With `tables`, short constant arrays are included with their contents.
+    """
+    members = [member for block in blocks for member in block.instructions]
+    own = [*(block.label for block in blocks), *(member.name for member in members if member.name)]
+    tokens = [token for member in members for token in member.tokens if token[0] in "%@" and token != member.callee]
     tokens += [token for _, value in outputs for token in TOKEN.findall(value) if token[0] in "%@"]
     types = _named_types(module, tokens)
     constants = [name for name in dict.fromkeys(tokens) if tables and name[0] == "@" and _is_table(module, name)]
     defined = {*own, *types, *constants}
     inputs = [token for token in dict.fromkeys(tokens) if token not in defined]
-    input_types = ["ptr" if name[0] == "@" else function.type_of(name) for name in inputs]
+    input_types = [input_type(function, name) for name in inputs]
     if not all(input_types) or not all(type_ for type_, _ in outputs):
         raise UnsupportedError("it uses a value of an unusual kind")
     names = {name: f"%v{number}" for number, name in enumerate([*inputs, *own])}
-    whole, value = f"{{ {', '.join(type_ for type_, _ in outputs)} }}", "poison"
-    ending = []
-    for place, (type_, output) in enumerate(outputs):
-        ending.append(Instruction(f"%r{place}", f"insertvalue {whole} {value}, {type_} {output}, {place}"))
-        value = f"%r{place}"
-    ending.append(Instruction("", f"ret {whole} {value}" if outputs else "ret void"))
+    result_type, ending = _returning(outputs)
     body = [*blocks[:-1], Block(blocks[-1].label, [*blocks[-1].instructions, *ending])]
     parameters = ", ".join(f"{type_} {names[name]}" for type_, name in zip(input_types, inputs, strict=True))
     known = [name for name in ("target datalayout", "target triple", *types, *constants) if name in module.entries]
     lines = [
         *(f"{name} = {module.entries[name].partition(', !dbg ')[0]}" for name in known),
-        f"define {whole if outputs else 'void'} @region({parameters}) {{",
-        *(str(Block(names[label], [_plain(one, names) for one in members])) for label, members in body),
+        f"define {result_type} @region({parameters}) {{",
+        *(str(Block(names[block.label], [_plain(line, names) for line in block.instructions])) for block in body),
         "}\n",
     ]
     return Excerpt("\n".join(lines), inputs)

@@ -11,17 +11,17 @@ from ..llvm_baseline.listing import Load
 
 
 class Row(NamedTuple):
-    """Costs are of one iteration of a vectorised loop, and otherwise of the region or of its whole block."""
+    """One replacement. Its costs are for an iteration of a vectorised loop, or else for the region or its block."""
 
     function: str
     block: str
     in_loop: bool
     regions: int
     instructions: int  # Each region had this many instructions of IR.
-    values: Sequence[str]  # The regions computed these.
+    values: Sequence[str]  # The regions computed these values.
     llvm: Load
     eqsel: Load
-    source: str = ""  # This is a file and a line.
+    source: str = ""  # This is `file:line`, if the module has debug information.
     how: str = "selected"
 
 
@@ -51,7 +51,7 @@ def source_of(module: Module, instruction: Instruction) -> str:
 
 @dataclass(frozen=True)
 class Report:
-    regions: int  # This many were considered.
+    regions: int  # This many regions were considered.
     replacements: Sequence[Row]
     skipped: Mapping[str, str]  # These functions were left alone, each for its reason.
     loops_left: Sequence[Refusal] = ()

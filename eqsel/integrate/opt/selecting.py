@@ -15,15 +15,17 @@ from ..ir.instruction import Instruction
 from ..llvm_baseline.listing import costed
 
 FAILED = "the selector failed"
-"""A fault in the selector costs only its own region. The launcher warns of it."""
+"""A refusal starts with this if the selector crashed. Only that region is lost, and the launcher warns of it."""
 _OWN, _INPUT = "own.", "%input."
 
 
 class Selected(NamedTuple):
+    """Selected code as lines of LLVM IR with inline assembly, and its machine instructions for costing."""
+
     lines: Sequence[str]
     results: Sequence[str]
     repeated: Sequence[str]  # Each run takes these machine instructions, and the copies that LLVM decides on.
-    hoisted: Sequence[str]  # A loop runs these only once.
+    hoisted: Sequence[str]  # These machine instructions run once, before a loop.
     latency: float
 
     @property
@@ -58,12 +60,12 @@ def split_invariant(
 
 @dataclass(frozen=True)
 class Selector:
-    options: Mapping[str, Any] = field(default_factory=dict)  # These go to `optimize`.
-    cache: Cache | None = None  # It serves only eqsel's own rules and targets, whose source it knows.
+    options: Mapping[str, Any] = field(default_factory=dict)  # The options are passed to `optimize`.
+    cache: Cache | None = None  # The cache suits only eqsel's own rules and targets, as it knows only their source.
     map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map  # This may use several processes.
 
     def __call__(self, function: Function, target: Target, invariant: Collection[Term] | None) -> Selected:
-        """With `invariant`, it is a loop's body. Raises UnsupportedError if the target cannot take it."""
+        """Selects code for a function, which is a loop's body if `invariant` is given, or raises UnsupportedError."""
         if self.cache is None:
             return self._selected(function, target, invariant)
         variables = [parameter.variable for parameter in function.parameters]
@@ -72,8 +74,8 @@ class Selector:
         key = self.cache.key(
             repr((target.name, self.options, described, places, function.assumptions)), to_text(*function.results)
         )
-        if (found := self.cache.get(key)) is not None:
-            return Selected(*json.loads(found))
+        if (cached := self.cache.get(key)) is not None:
+            return Selected(*json.loads(cached))
         selected = self._selected(function, target, invariant)
         self.cache.put(key, json.dumps(selected).encode())
         return selected

@@ -24,12 +24,12 @@ _STAGED_LANES = (8, 16, 32, 64)
 
 class Staged(NamedTuple):
     address: Term
-    mask: Term  # It is an integer, with a bit for each lane.
-    value: Term  # This is what is stored, or the load from the pointer that the body is given instead.
+    mask: Term  # The mask is an integer, with a bit for each lane.
+    value: Term  # A store has its value here. A load has a plain load, from a pointer that `write_load` defines.
 
 
 def staged(plan: Plan, machine: Machine) -> tuple[Sequence[Term], list[Staged], list[Staged]]:
-    """Returns the roots without the accesses that are staged, and those loads and stores."""
+    """Returns the plan's roots without the accesses that are staged, then the staged loads, then the staged stores."""
     loads, stores = list[Staged](), list[Staged]()
     is_x86 = machine.toolchain.triple.startswith("x86")  # It has masked loads for lanes of 32 bits and more.
 
@@ -52,6 +52,11 @@ def staged(plan: Plan, machine: Machine) -> tuple[Sequence[Term], list[Staged], 
     return fold(plan.roots, step), loads, stores
 
 
+def masks_and_values(stores: Sequence[Staged]) -> list[Term]:
+    """Lists what the selected code must compute for the staged stores."""
+    return list(dict.fromkeys(term for store in stores for term in (store.mask, store.value)))
+
+
 def extra_ops(loads: Sequence[Staged], stores: Sequence[Staged]) -> float:
     """Estimates the instructions around the body. A quarter of the lanes are taken to be copied one by one."""
     masks = {store.mask for store in stores}
@@ -60,18 +65,17 @@ def extra_ops(loads: Sequence[Staged], stores: Sequence[Staged]) -> float:
 
 
 def _copy_lanes(builder: Builder, mask: Term, copies: Sequence[tuple[str, str, Type]], done: str) -> None:
-    """Copies the lanes that are on from each first pointer to the second, and goes on at the label."""
+    """Writes a loop that copies the lanes that are on, from each source to its target, and then jumps to `done`."""
     left, before, loop = var(builder.name(), mask.type), builder.label, builder.name("lanes")
     builder.branch(ne(mask, 0), loop, done)
     builder.start(loop)
     builder.bind(left, builder.name("left"))
     lane = builder.emit(f"call {mask.type} @llvm.cttz({mask.type} {builder(left)}, i1 true)")
     for source, target, element in copies:
-        places = [
-            builder.emit(f"getelementptr i{element.bits}, ptr {one}, {mask.type} {lane}") for one in (source, target)
-        ]
-        value = builder.emit(f"load i{element.bits}, ptr {places[0]}, align 1")
-        builder.emit_effect(f"store i{element.bits} {value}, ptr {places[1]}, align 1")
+        from_lane = builder.emit(f"getelementptr i{element.bits}, ptr {source}, {mask.type} {lane}")
+        to_lane = builder.emit(f"getelementptr i{element.bits}, ptr {target}, {mask.type} {lane}")
+        value = builder.emit(f"load i{element.bits}, ptr {from_lane}, align 1")
+        builder.emit_effect(f"store i{element.bits} {value}, ptr {to_lane}, align 1")
     rest = left & left - 1
     builder.add_phis(loop, {left: [(builder(mask), before), (builder(rest), loop)]})
     builder.branch(ne(rest, 0), loop, done)
@@ -88,7 +92,7 @@ def is_harmless(address: Term, mask: Term, type_: Type) -> Term:
 
 
 def write_load(builder: Builder, access: Staged) -> None:
-    """Defines the pointer that the body loads from. That has been bound to its name, and the mask to its value."""
+    """Defines the pointer that the body loads from. Its variable must be bound to a name, and the mask to its value."""
     type_, start = access.value.type, builder.label
     buffer = builder.emit(f"alloca {spelled(type_)}, align 16")
     spare, address = builder.emit(f"ptrtoint ptr {buffer} to i64"), builder(access.address)
@@ -108,20 +112,23 @@ def write_load(builder: Builder, access: Staged) -> None:
 
 
 def write_stores(builder: Builder, mask: Term, stores: Sequence[Staged]) -> None:
-    """Writes the stores under one mask. It and their values have been bound."""
+    """Writes the stores that share a mask. The mask and the stores' values must be bound already."""
     whole, some, done = (builder.name(role) for role in ("whole", "some", "stored"))
     targets = [builder.emit(f"inttoptr i64 {builder(store.address)} to ptr") for store in stores]
     values = [f"{spelled(store.value.type)} {builder(store.value)}" for store in stores]
     buffers = [builder.emit(f"alloca {spelled(store.value.type)}, align 16") for store in stores]
     builder.branch(eq(mask, -1), whole, some)
-    for label, pointers in ((whole, targets), (some, buffers)):
-        builder.start(label)
+
+    def store_to(pointers: Sequence[str]) -> None:
         for value, pointer in zip(values, pointers, strict=True):
             builder.emit_effect(f"store {value}, ptr {pointer}, align 1")
-        if label == whole:
-            builder.jump(done)
+
+    builder.start(whole)
+    store_to(targets)
+    builder.jump(done)
+    builder.start(some)
+    store_to(buffers)
+    types = [store.value.type for store in stores]
     with builder.aside():
-        _copy_lanes(
-            builder, mask, list(zip(buffers, targets, (store.value.type for store in stores), strict=True)), done
-        )
+        _copy_lanes(builder, mask, list(zip(buffers, targets, types, strict=True)), done)
     builder.start(done)

@@ -1,4 +1,4 @@
-"""Tries eqsel's code for each region of arithmetic in its place, where it shows what LLVM would fold or must now spill.
+"""Tries eqsel's code for each region in the whole function, which shows what LLVM would have folded or must now spill.
 
 LLVM compiles the function with the statements of assembly left empty, and their own cost is added to that of the rest.
 """
@@ -33,7 +33,7 @@ _MOST_ROUNDS = 4
 
 class Candidate(NamedTuple):
     code: Selected
-    rival: float  # LLVM's code for the region by itself takes this many cycles.
+    llvm_cycles: float  # LLVM's code for the region by itself takes this many cycles.
 
 
 class Replacement(NamedTuple):
@@ -54,16 +54,18 @@ def _candidate(select: Selector, machine: Machine, shape: Shape) -> Candidate | 
     except UnsupportedError:
         return None
     paths = [longest_path(blocks(machine.dialect, assembly, model.costs)) for model in machine.models]
-    rivals = [Load.of(line.usage for line in path).cycles for path in paths]
+    baselines = [Load.of(line.usage for line in path).cycles for path in paths]
     latency = least_latency(machine.dialect, paths[0])
-    if shape.is_recurrent and code.latency > latency * (_SOONER if latency > rivals[0] else 1):
+    if shape.is_recurrent and code.latency > latency * (_SOONER if latency > baselines[0] else 1):
         return None
-    is_faster = all(code.usage(model).cycles < rival for model, rival in zip(machine.models, rivals, strict=True))
-    return Candidate(code, rivals[0]) if is_faster else None
+    is_faster = all(
+        code.usage(model).cycles < baseline for model, baseline in zip(machine.models, baselines, strict=True)
+    )
+    return Candidate(code, baselines[0]) if is_faster else None
 
 
 def _replaced(function: Definition, choices: Iterable[tuple[Region, Selected]]) -> Definition:
-    """Each output keeps its name, and what is the same in each iteration goes before the loop."""
+    """Puts code in place of regions. Each output keeps its name, and invariant code goes before its loop."""
     prefix, loops = function.fresh_prefix(), innermost_loops(function)
     added, hoisted = defaultdict[tuple[str, int], list[Instruction]](list), defaultdict[str, list[Instruction]](list)
     removed: set[str] = set()
@@ -73,7 +75,7 @@ def _replaced(function: Definition, choices: Iterable[tuple[Region, Selected]]) 
             type_ = function.type_of(name)
             instructions.append(Instruction(name, f"bitcast {type_} {result} to {type_}"))
         if location := region.members[-1].attachment("!dbg"):
-            instructions = [replace(one, attachments=(f"!dbg {location}",)) for one in instructions]
+            instructions = [replace(instruction, attachments=(f"!dbg {location}",)) for instruction in instructions]
         entries = loops[region.block].entries if region.block in loops else []
         if [function.blocks[label].instructions[-1].opcode for label in entries] == ["br"]:
             invariant = [region.inputs[place] for place in region.shape.invariant or ()]
@@ -90,12 +92,14 @@ def _replaced(function: Definition, choices: Iterable[tuple[Region, Selected]]) 
             if instruction.name not in removed:
                 yield instruction
 
-    return function.with_blocks([Block(label, list(instructions_of(one))) for label, one in function.blocks.items()])
+    return function.with_blocks(
+        [Block(block.label, list(instructions_of(block))) for block in function.blocks.values()]
+    )
 
 
 class _Costs(NamedTuple):
-    blocks: Mapping[str, Load]  # These are by the first model.
-    wholes: Sequence[float]  # There is one for each model.
+    blocks: Mapping[str, Load]  # Each block costs this on the first model.
+    totals: Sequence[float]  # The function takes this many cycles on each model.
 
 
 class _Trial(NamedTuple):
@@ -104,11 +108,14 @@ class _Trial(NamedTuple):
     candidates: Mapping[Shape, Candidate]
 
     def changed(self, chosen: Mapping[str, Sequence[Region]]) -> list[Definition]:
-        choices = {name: [(one, self.candidates[one.shape].code) for one in chosen[name]] for name in chosen}
+        choices = {name: [(region, self.candidates[region.shape].code) for region in chosen[name]] for name in chosen}
         functions = (_replaced(self.module.definitions[name], pairs) for name, pairs in choices.items() if pairs)
         return [with_room_for_assembly(self.module, function) for function in functions]
 
-    def _on(self, model: Target, name: str, assembly: str, regions: Sequence[Region]) -> tuple[dict[str, Load], float]:
+    def _costed(
+        self, model: Target, name: str, assembly: str, regions: Sequence[Region]
+    ) -> tuple[dict[str, Load], float]:
+        """Returns the cost of each block with the regions' own code, and their total with loops weighted by depth."""
         labels = list(self.module.definitions[name].blocks)
         usages: dict[str, list[Usage]] = defaultdict(list)
         depths: dict[str, int] = {}
@@ -119,24 +126,25 @@ class _Trial(NamedTuple):
         for region in regions:
             if region.block in usages:
                 usages[region.block].append(self.candidates[region.shape].code.usage(model))
-        loads = {label: Load.of(found) for label, found in usages.items()}
-        return loads, sum(load.cycles * _ITERATIONS ** depths[label] for label, load in loads.items())
+        costs = {label: Load.of(own) for label, own in usages.items()}
+        return costs, sum(cost.cycles * _ITERATIONS ** depths[label] for label, cost in costs.items())
 
     def costs(self, chosen: Mapping[str, Sequence[Region]]) -> Iterator[tuple[str, _Costs | UnsupportedError]]:
         module = self.module.changed(self.changed(chosen))
         for name, assembly in each_compiled(module, self.machine.toolchain, list(chosen)).items():
             if isinstance(assembly, str):
-                found = [self._on(model, name, assembly, chosen[name]) for model in self.machine.models]
-                yield name, _Costs(found[0][0], [whole for _, whole in found])
+                costed = (self._costed(model, name, assembly, chosen[name]) for model in self.machine.models)
+                by_block, totals = zip(*costed, strict=True)
+                yield name, _Costs(by_block[0], totals)
             else:
                 yield name, assembly
 
     def pays(self, regions: Sequence[Region], before: Load | None, after: Load | None) -> bool:
-        """A saving far beyond all that the regions cost means that LLVM has moved code to another block."""
-        most = 2 * sum(self.candidates[region.shape].rival for region in regions)
-        own = Load.of(self.candidates[region.shape].code.usage(self.machine.target) for region in regions)
+        """Tells whether a block gains. A saving far beyond the regions' cost means that LLVM moved code elsewhere."""
         if before is None or after is None:  # LLVM has made the block part of another.
             return False
+        most = 2 * sum(self.candidates[region.shape].llvm_cycles for region in regions)
+        own = Load.of(self.candidates[region.shape].code.usage(self.machine.target) for region in regions)
         return max(_LEAST_CYCLES, _LEAST_SHARE * own.cycles) <= before.cycles - after.cycles <= most
 
 
@@ -162,20 +170,20 @@ def winners(
 ) -> tuple[list[Definition], dict[str, list[Replacement]], dict[str, str]]:
     """Returns the functions that gain, the replacements in each, and why LLVM could not compile some others."""
     shapes = list(dict.fromkeys(region.shape for regions in offers.values() for region in regions))
-    found = zip(shapes, select.map(partial(_candidate, select, machine), shapes), strict=True)
-    trial = _Trial(module, machine, {shape: candidate for shape, candidate in found if candidate})
-    rounds = {name: _rounds(one for one in offers[name] if one.shape in trial.candidates) for name in offers}
+    selected = zip(shapes, select.map(partial(_candidate, select, machine), shapes), strict=True)
+    trial = _Trial(module, machine, {shape: candidate for shape, candidate in selected if candidate})
+    rounds = {name: _rounds(region for region in offers[name] if region.shape in trial.candidates) for name in offers}
     untouched = dict(trial.costs({name: () for name in offers if rounds[name]}))
-    first = {name: costs for name, costs in untouched.items() if isinstance(costs, _Costs)}
-    current = {name: dict(costs.blocks) for name, costs in first.items()}
-    kept: dict[str, list[Replacement]] = {name: [] for name in first}
+    original = {name: costs for name, costs in untouched.items() if isinstance(costs, _Costs)}
+    current = {name: dict(costs.blocks) for name, costs in original.items()}
+    kept: dict[str, list[Replacement]] = {name: [] for name in original}
 
     def in_order(name: str, regions: Iterable[Region]) -> list[Region]:
         chosen = set(map(id, regions))
         return [region for region in offers[name] if id(region) in chosen]
 
     for number in range(_MOST_ROUNDS):
-        tried = {name: rounds[name][number] for name in first if number < len(rounds[name])}
+        tried = {name: rounds[name][number] for name in original if number < len(rounds[name])}
         chosen = {
             name: in_order(name, [*_regions_of(kept[name]), *(region for group in groups for region in group)])
             for name, groups in tried.items()
@@ -190,7 +198,7 @@ def winners(
     gaining = [
         name
         for name, costs in trial.costs(final)
-        if isinstance(costs, _Costs) and all(map(lt, costs.wholes, first[name].wholes))
+        if isinstance(costs, _Costs) and all(map(lt, costs.totals, original[name].totals))
     ]
-    failures = {name: str(error) for name, error in untouched.items() if name not in first}
+    failures = {name: str(error) for name, error in untouched.items() if name not in original}
     return trial.changed({name: final[name] for name in gaining}), {name: kept[name] for name in gaining}, failures

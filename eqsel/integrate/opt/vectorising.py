@@ -37,7 +37,8 @@ _TRIPS = 256  # A loop of unknown length is taken to run this often.
 # Selection takes most of the time, so these decide which plans get it. Sizes are in estimated instructions.
 # Up to these sizes a plan is quick to select, fits the registers, and is worth selecting at all.
 _SMALL, _ROOMY, _LARGEST = 55, 110, 320
-_HOPEFUL, _USUAL = 0.19, 0.3  # cycles for each. Only a plan that is quick to select is given the benefit of the doubt.
+# An instruction is taken to cost this many cycles. Only a plan that is quick to select gets the hopeful rate.
+_HOPEFUL, _USUAL = 0.19, 0.3
 # One cut gets this many selections, of this total size once there is a second.
 _MOST_SELECTIONS, _MOST_SELECTED = 3, 90
 _NEAR = 1.2  # An estimate was good if the code is at most this many times as long.
@@ -51,23 +52,23 @@ class _Subject(NamedTuple):
     baseline: Baseline
 
 
-class _Rival(NamedTuple):
+class _Bar(NamedTuple):
     """What one iteration of a packed body must beat."""
 
-    cycles: Sequence[float]  # There is a figure for each model.
+    cycles: Sequence[float]  # LLVM's code takes this long on each model.
     most_ops: float
 
 
-def _rival(subject: _Subject, machine: Machine) -> _Rival:
+def _bar(subject: _Subject, machine: Machine) -> _Bar:
     """RISC-V's processors differ widely on the strided accesses in LLVM's loops, so there instructions count too."""
-    cut, iteration, (loads, factor) = subject
+    cut, iteration, (costs, factor) = subject
     chain = estimate.recurrence(iteration.states) if factor == 1 else 0
-    cycles = [max(load.cycles, chain, _LEAST_CYCLES) * cut.trips for load in loads]
-    return _Rival(cycles, loads[0].ops * cut.trips if machine.toolchain.triple.startswith("riscv") else inf)
+    cycles = [max(cost.cycles, chain, _LEAST_CYCLES) * cut.trips for cost in costs]
+    return _Bar(cycles, costs[0].ops * cut.trips if machine.toolchain.triple.startswith("riscv") else inf)
 
 
 def _estimate(plan: Plan) -> float:
-    """Returns instructions for each iteration, with the loop's own and with spills."""
+    """Estimates the instructions for each iteration, with the loop's own counting and with spills."""
     own = 0 if plan.iteration.repeats is None else 2
     spills = max(plan.instructions - _ROOMY, 0) * 0.25
     slowness = 1 + max(plan.instructions - 40, 0) / 600  # Of two equally good plans, the smaller is quicker to select.
@@ -78,20 +79,19 @@ def _cycles(body: Body, machine: Machine) -> list[float]:
     """Returns the cycles for each iteration on each model, with its share of what is spent once."""
     plan, repetitions = body.plan, body.plan.iteration.repetitions.value
     trips = _TRIPS if repetitions is None else repetitions + 1
-    return [body.load(model).cycles / plan.count + body.overhead() / trips for model in machine.models]
+    return [body.cost(model).cycles / plan.count + body.overhead() / trips for model in machine.models]
 
 
 def _may_surprise(plan: Plan) -> bool:
     """Selection seldom beats the estimate for a block, or for a loop whose lanes never move or change their width."""
     vectors = [term for term in walk(plan.roots) if term.type.lanes]
-    is_lane_wise = len({term.type.bits for term in vectors} - {1}) == 1 and all(
-        term.op is not SHUFFLE for term in vectors
-    )
+    widths = {term.type.bits for term in vectors} - {1}
+    is_lane_wise = len(widths) == 1 and all(term.op is not SHUFFLE for term in vectors)
     return plan.iteration.repeats is not None and not is_lane_wise
 
 
 def _promising(ranked: Sequence[Plan], to_beat: float, machine: Machine, select: Selector) -> Iterator[Body]:
-    """Selects code for each plan in turn, so long as that may beat the cycles and what has been selected."""
+    """Selects code for each plan in turn, so long as it may beat the cycles `to_beat` and the plans before it."""
     tried: list[Plan] = []
     fewest = 1  # Fewer iterations at once are seldom faster, unless more have spilled.
     for plan in ranked:
@@ -106,22 +106,23 @@ def _promising(ranked: Sequence[Plan], to_beat: float, machine: Machine, select:
             tried.append(plan)
             body = selected(plan, machine, select)
             to_beat = min(to_beat, geometric_mean(_cycles(body, machine)) / _LEAST_ON_EACH)
-            fewest = fewest if body.main.code.spills else plan.count
+            if not body.main.code.spills:
+                fewest = plan.count
             yield body
-            ops = body.load(machine.target).ops
+            ops = body.cost(machine.target).ops
             is_as_estimated = ops <= _NEAR * plan.instructions and not plan.carried  # Then the ranking can be trusted.
             if is_as_estimated or ops > _FAR_OFF * plan.instructions + _SMALL:
                 return
 
 
 def _winner(
-    found: Iterable[Plan], rival: _Rival, margin: float, machine: Machine, select: Selector
+    candidates: Iterable[Plan], bar: _Bar, margin: float, machine: Machine, select: Selector
 ) -> tuple[float, Body] | None:
     """Returns the greatest gain over LLVM's cycles on each model that reaches the margin, with its body."""
     winners = []
-    for body in _promising(sorted(found, key=_estimate), geometric_mean(rival.cycles) / margin, machine, select):
-        gains = list(map(truediv, rival.cycles, _cycles(body, machine)))
-        is_short = body.load(machine.target).ops / body.plan.count <= rival.most_ops
+    for body in _promising(sorted(candidates, key=_estimate), geometric_mean(bar.cycles) / margin, machine, select):
+        gains = list(map(truediv, bar.cycles, _cycles(body, machine)))
+        is_short = body.cost(machine.target).ops / body.plan.count <= bar.most_ops
         if is_short and min(gains) >= _LEAST_ON_EACH and (gain := geometric_mean(gains)) >= margin:
             winners.append((gain, body))
     return max(winners, key=lambda winner: winner[0], default=None)
@@ -134,43 +135,45 @@ def _guessed_plans(iteration: Iteration, plain: Sequence[Plan], machine: Machine
         return []
     to_beat = min(map(_estimate, plain)) / _WORTH_A_GUESS
     with suppress(UnsupportedError):
-        found = plans(guessed, machine.register, machine.target.dots)
-        return [plan for plan in found if plan.instructions < _SMALL or _estimate(plan) < to_beat]
+        guessing = plans(guessed, machine.register, machine.target.dots)
+        return [plan for plan in guessing if plan.instructions < _SMALL or _estimate(plan) < to_beat]
     return []
 
 
-def _version(body: Body, theirs: Sequence[float], machine: Machine) -> Version:
+def _version(body: Body, llvm_cycles: Sequence[float], machine: Machine) -> Version:
+    """Checks a body, and works out how many iterations it needs to repay what it spends once."""
     if not body.plan.is_right():
         raise UnsupportedError("its packed form could not be shown to be the same")
-    ours = [body.load(model).cycles / body.plan.count for model in machine.models]
-    return Version(body, ceil(body.overhead() / min(map(sub, theirs, ours))))
+    cycles = [body.cost(model).cycles / body.plan.count for model in machine.models]
+    return Version(body, ceil(body.overhead() / min(map(sub, llvm_cycles, cycles))))
 
 
 def _best(select: Selector, machine: Machine, subject: _Subject) -> list[Version]:
     """Returns the versions that beat LLVM's code, the fastest first, or raises UnsupportedError."""
     cut, iteration, baseline = subject
-    rival = _rival(subject, machine)
+    bar = _bar(subject, machine)
     margin = _LEAST_GAIN["block" if iteration.repeats is None else "loop"]
     # Assembly in a block would stop LLVM from vectorising the loop around it.
-    found = plans(iteration, machine.register, machine.target.dots) if cut.is_loop or baseline.factor == 1 else []
-    guessing = _winner(_guessed_plans(iteration, found, machine), rival, margin, machine, select)
-    if guessing and min(found, key=_estimate).instructions > _MOST_SELECTED:
-        found = []  # The plain version will seldom run, so it is not worth a long selection.
-    plain = _winner(found, rival, margin, machine, select)
+    plain_plans = plans(iteration, machine.register, machine.target.dots) if cut.is_loop or baseline.factor == 1 else []
+    guessing = _winner(_guessed_plans(iteration, plain_plans, machine), bar, margin, machine, select)
+    if guessing and min(plain_plans, key=_estimate).instructions > _MOST_SELECTED:
+        plain_plans = []  # The plain version will seldom run, so it is not worth a long selection.
+    plain = _winner(plain_plans, bar, margin, machine, select)
     if plain and guessing and guessing[0] < plain[0] * _WORTH_A_GUESS:
         guessing = None
     if not plain and not guessing:
-        raise UnsupportedError(f"LLVM's code is about as fast, at {rival.cycles[0] / cut.trips:.2f} cycles")
-    return [_version(body, rival.cycles, machine) for _, body in filter(None, (guessing, plain))]
+        raise UnsupportedError(f"LLVM's code is about as fast, at {bar.cycles[0] / cut.trips:.2f} cycles")
+    return [_version(body, bar.cycles, machine) for _, body in filter(None, (guessing, plain))]
+
+
+def _rounded(cost: Load, iterations: int = 1) -> Load:
+    return Load(round(cost.ops / iterations, 2), round(cost.cycles / iterations, 2))
 
 
 def _row(module: Module, machine: Machine, choice: Choice, baseline: Baseline) -> Row:
     cut, body = choice.cut, choice.versions[0].body
-    count, is_loop, load = body.plan.count * cut.trips, cut.is_loop, body.load(machine.target)
-    theirs, ours = (
-        Load(round(ops, 2), round(cycles, 2))
-        for ops, cycles in (baseline.loads[0], (load.ops / count, load.cycles / count))
-    )
+    count, is_loop = body.plan.count * cut.trips, cut.is_loop
+    theirs, ours = _rounded(baseline.costs[0]), _rounded(body.cost(machine.target), count)
     how = f"vectorised the loop, {count} at a time" if is_loop else "packed a block"
     source = source_of(module, cut.members[-1])
     return Row(cut.function.name, cut.labels[0], is_loop, 1, len(cut.members), cut.outputs, theirs, ours, source, how)
@@ -186,23 +189,24 @@ def vectorised(
             subjects.append(_Subject(cut, iterations[cut], baseline))
         elif cut.is_loop:
             refusals.append(refusal(module, cut.function, cut.labels, str(baseline)))
-    hidden: dict[str, set[str]] = defaultdict(set)  # A choice takes these values out of the others' sight.
+    # In each function, the choices so far have removed some values and read others. No value may be among both.
+    removed: dict[str, set[str]] = defaultdict(set)
     needed: dict[str, set[str]] = defaultdict(set)
     choices, rows = defaultdict[str, list[Choice]](list), []
     for subject in subjects:
         cut, _, baseline = subject
         try:
             choice, name = Choice(cut, _best(select, machine, subject)), cut.function.name
-            hides = {member.name for member in cut.members}.difference(cut.outputs)
-            needs = {value for _, value in cut.inputs.values()} - hides
-            if hides & needed[name] or needs & hidden[name]:
+            removes = {member.name for member in cut.members}.difference(cut.outputs)
+            needs = {value for _, value in cut.inputs.values()} - removes
+            if removes & needed[name] or needs & removed[name]:
                 raise UnsupportedError("it shares values with other code that was packed")
             check_writable(choice)
         except UnsupportedError as error:
             if cut.is_loop:
                 refusals.append(refusal(module, cut.function, cut.labels, str(error)))
             continue
-        hidden[name] |= hides
+        removed[name] |= removes
         needed[name] |= needs
         choices[name].append(choice)
         rows.append(_row(module, machine, choice, baseline))
