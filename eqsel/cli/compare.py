@@ -32,15 +32,13 @@ def _side(optimize: Optimizer, function: Function) -> Side:
 
 
 def _summary(comparisons: Sequence[Comparison], mean: float) -> str:
-    wins, losses = (
-        sum(comparison.gain > 1 for comparison in comparisons),
-        sum(comparison.gain < 1 for comparison in comparisons),
-    )
+    wins = sum(comparison.gain > 1 for comparison in comparisons)
+    losses = sum(comparison.gain < 1 for comparison in comparisons)
     counts = f"{wins} better, {len(comparisons) - wins - losses} the same, {losses} worse"
-    marks = (
-        "\n~ costed as the instruction most like it" if any(comparison.estimated for comparison in comparisons) else ""
-    )
-    return f"In all: {mean:.2f}x, by the geometric mean of LLVM's cycles over eqsel's; {counts}{marks}"
+    summary = f"In all: {mean:.2f}x, by the geometric mean of LLVM's cycles over eqsel's; {counts}"
+    if any(comparison.estimated for comparison in comparisons):
+        summary += "\n~ costed as the instruction most like it"
+    return summary
 
 
 def run(options: Namespace) -> int:
@@ -52,7 +50,7 @@ def run(options: Namespace) -> int:
             complain(f"{input_name(options)}: @{name}: {theirs}")
         else:
             comparisons.append(Comparison.of(name, ours[name], theirs))
-    comparisons.sort(key=lambda each: -each.gain)
+    comparisons.sort(key=lambda comparison: -comparison.gain)
     mean = round(geometric_mean(comparison.gain for comparison in comparisons), 3) if comparisons else None
     if options.json:
         refused = sorted(functions.keys() - {comparison.function for comparison in comparisons})

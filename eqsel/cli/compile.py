@@ -31,9 +31,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 class _Writing(NamedTuple):
+    """The steps that depend on `--emit`."""
+
     optimize: Optimizer
     definition: Callable[[Program], str]
-    # It takes the definitions and their protections of control flow.
+    # `file` takes the definitions and their protections of control flow.
     file: Callable[[Sequence[str], Collection[str]], str]
 
 

@@ -77,16 +77,18 @@ def add_json(parser: ArgumentParser) -> None:
 
 
 def _plain(value: Any) -> object:
+    """Converts a value to the types that JSON has."""
     if is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, Mapping) or hasattr(value, "_asdict"):
-        items = value if isinstance(value, Mapping) else value._asdict()
-        return {str(key): _plain(each) for key, each in items.items()}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict())
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    return (
-        value if isinstance(value, int | str | None) or (isinstance(value, float) and isfinite(value)) else str(value)
-    )
+        return [_plain(item) for item in value]
+    if isinstance(value, int | str | None) or (isinstance(value, float) and isfinite(value)):
+        return value
+    return str(value)
 
 
 def as_json(value: object) -> str:

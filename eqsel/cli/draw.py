@@ -44,7 +44,7 @@ def run(options: Namespace) -> int:
         raise EqselError(f"{options.output} is not one of {', '.join(_FORMATS)}: choose with --format")
     if format_ == "svg" and len(functions) != 1:
         raise EqselError(f"an SVG file holds one function, not {len(functions)}: choose with --function")
-    if (found := answers(options, functions, partial(_drawn, optimize, format_, options.show))) is None:
+    if (drawings := answers(options, functions, partial(_drawn, optimize, format_, options.show))) is None:
         return REFUSED
-    write_output(options, page(found.values()) if format_ == "html" else "".join(found.values()))
-    return REFUSED if len(found) < len(functions) else DONE
+    write_output(options, page(drawings.values()) if format_ == "html" else "".join(drawings.values()))
+    return REFUSED if len(drawings) < len(functions) else DONE

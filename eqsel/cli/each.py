@@ -32,14 +32,14 @@ def _attempt(
 def answers(
     options: Namespace, functions: Mapping[str, Function], work: Callable[[Function], Answer]
 ) -> dict[str, Answer] | None:
-    """They come in the file's order. None if one is refused, unless the options say to keep going."""
-    found = {}
+    """Does the work for each function, in order. A refusal gives None, unless the options say to keep going."""
+    answered = {}
     with closing(outcomes(partial(_attempt, work, functions), list(functions), options.jobs)) as results:
         for name, result in zip(functions, progress(results, len(functions), "selecting"), strict=True):
             if not isinstance(result, UnsupportedError):
-                found[name] = result
+                answered[name] = result
                 continue
             complain(f"{input_name(options)}: {result}")
             if not options.keep_going:
                 return None
-    return found
+    return answered

@@ -24,22 +24,29 @@ def add_options(parser: ArgumentParser) -> None:
 
 def _explained(optimize: Optimizer, rules: Sequence[str], growth: bool, function: Function) -> dict[str, object]:
     bench = optimize(function).workbench
-    asked: dict[str, object] = {"why_not": list(map(bench.why_not, rules))} if rules else {}
-    return (asked | ({"growth": bench.growth()} if growth else {})) or {"why": bench.why()}
+    parts: dict[str, object] = {}
+    if rules:
+        parts["why_not"] = list(map(bench.why_not, rules))
+    if growth:
+        parts["growth"] = bench.growth()
+    return parts or {"why": bench.why()}
 
 
 def _text(parts: dict[str, object]) -> str:
-    return "\n".join(str(each) for part in parts.values() for each in (part if isinstance(part, list) else [part]))
+    return "\n".join(str(item) for part in parts.values() for item in (part if isinstance(part, list) else [part]))
 
 
 def run(options: Namespace) -> int:
     optimize, functions = optimizer(options), read_functions(options)
     check_invariants(options, functions)
-    if (found := answers(options, functions, partial(_explained, optimize, options.why_not, options.growth))) is None:
+    explanations = answers(options, functions, partial(_explained, optimize, options.why_not, options.growth))
+    if explanations is None:
         return REFUSED
     if options.json:
-        show_json(found)
+        show_json(explanations)
     else:
-        texts = (f"@{name}\n{_text(parts)}" if len(functions) > 1 else _text(parts) for name, parts in found.items())
+        texts = (
+            f"@{name}\n{_text(parts)}" if len(functions) > 1 else _text(parts) for name, parts in explanations.items()
+        )
         show("\n\n".join(texts))
-    return REFUSED if len(found) < len(functions) else DONE
+    return REFUSED if len(explanations) < len(functions) else DONE

@@ -21,13 +21,17 @@ from .console import standard_output
 _MOST_LINKS = 40  # Linux follows this many in one path.
 
 
+def add_function(parser: ArgumentParser) -> None:
+    parser.add_argument("-f", "--function", action="append", default=[], metavar="NAME", help="only this function")
+
+
 def add_module(parser: ArgumentParser, *, or_term: bool = False) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("file", nargs="?", help="LLVM IR as text or bitcode; default: standard input")
     if or_term:
         about = "a term instead, as in 'x: i32; smin(x, 255) + 1'"
         source.add_argument("-e", "--expression", metavar="TERM", help=about)
-    parser.add_argument("-f", "--function", action="append", default=[], metavar="NAME", help="only this function")
+    add_function(parser)
 
 
 def add_input(parser: ArgumentParser) -> None:
@@ -43,7 +47,7 @@ def input_name(options: Namespace) -> str:
 
 
 def read_bytes(name: str) -> bytes:
-    """Reads enough to tell that it is over the limit, however long it is."""
+    """Reads a file, but no more of it than shows that it is over the limit."""
     if name == "-" and sys.stdin is None:
         raise EqselError("standard input is closed")
     with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
@@ -55,7 +59,9 @@ def check_output(options: Namespace) -> None:
     if (output := getattr(options, "output", "-")) == "-" or not os.path.isfile(output):
         return
     target = getattr(options, "target", None) or ""
-    sources = [*getattr(options, "rules", ()), *([target] if target.endswith(".py") else [])]
+    sources = list(getattr(options, "rules", ()))
+    if target.endswith(".py"):
+        sources.append(target)
     if getattr(options, "expression", None) is None:
         sources.append("/dev/stdin" if input_name(options) == "-" else input_name(options))
     for source in sources:
@@ -70,8 +76,8 @@ def read_input(options: Namespace) -> bytes:
 
 
 @dataclass(frozen=True)
-class _Some(Mapping[str, Function]):
-    """Each is still read only when it is looked up."""
+class _Subset(Mapping[str, Function]):
+    """Some of a module's functions, each of which is still read only when it is looked up."""
 
     functions: Mapping[str, Function]
     names: Sequence[str]
@@ -87,14 +93,15 @@ class _Some(Mapping[str, Function]):
 
 
 def only(functions: Mapping[str, Function], wanted: Sequence[str]) -> Mapping[str, Function]:
+    """Narrows the functions to those that `--function` names, if it names any."""
     names = dict.fromkeys(name if name in functions else name.removeprefix("@") for name in wanted)
     for name in names:
         if name not in functions:
             raise EqselError(f"no function is named {name}{suggestion(name, functions)}")
-    return _Some(functions, list(names)) if names else functions
+    return _Subset(functions, list(names)) if names else functions
 
 
-def _typed(text: str, name: str = "f") -> Mapping[str, Function]:
+def _from_expression(text: str, name: str = "f") -> Mapping[str, Function]:
     if not (terms := from_text(text.strip())):
         raise EqselError("there is no term, only declarations")
     return {name: Function.of(terms, name)}
@@ -116,15 +123,19 @@ def read_module(options: Namespace) -> Module:
 
 
 def read_functions(options: Namespace, module: Module | None = None) -> Mapping[str, Function]:
-    """Looking up one that is out of reach raises UnsupportedError. `--function` names the one that `-e` gives."""
+    """Returns the input's functions. Looking up one that eqsel cannot read raises UnsupportedError.
+
+    With `-e` there is one function, and `--function` gives it its name.
+    """
     if module is None and options.expression is None:
         module = read_module(options)
     with naming(input_name(options)):
-        return only(_typed(options.expression, *options.function[:1]) if module is None else module, options.function)
+        functions = _from_expression(options.expression, *options.function[:1]) if module is None else module
+        return only(functions, options.function)
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """A file has all of it or stays as it was. A device or a pipe cannot be replaced, so it is written."""
+    """Writes a file whole or not at all. A device or a pipe cannot be replaced, so it is written directly."""
     if path.exists() and not path.is_file():
         path.write_bytes(content)
         return

@@ -23,7 +23,8 @@ def run_file(name: str) -> ModuleType:
         vars(module).update(runpy.run_path(name, run_name=f"<{path.stem}>"))
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == name]
-        raise EqselError(f"{':'.join(map(str, [name, *lines[-1:]]))}: {type(error).__name__}: {error}") from None
+        place = f"{name}:{lines[-1]}" if lines else name
+        raise EqselError(f"{place}: {type(error).__name__}: {error}") from None
     return module
 
 
@@ -40,10 +41,10 @@ def add_rules(parser: ArgumentParser) -> None:
 
 
 def own_rules(options: Namespace) -> RuleSet:
-    """Returns those of installed packages, and of the files."""
+    """Returns the rules of installed packages, and of the files that `--rules` names."""
     rules = installed_rules()
     for name in options.rules:
-        if not (found := RuleSet.of(run_file(name)) - RULES):
+        if not (defined := RuleSet.of(run_file(name)) - RULES):
             raise RuleError(f"{name} defines no rule: mark each with @rule")
-        rules += found
+        rules += defined
     return rules

@@ -4,7 +4,6 @@ import re
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import takewhile
 
 from eqsel.terms.errors import EqselError, suggestion
 
@@ -37,7 +36,10 @@ class _Version(Action):
 def _check_option_names(command: ArgumentParser, arguments: Sequence[str]) -> None:
     """argparse would take a misspelt option's value for the file, and complain of that."""
     known = command._option_string_actions
-    for word in takewhile("--".__ne__, (word.partition("=")[0] for word in arguments)):
+    for argument in arguments:
+        word = argument.partition("=")[0]
+        if word == "--":
+            break
         if re.fullmatch(r"--[a-z][\w-]*", word) and not any(option.startswith(word) for option in known):
             command.error(f"there is no option {word}{suggestion(word, known)}")
 

@@ -38,14 +38,14 @@ def run(options: Namespace) -> int:
     rules = own if options.rules and not options.names else catalogue.every_rule() + own
     rules = rules.named(*options.names) if options.names else rules
     verdicts = outcomes(partial(_verdict, rules, own, options.seconds), range(len(rules)), options.jobs)
-    found: dict[str, Verdict] = {}
+    by_name: dict[str, Verdict] = {}
     for rule, verdict in zip(rules, progress(verdicts, len(rules), "proving"), strict=True):
-        found[rule.name] = verdict
+        by_name[rule.name] = verdict
         if not options.json and (options.names or rule in own or verdict.status not in ("proved", "sampled")):
             show(f"{rule.name}: {verdict}")
-    counts = Counter(each.status for each in found.values())
+    counts = Counter(verdict.status for verdict in by_name.values())
     if options.json:
-        show_json(found)
+        show_json(by_name)
     else:
         show(", ".join(f"{count} {status}" for status, count in counts.items()))
     return REFUSED if counts["refuted"] or counts["unknown"] else DONE

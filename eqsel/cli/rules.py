@@ -29,12 +29,12 @@ def run(options: Namespace) -> int:
     else:
         targets, rules = [find_target(name) for name in PROFILES], every_rule() + own
     rules = rules.named(*options.names) if options.names else rules
-    entries = rule_entries(rules, targets, {each: str(verdict_on(each)) for each in own if each in rules})
+    entries = rule_entries(rules, targets, {rule: str(verdict_on(rule)) for rule in own if rule in rules})
     if options.json:
         show_json(entries)
     elif options.markdown:
         print(rules_page(entries), end="")
     else:
-        for kind, group in groupby(entries, key=lambda each: each.kind):
-            show("\n".join([f"{kind}:", *(f"  {each.name}: {each.equation}  [{each.checked}]" for each in group)]))
+        for kind, group in groupby(entries, key=lambda entry: entry.kind):
+            show("\n".join([f"{kind}:", *(f"  {entry.name}: {entry.equation}  [{entry.checked}]" for entry in group)]))
     return DONE

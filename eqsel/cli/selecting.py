@@ -83,13 +83,17 @@ def chosen_rules(options: Namespace) -> RuleSet:
     return rules
 
 
+def _invariant_names(options: Namespace) -> set[str]:
+    return {name.removeprefix("%") for name in options.invariant}
+
+
 def _invariant(options: Namespace, function: Function) -> set[str]:
-    return {each.variable.name for each in function.parameters} & {name.removeprefix("%") for name in options.invariant}
+    return _invariant_names(options) & {parameter.variable.name for parameter in function.parameters}
 
 
 def check_invariants(options: Namespace, functions: Mapping[str, Function]) -> None:
-    """Each name need belong to only some of a file's functions, but one that belongs to none is a slip."""
-    missing = {name.removeprefix("%") for name in options.invariant}
+    """Refuses an `--invariant` that names a parameter of no function. It need not name one of every function."""
+    missing = _invariant_names(options)
     if not missing:
         return
     for name in functions:

@@ -29,7 +29,7 @@ def _simplified(rules: RuleSet, function: Function) -> tuple[str, list[str]]:
 
 def run(options: Namespace) -> int:
     functions = read_functions(options)
-    if (found := answers(options, functions, partial(_simplified, chosen_rules(options)))) is None:
+    if (definitions := answers(options, functions, partial(_simplified, chosen_rules(options)))) is None:
         return REFUSED
-    write_output(options, module_of(list(found.values())))
-    return REFUSED if len(found) < len(functions) else DONE
+    write_output(options, module_of(list(definitions.values())))
+    return REFUSED if len(definitions) < len(functions) else DONE

@@ -9,7 +9,7 @@ from eqsel.terms import EqselError
 from eqsel.verify.listing import Listing, decoded
 
 from .console import DONE, REFUSED, add_json, progress, show, show_json
-from .files import naming, only, read_bytes
+from .files import add_function, naming, only, read_bytes
 from .own import named_target
 from .selecting import add_seconds, add_target
 from .workers import add_jobs, outcomes
@@ -19,7 +19,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="FILE.ll", help="LLVM IR, as text or bitcode")
     parser.add_argument("assembly", metavar="FILE.s", help="straight-line code for its functions, whoever wrote it")
     add_target(parser)
-    parser.add_argument("-f", "--function", action="append", default=[], metavar="NAME", help="only this function")
+    add_function(parser)
     add_seconds(parser)
     add_jobs(parser)
     add_json(parser)
@@ -34,12 +34,12 @@ def run(options: Namespace) -> int:
     listing = Listing(functions, assembly, target)
     if not (names := list(only(listing.functions, options.function))):
         raise EqselError(f"{options.source} defines no function")
-    found: dict[str, Verdict] = {}
+    by_name: dict[str, Verdict] = {}
     verdicts = outcomes(partial(listing.verify, seconds=options.seconds), names, options.jobs)
     for name, verdict in zip(names, progress(verdicts, len(names), "proving"), strict=True):
-        found[name] = verdict
+        by_name[name] = verdict
         if not options.json:
             show(f"{name}: {verdict}")
     if options.json:
-        show_json(found)
-    return DONE if all(found.values()) else REFUSED
+        show_json(by_name)
+    return DONE if all(by_name.values()) else REFUSED

@@ -13,8 +13,8 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 _WARM_UP = 0.5  # So many seconds of work in this process fill the caches that forked workers inherit.
-_WORTH_A_WORKER = 1.0  # This is in seconds of work.
-_work: list[Callable[[Any], Any]] = []  # Only a worker fills this.
+_WORTH_A_WORKER = 1.0  # Each worker must have this many seconds of work.
+_work: list[Callable[[Any], Any]] = []  # A worker keeps its function here, so that it is not sent with each task.
 
 
 def _count(text: str) -> int:
@@ -32,7 +32,7 @@ def add_jobs(parser: ArgumentParser) -> None:
 
 
 def _end_with_parent() -> None:
-    """However the command ends, even by SIGKILL, its end of this pipe closes."""
+    """Ends a worker as soon as the command ends, even if that is by SIGKILL."""
     from multiprocessing import parent_process
 
     if parent := parent_process():
@@ -59,18 +59,19 @@ def _in_workers(work: Callable[[Task], Outcome], tasks: Sequence[Task], workers:
         try:
             yield from pool.map(_do, tasks)
         except BaseException:  # Nobody waits for the rest.
-            for each in set(active_children()) - set(others):
-                each.terminate()
+            for worker in set(active_children()) - set(others):
+                worker.terminate()
             raise
 
 
 def outcomes(work: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int) -> Generator[Outcome, None, None]:
-    """Yields the outcomes as `map` gives them. The first task pays for starting up, so it says nothing of the rest."""
+    """Yields the outcomes as `map` would. It times the first tasks to decide whether the rest need workers."""
     times: list[float] = []
     for done, task in enumerate(tasks):
         if sum(times) > _WARM_UP and done > 1:
             left = len(tasks) - done
-            workers = min(jobs, left, int(left * sum(times[1:]) / (done - 1) / _WORTH_A_WORKER))
+            seconds_left = left * sum(times[1:]) / (done - 1)  # The first task also paid for starting up.
+            workers = min(jobs, left, int(seconds_left / _WORTH_A_WORKER))
             if workers > 1:
                 yield from _in_workers(work, tasks[done:], workers)
                 return

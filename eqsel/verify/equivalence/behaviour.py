@@ -1,4 +1,4 @@
-"""What running some terms does, at one vector length, as simple scalar terms with no memory in them."""
+"""Flattens terms: gives what they do at one vector length as simple scalar terms, with no stores in their values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from .fields import Fields, joined, sliced
 from .simplifying import Simplifier
 
 TRUE, FALSE = const(1, i1), const(0, i1)
+MISALIGNED = "an access is not aligned as it must be"
 
 
 class Access(NamedTuple):
@@ -37,15 +38,16 @@ class ByteWrite(NamedTuple):
 class Behaviour:
     reads: dict[Access, None] = field(default_factory=dict)
     traps: dict[Term, None] = field(default_factory=dict)
-    # From each state, the one before and the step.
+    # Each state of memory maps to the state before it and the write between them.
     writes: dict[Term, tuple[Term, Access]] = field(default_factory=dict)
 
     def leading_to(self, state: Term) -> list[Access]:
-        found = []
+        """Lists in order the writes that lead from the first memory to this state."""
+        writes = []
         while state is not memory:
             state, access = self.writes[state]
-            found.append(access)
-        return found[::-1]
+            writes.append(access)
+        return writes[::-1]
 
 
 class Flattener:
@@ -66,7 +68,7 @@ class Flattener:
             lanes = self.unpacked(self.packed(args[0]), term.type)
             self._flat.update(zip(lanes, lanes, strict=True))
             return lanes
-        return [self.scalar(each) for each in lanes_from(term, args, self.vscale)]
+        return [self.scalar(lane) for lane in lanes_from(term, args, self.vscale)]
 
     def packed(self, lanes: Lanes) -> Fields:
         return joined(map(self.simple.fields, lanes))
@@ -76,6 +78,7 @@ class Flattener:
         return [self.simple.typed(sliced(fields, start, type_.bits), type_.element) for start in starts]
 
     def scalar(self, root: Term) -> Term:
+        """Flattens a scalar term, and records its reads, writes and traps."""
         flat = self._flat
         if root not in flat:
             check_time()
@@ -85,19 +88,21 @@ class Flattener:
         return flat[root]
 
     def _where_it_traps(self, term: Term) -> Term:
-        """Only the outermost operation counts, as its operands have been dealt with."""
+        """Returns the condition under which the outermost operation traps. Its operands are flat already."""
         inputs = placeholders(term)
         (condition,) = substitute([traps([term.with_args(inputs)])], dict(zip(inputs, term.args, strict=True)))
         return self.scalar(condition)
 
     def _made(self, term: Term) -> Term:
+        """Flattens one operation, whose operands are flat already."""
         if term.op in (*p.DIVISIONS, LOOKUP):
             self.behaviour.traps[self._where_it_traps(term)] = None
         if term.op in (LOAD, MASKED_LOAD):
             state, address, *guard = term.args
-            self.behaviour.reads[Access(address, term.type.bits // 8, (*guard, TRUE)[0], term.attrs[0])] = None
+            on = guard[0] if guard else TRUE
+            self.behaviour.reads[Access(address, term.type.bits // 8, on, term.attrs[0])] = None
             value = self.read(state, address, term.type)
-            return self.simple(p.select, term.type, guard[0], value, guard[1]) if guard else value
+            return self.simple(p.select, term.type, on, value, guard[1]) if guard else value
         if term.op in (STORE, MASKED_STORE):
             return self._written(term)
         if term.op is LOOKUP:
@@ -109,7 +114,8 @@ class Flattener:
         return from_bits(0, term.type) if term.op is UNDEF else self.simple.make(term)
 
     def _written(self, term: Term) -> Term:
-        state, address, value, on = (*term.args, TRUE)[:4]
+        state, address, value, *guard = term.args
+        on = guard[0] if guard else TRUE
         if on is FALSE:
             return state
         access = Access(address, value.type.bits // 8, on, term.attrs[0], value)
@@ -123,7 +129,10 @@ class Flattener:
         return [ByteWrite(self.simple.offset(access.address, at), byte, access.on) for at, byte in enumerate(bytes_)]
 
     def read(self, state: Term, address: Term, type_: Type) -> Term:
-        """Where two addresses share a base, whether they meet is known. Otherwise it is a condition."""
+        """Builds a loaded value from the writes before it.
+
+        Where two addresses share a base, it is known whether they are equal. Otherwise the value is a select on that.
+        """
         simple, bytes_ = self.simple, []
         for place in (simple.offset(address, at) for at in range(type_.bits // 8)):
             check_time()

@@ -16,7 +16,7 @@ from eqsel.terms.floating import bits_of
 from eqsel.terms.term import Term, const
 from eqsel.terms.types import i1
 
-from .behaviour import FALSE, TRUE, Access, ByteWrite, Flattener
+from .behaviour import FALSE, MISALIGNED, TRUE, Access, ByteWrite, Flattener
 from .cutting import Claim, Prover, differ
 
 _PAGE = 4096
@@ -25,8 +25,8 @@ _PAGE = 4096
 class Freedom(NamedTuple):
     """Where the source leaves a value open."""
 
-    anything: Term = FALSE  # It is poison, so any bits will do.
-    choice: Term = FALSE  # It has several right values, so another is no proof of a fault.
+    anything: Term = FALSE  # Where this holds the value is poison, so any bits will do.
+    choice: Term = FALSE  # Where this holds several values are right, so a difference proves no fault.
 
 
 class Pair(NamedTuple):
@@ -38,7 +38,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Every term in it is flat."""
+    """The source and the code that is to refine it. Every term in it is flat."""
 
     source: Flattener
     code: Flattener
@@ -62,13 +62,15 @@ class Comparison:
     def code_writes(self) -> list[Access]:
         return self.code.behaviour.leading_to(self.memories[1])
 
+    @property
+    def source_accesses(self) -> list[Access]:
+        return [*self.source.behaviour.reads, *self.source_writes]
+
     def premises(self) -> list[Term]:
-        source, aligned = self.source, map(_is_aligned, (*self.source.behaviour.reads, *self.source_writes))
-        found = [
-            *self.assumed,
-            *(source.scalar(each) for each in (*(~trap for trap in source.behaviour.traps), *aligned)),
-        ]
-        return [each for each in dict.fromkeys(found) if each is not TRUE]
+        """Lists what a proof may assume: the assumptions, and that the source is aligned and does not trap."""
+        is_defined = [*(~trap for trap in self.source.behaviour.traps), *map(_is_aligned, self.source_accesses)]
+        premises = dict.fromkeys([*self.assumed, *map(self.source.scalar, is_defined)])
+        return [premise for premise in premises if premise is not TRUE]
 
 
 def _is_aligned(access: Access) -> Term:
@@ -77,6 +79,7 @@ def _is_aligned(access: Access) -> Term:
 
 
 def _equal(both: Comparison, pair: Pair, on: Term = TRUE) -> Claim:
+    """Claims that the two values of a pair are equal wherever `on` holds and the source's is not poison."""
     (name, wanted, got, freedom), flat = pair, both.source.scalar
     fault = differ(both.source.simple, wanted, got)
     if fault is not FALSE and both.any_nan and wanted.type.is_float:
@@ -87,14 +90,17 @@ def _equal(both: Comparison, pair: Pair, on: Term = TRUE) -> Claim:
 
 
 def _in_order(side: Flattener, writes: Sequence[Access]) -> list[tuple[int, ByteWrite]]:
-    """Writes to one base at other offsets can change places, so a run of them goes by offset."""
+    """Lists the bytes that are written, each with the index of its write.
+
+    Writes at different offsets from one base can change places, so a run of them is sorted by offset.
+    """
     bytes_ = [(place, byte) for place, write in enumerate(writes) for byte in side.bytes_of(write)]
-    runs = groupby(bytes_, lambda each: base_and_offset(each[1].address)[0])
-    return [each for _, run in runs for each in sorted(run, key=lambda each: base_and_offset(each[1].address)[1])]
+    runs = groupby(bytes_, lambda entry: base_and_offset(entry[1].address)[0])
+    return [entry for _, run in runs for entry in sorted(run, key=lambda entry: base_and_offset(entry[1].address)[1])]
 
 
 def _same_writes(both: Comparison) -> Iterator[Claim]:
-    """This is enough for the memories to be equal, and it asks nothing about which addresses meet."""
+    """Claims that both sides make the same writes, which shows equal memories without asking what aliases."""
     writes, words = both.source_writes, defaultdict(list)
     old, new = _in_order(both.source, writes), _in_order(both.code, both.code_writes)
     yield Claim("", const(len(old) != len(new), i1), ((), ()))
@@ -110,7 +116,7 @@ def _same_writes(both: Comparison) -> Iterator[Claim]:
 
 def _final_memory(both: Comparison) -> Iterator[Claim]:
     """Compares memory where the source writes. That the code writes nowhere else is another claim."""
-    is_open = reduce(p.or_, [each.choice for each in both.stored.values()], both.excuse)
+    is_open = reduce(p.or_, [freedom.choice for freedom in both.stored.values()], both.excuse)
     for write in both.source_writes:
         assert write.value is not None
         sides = zip((both.source, both.code), both.memories, strict=True)
@@ -127,57 +133,58 @@ def _covers(access: Access, address: Term) -> Term:
 
 
 def _within(both: Comparison, verb: str, made: Access, allowed: Sequence[Access], prover: Prover) -> Iterator[Claim]:
+    """Claims that each byte of an access that the code has `made` lies in an `allowed` access of the source's."""
     flat, what = both.source.scalar, f"it {verb} a byte that the source does not"
     for address in (both.code.simple.offset(made.address, at) for at in range(made.size)):
         base, _ = base_and_offset(address)
-        near = [each for each in allowed if base_and_offset(each.address)[0] is base]
-        if {TRUE, made.on} & {_covers(each, address) for each in near}:
+        near = [access for access in allowed if base_and_offset(access.address)[0] is base]
+        if {TRUE, made.on} & {_covers(access, address) for access in near}:
             continue
 
         def claim(covering: Sequence[Access], address: Term = address) -> Claim:
-            inside = reduce(p.or_, [_covers(each, address) for each in covering], FALSE)
-            sides = [part for each in covering for part in (each.address, each.on)], [address, made.on]
+            inside = reduce(p.or_, [_covers(access, address) for access in covering], FALSE)
+            sides = [part for access in covering for part in (access.address, access.on)], [address, made.on]
             return Claim(what, flat(made.on & ~inside), sides, both.excuse)
 
-        likely = [each for each in allowed if each in near or _is_beside(prover, each, address)]
+        likely = [access for access in allowed if access in near or _seems_to_cover(prover, access, address)]
         if not prover.shows([claim(likely)]):
             yield claim(allowed)
 
 
 def gaps(both: Comparison) -> Iterator[Access]:
-    """Bytes between two that the source always touches, and so near them that they lie in the page of one."""
+    """Yields the bytes between two that the source always touches, where those are so near as to share their pages."""
     touched = defaultdict(list)
-    for each in (each for each in (*both.source.behaviour.reads, *both.source_writes) if each.on is TRUE):
-        base, offset = base_and_offset(each.address)
-        touched[base].append((offset, each.address))
+    for access in both.source_accesses:
+        if access.on is TRUE:
+            base, offset = base_and_offset(access.address)
+            touched[base].append((offset, access.address))
     for places in touched.values():
-        for (start, address), (end, _) in pairwise(sorted(places, key=lambda each: each[0])):
+        for (start, address), (end, _) in pairwise(sorted(places, key=lambda place: place[0])):
             if 1 < end - start <= _PAGE:
                 yield Access(address, end - start, TRUE, 1)
 
 
-def _is_beside(prover: Prover, access: Access, address: Term) -> bool:
+def _seems_to_cover(prover: Prover, access: Access, address: Term) -> bool:
+    """Tells whether the address lies in the access on every trial input."""
     trials = zip(prover.signature(access.address), prover.signature(address), strict=True)
     return all(0 <= byte - start < access.size for start, byte in trials)
 
 
 def claims(both: Comparison, prover: Prover) -> Iterator[Claim]:
-    """Where there is an easier way to show something, that is tried on the spot."""
+    """Yields what must be proved. Where a claim has an easier form, that is tried first, and it is left out if proved."""
     yield from (_equal(both, pair) for pair in both.pairs)
     if not prover.shows(_same_writes(both)):
         yield from _final_memory(both)
         for write in both.code_writes:
             yield from _within(both, "writes", write, both.source_writes, prover)
     # An aligned block lies in one page, so to read more of it is harmless.
-    touched = [
-        each._replace(size=max(each.size, min(each.align, _PAGE)))
-        for each in (*both.source.behaviour.reads, *both.source_writes)
-    ]
+    touched = [access._replace(size=max(access.size, min(access.align, _PAGE))) for access in both.source_accesses]
     for read in both.code.behaviour.reads:
         yield from _within(both, "reads", read, [*touched, *both.readable], prover)
     known = list(both.source.behaviour.traps)
-    for trap in [each for each in both.code.behaviour.traps if each not in known]:
+    for trap in [trap for trap in both.code.behaviour.traps if trap not in known]:
         yield Claim("it traps where the source does not", trap, (known, [trap]), both.excuse)
-    aligned = (both.code.scalar(_is_aligned(each)) for each in (*both.code.behaviour.reads, *both.code_writes))
-    for what, holds in (*both.required, *(("an access is not aligned as it must be", each) for each in aligned)):
+    accesses = *both.code.behaviour.reads, *both.code_writes
+    aligned = [(MISALIGNED, both.code.scalar(_is_aligned(access))) for access in accesses]
+    for what, holds in (*both.required, *aligned):
         yield Claim(what, both.code.scalar(~holds), ((), ()), both.excuse)

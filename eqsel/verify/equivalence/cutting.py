@@ -15,7 +15,7 @@ from eqsel.rules.proof.equivalence import up_to_renaming
 from eqsel.terms import primitives as p
 from eqsel.terms.access import memory
 from eqsel.terms.term import CONST, VAR, Term, fold, part_of, var, variables, walk
-from eqsel.terms.types import mem
+from eqsel.terms.types import i1, mem
 
 from .behaviour import FALSE, TRUE
 from .deadline import check_time
@@ -34,35 +34,38 @@ _CUT = var("cut", mem)
 
 
 class Claim(NamedTuple):
-    """That `fault` is true on no input."""
+    """The claim that no input makes `fault` true."""
 
     what: str
     fault: Term
     sides: Sides
-    excuse: Term = FALSE  # Where this holds, the fault may be none.
-    is_of_values: bool = False  # Each side is then the one value.
+    excuse: Term = FALSE  # Where this holds the source leaves a choice, so the fault refutes nothing.
+    is_of_values: bool = False  # If set, each side is a single value, and the fault is that they differ.
 
 
 def _tells_a_range(term: Term) -> bool:
+    """Tells whether an operation bounds its result, which a cut above it would hide from the solver."""
     is_field = term.op in (p.lshr, p.ashr, p.and_) and term.args[1].op is CONST
     return is_field or term.op in (p.zext, p.sext, p.trunc, p.reinterpret)
 
 
 def _frontier(fault: Term, shared: set[Term], depth: int) -> list[Term]:
     """Returns the shared values that lie so many operations below the highest shared ones."""
-    left, found = {fault: depth}, []
+    left, frontier = {fault: depth}, []
     for term in reversed(walk([fault])):
         if term not in left or not term.args:
             continue
         is_counted = term in shared and not _tells_a_range(term)
         if term.op is p.READ_BYTE or (is_counted and left[term] <= 0):
-            found.append(term)
+            frontier.append(term)
         else:
-            left.update((arg, max(left.get(arg, 0), left[term] - is_counted)) for arg in term.args)
-    return found
+            below = left[term] - 1 if is_counted else left[term]
+            left.update((arg, max(left.get(arg, 0), below)) for arg in term.args)
+    return frontier
 
 
 def _decide(question: Term, seconds: float) -> Outcome:
+    """Asks the solver, unless a few trial inputs already satisfy the question."""
     return Outcome("", {}) if 1 in Simulation(_GLANCE, 0)(question) else decide(question, seconds)
 
 
@@ -71,7 +74,7 @@ class Prover:
         self._simple, self._premises, self.simulation, self.deadline = simple, premises, simulation, deadline
         self._merged: dict[Term, Term] = {}  # Each pair is proved equal wherever the premises hold.
         self._current: dict[Term, Term] = {}
-        # Each answer comes with the time that it was given.
+        # Each question and method has an answer, and the seconds that the solver was allowed for it.
         self._answers: dict[tuple[Term, object], tuple[str, float]] = {}
         self.methods: set[str] = set()
         self.cuts = 0
@@ -85,6 +88,7 @@ class Prover:
         return [trial for trial, holds in enumerate(self.simulation(self.premise)) if holds]
 
     def signature(self, term: Term) -> Values:
+        """Returns a term's values on the trial inputs that meet the premises."""
         values = self.simulation(term)
         return values if len(self._valid) == len(values) else tuple([values[trial] for trial in self._valid])
 
@@ -111,9 +115,9 @@ class Prover:
         return answer
 
     def _cut(self, fault: Term, frontier: Sequence[Term]) -> Term:
-        """Returns the claim with the premises that are about nothing else.
+        """Makes a variable of each term of the frontier. Returns the fault with the premises about its inputs alone.
 
-        Leaving one out can only make a proof harder.
+        Leaving out a premise can only make a proof harder.
         """
         check_time()
         fresh = {term: part_of(_CUT, place, term.type) for place, term in enumerate(frontier)}
@@ -122,13 +126,16 @@ class Prover:
         return reduce(p.and_, [premise for premise in premises if inputs.issuperset(variables([premise]))], cut)
 
     def _questions(self, fault: Term, sides: Sides) -> Iterator[Term]:
+        """Yields the fault cut at greater and greater depths, and at last with only the reads of memory cut."""
         left, right = (set(walk(map(self.current, side))) for side in sides)
         for depth in _DEPTHS:
             yield self._cut(fault, _frontier(fault, left & right, depth))
         yield self._cut(fault, _frontier(fault, set(), 0))
 
     def _locally(self, fault: Term, sides: Sides, seconds: float) -> str:
-        """With no time, this only looks for a lane that has posed the same question."""
+        """Tries to rule out a fault by its cut forms. With no time, it only looks for earlier answers, as of other
+        lanes.
+        """
         if fault is FALSE:
             return "unsat"
         for question in self._questions(fault, sides):
@@ -147,26 +154,31 @@ class Prover:
         """Yields a value of one side, and a term of the other that may stand for it."""
         left, right = (dict.fromkeys(walk(map(self.current, side))) for side in sides)
         index: dict[tuple[int, Values], list[Term]] = defaultdict(list)
-        for term in (each for each in right if each.args and each not in left and self._varies(each)):
-            index[term.type.bits, self.signature(term)].append(term)
+        for term in right:
+            if term.args and term not in left and self._varies(term):
+                index[term.type.bits, self.signature(term)].append(term)
         widths = sorted({bits for bits, _ in index}, reverse=True)
-        for term in (each for each in left if each.args and self._varies(each)):
+        for term in left:
+            if not term.args or not self._varies(term):
+                continue
             for bits in widths if term.type.is_int else [term.type.bits]:
                 for narrow in self._views(term, bits):
                     for other in index.pop((bits, self.signature(narrow)), ()):
                         if other.type is narrow.type:
-                            yield from self._ways(term, narrow, other, is_shared=term in right)
+                            yield from self._substitutions(term, narrow, other, is_shared=term in right)
 
     def _views(self, term: Term, bits: int) -> list[Term]:
         """Returns a value as the code might hold it in so many bits: extended, cut down, or word by word."""
-        if bits == term.type.bits or bits < 8:
-            return [term] if bits == term.type.bits else []
+        if bits == term.type.bits:
+            return [term]
+        if bits < 8:
+            return []
         if bits > term.type.bits:
             return [self._simple(extension, term.type.with_bits(bits), term) for extension in (p.zext, p.sext)]
         starts = range(0, term.type.bits - bits + 1, bits) if bits >= 32 else [0]
         return [self._simple.built(sliced(self._simple.fields(term), start, bits)) for start in starts]
 
-    def _ways(self, term: Term, narrow: Term, other: Term, *, is_shared: bool) -> Iterator[tuple[Term, Term]]:
+    def _substitutions(self, term: Term, narrow: Term, other: Term, *, is_shared: bool) -> Iterator[tuple[Term, Term]]:
         """A value that the code holds in fewer bits is best seen as their extension."""
         if other.type.bits < term.type.bits and not is_shared:
             for extension in (p.zext, p.sext):
@@ -176,10 +188,12 @@ class Prover:
         yield other, narrow
 
     def _varies(self, term: Term) -> bool:
+        """Tells whether a term is far enough from constant over the trials for its signature to mean something."""
         values = self.signature(term)
-        return len(values) - values.count(values[0]) >= 2 <= len(values) - values.count(values[-1]) if values else False
+        return bool(values) and max(values.count(values[0]), values.count(values[-1])) <= len(values) - 2
 
     def _sweep(self, sides: Sides, seconds: float) -> None:
+        """Proves equal the values that agree on every trial, and merges them."""
         for pair in self._pairs(sides):
             if time.monotonic() > self.deadline:
                 return
@@ -191,7 +205,7 @@ class Prover:
                 self._current.clear()
 
     def exactly(self, fault: Term, seconds: float) -> Finding:
-        """Decides it with every premise, and memory as it is."""
+        """Decides a fault without any cut, with every premise and with memory as it is."""
         whole = fault & self.premise
         reads = {part_of(_CUT, at, term.type): term for at, term in enumerate(walk([whole])) if term.op is p.READ_BYTE}
         outcome = decide(reduce(p.and_, map(p.eq, reads, reads.values()), whole), seconds)
@@ -206,6 +220,7 @@ class Prover:
         return all(self.rule_out(claim, wants_witness=False) == "unsat" for claim in claims)
 
     def rule_out(self, claim: Claim, *, wants_witness: bool = True) -> Finding:
+        """Returns "unsat" if the claim is proved, an input if that has the fault, and otherwise "unknown"."""
         fault, sides = claim.fault, claim.sides
         if self._locally(self.current(fault), sides, 0) == "unsat":
             return "unsat"
@@ -226,7 +241,6 @@ class Prover:
 
 
 def differ(simple: Simplifier, a: Term, b: Term) -> Term:
-    same = simple(
-        p.eq, TRUE.type, *[simple.built(simple.fields(each)) if not each.type.is_int else each for each in (a, b)]
-    )
-    return simple(p.xor, TRUE.type, same, TRUE)
+    """Builds the condition that two values have different bits."""
+    bits = [value if value.type.is_int else simple.built(simple.fields(value)) for value in (a, b)]
+    return simple(p.xor, i1, simple(p.eq, i1, *bits), TRUE)

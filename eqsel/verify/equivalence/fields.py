@@ -1,7 +1,7 @@
 """A string of bits as the fields of other values that it is made of, lowest first."""
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from eqsel.terms.term import Term
@@ -17,6 +17,10 @@ class Field(NamedTuple):
     def is_whole(self) -> bool:
         return self.source is not None and self.width == self.source.type.bits and not self.repeats
 
+    def bit(self, place: int) -> int:
+        """Says which bit of the source lies at this place in the field. A field of zeros always gives its `low`."""
+        return self.low if self.source is None or self.repeats else self.low + place
+
 
 Fields = tuple[Field, ...]
 
@@ -30,37 +34,33 @@ def width_of(fields: Fields) -> int:
 
 
 def sliced(fields: Fields, low: int, width: int) -> Fields:
-    found, start, end = [], 0, low + width
+    parts, start, end = [], 0, low + width
     for field in fields:
         first, last = max(low, start), min(end, start + field.width)
         if first < last:
-            moves = field.source is not None and not field.repeats
-            found.append(Field(field.source, field.low + (first - start) * moves, last - first, field.repeats))
+            parts.append(Field(field.source, field.bit(first - start), last - first, field.repeats))
         if (start := start + field.width) >= end:
             break
-    return tuple(found)
+    return tuple(parts)
 
 
 def joined(parts: Iterable[Fields]) -> Fields:
     """Joins fields end to end. Neighbours that were neighbours in their source become one field again."""
-    found: list[Field] = []
-    for each in (each for part in parts for each in part):
-        last = found[-1] if found else None
-        if (
-            each.repeats
-            and (each.width == 1 or last is None)
-            and not (last and sign_of((last,), 1) == sign_of((each,), 1))
-        ):
-            found += [each._replace(width=1, repeats=False), *sign_of((each,), each.width - 1)]
-        elif last and last.source is each.source and last.repeats == each.repeats and _continues(last, each):
-            found[-1] = last._replace(width=last.width + each.width)
+    fields: list[Field] = []
+    for field in chain.from_iterable(parts):
+        last = fields[-1] if fields else None
+        if field.repeats and (last is None or (field.width == 1 and sign_of((last,), 1) != sign_of((field,), 1))):
+            # This copy of a bit does not follow the bit itself, so it becomes an ordinary field.
+            fields += [field._replace(width=1, repeats=False), *sign_of((field,), field.width - 1)]
+        elif last and last.source is field.source and last.repeats == field.repeats and _continues(last, field):
+            fields[-1] = last._replace(width=last.width + field.width)
         else:
-            found.append(each)
-    return tuple(found)
+            fields.append(field)
+    return tuple(fields)
 
 
 def _continues(first: Field, second: Field) -> bool:
-    return first.source is None or second.low == first.low + first.width * (not first.repeats)
+    return first.source is None or second.low == first.bit(first.width)
 
 
 def sign_of(fields: Fields, width: int) -> Fields:
@@ -68,7 +68,7 @@ def sign_of(fields: Fields, width: int) -> Fields:
     top = fields[-1]
     if top.source is None or width <= 0:
         return zeros(width)
-    return (Field(top.source, top.low + (top.width - 1) * (not top.repeats), width, repeats=True),)
+    return (Field(top.source, top.bit(top.width - 1), width, repeats=True),)
 
 
 def replaced(fields: Fields, low: int, new: Fields) -> Fields:
@@ -88,10 +88,10 @@ def masked(fields: Fields, mask: int) -> Fields:
 def overlaid(first: Fields, second: Fields) -> Fields | None:
     """Returns their sum, if one or the other has zeros at every place."""
     parts, start = [], 0
-    for each in first:
-        other = sliced(second, start, each.width)
-        if each.source is not None and any(part.source is not None for part in other):
+    for field in first:
+        other = sliced(second, start, field.width)
+        if field.source is not None and any(part.source is not None for part in other):
             return None
-        parts.append(other if each.source is None else (each,))
-        start += each.width
+        parts.append(other if field.source is None else (field,))
+        start += field.width
     return joined(parts)

@@ -7,20 +7,16 @@ from typing import NamedTuple
 from eqsel.terms import UnsupportedError, lookup
 from eqsel.terms import primitives as p
 from eqsel.terms.access import LOAD, MASKED_LOAD, MASKED_STORE, STORE, base_and_offset
+from eqsel.terms.op import operand_orders
 from eqsel.terms.term import Term, from_bits, node, part_of, var, walk
 from eqsel.terms.types import Type, i1, i8, i64, mem
 
-from .behaviour import FALSE, TRUE, Flattener
+from .behaviour import FALSE, MISALIGNED, TRUE, Flattener
 from .fields import Fields
 from .simplifying import Simplifier
 
 _ACCESSES = LOAD, MASKED_LOAD, STORE, MASKED_STORE
 _GUESS = var("unknown", mem)
-
-
-def _addends(address: Term) -> list[tuple[Term, ...]]:
-    """Lists the operands of a sum in both orders. Any other term has none."""
-    return [address.args, address.args[::-1]] if address.op is p.add else []
 
 
 class Alignment(NamedTuple):
@@ -65,7 +61,9 @@ class ForeignFlattener(Flattener):
         self._stack_accesses: list[PrivateAccess] = []
         # Each pairs what would go wrong with the condition that rules it out.
         self.required: list[tuple[str, Term]] = []
-        self._reached: dict[Term, bool] = {}  # The keys are the addresses of the stack and of the constants.
+        self._reached: dict[
+            Term, bool
+        ] = {}  # This says whether a term depends on the address of the stack or a constant.
         self.stack = self.opaque_address("the stack's address")
 
     def guess(self, bits: int, what: str) -> Fields:
@@ -94,20 +92,24 @@ class ForeignFlattener(Flattener):
         return address
 
     def guard(self, runs: Term) -> None:
-        """An access or a division that was flattened on one path is another on the next."""
+        """Starts on code that runs only where `runs` holds.
+
+        An access or a division depends on that condition, so what was flattened under the last one is forgotten.
+        """
         self.runs = runs
         self._flat = {term: flat for term, flat in self._flat.items() if term is flat}
 
     def scalar(self, root: Term) -> Term:
-        """No term tells the stack's state, so what an access to it gave is not remembered."""
+        """No term stands for the stack's state, so the result of an access to the stack must not be cached."""
         known, accesses = len(self._flat), len(self._stack_accesses)
         flat = super().scalar(root)
         if len(self._stack_accesses) > accesses:
             added = [self._flat.popitem() for _ in range(len(self._flat) - known)]
-            self._flat.update((each, each) for _, each in added)
+            self._flat.update((value, value) for _, value in added)
         return flat
 
     def _guarded(self, term: Term, runs: Term) -> Term:
+        """Makes an access or a division harmless where `runs` is false."""
         op, args = term.op, term.args
         if op in p.DIVISIONS:
             return term.with_args([args[0], self.simple(p.select, term.type, runs, args[1], from_bits(1, term.type))])
@@ -119,7 +121,7 @@ class ForeignFlattener(Flattener):
         return node(MASKED_STORE, term.type, (*args, runs), term.attrs) if op is STORE else term
 
     def _either_place(self, access: Term) -> Term:
-        """Code with no branches swaps the address of an access that is off for one that is harmless."""
+        """Splits an access at a selected address in two. Code without branches points an unwanted access elsewhere."""
         (state, _, *rest), (base, offset) = access.args, base_and_offset(access.args[1])
         on, *places = base.args
         first, second = (self.simple.offset(place, offset) for place in places)
@@ -138,8 +140,9 @@ class ForeignFlattener(Flattener):
             return self._either_place(term)
         if term.op in (LOAD, MASKED_LOAD) and self._is_private(term.args[1]):
             guard = term.args[2:]
-            value = self._private_read(term.args[1], term.type, (*guard, TRUE)[0], term.attrs[0])
-            return self.simple(p.select, term.type, guard[0], value, guard[1]) if guard else value
+            on = guard[0] if guard else TRUE
+            value = self._private_read(term.args[1], term.type, on, term.attrs[0])
+            return self.simple(p.select, term.type, on, value, guard[1]) if guard else value
         if term.op in (STORE, MASKED_STORE) and self._is_private(term.args[1]):
             self.push(*term.args[1:], align=term.attrs[0])
             return term.args[0]
@@ -163,11 +166,10 @@ class ForeignFlattener(Flattener):
         self.forbid(fault, self.simple(p.and_, i1, where, self.unknown(1, reason)))
 
     def require_aligned(self, alignment: Alignment, access: PrivateAccess) -> None:
-        fault = "an access is not aligned as it must be"
         if alignment.remainder % min(access.align, alignment.modulus):
-            self.forbid(fault, access.on)
+            self.forbid(MISALIGNED, access.on)
         elif alignment.modulus < access.align:
-            self._doubt(fault, access.on, "where the stack or a constant lies")
+            self._doubt(MISALIGNED, access.on, "where the stack or a constant lies")
 
     def take_stack_accesses(self) -> list[PrivateAccess]:
         """Gives the accesses since the last call."""
@@ -184,6 +186,7 @@ class ForeignFlattener(Flattener):
                 self._stacked[offset] = self.simple(p.select, i8, self.runs, self._stack_byte(offset), old)
 
     def _on_stack(self, address: Term, access: PrivateAccess) -> int:
+        """Records an access to the stack, and returns its offset."""
         base, offset = base_and_offset(address)
         if base is not self.stack:
             raise UnsupportedError("it writes a constant, or uses an address that is neither fixed nor whole")
@@ -212,11 +215,12 @@ class ForeignFlattener(Flattener):
             known = self.packed([from_bits(byte, i8) for byte in content])
             beyond = self.guess(8 * (size - len(content)), "what lies beside a constant")
             return self.simple.typed((*known, *beyond), type_)
-        for table, index in _addends(base):
-            if table in self._constants and not self._is_private(index):
-                place = p.select(on, index + from_bits(offset, i64), 0)
-                self.require_aligned(self._constants[table].alignment, access)
-                self.forbid("an access is not aligned as it must be", self.scalar(~p.eq(place & align - 1, 0)))
-                return self.scalar(lookup(place, type_, table=self._constants[table].content))
+        if base.op is p.add:
+            for table, index in operand_orders(base):
+                if table in self._constants and not self._is_private(index):
+                    place = p.select(on, index + from_bits(offset, i64), 0)
+                    self.require_aligned(self._constants[table].alignment, access)
+                    self.forbid(MISALIGNED, self.scalar(~p.eq(place & align - 1, 0)))
+                    return self.scalar(lookup(place, type_, table=self._constants[table].content))
         start = self._on_stack(address, access)
         return self.simple.typed(self.packed([self._stack_byte(at) for at in range(start, start + size)]), type_)

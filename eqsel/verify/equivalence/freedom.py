@@ -24,15 +24,19 @@ _KEEP_A_NANS_BITS = f.fneg, f.fabs, f.copysign, p.select, p.reinterpret, poison_
 
 
 class _Open(NamedTuple):
+    """The conditions under which one value is open in each way."""
+
     poison: Term = FALSE
     undefined: Term = FALSE  # It is an `undef` that has only been moved.
-    choice: Term = FALSE  # It is either of those, or anything that an open value may have reached.
+    choice: Term = FALSE  # It is poison or undefined, or some open value may have affected it.
     nan: Term = FALSE  # It is a NaN whose bits are open.
 
 
 def _any(*conditions: Term) -> Term:
     rest = [condition for condition in dict.fromkeys(conditions) if condition is not FALSE]
-    return TRUE if TRUE in rest else reduce(p.or_, rest) if rest else FALSE
+    if TRUE in rest:
+        return TRUE
+    return reduce(p.or_, rest) if rest else FALSE
 
 
 def _chosen(on: Term, a: Term, b: Term) -> Term:
@@ -40,6 +44,7 @@ def _chosen(on: Term, a: Term, b: Term) -> Term:
 
 
 def _own_choice(term: Term) -> Term:
+    """Returns the condition under which the operation itself has several right results."""
     if term.op in _EXTREMES:
         a, b = term.args
         signalling = [f.is_signalling(a), f.is_signalling(b)]
@@ -72,13 +77,15 @@ def _step(term: Term, args: Sequence[_Open]) -> _Open:
 
 
 def _with_open_lanes(roots: Sequence[Term], vscale: int) -> tuple[Lanes, ...]:
-    """This is `scalarise`, which would make them zeros."""
+    """Splits terms into lanes as `scalarise` does, but keeps the undefined lanes, which that makes zeros."""
 
     def step(term: Term, args: Sequence[Lanes]) -> Lanes:
         if term.op is UNDEF:
             return [node(UNDEF, term.type.element, (), term.attrs)] * term.type.count_at(vscale)
         lanes = lanes_from(term, args, vscale)
-        mask = term.attrs[0] if term.op is SHUFFLE else [0] * len(lanes)
+        if term.op is not SHUFFLE:
+            return list(lanes)
+        mask = term.attrs[0]
         return [undef(lane.type) if index == UNDEF_LANE else lane for lane, index in zip(lanes, mask, strict=True)]
 
     return fold(roots, step)
@@ -87,12 +94,12 @@ def _with_open_lanes(roots: Sequence[Term], vscale: int) -> tuple[Lanes, ...]:
 class Freedoms(NamedTuple):
     lanes: list[list[Freedom]]  # Each root has a list.
     stored: dict[Access, Freedom]
-    excuse: Term
+    excuse: Term  # This holds where the source leaves open what it accesses, or whether it traps.
     is_undefined: Term  # This holds where an access or a division is by poison.
 
 
 def freedoms(roots: Sequence[Term], side: Flattener, *, is_lenient: bool = False) -> Freedoms:
-    """If lenient, any bits will do wherever there is a choice."""
+    """Finds where the roots' lanes and the stored values are open. If lenient, any bits will do for any choice."""
     scalars, opens = _with_open_lanes(roots, side.vscale), dict[Term, _Open]()
     terms = walk(lane for lanes in scalars for lane in lanes)
     for term in terms:
@@ -103,16 +110,17 @@ def freedoms(roots: Sequence[Term], side: Flattener, *, is_lenient: bool = False
         anything = _any(choice, nan) if is_lenient else _any(poison, undefined)
         return Freedom(side.scalar(anything), side.scalar(_any(choice, nan)))
 
-    stores = [each for each in terms if each.op in (STORE, MASKED_STORE)]
+    stores = [term for term in terms if term.op in (STORE, MASKED_STORE)]
     steps = ((side.behaviour.writes.get(side.scalar(store)), store) for store in stores)
-    deciding = [each.args[1] for each in terms if each.op in (LOAD, MASKED_LOAD, STORE, MASKED_STORE, *p.DIVISIONS)]
-    deciding += [each.args[2 + (each.type is mem)] for each in terms if each.op in (MASKED_LOAD, MASKED_STORE)]
-    deciding += [each.args[0] for each in terms if each.op in (LOOKUP, p.sdiv, p.srem)]
-    by_poison = [opens[each.args[1]].poison for each in terms if each.op in (LOAD, STORE, *p.DIVISIONS)]
+    # These operands decide what is accessed and whether anything traps.
+    deciding = [term.args[1] for term in terms if term.op in (LOAD, MASKED_LOAD, STORE, MASKED_STORE, *p.DIVISIONS)]
+    deciding += [term.args[3 if term.type is mem else 2] for term in terms if term.op in (MASKED_LOAD, MASKED_STORE)]
+    deciding += [term.args[0] for term in terms if term.op in (LOOKUP, p.sdiv, p.srem)]
+    by_poison = [opens[term.args[1]].poison for term in terms if term.op in (LOAD, STORE, *p.DIVISIONS)]
     return Freedoms(
         [[freedom(lane) for lane in lanes if lane.type is not mem] for lanes in scalars],
         {step[1]: freedom(store.args[2]) for step, store in steps if step},
-        side.scalar(_any(*(opens[each].choice for each in deciding))),
+        side.scalar(_any(*(opens[term].choice for term in deciding))),
         side.scalar(_any(*by_poison)),
     )
 

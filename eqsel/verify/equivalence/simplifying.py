@@ -33,12 +33,15 @@ def _steps(template: Term) -> Sequence[Term]:
 
 
 class Simplifier:
+    """Builds terms in a simple form, and knows of each the fields of other values that its bits are."""
+
     def __init__(self) -> None:
         self._fields: dict[Term, Fields] = {}
         self._built: dict[Fields, Term] = {}
         self._made: dict[Term, Term] = {}
         self._ages: dict[Term, int] = {}
-        self._packed: dict[Term, int] = {}  # This is logic on several values at once, with how far above them it is.
+        # Each key is bitwise logic on words that pack several values, and is so many operations above those words.
+        self._packed: dict[Term, int] = {}
 
     def fields(self, term: Term) -> Fields:
         if term.type.is_int:
@@ -52,6 +55,7 @@ class Simplifier:
         return bits if type_.is_int else self(p.reinterpret, type_, bits)
 
     def built(self, fields: Fields) -> Term:
+        """Returns the integer that has these fields."""
         fields = joined([fields])
         if (value := self._built.get(fields)) is None:
             value = self._built[fields] = self._new(fields)
@@ -60,10 +64,10 @@ class Simplifier:
         return value
 
     def _new(self, fields: Fields) -> Term:
-        """A word that has been extended or shifted stays a term of its own."""
-        (first, *_), (*rest, last), bits = fields, fields, width_of(fields)
+        """Builds the term for some fields. A word that has been extended or shifted stays a term of its own."""
+        first, last, bits = fields[0], fields[-1], width_of(fields)
         type_ = i1.with_bits(bits)
-        if not rest:
+        if len(fields) == 1:
             return from_bits(0, type_) if last.source is None else self._slice(last.source, last.low, last.width)
         if last.source is None or (last,) == sign_of(fields[:-1], last.width):
             return _resized(self.built(fields[:-1]), bits, p.zext if last.source is None else p.sext)
@@ -75,9 +79,10 @@ class Simplifier:
         return raised if first.source is None else folded(p.or_, type_, (low, raised))
 
     def _slice(self, source: Term, low: int, width: int) -> Term:
+        """Takes some bits of a term. A lane of logic on packed words is that logic on the words' lanes."""
         is_a_lane = width < source.type.bits and width.bit_count() == 1 and not low % width
         if is_a_lane and self._packed.get(source, _DEEPEST) < _DEEPEST:
-            condition = source.args[: source.op is p.select]
+            condition = source.args[:1] if source.op is p.select else ()
             parts = [self.built(sliced(self.fields(arg), low, width)) for arg in source.args[len(condition) :]]
             return self(source.op, parts[0].type, *condition, *parts)
         lowered = folded(p.lshr, source.type, (source, from_bits(low, source.type))) if low else source
@@ -85,7 +90,7 @@ class Simplifier:
 
     def chosen(self, on: Term, first: Fields, second: Fields) -> Fields:
         """Returns a select of two strings of bits, lane by lane as far as they show their lanes."""
-        ends = sorted({0, *(end for side in (first, second) for end in accumulate(each.width for each in side))})
+        ends = sorted({0, *(end for side in (first, second) for end in accumulate(field.width for field in side))})
         ends = [end for end in ends if not end % 8 or end == ends[-1]]
         parts = ((sliced(first, low, end - low), sliced(second, low, end - low)) for low, end in pairwise(ends))
         return joined(
@@ -94,9 +99,10 @@ class Simplifier:
         )
 
     def _is_packed(self, term: Term) -> bool:
-        return sum(each.source is not None and not each.repeats for each in self._fields.get(term, ())) > 1
+        return sum(field.source is not None and not field.repeats for field in self._fields.get(term, ())) > 1
 
     def _fields_of(self, term: Term) -> Fields | None:
+        """Returns the fields of an operation that only moves or clears bits, and None for any other."""
         op, bits, amount = term.op, term.type.bits, term.args[-1].value
         if op in (p.zext, p.sext, p.trunc):
             x, gained = self.fields(term.args[0]), bits - term.args[0].type.bits
@@ -111,7 +117,8 @@ class Simplifier:
         is_address = op is p.add and amount is not None
         return overlaid(*map(self.fields, term.args)) if op in (p.or_, p.xor, p.add) and not is_address else None
 
-    def _plumbed(self, term: Term) -> Term:
+    def _through_fields(self, term: Term) -> Term:
+        """Records a term's fields, and rebuilds it from them where that is simpler."""
         if (fields := self._fields_of(term)) is None:
             depths = [0 if self._is_packed(arg) else self._packed.get(arg) for arg in term.args]
             if term.op in _BITWISE and term.type.is_int and (known := [depth for depth in depths if depth is not None]):
@@ -132,13 +139,17 @@ class Simplifier:
             on, first, second = term.args
             if on.op is p.xor and on.args[1].value == 1:
                 return self(op, type_, on.args[0], second, first)
-            return first if on.value == 1 or first is second else second if on.value == 0 else None
+            if on.value == 1 or first is second:
+                return first
+            return second if on.value == 0 else None
         if op is p.slt and b.value == 0 and a in self._fields:
             return self.built(sign_of(self.fields(a), 1))
         if op is p.eq:
-            (x, i), (y, j) = (base_and_offset(each) if a.type is i64 else (each, 0) for each in (a, b))
-            if x is y or (i and y.op is not CONST):
-                return from_bits(i == j, i1) if x is y else self(op, i1, x, self.offset(y, j - i))
+            (x, i), (y, j) = (base_and_offset(side) if a.type is i64 else (side, 0) for side in (a, b))
+            if x is y:
+                return from_bits(i == j, i1)
+            if i and y.op is not CONST:
+                return self(op, i1, x, self.offset(y, j - i))
         if a is b and len(term.args) == 2 and op in (p.and_, p.or_, p.xor, p.sub):
             return a if op in (p.and_, p.or_) else from_bits(0, type_)
         if op is p.add and type_ is i64 and b.op is not CONST:
@@ -164,6 +175,7 @@ class Simplifier:
         return self(p.add, x.type, x, from_bits(distance, x.type))
 
     def _expanded(self, term: Term) -> Term | None:
+        """Replaces an operation by its definition, if that is short, only moves bits, or works on packed words."""
         inputs = placeholders(term)
         steps = _steps(term.with_args(inputs))
         is_short = sum(bool(step.args) for step in steps) <= _SHORT and all(step.op is not p.select for step in steps)
@@ -171,8 +183,9 @@ class Simplifier:
         if not steps or not (is_short or only_moves or any(map(self._is_packed, term.args))):
             return None
         values = dict(zip(inputs, term.args, strict=True))
-        for each in (each for each in steps if each not in values):
-            values[each] = self.make(each.with_args(values[arg] for arg in each.args))
+        for step in steps:
+            if step not in values:
+                values[step] = self.make(step.with_args(values[arg] for arg in step.args))
         return values[steps[-1]]
 
     def make(self, term: Term) -> Term:
@@ -180,13 +193,14 @@ class Simplifier:
         if not isinstance(term.op, LaneOp):
             return term
         if (made := self._made.get(term)) is None:
+            # Commutative operands go in the order in which they were first seen, with a constant last.
             a, b, *rest = *term.args, term
-            ages = [(each.op is CONST, self._ages.setdefault(each, len(self._ages))) for each in (a, b)]
+            ages = [(operand.op is CONST, self._ages.setdefault(operand, len(self._ages))) for operand in (a, b)]
             args = (b, a, *rest[:-1]) if is_commutative(term.op) and ages[0] > ages[1] else term.args
             made = folded(term.op, term.type, args, term.attrs)
             if made.op is not CONST:
                 simpler = self._expanded(made) if term.op.definition else self._reduced(made)
-                made = self._plumbed(made) if simpler is None else simpler
+                made = self._through_fields(made) if simpler is None else simpler
             self._made[term] = made
         return made
 

@@ -14,32 +14,35 @@ from .deadline import check_time
 
 Witness = Mapping[Term, int]  # It gives the bits of variables, and of reads of memory.
 Values = tuple[int, ...]  # There is one for each trial.
-_STYLES = 6
+_RANDOM_BITS, _EDGES, _SMALL, _SIGNED = range(4)  # These are the styles in which a lane is drawn.
+_STYLES = 6  # In the trials of the other two styles, each lane has a style of its own.
 
 
 def _lane(random: Random, type_: Type, style: int) -> int:
-    """A trial's lanes are all of one style, or of any: random bits, edges, small, or small and signed."""
-    style = style if style < 4 else random.randrange(4)
-    if style == 1:
+    if style > _SIGNED:
+        style = random.randrange(4)
+    if style == _EDGES:
         return random.choice(edges(type_))
     if type_.is_float:
         exponent = (type_.max_signed >> type_.precision) + random.randint(-4, 10) << type_.precision - 1
         usual = exponent | random.getrandbits(type_.precision - 1) | random.getrandbits(1) << type_.bits - 1
-        return usual if style else random.getrandbits(type_.bits)
-    bits = random.getrandbits(
-        min(random.randint(1, 5 if style == 2 else type_.bits), type_.bits) if style else type_.bits
-    )
-    return -bits & type_.max_unsigned if style == 3 and random.getrandbits(1) else bits
+        return random.getrandbits(type_.bits) if style == _RANDOM_BITS else usual
+    if style == _RANDOM_BITS:
+        return random.getrandbits(type_.bits)
+    width = random.randint(1, 5 if style == _SMALL else type_.bits)
+    bits = random.getrandbits(min(width, type_.bits))
+    return -bits & type_.max_unsigned if style == _SIGNED and random.getrandbits(1) else bits
 
 
 class Simulation:
     def __init__(self, trials: int, seed: int, pointers: Collection[Term] = (), witness: Witness | None = None) -> None:
-        """With a witness, whatever it leaves out is zero."""
+        """The inputs are random, unless there is a witness. Whatever a witness leaves out is zero."""
         self.trials, self._random, self._pointers, self._witness = trials, Random(seed), pointers, witness
         self._values: dict[Term, Values] = {memory: ()}
         self.memories: list[dict[int, int]] = [{} for _ in range(trials)]
-        for read in (each for each in witness or () if each.op is p.READ_BYTE):
-            self(read)
+        for term in witness or ():
+            if term.op is p.READ_BYTE:
+                self(term)  # This puts the witness's byte into memory.
 
     def _input(self, variable: Term, trial: int) -> int:
         if self._witness is not None:
@@ -60,7 +63,7 @@ class Simulation:
         if term.op is VAR:
             return tuple([self._input(term, trial) for trial in range(self.trials)])
         if term.op is p.READ_BYTE:
-            return tuple([self._read(term, *each) for each in enumerate(args[1])])
+            return tuple([self._read(term, trial, address) for trial, address in enumerate(args[1])])
         if term.op is p.TABLE_BYTE:
             return tuple([int.from_bytes(term.attrs[0][offset : offset + 1]) for offset in args[0]])
         return tuple(map(function_of(term), *args))
