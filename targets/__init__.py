@@ -8,7 +8,7 @@ from eqsel.terms.errors import EqselError, suggestion
 
 from .target import Target
 
-FOLDERS = {each.name: import_module(f"{__name__}.{each.name}") for each in iter_modules(__path__) if each.ispkg}
+FOLDERS = {info.name: import_module(f"{__name__}.{info.name}") for info in iter_modules(__path__) if info.ispkg}
 PROFILES: dict[str, str] = {name: folder for folder, module in FOLDERS.items() for name in module.PROFILES}
 """The folder of each profile."""
 ALIASES: dict[str, str] = {alias: name for module in FOLDERS.values() for alias, name in module.ALIASES.items()}
@@ -20,20 +20,23 @@ _TRIPLE = re.compile(r"(\w+)((?:-[\w.]*){1,3})")
 _SYSTEMS = re.compile(
     r"(-(|unknown|pc|none|elf|linux|gnu|musl|redhat|suse|alpine|freebsd[\d.]*|nvidia|cuda|amd|amdhsa))+"
 )
-"""Those with the calling convention and the object format that eqsel writes for."""
+"""The ends of the triples that have the calling convention and the object format that eqsel writes for."""
 
 __all__ = ["ALIASES", "PROFILES", "Target", "find_target"]
 
 
 def _folder(name: str) -> str | None:
-    """A folder that takes other names than its profiles', as with features switched, has a pattern for them."""
-    patterns = {folder: getattr(module, "NAMES", None) for folder, module in FOLDERS.items()}
-    return PROFILES.get(name) or next(
-        (folder for folder, names in patterns.items() if names and names.fullmatch(name)), None
-    )
+    """Finds a name's folder. One that takes more names than its profiles', as with features switched, sets `NAMES`."""
+    if name in PROFILES:
+        return PROFILES[name]
+    for folder, module in FOLDERS.items():
+        if hasattr(module, "NAMES") and module.NAMES.fullmatch(name):
+            return folder
+    return None
 
 
 def _unaliased(name: str) -> str:
+    """Replaces a family's name or an LLVM triple by its profile's name, and keeps any features."""
     stem, plus, features = name.partition("+")
     if _folder(name) or stem in ALIASES or not (triple := _TRIPLE.fullmatch(stem)):
         return ALIASES.get(stem, stem) + plus + features
@@ -52,19 +55,18 @@ def installed_targets() -> list[str]:
 def _installed(name: str) -> Target:
     from importlib.metadata import entry_points
 
-    for entry in (each for each in entry_points(group=ENTRY_POINTS) if each.name.lower() == name.lower()):
-        if not isinstance(target := entry.load(), Target):
-            raise EqselError(f"the entry point {entry.name} = {entry.value} is not a target")
-        return target
+    for entry in entry_points(group=ENTRY_POINTS):
+        if entry.name.lower() == name.lower():
+            if not isinstance(target := entry.load(), Target):
+                raise EqselError(f"the entry point {entry.name} = {entry.value} is not a target")
+            return target
     known = [*PROFILES, *installed_targets()]
     guess = suggestion(name.lower(), [*known, *ALIASES])
     raise EqselError(f"there is no target {name!r}{guess}: the targets are {', '.join(known)}")
 
 
 def find_target(name: str | Target) -> Target:
-    """Finds a target by a profile's name, a family's or an LLVM triple, in any letter case, or by that of an
-    installed target.
-    """
+    """Finds a target by the name of a profile, a family, an LLVM triple or an installed target, in any letter case."""
     if isinstance(name, Target):
         return name
     profile = _unaliased(str(name).lower())

@@ -26,6 +26,7 @@ def byte_map(shuffle: Term) -> ByteMap:
 
 
 def trimmed(entries: Iterable[int]) -> ByteMap:
+    """Makes a map of the entries, without any `ANY` at its end."""
     kept = list(entries)
     while kept and kept[-1] == ANY:
         kept.pop()
@@ -39,9 +40,7 @@ def in_bytes(mask: Iterable[int], size: int, lanes: int) -> ByteMap:
 
 
 def in_units(wanted: ByteMap, size: int) -> Sequence[int] | None:
-    """Returns the same map in units of several bytes, numbered as their first bytes are, if it moves only whole
-    ones.
-    """
+    """Returns the map in units of `size` bytes, each numbered as its first byte, or None if it splits a unit."""
     if size == 1:
         return wanted
     units = [ANY] * -(-len(wanted) // size)
@@ -61,14 +60,16 @@ def sources_of(wanted: ByteMap) -> Sequence[int]:
 
 @lru_cache(maxsize=4096)
 def in_order(wanted: ByteMap) -> tuple[Sequence[int], ByteMap]:
-    """Returns a map's sources, and the map with them numbered as they come, under which its solution is kept."""
+    """Returns a map's sources, and the map with them numbered by first use. Searches cache their results by it."""
     sources = sources_of(wanted)
     shifts = {source: (place - source) * STRIDE for place, source in enumerate(sources)}
-    return sources, tuple([b if b < 0 else b + shifts[b // STRIDE] for b in wanted]) if any(shifts.values()) else wanted
+    if not any(shifts.values()):
+        return sources, wanted
+    return sources, tuple([byte if byte < 0 else byte + shifts[byte // STRIDE] for byte in wanted])
 
 
 @lru_cache(maxsize=4096)
 def is_in_place(wanted: ByteMap) -> bool:
-    """Tells whether it is one of its sources as that stands."""
+    """Tells whether the map is just one of its sources, with no byte moved."""
     starts = {byte - place for place, byte in enumerate(wanted) if byte >= 0}
     return ZERO not in wanted and len(starts) <= 1 and not sum(starts) % STRIDE

@@ -74,7 +74,7 @@ class Port(NamedTuple):
 
 
 def _with_junk(mask: Term, wide: Type) -> Term:
-    """Widens a mask of which only each lane's lowest bit is read, so logic on arguments needs no true masks."""
+    """Widens a mask of which only each lane's lowest bit is read, so that logic on arguments need not extend them."""
     outside = {
         term for term in walk([mask]) if term.op not in (and_, or_, xor, eq, ne, select) or term.args[-1].type.bits > 1
     }
@@ -85,42 +85,47 @@ def _with_junk(mask: Term, wide: Type) -> Term:
     def widened(term: Term) -> Term:
         return resize(term.args[0], wide) if is_argument(term) else folded(sext, wide, (term,))
 
-    found: dict[Term, Term] = {term: widened(term) for term in outside if is_argument(term) and term.type is mask.type}
+    wide_terms: dict[Term, Term] = {
+        term: widened(term) for term in outside if is_argument(term) and term.type is mask.type
+    }
     for term in walk([mask], outside):
-        if any(arg in found for arg in term.args):
-            a, b, *rest = (found[arg] if arg in found else widened(arg) for arg in term.args)
+        if any(arg in wide_terms for arg in term.args):
+            a, b, *rest = (wide_terms[arg] if arg in wide_terms else widened(arg) for arg in term.args)
             logic: dict[Op, Term] = {and_: a & b, or_: a | b, xor: a ^ b, ne: a ^ b, eq: ~(a ^ b)}
-            found[term] = a & b | ~a & rest[0] if rest else logic[term.op]
-    return found.get(mask, sext(mask, wide))
+            wide_terms[term] = a & b | ~a & rest[0] if term.op is select else logic[term.op]
+    return wide_terms.get(mask, sext(mask, wide))
 
 
 class ExtraRegisters(NamedTuple):
     """Registers beyond a bank's own, which only some instructions can name. They are taken when the others run out."""
 
     registers: tuple[Register, ...] = ()
-    suit: Callable[[str], object] = lambda _: False  # This tells by an instruction's syntax whether it can.
+    suit: Callable[[str], object] = lambda _: False  # This tells from an instruction's syntax whether it can name them.
 
 
 @dataclass(frozen=True)
 class Interface:
+    """How a function's parameters and results map to registers and slots under a calling convention."""
+
     function: Function
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     arguments: tuple[Term, ...]  # Each parameter is written in the inputs' variables.
     results: tuple[Term, ...]  # Each result is written in the outputs' variables.
-    result_address: Term | None = None  # The convention added this parameter.
-    reserved: frozenset[Register] = frozenset()  # The allocator leaves these alone.
-    known: tuple[Assumption, ...] = ()  # These hold of the inputs, whatever the function assumes.
+    result_address: Term | None = None  # The convention added this parameter, for results that go in memory.
+    reserved: frozenset[Register] = frozenset()  # The allocator never uses these registers.
+    known: tuple[Assumption, ...] = ()  # The convention guarantees these facts about the inputs.
     prologue: tuple[MachineInstruction, ...] = ()  # These instructions bring some inputs into their registers.
     extra: ExtraRegisters = field(default_factory=ExtraRegisters)
 
     def received(self, terms: Sequence[Term]) -> tuple[Term, ...]:
-        """Terms of the function's parameters, in terms of the inputs' variables."""
+        """Rewrites terms of the function's parameters as terms of the inputs' variables."""
         parameters = [parameter.variable for parameter in self.function.parameters]
         return substitute(terms, dict(zip(parameters, self.arguments, strict=True)))
 
     @cached_property
     def goals(self) -> tuple[Term, ...]:
+        """Returns what the code must compute: a term of the inputs' variables for each output."""
         goals = self.received([port.value for port in self.outputs])
         masks = [result for result in self.function.results if result.type.lanes and result.type.bits == 1]
         return tuple(
@@ -135,7 +140,9 @@ class Interface:
 
 @dataclass(frozen=True)
 class Frame:
-    registers: tuple[Register, ...]  # The function writes these.
+    """What a prologue and an epilogue need to know of allocated code."""
+
+    registers: tuple[Register, ...]  # The function writes these registers.
     spill_bytes: int
     argument_bytes: int = 0  # The arguments that come in memory reach this far, in whole words.
     ports: tuple[Port, ...] = ()  # These are the function's inputs and outputs.
@@ -183,7 +190,7 @@ class Convention(Protocol):
     def interface(self, function: Function) -> Interface: ...
 
     def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
-        """One of the two is a register."""
+        """Returns the instructions that copy a value. At least one of the two locations is a register."""
 
     def is_free(self, line: str) -> bool:
         """Tells whether a line is only ceremony, and so neither listed among the instructions nor costed."""
@@ -208,10 +215,11 @@ class Convention(Protocol):
     def variable(self, variable: Variable) -> str: ...
 
     def file(self, functions: Sequence[str], protections: Collection[str] = ()) -> str:
-        """The `protections` are those of a function's traits, which all the functions must have."""
+        """Joins definitions into a file. The `protections` of control flow are those that all its functions have."""
 
 
 def _in_lanes(value: Term, element: Type, extension: Extension) -> Term:
+    """Converts a value so that its lanes have the type of a carrier's."""
     if value.type.kind is Kind.POINTER or value.type.is_float != element.is_float:
         value = bits_of(value)
     if not value.type.is_int:
@@ -222,17 +230,16 @@ def _in_lanes(value: Term, element: Type, extension: Extension) -> Term:
 
 
 def _from_lanes(value: Term, type_: Type) -> Term:
+    """This is the inverse of `_in_lanes`."""
     if value.type.element is type_.element:
         return value
-    is_widened = value.type.is_float and type_.is_float
-    return (
-        fptrunc(value, type_.element)
-        if is_widened
-        else with_type(resize(bits_of(value), type_.with_bits(type_.bits)), type_)
-    )
+    if value.type.is_float and type_.is_float:
+        return fptrunc(value, type_.element)
+    return with_type(resize(bits_of(value), type_.with_bits(type_.bits)), type_)
 
 
 def _halves(value: Term, part: Type) -> list[Term]:
+    """Halves an integer until its parts have this type. The lowest part comes first."""
     if value.type.bits == part.bits:
         return [value]
     half = value.type.with_bits(value.type.bits // 2)
@@ -240,6 +247,7 @@ def _halves(value: Term, part: Type) -> list[Term]:
 
 
 def _paired(parts: Sequence[Term]) -> Term:
+    """This is the inverse of `_halves`. Any missing parts at the top are zeros."""
     if len(parts) == 1:
         return parts[0]
     parts = [*parts, *[const(0, parts[0].type)] * (power_of_two_above(len(parts)) - len(parts))]
@@ -253,7 +261,7 @@ def _is_repacked(type_: Type, carriers: Sequence[Type]) -> bool:
 
 
 def to_carriers(value: Term, carriers: Sequence[Type], extension: Extension) -> list[Term]:
-    """Lanes are widened to the carriers' and dealt out in order. A wider scalar goes low part first."""
+    """Splits a value among carriers. Lanes are widened and dealt out in order, and a scalar goes low part first."""
     type_, first = value.type, carriers[0]
     if type_ is first:
         return [value]
@@ -286,8 +294,13 @@ def from_carriers(parts: Sequence[Term], type_: Type) -> Term:
 def _ports(name: Term, value: Term, carriers: Sequence[Carrier], extension: Extension) -> list[Port]:
     values = to_carriers(value, [carrier.type for carrier in carriers], extension)
     return [
-        Port(name if each.type is name.type else part_of(name, index, each.type), part, each.form, each.location)
-        for index, (each, part) in enumerate(zip(carriers, values, strict=True))
+        Port(
+            name if carrier.type is name.type else part_of(name, index, carrier.type),
+            part,
+            carrier.form,
+            carrier.location,
+        )
+        for index, (carrier, part) in enumerate(zip(carriers, values, strict=True))
     ]
 
 
@@ -302,11 +315,10 @@ def connect(
         for parameter, carriers in zip(function.parameters, parameters, strict=True)
     ]
     remaining = iter(results)
-    outputs = [
-        _ports(part_of(var("result", mem), index, result.type), result, carriers, function.extension)
-        for index, result in enumerate(function.results)
-        for carriers in [[Carrier(mem, MEMORY, None)] if result.type is mem else next(remaining)]
-    ]
+    outputs = []
+    for index, result in enumerate(function.results):
+        carriers = [Carrier(mem, MEMORY, None)] if result.type is mem else next(remaining)
+        outputs.append(_ports(part_of(var("result", mem), index, result.type), result, carriers, function.extension))
 
     def wholes(groups: Sequence[Sequence[Port]], terms: Sequence[Term]) -> tuple[Term, ...]:
         return tuple(

@@ -37,16 +37,16 @@ class Registers:
     """A register file whose every register a function may overwrite, and the syntax that moves its values."""
 
     names: Sequence[str]
-    arguments: Sequence[str]  # These also carry the results.
-    move: str  # Its syntax has $to and $source.
+    arguments: Sequence[str]  # The same registers carry the results.
+    move: str  # The syntax of a move has $to and $source.
     ret: str
-    # Its syntax has $source and $offset, which is the slot's distance in bytes below the stack pointer.
+    # The syntax of a spill has $source and $offset, which is the slot's distance in bytes below the stack pointer.
     spill: str = ""
-    reload: str = ""  # Its syntax has $to and $offset.
+    reload: str = ""  # The syntax of a reload has $to and $offset.
 
     def __post_init__(self) -> None:
-        if strangers := set(self.arguments) - set(self.names):
-            raise EqselError(f"the argument register {min(strangers)} is not among the names")
+        if unknown := set(self.arguments) - set(self.names):
+            raise EqselError(f"the argument register {min(unknown)} is not among the names")
 
     @cached_property
     def bank(self) -> Bank:
@@ -71,6 +71,7 @@ def address(word: Term) -> Term:
 
 
 def _word(held: Collection[Type]) -> Type | None:
+    """Returns the widest scalar integer among the types."""
     return max((type_ for type_ in held if type_.is_int and not type_.lanes), key=lambda t: t.bits, default=None)
 
 
@@ -88,6 +89,8 @@ def _for_narrow_types(registers: Registers, listed: Sequence[Instruction], word:
 
 @dataclass(frozen=True)
 class _InRegisters:
+    """The convention of a small target, which passes every argument and result in registers."""
+
     registers: Registers
     held: frozenset[Type]
 
@@ -117,13 +120,13 @@ class _InRegisters:
 
     def move(self, type_: Type, to: Location, source: Location, frame: Frame) -> Sequence[MachineInstruction]:
         registers, ends = self.registers, {"to": to, "source": source}
-        syntax = registers.spill if isinstance(to, Slot) else registers.reload if isinstance(source, Slot) else ""
+        syntax = registers.spill if isinstance(to, Slot) else registers.reload
         slots = [end for end in ends.values() if isinstance(end, Slot)]
         if slots and not syntax:
             raise UnsupportedError("there are too few registers, and the target gives no way to spill and reload one")
-        names = {end: each.name for end, each in ends.items() if isinstance(each, Register)}
+        names = {role: end.name for role, end in ends.items() if isinstance(end, Register)}
         offset = frame.spill_bytes - sum(slot.offset for slot in slots)
-        return assembled([Template(syntax or registers.move).safe_substitute(names, offset=offset)])
+        return assembled([Template(syntax if slots else registers.move).safe_substitute(names, offset=offset)])
 
     def is_free(self, line: str) -> bool:
         return line == self.registers.ret
@@ -166,9 +169,9 @@ def small_target(
     costs: Mapping[str, Timing] = {},
     lowerings: object = (),
 ) -> Target:
-    """It holds the types that its instructions give, and issues one instruction a cycle."""
+    """Defines a target that holds the types which its instructions give, and issues one instruction a cycle."""
     listed, costs, own = tuple(instructions), dict(costs), RuleSet.of(lowerings)
-    family_of(listed)  # This reports any slip in them.
+    family_of(listed)  # This raises an error for any mistake in the instructions.
     word = _word({output.type for given in listed for output in given.outputs})
     every = [*listed, *(_for_narrow_types(registers, listed, word) if word else ())]
     held = frozenset(output.type for given in every for output in given.outputs) - {mem}

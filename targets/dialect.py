@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from functools import cache, reduce
+from functools import cache
 from importlib import import_module
 from typing import ClassVar, Literal
 
@@ -20,13 +20,13 @@ STAND_IN = 900  # Registers from this number on do not exist, so they are free t
 
 
 class Dialect:
-    """A token is one register as a line spells it. An operand's container is the type of its variable."""
+    """A token is one register as a line spells it. An operand's container is the type of its variable in C or IR."""
 
     tokens: ClassVar[re.Pattern[str]]
-    # This says where one statement ends and the next begins.
+    # This says where the code is cut into separate statements of assembly.
     cuts: ClassVar[Literal["always", "outside the body", "never"]]
     most_operands: ClassVar[int] = 28  # gcc takes 30, and counts twice one that is both read and written.
-    has_vector_types: ClassVar[bool] = True  # This is about C.
+    has_vector_types: ClassVar[bool] = True  # C has vector types for this instruction set.
     qualifiers: ClassVar[str] = "static inline __attribute__((always_inline))"
     preamble: ClassVar[str] = ""  # A header starts with this.
     keyword: ClassVar[str] = ""  # LLVM needs this to read the syntax.
@@ -50,7 +50,7 @@ class Dialect:
         raise NotImplementedError
 
     def container(self, bank: Bank, span: int, tokens: Iterable[str], is_scalable: bool) -> Type:
-        """Returns one that holds all that these tokens name."""
+        """Returns a type that is wide enough for all that these tokens name."""
         raise NotImplementedError
 
     def constraint(self, bank: Bank, language: Language) -> str:
@@ -64,7 +64,7 @@ class Dialect:
         return ""
 
     def in_llvm(self, type_: Type) -> Type:
-        """Returns the type that an operand must have there to lie in its register as eqsel takes it to."""
+        """Returns the type that an operand needs in LLVM IR, so as to lie in its register as eqsel expects."""
         return type_
 
     def own_constraint(self, register: Register, language: Language) -> str | None:
@@ -76,16 +76,16 @@ class Dialect:
         raise NotImplementedError
 
     def required(self) -> str:
-        """Returns a condition for C's preprocessor."""
+        """Returns the condition, for C's preprocessor, under which the instructions may be used."""
         raise NotImplementedError
 
     def features(self) -> Sequence[str]:
-        """Returns LLVM's names for those that a function needs in order to hold the instructions."""
+        """Returns LLVM's names for the features that a function needs in order to hold the instructions."""
         assert self.target.toolchain
         return [feature[1:] for feature in self.target.toolchain.features if feature[0] == "+"]
 
     def clashes(self) -> Sequence[str]:
-        """Returns LLVM's names for the features that it must not have."""
+        """Returns LLVM's names for the features that such a function must not have."""
         return ()
 
     def implied(self, cpu: str) -> Sequence[str]:
@@ -107,9 +107,17 @@ class Dialect:
     def respelled(self, lines: Iterable[str]) -> Iterator[str]:
         """Returns each line of LLVM's, as the cost model would have it."""
         patterns = [(re.compile(pattern), text) for pattern, text in self.cost_aliases.items()]
-        return map(cache(lambda line: reduce(lambda text, each: each[0].sub(each[1], text), patterns, line)), lines)
+
+        @cache
+        def respell(line: str) -> str:
+            for pattern, text in patterns:
+                line = pattern.sub(text, line)
+            return line
+
+        return map(respell, lines)
 
     def stand_in(self, bank: Bank, number: int) -> Register:
+        """Makes a register that does not exist, to stand for the operand with this number."""
         prefix = bank.registers[0].rstrip("0123456789") if bank.registers else ""
         return Register(bank, f"{prefix}{STAND_IN + 8 * number}")
 
@@ -124,7 +132,7 @@ class Dialect:
         return f".Leqsel{unique}_{index}"
 
     def spelled(self, lines: Sequence[str], language: Language) -> Sequence[str | tuple[str, str]]:
-        """A pair is a line in each of the syntaxes that a C compiler may be writing."""
+        """Returns the lines for a language. A pair has a line in each syntax that a C compiler may be writing."""
         return lines
 
     def c_type(self, scalable: Type) -> str:

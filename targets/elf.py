@@ -72,7 +72,7 @@ def function(
     unwinds: bool = True,
     pool_follows: bool = False,
 ) -> str:
-    """The pool goes with the read-only data, unless it follows the code."""
+    """Prints a function with its aliases. Its constant pool is read-only data, unless it must follow the code."""
     own, quoted = source.symbol if name == source.name else replace(source.symbol, comdat=""), symbol(name)
     text = [_section(name, own, ".text", "ax"), *_declared(name, own, "function")]
     text += [f"\t.balign {max(align, own.alignment)}", f"{quoted}:"]

@@ -27,7 +27,7 @@ def estimate(x: Term, *, name: str) -> Term:
 
 
 def by_width(single: Callable[..., Term], double: Callable[..., Term] | None = None) -> Callable[[Term], Term]:
-    """Commits an inexact operation to one way for f32, through which halves go too, and to another for f64."""
+    """Settles an inexact operation by one function for f32, through which halves go too, and another for f64."""
 
     def commit(term: Term) -> Term:
         element = term.type.element

@@ -32,7 +32,7 @@ class Style(Enum):
 
 
 Expansion = Callable[[Term, Style, View], Term]
-_LONGEST_DEFINITION = 30  # This counts terms.
+_LONGEST_DEFINITION = 30  # A definition of up to this many terms is short enough for legalisation to use.
 _MODULES = {
     "eqsel.targets.polynomials": "eqsel.targets.polynomials",
     "eqsel.targets.x86.operations": "eqsel.targets.x86.expansions",
@@ -76,6 +76,7 @@ def _field_of(scalar: Term, bits: int, place: int) -> Lane:
 
 @lru_cache(maxsize=256)
 def _origins(x: Term, bits: int, depth: int) -> Sequence[Lane]:
+    """Finds where each field of so many bits comes from, looking through up to `depth` shuffles."""
     if x.op is BITCAST and x.args[0].type.lanes and x.args[0].type.bits >= 8:
         return _origins(x.args[0], bits, depth)
     if not depth or not moves_lanes(x) or x.type.bits % bits or not x.type.is_int:
@@ -106,7 +107,10 @@ def has_expansion(term: Term) -> bool:
 
 
 def _can_stay(term: Term, target: Target) -> bool:
-    """Legalisation splits a lane-wise operation, and can use its definition if that is short."""
+    """Tells whether the target can take an operation unexpanded.
+
+    Legalisation splits a lane-wise operation, and can use its definition if that is short.
+    """
     if isinstance(term.op, LaneOp):
         if not term.type.lanes or len(walk([term.op.define(term)], term.args)) <= _LONGEST_DEFINITION:
             return True
@@ -137,6 +141,8 @@ def _sum_of_field_sums(term: Term, view: View) -> Term | None:
 
 
 def expanded(roots: Sequence[Term], target: Target, style: Style, view: View) -> tuple[Term, ...]:
+    """Replaces each operation of an instruction set by general ones, in the given style."""
+
     def step(original: Term, args: list[Term]) -> Term:
         term = folded(original.op, original.type, tuple(args), original.attrs)
         if term.op is BITCAST and term.args != original.args:

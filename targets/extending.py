@@ -24,7 +24,7 @@ Subject = TypeVar("Subject")
 
 class Timing(NamedTuple):
     latency: float = 1
-    cycles: float = 0  # It keeps its unit busy for this long.
+    cycles: float = 0  # The instruction keeps its unit busy for this long.
     unit: str = ""  # Instructions that compete share a name. By default, each has a unit to itself.
     ops: int = 1  # This counts micro-operations.
 
@@ -33,8 +33,8 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Directed:
-    """A convention, but for the start of its files."""
+class _WithDirective:
+    """A convention whose files start with one more directive."""
 
     convention: Convention
     directive: str
@@ -47,19 +47,23 @@ class _Directed:
 
 
 def _type_about(instruction: Instruction) -> Type:
-    """A store is about what it stores."""
+    """Returns the type whose family an instruction is in: that of its result, or of the value that it stores."""
     result = instruction.outputs[0]
     return result.meaning.args[-1].type if result.type is mem and isinstance(result.meaning, Term) else result.type
 
 
 def family_of(instructions: Sequence[Instruction]) -> Family:
-    """Makes a family of instructions that a user listed. A slip in one is found now, not when it is first chosen."""
-    for each in instructions:
-        if not isinstance(each, Instruction):
-            raise EqselError(f"expected an instruction, as `define` makes them, not {each!r}")
-        names = {*(operand.variable.name for operand in each.operands), *(output.name for output in each.outputs)}
-        for name in {each.tied, *(found[1] for found in PLACEHOLDER.finditer(each.syntax))} - {"", *names, *each.data}:
-            raise EqselError(f"`{each.syntax}`: {name} is neither d nor a variable of the meaning")
+    """Makes a family of a user's instructions. A mistake in one is reported now, not when it is first chosen."""
+    for instruction in instructions:
+        if not isinstance(instruction, Instruction):
+            raise EqselError(f"expected an instruction, as `define` makes them, not {instruction!r}")
+        names = {
+            *(operand.variable.name for operand in instruction.operands),
+            *(output.name for output in instruction.outputs),
+        }
+        mentioned = {instruction.tied, *(match[1] for match in PLACEHOLDER.finditer(instruction.syntax))}
+        if unknown := mentioned - {"", *names, *instruction.data}:
+            raise EqselError(f"`{instruction.syntax}`: {min(unknown)} is neither d nor a variable of the meaning")
     typed = [variant for given in instructions for variant in (given, *for_every_lane_type(given))]
 
     def family(type_: Type) -> list[Instruction]:
@@ -69,7 +73,8 @@ def family_of(instructions: Sequence[Instruction]) -> Family:
 
 
 def _dispatch_share(target: Target) -> float:
-    usage = next(found for instruction in target.instructions(i32) if (found := target.usage(instruction)).ops)
+    """Returns the cycles that the target takes to dispatch one micro-operation."""
+    usage = next(usage for usage in map(target.usage, target.instructions(i32)) if usage.ops)
     return dict(usage.pressure)[DISPATCH] / usage.ops
 
 
@@ -90,9 +95,10 @@ def _costs(base: Target, costs: Mapping[str, Timing | str]) -> Callable[[str], U
     return usage
 
 
-def _less(
+def _excluding(
     patterns: Sequence[str], make: Callable[[Subject], Iterable[Instruction]], subject: Subject
 ) -> Iterator[Instruction]:
+    """Yields what a family or a selector makes, but for the instructions whose mnemonics match a pattern."""
     for instruction in make(subject):
         if not any(fnmatchcase(name, pattern) for name in instruction.mnemonics for pattern in patterns):
             yield instruction
@@ -108,21 +114,22 @@ def extend(
     lowerings: object = (),
     directive: str = "",
 ) -> Target:
-    """`costs` and `without` go by mnemonic, in which `*` stands for anything.
+    """Returns a target like `base`, with instructions added, removed or costed anew.
 
-    A cost is a `Timing`, or a line of assembly that costs the same. The `lowerings` are proved first. The
-    `directive` starts each file, for an assembler that must be told of the new instructions.
+    `costs` and `without` go by mnemonic, in which `*` stands for anything. A cost is a `Timing`, or a line of assembly
+    that costs the same. The `lowerings` are proved first. The `directive` starts each file, for an assembler that must
+    be told of the new instructions.
     """
     base, added, costs = find_target(base), tuple(instructions), dict(costs)
     without, own = (without,) if isinstance(without, str) else tuple(without), RuleSet.of(lowerings)
     target = replace(
         base,
         name=name,
-        families=[partial(_less, without, base.instructions), family_of(added)],
+        families=[partial(_excluding, without, base.instructions), family_of(added)],
         custom_selectors=pmap(
-            {op: partial(_less, without, selector) for op, selector in base.custom_selectors.items()}
+            {op: partial(_excluding, without, selector) for op, selector in base.custom_selectors.items()}
         ),
-        convention=cast(Convention, _Directed(base.convention, directive)) if directive else base.convention,
+        convention=cast(Convention, _WithDirective(base.convention, directive)) if directive else base.convention,
         costs=_costs(base, costs),
         lowerings=admitted_lowerings(own, base.lowerings) + base.lowerings,
         is_custom=True,
@@ -130,8 +137,8 @@ def extend(
             extend, base, name, instructions=added, costs=costs, without=without, lowerings=own, directive=directive
         ),
     )
-    for each in added:
-        if not target.holds(_type_about(each)):
-            raise EqselError(f"`{each.syntax}`: no register of {base.name} holds {_type_about(each)}")
-        target.usage(each)
+    for instruction in added:
+        if not target.holds(_type_about(instruction)):
+            raise EqselError(f"`{instruction.syntax}`: no register of {base.name} holds {_type_about(instruction)}")
+        target.usage(instruction)  # This raises an error if the instruction has no cost.
     return target

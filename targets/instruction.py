@@ -26,10 +26,10 @@ Part = TypeVar("Part")
 def parts_of(syntax: str, operand: Callable[[str, str], Iterable[Part]]) -> Iterator[Part | str]:
     """Yields the stretches of some syntax, and between them the parts that `operand` gives for each name and view."""
     done = 0
-    for found in PLACEHOLDER.finditer(syntax):
-        yield syntax[done : found.start()]
-        yield from operand(found[1], found[2] or "")
-        done = found.end()
+    for match in PLACEHOLDER.finditer(syntax):
+        yield syntax[done : match.start()]
+        yield from operand(match[1], match[2] or "")
+        done = match.end()
     yield syntax[done:]
 
 
@@ -74,21 +74,26 @@ class Instruction:
     early: bool  # An output is written before the last operand is read.
     clobbers: tuple[Bank, ...]  # These are banks of flags.
     data: PMap[str, Data]
-    # If it has these, its pinned operands and outputs, numbered from 0, may be in any row, such as one among these.
+    # If this is not empty, the pinned registers count from 0 and may start anywhere, such as in this spare range.
     rows: range = range(0)
 
     @cached_property
     def tested(self) -> tuple[Term, ...]:
+        """Returns the variables of the condition `when`."""
         return tuple(variables([] if self.when is None else [self.when]))
 
     @cached_property
     def immediates(self) -> tuple[tuple[Term, Immediate], ...]:
-        return tuple((each.variable, each.form) for each in self.operands if isinstance(each.form, Immediate))
+        return tuple(
+            (operand.variable, operand.form) for operand in self.operands if isinstance(operand.form, Immediate)
+        )
 
     @cached_property
     def computed(self) -> tuple[tuple[int, OperandClass], ...]:
         """Returns the place and form of each operand that is not an immediate."""
-        return tuple((at, each.form) for at, each in enumerate(self.operands) if not isinstance(each.form, Immediate))
+        return tuple(
+            (at, operand.form) for at, operand in enumerate(self.operands) if not isinstance(operand.form, Immediate)
+        )
 
     @cached_property
     def folded_loads(self) -> tuple[Term, ...]:
@@ -106,7 +111,9 @@ class Instruction:
         """
         if not self.syntax or (self.outputs[0].form.bank is None and self.outputs[0].form is not MEMORY):
             return []
-        named = {each.variable.name: (each.form, each.variable.type, each.register) for each in self.operands}
+        named = {
+            operand.variable.name: (operand.form, operand.variable.type, operand.register) for operand in self.operands
+        }
         named |= {output.name: (output.form, output.type, output.register) for output in self.outputs}
 
         def sample(name: str, view: str) -> str:
@@ -152,7 +159,8 @@ class Definer:
             return named.get(name) or forms.get(name) or (MEMORY if type_ is mem else self.default_form(type_))
 
         operands = tuple(
-            Operand(each, form(each.name, each.type), pinned.get(each.name, "")) for each in variables([meaning])
+            Operand(variable, form(variable.name, variable.type), pinned.get(variable.name, ""))
+            for variable in variables([meaning])
         )
         operands += tuple(Operand(var(name, k.type), form(name, k.type), given=k) for name, k in given.items())
         outputs = (Output("d", meaning, form("d", meaning.type), pinned.get("d", "")), *also)

@@ -12,7 +12,7 @@ from eqsel.terms.llvm.values import Value
 _FOLDERS = {"x86": "x86", "aarch64": "aarch64", "nvvm": "nvptx", "amdgcn": "amdgpu"}  # The keys are LLVM's names.
 
 Reading = Callable[..., Value]
-"""It takes the call, and then what each group of its pattern matched."""
+"""A reading gives an intrinsic's meaning. It takes the call, and then what each group of its pattern matched."""
 
 
 def of_terms(meaning: Callable[..., Value]) -> Reading:
@@ -22,7 +22,7 @@ def of_terms(meaning: Callable[..., Value]) -> Reading:
 
 @dataclass(frozen=True)
 class Intrinsics:
-    """The keys are patterns for a whole name, less its types. The first that matches counts."""
+    """The keys are patterns for an intrinsic's whole name, less its types. The first that matches counts."""
 
     refusals: Mapping[str, str]
     readings: Mapping[str, Reading]
@@ -32,8 +32,8 @@ class Intrinsics:
             if re.fullmatch(pattern, name):
                 raise UnsupportedError(reason)
         for pattern, reading in self.readings.items():
-            if found := re.fullmatch(pattern, name):
-                return reading(call, *found.groups())
+            if match := re.fullmatch(pattern, name):
+                return reading(call, *match.groups())
         return None
 
 

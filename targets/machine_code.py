@@ -49,7 +49,7 @@ class MachineOperand(NamedTuple):
 
 
 class MachineInstruction(NamedTuple):
-    """A label or a directive is one too."""
+    """One line of assembly, which may also be a label or a directive."""
 
     opcode: str
     operands: tuple[MachineOperand, ...] = ()

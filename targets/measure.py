@@ -24,29 +24,27 @@ def _mca(table: CostTable, lines: Sequence[str], *options: str) -> str:
 
 def measured(table: CostTable, targets: Sequence[Target]) -> str:
     """Returns the table's text. A set of ports is charged for all the work that can only go to ports within it."""
-    samples = [line for target in targets for each in target.all_instructions() for line in each.sample_lines]
-    lines = dict(
-        sorted(
-            {
-                table.signature(line): table.measurable(line) for line in dict.fromkeys((*samples, *table.lines()))
-            }.items()
-        )
+    instructions = (instruction for target in targets for instruction in target.all_instructions())
+    samples = dict.fromkeys(
+        [*(line for instruction in instructions for line in instruction.sample_lines), *table.lines()]
     )
-    lines = {signature: scene for signature, scene in lines.items() if scene}
-    program, ends = [line for scene in lines.values() for line in scene], accumulate(map(len, lines.values()))
+    # A line is measured as the last of a short snippet, which sets any mode that it needs.
+    snippets = {table.signature(line): table.measurable(line) for line in samples}
+    snippets = {signature: snippet for signature, snippet in sorted(snippets.items()) if snippet}
+    program = [line for snippet in snippets.values() for line in snippet]
+    ends = accumulate(map(len, snippets.values()))
     summary = json.loads(_mca(table, program[:1], "--json"))["CodeRegions"][0]["SummaryView"]
     resources, _, rows = _mca(table, program, "--instruction-tables=full").partition("Instructions:")
     units = {name: int(count) for name, count in re.findall(r"- (\w+):(\d+)", resources)}
     text = ["instruction\tops\tlatency\tcycles"]
-    found = [row for row, _ in zip(_ROW.findall(rows), program, strict=True)]
-    for signature, end in zip(lines, ends, strict=True):
-        ops, latency, used = found[end - 1]
+    figures = [row for row, _ in zip(_ROW.findall(rows), program, strict=True)]
+    for signature, end in zip(snippets, ends, strict=True):
+        ops, latency, used = figures[end - 1]
         busy = re.findall(r"(\w+)(?:\[(?:(\d+),)?(\d+)\])?", used)
         cycles = {name: (int(end or 1) - int(start or 0)) / units[name] for name, start, end in busy}
         cycles[DISPATCH] = int(ops) / summary["DispatchWidth"]
-        text.append(
-            f"{signature}\t{ops}\t{latency}\t{' '.join(f'{name}={share:.4g}' for name, share in cycles.items())}"
-        )
+        pressure = " ".join(f"{name}={share:.4g}" for name, share in cycles.items())
+        text.append(f"{signature}\t{ops}\t{latency}\t{pressure}")
     return "\n".join(text) + "\n"
 
 
@@ -64,6 +62,6 @@ def path_of(table: CostTable) -> Path:
 
 
 if __name__ == "__main__":
-    for each, users in tables().items():
+    for cost_table, users in tables().items():
         if not sys.argv[1:] or any(user.name in sys.argv[1:] for user in users):
-            path_of(each).write_text(measured(each, users))
+            path_of(cost_table).write_text(measured(cost_table, users))

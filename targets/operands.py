@@ -20,9 +20,9 @@ class Bank(Shared):
     """A register file."""
 
     name: str
-    # It names a register that holds a type, in the view that the syntax asks for, if any.
+    # `spell` names a register that holds a type, in the view that the syntax asks for, if any.
     spell: Callable[[str, Type, str], str]
-    registers: tuple[str, ...] = ()  # They are used in this order. A bank with as many as it takes lists none.
+    registers: tuple[str, ...] = ()  # They are allocated in this order. A bank of virtual registers lists none.
     callee_saved: frozenset[str] = frozenset()
     spill_bytes: int = 8
     is_flags: bool = False  # Its "registers" are conditions, which one instruction sets together and none can copy.
@@ -61,6 +61,7 @@ class Register(NamedTuple):
         return Register(self.bank, str(int(self.name) + distance)) if distance else self
 
     def run(self, span: int) -> list[Register]:
+        """Lists so many consecutive registers, starting with this one."""
         return [self] if span == 1 else [self.beyond(distance) for distance in range(span)]
 
 
@@ -96,8 +97,8 @@ class OperandClass(Shared):
 
     name: str
     bank: Bank | None = None
-    implies: tuple[OperandClass, ...] = ()  # These promise less.
-    sample: str = ""  # This stands for it in the syntax when costs are looked up.
+    implies: tuple[OperandClass, ...] = ()  # A value in this class is also in these, which promise less.
+    sample: str = ""  # This text stands for such an operand when costs are looked up.
     reads_memory: bool = False
     is_partial: bool = False  # Only some values can take it, such as those that all of a GPU's threads share.
     only: tuple[str, ...] = ()  # An operand must be in one of these registers, where its encoding cannot name them all.
@@ -105,7 +106,7 @@ class OperandClass(Shared):
 
     @cached_property
     def satisfies(self) -> frozenset[OperandClass]:
-        return frozenset({self}).union(*(each.satisfies for each in self.implies))
+        return frozenset({self}).union(*(implied.satisfies for implied in self.implies))
 
     def __repr__(self) -> str:
         return self.name

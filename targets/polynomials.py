@@ -25,9 +25,10 @@ def carryless_high_product(a: Term, b: Term) -> Term:
 
 @cache
 def _remainders(polynomial: int) -> bytes:
+    """Returns the usual table for a CRC, with a word for each value of a byte."""
     table = list(range(256))
     for _ in range(8):
-        table = [entry >> 1 ^ polynomial * (entry & 1) for entry in table]
+        table = [entry >> 1 ^ polynomial if entry & 1 else entry >> 1 for entry in table]
     return b"".join(entry.to_bytes(4, "little") for entry in table)
 
 

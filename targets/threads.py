@@ -13,7 +13,7 @@ from .operands import OperandClass
 
 GUARD, END, IDLE, ORDER = ".guard", ".end_guard", ".performed", ".fence"
 CONDITION = OperandClass("conditions that must all hold", sample="1")
-"""Each is a predicate or a lane mask, after a `!` if it must be false."""
+"""Each condition is a predicate or a lane mask, with a `!` before it if it must be false."""
 
 Define = Callable[..., Instruction]
 
@@ -38,6 +38,7 @@ def marker_selectors(define: Define) -> dict[Op, CustomSelector]:
 
 
 def lacking(target: str, access: Term, reason: str = "it would take a loop, so try `eqsel opt`") -> UnsupportedError:
+    """Returns the error for an atomic access that the target has no instruction for."""
     operation, space, *_ = access.attrs
     type_ = access.args[2].type if access.args[2:] else access.type
     return UnsupportedError(f"{target} has no atomic {operation} of {type_} in {space} memory: {reason}")

@@ -29,13 +29,14 @@ def _plain_meaning(instruction: Instruction) -> Term | None:
     return first.meaning if is_plain and isinstance(first.meaning, Term) else None
 
 
-def _meaning(instruction: Instruction, meaning: Term) -> Instruction:
+def _with_meaning(instruction: Instruction, meaning: Term) -> Instruction:
     named = {variable.name: variable for variable in variables([meaning])}
     operands = tuple(replace(operand, variable=named[operand.variable.name]) for operand in instruction.operands)
     return replace(instruction, outputs=(replace(instruction.outputs[0], meaning=meaning),), operands=operands)
 
 
 def _trees(graph: EGraph, term: Term, depth: int) -> Iterator[Term]:
+    """Yields terms of an e-class, up to a depth. A class that has a leaf gives only that."""
     nodes = graph.nodes(term)
     if leaves := [candidate for candidate in nodes if not candidate.args]:
         yield leaves[0]
@@ -55,10 +56,10 @@ def equal_forms(instruction: Instruction) -> list[Instruction]:
     if meaning is None or len(steps) < 2 or not all(isinstance(step.op, LaneOp) for step in steps):
         return [instruction]
     graph, _ = saturated_graph([meaning], RULES, _BUDGET)
-    found = islice(_trees(graph, meaning, len(steps) + 1), _MOST_TRIED)
-    forms = {form: None for form in found if form.args and set(variables([form])) == set(variables([meaning]))}
+    trees = islice(_trees(graph, meaning, len(steps) + 1), _MOST_TRIED)
+    forms = {form: None for form in trees if form.args and set(variables([form])) == set(variables([meaning]))}
     shortest = sorted(forms, key=lambda form: len(walk([form])))[:_MOST_FORMS]
-    return [instruction, *(_meaning(instruction, form) for form in shortest if form is not meaning)]
+    return [instruction, *(_with_meaning(instruction, form) for form in shortest if form is not meaning)]
 
 
 def _retyped(instruction: Instruction, ops: Sequence[Op], to: Mapping[Type, Type]) -> Iterator[Instruction]:
@@ -75,7 +76,7 @@ def _retyped(instruction: Instruction, ops: Sequence[Op], to: Mapping[Type, Type
             return from_bits(-1 if term.value else 0, type_)
         return var(term.name, type_) if term.op is VAR else node(term.op, type_, tuple(args))
 
-    yield _meaning(instruction, fold([meaning], step)[0])
+    yield _with_meaning(instruction, fold([meaning], step)[0])
 
 
 def for_every_lane_type(instruction: Instruction) -> Iterator[Instruction]:
@@ -98,8 +99,8 @@ def for_narrower_values(instruction: Instruction, word: Type, narrow: Type) -> I
     if meaning.op in (zext, sext):
         (source,) = meaning.args
         if source.type.bits < narrow.bits:
-            yield _meaning(instruction, node(meaning.op, narrow, (source,)))
+            yield _with_meaning(instruction, node(meaning.op, narrow, (source,)))
         elif source.type is narrow and source.op is LOAD:
-            yield _meaning(instruction, source)
+            yield _with_meaning(instruction, source)
     if all(term.type in (word, i1) for term in walk([meaning])):
         yield from _retyped(instruction, _UPWARDS, {word: narrow})

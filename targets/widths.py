@@ -20,13 +20,15 @@ class Extended(NamedTuple):
 def width_aliases(define: Definer, t: Type, reaches: Mapping[int, Extended]) -> Iterator[Instruction]:
     """Yields the aliases between a type and each wider one.
 
-    `reaches` has the widths that a target's forms say something up to.
+    `reaches` maps a width to the operand classes of a value that is extended up to that width.
     """
     (a,) = operands(t, "a")
     for wide in (word for word in WORDS if word.bits > t.bits):
         (b,) = operands(wide, "a")
         yield define("", trunc(b, t))
-        for reach, forms in ((reach, forms) for reach, forms in reaches.items() if t.bits < reach):
+        for reach, forms in reaches.items():
+            if t.bits >= reach:
+                continue
             for extension, form in zip((zext, sext), forms, strict=True):
                 whole = form if wide.bits < reach else define.default_form(wide)
                 yield define("", trunc(b, t), d=form, a=whole, when=fits(t, extension, b))

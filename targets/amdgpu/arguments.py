@@ -22,6 +22,10 @@ _HIDDEN_BYTES = 256
 _FIRST_REGISTER, _REGISTERS = 16, 32  # The hardware fills the scalar registers below these.
 
 
+def round_up(number: int, multiple: int) -> int:
+    return number + -number % multiple
+
+
 class Argument(NamedTuple):
     parameter: Parameter
     offset: int
@@ -47,11 +51,12 @@ class Segment(NamedTuple):
                 )
             size = struct.size if struct else stride(type_, layout)
             align = struct.symbol.alignment if struct else alignment(type_, layout)
-            arguments.append(Argument(parameter, end + -end % align, size, align))
+            arguments.append(Argument(parameter, round_up(end, align), size, align))
             end = arguments[-1].offset + size
         if not any(parameter.special == IMPLICIT for parameter in function.parameters):
-            return Segment(tuple(arguments), None, end + -end % 4)
-        return Segment(tuple(arguments), end + -end % 8, end + -end % 8 + _HIDDEN_BYTES)
+            return Segment(tuple(arguments), None, round_up(end, 4))
+        hidden = round_up(end, 8)
+        return Segment(tuple(arguments), hidden, hidden + _HIDDEN_BYTES)
 
 
 class Preload(NamedTuple):
@@ -62,25 +67,26 @@ class Preload(NamedTuple):
 
 
 def _covering(words: Sequence[int], total: int) -> Iterator[range]:
-    """Covers some words, in order, with few loads. None reads past the segment, and each starts at an even word."""
+    """Covers sorted words with few loads. None reads past the segment, and a wide one starts at an even word."""
     while words:
-        fitting = [count for count in (1, 2, 4, 8, 16) if count <= total - words[0] + words[0] % 2]
-        wanted = max(word for word in words if word < words[0] - words[0] % 2 + fitting[-1] or word == words[0])
-        if wanted == words[0]:
-            load = range(wanted, wanted + 1)
+        first = words[0]
+        start = first - first % 2
+        fitting = [count for count in (1, 2, 4, 8, 16) if start + count <= total]
+        last = max(word for word in words if word < start + fitting[-1] or word == first)
+        if last == first:
+            load = range(first, first + 1)
         else:
-            start = words[0] - words[0] % 2
-            load = range(start, start + next(count for count in fitting if start + count > wanted))
+            load = range(start, start + next(count for count in fitting if start + count > last))
         yield load
         words = [word for word in words if word >= load.stop]
 
 
 def preloads(words: Collection[int], segment: Segment) -> list[Preload]:
     """Plans the loads of the words that a kernel uses, for as many of them as the registers allow."""
-    found, free = list[Preload](), _FIRST_REGISTER
+    loads, free = list[Preload](), _FIRST_REGISTER
     for load in _covering(sorted(words), segment.size * 8 // i32.bits):
-        first = free + -free % min(len(load), 4)
+        first = round_up(free, min(len(load), 4))
         if first + len(load) <= _FIRST_REGISTER + _REGISTERS:
-            found.append(Preload(load, first))
+            loads.append(Preload(load, first))
             free = first + len(load)
-    return found
+    return loads

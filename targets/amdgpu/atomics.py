@@ -45,7 +45,7 @@ def _name(how: Atomic, type_: Type) -> str | None:
 
 
 def _missing_promise(how: Atomic, type_: Type) -> str | None:
-    """Some updates work only in some memory, and LLVM's metadata says where the address cannot be."""
+    """Names the metadata that an update needs and lacks. Some updates work only in some kinds of memory."""
     if how.space == "shared":
         return None
     if how.space == "generic" and type_ is i64 and "noalias.addrspace" not in how.promises:
@@ -55,7 +55,10 @@ def _missing_promise(how: Atomic, type_: Type) -> str | None:
 
 
 def _strong_access(access: Term, how: Atomic, family: str) -> str:
-    """`glc` has a load miss the caches that other waves do not share. A volatile access is finished before the next."""
+    """Returns the syntax of an atomic or volatile load or store.
+
+    `glc` makes a load miss the caches that other waves do not share. A volatile access is finished before the next.
+    """
     is_volatile, is_cached = how.scope == "volatile", family != "ds"
     if how.operation == "store":
         line = f"{family}_store_b{access.args[2].type.size} $b, $c"

@@ -9,7 +9,7 @@ from eqsel.terms.function import Variable
 from eqsel.terms.threads import Space
 
 from .. import elf
-from .arguments import DISPATCH, HIDDEN, Segment
+from .arguments import DISPATCH, HIDDEN, Segment, round_up
 
 _INITIALISED = 16  # gfx1100 has a fault unless at least this many scalar registers are set as a wave starts.
 _CAPACITY = {"shared": 64 << 10, "private": 256 << 10}
@@ -46,13 +46,15 @@ class Setup(NamedTuple):
 def placed(function: Function, space: Space) -> tuple[dict[Variable, int], int]:
     """Lays out a kernel's variables in one space. Returns their addresses, and the bytes that they take in all.
 
-    The launch decides the size of an external one, so all of those start at the end.
+    The launch decides the size of an external variable, so all external variables start at the end.
     """
-    variables = [each.storage for each in function.parameters if each.storage and each.storage.space == space]
+    storages = (parameter.storage for parameter in function.parameters)
+    variables = [storage for storage in storages if storage and storage.space == space]
     addresses, end = dict[Variable, int](), 0
     for variable in sorted(variables, key=lambda variable: (variable.is_external, -variable.symbol.alignment)):
-        addresses[variable] = end = end + -end % variable.symbol.alignment
-        end += 0 if variable.is_external else variable.size
+        addresses[variable] = end = round_up(end, variable.symbol.alignment)
+        if not variable.is_external:
+            end += variable.size
     if end > _CAPACITY[space]:
         raise UnsupportedError(f"it needs {end} bytes of {space} memory, and there are {_CAPACITY[space]}")
     return addresses, end
@@ -66,10 +68,12 @@ def _denormals(function: Function) -> tuple[int, int]:
 
 
 def _descriptor(function: Function, vgprs: int, sgprs: int) -> dict[str, int]:
-    setup, (singles, others), private = Setup.of(function), _denormals(function), placed(function, "private")[1]
+    setup = Setup.of(function)
+    singles, others = _denormals(function)
+    _, private = placed(function, "private")
     return {
         "group_segment_fixed_size": placed(function, "shared")[1],
-        "private_segment_fixed_size": private + -private % 4,
+        "private_segment_fixed_size": round_up(private, 4),
         "enable_private_segment": int(private > 0),
         "kernarg_size": Segment.of(function).size,
         "user_sgpr_count": _INITIALISED - setup.block_axes,

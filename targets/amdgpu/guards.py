@@ -28,6 +28,7 @@ class _Guard:
 
 
 def _nested(code: Sequence[MachineInstruction]) -> list[_Guard | MachineInstruction]:
+    """Turns the markers in straight code into a tree of guards."""
     open_ = [_Guard((), 0)]
     for place, line in enumerate(code):
         if line.opcode == GUARD:
@@ -62,7 +63,10 @@ class _Lowering:
         self.lines: list[MachineInstruction] = []
 
     def _fused(self, guard: _Guard, condition: MachineOperand) -> MachineInstruction | None:
-        """Takes back the comparison that has just made a condition, if only the guard reads it, to set EXEC itself."""
+        """Removes the comparison that has just made a condition, and returns its form that sets EXEC itself.
+
+        It returns None if there is no such comparison, or if anything but the guard reads the condition.
+        """
         mask = str(condition.uses[0])
         is_alone = sum(mask == str(other.uses[0]) for other in guard.conditions) == 1
         if "!" in condition.tokens or not is_alone or _is_read_later(mask, self._code[guard.start + 1 :]):
@@ -132,7 +136,7 @@ class _Lowering:
 
 
 def with_guards_lowered(code: Sequence[MachineInstruction], masks: Sequence[Register]) -> list[MachineInstruction]:
-    """The copies of EXEC go in those of the `masks` that the code leaves alone."""
+    """Replaces the guards' markers. The copies of EXEC go in those of the `masks` that the code does not use."""
     used = {name for line in code for name in registers_in(line.operands)}
     lowering = _Lowering(code, [mask for mask in masks if mask.name not in {*used, "vcc_lo"}])
     lowering.run(_nested(code))

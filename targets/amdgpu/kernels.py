@@ -44,7 +44,7 @@ from .registers import IN_TABLE, KEPT_BY_FUNCTIONS, SCALAR, SGPR, SYMBOL, SYMBOL
 _SEGMENT = part_of(var("inputs", mem), "arguments", i64)
 _ALL_IDS = Parameter(THREAD_IDS, special="thread_ids")
 _IN_FUNCTIONS = {DISPATCH: 4, IMPLICIT: 8, "block_id.x": 12, "block_id.y": 13, "block_id.z": 14}
-"""A caller leaves these in these scalar registers, and the threads' indices in v31."""
+"""The scalar register in which a caller leaves each special value. The threads' indices come in v31."""
 
 
 def _word(number: int) -> Term:
@@ -74,13 +74,14 @@ def _in_words(offset: int, type_: Type) -> Term:
 
 
 def _with_arguments_as_words(roots: Sequence[Term], segment: Segment) -> tuple[Term, ...]:
-    """Replaces each load from a known place among the arguments."""
+    """Replaces each load from a known place among the arguments by the words that it reads."""
 
     def step(term: Term, args: list[Term]) -> Term:
-        marked, offset = base_and_offset(args[1]) if term.op is LOAD else (term, 0)
-        if marked.op is not IN_SPACE or marked.args[0] is not _SEGMENT or term.op is not LOAD:
+        if term.op is not LOAD:
             return term.with_args(args)
-        if not 0 <= offset <= segment.size - term.type.size // 8:
+        marked, offset = base_and_offset(args[1])
+        is_an_argument = marked.op is IN_SPACE and marked.args[0] is _SEGMENT
+        if not is_an_argument or not 0 <= offset <= segment.size - term.type.size // 8:
             return term.with_args(args)
         if segment.hidden is not None and offset >= segment.hidden:
             _check_hidden(range(offset - segment.hidden, offset - segment.hidden + term.type.size // 8))
@@ -112,7 +113,8 @@ def _supplied(parameter: Parameter, scalar_registers: Mapping[str, int]) -> Carr
 
 
 def _check_implicit_arguments(function: Function) -> None:
-    if function.traits.code_object_version < 5 and any(each.special == IMPLICIT for each in function.parameters):
+    reads_them = any(parameter.special == IMPLICIT for parameter in function.parameters)
+    if reads_them and function.traits.code_object_version < 5:
         raise UnsupportedError("its implicit arguments are laid out for a code object older than version 5")
 
 
@@ -133,7 +135,11 @@ class ThreadFunctions(DeviceFunctions):
                 raise UnsupportedError(
                     f"only a kernel can lay out {storage.space} memory, so have this function inlined"
                 )
-        ids = {each.variable: _thread_id(each.special) for each in function.parameters if "thread_id" in each.special}
+        ids = {
+            parameter.variable: _thread_id(parameter.special)
+            for parameter in function.parameters
+            if "thread_id" in parameter.special
+        }
         lowered = replace(
             function,
             parameters=(*(parameter for parameter in function.parameters if parameter.variable not in ids), _ALL_IDS),
@@ -176,7 +182,10 @@ def _kernel_inputs(function: Function, segment: Segment) -> Iterator[Term]:
 
 
 def _known(function: Function, segment: Segment, setup: Setup) -> Iterator[Term]:
-    """The indices that are not asked for are zeros. No side of a block is over 1024, so each takes eleven bits."""
+    """Yields what the hardware guarantees of a kernel's inputs.
+
+    The thread indices that are not asked for are zeros. No side of a block is over 1024, so each fits eleven bits.
+    """
     assert function.traits.launch is not None
     most = function.traits.launch.most_threads
     if setup.thread_axes == 1:

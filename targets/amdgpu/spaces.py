@@ -68,11 +68,13 @@ def _may_change_global_memory(state: Term) -> bool:
 
 
 def _with_scalar_loads_marked(roots: Sequence[Term], *, is_kernel: bool) -> tuple[Term, ...]:
-    """Calls `constant` just the loads that the scalar cache may serve, and the other accesses there `global`.
+    """Marks as `constant` just the loads that the scalar cache may serve, and the other accesses there as `global`.
 
-    That cache sees no writes, and reads whole aligned words. A kernel starts with it empty, but a caller may not.
+    That cache sees no writes, and reads whole aligned words. A kernel starts with it empty, but a function may not.
     """
-    is_changed, varies, scalar_loads, words = {memory: not is_kernel}, {THREAD_IDS}, set[Term](), 0
+    is_changed = {memory: not is_kernel}  # This says of each state of memory whether global memory may have changed.
+    varies = {THREAD_IDS}  # These values may differ between the threads of a wave.
+    scalar_loads, words = set[Term](), 0
     for term in walk(roots):
         if term.type is mem and term.args:
             is_changed[term] = is_changed[term.args[0]] or _may_change_global_memory(term)

@@ -23,6 +23,7 @@ _Pending = dict[tuple[str, str], int]
 
 
 def _counters(gpu: Generation, line: MachineInstruction) -> list[str]:
+    """Lists the counters that an instruction adds to."""
     if line.opcode.startswith(_TRANSCENDENTALS):
         return [_TRANSCENDENTAL] if gpu.is_rdna else []
     if not is_access(line):
@@ -38,7 +39,7 @@ def _is_shared_write(line: MachineInstruction) -> bool:
 
 
 def _may_acquire_writes(line: MachineInstruction) -> bool:
-    """After one of these, a fence may let this wave see writes that its cache has missed."""
+    """Tells whether a fence after this instruction may let the wave see writes that its cache has missed."""
     return _is_shared_write(line) or line.names("glc") or "_rtn_" in line.opcode or "atomic" in line.note
 
 
@@ -49,6 +50,7 @@ class _Waits:
         self._at_labels: dict[str, _Pending] = {}
 
     def _wait(self, keys: Iterable[tuple[str, str]]) -> Iterator[MachineInstruction]:
+        """Yields the waits after which the accesses with these keys have finished."""
         limits: dict[str, int] = {}
         for counter, what in keys:
             if (counter, what) in self._pending:
@@ -64,6 +66,7 @@ class _Waits:
             yield from machine_code("s_waitcnt_depctr 0xfff")
 
     def _issue(self, line: MachineInstruction) -> None:
+        """Records the accesses that an instruction starts."""
         written = registers_in(results_of(line))
         for counter in _counters(self._gpu, line):
             if written or self._gpu.is_rdna:  # The first generation's stores are not known to finish in order.
@@ -73,6 +76,7 @@ class _Waits:
                 self._pending[counter, _UNORDERED] = 0
 
     def _needs(self, line: MachineInstruction) -> list[tuple[str, str]]:
+        """Lists the keys of the accesses that must finish before an instruction."""
         if line.opcode == "s_setpc_b64":
             return [(counter, _ANY) for counter in (*_MEMORY[:2], _TRANSCENDENTAL)]
         needs = [(counter, name) for name in registers_in(line.operands) for counter in (*_MEMORY, _TRANSCENDENTAL)]
@@ -80,7 +84,7 @@ class _Waits:
         return [*needs, ("lgkmcnt", "scalar load")] if _is_shared_write(line) else needs
 
     def _fence(self, place: int) -> Iterator[MachineInstruction]:
-        """A block may span two compute units, each with its own L0 cache. A shader array shares an L1."""
+        """Yields the code for a fence. A block may span two compute units with an L0 cache each, under one L1."""
         ordering, scope = (operand.text for operand in self._code[place].operands)
         if scope in ("thread", "wave"):
             return

@@ -31,7 +31,7 @@ def _ranges(most_threads: int) -> dict[str, tuple[int, int]]:
 
 
 def _kernel_parameter(name: str, parameter: Parameter) -> str:
-    """Unlike a device function's, it takes only its own bytes."""
+    """Declares a kernel's parameter, which takes only its own bytes, unlike a device function's."""
     type_, struct = parameter.variable.type, parameter.storage
     if struct:
         return f".param .align {struct.symbol.alignment} .b8 {name}[{max(struct.size, 1)}]"
@@ -49,7 +49,8 @@ class ThreadFunctions(DeviceFunctions):
         if launch:
             check_kernel(function)
         ranges = _ranges(launch.most_threads if launch else 1024)
-        known = [in_range(each.variable, *ranges[each.special]) for each in function.parameters if each.special]
+        specials = (parameter for parameter in function.parameters if parameter.special)
+        known = [in_range(parameter.variable, *ranges[parameter.special]) for parameter in specials]
         return super().interface(replace(function, assumptions=(*function.assumptions, *known)))
 
     def _argument(self, function: Function, index: int) -> list[Carrier]:
@@ -73,9 +74,8 @@ class ThreadFunctions(DeviceFunctions):
             lines = super()._header(name, function)
         for storage in (parameter.storage for parameter in function.parameters):
             if storage and storage.space == "private":
-                lines.append(
-                    f"\t.local .align {storage.symbol.alignment} .b8 {identifier(storage)}[{storage.size or 1}];"
-                )
+                size = storage.size or 1
+                lines.append(f"\t.local .align {storage.symbol.alignment} .b8 {identifier(storage)}[{size}];")
         return lines
 
 
@@ -84,8 +84,8 @@ def _defines(lines: Sequence[MachineInstruction], operand: MachineOperand) -> bo
     return any(use.register in registers for line in lines for first in line.operands[:1] for use in first.uses)
 
 
-def _with_choices_as_moves(code: Sequence[MachineInstruction]) -> list[MachineInstruction]:
-    """A choice of what a guard has just computed becomes a move inside the guard, which ptxas removes."""
+def _with_selects_as_moves(code: Sequence[MachineInstruction]) -> list[MachineInstruction]:
+    """A select of what a guard has just computed becomes a move inside the guard, which ptxas removes."""
     lines, starts = list[MachineInstruction](), list[int]()
     start = end = 0  # The guard that has just ended lies between these places, if they differ.
     for line in code:
@@ -130,4 +130,4 @@ def _without_markers(code: Sequence[MachineInstruction]) -> Iterator[MachineInst
 
 
 def finish(code: Sequence[MachineInstruction], traits: Traits) -> list[MachineInstruction]:
-    return list(_without_markers(_with_choices_as_moves(peephole(code, traits))))
+    return list(_without_markers(_with_selects_as_moves(peephole(code, traits))))

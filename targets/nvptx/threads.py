@@ -90,7 +90,7 @@ def instructions(t: Type) -> Iterator[Instruction]:
 
 
 def _strong_access(access: Term, how: Atomic) -> str:
-    """Other threads cannot change private or constant memory, so a plain access does there."""
+    """Returns the syntax of an atomic or volatile access. It is a plain one where no other thread can write."""
     order = ".volatile" if how.scope == "volatile" else f".relaxed.{SCOPES[how.scope]}"
     qualifiers = (order if how.space in ("generic", "global", "shared") else "") + STATE_SPACES.get(how.space, "")
     if how.operation == "load":
@@ -117,7 +117,9 @@ def _atomic(target: str, term: Term) -> Iterator[Instruction]:
     else:
         start = f"atom.{opcode} _, [$b]" if name.startswith(("exch", "cas")) else f"red.{opcode} [$b]"
     value = HALF if type_ is i16 else source(type_) if type_.is_int else form_of(type_)
-    forms = {"b": address, "c": value, "s3": value} | ({"d": HALF} if access.type is i16 else {})
+    forms = {"b": address, "c": value, "s3": value}
+    if access.type is i16:
+        forms["d"] = HALF
     if how.operation == "sub":
         scratch = Output("t", type_, form_of(type_))
         yield define(f"neg.s{type_.bits} $t, $c; {start}, $t", access, forms=forms, also=[scratch])

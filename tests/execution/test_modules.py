@@ -78,10 +78,10 @@ def test_program_prints_the_same(name, profile, options, opt, tmp_path):
     clang = ["clang++-22" if name.endswith("pp") else "clang-22", f"--target={machine.triple}", "-O2", *options]
     module = tool(*clang, "-S", "-emit-llvm", "-o-", PROGRAMS / name).decode()
     improved, report = opt(module, None)
-    assert any(each["in_loop"] for each in report["replacements"])
-    assert all(each["eqsel"]["cycles"] < each["llvm"]["cycles"] for each in report["replacements"])
-    for each, text in {"before": module, "after": improved}.items():
-        tool(*clang, "-static", "-xir", "-", "-o", tmp_path / each, stdin=text.encode())
+    assert any(row["in_loop"] for row in report["replacements"])
+    assert all(row["eqsel"]["cycles"] < row["llvm"]["cycles"] for row in report["replacements"])
+    for program, text in {"before": module, "after": improved}.items():
+        tool(*clang, "-static", "-xir", "-", "-o", tmp_path / program, stdin=text.encode())
     for _, runner in machine.runners:
         assert tool(*runner, tmp_path / "after", 40) == tool(*runner, tmp_path / "before", 40)
 
@@ -92,7 +92,7 @@ def test_the_rest_stays_as_it_was(opt):
     improved, report = opt(module, "x86-64-v3")
     before, after = definitions(read_llvm(module).text), definitions(improved)
     assert [name for name in before if before[name] != after[name]] == ["scale"]
-    assert {each["function"] for each in report["replacements"]} == {"scale"}
+    assert {row["function"] for row in report["replacements"]} == {"scale"}
     assert "vpmulhrsw" in improved
     assert opt(module, "x86-64-v3", "-f", "jumps")[0] == read_llvm(module).text
     assert not opt(improved, "x86-64-v3", "-f", "distance")[1]["replacements"]

@@ -171,7 +171,7 @@ def _seems_to_cover(prover: Prover, access: Access, address: Term) -> bool:
 
 
 def claims(both: Comparison, prover: Prover) -> Iterator[Claim]:
-    """Yields what must be proved. Where a claim has an easier form, that is tried first, and it is left out if proved."""
+    """Yields what must be proved. Where a claim has an easier form, a proof of that is tried on the spot instead."""
     yield from (_equal(both, pair) for pair in both.pairs)
     if not prover.shows(_same_writes(both)):
         yield from _final_memory(both)

@@ -133,9 +133,7 @@ class Prover:
         yield self._cut(fault, _frontier(fault, set(), 0))
 
     def _locally(self, fault: Term, sides: Sides, seconds: float) -> str:
-        """Tries to rule out a fault by its cut forms. With no time, it only looks for earlier answers, as of other
-        lanes.
-        """
+        """Tries to rule out a fault by its cut forms. With no time, it only looks up the answers for other lanes."""
         if fault is FALSE:
             return "unsat"
         for question in self._questions(fault, sides):
