@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from eqsel.terms.pickling import Shared
 from eqsel.terms.term import Term, constant_lanes
-from eqsel.terms.types import Type, power_of_two_above
+from eqsel.terms.types import INTEGERS, Type, power_of_two_above
+
+WORDS = INTEGERS[:4]
+"""The integer types that fit a 64-bit register."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,9 +20,9 @@ class Bank(Shared):
     """A register file."""
 
     name: str
-    # It names a register that holds a type, in the view that the syntax asks for, if any.
+    # `spell` names a register that holds a type, in the view that the syntax asks for, if any.
     spell: Callable[[str, Type, str], str]
-    registers: tuple[str, ...] = ()  # They are used in this order. A bank with as many as it takes lists none.
+    registers: tuple[str, ...] = ()  # They are allocated in this order. A bank of virtual registers lists none.
     callee_saved: frozenset[str] = frozenset()
     spill_bytes: int = 8
     is_flags: bool = False  # Its "registers" are conditions, which one instruction sets together and none can copy.
@@ -58,6 +61,7 @@ class Register(NamedTuple):
         return Register(self.bank, str(int(self.name) + distance)) if distance else self
 
     def run(self, span: int) -> list[Register]:
+        """Lists so many consecutive registers, starting with this one."""
         return [self] if span == 1 else [self.beyond(distance) for distance in range(span)]
 
 
@@ -93,8 +97,8 @@ class OperandClass(Shared):
 
     name: str
     bank: Bank | None = None
-    implies: tuple[OperandClass, ...] = ()  # These promise less.
-    sample: str = ""  # This stands for it in the syntax when costs are looked up.
+    implies: tuple[OperandClass, ...] = ()  # A value in this class is also in these, which promise less.
+    sample: str = ""  # This text stands for such an operand when costs are looked up.
     reads_memory: bool = False
     is_partial: bool = False  # Only some values can take it, such as those that all of a GPU's threads share.
     only: tuple[str, ...] = ()  # An operand must be in one of these registers, where its encoding cannot name them all.
@@ -102,7 +106,7 @@ class OperandClass(Shared):
 
     @cached_property
     def satisfies(self) -> frozenset[OperandClass]:
-        return frozenset({self}).union(*(each.satisfies for each in self.implies))
+        return frozenset({self}).union(*(implied.satisfies for implied in self.implies))
 
     def __repr__(self) -> str:
         return self.name
@@ -130,6 +134,17 @@ def signed_between(least: int, most: int) -> Immediate:
 
 
 BELOW_WIDTH = immediate("below the width", lambda bits, t: bits if bits < t.bits else None)
+NOTHING = immediate("0", lambda bits, _: 0 if bits == 0 else None, sample="0")
+ALL_ONES = immediate("all ones", lambda bits, t: -1 if bits == t.max_unsigned else None)
+SINGLE_BIT = immediate("power of two", lambda bits, _: bits.bit_length() - 1 if bits.bit_count() == 1 else None)
+"""A constant with one bit set is written as the index of that bit."""
+ALL_BUT_ONE_BIT = immediate(
+    "all but one bit",
+    lambda bits, t: (bits ^ t.max_unsigned).bit_length() - 1 if bits.bit_count() == t.bits - 1 else None,
+)
+"""A constant with one bit clear is written as the index of that bit."""
+RIGHT_ROTATION = immediate("left rotation", lambda bits, t: -bits % t.bits)
+"""The amount of a left rotation is written as that of the equal right rotation."""
 UNREAD = Immediate("unread", encode=lambda _: "")
 """This operand may be any value. The meaning mentions it, but the machine never reads it."""
 MEMORY = OperandClass("memory")

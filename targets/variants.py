@@ -5,16 +5,15 @@ from dataclasses import replace
 from itertools import islice, product
 
 from eqsel.rules.combine import RULES
-from eqsel.rules.egraph.engine import borrow_engine
 from eqsel.rules.egraph.graph import EGraph
-from eqsel.rules.egraph.saturation import Budget, Saturation
+from eqsel.rules.egraph.saturation import Budget, saturated_graph
 from eqsel.terms import Term, Type, add, and_, i1, mul, or_, select, sext, sub, var, xor, zext
 from eqsel.terms.access import LOAD
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Op, fold, from_bits, node, variables, walk
-from eqsel.terms.types import INTEGERS
 
 from .instruction import PLACEHOLDER, Instruction
+from .operands import WORDS
 
 _BUDGET = Budget(4, 100, 0)
 _MOST_FORMS = 16
@@ -30,13 +29,14 @@ def _plain_meaning(instruction: Instruction) -> Term | None:
     return first.meaning if is_plain and isinstance(first.meaning, Term) else None
 
 
-def _meaning(instruction: Instruction, meaning: Term) -> Instruction:
+def _with_meaning(instruction: Instruction, meaning: Term) -> Instruction:
     named = {variable.name: variable for variable in variables([meaning])}
     operands = tuple(replace(operand, variable=named[operand.variable.name]) for operand in instruction.operands)
     return replace(instruction, outputs=(replace(instruction.outputs[0], meaning=meaning),), operands=operands)
 
 
 def _trees(graph: EGraph, term: Term, depth: int) -> Iterator[Term]:
+    """Yields terms of an e-class, up to a depth. A class that has a leaf gives only that."""
     nodes = graph.nodes(term)
     if leaves := [candidate for candidate in nodes if not candidate.args]:
         yield leaves[0]
@@ -55,16 +55,11 @@ def equal_forms(instruction: Instruction) -> list[Instruction]:
     steps = [] if meaning is None else [term for term in walk([meaning]) if term.args]
     if meaning is None or len(steps) < 2 or not all(isinstance(step.op, LaneOp) for step in steps):
         return [instruction]
-    with borrow_engine() as engine:
-        graph = EGraph(engine)
-        graph.add(meaning)
-        saturation = Saturation(graph)
-        saturation.run_once(RULES)
-        saturation.run([RULES], _BUDGET)
-    found = islice(_trees(graph, meaning, len(steps) + 1), _MOST_TRIED)
-    forms = {form: None for form in found if form.args and set(variables([form])) == set(variables([meaning]))}
+    graph, _ = saturated_graph([meaning], RULES, _BUDGET)
+    trees = islice(_trees(graph, meaning, len(steps) + 1), _MOST_TRIED)
+    forms = {form: None for form in trees if form.args and set(variables([form])) == set(variables([meaning]))}
     shortest = sorted(forms, key=lambda form: len(walk([form])))[:_MOST_FORMS]
-    return [instruction, *(_meaning(instruction, form) for form in shortest if form is not meaning)]
+    return [instruction, *(_with_meaning(instruction, form) for form in shortest if form is not meaning)]
 
 
 def _retyped(instruction: Instruction, ops: Sequence[Op], to: Mapping[Type, Type]) -> Iterator[Instruction]:
@@ -81,7 +76,7 @@ def _retyped(instruction: Instruction, ops: Sequence[Op], to: Mapping[Type, Type
             return from_bits(-1 if term.value else 0, type_)
         return var(term.name, type_) if term.op is VAR else node(term.op, type_, tuple(args))
 
-    yield _meaning(instruction, fold([meaning], step)[0])
+    yield _with_meaning(instruction, fold([meaning], step)[0])
 
 
 def for_every_lane_type(instruction: Instruction) -> Iterator[Instruction]:
@@ -90,7 +85,7 @@ def for_every_lane_type(instruction: Instruction) -> Iterator[Instruction]:
     if not type_.lanes or not type_.is_int or type_.bits == 1 or instruction.immediates or instruction.data:
         return
     syntax = PLACEHOLDER.sub(lambda name: name[0] if name[2] else f"{name[0]}:lanes{type_.bits}", instruction.syntax)
-    for element in INTEGERS[:4]:
+    for element in WORDS:
         if element is not type_.element and type_.size % element.bits == 0:
             other = element.with_lanes(type_.size // element.bits, type_.scalable)
             yield from _retyped(replace(instruction, syntax=syntax), _BITWISE, {type_: other})
@@ -104,8 +99,8 @@ def for_narrower_values(instruction: Instruction, word: Type, narrow: Type) -> I
     if meaning.op in (zext, sext):
         (source,) = meaning.args
         if source.type.bits < narrow.bits:
-            yield _meaning(instruction, node(meaning.op, narrow, (source,)))
+            yield _with_meaning(instruction, node(meaning.op, narrow, (source,)))
         elif source.type is narrow and source.op is LOAD:
-            yield _meaning(instruction, source)
+            yield _with_meaning(instruction, source)
     if all(term.type in (word, i1) for term in walk([meaning])):
         yield from _retyped(instruction, _UPWARDS, {word: narrow})
