@@ -9,12 +9,13 @@ from eqsel.rules.egraph.graph import EGraph
 from eqsel.rules.legalise import Planner
 from eqsel.rules.legalise.masks import is_mask, natural_width
 from eqsel.rules.legalise.structures import interleaves_fields, is_loaded_field
-from eqsel.terms import Type, sext, var, zext
+from eqsel.terms import Type, ashr, from_bits, lshr, sext, shl, var, zext
 from eqsel.terms.access import STORE
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Term, walk
 from eqsel.terms.threads import IN_SPACE
+from eqsel.terms.vector import SPLAT
 
 from .choice import Choice, Outcome, Problem, cheapest_alone, chosen, feasible, improved, sharers_of
 from .tiles import Tile, tiles
@@ -64,7 +65,13 @@ def _widening(term: Term, graph: EGraph, planner: Planner) -> int:
     if term.op not in (sext, zext) or not is_mask(term.args[0].type):
         return 0
     compared = [enode.args[-1].type for enode in graph.nodes(term.args[0]) if isinstance(enode.op, LaneOp)]
-    return min((_resizing(type_, term.type.bits, planner) for type_ in compared), default=0)
+    return min((_resizing(type_, term.type.bits, planner) for type_ in compared if not is_mask(type_)), default=0)
+
+
+def _as_priced(term: Term, graph: EGraph) -> Term:
+    """A shift by one amount for all lanes costs about what one by a constant does, and any other may cost far more."""
+    is_uniform = term.op in (shl, lshr, ashr) and any(amount.op is SPLAT for amount in graph.nodes(term.args[1]))
+    return term.with_args([term.args[0], from_bits(3, term.type)]) if is_uniform else term
 
 
 def _outcomes(
@@ -123,7 +130,7 @@ def most_promising(
             return 1
         if machine.moves_structures and _is_part_of_an_access(term, graph):
             return ticks(model.field_of_an_access * term.type.size / 128)
-        estimate = 1 if tile in forced else planner.estimate(term, graph, leaves)
+        estimate = 1 if tile in forced else planner.estimate(_as_priced(term, graph), graph, leaves)
         if estimate == math.inf:
             return _HOPELESS
         whole = ticks(estimate) + 1 + (0 if machine.has_mask_registers else _widening(term, graph, planner))

@@ -80,6 +80,19 @@ def _operands(run: Sequence[_Product]) -> tuple[Number, Number]:
     return left, right
 
 
+def _with_a_weight_split(three: list[_Product]) -> list[_Product] | None:
+    """Makes two products of one whose weight needs 17 bits, as that of green does in 16-bit fixed point."""
+    heavy = [product for product in three if product.right.most > i16.max_signed]
+    if len(heavy) != 1 or heavy[0].right.most > 2 * i16.max_signed:
+        return None
+    (product,), shape = heavy, heavy[0].right.term.type
+    first, second = (other for other in three if other is not product)
+    lesser = [weight // 2 for weight in product.right.values]
+    greater = [weight - weight // 2 for weight in product.right.values]
+    parts = [product._replace(right=Number.constant(weights, shape)) for weights in (lesser, greater)]
+    return [first, parts[0], second, parts[1]]
+
+
 def _with_a_fourth(three: list[_Product]) -> list[_Product]:
     """Pads three products, such as those of red, green and blue, with a fourth.
 
@@ -89,6 +102,8 @@ def _with_a_fourth(three: list[_Product]) -> list[_Product]:
     (source, first), places = _source(three[0].left), [_source(each.left)[1] for each in three]
     if not all(is_constant(each.right) for each in three) or source is last.term:
         return three
+    if four := _with_a_weight_split(three):
+        return four
     place = min({*range(first - first % 4, first - first % 4 + 4)} - {*places})
     is_among = source.type.lanes == 4 * shape.lanes and place < 4
     signed = last.least < 0

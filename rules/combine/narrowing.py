@@ -105,6 +105,30 @@ def ashr_of_sext_half(x: Int, amount: Int) -> Equation:
     return equal(x >> amount, sext(trunc(x, low) >> trunc(amount, low), x.type), when=small)
 
 
+# C shifts narrow values as `int`. An amount that all lanes share is narrowed once, before it is broadcast.
+
+_by_one_amount = rule(types=[i16, i32], on=vectors, lanes=(1, 2))
+
+
+def _narrow_amount(amount: Term, v: Term, narrow: Type) -> Term:
+    """A shift by more than a lane's width does what one by that width does."""
+    return splat(truncate_usat_u(amount, narrow), v.type.with_element(narrow))
+
+
+@_by_one_amount(for_each=[(lshr, zext), (ashr, sext)], name="{shift}_of_halves_by_one_amount")
+def shift_of_halves_by_one_amount(shift: LaneOp, extension: LaneOp, v: IntVector, amount: Varying) -> Equation:
+    low = half(amount.type)
+    shifted = extension(shift(trunc(v, low), _narrow_amount(amount, v, low)), amount.type)
+    return equal(shift(v, splat(amount, v.type)), shifted, when=fits(low, extension, v))
+
+
+@_by_one_amount
+def trunc_of_shl_by_one_amount(v: IntVector, amount: Varying, narrow: Narrower) -> Equation | None:
+    if narrow.bits < 8:
+        return None
+    return equal(trunc(v << splat(amount, v.type), narrow), trunc(v, narrow) << _narrow_amount(amount, v, narrow))
+
+
 @rule(types=HALVABLE, on=narrowing_pays)
 def abs_of_sext_half(x: Int) -> Equation:
     return equal(abs_(x), zext(abs_(trunc(x, half(x.type))), x.type), when=fits(half(x.type), sext, x))

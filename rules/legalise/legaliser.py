@@ -22,7 +22,7 @@ from eqsel.terms.vector import PERMUTE, SHUFFLE
 from ..analysis import scalable
 from ..analysis.lanes import assemble, join, lanes_of, moves_lanes, take
 from ..egraph.graph import Rewrite
-from ..lower.shuffles import move_mask_at
+from ..lower.shuffles import join_masks_before_narrowing, move_mask_at
 from ..matching import View
 from .machine import Machine, Offer
 from .masks import MaskWidths, is_mask
@@ -202,7 +202,10 @@ class Legaliser:
     def _lowerings(self, term: Term) -> Iterator[tuple[str, Term]]:
         """Yields the best lowering, and then its alternatives."""
         if self._masks and is_mask(term.type) and moves_lanes(term):
-            yield "move_mask_as_integers", move_mask_at(term, self._masks.width(term))
+            narrow, wide = self._masks.width(term), self._masks.unsplit(term)
+            yield "move_mask_as_integers", move_mask_at(term, narrow)
+            if term.op is SHUFFLE and wide > 2 * narrow:
+                yield "move_mask_as_integers", join_masks_before_narrowing(term, wide, narrow)
             return
         shape = shape_of(term, self._view, self._masks)
         if best := self._plan(shape):

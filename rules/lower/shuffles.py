@@ -18,6 +18,11 @@ def move_mask_at(term: Term, bits: int) -> Term:
     return slt(node(term.op, wide, args, term.attrs), 0)
 
 
+def join_masks_before_narrowing(term: Term, wide: int, narrow: int) -> Term:
+    """Narrowing whole registers together takes fewer steps than narrowing each part of a mask alone."""
+    return slt(trunc(move_mask_at(term, wide).args[0], integer(narrow)), 0)
+
+
 @computed(*MOVES, samples=samples.lane_moves(i1))
 def move_mask_as_integers(term: Term, _: View) -> Iterator[Term]:
     """`shuffle(on, mask) = slt(shuffle(sext(on), mask), 0)`, and the like for any move of lanes."""

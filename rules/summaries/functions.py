@@ -43,6 +43,7 @@ _MECHANISMS = (
     butterflies.IN_TWO_VECTORS,
     lane_order.IN_RESULT_ORDER,
     lane_order.IN_PLACE,
+    lane_order.IN_BLOCK_ORDER,
     interleavings.SIDE_BY_SIDE,
     conversions.CLAMPED_LAST,
     conversions.BY_MAGIC_SUM,

@@ -10,8 +10,8 @@ from eqsel.terms import Term, Type, const, from_bits
 from eqsel.terms.access import LOAD, base_and_offset
 from eqsel.terms.op import LaneOp
 from eqsel.terms.primitives import DIVISIONS
-from eqsel.terms.term import UNDEF, Op, node, undef
-from eqsel.terms.vector import REORDERABLE, UNDEF_LANE
+from eqsel.terms.term import CONST, UNDEF, Op, node, substitute, undef, walk_while
+from eqsel.terms.vector import REORDERABLE, SPLAT, UNDEF_LANE
 
 from ..analysis.lanes import Lane, assemble, bitcast_lanes, join, moves_lanes, own_lanes, take
 from ..matching import View
@@ -288,5 +288,27 @@ def _in_place(term: Term, search: Search) -> Iterator[Term]:
             yield take(search.gathered([homes.get(at, _open(term.type)) for at in range(size)]), places)
 
 
+def _in_block_order(term: Term, search: Search) -> Iterator[Term]:
+    """Does the work in the blocks where the operands' lanes lie, so that only the result must cross blocks."""
+    block, register = search.machine.block_bits, search.register
+    if not 0 < block < register or not is_fixed_vector(term) or not _is_lanewise(term) or search.is_new(term):
+        return
+    if term.type.bits == 1 or term.type.size % register:
+        return
+    steps = walk_while(term, _is_lanewise)
+    leaves = {arg: moved_from(arg) for step in steps for arg in step.args if not _is_lanewise(arg)}
+    varying = [lanes for leaf, lanes in leaves.items() if leaf.op not in (CONST, SPLAT)]
+    homes = {tuple(at * source.type.bits % register // block for source, at in lanes) for lanes in varying}
+    if len(varying) < 2 or len(homes) > 1:
+        return
+    (blocks,), length, places = homes, register // term.type.bits, range(term.type.lanes)
+    order = sorted(places, key=lambda at: (at // length, blocks[at]))
+    if order != list(places):
+        moved = {leaf: assemble([lanes[at] for at in order], leaf.type) for leaf, lanes in leaves.items()}
+        (reordered,) = substitute([term], moved)
+        yield take(search.gathered(own_lanes(reordered)), [order.index(at) for at in places])
+
+
 IN_RESULT_ORDER = Mechanism(_in_result_order, lambda user, _: moves_lanes(user))
 IN_PLACE = Mechanism(_in_place, lambda user, _: _keeps_width(user))
+IN_BLOCK_ORDER = Mechanism(_in_block_order, lambda user, _: _is_lanewise(user))

@@ -11,7 +11,7 @@ from eqsel.terms.floating import either_max, either_min
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
-from eqsel.terms.vector import SHUFFLE
+from eqsel.terms.vector import SHUFFLE, SPLAT
 
 from ..operands import WORDS
 from .conditions import FLOATS
@@ -27,7 +27,10 @@ def _amount(term: Term) -> Term:
 
 
 def _shift(term: Term) -> Term:
-    t = term.type
+    t, (x, amount) = term.type, term.args
+    if x.op in (T.zext, T.sext) and amount.op is SPLAT and t.element in WORDS:
+        # The rules for plain shifts can then do this one in the narrow lanes.
+        return term.with_args([x, amount.with_args([amount.args[0] & t.bits - 1])])
     return by_low_byte(term.op, *term.args) if t.lanes > 1 and not t.scalable and t.element in WORDS else term
 
 

@@ -199,8 +199,16 @@ def signed_fields(random):
     return woven([x << 8 - width >> 8 - width, x >> 8 - width])
 
 
+def halved_row(random):
+    element, pixel = random.choice(((i8, 2), (i8, 4), (i16, 1), (i16, 2)))
+    row = vector("row", element, 512)
+    places = range(row.type.lanes)
+    left, right = (zext(shuffle(row, mask=[at for at in places if at // pixel % 2 == odd]), i32) for odd in (0, 1))
+    return trunc(lshr(left + right + 1, 1), element)
+
+
 FAMILIES = [
-    *(planes_to_pixels, packed_channels, weighted_planes, sorting_network, signed_fields),
+    *(planes_to_pixels, packed_channels, weighted_planes, sorting_network, signed_fields, halved_row),
     *(unpacked_fields, big_endian_words, rotated_pairs, channel_gains, middle_channel, wide_products),
     *(colour_matrix, stereo_matrix, scan, hadamard, row_reductions, dot_products, channel_extremes),
     *(quantised, unit_interval, offset_binary, unsigned_ratio, signed_ratio, clamped_sum, weighted_mean, stepped_byte),

@@ -12,7 +12,7 @@ from ..operations import by_one_count
 def _uniform_shifts(draw: Draws) -> Term:
     type_ = draw.one_of((i8, i16, i64)).with_lanes(draw.one_of((4, 16)))
     same = draw.one_of((splat(var("n", type_.element), type_), shuffle(var("v", type_), mask=[1] * type_.lanes)))
-    return draw.one_of((*SHIFTS, rotl))(var("x", type_), draw.one_of((same, same & 7, 7 - same & 7)))
+    return draw.one_of((*SHIFTS, rotl))(var("x", type_), draw.one_of((same, same & 7, same & 15, 7 - same & 7)))
 
 
 def _only_lane(term: Term, view: View, depth: int = 4) -> Term | None:
@@ -69,7 +69,7 @@ def shift_by_one_count(term: Term, view: View) -> Iterator[Term]:
         return
     if last > 7:
         yield by_one_count(x, count, shift=shift)
-    if view.facts(amount).umax <= last:
+    if view.facts(amount).umax <= last or (last == 7 and shift is not ashr):  # A larger count leaves an empty mask.
         yield _uniformly(shift, x, count)
 
 

@@ -1,0 +1,58 @@
+"""Vector code as C's integer promotions leave it, which is how the loops of real libraries reach the selector."""
+
+import pytest
+
+from eqsel import *
+
+from support.differential import assert_right
+from support.programs import mnemonics
+
+AMOUNT = var("amount", i32)
+
+
+@pytest.mark.parametrize("profile", ["x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"])
+@pytest.mark.parametrize(("shift", "extension"), [(shl, zext), (lshr, zext), (ashr, sext)])
+@pytest.mark.parametrize("element", [i8, i16])
+def test_a_shift_by_one_amount_needs_no_wide_lanes(profile, shift, extension, element):
+    wide = extension(var("v", vec(32, element)), i32)
+    shifted = trunc(shift(wide, shift_amount(splat(AMOUNT, wide.type))), element)
+    by_lane = trunc(shift(wide, shift_amount(var("amounts", wide.type))), element)
+    in_range = trunc(shift(wide, splat(AMOUNT, wide.type)), element)
+    program = optimize(shifted, profile, loop=True, invariant=[AMOUNT])
+    assert program.cost.cycles < optimize(by_lane, profile).cost.cycles / 2
+    assert_right([optimize(shifted, profile), optimize(in_range, profile)])
+
+
+@pytest.mark.parametrize(("profile", "most_cycles"), [("x86-64-v3", 12), ("aarch64", 22)])
+def test_masks_of_long_lanes_are_narrowed_together(profile, most_cycles):
+    words = load(memory, var("p", ptr), vec(32, i64))
+    program = optimize(bitcast(eq(words, 0), i32), profile)
+    assert program.cost.cycles <= most_cycles
+    assert_right([program])
+
+
+@pytest.mark.parametrize("weights", [(6420, 33059, 16839), (7471, 38470, 19595), (20001, 45002, 533)])
+def test_a_weight_of_17_bits_is_split_between_two_fields_of_a_dot(weights):
+    pixels = var("pixels", vec(32, i32))
+    blue, green, red = ((lshr(pixels, 8 * at) & 255) * weight for at, weight in enumerate(weights))
+    program = optimize(trunc(lshr(blue + green + red, 16), i8), "x86-64-v3")
+    assert "vpmulld" not in mnemonics(program)
+    assert_right([program])
+
+
+@pytest.mark.parametrize("profile", ["x86-64-v3", "x86-64-v4"])
+def test_a_load_fills_both_blocks_for_a_shuffle(profile):
+    loaded = load(memory, var("p", ptr), vec(16, i8))
+    program = optimize(shuffle(loaded, mask=[7 * at % 16 ^ at // 16 for at in range(32)]), profile)
+    assert mnemonics(program) == ["vbroadcasti128", "vpshufb"]
+    assert_right([program])
+
+
+@pytest.mark.parametrize(("element", "pixel"), [(i8, 4), (i8, 2), (i16, 1)])
+def test_neighbours_are_combined_before_they_cross_blocks(element, pixel):
+    row = load(memory, var("p", ptr), vec(512 // element.bits, element))
+    places = range(row.type.lanes)
+    left, right = (zext(shuffle(row, mask=[at for at in places if at // pixel % 2 == odd]), i32) for odd in (0, 1))
+    program = optimize(trunc(lshr(left + right + 1, 1), element), "x86-64-v3")
+    assert sum(name.startswith("vperm") for name in mnemonics(program)) == 1
+    assert_right([program])
