@@ -34,7 +34,8 @@ def test_masks_of_long_lanes_are_narrowed_together(profile, most_cycles):
 @pytest.mark.parametrize("weights", [(6420, 33059, 16839), (7471, 38470, 19595), (20001, 45002, 533)])
 def test_a_weight_of_17_bits_is_split_between_two_fields_of_a_dot(weights):
     pixels = var("pixels", vec(32, i32))
-    blue, green, red = ((lshr(pixels, 8 * at) & 255) * weight for at, weight in enumerate(weights))
+    fields = pixels, lshr(pixels, 8), lshr(pixels, 16)
+    blue, green, red = ((field & 255) * weight for field, weight in zip(fields, weights, strict=True))
     program = optimize(trunc(lshr(blue + green + red, 16), i8), "x86-64-v3")
     assert "vpmulld" not in mnemonics(program)
     assert_right([program])
