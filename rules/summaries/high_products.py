@@ -28,10 +28,10 @@ def _slopes(operands: Array, results: Array, bias: float) -> tuple[float, float]
     return (float(least), float(most)) if least < most else None
 
 
-def _shifts(op: LaneOp, *, rounds: bool) -> Sequence[int]:
+def _shifts(op: LaneOp, slope: float, *, rounds: bool) -> Sequence[int]:
     """A negative shift raises the operand first. Only one step may round: the product, or the shift after it."""
     if op is t.fixed_mul_round:
-        return range(0, -8, -1)
+        return range(0, -8, -1) if abs(slope) > 2 else (0,)  # Adding the operand once is cheaper than raising it.
     return range(1, 15) if rounds else (0, *range(-1, -8, -1), *range(1, 15))
 
 
@@ -40,7 +40,7 @@ def _high_parts(y: Term, ends: tuple[int, int], slopes: tuple[float, float], *, 
     ways: list[tuple[LaneOp, int]] = [(t.umulh, 16), (t.smulh, 16), (fixed_mul_sat, 15)]
     for op, point in [(t.fixed_mul_round, 15), *ways] if rounds else ways:
         least, most = (0, 0xFFFF) if op is t.umulh else (-0x7FFF, 0x7FFF)
-        for shift in _shifts(op, rounds=rounds):
+        for shift in _shifts(op, slopes[0], rounds=rounds):
             scale, raised = 2.0 ** (point + shift), max(-shift, 0)
             # The least slope itself will do, unless a negative operand set that bound.
             factor = math.floor(slopes[0] * scale) + 1 if ends[0] < 0 else math.ceil(slopes[0] * scale - _ROUNDING)
