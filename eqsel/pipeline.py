@@ -44,7 +44,7 @@ EFFORTS: dict[Effort, Settings] = {
         Budget(0, 0, 0), Budget(3, 30, 0.5, sure_iterations=1, most_revisited=50), passes=1, restarts=0, layouts=1
     ),
     "normal": Settings(
-        Budget(14, 300, 6), Budget(3, 200, 2, sure_iterations=2, most_revisited=120), passes=2, restarts=2, layouts=3
+        Budget(14, 300, 6), Budget(3, 200, 2, sure_iterations=2, most_revisited=250), passes=2, restarts=2, layouts=3
     ),
     "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, restarts=6, layouts=4),
 }

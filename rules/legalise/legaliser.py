@@ -22,6 +22,7 @@ from eqsel.terms.vector import PERMUTE, SHUFFLE
 from ..analysis import scalable
 from ..analysis.lanes import assemble, join, lanes_of, moves_lanes, take
 from ..egraph.graph import Rewrite
+from ..lower.casts import narrow_in_steps
 from ..lower.shuffles import join_masks_before_narrowing, move_mask_at
 from ..matching import View
 from .machine import Machine, Offer
@@ -195,6 +196,10 @@ class Legaliser:
                 return "split", split(term, self._layout)
         elif isinstance(term.op, LaneOp) and term.type.lanes > 1 and term.op.signature.converts is None:
             return "split", split(term, self._layout)
+        if self._layout is not contiguous:  # A plan for two steps at once would put the lanes back in their order.
+            for rule in narrow_in_steps.by_op.get(term.op, ()):
+                for steps in rule.rewrite(term, self._view):
+                    return rule.name, steps
         if (choice := next(self._lowerings(term), None)) is None:
             raise refusal(term, self._machine)
         return ("split", split(term, self._layout)) if choice[0] == "split" else choice
