@@ -31,13 +31,13 @@ def field_of_the_low_half(x: Int, c: Const, narrow: Narrower) -> Equation | None
     return equal(trunc(lshr(x, c), narrow), field, when=ule(c, low.bits - narrow.bits))
 
 
-@rule(types=[i32, i64], on=vectors)
+@rule(types=WORDS[1:], on=vectors)
 def field_of_the_high_half(x: Int, c: Const, narrow: Narrower) -> Equation | None:
     """Taking the high halves needs no shift, and leaves half as many registers to shift."""
     low = half(x.type)
-    if not 8 <= narrow.bits < low.bits:
+    if not 8 <= narrow.bits <= low.bits:
         return None
-    field = trunc(lshr(trunc(lshr(x, low.bits), low), trunc(c - low.bits, low)), narrow)
+    field = resize(lshr(trunc(lshr(x, low.bits), low), trunc(c - low.bits, low)), narrow)
     return equal(trunc(lshr(x, c), narrow), field, when=within(c, low.bits + 1, x.type.bits - 1))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from eqsel import terms as T
+from eqsel.rules.analysis.lanes import contiguous, take
 from eqsel.rules.legalise.regrouping import by_halves, unordered_product
 from eqsel.terms import Term, Type, ashr, fptosi_sat, fptoui_sat, lshr, shl
 from eqsel.terms.flags import fadd_in_any_order, fmul_in_any_order
@@ -11,13 +12,14 @@ from eqsel.terms.floating import either_max, either_min
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
-from eqsel.terms.vector import SHUFFLE, SPLAT
+from eqsel.terms.vector import REDUCE, SHUFFLE, SPLAT
 
 from ..operands import WORDS
 from .conditions import FLOATS
 from .operations import by_low_byte, fmaxnm, fminnm, pairwise_sum
 from .permutations import settled
 from .registers import LONGEST
+from .specials import neon_instruction
 
 
 def _amount(term: Term) -> Term:
@@ -49,12 +51,26 @@ def _in_hardware(op: LaneOp) -> Callable[[Term], Term]:
     return commit
 
 
+def _extreme_of_lanes(term: Term) -> Term:
+    """The result is open on a signalling NaN, so whole registers are compared without quieting their lanes first."""
+    (by,), (vector, *start) = term.attrs, term.args
+    t, step = vector.type, fminnm if by is T.minnum else fmaxnm
+    if start or t.scalable or t.element not in (T.f32, T.f64) or t.size < 128 or t.lanes.bit_count() > 1:
+        return term
+    while vector.type.size > 128:
+        vector = step(*[take(vector, half) for half in contiguous(vector.type.lanes)])
+    if t.element is T.f32:
+        return neon_instruction(vector, name=f"{step.name}v")
+    return step(T.extract_element(vector, 0), T.extract_element(vector, 1))
+
+
 def _sums_by_pairs(t: Type) -> bool:
     return t.element in FLOATS and (t.size == 128 or (t.lanes in (2, 4) and t.size < 128 and not t.scalable))
 
 
 UNDEFINED_BEHAVIOUR: dict[Op, Callable[[Term], Term]] = {
     SHUFFLE: settled,
+    REDUCE: _extreme_of_lanes,
     fadd_in_any_order: lambda term: by_halves(term, _sums_by_pairs, pairwise_sum),
     fmul_in_any_order: partial(unordered_product, LONGEST),
     T.shift_amount: _amount,

@@ -160,3 +160,11 @@ def test_a_lane_of_16_bits_multiplies_from_one_of_the_first_registers():
     program = optimize(total, "aarch64")
     assert ".h[5]" in next(each.text for each in program.instructions if each.mnemonic == "mul")
     assert_right([program])
+
+
+@pytest.mark.parametrize("by", [t.minnum, t.maxnum])
+@pytest.mark.parametrize(("type_", "length"), [(vec(4, f32), 1), (vec(16, f32), 4), (vec(8, f64), 4)])
+def test_an_extreme_of_floats_takes_one_instruction_for_each_register(by, type_, length):
+    program = optimize(t.reduce(var("v", type_), by=by), "aarch64")
+    assert len(program.instructions) == length
+    assert_right([program], 200)

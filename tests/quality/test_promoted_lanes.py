@@ -57,3 +57,16 @@ def test_neighbours_are_combined_before_they_cross_blocks(element, pixel):
     program = optimize(trunc(lshr(left + right + 1, 1), element), "x86-64-v3")
     assert sum(name.startswith("vperm") for name in mnemonics(program)) == 1
     assert_right([program])
+
+
+def test_a_float_is_scaled_in_the_block_that_its_byte_came_from():
+    scaled = fptosi(uitofp(var("v", vec(32, i8)), f32) * 1.3, i32)
+    program = optimize(trunc(smin(smax(scaled, 0), 255), i8), "x86-64-v3")
+    assert not any(name.startswith(("vperm", "vextract")) for name in mnemonics(program))
+    assert_right([program])
+
+
+def test_a_field_of_the_top_byte_is_shifted_in_bytes():
+    program = optimize(trunc(lshr(var("v", vec(16, i32)), 25), i8), "aarch64")
+    assert len(program.instructions) == 4
+    assert_right([program])
