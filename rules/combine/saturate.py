@@ -49,15 +49,27 @@ def one_range_test_outside_is_a_clamp(x: Int, high: Const) -> Equation:
     return equal(select(ult(high, x), select(slt(x, 0), 0, high), x), smin(smax(x, 0), high), when=sle(0, high))
 
 
+@rule(types=WORDS)
+def floor_by_select_under_a_ceiling(x: Int, high: Varying) -> Equation:
+    """LLVM leaves the select, as it does not know that a variable ceiling is above the floor."""
+    return equal(select(slt(x, 0), 0, smin(x, high)), smin(smax(x, 0), high), when=sle(0, high))
+
+
+@rule(types=WORDS[1:])
+def floor_by_select_under_a_truncated_ceiling(x: Int, high: Varying, narrow: Narrower) -> Equation:
+    chosen = select(slt(x, 0), 0, trunc(smin(x, high), narrow))
+    return equal(chosen, trunc(smin(smax(x, 0), high), narrow), when=sle(0, high))
+
+
 @rule(types=HALVABLE[:3], on=vectors)
-def clamp_after_saturating(x: Int, low: Const, high: Const) -> Equation:
+def clamp_after_saturating(x: Int, low: Const, high: Int) -> Equation:
     narrow = half(x.type)
     clamped = smin(smax(truncate_ssat_s(x, narrow), trunc(low, narrow)), trunc(high, narrow))
     return equal(smin(smax(x, low), high), sext(clamped, x.type), when=fits(narrow, sext, low, high))
 
 
 @rule(types=HALVABLE[:3], on=vectors)
-def ceiling_after_saturating_to_unsigned(x: Int, high: Const) -> Equation:
+def ceiling_after_saturating_to_unsigned(x: Int, high: Int) -> Equation:
     narrow = half(x.type)
     clamped = umin(truncate_ssat_u(x, narrow), trunc(high, narrow))
     return equal(smin(smax(x, 0), high), zext(clamped, x.type), when=fits(narrow, zext, high))

@@ -37,6 +37,9 @@ class _Guesses:
     def _is_narrow(self, term: Term) -> bool:
         return narrowest(term, self._view, [i16])[0].bits <= 16
 
+    def _is_wide_invariant(self, term: Term) -> bool:
+        return term.value is None and self._is_invariant(term) and not self._is_narrow(term)
+
     def _of_sample(self, term: Term) -> Bounds | None:
         facts = self._view.facts(term)
         is_small = max(-facts.smin, facts.smax) <= _SAMPLE
@@ -69,9 +72,10 @@ class _Guesses:
         return term in self._bounds or (product.op is t.mul and not self._is_invariant(product))
 
     def _of_sum(self, term: Term) -> Bounds | None:
-        """Bounds a sum of samples with invariant weights. Other sums are as narrow as they can be already."""
+        """Bounds a sum of samples with invariant weights or offsets. Other sums are already as narrow as can be."""
         weights, constant = as_sum(term)
-        if not any(map(self._is_weighted, weights)):
+        has_offset = any(map(self._is_wide_invariant, weights)) and not self._is_invariant(term)
+        if not has_offset and not any(map(self._is_weighted, weights)):
             return None
         lows, highs = [from_bits(constant, i64)], [from_bits(constant, i64)]
         for atom, weight in weights.items():
@@ -147,9 +151,16 @@ class _Guesses:
         """Takes each factor or limit of 16-bit data to be from 0 to 32,767."""
         if term.op is t.mul or term.op in _LIMITS:
             data, other = sorted(operands, key=self._is_invariant)
-            is_wide = other.value is None and self._is_invariant(other) and not self._is_narrow(other)
-            if is_wide and not self._is_invariant(data) and self._is_narrow(data):
+            if self._is_wide_invariant(other) and not self._is_invariant(data) and self._is_narrow(data):
                 operands = [self._as_positive(other) if operand is other else operand for operand in operands]
+        return term.with_args(operands)
+
+    def with_narrow_ceilings(self, term: Term, operands: list[Term]) -> Term:
+        """Takes the upper bound of a value that is then cut to 16 bits or fewer to be from 0 to 32,767."""
+        if term.op is t.trunc and term.type.bits <= 16 and operands[0].op is t.smin:
+            data, ceiling = sorted(operands[0].args, key=self._is_invariant)
+            if self._is_wide_invariant(ceiling) and not self._is_invariant(data):
+                operands = [t.smin(data, self._as_positive(ceiling))]
         return term.with_args(operands)
 
 
@@ -162,7 +173,8 @@ def with_narrow_invariants(iteration: Iteration) -> Iteration | None:
     )
     roots = [iteration.memory, *iteration.outputs, *(state.next for state in iteration.states)]
     rewritten = tuple(roots)
-    for step in (guesses.with_unsigned_factors, guesses.with_narrow_sums, guesses.with_narrow_factors):
+    steps = guesses.with_unsigned_factors, guesses.with_narrow_sums, guesses.with_narrow_factors
+    for step in (*steps, guesses.with_narrow_ceilings):
         rewritten = fold(rewritten, step)
     new = dict(zip(roots, rewritten, strict=True))
     if not guesses.conditions:

@@ -144,6 +144,7 @@ def test_each_kind_of_packing_is_used_and_right(capfd):
     options = ["-O3", "-g", "-fno-strict-aliasing", str(ROOT / "tests/execution/opt_cases/kinds.c")]
     report = cc(*CLANG, *options, "-o", "ours")
     names = "through_a_scan_order with_alike_variables with_a_guessed_factor transposing with_a_sum_in_memory"
+    names += " with_a_guessed_ceiling with_a_guessed_offset"
     for name in names.split():
         assert f"@{name}: vectorised the loop" in report
     assert capfd.readouterr().err == ""

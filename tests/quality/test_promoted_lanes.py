@@ -70,3 +70,13 @@ def test_a_field_of_the_top_byte_is_shifted_in_bytes():
     program = optimize(trunc(lshr(var("v", vec(16, i32)), 25), i8), "aarch64")
     assert len(program.instructions) == 4
     assert_right([program])
+
+
+@pytest.mark.parametrize("profile", ["x86-64-v3", "aarch64"])
+def test_a_sum_under_a_variable_ceiling_saturates_in_its_own_lanes(profile):
+    total, ceiling = sext(var("a", vec(8, i16)), i32) + sext(var("b", vec(8, i16)), i32), var("ceiling", i16)
+    high = sext(splat(ceiling & 0x7FFF, vec(8, i16)), i32)
+    clamped = select(slt(total, 0), 0, trunc(smin(total, high), i16))
+    program = optimize(clamped, profile, loop=True, invariant=[ceiling])
+    assert sum(not line.is_invariant for line in program.instructions) == 3
+    assert_right([optimize(clamped, profile)])

@@ -10,7 +10,7 @@ from eqsel.rules.vectorise.plans import Plan
 from eqsel.rules.vectorise.sums import low_bits, narrowest
 from eqsel.targets import Target
 from eqsel.targets.costs import DISPATCH, total
-from eqsel.terms import Function, Parameter, Term, from_bits, i8, i16, memory, ule, var, zext
+from eqsel.terms import Function, Parameter, Term, from_bits, i8, i16, memory, ule, var
 from eqsel.terms.integers import resize
 from eqsel.terms.term import CONST, VAR, substitute, variables, walk
 
@@ -83,7 +83,7 @@ class _Input(NamedTuple):
         type_, extension = narrowest(term, PlainView(), (i8, i16))
         parameter = var(name, type_)
         stand_in, most = resize(parameter, term.type, extension), PlainView().facts(term).umax
-        is_bounded = stand_in.op is zext and most < type_.max_unsigned
+        is_bounded = type_ in (i8, i16) and most < type_.max_unsigned
         bound = ule(parameter, from_bits(most, type_)) if is_bounded else None
         return _Input(parameter, low_bits(term, type_), stand_in, bound)
 

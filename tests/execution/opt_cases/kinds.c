@@ -32,6 +32,17 @@ KEPT void with_a_guessed_factor(uint8_t *out, const uint16_t *in, int factor, in
   }
 }
 
+KEPT void with_a_guessed_ceiling(uint16_t *out, const int16_t *in, int most, int n) {
+  for (int i = 0; i < n; i++) {
+    int value = in[i] + in[i + 99];
+    out[i] = value < 0 ? 0 : value > most ? most : value;
+  }
+}
+
+KEPT void with_a_guessed_offset(uint8_t *out, const uint8_t *in, int offset, int n) {
+  for (int i = 0; i < n; i++) out[i] = in[i] + offset < 0 ? 0 : in[i] + offset > 255 ? 255 : in[i] + offset;
+}
+
 KEPT void transposing(uint8_t *out, long stride, const uint8_t *in, long row, int n) {
   for (int i = 0; i < n; i++, out += stride)
     for (int j = 0; j < 8; j++) out[j] = in[j * row + i];
@@ -69,6 +80,10 @@ int main(int count, char **words) {
     fill(), print(through_a_scan_order(a.shorts + n % 40, a.shorts + 20, &b.table));
     fill(), with_alike_variables(a.words, b.bytes, n), print(0);
     fill(), with_a_guessed_factor(a.bytes, (uint16_t *)b.shorts, (n - 9) * 1000, n), print(0);
+    for (int edge = -32768; edge <= 65536; edge += 16384) {
+      fill(), with_a_guessed_ceiling((uint16_t *)a.shorts, b.shorts, edge + n % 3 - 1, n), print(0);
+      fill(), with_a_guessed_offset(a.bytes, b.bytes, edge + (n % 5 - 3) * 128 + n % 2, n), print(0);
+    }
     fill(), transposing(a.bytes + 1000, n % 20 - 9, n % 3 ? b.bytes : a.bytes + 1100, 77, n), print(0);
     fill(), print(with_a_sum_in_memory(a.words + n, a.bytes + 100, b.bytes, n));
     fill(), with_fields_of_two_sizes((Record *)a.words, b.words, n), print(0);
