@@ -61,7 +61,10 @@ def _sums_and_butterflies(draw: Draws) -> Term:
 
 @computed(*SUMS, once=True, samples=_sums_and_butterflies, absorbs=is_linear)
 def regroup_sum(term: Term, view: View) -> Iterator[Term]:
-    """`a sum of vectors = its polynomial`, at the least width that holds its range."""
+    """`a sum of vectors = its polynomial`, at the least width that holds its range.
+
+    Within it, `abs(a + b) + abs(a - b) = 2 * smax(abs(a), abs(b))` wherever that cannot overflow.
+    """
     if not term.type.lanes or term.type.bits < 8:
         return
     forms = NormalForms(view)

@@ -118,12 +118,6 @@ def high_halves_are_shuffled_down(shift: LaneOp, v: IntVector, w: IntVector) -> 
     return equal(shift(v, 32) * w, (moved & i32.max_unsigned if shift is lshr else moved << 32 >> 32) * w)
 
 
-@rule(for_each=[(umax, umin), (smax, smin)], name="{greater}_is_what_{lesser}_leaves", types=WORDS, on=vectors)
-def extreme_from_the_other(greater: LaneOp, lesser: LaneOp, x: Varying, y: Varying) -> Equation:
-    """There are more ports for logic, and AVX-512 does both steps in one instruction."""
-    return equal(greater(x, y), x ^ y ^ lesser(x, y))
-
-
 EARLY = RuleSet.of(
     *(product_with_a_clamp_applies_a_sign, negating_applies_a_sign),
     *(product_with_a_sign_applies_it, bytes_are_divided_in_their_words),
@@ -131,6 +125,6 @@ EARLY = RuleSet.of(
 )
 LATE = RuleSet.of(
     *(nonzero_is_added_as_no_borrow, fneg_by_logic, fabs_by_logic, high_halves_are_shuffled_down),
-    *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place, extreme_from_the_other),
+    *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place),
     *(fraction_reads_bytes_at_the_top, product_reads_bytes_at_the_top, work_on_bytes_is_done_in_their_words),
 )

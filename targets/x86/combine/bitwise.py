@@ -47,3 +47,9 @@ def logic_by_truth_table(term: Term, view: View) -> Iterator[Term]:
         if leaves and leaves != set(logic.args):
             order = [part for part in walk([logic]) if part in leaves]
             yield ternary_logic(*(order + order[:1] * 2)[:3], table=_truth_table(logic, order))
+
+
+@rule(for_each=[(umax, umin), (smax, smin)], name="{greater}_is_what_{lesser}_leaves", types=WORDS, on=vectors)
+def extreme_from_the_other(greater: LaneOp, lesser: LaneOp, x: Varying, y: Varying) -> Equation:
+    """The right side takes one instruction of logic, for which there are more ports."""
+    return equal(greater(x, y), x ^ y ^ lesser(x, y))
