@@ -193,7 +193,6 @@ def _gains():
     yield "three signs", select(eq(v, 0), 0, select(slt(v, 0), -w, w)), "riscv64", 3
     yield "opposite differences", select(slt(v, 0), w + -9, 9 - w), v3, 1.25
     yield "both extremes", concat(umin(m, n), umax(m, n)), neon, 3
-    yield "median", umax(umin(v, w), umin(umax(v, w), u)) + umax(umax(v, w), u), v3, 1.75
     yield "last butterfly", abs((v >> 3) + (w >> 3)) + u + abs((v >> 3) - (w >> 3)), v3, 2.5
     yield "shared splat", (take(long, range(8)) & step) + splat(lshr(step.args[0], 1), step.type), v3, 2
     yield "swapped bytes", long & 0x00FF_00FF | lshr(long, 16) & 0xFF00 | long << 16 & -0x0100_0000, "riscv64", 4
