@@ -58,4 +58,4 @@ if __name__ == "__main__":
             first, second = values, values[::-1].copy()
             assert (ours(first, second) == theirs(first, second)).all()
             times = [microseconds(partial(function, first, second), length) for function in (ours, np.add, theirs)]
-            print(f"| {formula.name} | {length:,} | {' | '.join(f'{time:.1f}' for time in times)} |")
+            print(f"| {formula.name} | {length:,} | {' | '.join(f'{time:.2f}' for time in times)} |")
