@@ -127,12 +127,6 @@ def turned_groups_are_rotated(group: int, turn: int, v: IntVector) -> Equation |
     return equal(shuffle(v, mask=mask), bitcast_lanes(rotated, bits))
 
 
-@rule(for_each=EXTENSIONS, name="shuffle_before_{extension}", lanes=(2, 3))
-def shuffle_before_extending(extension: LaneOp, v: IntVector, wide: Wider, mask: Mask) -> Equation:
-    """Here it pays even for a run of lanes."""
-    return equal(shuffle(extension(v, wide), mask=mask), extension(shuffle(v, mask=mask), wide))
-
-
 def _long_shuffles(draw: Draws) -> Term:
     a = var("a", i16.with_lanes(draw.one_of((24, 16))))
     return shuffle(a, mask=draw.mask(draw.one_of((8, 24)), [a]))
@@ -289,6 +283,6 @@ LATE = RuleSet.of(
     *(low_bits_are_tested_at_the_top, weave_two_at_a_time, gather_a_register_at_a_time, store_the_parts_of_a_join),
     *(SCALAR_TESTS_OF_EXTREMES, floor_goes_before_shift, below_a_power_leaves_nothing_above),
     *(from_a_power_leaves_something_above, high_bits_are_compared_lower_down, select_on_the_opposite),
-    *(stride_is_a_narrowing, shuffle_before_extending, turned_groups_are_rotated, work_with_a_truth_is_masked),
+    *(stride_is_a_narrowing, turned_groups_are_rotated, work_with_a_truth_is_masked),
     *(load_vector_as_scalar, store_vector_as_scalar, joined_bytes_move_in_one_shuffle),
 )

@@ -50,10 +50,10 @@ def product_reads_bytes_at_the_top(v: VaryingVector, w: VaryingVector) -> Equati
     return equal(sext(v, i16) * sext(w, i16), smulh(_at_the_top(v), _at_the_top(w)))
 
 
-@rule(for_each=[lshr, and_], name="{op}_of_bytes_is_done_in_their_words", types=[i8], on=vectors)
-def work_on_bytes_is_done_in_their_words(op: LaneOp, x: Int, c: Const) -> Equation:
+@rule(types=[i8], on=vectors)
+def bytes_are_shifted_in_their_words(x: Int, c: Const) -> Equation:
     """Bytes have no shift of their own, and two fields of one byte can share its extension."""
-    return equal(zext(op(x, c), i16), op(zext(x, i16), zext(c, i16)))
+    return equal(zext(lshr(x, c), i16), lshr(zext(x, i16), zext(c, i16)))
 
 
 # Three terms that saturate once. Only bytes and words have saturating instructions.
@@ -126,5 +126,5 @@ EARLY = RuleSet.of(
 LATE = RuleSet.of(
     *(nonzero_is_added_as_no_borrow, fneg_by_logic, fabs_by_logic, high_halves_are_shuffled_down),
     *(zeros_from_a_constant_are_a_place, long_zeros_from_a_constant_are_a_place),
-    *(fraction_reads_bytes_at_the_top, product_reads_bytes_at_the_top, work_on_bytes_is_done_in_their_words),
+    *(fraction_reads_bytes_at_the_top, product_reads_bytes_at_the_top, bytes_are_shifted_in_their_words),
 )
