@@ -6,6 +6,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MOST_UNEXAMINED = 500_000  # Once selections have left this many objects, the collector examines the whole heap.
+
+
+def _age_every_object() -> None:
+    """Moves every object to the oldest generation, without the two traversals that would otherwise take it there."""
+    if not gc.get_freeze_count():  # What the program itself has frozen must stay so.
+        gc.freeze()
+        gc.unfreeze()
+
 
 class _Selections:
     """Counts the threads that are selecting. A fork waits for them, as its child would inherit the locks they hold."""
@@ -15,6 +24,7 @@ class _Selections:
         self._depths: dict[int, int] = {}  # Each thread is this many calls deep.
         self._forking: set[int] = set()
         self._resumes_collector = False
+        self._unexamined = 0
 
     def enter(self) -> None:
         thread = threading.get_ident()
@@ -32,8 +42,13 @@ class _Selections:
             if not self._depths[thread]:
                 del self._depths[thread]
             if not self._depths and self._resumes_collector:
+                self._unexamined += gc.get_count()[0]
+                _age_every_object()
                 gc.enable()
             self._changed.notify_all()
+        if self._unexamined > _MOST_UNEXAMINED:  # A finaliser may select, so the lock is not held.
+            self._unexamined = 0
+            gc.collect()
 
     def before_fork(self) -> None:
         """Two threads that both fork while they select do not wait for each other."""
@@ -66,7 +81,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Selection makes millions of small objects that die young and in no cycles, so to trace them is a waste."""
+    """Selection makes many small objects, which die young or stay in caches, so to trace them is a waste."""
     _SELECTIONS.enter()
     try:
         yield

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import weakref
 
 import pytest
 
@@ -85,6 +86,24 @@ def test_a_fork_waits_for_a_selection_in_another_thread():
         os._exit(0 if ended.is_set() and gc.isenabled() else 1)
     thread.join()
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_garbage_in_cycles_is_collected_between_selections(monkeypatch):
+    monkeypatch.setattr("eqsel.collecting._MOST_UNEXAMINED", 1000)
+    with collector_paused():
+        cycle = threading.Event()
+        cycle.itself, cycle.load = cycle, [[] for _ in range(2000)]
+        seen, cycle = weakref.ref(cycle), None
+    assert seen() is None
+
+
+def test_what_the_program_has_frozen_stays_frozen():
+    gc.freeze()
+    try:
+        optimize(var("x", i32) * 77, "aarch64")
+        assert gc.get_freeze_count() > 1000
+    finally:
+        gc.unfreeze()
 
 
 def test_a_forked_worker_outlives_its_e_graphs(monkeypatch):
