@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
+from functools import cache, partial
 
 from .errors import TermTypeError
 
@@ -23,7 +23,7 @@ class Kind(Enum):
     __hash__ = object.__hash__  # Enum's own hash runs in Python, and types are looked up all the time.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Type:
     """A scalar, or a vector of `lanes` scalars (times vscale, if it is scalable)."""
 
@@ -33,39 +33,26 @@ class Type:
     lanes: int = 0  # A scalar has none, and so differs from a vector of one.
     scalable: bool = False
 
-    @cached_property
-    def element(self) -> Type:
-        return self.with_lanes(0)
+    # The rest follows from those. It is read all the time, and a slot is several times as fast as a property.
+    element: Type = field(init=False)
+    count: int = field(init=False)  # This is the number of lanes at vscale 1, where a scalar is one lane.
+    size: int = field(init=False)  # This is the number of bits in all lanes at vscale 1.
+    is_int: bool = field(init=False)
+    is_float: bool = field(init=False)
+    max_unsigned: int = field(init=False)
+    max_signed: int = field(init=False)
+    min_signed: int = field(init=False)
 
-    @cached_property
-    def count(self) -> int:
-        """Returns the number of lanes at vscale 1, where a scalar is one lane."""
-        return self.lanes or 1
-
-    @cached_property
-    def size(self) -> int:
-        """Returns the number of bits in all lanes at vscale 1."""
-        return self.bits * self.count
-
-    @cached_property
-    def is_int(self) -> bool:
-        return self.kind is Kind.INT
-
-    @cached_property
-    def is_float(self) -> bool:
-        return self.kind is Kind.FLOAT
-
-    @cached_property
-    def max_unsigned(self) -> int:
-        return (1 << self.bits) - 1
-
-    @cached_property
-    def max_signed(self) -> int:
-        return self.max_unsigned >> 1
-
-    @cached_property
-    def min_signed(self) -> int:
-        return ~self.max_signed
+    def __post_init__(self) -> None:
+        put = partial(object.__setattr__, self)
+        put("element", self.with_lanes(0) if self.lanes or self.scalable else self)
+        put("count", self.lanes or 1)
+        put("size", self.bits * self.count)
+        put("is_int", self.kind is Kind.INT)
+        put("is_float", self.kind is Kind.FLOAT)
+        put("max_unsigned", (1 << self.bits) - 1)
+        put("max_signed", self.max_unsigned >> 1)
+        put("min_signed", ~self.max_signed)
 
     def count_at(self, vscale: int) -> int:
         return self.count * vscale if self.scalable else self.count
@@ -101,9 +88,11 @@ class Type:
 _TYPES: dict[tuple[Kind, int, int, int, bool], Type] = {}
 
 
+@cache
 def _intern(kind: Kind, bits: int, precision: int = 0, lanes: int = 0, scalable: bool = False) -> Type:
+    """Two threads may both miss the cache, so the table decides which object stands for the type."""
     key = kind, bits, precision, lanes, scalable
-    return _TYPES.get(key) or _TYPES.setdefault(key, Type(*key))
+    return _TYPES.setdefault(key, Type(*key))
 
 
 def integer(bits: int) -> Type:

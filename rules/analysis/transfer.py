@@ -194,6 +194,7 @@ def _lanewise(op: LaneOp, operands: Type, result: Type, *args: Facts) -> Facts:
     return analyser(op.define(term), term.args)(*args)
 
 
+@lru_cache(maxsize=1024)
 def _regrouped(to: Type, source: Type, a: Facts) -> Facts:
     """Returns the facts of a bitcast between lane widths."""
     if to.bits % source.bits == 0:
@@ -221,13 +222,18 @@ def _reduced(term: Term, args: Sequence[Facts]) -> Facts:
     return meet(t, between(count * a.umin, count * a.umax, t), between(count * a.smin, count * a.smax, t))
 
 
+@lru_cache(maxsize=4096)
+def _of_constant(constant: Term) -> Facts:
+    return join(*[exactly(bits, constant.type.element) for bits in set(constant.attrs)])
+
+
 def transfer(term: Term, args: Sequence[Facts]) -> Facts:
     """Returns a term's facts, given its operands'."""
     op, element = term.op, term.type.element
     if isinstance(op, LaneOp):
         return _lanewise(op, term.args[-1].type.element, element, *args)
     if op is CONST:
-        return join(*[exactly(bits, element) for bits in term.attrs])
+        return _of_constant(term)
     if op is v.BITCAST and term.args[0].op is v.SHUFFLE and not term.type.lanes:
         return _of_joined_lanes(element, term.args[0], args[0])
     if op is v.BITCAST:
