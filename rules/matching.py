@@ -1,6 +1,7 @@
 """Matching one pattern at one term, in an e-graph or in a plain term."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 from eqsel.terms.numbers import folded
@@ -51,43 +52,55 @@ def has_disjoint_operands(term: Term, view: View) -> bool:
     return view.facts(a).zeros | view.facts(b).zeros == a.type.max_unsigned
 
 
-def match_node(pattern: Term, term: Term, view: View, bound: Mapping[Term, Term] = {}) -> Iterator[Bindings]:
-    """Matches one e-node, and not the rest of its class.
-
-    A scalar pattern matches each lane of a vector. The caller must check the type of the root.
-    """
-    if pattern.op is not term.op or pattern.attrs != term.attrs or len(pattern.args) != len(term.args):
-        return
-    for order in operand_orders(term):
-        matches = [bound]
-        for part, arg in zip(pattern.args, order, strict=True):
-            shape = term.type if not pattern.type.lanes else None
-            matches = [more for so_far in matches for more in _match(part, arg, view, so_far, shape)]
-        yield from matches
+def match_node(pattern: Term, term: Term, view: View, bound: Mapping[Term, Term] = {}) -> list[Bindings]:
+    """Matches one e-node, and not the rest of its class. The caller must check the operation and type of the root."""
+    found: list[Bindings] = []
+    if pattern.attrs == term.attrs and len(pattern.args) == len(term.args):
+        for order in operand_orders(term):
+            found += _match_operands(pattern.args, order, view, bound)
+    return found
 
 
-def _match(pattern: Term, term: Term, view: View, bound: Bindings, shape: Type | None) -> Sequence[Bindings]:
-    if term.type is not (shape.with_element(pattern.type) if shape and shape.lanes else pattern.type):
-        return ()
-    if pattern.op is VAR:
-        return ({**bound, pattern: term},) if bound.get(pattern, term) is term else ()
-    if pattern.op is CONST:
-        return (bound,) if term.op is CONST and term.attrs == pattern.attrs else ()
-    return [
-        more for enode in view.nodes(term) if enode.op is pattern.op for more in match_node(pattern, enode, view, bound)
-    ]
+def _match_operands(parts: Sequence[Term], args: Sequence[Term], view: View, given: Bindings) -> list[Bindings]:
+    """Variables and constants come first, as each matches in at most one way."""
+    bound, nested = dict(given), []
+    for part, arg in zip(parts, args, strict=True):
+        if part.type is not arg.type:
+            return []
+        if part.op is VAR:
+            if bound.setdefault(part, arg) is not arg:
+                return []
+        elif part.op is not CONST:
+            nested.append((part, arg))
+        elif part is not arg:
+            return []
+    matches: list[Bindings] = [bound]
+    for part, arg in nested:
+        enodes = [enode for enode in view.nodes(arg) if enode.op is part.op]
+        matches = [more for so_far in matches for enode in enodes for more in match_node(part, enode, view, so_far)]
+    return matches
 
 
 def holds(condition: Term, inputs: tuple[Term, ...], terms: Sequence[Term], view: View) -> bool:
     """Tells whether the facts show a condition to be true in every lane, with `terms` for its variables."""
-    analyse, facts = analyser(condition, inputs), [view.facts(term) for term in terms]
-    uneven = [place for place, term in enumerate(terms) if term.op is CONST and len(term.attrs) > 1]
-    for lane in {*zip(*[constant_lanes(terms[place]) for place in uneven], strict=True)} or [()]:
+    facts, uneven = [], []
+    for place, term in enumerate(terms):
+        facts.append(view.facts(term))
+        if term.op is CONST and len(term.attrs) > 1:
+            uneven.append(place)
+    if not uneven:
+        return _follows(condition, inputs, *facts)
+    for lane in set(zip(*[constant_lanes(terms[place]) for place in uneven], strict=True)):
         for place, bits in zip(uneven, lane, strict=True):
             facts[place] = exactly(bits, inputs[place].type)
-        if analyse(*facts).umin != 1:
+        if not _follows(condition, inputs, *facts):
             return False
     return True
+
+
+@lru_cache(maxsize=1 << 14)
+def _follows(condition: Term, inputs: tuple[Term, ...], *facts: Facts) -> bool:
+    return analyser(condition, inputs)(*facts).umin == 1
 
 
 def instantiate(steps: Sequence[Term], bound: Bindings, shape: Type) -> Term:

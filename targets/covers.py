@@ -109,6 +109,7 @@ class Index:
             (pattern, frozenset(arg.op for arg in pattern.args if arg.op is not VAR), users)
             for operand in dict.fromkeys((type_, *operands))
             for pattern, users in self._patterns(operand).get((op, type_), {}).items()
+            if tuple(arg.type for arg in pattern.args) == operands
         ]
 
     def _matches(self, term: Term, view: View) -> Iterator[tuple[Bindings, _Users]]:
@@ -118,8 +119,10 @@ class Index:
             if enode.op is VAR:
                 continue
             types = [arg.type for arg in enode.args]
-            at_hand = {inner.op for arg in enode.args for inner in view.nodes(arg)}
+            at_hand: set[Op] = set()
             for pattern, needed, users in self._candidates(enode.op, enode.type, *types):
+                if needed and not at_hand:
+                    at_hand = {inner.op for arg in enode.args for inner in view.nodes(arg)}
                 if needed <= at_hand:
                     for bound in match_node(pattern, enode, view):
                         yield bound, users
