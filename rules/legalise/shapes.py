@@ -18,26 +18,13 @@ from .masks import MaskWidths, is_mask
 
 _WIDTHS = (1, 3, 4, 5, 6, 7, 8, 15, 16, 23, 24, 31, 32, 63, 64)
 _LANE_WIDTHS = (1, 7, 8, 15, 16, 31, 32, 63, 64)  # For most work on vectors, it matters only which lanes a value fits.
-_BY_LANE_WIDTH = (
-    t.trunc,
-    t.ashr,
-    t.mul,
-    t.smin,
-    t.smax,
-    t.umin,
-    t.umax,
-    t.slt,
-    t.sle,
-    t.ult,
-    t.ule,
-    t.truncate_ssat_s,
-    t.truncate_ssat_u,
-    t.truncate_usat_u,
-)
+_ORDERING = (t.smin, t.smax, t.umin, t.umax, t.slt, t.sle, t.ult, t.ule)
+_BY_LANE_WIDTH = (t.ashr, t.mul, *_ORDERING)
+_NARROWING = (t.trunc, t.truncate_ssat_s, t.truncate_ssat_u, t.truncate_usat_u)
 _BLIND = (t.add, t.sub, t.and_, t.or_, t.xor, t.eq, t.ne, t.select)  # No range of the operands changes what these cost.
 _SHIFTS = (t.shl, t.lshr, t.ashr, t.rotl, lshr_round, ashr_round)
 _RANGE_FREE = (*_BLIND, t.shl, t.lshr, t.rotl, t.zext, t.sext)
-_BY_ANY_CONSTANT = (*_BLIND, t.mul, t.smin, t.smax, t.umin, t.umax, t.slt, t.sle, t.ult, t.ule)
+_BY_ANY_CONSTANT = (*_BLIND, t.mul, *_ORDERING)
 
 
 class Shape(NamedTuple):
@@ -52,27 +39,41 @@ def _width(needed: int, widths: Sequence[int] = _WIDTHS) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _rounded(facts: Facts, type_: Type, widths: Sequence[int] = _WIDTHS) -> Facts:
+def _rounded(facts: Facts, type_: Type, widths: Sequence[int]) -> Facts:
     """Weakens facts to ranges of a few usual widths, so that more terms share a shape."""
     signed = 1 << _width(max(~facts.smin, facts.smax, 0).bit_length(), widths)
     unsigned = 1 << _width(facts.umax.bit_length(), widths)
     return meet(type_, between(0, unsigned - 1, type_), between(-signed, signed - 1, type_))
 
 
+def _widths_that_matter(term: Term) -> Sequence[int]:
+    """Returns the widths to which the operands' ranges are rounded. There are none if no range changes the cost."""
+    if term.op is SHUFFLE:
+        return ()
+    if term.type.lanes < 2:
+        return _WIDTHS
+    if term.op in _RANGE_FREE and not (term.op in _SHIFTS and term.args[1].op is not CONST):
+        return ()
+    if term.op in _NARROWING:
+        return tuple(bits for bits in _LANE_WIDTHS if bits == 1 or bits >= term.type.bits - 1)
+    return _LANE_WIDTHS if term.op in _BY_LANE_WIDTH else _WIDTHS
+
+
 def shape_of(term: Term, view: View, masks: MaskWidths | None = None, leaves: Sequence[Term] = ()) -> Shape:
     """Returns the shape of the term's own operation, or of all those down to some `leaves`."""
     given = leaves or term.args
     operands = tuple([arg if arg.op is CONST else var(str(place), arg.type) for place, arg in enumerate(given)])
+    widths = _WIDTHS if leaves else _widths_that_matter(term)
     facts = [
-        _rounded(view.facts(arg), arg.type.element)
-        if arg.op is not CONST and arg.type.is_int and term.op is not SHUFFLE
+        _rounded(view.facts(arg), arg.type.element, widths)
+        if widths and arg.op is not CONST and arg.type.is_int
         else None
         for arg in given
     ]
     natural = max([8, *(part.type.bits for part in (term, *given) if part.type.lanes)])
-    widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in given]
+    mask_widths = [(masks.width(arg) if masks else min(natural, 64)) if is_mask(arg.type) else 0 for arg in given]
     whole = substitute([term], dict(zip(leaves, operands, strict=True)))[0] if leaves else term.with_args(operands)
-    return Shape(whole, operands, tuple(facts), tuple(widths))
+    return Shape(whole, operands, tuple(facts), tuple(mask_widths))
 
 
 @lru_cache(maxsize=4096)
@@ -120,10 +121,4 @@ def like(shape: Shape, machine: Machine) -> tuple[Shape, int]:
         return _typical(constant) if is_single and shape.term.op in _BY_ANY_CONSTANT else constant
 
     term, *operands = fold([shape.term, *shape.operands], shortened)
-    facts = shape.facts
-    if is_single and term.op in _RANGE_FREE and not (term.op in _SHIFTS and operands[1].op is not CONST):
-        facts = (None,) * len(operands)
-    elif is_single and term.op in _BY_LANE_WIDTH:
-        pairs = zip(facts, operands, strict=True)
-        facts = tuple(known and _rounded(known, operand.type.element, _LANE_WIDTHS) for known, operand in pairs)
-    return Shape(term, tuple(operands), facts, shape.mask_widths), copies
+    return Shape(term, tuple(operands), shape.facts, shape.mask_widths), copies
