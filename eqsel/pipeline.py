@@ -44,7 +44,7 @@ EFFORTS: dict[Effort, Settings] = {
         Budget(0, 0, 0), Budget(3, 30, 0.5, sure_iterations=1, most_revisited=50), passes=1, restarts=0, layouts=1
     ),
     "normal": Settings(
-        Budget(14, 300, 6), Budget(3, 200, 2, sure_iterations=2, most_revisited=250), passes=2, restarts=2, layouts=3
+        Budget(14, 300, 6), Budget(3, 200, 2, sure_iterations=2, most_revisited=150), passes=2, restarts=2, layouts=3
     ),
     "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, restarts=6, layouts=4),
 }
@@ -87,10 +87,6 @@ class Result(NamedTuple):
     alternatives: tuple[Code, ...]  # These codes were allocated too, and cost more.
 
 
-def _fits(root: Term, target: Target, known: EGraph) -> bool:
-    return all(target.fits(term.type) for term in walk([root], known))
-
-
 def _candidates(
     extracted: Sequence[tuple[Term, ...]], request: Request, view: PlainView, *, pairs_stores: bool
 ) -> list[Candidate]:
@@ -125,7 +121,7 @@ def _refine(saturation: Saturation, graph: EGraph, candidates: Sequence[Candidat
     rule_sets, budget = (request.target.helpful(request.rules), request.target.late), EFFORTS[request.effort].refining
     if extra := request.target.extra_iterations:
         budget = replace(budget, iterations=budget.iterations + extra, sure_iterations=budget.sure_iterations + extra)
-    return Phase(graph, saturation.run(rule_sets, budget, admits=lambda term: _fits(term, request.target, graph)))
+    return Phase(graph, saturation.run(rule_sets, budget, request.target.fits))
 
 
 def _invariant_inputs(interface: Interface, request: Request) -> frozenset[Term] | None:

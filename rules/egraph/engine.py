@@ -5,7 +5,6 @@ when it first could match, and empties the tables after each use. Classes go in 
 """
 
 import os
-import re
 import sys
 import tempfile
 import threading
@@ -13,6 +12,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence, Set
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -66,21 +66,34 @@ _SCHEMA = (
 )
 
 
-class _Group(NamedTuple):
-    ops: frozenset[Op]
+class Match(NamedTuple):
+    queries: tuple[Query, ...]
+    classes: Sequence[int]  # These are the numbers of the classes in the queries' columns.
+    shapes: Sequence[int]  # Each is a place in `Engine.attributes`.
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """These queries need the same links, so they run together."""
+
     links: frozenset[Link]
     queries: tuple[Query, ...]
 
 
 @lru_cache(maxsize=4096)
-def _groups(rules: RuleSet, root: Op) -> list[_Group]:
-    """Returns the queries for one operation, by the links that they need."""
-    groups = defaultdict(list)
+def _groups(rules: RuleSet, root: Op) -> dict[Link, list[_Group]]:
+    """Returns the queries for one operation, under each link that can give them a new match."""
+    alike = defaultdict(list)
     for rule in rules.by_op.get(root, ()):
         if isinstance(rule, Rule) and not rule.once:
             for query in queries_of(rule):
-                groups[query.ops, query.links].append(query)
-    return [_Group(*needs, tuple(queries)) for needs, queries in groups.items()]
+                alike[query.links, query.triggers].append(query)
+    triggered = defaultdict(list)
+    for (links, triggers), queries in alike.items():
+        group = _Group(links, tuple(queries))
+        for link in triggers:
+            triggered[link].append(group)
+    return dict(triggered)
 
 
 @cache
@@ -105,7 +118,7 @@ class Engine:
         self._file: BinaryIO  # Rows reach egglog through this file, which `with_input_file` makes.
         self._wiping = self._egraph.parse_program("(run wipe 1)")
         self._opcodes: dict[Hashable, int] = defaultdict(count().__next__)
-        self._queries: list[Query] = []
+        self._queries: list[tuple[Query, ...]] = []  # Queries with the same text are searched for once.
         self._rulesets: dict[tuple[Query, ...], str] = {}
         self._searches: dict[tuple[str, ...], Any] = {}
         self._match_tables: dict[str, int] = {}  # Each table maps to its number of columns of classes.
@@ -159,11 +172,14 @@ class Engine:
         if queries not in self._rulesets:
             name = self._rulesets[queries] = f"rules{len(self._rulesets)}"
             self._run(f"(ruleset {name})")
+            by_text = defaultdict(list)
             for query in queries:
-                facts, columns = query.text(self._opcodes)
-                table = self._match_table(len(query.columns), len(query.attributed))
-                self._run(f"(rule ({facts}) (({table} {len(self._queries)} {columns})) :ruleset {name})")
-                self._queries.append(query)
+                by_text[query.text(self._opcodes)].append(query)
+            for (facts, columns), alike in by_text.items():
+                table = self._match_table(len(alike[0].columns), len(alike[0].attributed))
+                number = len(self._queries)
+                self._run(f'(rule ({facts}) (({table} {number} {columns})) :ruleset {name} :name "{number}")')
+                self._queries.append(tuple(sorted(alike, key=lambda query: query.rule.name)))
         return self._rulesets[queries]
 
     def _match_table(self, classes: int, shapes: int) -> str:
@@ -176,7 +192,7 @@ class Engine:
         return table
 
     def _search(self, groups: Sequence[_Group]) -> Any:
-        names = tuple(dict.fromkeys(self._ruleset(group.queries) for group in groups))
+        names = tuple(sorted({self._ruleset(group.queries) for group in groups}))
         if names not in self._searches:
             combined = f"search{len(self._searches)}"
             self._run(f"(unstable-combined-ruleset {combined} report {' '.join(names)})")
@@ -184,20 +200,16 @@ class Engine:
         return self._searches[names]
 
     def step(
-        self, rule_sets: Sequence[RuleSet], links: Set[Link], touched: Set[Op]
-    ) -> tuple[list[tuple[int, int]], list[tuple[Query, Sequence[int]]]]:
+        self, rule_sets: Sequence[RuleSet], links: Set[Link], touched: Set[Link]
+    ) -> tuple[list[tuple[int, int]], list[Match]]:
         """Takes in what was added. Gives the classes found equal and the matches found since, in a fixed order.
 
-        A rule costs time even where it finds nothing, so it runs only if the graph has all its `links`, and if an
-        e-node of one of its operations has been `touched`.
+        A rule costs time even where it finds nothing, so it runs only if the graph has all its `links`, and if one
+        of them has been `touched`.
         """
-        groups = [
-            group
-            for rules in rule_sets
-            for root in self._roots
-            for group in _groups(rules, root)
-            if group.links <= links and not group.ops.isdisjoint(touched)
-        ]
+        tables = (_groups(rules, root) for rules in rule_sets for root in self._roots)
+        triggered = {group for table in tables for link in touched & table.keys() for group in table[link]}
+        groups = [group for group in triggered if group.links <= links]
         self._last_search = None
         if not groups and not self._has_unions:
             return [], []
@@ -205,33 +217,30 @@ class Engine:
         self._file.write("".join(self._rows).encode())
         self._file.truncate()
         self._rows, self._has_unions, self._has_rows = [], False, True
-        egraph = self._egraph
-        *_, self._last_search = egraph.run_program(*self._loading, *self._search(groups))
-        tables, as_int = egraph.freeze().functions, egraph.value_to_i64
-        numbers: dict[Any, int] = {}
-        matches: list[tuple[Query, Sequence[int]]] = []
+        *_, self._last_search = self._egraph.run_program(*self._loading, *self._search(groups))
+        return self._results()
+
+    def _results(self) -> tuple[list[tuple[int, int]], list[Match]]:
+        functions, as_int = self._egraph.freeze().functions, self._egraph.value_to_i64
+        number = {row.inputs[0]: as_int(row.output) for row in functions["Oldest"].rows}.get
+        matches = []
         for table, width in self._match_tables.items():
-            for row in tables[table].rows:
-                query, *reported = row.inputs
-                classes, shapes = reported[:width], reported[width:]
-                for eclass in classes:
-                    if eclass not in numbers:
-                        if (oldest := egraph.lookup_function("Oldest", [eclass])) is None:
-                            break  # egglog can match a row that the last wipe deleted.
-                        numbers[eclass] = as_int(oldest)
-                else:
-                    matches.append(
-                        (self._queries[as_int(query)], [*map(numbers.__getitem__, classes), *map(as_int, shapes)])
-                    )
-        merged = [(as_int(a), as_int(b)) for a, b in (row.inputs for row in tables["Merged"].rows)]
-        return sorted(merged), sorted(matches, key=lambda match: (match[1], match[0].rule.name))
+            for row in functions[table].rows:
+                values = row.inputs
+                classes: list[Any] = list(map(number, values[1 : 1 + width]))
+                if None not in classes:  # egglog can match a row that the last wipe deleted.
+                    shapes = list(map(as_int, values[1 + width :]))
+                    matches.append(Match(self._queries[as_int(values[0])], classes, shapes))
+        merged = [(as_int(a), as_int(b)) for a, b in (row.inputs for row in functions["Merged"].rows)]
+        return sorted(merged), sorted(matches, key=lambda match: (match[1:], match.queries[0].rule.name))
 
     def search_times(self) -> Iterator[tuple[Rule, float]]:
         """Yields the seconds that egglog took to match each rule in the last step."""
         if self._last_search:
-            for text, time in self._last_search.report.search_and_apply_time_per_rule.items():
-                if found := re.search(r"\(Match\w+ (\d+)", text):
-                    yield self._queries[int(found[1])].rule, time.total_seconds()
+            for name, time in self._last_search.report.search_and_apply_time_per_rule.items():
+                if name.isdigit():
+                    alike = self._queries[int(name)]
+                    yield from ((query.rule, time.total_seconds() / len(alike)) for query in alike)
 
     def wipe(self) -> None:
         if self._has_rows:

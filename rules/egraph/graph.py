@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.op import is_commutative
-from eqsel.terms.term import CONST, Op, Term, from_bits, walk
+from eqsel.terms.term import CONST, VAR, Op, Term, from_bits, walk
 from eqsel.terms.types import mem
 
 from ..analysis.facts import Facts, meet
@@ -58,9 +58,8 @@ class EGraph:
         self.rewrites: list[Rewrite] = []
         # A class that has changed since `propagate` maps to whether its facts grew.
         self.changed: dict[EClass, bool] = {}
-        self.links: set[Link] = set()
-        # An operation is touched if one of its e-nodes is new, or has new operands, since the last search for matches.
-        self.touched: set[Op] = set()
+        self.links: set[Link] = set()  # These were there at the last search for matches.
+        self.touched: set[Link] = set()  # Each of these links has been made again since the last search for matches.
         self._classes: dict[Term, EClass] = {}
         self._nodes: dict[EClass, Sequence[Term]] = {}
         self._analyses: dict[object, Any] = {}
@@ -154,11 +153,10 @@ class EGraph:
         self._classes[term] = new
         self.terms.append(term)
         self.engine.insert(new.number, term, [each.number for each in operands])
-        self.touched.add(op := term.op)
-        self.links.add((op, None))
+        self.touched.add((op := term.op, None))
         for operand in operands:
             operand.users.append(term)
-            self.links.update([(op, each) for each in operand.ops])
+            self.touched.update([(op, each) for each in operand.ops])
         self._fold(new)
         return new
 
@@ -199,9 +197,7 @@ class EGraph:
     def _link(self, kept: EClass, gone: EClass) -> None:
         """Notes that the users of each class now have the other class's members as operands."""
         for users, ops in ((kept.users, gone.ops), (gone.users, kept.ops)):
-            using = {user.op for user in users}
-            self.links.update(product(using, ops))
-            self.touched |= using
+            self.touched.update(product({user.op for user in users}, (VAR, *ops)))
         kept.ops |= gone.ops
 
     def propagate(self, rounds: int = 64) -> dict[EClass, bool]:

@@ -5,7 +5,8 @@ One query serves every type: it finds the outline, and reports what tells which 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -48,17 +49,26 @@ class _Instance:
 class Query:
     rule: Rule
     pattern: Pattern
-    _instances: dict[Type, dict[tuple[Type, ...], list[_Instance]]] = field(default_factory=dict)
-
-    @cached_property
-    def ops(self) -> frozenset[Op]:
-        return frozenset(op for op, _ in self.links)
+    _by_elements: dict[Type, dict[tuple[Type, ...], list[_Instance]]] = field(default_factory=dict)
+    _by_types: dict[tuple[Type, ...], Sequence[_Instance]] = field(default_factory=dict)
 
     @cached_property
     def links(self) -> frozenset[Link]:
         operation, operands = self.pattern.operation, self.pattern.operands
         pairs = ((operation(part), operation(arg)) for part in self.pattern.parts.values() for arg in operands(part))
         return frozenset((op, None if inner is VAR else inner) for op, inner in pairs)
+
+    @cached_property
+    def triggers(self) -> frozenset[Link]:
+        """Every new match has one of these links, newly made.
+
+        Where a variable is repeated, a union can also make a match. It counts as a link to `VAR`.
+        """
+        parts = self.pattern.parts
+        inner = {link for link in self.links if link[1] is not None}
+        uses = Counter(part for part in parts.values() if self.pattern.operation(part) is VAR)
+        joining = {(self.pattern.operation(parts[path[:-1]]), VAR) for path, part in parts.items() if uses[part] > 1}
+        return frozenset((inner or self.links) | joining)
 
     @cached_property
     def _first_uses(self) -> Mapping[Term, Path]:
@@ -104,37 +114,53 @@ class Query:
         return " ".join(facts), " ".join(reported)
 
     def equations(
-        self, classes: Sequence[Term], attributes: Sequence[tuple[Any, ...]]
-    ) -> Iterator[tuple[Equation, Bindings]]:
-        """Returns the equations that fit a match, which has a representative for each column."""
-        if self.pattern.example.is_lanewise:
-            return self._lanewise_equations(classes)
-        found = dict(zip(self.columns, classes, strict=True))
-        attrs = dict(zip(self.attributed, attributes, strict=True))
-        for path, part in reversed(list(self.pattern.parts.items())):
-            if (op := self.pattern.operation(part)) not in (VAR, CONST):
-                operands = tuple(found[*path, place] for place in range(len(self.pattern.operands(part))))
-                found[path] = node(op, found[path].type, operands, attrs.get(path, ()))
-        return self.rule.matches(self.pattern, found[()])
+        self, classes: Sequence[Term], attributes: Iterable[tuple[Any, ...]]
+    ) -> Iterable[tuple[Equation, Bindings]]:
+        """Returns the equations that fit a match, which has a representative for each column.
 
-    @cached_property
-    def _base_column(self) -> int:
-        return self.columns.index(self.pattern.element_site)
-
-    def _lanewise_equations(self, classes: Sequence[Term]) -> Iterator[tuple[Equation, Bindings]]:
-        """These matches are by far the most common, so their equations are looked up by their types."""
-        if not self.rule.on(classes[self._base_column].type):
-            return
-        types = tuple([term.type.element for term in classes])
-        base = types[self._base_column]
-        if base not in self._instances:
-            self._instances[base] = self._index(base)
-        for instance in self._instances[base].get(types, ()):
+        Lane-wise matches are by far the most common, so their equations are looked up by their types.
+        """
+        types = tuple([term.type for term in classes])
+        if (instances := self._by_types.get(types)) is None:
+            if not self.pattern.example.is_lanewise:
+                return self._whole_equations(classes, attributes)
+            instances = self._by_types[types] = self._instances(types)
+        found = []
+        for instance in instances:
             for column, bits in instance.literals:
                 if classes[column].value != bits:
                     break
             else:
-                yield instance.equation, {variable: classes[column] for column, variable in instance.variables}
+                bound = {variable: classes[column] for column, variable in instance.variables}
+                found.append((instance.equation, bound))
+        return found
+
+    def _whole_equations(
+        self, classes: Sequence[Term], attributes: Iterable[tuple[Any, ...]]
+    ) -> Iterable[tuple[Equation, Bindings]]:
+        found = dict(zip(self.columns, classes, strict=True))
+        attrs = dict(zip(self.attributed, attributes, strict=True))
+        for path, op, operands in self._operations:
+            found[path] = node(op, found[path].type, tuple([found[each] for each in operands]), attrs.get(path, ()))
+        return self.rule.matches(self.pattern, found[()])
+
+    @cached_property
+    def _operations(self) -> list[tuple[Path, Op, list[Path]]]:
+        """Lists the pattern's operations from the leaves up, each with the paths of its operands."""
+        pattern = self.pattern
+        return [
+            (path, op, [(*path, place) for place in range(len(pattern.operands(part)))])
+            for path, part in reversed(list(pattern.parts.items()))
+            if (op := pattern.operation(part)) not in (VAR, CONST)
+        ]
+
+    def _instances(self, types: tuple[Type, ...]) -> Sequence[_Instance]:
+        base = types[self.columns.index(self.pattern.element_site)]
+        if not self.rule.on(base):
+            return ()
+        if base.element not in self._by_elements:
+            self._by_elements[base.element] = self._index(base.element)
+        return self._by_elements[base.element].get(tuple(type_.element for type_ in types), ())
 
     def _index(self, base: Type) -> dict[tuple[Type, ...], list[_Instance]]:
         table: dict[tuple[Type, ...], list[_Instance]] = {}

@@ -6,16 +6,17 @@ proofs and tests cover, so wide and per-lane constants need no second arithmetic
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 
-from eqsel.terms.term import CONST, Op, Term
+from eqsel.terms.term import CONST, Op, Term, walk
+from eqsel.terms.types import Type
 
-from ..language import Computed
+from ..language import Computed, anywhere
 from ..ruleset import AnyRule, RuleSet
-from .engine import borrow_engine
+from .engine import Match, borrow_engine
 from .graph import EClass, EGraph, Rewrite
 from .query import Query
 
@@ -39,13 +40,11 @@ class Stop(Enum):
 
 
 _MOST_NODES = 48  # Matching takes the square of a class's size, and a larger class is going round in circles.
-Match = tuple[Query, Sequence[int]]
 
 
 @lru_cache(maxsize=4096)
-def _computed_from(rule_sets: tuple[RuleSet, ...], op: Op) -> list[Computed]:
-    every = (each for rules in rule_sets for each in rules.by_op.get(op, ()))
-    return [each for each in every if isinstance(each, Computed) and not each.once]
+def _computed_from(rules: RuleSet, op: Op) -> list[Computed]:
+    return [rule for rule in rules.by_op.get(op, ()) if isinstance(rule, Computed) and not rule.once]
 
 
 @lru_cache(maxsize=4096)
@@ -62,8 +61,8 @@ class Saturation:
         self._graph = graph
         # These matches wait for better facts about a class.
         self._waiting: dict[EClass, list[Match]] = defaultdict(list)
-        self._visited = 0
-        self._admits: Callable[[Term], bool] = lambda _: True
+        self._visited: dict[RuleSet, int] = {}  # The computed rules of each set have seen this many e-nodes.
+        self._fits: Callable[[Type], bool] = anywhere
 
     def run_once(self, rules: RuleSet) -> None:
         """Tries each rule that runs once on the whole expressions among the terms so far."""
@@ -74,15 +73,14 @@ class Saturation:
                 is_a_part = isinstance(rule, Computed) and users and all(rule.absorbs(user, graph) for user in users)
                 if not is_a_part:
                     tried.append(rule)
-            found += self._compute(tried, term)
+            found += self._compute(tried, term, graph.canonical(term))
         for rewrite in found:
             self._equate(rewrite)
 
-    def run(
-        self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
-    ) -> Stop:
-        graph, self._admits, self._visited = self._graph, admits, 0
-        graph.touched = {op for op, _ in graph.links}  # The rules may be new, so every e-node must be searched.
+    def run(self, rule_sets: Sequence[RuleSet], budget: Budget, fits: Callable[[Type], bool] = anywhere) -> Stop:
+        """Runs the rules, and lets them add only terms whose types fit."""
+        graph, self._fits = self._graph, fits
+        graph.touched |= graph.links  # The rules may be new, so every e-node must be searched.
         limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
         changed: dict[EClass, bool] = {}
         for done in range(1, budget.iterations + 1):
@@ -95,7 +93,7 @@ class Saturation:
             for match in matches:
                 if len(graph.terms) > limit:
                     return Stop.NODES
-                self._apply(*match)
+                self._apply_all(match)
             if (size, rewrites) == (len(graph.terms), len(graph.rewrites)) and not graph.touched and not changed:
                 return Stop.SATURATED
             if done >= budget.sure_iterations and len(graph.terms) > budget.most_revisited:
@@ -109,6 +107,7 @@ class Saturation:
 
     def _search(self, rule_sets: Sequence[RuleSet]) -> list[Match]:
         graph = self._graph
+        graph.links |= graph.touched
         merged, matches = graph.engine.step(rule_sets, graph.links, graph.touched)
         graph.touched = set()
         for a, b in merged:
@@ -117,38 +116,53 @@ class Saturation:
 
     def _computed(self, rule_sets: Sequence[RuleSet], changed: Iterable[EClass]) -> list[Rewrite]:
         graph = self._graph
-        terms = [*graph.terms[self._visited :], *(user for each in changed for user in each.users)]
-        self._visited = len(graph.terms)
-        found, sets = [], tuple(rule_sets)
-        for term in dict.fromkeys(terms):
-            if (rules := _computed_from(sets, term.op)) and graph.representative(term).op is not CONST:
-                found += self._compute(rules, term)
+        users, found = [user for eclass in changed for user in eclass.users], []
+        for rules in rule_sets:
+            terms = [*graph.terms[self._visited.get(rules, 0) :], *users]
+            self._visited[rules] = len(graph.terms)
+            for term, enode in self._worth_computing(term for term in terms if _computed_from(rules, term.op)):
+                found += self._compute(_computed_from(rules, term.op), term, enode)
         return found
 
-    def _compute(self, rules: Sequence[AnyRule], term: Term) -> list[Rewrite]:
-        graph, canonical = self._graph, self._graph.canonical(term)
+    def _worth_computing(self, terms: Iterable[Term]) -> Iterator[tuple[Term, Term]]:
+        """Yields one term for each distinct e-node that code could use, with that e-node."""
+        graph, seen = self._graph, set()
+        for term in terms:
+            value, enode = graph.representative(term), graph.canonical(term)
+            if value.op is not CONST and value not in enode.args and (value, enode) not in seen:
+                seen.add((value, enode))
+                if self._fits(term.type) and all(self._fits(arg.type) for arg in term.args):
+                    yield term, enode
+
+    def _compute(self, rules: Sequence[AnyRule], term: Term, canonical: Term) -> list[Rewrite]:
+        graph = self._graph
         return [Rewrite(rule.name, term, result) for rule in rules for result in rule.rewrite(canonical, graph)]
 
-    def _apply(self, query: Query, numbers: Sequence[int]) -> None:
+    def _apply_all(self, match: Match) -> None:
         graph = self._graph
-        width = len(query.columns)
-        classes = [graph.find(graph.terms[number]).representative for number in numbers[:width]]
-        if (root := classes[0]).op is CONST:
-            return
-        attributes = [graph.engine.attributes[shape] for shape in numbers[width:]]
-        for equation, bound in query.equations(classes, attributes):
+        classes = [graph.find(graph.terms[number]).representative for number in match.classes]
+        if classes[0].op is not CONST:
+            for query in match.queries:
+                self._apply(query, match, classes)
+
+    def _apply(self, query: Query, match: Match, classes: Sequence[Term]) -> None:
+        graph, root = self._graph, classes[0]
+        for equation, bound in query.equations(classes, map(graph.engine.attributes.__getitem__, match.shapes)):
             if equation.is_met(bound, graph):
                 self._equate(Rewrite(query.rule.name, root, equation.result(bound, root.type), (equation, bound)))
                 continue
             for variable in equation.tested:
                 if bound[variable].op is not CONST:
-                    self._waiting[graph.find(bound[variable])].append((query, numbers))
+                    self._waiting[graph.find(bound[variable])].append(Match((query,), match.classes, match.shapes))
 
     def _equate(self, rewrite: Rewrite) -> None:
         graph = self._graph
         has_room = len(graph.find(rewrite.before).members) < _MOST_NODES
-        if rewrite.after in graph or (has_room and self._admits(rewrite.after)):
-            self._graph.equate(rewrite)
+        if rewrite.after in graph or (has_room and self._adds_what_fits(rewrite.after)):
+            graph.equate(rewrite)
+
+    def _adds_what_fits(self, root: Term) -> bool:
+        return self._fits is anywhere or all(self._fits(term.type) for term in walk([root], self._graph))
 
 
 def saturated_graph(

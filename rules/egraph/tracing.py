@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from eqsel.terms.term import Term
+from eqsel.terms.types import Type
 
+from ..language import anywhere
 from ..ruleset import AnyRule, RuleSet
+from .engine import Match
 from .graph import EClass, EGraph, Rewrite
 from .query import Query
-from .saturation import Budget, Match, Saturation, Stop
+from .saturation import Budget, Saturation, Stop
 
 
 class RuleWork(NamedTuple):
@@ -41,13 +44,11 @@ class Traced(Saturation):
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._seconds: dict[str, float] = defaultdict(float)
 
-    def run(
-        self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
-    ) -> Stop:
+    def run(self, rule_sets: Sequence[RuleSet], budget: Budget, fits: Callable[[Type], bool] = anywhere) -> Stop:
         graph, self._iterations = self._graph, 0
         self._counts, self._seconds = defaultdict(Counter), defaultdict(float)
         before, start = len(graph.terms), time.perf_counter()
-        stop = super().run(rule_sets, budget, admits)
+        stop = super().run(rule_sets, budget, fits)
         seconds, classes = time.perf_counter() - start, len(set(map(graph.find, graph.terms)))
         works = [
             RuleWork(name, each["matches"], each["unions"], each["nodes"], self._seconds[name])
@@ -71,16 +72,16 @@ class Traced(Saturation):
             self._seconds[rule.name] += seconds
         return matches
 
-    def _compute(self, rules: Sequence[AnyRule], term: Term) -> list[Rewrite]:
+    def _compute(self, rules: Sequence[AnyRule], term: Term, canonical: Term) -> list[Rewrite]:
         found = []
         for rule in rules:
             with self._trying(rule.name):
-                found += super()._compute([rule], term)
+                found += super()._compute([rule], term, canonical)
         return found
 
-    def _apply(self, query: Query, numbers: Sequence[int]) -> None:
+    def _apply(self, query: Query, match: Match, classes: Sequence[Term]) -> None:
         with self._trying(query.rule.name):
-            super()._apply(query, numbers)
+            super()._apply(query, match, classes)
 
     def _equate(self, rewrite: Rewrite) -> None:
         graph = self._graph
@@ -120,12 +121,10 @@ class Steered(Saturation):
         super().__init__(graph)
         self._term, self._roots, self._runs = term, roots, runs
 
-    def run(
-        self, rule_sets: Sequence[RuleSet], budget: Budget, admits: Callable[[Term], bool] = lambda _: True
-    ) -> Stop:
+    def run(self, rule_sets: Sequence[RuleSet], budget: Budget, fits: Callable[[Type], bool] = anywhere) -> Stop:
         graph = self._graph
         graph.pin([])
-        stop = super().run(rule_sets, budget, admits)
+        stop = super().run(rule_sets, budget, fits)
         if next(self._runs, None) is not None and self._term in graph:
             pins = [*_path(graph, self._roots, graph.find(self._term)), self._term]
             graph.pin(pins)
