@@ -11,6 +11,8 @@ from .target import Target
 FOLDERS = {info.name: import_module(f"{__name__}.{info.name}") for info in iter_modules(__path__) if info.ispkg}
 PROFILES: dict[str, str] = {name: folder for folder, module in FOLDERS.items() for name in module.PROFILES}
 """The folder of each profile."""
+PROCESSORS: list[str] = [name for module in FOLDERS.values() for name in getattr(module, "PROCESSORS", ())]
+"""The other targets that have a name: each is a profile with one processor's features and costs."""
 ALIASES: dict[str, str] = {alias: name for module in FOLDERS.values() for alias, name in module.ALIASES.items()}
 """The profile that each family's names stand for, LLVM's names for its architecture among them."""
 ENTRY_POINTS = "eqsel.targets"
@@ -22,7 +24,7 @@ _SYSTEMS = re.compile(
 )
 """The ends of the triples that have the calling convention and the object format that eqsel writes for."""
 
-__all__ = ["ALIASES", "PROFILES", "Target", "find_target"]
+__all__ = ["ALIASES", "PROCESSORS", "PROFILES", "Target", "find_target"]
 
 
 def _folder(name: str) -> str | None:

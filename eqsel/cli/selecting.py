@@ -12,14 +12,14 @@ from eqsel.extract.code import Objective
 from eqsel.pipeline import Effort
 from eqsel.program import Program, optimize
 from eqsel.rules import RULES, RuleSet
-from eqsel.targets import PROFILES, Target
+from eqsel.targets import PROCESSORS, PROFILES, Target
 from eqsel.terms import EqselError, Function, UnsupportedError
 
 from .own import add_rules, named_target, own_rules
 
 
 def add_target(parser: ArgumentParser) -> None:
-    about = f"{', '.join(PROFILES)}, znver2 to 5, native, a family, an LLVM triple, or a FILE.py that defines TARGET"
+    about = f"{', '.join([*PROFILES, *PROCESSORS])}, a family, an LLVM triple, or a FILE.py that defines TARGET"
     parser.add_argument("-t", "--target", required=True, help=about)
 
 

@@ -1,6 +1,6 @@
 """Types and strings as LLVM IR writes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..types import Kind, Type
 
@@ -32,3 +32,16 @@ def result_type(types: Sequence[Type]) -> str:
     if len(types) > 1:
         return f"{{ {', '.join(map(spelled, types))} }}"
     return spelled(types[0]) if types else "void"
+
+
+def returning(types: Sequence[Type], values: Sequence[str], names: Iterator[str]) -> list[str]:
+    """Writes the lines that return some values. Several go in a struct, whose stages take the next `names`."""
+    returned = result_type(types)
+    if len(values) < 2:
+        return [joined("ret", returned, *values)]
+    lines, aggregate = [], "poison"
+    for place, (type_, value) in enumerate(zip(types, values, strict=True)):
+        name = next(names)
+        lines.append(f"{name} = insertvalue {returned} {aggregate}, {spelled(type_)} {value}, {place}")
+        aggregate = name
+    return [*lines, f"ret {returned} {aggregate}"]

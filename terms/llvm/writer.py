@@ -21,7 +21,7 @@ from ..term import CONST, UNDEF, VAR, Op, Term, from_bits, var, walk
 from ..types import MAX_BITS, Kind, Type, f32, i1, i32, i64, i128, mem, ptr
 from .intrinsics import LANEWISE, REDUCTIONS
 from .operations import ARITHMETIC, CONVERSIONS
-from .printing import joined, quoted, result_type, spelled, type_suffix
+from .printing import joined, quoted, result_type, returning, spelled, type_suffix
 
 _INSTRUCTIONS: dict[Op, str] = {
     **{op: name for name, op in ARITHMETIC.items()},
@@ -123,6 +123,10 @@ class _Writer:
         name = f"%{next(self._numbers)}"
         self.lines.append(f"{name} = {instruction}")
         return var(name, type_)
+
+    def returns(self, values: Sequence[Term]) -> None:
+        names = (f"%{number}" for number in self._numbers)
+        self.lines += returning([value.type for value in values], list(map(self._text, values)), names)
 
     def value(self, root: Term) -> Term:
         for term in walk([root], self._written):
@@ -363,16 +367,10 @@ def definition_of(function: Function) -> tuple[str, list[str]]:
     for access in _in_memory_order(function.results):
         writer.value(access)
     values = [writer.value(result) for result in function.results if result.type is not mem]
+    writer.returns(values)
     returned = result_type([value.type for value in values])
     if len(values) == 1:
-        writer.lines.append(f"ret {writer.typed(values[0])}")
         returned = joined(function.extension, returned)
-    else:
-        aggregate = "poison" if values else ""
-        for place, value in enumerate(values):
-            insertion = f"insertvalue {returned} {aggregate}, {writer.typed(value)}, {place}"
-            aggregate = writer.emit(value.type, insertion).name
-        writer.lines.append(joined("ret", returned, aggregate))
     parameters = (
         joined(spelled(parameter.variable.type), parameter.extension, _local(parameter.variable))
         for parameter in function.parameters

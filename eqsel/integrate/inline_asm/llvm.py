@@ -6,7 +6,7 @@ from itertools import count
 from eqsel.targets.dialect import Dialect
 from eqsel.targets.toolchain import Toolchain
 from eqsel.terms import Function, Type, UnsupportedError, f32, f64, i8, mem, ptr
-from eqsel.terms.llvm.printing import joined, quoted, result_type, spelled
+from eqsel.terms.llvm.printing import joined, quoted, result_type, returning, spelled
 
 from .plan import Action, Join, Literal, Plan, Slice, Statement, Variable
 from .templates import template
@@ -175,11 +175,7 @@ def function(plan: Plan, name: str) -> str:
     ]
     lines, results = instructions(plan, arguments, "v")
     types = [each.type for each in source.results if each.type is not mem]
-    type_, value = result_type(types), results[0] if len(results) == 1 else "poison" if results else ""
-    if len(results) > 1:
-        for at, (kind, result) in enumerate(zip(types, results, strict=True)):
-            lines.append(f"%r{at} = insertvalue {type_} {value}, {spelled(kind)} {result}, {at}")
-            value = f"%r{at}"
+    lines += returning(types, results, (f"%r{at}" for at in count()))
     visibility = "" if source.symbol.visibility == "default" else source.symbol.visibility
     keywords = (
         _LINKAGES[source.symbol.linkage],
@@ -187,8 +183,8 @@ def function(plan: Plan, name: str) -> str:
         "fastcc" if source.traits.is_fastcc else "",
         source.extension,
     )
-    head = joined("define", *keywords, type_, f"@{quoted(name)}({', '.join(parameters)})")
-    body = "".join(f"  {line}\n" for line in (*lines, joined("ret", type_, value)))
+    head = joined("define", *keywords, result_type(types), f"@{quoted(name)}({', '.join(parameters)})")
+    body = "".join(f"  {line}\n" for line in lines)
     return " ".join([head, "alwaysinline nounwind", attributes(toolchain), *_own_attributes(source), f"{{\n{body}}}\n"])
 
 
