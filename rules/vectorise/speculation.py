@@ -92,7 +92,10 @@ class _Guesses:
         least, most = (i16.min_signed, i16.max_signed) if is_signed else (0, i16.max_unsigned)
         if least <= facts.smin <= facts.smax <= most or (bounds := self._of_sum(term)) is None:
             return None
-        self.conditions += [t.sle(from_bits(least, i64), bounds[0]), t.sle(bounds[1], from_bits(most, i64))]
+        fitting = [t.sle(from_bits(least, i64), bounds[0]), t.sle(bounds[1], from_bits(most, i64))]
+        if any(self._view.facts(condition).value == 0 for condition in fitting):
+            return None  # A version that rests on this would never run.
+        self.conditions += fitting
         return low_bits(term, i16), bounds
 
     def _shifted(self, term: Term) -> Term:
@@ -177,7 +180,7 @@ def with_narrow_invariants(iteration: Iteration) -> Iteration | None:
     for step in (*steps, guesses.with_narrow_ceilings):
         rewritten = fold(rewritten, step)
     new = dict(zip(roots, rewritten, strict=True))
-    if not guesses.conditions:
+    if all(PlainView().facts(condition).value == 1 for condition in guesses.conditions):
         return None
     return replace(
         iteration,
