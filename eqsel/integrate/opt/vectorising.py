@@ -13,8 +13,9 @@ from eqsel.rules.vectorise.iteration import Iteration
 from eqsel.rules.vectorise.plans import Plan, plans
 from eqsel.rules.vectorise.speculation import with_narrow_invariants
 from eqsel.terms import UnsupportedError
-from eqsel.terms.term import walk
-from eqsel.terms.vector import SHUFFLE
+from eqsel.terms.access import LOAD
+from eqsel.terms.term import CONST, walk
+from eqsel.terms.vector import SHUFFLE, SPLAT
 
 from ..ir.module import Definition, Module
 from ..llvm_baseline.listing import Load
@@ -32,6 +33,7 @@ _LEAST_GAIN = {"loop": 1.15, "block": 1.3}  # A smaller mean gain is within the 
 _LEAST_ON_EACH = 1.05
 _LEAST_CYCLES = 0.001  # This gives a ratio even to code that LLVM removes.
 _WORTH_A_GUESS = 1.2  # A loop gets another version, which rests on a guess, only for this further gain.
+_WORTH_A_FALLBACK = 1.5
 _TRIPS = 256  # A loop of unknown length is taken to run this often.
 
 # Selection takes most of the time, so these decide which plans get it. Sizes are in estimated instructions.
@@ -44,6 +46,7 @@ _MOST_SELECTIONS, _MOST_SELECTED = 3, 90
 _NEAR = 1.2  # An estimate was good if the code is at most this many times as long.
 _FAR_OFF = 4  # Code this many times as long shows that the target lacks an operation, which the other plans have too.
 _CLOSE = 1.4  # A plan is selected only if its estimate is within this factor of the best.
+_CLOSE_TO_A_WINNER = 1.12  # This holds instead once a plan has won, unless it has accumulators, which estimates miss.
 
 
 class _Subject(NamedTuple):
@@ -90,13 +93,20 @@ def _may_surprise(plan: Plan) -> bool:
     return plan.iteration.repeats is not None and not is_lane_wise
 
 
+def _only_copies(plan: Plan) -> bool:
+    """Tells whether a body stores only invariants and what it loads, as they are. The stores then set its pace."""
+    vectors = [term for term in walk(plan.roots) if term.type.lanes]
+    return not plan.carried and all(term.op in (LOAD, SPLAT, CONST) for term in vectors)
+
+
 def _promising(ranked: Sequence[Plan], to_beat: float, machine: Machine, select: Selector) -> Iterator[Body]:
     """Selects code for each plan in turn, so long as it may beat the cycles `to_beat` and the plans before it."""
     tried: list[Plan] = []
     fewest = 1  # Fewer iterations at once are seldom faster, unless more have spilled.
+    closeness = _CLOSE
     for plan in ranked:
         rate = _HOPEFUL if plan.instructions < _SMALL and _may_surprise(plan) else _USUAL
-        is_hopeless = _estimate(plan) * rate > to_beat or _estimate(plan) > _CLOSE * _estimate(ranked[0])
+        is_hopeless = _estimate(plan) * rate > to_beat or _estimate(plan) > closeness * _estimate(ranked[0])
         if is_hopeless or len(tried) == _MOST_SELECTIONS:
             return
         spent = sum(other.instructions for other in (*tried, plan))
@@ -105,7 +115,10 @@ def _promising(ranked: Sequence[Plan], to_beat: float, machine: Machine, select:
         if is_new and is_affordable and plan.count >= fewest:
             tried.append(plan)
             body = selected(plan, machine, select)
-            to_beat = min(to_beat, geometric_mean(_cycles(body, machine)) / _LEAST_ON_EACH)
+            cycles = geometric_mean(_cycles(body, machine))
+            if cycles <= to_beat and not plan.carried:
+                closeness = _CLOSE_TO_A_WINNER
+            to_beat = min(to_beat, cycles / _LEAST_ON_EACH)
             if not body.main.code.spills:
                 fewest = plan.count
             yield body
@@ -129,15 +142,26 @@ def _winner(
 
 
 def _guessed_plans(iteration: Iteration, plain: Sequence[Plan], machine: Machine) -> list[Plan]:
-    """Lists the plans that take the invariants to be small. A large one must promise much more than the plain ones."""
+    """Lists the plans that take the invariants to be small.
+
+    A small one must promise about as much as the best plain one, and a large one much more.
+    """
     guessed = with_narrow_invariants(iteration)
     if not plain or guessed is None or not all(map(can_write, guessed.conditions)):
         return []
-    to_beat = min(map(_estimate, plain)) / _WORTH_A_GUESS
+    best = min(map(_estimate, plain))
     with suppress(UnsupportedError):
         guessing = plans(guessed, machine.register, machine.target.dots)
-        return [plan for plan in guessing if plan.instructions < _SMALL or _estimate(plan) < to_beat]
+        for_small, for_large = best * _CLOSE_TO_A_WINNER, best / _WORTH_A_GUESS
+        return [plan for plan in guessing if _estimate(plan) < (for_small if plan.instructions < _SMALL else for_large)]
     return []
+
+
+def _fallbacks(plain: Sequence[Plan], bar: _Bar) -> list[Plan]:
+    """Behind a guess, the plain version will seldom run. It must be quick to select, and promise a clear gain."""
+    if min(plain, key=_estimate).instructions > _MOST_SELECTED:
+        return []
+    return [plan for plan in plain if _estimate(plan) * _USUAL * _WORTH_A_FALLBACK < geometric_mean(bar.cycles)]
 
 
 def _version(body: Body, llvm_cycles: Sequence[float], machine: Machine) -> Version:
@@ -155,10 +179,10 @@ def _best(select: Selector, machine: Machine, subject: _Subject) -> list[Version
     margin = _LEAST_GAIN["block" if iteration.repeats is None else "loop"]
     # Assembly in a block would stop LLVM from vectorising the loop around it.
     plain_plans = plans(iteration, machine.register, machine.target.dots) if cut.is_loop or baseline.factor == 1 else []
+    if baseline.factor > 1:
+        plain_plans = [plan for plan in plain_plans if plan.count > baseline.factor or not _only_copies(plan)]
     guessing = _winner(_guessed_plans(iteration, plain_plans, machine), bar, margin, machine, select)
-    if guessing and min(plain_plans, key=_estimate).instructions > _MOST_SELECTED:
-        plain_plans = []  # The plain version will seldom run, so it is not worth a long selection.
-    plain = _winner(plain_plans, bar, margin, machine, select)
+    plain = _winner(_fallbacks(plain_plans, bar) if guessing else plain_plans, bar, margin, machine, select)
     if plain and guessing and guessing[0] < plain[0] * _WORTH_A_GUESS:
         guessing = None
     if not plain and not guessing:
