@@ -4,6 +4,7 @@ tested, printed and run. A computed rule is a function from a term to equal term
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
@@ -11,6 +12,7 @@ from itertools import chain, islice, product
 from typing import Any, TypedDict, Union, Unpack, get_args, get_origin, overload
 
 from eqsel.terms.errors import TermTypeError
+from eqsel.terms.memos import remembered
 from eqsel.terms.operations import operation
 from eqsel.terms.term import VAR, Op, Term, var
 from eqsel.terms.types import Type
@@ -210,10 +212,20 @@ class Rule(AnyRule):
 
     @cached_property
     def ops(self) -> tuple[Op, ...]:  # type: ignore[override]
-        """Returns the operations at the root of the left side.
+        """Returns the operations at the root of the left side."""
+        home = self._home()
+        return remembered(("roots", home, self.name), self._roots) if home else self._roots()
 
-        Every rule is asked for them at start-up, so only one pattern of each series is built where that is enough.
-        """
+    def _home(self) -> tuple[str, str] | None:
+        """Returns a module of eqsel's and a name in it, if the rule is there, alone or in a family."""
+        function = self.function.func if isinstance(self.function, partial) else self.function
+        module, name = getattr(function, "__module__", None) or "", getattr(function, "__name__", "")
+        held = getattr(sys.modules.get(module), name, None)
+        is_there = held is self or (isinstance(held, RuleSet) and self in held.rules)
+        return (module, name) if is_there and module.startswith("eqsel.") else None
+
+    def _roots(self) -> tuple[Op, ...]:
+        """Every rule is asked at start-up, so only one pattern of each series is built where that is enough."""
         patterns = [pattern for series in self._series() for pattern in islice(series, 1)]
         if not patterns or any(pattern.example.left.op in (SHUFFLE, *BY_LENGTH) for pattern in patterns):
             patterns = self.patterns

@@ -25,11 +25,13 @@ def _improved(job: Job, module: str, cache: Cache, scratch: Path) -> tuple[str, 
     if (entry := cache.get(key)) is not None:
         report, _, bitcode = entry.partition(b"\0")
         return os.fsdecode(report), bitcode
-    from ..opt.improving import improved  # These are slow to load, and a cached file needs neither.
+    from ..opt.improving import improved  # These are slow to load, and a cached file needs none of them.
     from ..opt.selecting import FAILED, Selector
+    from .remembering import remembering
 
     late = stages.LatePasses(job, scratch)
-    changed, outcome = improved(module, None, None, Selector(cache=cache), late.for_costing)
+    with remembering(cache):
+        changed, outcome = improved(module, None, None, Selector(cache=cache), late.for_costing)
     for refusal in outcome.loops_left:
         if refusal.reason.startswith(FAILED):
             _warn(f"a loop of {refusal.function}", refusal.reason)

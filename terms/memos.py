@@ -1,0 +1,62 @@
+"""Answers that one process hands on to the next, as a build starts a process for each file.
+
+A question and its answer are pickled. An answer must follow from its question and eqsel's source alone.
+"""
+
+import hashlib
+import io
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Answer = TypeVar("Answer")
+
+
+class Memos:
+    """Pickled answers, by the digests of their questions. Those from earlier processes are read when first needed."""
+
+    def __init__(self, read: Callable[[], dict[bytes, bytes]]) -> None:
+        self._read = read
+        self._earlier: dict[bytes, bytes] | None = None
+        self.used: dict[bytes, bytes] = {}
+        self.has_news = False
+
+    def answer(self, question: object, find: Callable[[], Answer]) -> Answer:
+        if self._earlier is None:
+            self._earlier = self._read()
+        key = _digest(question)
+        if (pickled := self._earlier.get(key)) is not None:
+            self.used[key] = pickled
+            known: Answer = pickle.loads(pickled)
+            return known
+        found = find()
+        self.used[key], self.has_news = pickle.dumps(found), True
+        return found
+
+
+_IN_USE: ContextVar[Memos | None] = ContextVar("memos", default=None)
+
+
+def _digest(question: object) -> bytes:
+    stream = io.BytesIO()
+    pickler = pickle.Pickler(stream)
+    pickler.fast = True  # Equal questions then give the same bytes, whichever of their parts are one object.
+    pickler.dump(question)
+    return hashlib.blake2b(stream.getvalue(), digest_size=16).digest()
+
+
+@contextmanager
+def using(memos: Memos) -> Iterator[None]:
+    token = _IN_USE.set(memos)
+    try:
+        yield
+    finally:
+        _IN_USE.reset(token)
+
+
+def remembered(question: object, find: Callable[[], Answer]) -> Answer:
+    """Returns what `find` does, unless the memos in use already have the answer."""
+    memos = _IN_USE.get()
+    return find() if memos is None else memos.answer(question, find)
