@@ -42,7 +42,6 @@ from .catalogue import admitted, default_rules
 from .collecting import collector_paused
 from .forms import UNPROVED_FORMS, best_run
 from .pipeline import Effort, Request, Result, run
-from .verify.selection import verify
 
 if TYPE_CHECKING:
     from .workbench import Workbench
@@ -205,8 +204,10 @@ class Program:
             return Verdict("approximate", f"{', '.join(inexact)} need only come close, so there is nothing to prove")
         code = self._for_the_input()
         if not text:
+            from .verify.selection import verify  # The checkers are slow to load, and selection needs neither.
+
             return verify(self._source, code, seconds)
-        from .verify.printed import verify_with_text  # The readers of assembly are slow to load.
+        from .verify.printed import verify_with_text
 
         return verify_with_text(self._source, code, self.assembly(), seconds)
 

@@ -1,6 +1,8 @@
 """Rewrite rules: the language, the library, the prover, and saturation."""
 
-from .combine import RULES
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .equation import Equation, RuleError, equal
 from .language import Rule, computed, fixed_vectors, rule, scalable_vectors, scalars, vectors
 from .parameters import (
@@ -40,8 +42,23 @@ from .parameters import (
     VectorType,
     Wider,
 )
-from .proof import Verdict, prove
 from .ruleset import RuleSet
+
+if TYPE_CHECKING:
+    from .combine import RULES
+    from .proof import Verdict, prove
+else:
+    _HOMES = {"RULES": "combine", "Verdict": "proof", "prove": "proof"}
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_HOMES]
+
+    def __getattr__(name: str) -> object:
+        """The library and the prover are slow to load, and most files that the launcher sees need only an analysis."""
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
 
 __all__ = [  # noqa: RUF022
     "RULES", "Equation", "Rule", "RuleError", "RuleSet", "Verdict", "computed", "equal", "prove", "rule",

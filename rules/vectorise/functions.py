@@ -8,9 +8,9 @@ from eqsel.terms.floating import bits_of
 from eqsel.terms.term import fold, substitute, walk
 
 from .iteration import analysed
-from .loop import Loop, Origin, with_integers
+from .loop import FEWEST_ADDENDS, FEWEST_STORES, Loop, Origin, with_integers
 from .overlap import safety
-from .plans import FEWEST_ADDENDS, FEWEST_STORES, plans
+from .plans import plans
 
 _MOST_TERMS = 3000
 _LONGEST_CHAIN = 300  # Packing recurses through operands.

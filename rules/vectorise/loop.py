@@ -29,6 +29,10 @@ from eqsel.terms.term import fold, node, walk
 
 from .sums import refolded, simplified
 
+FEWEST_LANES = 4
+# Packing is tried on a block with this many stores, or with a sum of this many addends.
+FEWEST_STORES, FEWEST_ADDENDS = 4, 8
+
 Origin = Literal["private", "argument", "global", "constant", "unknown"]
 """What a pointer points into. A private object is one that no argument or global can also point into."""
 

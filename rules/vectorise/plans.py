@@ -21,7 +21,7 @@ from .checking import are_equal, reads_within, store_claims
 from .delays import Delay
 from .iteration import Iteration
 from .likeness import Likeness
-from .loop import Carried, refusing_depth
+from .loop import FEWEST_ADDENDS, FEWEST_LANES, Carried, refusing_depth
 from .packing import Order, Packer, grouped
 from .reductions import LastChoice, Reduction, States, classified
 from .scans import Scan
@@ -30,9 +30,6 @@ from .sums import as_sum, narrowest, scaled
 from .unrolling import Unrolled, in_iteration, unrolled
 
 _MOST_TERMS = 3000  # An unrolled body may have this many.
-FEWEST_LANES = 4
-# Packing is tried on a block with this many stores, or with a sum of this many addends.
-FEWEST_STORES, FEWEST_ADDENDS = 4, 8
 _IDEMPOTENT = (t.smin, t.smax, t.umin, t.umax, t.and_, t.or_)
 # Each shape is the width of an accumulator's lanes, and the number of neighbours that a lane adds.
 _SUM_SHAPES = ((8, 1), (64, 8), (16, 2), (32, 4), (32, 2))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from eqsel.rules.vectorise.flattening import flattened
 from eqsel.rules.vectorise.iteration import Iteration, analysed
-from eqsel.rules.vectorise.plans import FEWEST_LANES
+from eqsel.rules.vectorise.loop import FEWEST_LANES
 from eqsel.rules.vectorise.reductions import classified
 from eqsel.terms import UnsupportedError
 

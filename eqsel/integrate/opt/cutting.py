@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from eqsel.rules.vectorise.loop import Carried, Loop, Origin, with_integers
-from eqsel.rules.vectorise.plans import FEWEST_ADDENDS, FEWEST_STORES
+from eqsel.rules.vectorise.loop import FEWEST_ADDENDS, FEWEST_STORES, Carried, Loop, Origin, with_integers
 from eqsel.terms import Term, UnsupportedError, mem, memory, var
 
 from ..ir import flow

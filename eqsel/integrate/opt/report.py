@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..ir.instruction import Instruction
 from ..ir.module import Module
-from ..llvm_baseline.listing import Load
+
+if TYPE_CHECKING:  # The targets are slow to load, and most modules need none.
+    from ..llvm_baseline.listing import Load
 
 
 class Row(NamedTuple):
@@ -19,8 +21,8 @@ class Row(NamedTuple):
     regions: int
     instructions: int  # Each region had this many instructions of IR.
     values: Sequence[str]  # The regions computed these values.
-    llvm: Load
-    eqsel: Load
+    llvm: "Load"
+    eqsel: "Load"
     source: str = ""  # This is `file:line`, if the module has debug information.
     how: str = "selected"
 

@@ -1,18 +1,23 @@
-"""Selects code for a region's terms, as lines of LLVM IR. Selections are cached by content."""
+"""Selects code for a region's terms, as lines of LLVM IR. Selections are cached by content.
+
+The targets and the rules take long to load, and most source files never need them. So they are imported where used.
+"""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from eqsel.targets import Target
-from eqsel.targets.costs import Usage, total
-from eqsel.targets.dialect import dialect_of
 from eqsel.terms import Function, Term, UnsupportedError, to_text
 
 from ..cache import Cache
 from ..ir.instruction import Instruction
-from ..llvm_baseline.listing import costed
+
+if TYPE_CHECKING:
+    from eqsel.targets import Target
+    from eqsel.targets.costs import Usage
 
 FAILED = "the selector failed"
 """A refusal starts with this if the selector crashed. Only that region is lost, and the launcher warns of it."""
@@ -33,6 +38,10 @@ class Selected(NamedTuple):
         return any("rsp" in line or "[sp" in line or "(sp)" in line for line in self.repeated)
 
     def usage(self, model: Target) -> Usage:
+        from eqsel.targets.costs import total
+
+        from ..llvm_baseline.listing import costed
+
         return total(costed(model.costs, line)[0] for line in self.repeated)
 
     def placed(self, arguments: Sequence[str], prefix: str) -> tuple[list[Instruction], list[str]]:
@@ -81,8 +90,8 @@ class Selector:
         return selected
 
     def _selected(self, function: Function, target: Target, invariant: Collection[Term] | None) -> Selected:
-        # The rules take long to load, and most source files never need them.
         from eqsel.extract.allocation import Placed
+        from eqsel.targets.dialect import dialect_of
 
         from ..inline_asm import select
         from ..inline_asm.llvm import instructions
