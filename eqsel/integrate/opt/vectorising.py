@@ -33,7 +33,6 @@ _LEAST_GAIN = {"loop": 1.15, "block": 1.3}  # A smaller mean gain is within the 
 _LEAST_ON_EACH = 1.05
 _LEAST_CYCLES = 0.001  # This gives a ratio even to code that LLVM removes.
 _WORTH_A_GUESS = 1.2  # A loop gets another version, which rests on a guess, only for this further gain.
-_WORTH_A_FALLBACK = 1.5
 _TRIPS = 256  # A loop of unknown length is taken to run this often.
 
 # Selection takes most of the time, so these decide which plans get it. Sizes are in estimated instructions.
@@ -157,13 +156,6 @@ def _guessed_plans(iteration: Iteration, plain: Sequence[Plan], machine: Machine
     return []
 
 
-def _fallbacks(plain: Sequence[Plan], bar: _Bar) -> list[Plan]:
-    """Behind a guess, the plain version will seldom run. It must be quick to select, and promise a clear gain."""
-    if min(plain, key=_estimate).instructions > _MOST_SELECTED:
-        return []
-    return [plan for plan in plain if _estimate(plan) * _USUAL * _WORTH_A_FALLBACK < geometric_mean(bar.cycles)]
-
-
 def _version(body: Body, llvm_cycles: Sequence[float], machine: Machine) -> Version:
     """Checks a body, and works out how many iterations it needs to repay what it spends once."""
     if not body.plan.is_right():
@@ -182,7 +174,9 @@ def _best(select: Selector, machine: Machine, subject: _Subject) -> list[Version
     if baseline.factor > 1:
         plain_plans = [plan for plan in plain_plans if plan.count > baseline.factor or not _only_copies(plan)]
     guessing = _winner(_guessed_plans(iteration, plain_plans, machine), bar, margin, machine, select)
-    plain = _winner(_fallbacks(plain_plans, bar) if guessing else plain_plans, bar, margin, machine, select)
+    if guessing and min(plain_plans, key=_estimate).instructions > _MOST_SELECTED:
+        plain_plans = []  # The plain version will seldom run, so it is not worth a long selection.
+    plain = _winner(plain_plans, bar, margin, machine, select)
     if plain and guessing and guessing[0] < plain[0] * _WORTH_A_GUESS:
         guessing = None
     if not plain and not guessing:
