@@ -15,7 +15,7 @@ _CALL = re.compile(r"(call|bl|blr|jalr?|tail|s_swappc)\b|(jmp|b) [^.]")
 _JUMP = re.compile(r"(jmp|j|b|bra|bra\.uni|s_branch|ret|s_setpc_b64)( |$)")
 _STORE = re.compile(r"st|f?s[bhwd] |vs\w+\.v ")
 _WRITES_ONLY = re.compile(r"v|mov|pmov|lea|pshuf[dhl]|pabs|cvt|set|[lt]zcnt|popcnt|rorx|s[ah][lr]x")
-_PLAIN = Usage(1, 1, ((DISPATCH, 1),))
+_FREE, _PLAIN = total([]), Usage(1, 1, ((DISPATCH, 1),))
 
 Costs = Callable[[str], Usage]
 
@@ -61,25 +61,25 @@ def costed(costs: Costs, line: str) -> tuple[Usage, bool]:
         return _PLAIN, True
 
 
-def _lines(dialect: Dialect, texts: Sequence[str], costs: Costs) -> Iterable[Line]:
-    for text, respelled in zip(texts, dialect.respelled(texts), strict=True):
-        is_free = not respelled or dialect.target.convention.is_free(respelled) or text == "vzeroupper"
-        yield Line(text, total([]), False) if is_free else Line(text, *costed(costs, respelled))
+class _Listing(NamedTuple):
+    heads: Sequence[str]  # Each block has a label with comments, and so many instructions.
+    counts: Sequence[int]
+    lines: Sequence[Line]  # They have no costs yet.
+    respelled: Sequence[str]
 
 
-def blocks(dialect: Dialect, assembly: str, costs: Costs | None = None) -> list[Block]:
-    """Reads a function's assembly and costs each line, by default for the dialect's target."""
-    heads, counts = [""], [0]  # Each block has a label with comments, and so many instructions.
-    texts, locations = list[str](), []  # Each instruction has its text, and a source line with a discriminator.
+@lru_cache(maxsize=1)  # One function is costed on each model in turn.
+def _listing(dialect: Dialect, assembly: str) -> _Listing:
+    comment = re.compile(rf"{dialect.comment}(?!\w)|\s{dialect.comment}")
+    heads, counts, lines = [""], [0], []
     location = 0, 0
     for line in assembly.split("\n"):
-        code = " ".join(re.split(rf"{dialect.comment}(?!\w)|\s{dialect.comment}", line)[0].split()).rstrip(";")
+        code = " ".join(comment.split(line, 1)[0].split()).rstrip(";")
         if _LABEL.match(line):
             heads.append(line)
             counts.append(0)
         elif line.startswith("\t") and re.match(r"[a-z@]|\{.", code):
-            texts.append(code)
-            locations.append(location)
+            lines.append(Line(code, _FREE, False, *location))
             counts[-1] += 1
         elif code.startswith(".loc "):
             words = code.split()
@@ -87,8 +87,21 @@ def blocks(dialect: Dialect, assembly: str, costs: Costs | None = None) -> list[
                 location = int(words[2]), int(words[-1]) if words[-2] == "discriminator" else 0
         elif not counts[-1]:
             heads[-1] += line
-    costed_lines = _lines(dialect, texts, costs or dialect.target.costs)
-    lines = [Line(*line[:3], *place) for line, place in zip(costed_lines, locations, strict=True)]
+    return _Listing(heads, counts, lines, list(dialect.respelled(line.text for line in lines)))
+
+
+def blocks(dialect: Dialect, assembly: str, costs: Costs | None = None, first_source_line: int = 0) -> list[Block]:
+    """Reads a function's assembly and costs it, by default for the dialect's target. Earlier source lines are free."""
+
+    def with_cost(line: Line, respelled: str) -> Line:
+        is_free = line.source_line < first_source_line or not respelled or line.text == "vzeroupper"
+        if is_free or dialect.target.convention.is_free(respelled):
+            return line
+        usage, is_estimated = costed(costs or dialect.target.costs, respelled)
+        return Line(line.text, usage, is_estimated, line.source_line, line.discriminator)
+
+    heads, counts, plain, respelled = _listing(dialect, assembly)
+    lines = list(map(with_cost, plain, respelled))
     function = []
     for head, (start, end) in zip(heads, pairwise(accumulate(counts, initial=0)), strict=True):
         source, depth = re.search(r"eqsel_block(\d+)_", head), re.search(r"Header[:=]\S* Depth=(\d+)", head)

@@ -125,7 +125,7 @@ def _of_function(machine: Machine, assembly: str, cuts: Sequence[Cut]) -> Iterat
     by_model = []
     for model in machine.models:
         lines_by_cut = defaultdict(list)
-        for block in blocks(machine.dialect, assembly, model.costs):
+        for block in blocks(machine.dialect, assembly, model.costs, first_source_line=2):
             for line in block.lines:
                 lines_by_cut[line.source_line // 2].append((block.depth, line))
         by_model.append(lines_by_cut)
