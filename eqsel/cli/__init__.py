@@ -31,10 +31,21 @@ def _run(arguments: Sequence[str]) -> int:
     return status
 
 
+def _leave(status: int) -> None:
+    """Ends the process at once. Python would first free every term that is cached, one by one."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(status)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Without `arguments` it is the whole process, which the launcher then ends itself."""
     _prepare_streams()
     try:
-        return _run(sys.argv[1:] if arguments is None else arguments)
+        status = _run(sys.argv[1:] if arguments is None else arguments)
+        if arguments is None and sys.argv[1] == "cc":
+            _leave(status)
+        return status
     except (Exception, KeyboardInterrupt) as error:
         from .console import exit_status
 

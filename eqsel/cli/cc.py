@@ -1,6 +1,5 @@
 """`eqsel cc`. Without options of its own it is started through `launched`, which does not wait for argparse."""
 
-import atexit
 import gc
 import os
 import signal
@@ -36,9 +35,8 @@ def _append(name: str | None, text: str) -> None:
 
 def launched(command: Sequence[str], report: str | None) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Temporary files are then removed.
-    # Nearly all that selection leaves behind is cached, so collecting it often, or on the way out, is wasted time.
+    # Nearly all that selection leaves behind is cached, so collecting it often is wasted time.
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    atexit.register(gc.freeze)
     return launch(command, partial(_append, report), wants_lines=bool(report))
 
 
