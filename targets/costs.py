@@ -3,11 +3,12 @@
 import csv
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from importlib.resources import files
 from typing import NamedTuple
 
 from eqsel.rules.cost_model import DISPATCH
+from eqsel.terms.memos import remembered
 
 __all__ = ["DISPATCH", "CostTable", "Usage", "total"]
 
@@ -75,6 +76,11 @@ def _cached_usage(table: CostTable, signature: str) -> Usage:
 
 @lru_cache(maxsize=1 << 10)
 def _most_like(table: CostTable, signature: str) -> str:
+    question = "nearest row", table.package, table.cpu, table.other and table.other.cpu, signature
+    return remembered(question, partial(_closest_row, table, signature))
+
+
+def _closest_row(table: CostTable, signature: str) -> str:
     from difflib import get_close_matches
 
     (name,) = get_close_matches(signature.split()[0], {row.split()[0] for row in table._rows}, 1, 0)

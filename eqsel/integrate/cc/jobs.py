@@ -55,12 +55,21 @@ class Job(NamedTuple):
     def output(self) -> str:
         return "".join(self.values("-o")[-1:])
 
+    def _described(self, *left_out: str) -> str:
+        compiler = os.stat(self.arguments[0])
+        options = [argument for argument in self.arguments if argument not in left_out]
+        return repr((options, compiler.st_size, compiler.st_mtime_ns))
+
     @property
     def identity(self) -> str:
         """Describes the compiler and its options, apart from the name of the output."""
-        compiler = os.stat(self.arguments[0])
-        options = [argument for argument in self.arguments if argument != self.output]
-        return repr((options, compiler.st_size, compiler.st_mtime_ns))
+        return self._described(self.output)
+
+    @property
+    def settings(self) -> str:
+        """Describes what the files of one build have in common, which leaves out all their names."""
+        names = (name for option in ("-main-file-name", "-dependency-file", "-MT") for name in self.values(option))
+        return self._described(self.output, self.source, *names)
 
     def obstacle(self) -> str:
         """Says why a compilation must be left as clang does it, or returns "" if it need not."""

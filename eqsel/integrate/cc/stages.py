@@ -76,6 +76,11 @@ class LatePasses:
 
     @cached_property
     def _passes(self) -> str:
+        from eqsel.terms.memos import remembered  # The terms are slow to load, and a cached file needs none.
+
+        return remembered(("late passes", self._job.settings), self._printed_passes)
+
+    def _printed_passes(self) -> str:
         empty = self._scratch / "empty.ll"
         empty.write_text("")
         pipeline = run(self._job.on_ir(empty, self._scratch / "empty.o", "-mllvm", "-print-pipeline-passes")).strip()
