@@ -264,6 +264,12 @@ def _accumulating(
             return  # Nothing is better than counting in bytes.
 
 
+def _twins(by_order: Sequence[Sequence[Plan]]) -> dict[int, int]:
+    """Maps each order that gave the same plans as an earlier one to that order."""
+    bodies = [[plan.roots for plan in own] for own in by_order]
+    return {order: bodies.index(own) for order, own in enumerate(bodies) if own and bodies.index(own) < order}
+
+
 def _across_iterations(iteration: Iteration, register: int, dots: Sequence[Dot]) -> list[Plan]:
     """Plans bodies in which each iteration has lanes of its own. Raises UnsupportedError if every way fails."""
     states, offered, failure = classified(iteration), list[Plan](), None
@@ -272,15 +278,22 @@ def _across_iterations(iteration: Iteration, register: int, dots: Sequence[Dot])
     wanted = [reduction.contribution for reduction in states.reductions]
     wanted += [choice.condition if choice.extreme is None else choice.extreme.contribution for choice in states.choices]
     size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
-    for count in _counts(iteration, register, size):
+    twins: dict[int, int] = {}  # An order that packs a short body just as another does is not tried on longer ones.
+    for count in reversed(_counts(iteration, register, size)):
         if count == 1 and (states.delays or states.scans or states.toggles):
             continue
         body = unrolled(iteration, count, wanted, states)
-        for packer in _packers(iteration, body, list(chain(*body.values))):
+        by_order: list[list[Plan]] = []
+        for order, packer in enumerate(_packers(iteration, body, list(chain(*body.values)))):
+            by_order.append(by_order[twins[order]] if order in twins else [])
             try:
-                offered += _accumulating(packer, iteration, states, body, register, dots)
+                if order not in twins:
+                    by_order[order] += _accumulating(packer, iteration, states, body, register, dots)
             except UnsupportedError as error:
-                failure = error
+                failure = failure or error
+        if count >= FEWEST_LANES:
+            twins = _twins(by_order)
+        offered = [*chain(*by_order), *offered]
     if failure and not offered:
         raise failure
     return offered
