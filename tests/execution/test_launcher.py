@@ -255,3 +255,16 @@ def test_cmake_project_builds_in_parallel():
     assert printed[0] == printed[1]
     vectorised = [line for line in Path("report").read_text().splitlines() if "vectorised the loop" in line]
     assert {Path(line.partition(":")[0]).name for line in vectorised} >= {"pixels.c", "thumbnail.cpp"}
+
+
+def test_what_other_files_left_in_the_cache_changes_no_output(monkeypatch):
+    shutil.copy("digits.c", "same.c")
+    Path("wider.c").write_text(DIGITS.replace("char *text", "short *text"))
+    objects = []
+    for earlier in ([], ["wider.c"], ["same.c"]):
+        monkeypatch.setenv("EQSEL_CACHE", f"cache{len(objects)}")
+        for name in (*earlier, "digits.c"):
+            tool(sys.executable, "-m", "eqsel", "cc", *CLANG, "-c", name)
+        objects.append(Path("digits.o").read_bytes())
+    assert len(set(objects)) == 1
+    assert b"vpshufb" in disassembly("digits.o", "to_hex")

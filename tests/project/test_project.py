@@ -61,6 +61,8 @@ def test_no_module_imports_itself_through_others():
     ("module", "absent"),
     [
         ("eqsel.cli.cc", {"eqsel.terms", "argparse"}),
+        ("eqsel.integrate.opt.improving", {"eqsel.rules.combine", "eqsel.rules.proof", "eqsel.targets"}),
+        ("eqsel.program", {"eqsel.verify"}),
         ("eqsel.cli.parser", {"eqsel.rules"}),
         ("eqsel.cli.compile", {"egglog", "llvmlite", "z3", "bitwuzla", "hypothesis"}),
     ],

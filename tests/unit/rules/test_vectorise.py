@@ -89,6 +89,13 @@ def test_guess_holds_only_for_weights_with_which_no_sum_overflows():
     assert holds == [value for value in range(-300, 300) if 255 * value <= 32767 and 255 * (value - 9) >= -32768]
 
 
+@pytest.mark.parametrize("weight", [19077, 50000])
+def test_nothing_is_guessed_of_a_sum_whose_bounds_are_known(weight):
+    total = t.lshr(zext(byte(0), i32) * weight, 8) + t.lshr(zext(byte(1), i32) * weight, 8) * 2 - 17685
+    clamped = t.trunc(t.smin(t.smax(total, 0), 255), i8)
+    assert with_narrow_invariants(analysed(counted(store(memory, out + index, clamped)))) is None
+
+
 def test_check_refutes_a_wrong_body():
     iteration = analysed(counted(store(memory, out + index, byte(0) - byte(1))))
     plan = plans(iteration, 128)[0]
