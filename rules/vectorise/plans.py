@@ -21,7 +21,7 @@ from .checking import are_equal, reads_within, store_claims
 from .delays import Delay
 from .iteration import Iteration
 from .likeness import Likeness
-from .loop import Carried, refusing_depth
+from .loop import FEWEST_ADDENDS, FEWEST_LANES, Carried, refusing_depth
 from .packing import Order, Packer, grouped
 from .reductions import LastChoice, Reduction, States, classified
 from .scans import Scan
@@ -30,9 +30,6 @@ from .sums import as_sum, narrowest, scaled
 from .unrolling import Unrolled, in_iteration, unrolled
 
 _MOST_TERMS = 3000  # An unrolled body may have this many.
-FEWEST_LANES = 4
-# Packing is tried on a block with this many stores, or with a sum of this many addends.
-FEWEST_STORES, FEWEST_ADDENDS = 4, 8
 _IDEMPOTENT = (t.smin, t.smax, t.umin, t.umax, t.and_, t.or_)
 # Each shape is the width of an accumulator's lanes, and the number of neighbours that a lane adds.
 _SUM_SHAPES = ((8, 1), (64, 8), (16, 2), (32, 4), (32, 2))
@@ -267,6 +264,12 @@ def _accumulating(
             return  # Nothing is better than counting in bytes.
 
 
+def _twins(by_order: Sequence[Sequence[Plan]]) -> dict[int, int]:
+    """Maps each order that gave the same plans as an earlier one to that order."""
+    bodies = [[plan.roots for plan in own] for own in by_order]
+    return {order: bodies.index(own) for order, own in enumerate(bodies) if own and bodies.index(own) < order}
+
+
 def _across_iterations(iteration: Iteration, register: int, dots: Sequence[Dot]) -> list[Plan]:
     """Plans bodies in which each iteration has lanes of its own. Raises UnsupportedError if every way fails."""
     states, offered, failure = classified(iteration), list[Plan](), None
@@ -275,15 +278,22 @@ def _across_iterations(iteration: Iteration, register: int, dots: Sequence[Dot])
     wanted = [reduction.contribution for reduction in states.reductions]
     wanted += [choice.condition if choice.extreme is None else choice.extreme.contribution for choice in states.choices]
     size = len(walk([iteration.memory, *(state.next for state in iteration.states)]))
-    for count in _counts(iteration, register, size):
+    twins: dict[int, int] = {}  # An order that packs a short body just as another does is not tried on longer ones.
+    for count in reversed(_counts(iteration, register, size)):
         if count == 1 and (states.delays or states.scans or states.toggles):
             continue
         body = unrolled(iteration, count, wanted, states)
-        for packer in _packers(iteration, body, list(chain(*body.values))):
+        by_order: list[list[Plan]] = []
+        for order, packer in enumerate(_packers(iteration, body, list(chain(*body.values)))):
+            by_order.append(by_order[twins[order]] if order in twins else [])
             try:
-                offered += _accumulating(packer, iteration, states, body, register, dots)
+                if order not in twins:
+                    by_order[order] += _accumulating(packer, iteration, states, body, register, dots)
             except UnsupportedError as error:
-                failure = error
+                failure = failure or error
+        if count >= FEWEST_LANES:
+            twins = _twins(by_order)
+        offered = [*chain(*by_order), *offered]
     if failure and not offered:
         raise failure
     return offered
