@@ -1,13 +1,14 @@
 """Evaluates lane-wise terms on many inputs at once. Each lane is its bits, in a numpy array."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import primitives as p
+from .ieee import quiet_nan
 from .numbers import lane_function, template
 from .op import LaneOp
 from .term import CONST, Op, Term, compiled_fold, fold
@@ -26,8 +27,12 @@ def array(bits: int | Sequence[int], type_: Type) -> Array:
 
 
 def signed(bits: Array, type_: Type) -> Array:
-    spare = WIDEST - type_.bits
-    return (bits << np.uint64(spare)).view(np.int64) >> np.int64(spare)
+    return _at_the_top(bits, type_) >> WIDEST - type_.bits
+
+
+def _at_the_top(bits: Array, type_: Type) -> Array:
+    """Returns signed words that are in the same order as the signed lanes."""
+    return (bits << WIDEST - type_.bits).view(np.int64)
 
 
 def _floats(bits: Array, type_: Type) -> Array:
@@ -35,27 +40,58 @@ def _floats(bits: Array, type_: Type) -> Array:
     return bits.astype(unsigned).view(floating)
 
 
-# Each function takes the operands' type first. Its value is then cut to the result's width.
-_ON_BITS: dict[Op, ArrayFunction] = {
-    p.add: lambda t, a, b: a + b,
-    p.sub: lambda t, a, b: a - b,
-    p.mul: lambda t, a, b: a * b,
+def _rounded(numbers: Array, type_: Type) -> Array:
+    """Returns the bits of the nearest floats. As in the evaluator, every NaN becomes the usual one."""
+    unsigned, floating = _FLOATS[type_]
+    bits = numbers.astype(floating).view(unsigned).astype(np.uint64)
+    return np.where(np.isnan(numbers), np.uint64(quiet_nan(type_)), bits)
+
+
+# Each function takes the operands' type first. numpy shifts every bit out if the amount is too large.
+_WITHIN_THE_WIDTH: dict[Op, ArrayFunction] = {
     p.and_: lambda t, a, b: a & b,
     p.or_: lambda t, a, b: a | b,
     p.xor: lambda t, a, b: a ^ b,
-    p.shl: lambda t, a, b: np.where(b < t.bits, a << b % WIDEST, 0),
-    p.lshr: lambda t, a, b: np.where(b < t.bits, a >> b % WIDEST, 0),
-    p.ashr: lambda t, a, b: signed(a, t) >> np.minimum(b, t.bits - 1).view(np.int64),
-    p.eq: lambda t, a, b: a == b,
-    p.ult: lambda t, a, b: a < b,
-    p.slt: lambda t, a, b: signed(a, t) < signed(b, t),
-    p.select: lambda t, on, a, b: np.asarray(np.where(on, a, b)),
+    p.lshr: lambda t, a, b: a >> b,
+    p.eq: lambda t, a, b: (a == b).astype(np.uint64),
+    p.ult: lambda t, a, b: (a < b).astype(np.uint64),
+    p.slt: lambda t, a, b: (_at_the_top(a, t) < _at_the_top(b, t)).astype(np.uint64),
+    p.select: lambda t, on, a, b: np.where(on, a, b),
     p.zext: lambda t, a: a,
-    p.sext: lambda t, a: signed(a, t),
-    p.trunc: lambda t, a: a,
     p.reinterpret: lambda t, a: a,
 }
+_CUT_TO_THE_WIDTH: dict[Op, ArrayFunction] = {
+    p.add: lambda t, a, b: a + b,
+    p.sub: lambda t, a, b: a - b,
+    p.mul: lambda t, a, b: a * b,
+    p.shl: lambda t, a, b: a << b,
+    p.ashr: lambda t, a, b: (signed(a, t) >> np.minimum(b, t.bits - 1).view(np.int64)).view(np.uint64),
+    p.sext: lambda t, a: signed(a, t).view(np.uint64),
+    p.trunc: lambda t, a: a,
+}
 _FLOAT_TESTS: dict[Op, ArrayFunction] = {p.feq: np.equal, p.flt: np.less, p.fle: np.less_equal}
+_ON_DOUBLES: dict[Op, ArrayFunction] = {
+    p.fadd: np.add,
+    p.fsub: np.subtract,
+    p.fmul: np.multiply,
+    p.fdiv: np.divide,
+    p.sqrt: np.sqrt,
+    p.fpext: np.asarray,
+    p.fptrunc: np.asarray,
+}
+_EXACT_IN_A_DOUBLE = 32  # An integer of so many bits is rounded only once on its way through a double.
+
+
+def _on_floats(op: LaneOp, operands: Type, result: Type) -> ArrayFunction | None:
+    if op in _FLOAT_TESTS and operands in _FLOATS:
+        test = _FLOAT_TESTS[op]
+        return lambda a, b: test(_floats(a, operands), _floats(b, operands)).astype(np.uint64)
+    if op in _ON_DOUBLES and operands in _FLOATS and result in _FLOATS:
+        on_doubles = _ON_DOUBLES[op]
+        return lambda *arrays: _rounded(on_doubles(*[_floats(a, operands).astype(float) for a in arrays]), result)
+    if op in (p.sitofp, p.uitofp) and operands.bits <= _EXACT_IN_A_DOUBLE and result in _FLOATS:
+        return lambda a: _rounded((signed(a, operands) if op is p.sitofp else a).astype(float), result)
+    return None
 
 
 @lru_cache(maxsize=4096)
@@ -64,12 +100,14 @@ def array_function(op: LaneOp, operands: Type, result: Type) -> ArrayFunction:
     if op.definition:
         term = template(op, operands, result)
         return compiled(op.define(term), term.args)
-    if op in _ON_BITS and max(operands.bits, result.bits) <= WIDEST:
-        on_bits, mask = _ON_BITS[op], np.uint64(result.max_unsigned)
-        return lambda *arrays: on_bits(operands, *arrays).astype(np.uint64, copy=False) & mask
-    if op in _FLOAT_TESTS and operands in _FLOATS:
-        test = _FLOAT_TESTS[op]
-        return lambda a, b: test(_floats(a, operands), _floats(b, operands)).astype(np.uint64)
+    if max(operands.bits, result.bits) <= WIDEST:
+        if op in _WITHIN_THE_WIDTH:
+            return partial(_WITHIN_THE_WIDTH[op], operands)
+        if op in _CUT_TO_THE_WIDTH:
+            on_bits, mask = _CUT_TO_THE_WIDTH[op], array(result.max_unsigned, result)
+            return lambda *arrays: on_bits(operands, *arrays) & mask
+    if on_floats := _on_floats(op, operands, result):
+        return on_floats
     one_by_one = np.frompyfunc(lane_function(op, operands, result), op.signature.arity, 1)
     return lambda *arrays: one_by_one(*[bits.astype(object) for bits in arrays]).astype(array(0, result).dtype)
 
@@ -84,11 +122,12 @@ def _function_of(term: Term) -> ArrayFunction:
     return array_function(term.op, term.args[-1].type, term.type)
 
 
-def _step(term: Term, args: list[Array]) -> Array:
+def value(term: Term, args: list[Array]) -> Array:
+    """Returns the value of a scalar term, given those of its operands. A constant's array has one element."""
     return array(term.attrs[0], term.type) if term.op is CONST else _function_of(term)(*args)
 
 
 def values(roots: Sequence[Term], known: Mapping[Term, Array]) -> tuple[Array, ...]:
-    """Returns the values of scalar terms, given those of their variables. A constant's array has one element."""
+    """Returns the values of scalar terms, given those of their variables."""
     with np.errstate(all="ignore"):
-        return fold(roots, _step, known)
+        return fold(roots, value, known)

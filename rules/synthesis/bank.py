@@ -1,9 +1,10 @@
 """The terms that candidates are built from: an expression's own parts, and each operation on one or two of those."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ _ON_FLOATS = p.feq, p.flt, p.fle, f.unordered
 _ON_BITS = n.ctlz, n.cttz, n.ctpop, n.bswap, n.bitreverse
 WORDS = INTEGERS[:4]
 _MOST_CONSTANTS = 9
+_ROUNDING = 1e-6  # Sizes that differ by less than this are equal.
 
 
 class _Rows(NamedTuple):
@@ -48,7 +50,7 @@ class _Rows(NamedTuple):
 
     op: LaneOp | None
     parts: Sequence[Term]
-    operands: Array  # For each row, these are the places of its operands among the parts.
+    operands: Sequence[Array]  # For each operand, these are its places among the parts.
     values: Array
     sizes: Array
 
@@ -68,16 +70,27 @@ class Shelf:
     def sizes(self) -> Array:
         return np.concatenate([rows.sizes for rows in self._groups])
 
+    @cached_property
+    def _varying(self) -> tuple[Array, list[float], Array]:
+        rows = self.smallest((self.values != self.values[:, :1]).any(1).nonzero()[0], len(self.sizes))
+        return rows, self.sizes[rows].tolist(), self.values[rows]
+
+    def varying(self, limit: float) -> tuple[Array, Array]:
+        """Returns the rows that are not constant and are smaller than a limit, smallest first, and their values."""
+        rows, sizes, values = self._varying
+        count = bisect_left(sizes, limit - _ROUNDING)
+        return rows[:count], values[:count]
+
     def term(self, row: int) -> Term:
         for rows in self._groups:
             if row < len(rows.sizes):
-                args = tuple(rows.parts[place] for place in rows.operands[row])
+                args = tuple(rows.parts[places[row]] for places in rows.operands)
                 return node(rows.op, self.type, args) if rows.op else args[0]
             row -= len(rows.sizes)
         raise IndexError(row)
 
     def smallest(self, rows: Array, most: int) -> Array:
-        return rows[np.argsort(self.sizes[rows], kind="stable")[:most]]
+        return rows[self.sizes[rows].argsort(kind="stable")[:most]]
 
 
 Bank = Mapping[Type, Shelf]
@@ -129,10 +142,12 @@ def _parts(root: Term, likely: Sequence[Term]) -> list[Term]:
 
 def _shared_sizes(parts: Sequence[Term]) -> Array:
     """Returns, for each two parts, the size of the work that both need. So the diagonal has their own sizes."""
-    terms = walk(parts)
-    needs = [set(walk([part])) for part in parts]
-    uses = np.array([[term in needed for term in terms] for needed in needs], float)
-    return np.asarray(np.einsum("at,bt,t->ab", uses, uses, np.array([own_size(term) for term in terms])))
+    needs: dict[Term, set[Term]] = {}
+    for term in walk(parts):
+        needs[term] = {term}.union(*[needs[arg] for arg in term.args])
+    work = [term for term in needs if own_size(term)]
+    uses = np.array([[term in needs[part] for term in work] for part in parts], float)
+    return np.asarray(np.einsum("at,bt->ab", uses, uses * [own_size(term) for term in work]))
 
 
 def _binary_operations(type_: Type) -> Sequence[LaneOp]:
@@ -146,17 +161,24 @@ def _combined(parts: _Rows, shared: Array, limit: float) -> Iterator[tuple[Type,
     type_ = parts.parts[0].type
     varies = np.array([part.op is not CONST for part in parts.parts])
     together = parts.sizes[:, None] + parts.sizes - shared
-    is_useful = (varies[:, None] | varies) & ~np.eye(len(varies), dtype=bool)
-    for op in _binary_operations(type_):
-        fits = is_useful & (together + weight(op) < limit)
-        if op in SHIFTS:
+    places = np.arange(len(varies))
+    is_useful = (varies[:, None] | varies) & (places[:, None] != places)
+
+    @cache
+    def pairs(spent: float, is_commutative: bool, is_shift: bool) -> tuple[Sequence[Array], list[Array], Array]:
+        fits = is_useful & (together + spent < limit - _ROUNDING)
+        if is_shift:
             fits &= varies | (parts.values[:, 0] < type_.bits)
-        first, second = np.nonzero(np.tril(fits) if op.commutative else fits)
-        if len(first):
+        if is_commutative:
+            fits &= places[:, None] > places
+        operands = fits.nonzero()
+        return operands, [parts.values[operand] for operand in operands], together[operands] + spent
+
+    for op in _binary_operations(type_):
+        operands, values, sizes = pairs(weight(op), op.commutative, op in SHIFTS)
+        if len(sizes):
             result = i1 if op.signature.compares else type_
-            values = array_function(op, type_, result)(parts.values[first], parts.values[second])
-            sizes = together[first, second] + weight(op)
-            yield result, _Rows(op, parts.parts, np.stack([first, second], 1), values, sizes)
+            yield result, _Rows(op, parts.parts, operands, array_function(op, type_, result)(*values), sizes)
 
 
 def banks(root: Term, likely: Sequence[Term], examples: Examples, limit: float) -> tuple[Bank, Bank]:
@@ -167,9 +189,8 @@ def banks(root: Term, likely: Sequence[Term], examples: Examples, limit: float) 
         by_type[part.type].append(place)
     alone, combined = dict[Type, Shelf](), defaultdict[Type, list[_Rows]](list)
     for type_, places in by_type.items():
-        parts, own = [every[place] for place in places], shared[np.ix_(places, places)]
-        operands = np.arange(len(parts))[:, None]
-        rows = _Rows(None, parts, operands, np.stack([values[place] for place in places]), own.diagonal())
+        parts, own = [every[place] for place in places], shared[places][:, places]
+        rows = _Rows(None, parts, [np.arange(len(parts))], np.array([values[at] for at in places]), own.diagonal())
         alone[type_] = Shelf(type_, [rows])
         combined[type_].insert(0, rows)
         if type_.is_int or type_.is_float:

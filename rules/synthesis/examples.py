@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from eqsel.terms import Term, Type, i1
-from eqsel.terms.arrays import WIDEST, Array, array, values
+from eqsel.terms.arrays import WIDEST, Array, array, value
 from eqsel.terms.edges import edges
 from eqsel.terms.term import CONST, variables, walk
 
@@ -26,9 +26,17 @@ class Examples:
     def count(self) -> int:
         return len(next(iter(self.inputs.values())))
 
+    @cached_property
+    def _known(self) -> dict[Term, Array]:
+        return dict(self.inputs)
+
     def of(self, *terms: Term) -> list[Array]:
-        """Returns the value of each term in each example."""
-        return [np.broadcast_to(bits, self.count) for bits in values(terms, self.inputs)]
+        """Returns the value of each term in each example. Candidates share most of their parts, so values are kept."""
+        known = self._known
+        for term in walk(terms, known):
+            bits = value(term, [known[arg] for arg in term.args])
+            known[term] = bits if len(bits) == self.count else bits.repeat(self.count)
+        return [known[term] for term in terms]
 
     def at(self, places: Array) -> "Examples":
         return Examples({variable: bits[places] for variable, bits in self.inputs.items()})
@@ -37,7 +45,8 @@ class Examples:
         return Examples({name: np.concatenate([bits, other.inputs[name]]) for name, bits in self.inputs.items()})
 
     def where(self, condition: Term) -> "Examples":
-        return self.at(self.of(condition)[0] != 0)
+        (holds,) = self.of(condition)
+        return self if holds.all() else self.at(holds != 0)
 
 
 @lru_cache(maxsize=64)
@@ -46,22 +55,34 @@ def _noise(seed: int) -> Array:
     return np.random.RandomState(seed).randint(0, 1 << WIDEST, (4, _DRAWN), np.uint64)
 
 
+def _one_of(choices: Sequence[Array], pick: Array) -> Array:
+    return np.array(choices)[pick % len(choices), np.arange(_DRAWN)]
+
+
+@lru_cache(maxsize=256)
+def _for_any_term(type_: Type, seed: int) -> tuple[Array, list[Array], list[Array]]:
+    """Returns the small steps to take from a value, and the large and small values that any input may have."""
+    word, pick, _, step = _noise(seed)
+    near = array([0, 0, 0, 1, (1 << WIDEST) - 1], type_)[step % 5]
+    edge, small = array(edges(type_), type_)[pick % len(edges(type_))], word % np.uint64(type_.bits + 1)
+    return near, [word, word >> pick % WIDEST, edge], [small, small, -small]
+
+
 def _drawn(type_: Type, constants: Sequence[int], earlier: Sequence[Array], seed: int) -> Array:
     """Draws the values of one input. Most lie near a constant or an earlier input, where comparisons turn."""
-    word, pick, kind, step = _noise(seed)
+    word, pick, kind, _ = _noise(seed)
     if type_ is i1:
         return np.asarray(word & np.uint64(1))
-    near = array([0, 0, 0, 1, (1 << WIDEST) - 1], type_)[step % 5]
+    near, large, small = _for_any_term(type_, seed)
     constant = array(constants, type_)[pick % len(constants)]
-    kinds = [word, word >> pick % WIDEST, array(edges(type_), type_)[pick % len(edges(type_))], constant + near]
+    kinds = [*large, constant + near]
     if type_.is_int:
-        small = word % np.uint64(type_.bits + 1)
-        kinds += [small, small, -small, near - constant, word | constant, word & ~constant]
+        kinds += [*small, near - constant, word | constant, word & ~constant]
     else:
         kinds += [constant + near ^ np.uint64(-type_.min_signed)]
     if earlier:
-        kinds += 3 * [np.choose((pick % len(earlier)).astype(int), earlier) + near]
-    return np.asarray(np.choose((kind % len(kinds)).astype(int), kinds) & np.uint64(type_.max_unsigned))
+        kinds += 3 * [_one_of(earlier, pick) + near]
+    return np.asarray(_one_of(kinds, kind) & np.uint64(type_.max_unsigned))
 
 
 def _at_steps(root: Term, variable: Term, examples: Examples) -> Examples:
@@ -69,9 +90,10 @@ def _at_steps(root: Term, variable: Term, examples: Examples) -> Examples:
     points = np.unique(examples.inputs[variable])
     while True:
         (results,) = Examples({variable: points}).of(root)
-        steps = [(int(points[at]), int(points[at + 1])) for at in np.flatnonzero(results[1:] != results[:-1])]
-        if len(steps) > _MOST_STEPS:
+        (places,) = (results[1:] != results[:-1]).nonzero()
+        if len(places) > _MOST_STEPS:
             return examples
+        steps = [(int(points[at]), int(points[at + 1])) for at in places]
         between = [low + (high - low) * part // _PARTS for low, high in steps for part in range(_PARTS + 1)]
         points = np.unique(array(between, variable.type))
         if all(high - low == 1 for low, high in steps):
@@ -96,5 +118,5 @@ def telling(root: Term, examples: Examples) -> Examples:
     """Returns a few examples, among which each of the term's conditions is both true and false."""
     places = set(range(min(_SEARCHED, examples.count)))
     for truths in examples.of(*[term for term in walk([root]) if term.type is i1]):
-        places.update(np.flatnonzero(truths)[-_RARE:], np.flatnonzero(truths == 0)[-_RARE:])
+        places.update(truths.nonzero()[0][-_RARE:], (truths == 0).nonzero()[0][-_RARE:])
     return examples.at(np.array(sorted(places), int))

@@ -1,5 +1,7 @@
 """A rough measure of work, for no target. It only orders the candidates, and the target's costs then decide."""
 
+from functools import lru_cache
+
 from eqsel.terms import floating as f
 from eqsel.terms import integers as n
 from eqsel.terms import primitives as p
@@ -27,6 +29,7 @@ def weight(op: Op) -> float:
     return _WEIGHTS.get(op, _COMPOSITE if isinstance(op, LaneOp) and op.definition else 1)
 
 
+@lru_cache(maxsize=1024)
 def own_size(term: Term) -> float:
     if term.op is p.xor and term.type is i1 and term.args[1].value == 1:
         return _NEGATION
@@ -41,6 +44,7 @@ def own_size(term: Term) -> float:
     return weight(term.op) if term.args else 0
 
 
+@lru_cache(maxsize=1024)
 def size(term: Term) -> float:
     """Adds up the work under a term. Shared work counts once."""
     return round(sum(map(own_size, walk([term]))), 3)

@@ -1,6 +1,6 @@
 """Operations on one term whose constants can be read off the examples, so that they need not be searched for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from eqsel.terms import integers as n
 from eqsel.terms import primitives as p
 from eqsel.terms.arrays import Array, ArrayFunction, compiled
 from eqsel.terms.numbers import folded
-from eqsel.terms.term import Term, fold, from_bits, var, walk
+from eqsel.terms.term import Term, fold, from_bits, var, variables
 from eqsel.terms.types import Type, i1
 
 from .sizes import SHIFTS, size
@@ -22,25 +22,30 @@ Guess = Callable[[Array, Array, Type], tuple[Array, ...]]
 
 class Template(NamedTuple):
     body: Term
-    operand: Term
-    holes: tuple[Term, ...]
-    guess: Guess
-    evaluate: ArrayFunction  # It takes the operand and then the holes.
+    inputs: tuple[Term, ...]  # These are the operand, and then a hole for each constant.
+    evaluate: ArrayFunction
     size: float
 
-    def fit(self, rows: Array, goal: Array) -> tuple[Array, list[Array]]:
-        """Says which rows the template can turn into the goal, and with which constants."""
-        type_ = self.operand.type
-        constants = [bits & np.uint64(type_.max_unsigned) for bits in self.guess(rows, goal, type_)]
-        return (self.evaluate(rows, *[bits[:, None] for bits in constants]) == goal).all(1), constants
-
-    def filled(self, operand: Term, constants: list[int]) -> Term:
-        known = {hole: from_bits(bits, hole.type) for hole, bits in zip(self.holes, constants, strict=True)}
+    def filled(self, operand: Term, constants: Sequence[int]) -> Term:
+        arguments = [operand, *(from_bits(bits, operand.type) for bits in constants)]
 
         def step(term: Term, args: list[Term]) -> Term:
             return folded(term.op, term.type, tuple(args), term.attrs)
 
-        return fold([self.body], step, {self.operand: operand, **known})[0]
+        return fold([self.body], step, dict(zip(self.inputs, arguments, strict=True)))[0]
+
+
+class Family(NamedTuple):
+    """Templates whose constants are read off in the same way."""
+
+    type: Type
+    guess: Guess
+    templates: Sequence[Template]
+    size: float  # No template is smaller.
+
+    def constants(self, rows: Array, goal: Array) -> list[Array]:
+        """Returns a column for each hole. It has one element if all the rows have the same constant."""
+        return [(bits & np.uint64(self.type.max_unsigned))[:, None] for bits in self.guess(rows, goal, self.type)]
 
 
 def _sign(type_: Type) -> np.uint64:
@@ -66,12 +71,12 @@ def _float_ends(rows: Array, type_: Type) -> tuple[Array, Array]:
     return flipped(least), flipped(most)
 
 
-def _where_true(read: Callable[[Array, Type], tuple[Array, ...]], wanted: slice = slice(None)) -> Guess:
-    return lambda rows, goal, type_: read(rows[:, goal != 0], type_)[wanted]
+def _where_true(read: Callable[[Array, Type], tuple[Array, Array]]) -> Guess:
+    return lambda rows, goal, type_: read(rows[:, goal != 0], type_)
 
 
-def _of_goal(read: Callable[[Array, Type], tuple[Array, ...]], wanted: slice) -> Guess:
-    return lambda _, goal, type_: read(goal[None], type_)[wanted]
+def _of_goal(read: Callable[[Array, Type], tuple[Array, Array]]) -> Guess:
+    return lambda _, goal, type_: read(goal[None], type_)
 
 
 def _fixed_bits(rows: Array, _: Type) -> tuple[Array, Array]:
@@ -90,14 +95,10 @@ def _distance_up(rows: Array, goal: Array, _: Type) -> tuple[Array]:
 
 def _distance_down(rows: Array, goal: Array, type_: Type) -> tuple[Array]:
     """Guesses the amount of a right shift, from how far the highest bit that differs from the sign has moved."""
-
-    def height(bits: Array) -> Array:
-        magnitudes = np.where(bits & _sign(type_), bits ^ np.uint64(type_.max_unsigned), bits)
-        return np.asarray(
-            np.frexp((magnitudes.max(-1) >> np.uint64(1) | magnitudes.max(-1) & np.uint64(1)).astype(float))[1]
-        )
-
-    return (np.clip(height(rows) - height(goal[None]), 0, type_.bits - 1).astype(np.uint64),)
+    both = np.concatenate([rows, goal[None]])
+    magnitudes = np.minimum(both, both ^ np.uint64(type_.max_unsigned)).max(-1)
+    heights = np.frexp((magnitudes >> np.uint64(1) | magnitudes & np.uint64(1)).astype(float))[1]
+    return (np.maximum(heights[:-1] - heights[-1], 0).astype(np.uint64),)
 
 
 def _factor(rows: Array, goal: Array, _: Type) -> tuple[Array]:
@@ -110,37 +111,26 @@ def _unshifted(rows: Array, goal: Array, _: Type) -> tuple[Array]:
     return (goal[(rows == 0).argmax(1)],)
 
 
-_FIRST, _SECOND = slice(0, 1), slice(1, 2)
-
-
-def _tests(x: Term, a: Term, b: Term) -> Iterator[tuple[Term, Guess]]:
+def _tests(x: Term, a: Term, b: Term) -> Iterator[tuple[Guess, list[Term]]]:
     if x.type.is_float:
-        yield p.fle(a, x), _where_true(_float_ends, _FIRST)
-        yield p.fle(x, a), _where_true(_float_ends, _SECOND)
+        yield _where_true(_float_ends), [p.fle(a, x), p.fle(x, b)]
         return
-    yield p.eq(x, a), _where_true(_unsigned_ends, _FIRST)
-    for at_most, ends in ((n.ule, _unsigned_ends), (n.sle, _signed_ends)):
-        yield at_most(a, x), _where_true(ends, _FIRST)
-        yield at_most(x, a), _where_true(ends, _SECOND)
-        yield n.ule(x - a, b - a), _where_true(ends)
-    yield p.eq(x & (~a | b), b), _where_true(_fixed_bits)
+    yield _where_true(_unsigned_ends), [p.eq(x, a), n.ule(a, x), n.ule(x, b), n.ule(x - a, b - a)]
+    yield _where_true(_signed_ends), [n.sle(a, x), n.sle(x, b), n.ule(x - a, b - a)]
+    yield _where_true(_fixed_bits), [p.eq(x & (~a | b), b)]
 
 
-def _arithmetic(x: Term, a: Term) -> Iterator[tuple[Term, Guess]]:
-    yield x + a, lambda rows, goal, _: (goal[0] - rows[:, 0],)
-    yield a - x, lambda rows, goal, _: (goal[0] + rows[:, 0],)
-    yield x ^ a, lambda rows, goal, _: (goal[0] ^ rows[:, 0],)
-    yield x & a, _of_goal(_fixed_bits, _FIRST)
-    yield x | a, _of_goal(_fixed_bits, _SECOND)
-    yield x * a, _factor
-    yield x << a, _distance_up
-    yield p.lshr(x, a), _distance_down
-    yield p.ashr(x, a), _distance_down
-    for shift in SHIFTS:
-        yield shift(a, x), _unshifted
-    for lesser, greater, ends in ((n.umin, n.umax, _unsigned_ends), (n.smin, n.smax, _signed_ends)):
-        yield greater(x, a), _of_goal(ends, _FIRST)
-        yield lesser(x, a), _of_goal(ends, _SECOND)
+def _arithmetic(x: Term, a: Term, b: Term) -> Iterator[tuple[Guess, list[Term]]]:
+    yield lambda rows, goal, _: (goal[:1] - rows[:, 0],), [x + a]
+    yield lambda rows, goal, _: (goal[:1] + rows[:, 0],), [a - x]
+    yield lambda rows, goal, _: (goal[:1] ^ rows[:, 0],), [x ^ a]
+    yield _of_goal(_fixed_bits), [x & a, x | b]
+    yield _factor, [x * a]
+    yield _distance_up, [x << a]
+    yield _distance_down, [p.lshr(x, a), p.ashr(x, a)]
+    yield _unshifted, [shift(a, x) for shift in SHIFTS]
+    yield _of_goal(_unsigned_ends), [n.umax(x, a), n.umin(x, b)]
+    yield _of_goal(_signed_ends), [n.smax(x, a), n.smin(x, b)]
 
 
 def _without_constants(x: Term, to: Type) -> Iterator[Term]:
@@ -156,19 +146,21 @@ def _without_constants(x: Term, to: Type) -> Iterator[Term]:
         yield (p.fpext if to.bits > x.type.bits else p.fptrunc)(x, to)
 
 
+def _family(guess: Guess, bodies: Sequence[Term], x: Term, holes: Sequence[Term]) -> Family:
+    inputs = (x, *(hole for hole in holes if hole in variables(bodies)))
+    unsized = [Template(body, inputs, compiled(body, inputs), 0) for body in bodies]
+    templates = [each._replace(size=size(each.filled(x, [3, 5][: len(inputs) - 1]))) for each in unsized]
+    return Family(x.type, guess, templates, min(template.size for template in templates))
+
+
 @lru_cache(maxsize=256)
-def templates(operand: Type, result: Type) -> list[Template]:
+def families(operand: Type, result: Type) -> list[Family]:
     """Lists the templates that take one type and give another."""
     x, a, b = (var(name, operand) for name in "xab")
-    bodies: list[tuple[Term, Guess]] = [(body, lambda *_: ()) for body in _without_constants(x, result)]
+    found: list[tuple[Guess, list[Term]]] = [(lambda *_: (), list(_without_constants(x, result)))]
     if operand is not i1 and (operand.is_int or operand.is_float):
         if result is i1:
-            bodies += _tests(x, a, b)
+            found += _tests(x, a, b)
         elif result is operand and result.is_int:
-            bodies += _arithmetic(x, a)
-    made = []
-    for body, guess in bodies:
-        holes = tuple(hole for hole in (a, b) if hole in walk([body]))
-        template = Template(body, x, holes, guess, compiled(body, [x, *holes]), 0)
-        made.append(template._replace(size=size(template.filled(x, [3, 5][: len(holes)]))))
-    return made
+            found += _arithmetic(x, a, b)
+    return [_family(guess, bodies, x, (a, b)) for guess, bodies in found if bodies]
