@@ -16,6 +16,7 @@ from eqsel.rules.matching import PlainView
 from eqsel.rules.ruleset import RuleSet
 from eqsel.rules.summaries.functions import summarised
 from eqsel.rules.vectorise.functions import packed
+from eqsel.targets import Target
 from eqsel.targets.expansion import Style, expanded, has_expansion
 from eqsel.terms import Function, Term, UnsupportedError
 from eqsel.terms.term import walk
@@ -29,6 +30,7 @@ _MOST_THREAD_TERMS_READ_TWICE = 300
 _MOST_TERMS_SYNTHESISED = 32
 _LONGEST_BODY_SUMMARISED = 100  # Lines of code. A longer loop body takes seconds to summarise, and seldom gains.
 _MOST_VECTOR_TERMS = 16  # In a longer vector function, summaries find what a search would.
+_MOST_OVERESTIMATED = 1.75  # The rules seldom bring scalar code further below its estimate than this.
 
 
 class _Form(NamedTuple):
@@ -49,24 +51,51 @@ def _has_every_rule(rules: RuleSet) -> bool:
     return {*RULES} <= {*rules}
 
 
-def _synthesised(function: Function, code: Code) -> Iterator[_Form]:
+def _price(code: Code) -> float:
+    return sum(code.target.cost_model.price(dict(code.target.costs(line.text).pressure)) for line in code.lines)
+
+
+def _goals(function: Function, target: Target) -> tuple[Term, ...]:
+    return enter(target.convention.interface(function).goals, target)
+
+
+def _was_reached(function: Function, first: Result) -> bool:
+    """Tells whether the rules found this form too. Then it has already been weighed, and seldom wins a second time."""
+    graph, goals = first.phases[0].graph, _goals(function, first.code.target)
+    return len(goals) == len(first.roots) and all(
+        (own := graph.look_up(goal)) is not None and graph.find(own) is graph.find(root)
+        for goal, root in zip(goals, first.roots, strict=True)
+    )
+
+
+def _scalarised(function: Function, code: Code) -> Iterator[_Form]:
+    if other := in_scalars(function, len(code.lines), code.cost.cycles):
+        with suppress(UnsupportedError):
+            estimate = sum(code.target.planner.price(term) for term in walk(_goals(other, code.target)) if term.args)
+            if estimate < _MOST_OVERESTIMATED * _price(code):
+                yield _Form("scalarise", other)
+
+
+def _synthesised(function: Function, first: Result) -> Iterator[_Form]:
     """The search takes as long as a selection, so only small functions get it."""
     terms = walk(function.results)
     if len(terms) > (_MOST_VECTOR_TERMS if any(term.type.lanes for term in terms) else _MOST_TERMS_SYNTHESISED):
         return
     from eqsel.rules.synthesis.functions import shortened_function  # It needs numpy, which is slow to load.
 
-    found = shortened_function(function)
-    # The rules have often reached the same term, and then the code is no longer than it.
-    if found and sum(bool(term.args) for term in walk(found.results)) <= len(code.lines):
-        yield _Form("synthesise", found)
+    def is_wanted(other: Function) -> bool:
+        operations = sum(bool(term.args) for term in walk(other.results))
+        return operations <= len(first.code.lines) and not _was_reached(other, first)
+
+    with suppress(UnsupportedError):
+        if found := shortened_function(function, is_wanted):
+            yield _Form("synthesise", found)
 
 
 def _summarised(function: Function, code: Code) -> Iterator[_Form]:
     target = code.target
     if register := target.vector_bits(512):
-        price = sum(target.cost_model.price(dict(target.costs(line.text).pressure)) for line in code.lines)
-        for other in summarised(function, target.planner, target.dots, register, price):
+        for other in summarised(function, target.planner, target.dots, register, _price(code)):
             yield _Form("summarise", *other)
 
 
@@ -92,9 +121,9 @@ def _in_the_shorter_reading(request: Request) -> Request:
     return _with_form(request, "use_flags", function.other_reading) if is_shorter else request
 
 
-def _other_forms(request: Request, code: Code) -> Iterator[_Form]:
+def _other_forms(request: Request, first: Result) -> Iterator[_Form]:
     """The forms of one kind come with the most promising first."""
-    function, target = request.function, request.target
+    function, target, code = request.function, request.target, first.code
     has_two_readings = bool(function.stand_ins) and _is_short(function)
     if has_two_readings and enter(function.other_reading.results, target) != enter(function.results, target):
         yield _Form("use_flags", function.other_reading)
@@ -102,12 +131,12 @@ def _other_forms(request: Request, code: Code) -> Iterator[_Form]:
         return
     if (register := target.vector_bits()) and (other := packed(function, register)):
         yield _Form("vectorise", other)
-    if register and len(code.lines) > 1 and (other := in_scalars(function, len(code.lines), code.cost.cycles)):
-        yield _Form("scalarise", other)
+    if register and len(code.lines) > 1:
+        yield from _scalarised(function, code)
     if len(code.lines) > 1 and _has_every_rule(request.rules):
         if request.invariant is None or len(code.lines) <= _LONGEST_BODY_SUMMARISED:
             yield from _summarised(function, code)
-        yield from _synthesised(function, code)
+        yield from _synthesised(function, first)
 
 
 def _other_styles(request: Request, source: tuple[Term, ...]) -> list[Style]:
@@ -126,11 +155,13 @@ def _other_runs(request: Request, first: Result) -> Iterator[_Run]:
         with suppress(UnsupportedError):
             yield _Run(styled := replace(request, style=style), run(styled))
     hopeless: set[str] = set()  # Once a form of one kind has lost, the less promising ones are skipped.
-    for name, function, is_proved in _other_forms(request, first.code):
+    for name, function, is_proved in _other_forms(request, first):
         if name in hopeless:
             continue
         other = _with_form(request, name, function)
         with suppress(UnsupportedError):
+            if _was_reached(function, first):
+                continue
             result = run(other)
             if result.code.cost.cycles > first.code.cost.cycles:
                 hopeless.add(name)

@@ -1,9 +1,9 @@
 """Finds the small lane-wise expressions of a function, and shortens each."""
 
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, reduce
+from functools import reduce
 
 from eqsel.terms import Function
 from eqsel.terms import primitives as p
@@ -14,15 +14,19 @@ from eqsel.terms.integers import shift_amount
 from eqsel.terms.meaning import OPEN, traps
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Term, fold, from_bits, node, var, variables, walk
-from eqsel.terms.types import Kind, Type
+from eqsel.terms.types import Kind, Type, i1
 from eqsel.terms.vector import as_uniform
 
-from .shortening import shortened, with_open_shifts
+from .shortening import guessed, shortened
 from .sizes import weight
 
 _MOST_OPERATIONS = 16
 _MOST_INPUTS = 6
+_LONGEST_CHAIN = 4
 _MOST_LANES = 4  # Where constants differ between lanes, each lane is solved alone.
+
+Solver = Callable[[Term, Term], Term | None]
+"""Given a scalar expression and a condition, gives a shorter expression for where the condition holds."""
 
 
 def _is_inside(term: Term) -> bool:
@@ -58,12 +62,6 @@ def _one_lane(roots: Sequence[Term], place: int) -> tuple[tuple[Term, ...], dict
     return fold(roots, step, {leaf: lane_of(leaf) for leaf in _leaves(roots)}), inputs
 
 
-@lru_cache(maxsize=1024)
-def _solved(root: Term, given: Term) -> Term | None:
-    shorter = shortened(root, given)
-    return None if shorter is None else with_open_shifts(shorter, given)
-
-
 def _in_vectors(lanes: Sequence[Term], inputs: Mapping[Term, Term], shape: Type) -> Term | None:
     """Returns one vector term from a scalar term for each lane, if those differ only in constants."""
     first = lanes[0]
@@ -79,16 +77,31 @@ def _in_vectors(lanes: Sequence[Term], inputs: Mapping[Term, Term], shape: Type)
     return node(first.op, type_, present) if len(present) == len(args) else None
 
 
-def _may_be_redundant(root: Term, is_constrained: bool) -> bool:
-    """Plain operations on inputs that are each used once, with one constant at most, leave nothing to find."""
-    steps = [term for term in walk([root]) if term.args]
+def _is_widened(term: Term) -> bool:
+    return term.op in (p.add, p.sub, p.mul) and any(
+        arg.op in (p.zext, p.sext) and arg.args[0].type is not i1 for arg in term.args
+    )
+
+
+def _may_be_redundant(root: Term, *, is_constrained: bool, is_vector: bool) -> bool:
+    """Tells whether a search has a fair chance. Most of what it finds is in tests, or in values that are used twice."""
+    terms = walk([root])
+    steps = [term for term in terms if term.args]
     operands = [arg for term in steps for arg in term.args]
     varying = [arg for arg in operands if arg.op is not CONST]
+    has_tests, has_reuse = any(term.type is i1 for term in terms), len(set(varying)) < len(varying)
+    if is_vector and not has_tests and any(map(_is_widened, steps)):  # Rules and summaries narrow such arithmetic.
+        return False
+    if has_reuse:
+        return True
+    if not has_tests and len(steps) > _LONGEST_CHAIN:  # Only neighbouring steps can merge, and rules merge those.
+        return False
+    # Plain operations on inputs that are each used once, with one constant at most, leave nothing to find.
     is_nested = any(weight(term.op) > weight(p.mul) for term in steps[:-1]) or len(variables([root])) == 1
-    return is_constrained or is_nested or len(set(varying)) < len(varying) or len(operands) > len(varying) + 1
+    return is_constrained or is_nested or len(operands) > len(varying) + 1
 
 
-def _shorter(root: Term, conditions: Sequence[Term]) -> Term:
+def _shorter(root: Term, conditions: Sequence[Term], solve: Solver) -> Term:
     roots = [root, *(condition for condition in conditions if condition.type is root.type.with_bits(1))]
     is_uniform = all(len(term.attrs) == 1 for term in _leaves(roots) if term.op is CONST)
     if not is_uniform and root.type.lanes > _MOST_LANES:
@@ -100,9 +113,9 @@ def _shorter(root: Term, conditions: Sequence[Term]) -> Term:
         is_small = 1 < len(operations) <= _MOST_OPERATIONS and variables([lane]) and len(inputs) <= _MOST_INPUTS
         if not is_small or any(term.type.bits > WIDEST for term in (lane, *inputs)):
             return root
-        if not _may_be_redundant(lane, bool(premises)):
+        if not _may_be_redundant(lane, is_constrained=bool(premises), is_vector=bool(root.type.lanes)):
             return root
-        if (solution := _solved(lane, reduce(p.and_, premises, ~traps([lane])))) is None:
+        if (solution := solve(lane, reduce(p.and_, premises, ~traps([lane])))) is None:
             return root
         solutions.append(solution)
     joined = _in_vectors(solutions, inputs, root.type)
@@ -124,7 +137,9 @@ def _settled(roots: Sequence[Term]) -> tuple[Term, ...]:
     return fold(roots, step)
 
 
-def synthesised(roots: Sequence[Term], assumed: Sequence[Term] = (), needed: Sequence[Term] = ()) -> tuple[Term, ...]:
+def synthesised(
+    roots: Sequence[Term], assumed: Sequence[Term] = (), needed: Sequence[Term] = (), solve: Solver = shortened
+) -> tuple[Term, ...]:
     """Returns the terms, with a shorter expression in place of each for which there is one.
 
     The assumptions hold everywhere. The roots' values matter only where the `needed` conditions hold.
@@ -141,13 +156,18 @@ def synthesised(roots: Sequence[Term], assumed: Sequence[Term] = (), needed: Seq
         shorter[term] = current = term.with_args([shorter[arg] for arg in term.args])
         if term in outermost and all(sharers[shift] == 1 for shift in _open_shifts(term, outside)):
             premises = _settled([*conditions, *needed] if term in given else conditions)
-            shorter[term] = _shorter(current, premises)
+            shorter[term] = _shorter(current, premises, solve)
     results = tuple(shorter[result] for result in given)
     return tuple(roots) if results == given else results
 
 
-def shortened_function(function: Function) -> Function | None:
-    """Returns the function with shorter terms in place of its own, if there are any."""
+def _solved_function(function: Function, solve: Solver) -> Function | None:
     needed = [~poison for result, poison in function.poison if function.results == (result,)]
-    results = synthesised(function.results, by_kind(function.assumptions)[0], needed)
+    results = synthesised(function.results, by_kind(function.assumptions)[0], needed, solve)
     return None if results == function.results else replace(function, results=results, stand_ins=(), poison=())
+
+
+def shortened_function(function: Function, is_wanted: Callable[[Function], bool] = lambda _: True) -> Function | None:
+    """Returns the function with shorter terms in place of its own. Nothing is proved if the guess is not wanted."""
+    guess = _solved_function(function, guessed)
+    return _solved_function(function, shortened) if guess and is_wanted(guess) else None

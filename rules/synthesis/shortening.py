@@ -1,8 +1,9 @@
 """Shortens one scalar expression of lane-wise operations, and proves the result."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,7 @@ from eqsel.terms.numbers import folded
 from eqsel.terms.op import operand_orders
 from eqsel.terms.term import CONST, Op, Term, fold, from_bits, substitute, var, walk
 
+from ..proof import Verdict
 from ..proof.equivalence import prove_equivalent
 from .bank import banks
 from .examples import Examples, drawn, telling
@@ -114,9 +116,22 @@ def _by_bank(root: Term, examples: Examples) -> Iterator[Term]:
     goals = zip(inner, few.of(*inner), examples.of(*inner), strict=True)
     for term, on_few, on_many in reversed(list(goals)):
         goal = Goal(term.type, on_few, on_many, size(term))
-        replacements = candidates(goal, parts, bank if term is root else parts, examples)
-        yield from sorted(dict.fromkeys(substitute([root], {term: other})[0] for other in replacements), key=size)
+        others = dict.fromkeys(candidates(goal, parts, bank if term is root else parts, examples))
+        yield from sorted((substitute([root], {term: other})[0] for other in others if other is not term), key=size)
     yield from sorted(_bypasses(root, few), key=size)
+
+
+def _fitting_guesses(root: Term, examples: Examples) -> Iterator[Term]:
+    limit, divisions = size(root), _divisions(root)
+    for guess in _guesses(root, examples):
+        # A new division might trap on an input for which the result is not needed.
+        if size(guess) < limit and _divisions(guess) <= divisions and np.array_equal(*examples.of(root, guess)):
+            yield guess
+
+
+@lru_cache(maxsize=16)
+def _verdict(root: Term, guess: Term, given: Term) -> Verdict:
+    return prove_equivalent([root], [guess], given=given, seconds=_SECONDS)
 
 
 @dataclass
@@ -128,18 +143,11 @@ class _Search:
     proofs: int = _MOST_PROOFS
 
     def shorter(self, root: Term) -> Term | None:
-        limit, divisions = size(root), _divisions(root)
-        for guess in _guesses(root, self.examples):
-            # A new division might trap on an input for which the result is not needed.
-            if size(guess) >= limit or not _divisions(guess) <= divisions:
-                continue
-            wanted, got = self.examples.of(root, guess)
-            if (wanted != got).any():
-                continue
+        for guess in _fitting_guesses(root, self.examples):
             if not self.proofs:
                 return None
             self.proofs -= 1
-            if verdict := prove_equivalent([root], [guess], given=self.given, seconds=_SECONDS):
+            if verdict := _verdict(root, guess, self.given):
                 return guess
             if verdict.status == "unknown":
                 self.proofs = min(self.proofs, 1)
@@ -150,20 +158,36 @@ class _Search:
         return None
 
 
-@np.errstate(all="ignore")
-def shortened(root: Term, given: Term) -> Term | None:
-    """Returns a smaller term that is proved to have the same value wherever a condition holds."""
-    search, best = _Search(given, drawn(root, given)), root
-    if search.examples.count < _FEWEST_EXAMPLES:
-        return None
+def _in_rounds(root: Term, shorter: Callable[[Term], Term | None]) -> Term | None:
+    best = root
     for _ in range(_MOST_ROUNDS):
-        if not any(arg.args for arg in best.args) or (shorter := search.shorter(best)) is None:
+        if not any(arg.args for arg in best.args) or (found := shorter(best)) is None:
             break
-        best = shorter
+        best = found
     return None if best is root else best
 
 
-def with_open_shifts(root: Term, given: Term) -> Term:
+@lru_cache(maxsize=1024)
+@np.errstate(all="ignore")
+def guessed(root: Term, given: Term) -> Term | None:
+    """Returns a smaller term that has the same values on examples for which a condition holds. It is not proved."""
+    examples = drawn(root, given)
+    if examples.count < _FEWEST_EXAMPLES:
+        return None
+    return _in_rounds(root, lambda term: next(_fitting_guesses(term, examples), None))
+
+
+@lru_cache(maxsize=1024)
+@np.errstate(all="ignore")
+def shortened(root: Term, given: Term) -> Term | None:
+    """Returns a smaller term that is proved to have the same value wherever a condition holds."""
+    found = guessed(root, given)
+    if found is not None and not _verdict(root, found, given):
+        found = _in_rounds(root, _Search(given, drawn(root, given)).shorter)
+    return None if found is None else _with_open_shifts(found, given)
+
+
+def _with_open_shifts(root: Term, given: Term) -> Term:
     """Leaves shifts by large amounts open, which is cheaper, if the result is proved not to depend on them."""
     shifts = [term for term in walk([root]) if term.op in SHIFTS and term.args[1].op is not CONST]
     if not shifts or _divisions(root):
