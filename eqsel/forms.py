@@ -18,7 +18,8 @@ from eqsel.rules.summaries.functions import summarised
 from eqsel.rules.vectorise.functions import packed
 from eqsel.targets import Target
 from eqsel.targets.expansion import Style, expanded, has_expansion
-from eqsel.terms import Function, Term, UnsupportedError
+from eqsel.terms import Function, Term, UnsupportedError, reinterpret, sext, trunc, zext
+from eqsel.terms.op import LaneOp
 from eqsel.terms.term import walk
 
 from .pipeline import Request, Result, run
@@ -76,10 +77,16 @@ def _scalarised(function: Function, code: Code) -> Iterator[_Form]:
                 yield _Form("scalarise", other)
 
 
+def _computes(term: Term) -> bool:
+    return isinstance(term.op, LaneOp) and term.op not in (trunc, zext, sext, reinterpret)
+
+
 def _synthesised(function: Function, first: Result) -> Iterator[_Form]:
     """The search takes as long as a selection, so only small functions get it."""
     terms = walk(function.results)
     if len(terms) > (_MOST_VECTOR_TERMS if any(term.type.lanes for term in terms) else _MOST_TERMS_SYNTHESISED):
+        return
+    if sum(map(_computes, walk(first.winner.promising))) < 2:  # The rules have left one operation at most.
         return
     from eqsel.rules.synthesis.functions import shortened_function  # It needs numpy, which is slow to load.
 

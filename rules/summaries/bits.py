@@ -189,7 +189,7 @@ def _layer(groups: Sequence[Group], signed: Sequence[bool], type_: Type, search:
         layers.append(_Layer(groups, [by_lane.get(at, usual) for at in range(len(groups))], signed, type_))
     ranked = sorted(((layer.steps, at) for at, layer in enumerate(layers)))
     close = [layers[at].term for steps, at in ranked[:2] if steps < ranked[0][0] + 0.5]
-    return min(dict.fromkeys(close), key=search.cost)
+    return search.by_cost(close)[0]
 
 
 def _in_lanes_of(width: int, bits: Sequence[Bit | None], search: Search) -> Term | None:

@@ -29,7 +29,7 @@ from . import (
     scans,
 )
 from .reductions import with_siblings_joined
-from .search import MOST_RUNNERS_UP, Search, moved_from
+from .search import MOST_RUNNERS_UP, Search, moved_from, unshared
 
 _MOST_TERMS = 400
 _ESTIMATE_ERROR, _LEAST_GAIN = 2, 0.1
@@ -82,9 +82,12 @@ def _shared_open_values(roots: Sequence[Term]) -> list[Term]:
     return [term for term, count in uses.items() if count > 1 and is_open(term)]
 
 
-def _is_promising(before: float, after: float, price: float) -> bool:
+def _is_promising(before: Sequence[Term], after: Sequence[Term], price: float, search: Search) -> bool:
     """The rules have yet to simplify the new form. It must come near the code's price, or gain a good part of it."""
-    return after < before and (after < _ESTIMATE_ERROR * price or before - after > _LEAST_GAIN * price)
+    removed, added = map(search.total, unshared(before, after))
+    if added >= removed:
+        return False
+    return removed - added > _LEAST_GAIN * price or search.cost(*after) < _ESTIMATE_ERROR * price
 
 
 def summarised(
@@ -106,7 +109,7 @@ def summarised(
         return
     if after == before:
         return
-    if joined is before and not _is_promising(search.cost(*before), search.cost(*after), price):
+    if joined is before and not _is_promising(before, after, price, search):
         return
 
     @cache

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice, product
 
 import numpy as np
@@ -18,12 +19,17 @@ _MOST_OFFERS, _ROUNDING = 12, 1e-7
 _SAMPLE = 997  # So many operands rule out most guesses.
 
 
+def _sample(operands: Array) -> slice:
+    return slice(None, None, len(operands) // _SAMPLE + 1)
+
+
 def _slopes(operands: Array, results: Array, bias: float) -> tuple[float, float] | None:
     """Bounds the real numbers m for which `floor(operand * m + bias)` is the result throughout."""
     is_zero = operands == 0
     if results[is_zero].any():
         return None
-    ends = [(results[~is_zero] - bias + extra) / operands[~is_zero] for extra in (0, 1)]
+    divisors, least_products = operands[~is_zero], results[~is_zero] - bias
+    ends = [least_products / divisors, (least_products + 1) / divisors]
     least, most = np.minimum(*ends).max(), np.maximum(*ends).min()
     return (float(least), float(most)) if least < most else None
 
@@ -54,21 +60,25 @@ def _high_parts(y: Term, ends: tuple[int, int], slopes: tuple[float, float], *, 
 
 def _lines(x: Term, operands: Array, results: Array, offset: int, bits: int) -> Iterator[Term]:
     """Yields `k * y + high product of y + c` in lanes of so many bits, where y is x plus the offset."""
-    moved, ends = operands + offset, (int(operands[0]) + offset, int(operands[-1]) + offset)
+    ends = int(operands[0]) + offset, int(operands[-1]) + offset
     slope = int(results[-1] - results[0]) / (ends[1] - ends[0])
     at_zero = int(results[0]) - slope * ends[0]
-    constants = [int(result) for result in results[moved == 0]] or [math.floor(at_zero), math.ceil(at_zero)]
+    constants = results[operands.searchsorted(-offset) : operands.searchsorted(-offset, "right")].tolist()
     if x.type.bits == 8 and ends[0] >= 0 and ends[1] <= 0xFF:
         y = t.zext(x + from_bits(offset, x.type) if offset else x, t.i16)
     else:
         y = resize(x, t.i16, t.sext if operands[0] < 0 else t.zext)
         y = y + from_bits(offset, y.type) if offset else y
-    sample = slice(None, None, len(moved) // _SAMPLE + 1)
     type_, wholes = x.type.with_bits(bits), dict.fromkeys((0, math.floor(slope), round(slope)))
+
+    def bounds(places: slice, constant: int, *, truncates: bool, rounds: bool) -> tuple[float, float] | None:
+        moved, rest = operands[places] + offset, results[places] - constant
+        return _slopes(moved, rest - (moved < 0) if truncates else rest, 0.5 if rounds else 0)
+
+    constants = constants or [math.floor(at_zero), math.ceil(at_zero)]
     for constant, truncates, rounds in product(constants, {False, ends[0] < 0}, (False, True)):
-        rest = results - constant - (moved < 0) if truncates else results - constant
-        bias = 0.5 if rounds else 0
-        if not _slopes(moved[sample], rest[sample], bias) or not (slopes := _slopes(moved, rest, bias)):
+        on = partial(bounds, constant=constant, truncates=truncates, rounds=rounds)
+        if not on(_sample(operands)) or not (slopes := on(slice(None))):
             continue
         for whole in wholes:
             for high in _high_parts(y, ends, (slopes[0] - whole, slopes[1] - whole), rounds=rounds):
@@ -86,12 +96,14 @@ def high_products(term: Term, x: Term, span: range) -> list[Term]:
     results = min((signed(bits, term.type), bits.astype(np.int64)), key=lambda read: np.abs(np.diff(read)).max())
     if np.abs(results - np.linspace(results[0], results[-1], len(span))).max() > 2:
         return []
-    found: list[Term] = []
+    sample = _sample(operands)
+    few, found = {x: known[x][sample]}, list[Term]()
     for tried, offset in enumerate(dict.fromkeys((0, -span.start, *_OFFSETS))):
         if found and tried > 1:
             break
         for line in islice(_lines(x, operands, results, offset, min(term.type.bits, 16)), _MOST_OFFERS):
             whole = resize(line, term.type, t.sext if results.min() < 0 else t.zext)
-            if np.array_equal(values([whole], known)[0], bits):
+            fits_the_sample = np.array_equal(values([whole], few)[0], bits[sample])
+            if fits_the_sample and np.array_equal(values([whole], known)[0], bits):
                 found.append(whole)
     return found

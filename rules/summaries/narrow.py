@@ -179,7 +179,7 @@ class _Width:
                 found += self._saturated_sums(*sides)
         if not found:
             raise _UntraceableError
-        return min(found, key=search.cost)
+        return search.by_cost(found)[0]
 
     def _clamped(self, tree: _Tree, search: Search) -> Term:
         if isinstance(tree, _Sum):

@@ -121,7 +121,7 @@ def with_siblings_joined(roots: Sequence[Term], search: Search) -> tuple[Sequenc
 
     offers = search.with_gathered(_offers(vectors, by, siblings[0].type.with_lanes(count), search))
     built = {search.settled(offer): (offer, gathered) for offer, gathered in offers}
-    best, *others = sorted(built, key=search.cost)
+    best, *others = search.by_cost(built)
     search.runners_up[best] = others
     kept = [built[found] for found in (best, *others[:MOST_RUNNERS_UP])]
     claims = [Claim(*pair, gathered) for offer, gathered in kept for pair in results(offer).items()]

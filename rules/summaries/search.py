@@ -1,5 +1,6 @@
 """Finds the cheapest way to compute each term, among those that the mechanisms offer."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -59,6 +60,13 @@ def is_fixed_vector(term: Term) -> bool:
 def is_given(lane: Lane) -> bool:
     """Tells whether a lane is constant or open."""
     return lane[0].op in (CONST, UNDEF)
+
+
+def unshared(*sides: Sequence[Term]) -> list[list[Term]]:
+    """Lists the terms under each side's roots, but for those that every side has."""
+    walks = [walk(roots) for roots in sides]
+    shared = set(walks[0]).intersection(*walks[1:])
+    return [[term for term in terms if term not in shared] for terms in walks]
 
 
 def _is_doubling(term: Term) -> bool:
@@ -157,10 +165,11 @@ class Search:
                 for new, gathered in self.with_gathered(offers(term, self)):
                     claim = Claim(new if checks_itself else term, new, gathered)
                     offered.setdefault(substitute([new], self._best)[0], claim)
-        if not offered:
+        share = _TIE if self.is_new(term) else _CLEAR_GAIN
+        if not any(self._saves(offer, plain, share) for offer in offered):
             return plain
-        best, *others = sorted(offered, key=self.cost)
-        if not self._saves(best, plain, _TIE if self.is_new(term) else _CLEAR_GAIN):
+        best, *others = self.by_cost(offered)
+        if not self._saves(best, plain, share):
             return plain
         close = [other for other in others if not self.is_new(term) and self._saves(other, best, _CLOSE)]
         if not self.is_new(term):
@@ -169,12 +178,36 @@ class Search:
         return best
 
     def _saves(self, new: Term, old: Term, share: float) -> bool:
-        """Leaves out the work that both share, so that a gain is as clear in a long function as in a short one."""
-        added, removed = walk([new], set(walk([old]))), walk([old], set(walk([new])))
-        return sum(map(self._price, added)) < share * sum(map(self._price, removed))
+        """Leaves out the work that both share, so that a gain is as clear in a long function as in a short one.
+
+        Only the side that is behind is priced further, and shuffles come last, as each price takes a search.
+        """
+        added, removed = (sorted(own, key=self._is_slow_to_price, reverse=True) for own in unshared([new], [old]))
+        spent = saved = 0.0
+        while True:
+            is_cheaper = spent < share * saved
+            if is_cheaper and added:
+                spent += self._price(added.pop())
+            elif not is_cheaper and removed:
+                saved += self._price(removed.pop())
+            else:
+                return is_cheaper
+
+    def _is_slow_to_price(self, term: Term) -> bool:
+        return term.op is SHUFFLE and term not in self._prices
+
+    def by_cost(self, options: Iterable[Term]) -> list[Term]:
+        """Sorts terms with the cheapest first. The work that they all share is not priced."""
+        distinct = list(dict.fromkeys(options))
+        costs = dict(zip(distinct, map(self.total, unshared(*[[option] for option in distinct])), strict=True))
+        return sorted(distinct, key=costs.__getitem__)
+
+    def total(self, terms: Iterable[Term]) -> float:
+        """Adds up the prices of some terms, without those of their operands."""
+        return math.fsum(map(self._price, terms))
 
     def cost(self, *roots: Term) -> float:
-        return sum(map(self._price, walk(roots)))
+        return self.total(walk(roots))
 
     def _price(self, term: Term) -> float:
         if term not in self._prices:
