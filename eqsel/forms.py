@@ -60,12 +60,12 @@ def _goals(function: Function, target: Target) -> tuple[Term, ...]:
     return enter(target.convention.interface(function).goals, target)
 
 
-def _was_reached(function: Function, first: Result) -> bool:
+def _was_reached(function: Function, earlier: Result) -> bool:
     """Tells whether the rules found this form too. Then it has already been weighed, and seldom wins a second time."""
-    graph, goals = first.phases[0].graph, _goals(function, first.code.target)
-    return len(goals) == len(first.roots) and all(
+    graph, goals = earlier.phases[0].graph, _goals(function, earlier.code.target)
+    return len(goals) == len(earlier.roots) and all(
         (own := graph.look_up(goal)) is not None and graph.find(own) is graph.find(root)
-        for goal, root in zip(goals, first.roots, strict=True)
+        for goal, root in zip(goals, earlier.roots, strict=True)
     )
 
 
@@ -161,15 +161,13 @@ def _other_runs(request: Request, first: Result) -> Iterator[_Run]:
     for style in _other_styles(request, first.source):
         with suppress(UnsupportedError):
             yield _Run(styled := replace(request, style=style), run(styled))
+    results = [first]
     hopeless: set[str] = set()  # Once a form of one kind has lost, the less promising ones are skipped.
     for name, function, is_proved in _other_forms(request, first):
-        if name in hopeless:
-            continue
-        other = _with_form(request, name, function)
         with suppress(UnsupportedError):
-            if _was_reached(function, first):
+            if name in hopeless or any(_was_reached(function, earlier) for earlier in results):
                 continue
-            result = run(other)
+            results.append(result := run(other := _with_form(request, name, function)))
             if result.code.cost.cycles > first.code.cost.cycles:
                 hopeless.add(name)
             yield _Run(other, result, is_proved)

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from eqsel import terms as t
 from eqsel.terms import Term, from_bits, lshr
 from eqsel.terms.integers import resize
+from eqsel.terms.vector import BITCAST
 
 from ..analysis.bit_sources import Fields, Tracer
-from ..analysis.lanes import bitcast_lanes
+from ..analysis.lanes import bitcast_lanes, moves_lanes
 from ..analysis.sums import Number
 from ..combine.dot_runs import run_sums
 from .bits import absorbs_bits
@@ -33,12 +34,16 @@ def _distances(bits: Fields) -> dict[int, int] | None:
 def _by_dots(term: Term, search: Search) -> Iterator[Term]:
     if not is_fixed_vector(term) or not term.type.is_int or not absorbs_bits(term, search.view):
         return
+    if moves_lanes(term) or term.op is BITCAST:  # No bit moves within its lane.
+        return
     bits = Tracer(search.view, 1, nodes=1)(term)
     sources = {bit.source for bit in bits if bit}
     if len(sources) != 1 or (source := sources.pop()).type is not term.type.with_bits(32):
         return
     distances = _distances(bits)
     if distances is None or len({*distances.values()}) < _LEAST_DISTANCES:
+        return
+    if len({distance - 8 * byte for byte, distance in distances.items()}) == 1:  # One shift moves them all.
         return
     shift = max(-min(distances.values()), 0)
     masked = source & from_bits(sum(1 << bit.place for bit in bits if bit), source.type)

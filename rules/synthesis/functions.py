@@ -18,11 +18,12 @@ from eqsel.terms.types import Kind, Type, i1
 from eqsel.terms.vector import as_uniform
 
 from .shortening import guessed, shortened
-from .sizes import weight
+from .sizes import own_size, weight
 
 _MOST_OPERATIONS = 16
 _MOST_INPUTS = 6
 _LONGEST_CHAIN = 4
+_LEAST_SAVED = 0.05  # A smaller share of the work is within the error of measuring it for no target.
 _MOST_LANES = 4  # Where constants differ between lanes, each lane is solved alone.
 
 Solver = Callable[[Term, Term], Term | None]
@@ -90,11 +91,14 @@ def _may_be_redundant(root: Term, *, is_constrained: bool, is_vector: bool) -> b
     operands = [arg for term in steps for arg in term.args]
     varying = [arg for arg in operands if arg.op is not CONST]
     has_tests, has_reuse = any(term.type is i1 for term in terms), len(set(varying)) < len(varying)
+    if sum(term.op not in (p.trunc, p.zext, p.sext) for term in steps) < 2:
+        return False
     if is_vector and not has_tests and any(map(_is_widened, steps)):  # Rules and summaries narrow such arithmetic.
         return False
     if has_reuse:
         return True
-    if not has_tests and len(steps) > _LONGEST_CHAIN:  # Only neighbouring steps can merge, and rules merge those.
+    is_plain = all(weight(term.op) <= weight(p.add) for term in steps)
+    if not has_tests and (is_plain or len(steps) > _LONGEST_CHAIN):  # Only neighbouring steps merge, as in the rules.
         return False
     # Plain operations on inputs that are each used once, with one constant at most, leave nothing to find.
     is_nested = any(weight(term.op) > weight(p.mul) for term in steps[:-1]) or len(variables([root])) == 1
@@ -170,4 +174,7 @@ def _solved_function(function: Function, solve: Solver) -> Function | None:
 def shortened_function(function: Function, is_wanted: Callable[[Function], bool] = lambda _: True) -> Function | None:
     """Returns the function with shorter terms in place of its own. Nothing is proved if the guess is not wanted."""
     guess = _solved_function(function, guessed)
-    return _solved_function(function, shortened) if guess and is_wanted(guess) else None
+    if guess is None:
+        return None
+    before, after = (sum(map(own_size, walk(each.results))) for each in (function, guess))
+    return _solved_function(function, shortened) if after < (1 - _LEAST_SAVED) * before and is_wanted(guess) else None
