@@ -4,7 +4,9 @@ Bits are followed in units: singly, or as nibbles or bytes that move together.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain, compress, cycle
+from operator import and_
 from typing import NamedTuple, TypeVar
 
 from eqsel import terms as t
@@ -38,12 +40,13 @@ class Field(NamedTuple):
         return Field(side(self.source, t.i32), self.place % per_word, self.is_sign)
 
 
+_field = partial(tuple.__new__, Field)  # This is twice as quick as the constructor.
 Fields = Sequence[Field | None]
 """A value's units, with the lowest first. None stands for zero."""
 
 
 def sign_field(field: Field | None) -> Field | None:
-    return field and field._replace(is_sign=True)
+    return field and Field(field.source, field.place, True)
 
 
 def reversed_in_groups(units: Sequence[T], size: int) -> list[T]:
@@ -105,6 +108,24 @@ def moved(
     return [*below[count - distance :], *first][:count]
 
 
+def _moved_in_every_lane(term: Term, operands: Sequence[Fields], unit: int) -> Fields:
+    """Where all the lanes move alike, the units at one place of each go together."""
+    count = term.type.count
+    width = len(operands[0]) // count
+    if term.op not in _CASTS and term.args[-1].op is CONST and term.args[-1].value is None:
+        lanes = ([operand[lane * width : (lane + 1) * width] for operand in operands] for lane in range(count))
+        return [field for at, parts in enumerate(lanes) for field in moved(term, parts, unit, None, sign_field, at)]
+    columns = [[operand[place::width] for place in range(width)] for operand in operands]
+    zeros: Fields = [None] * count
+    found = moved(term, columns, unit, zeros, lambda column: list(map(sign_field, column)))
+    return list(chain.from_iterable(zip(*found, strict=True)))
+
+
+@lru_cache(maxsize=1024)
+def _units_that_may_be_set(bits: int, width: int, unit: int) -> Sequence[bool]:
+    return [bits >> at & (1 << unit) - 1 != 0 for at in range(0, width, unit)]
+
+
 @lru_cache(maxsize=1024)
 def _own_fields(term: Term, zeros: int, unit: int, across_lanes: bool) -> Fields:
     """Returns the term's units as its own, less those that are known to be zero."""
@@ -112,9 +133,8 @@ def _own_fields(term: Term, zeros: int, unit: int, across_lanes: bool) -> Fields
         lanes: Sequence[int] = constant_lanes(term)
     else:
         lanes = [~zeros] * (term.type.count if across_lanes else 1)
-    ones = (1 << unit) - 1
-    may_be_set = [lane >> at & ones for lane in lanes for at in range(0, term.type.bits, unit)]
-    return tuple([Field(term, place) if bits else None for place, bits in enumerate(may_be_set)])
+    may_be_set = chain.from_iterable([_units_that_may_be_set(lane, term.type.bits, unit) for lane in lanes])
+    return tuple([_field((term, place, False)) if is_set else None for place, is_set in enumerate(may_be_set)])
 
 
 class Tracer:
@@ -137,38 +157,53 @@ class Tracer:
         self._view, self._unit, self._nodes = view, unit, nodes
         self._across_lanes, self._signs, self._deepest = across_lanes, signs, deepest
         self._known: dict[Term, tuple[Fields, int]] = {}  # Each term has its units and its number of steps.
+        self._is_revisited: dict[Term, bool] = {}  # A term that is being traced may be reached from itself.
         self.steps = 0  # This counts the operations that the last `through` followed, but for free changes of type.
 
     def _own(self, term: Term) -> Fields:
         zeros = 0 if term.op is CONST and self._across_lanes else self._view.facts(term).zeros
         return _own_fields(term, zeros, self._unit, self._across_lanes)
 
+    def _may_be_set(self, term: Term) -> Sequence[bool]:
+        """Tells of each unit of a lane whether the facts allow it to be other than zero."""
+        return _units_that_may_be_set(~self._view.facts(term).zeros, term.type.bits, self._unit)
+
     def __call__(self, term: Term, depth: int = 0) -> Fields:
         if term not in self._known:
-            own, steps = self._own(term), self.steps
-            self._known[term] = own, 0
-            if term.op is not CONST and depth < self._deepest:
-                for node in self._view.nodes(term)[: self._nodes]:
-                    self.steps = 0
-                    traced = self._through(node, depth + 1)
-                    if traced is not None and term not in [field.source for field in traced if field]:
-                        self._known[term] = self._settled(traced, own), self.steps
-                        break
+            if term in self._is_revisited:
+                self._is_revisited[term] = True
+                return self._own(term)
+            steps, self._is_revisited[term] = self.steps, False
+            self._known[term] = self._traced(term, depth)
             self.steps = steps
         fields, steps = self._known[term]
         self.steps += steps
         return fields
 
+    def _traced(self, term: Term, depth: int) -> tuple[Fields, int]:
+        if term.op is not CONST and depth < self._deepest:
+            for node in self._view.nodes(term)[: self._nodes]:
+                self.steps = 0
+                if (traced := self._through(node, depth + 1)) is None:
+                    continue
+                if not self._is_revisited[term] or term not in [field.source for field in traced if field]:
+                    return self._settled(traced, term, node), self.steps
+        return self._own(term), 0
+
     def through(self, term: Term) -> Fields | None:
         """Returns the units of one e-node, and not of the rest of its class, if it only moves them."""
         self.steps = 0
         traced = self._through(term, 0)
-        return None if traced is None else self._settled(traced, self._own(term))
+        return None if traced is None else self._settled(traced, term, term)
 
-    def _settled(self, traced: Fields, own: Fields) -> Fields:
+    def _settled(self, traced: Fields, term: Term, node: Term) -> Fields:
         """Drops the traced units that are known to be zero. Without `signs`, a sign's copy becomes the term's own."""
-        pairs = zip(traced, own, strict=True)
-        return [mine and (mine if field and field.is_sign and not self._signs else field) for field, mine in pairs]
+        if not self._signs and node.op in (t.sext, t.ashr):
+            pairs = zip(traced, self._own(term), strict=True)
+            return [mine and (mine if field and field.is_sign else field) for field, mine in pairs]
+        if all(may_be_set := self._may_be_set(term)):
+            return traced
+        return [field if is_set else None for field, is_set in zip(traced, cycle(may_be_set), strict=False)]
 
     def _can_follow(self, term: Term) -> bool:
         if self._across_lanes:
@@ -199,20 +234,22 @@ class Tracer:
         is_uneven = not self._across_lanes and term.args[-1].op is CONST and term.args[-1].value is None
         if is_uneven or not only_moves(term, self._unit):
             return None
-        count = term.type.count if self._across_lanes else 1
         operands = [self(arg, depth) for arg in term.args[: 2 if term.op in (t.pair, t.fshl) else 1]]
-        width, fields = len(operands[0]) // count, []
-        for lane in range(count):
-            parts = [operand[lane * width : (lane + 1) * width] for operand in operands]
-            fields += moved(term, parts, self._unit, None, sign_field, lane)
-        return fields
+        if self._across_lanes:
+            return _moved_in_every_lane(term, operands, self._unit)
+        return moved(term, operands, self._unit, None, sign_field)
 
     def _joined(self, a: Term, b: Term, depth: int) -> Fields | None:
         """Returns a sum, or either kind of or, of values that have no unit in common."""
-        if not self._across_lanes and any(map(all, zip(self._own(a), self._own(b), strict=True))):
+        if not self._across_lanes and any(map(and_, self._may_be_set(a), self._may_be_set(b))):
             return None
-        pairs = list(zip(self(a, depth), self(b, depth), strict=True))
-        return None if any(map(all, pairs)) else [first or second for first, second in pairs]
+        firsts = self(a, depth)
+        if all(firsts):
+            return None
+        seconds = self(b, depth)
+        if any(compress(firsts, seconds)):
+            return None
+        return [first or second for first, second in zip(firsts, seconds, strict=True)]
 
     def _copied(self, product: Term, depth: int) -> Fields | None:
         """Follows a product that puts copies of a value in places where they do not overlap."""

@@ -9,10 +9,11 @@ from functools import reduce as reduce_left
 from itertools import pairwise
 
 from eqsel import terms
-from eqsel.terms.numbers import function_of
+from eqsel.terms.numbers import function_of, lane_function
 from eqsel.terms.term import constant_lanes, fold, walk
 from eqsel.terms.types import power_of_two_above
 
+from ..analysis.facts import Facts
 from ..analysis.sums import Number, holding
 from ..prelude import *
 
@@ -61,13 +62,19 @@ def _by_nibbles(table: Table, x: Term) -> Iterator[Term]:
             yield x + look_up(found, index)
             return
     for join, low in _low_shares(table):
-        combine = function_of(join(x, x))
-        rows = {at: [(low[n & 15], y) for n, y in table.items() if n >> 4 == at] for at in range(_NIBBLE)}
-        shares = {at: _share(combine, row) for at, row in rows.items()}
-        high = {at: share for at, share in shares.items() if share is not None}
-        if len(high) == _NIBBLE:
+        if (high := _high_shares(table, join, low)) is not None:
             yield join(look_up(low, x & 15), look_up(high, lshr(x, 4)))
             return
+
+
+def _high_shares(table: Table, join: LaneOp, low: Table) -> Table | None:
+    combine, high = lane_function(join, i8, i8), {}
+    for at in range(_NIBBLE):
+        row = [(low[n & 15], y) for n, y in table.items() if n >> 4 == at]
+        if (share := _share(combine, row)) is None:
+            return None
+        high[at] = share
+    return high
 
 
 def _low_shares(table: Table) -> Iterator[tuple[LaneOp, Table]]:
@@ -175,32 +182,33 @@ def _above(root: Term) -> list[Term]:
     return walk([root], {arg for term in near for arg in term.args if arg not in near}) if near else []
 
 
-def _values(x: Term, view: View) -> list[int]:
-    """Returns all that a term can be, if its low byte tells them apart."""
-    facts = view.facts(x)
+@lru_cache(maxsize=256)
+def _values(facts: Facts, type_: Type) -> tuple[int, ...]:
+    """Returns all that a term with these facts can be, if its low byte tells them apart."""
     least, most = min((facts.umin, facts.umax), (facts.smin, facts.smax), key=lambda each: each[1] - each[0])
-    span = range(least, most + 1) if most - least < 256 and x.type.bits >= 8 else ()
-    return [bits for each in span if facts.admits(bits := each & x.type.max_unsigned, x.type)]
+    span = range(least, most + 1) if most - least < 256 and type_.bits >= 8 else ()
+    return tuple(bits for each in span if facts.admits(bits := each & type_.max_unsigned, type_))
 
 
-def _evaluated(root: Term, x: Term, values: Sequence[int]) -> Sequence[int]:
-    def step(term: Term, args: list[Sequence[int]]) -> Sequence[int]:
-        if term.op is CONST:
-            return term.attrs * len(values) if term.value is not None else term.attrs
-        if term.op is PERMUTE:
-            table = constant_lanes(term.args[0])
-            return [table[index] if index < len(table) else 0 for index in args[1]]
-        return list(map(function_of(term), *args))
+@lru_cache(maxsize=256)
+def _evaluated(term: Term, x: Term, values: tuple[int, ...]) -> Sequence[int]:
+    """Each part of an expression is asked about in turn, so the values of its own parts are kept."""
+    if term is x:
+        return list(values)
+    if term.op is CONST:
+        return term.attrs * len(values) if term.value is not None else term.attrs
+    if term.op is PERMUTE:
+        table = constant_lanes(term.args[0])
+        return [table[index] if index < len(table) else 0 for index in _evaluated(term.args[1], x, values)]
+    return list(map(function_of(term), *[_evaluated(arg, x, values) for arg in term.args]))
 
-    return fold([root], step, {x: values})[0]
 
-
-def _tabulated(root: Term, view: View) -> Iterator[tuple[Term, list[int], Sequence[int]]]:
+def _tabulated(root: Term, view: View) -> Iterator[tuple[Term, tuple[int, ...], Sequence[int]]]:
     """Operands that are few enough to list, with the root's value at each. Each has fewer than those beneath it."""
     fewest = 257
     if root.type.lanes >= 8 and (not root.type.scalable):
         for x, size in reversed(operands_of(root)):
-            if size >= 2 and 1 < len(values := _values(x, view)) < fewest:
+            if size >= 2 and 1 < len(values := _values(view.facts(x), x.type)) < fewest:
                 results = _evaluated(root, x, values)
                 if root.type.bits == 1 or _as_bytes(root, results):
                     fewest = len(values)
@@ -223,7 +231,7 @@ def _functions(draw: Draws) -> Term:
     )
 
 
-def _with_own_lookups(form: Term, x: Term, values: Sequence[int], long: LongLookup) -> Term | None:
+def _with_own_lookups(form: Term, x: Term, values: tuple[int, ...], long: LongLookup) -> Term | None:
     """Puts the target's own lookup in the place of one in a long table. No form has more than one of those."""
     for term in walk([form], {x}):
         if term.op is PERMUTE and term.args[0].type.lanes > _NIBBLE:
