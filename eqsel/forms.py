@@ -29,8 +29,10 @@ UNPROVED_FORMS = ("vectorise", "scalarise", "summarise")
 _MOST_TERMS_READ_TWICE = 60
 _MOST_THREAD_TERMS_READ_TWICE = 300
 _MOST_TERMS_SYNTHESISED = 32
+_FEWEST_LINES_SUMMARISED = 4
 _LONGEST_BODY_SUMMARISED = 100  # Lines of code. A longer loop body takes seconds to summarise, and seldom gains.
 _MOST_VECTOR_TERMS = 16  # In a longer vector function, summaries find what a search would.
+_CYCLES_TO_MOVE_LANES = 1  # Scalar code needs about this long to take its lanes out and put them back.
 _MOST_OVERESTIMATED = 1.75  # The rules seldom bring scalar code further below its estimate than this.
 
 
@@ -138,10 +140,11 @@ def _other_forms(request: Request, first: Result) -> Iterator[_Form]:
         return
     if (register := target.vector_bits()) and (other := packed(function, register)):
         yield _Form("vectorise", other)
-    if register and len(code.lines) > 1:
+    if register and len(code.lines) > 1 and code.cost.cycles > _CYCLES_TO_MOVE_LANES:
         yield from _scalarised(function, code)
     if len(code.lines) > 1 and _has_every_rule(request.rules):
-        if request.invariant is None or len(code.lines) <= _LONGEST_BODY_SUMMARISED:
+        is_long_body = request.invariant is not None and len(code.lines) > _LONGEST_BODY_SUMMARISED
+        if len(code.lines) >= _FEWEST_LINES_SUMMARISED and not is_long_body:
             yield from _summarised(function, code)
         yield from _synthesised(function, first)
 

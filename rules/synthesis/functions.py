@@ -14,15 +14,15 @@ from eqsel.terms.integers import shift_amount
 from eqsel.terms.meaning import OPEN, traps
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Term, fold, from_bits, node, var, variables, walk
-from eqsel.terms.types import Kind, Type, i1
+from eqsel.terms.types import Kind, Type
 from eqsel.terms.vector import as_uniform
 
+from .prospects import is_widened_arithmetic, may_be_redundant
 from .shortening import guessed, shortened
-from .sizes import own_size, weight
+from .sizes import own_size
 
 _MOST_OPERATIONS = 16
 _MOST_INPUTS = 6
-_LONGEST_CHAIN = 4
 _LEAST_SAVED = 0.05  # A smaller share of the work is within the error of measuring it for no target.
 _MOST_LANES = 4  # Where constants differ between lanes, each lane is solved alone.
 
@@ -78,33 +78,6 @@ def _in_vectors(lanes: Sequence[Term], inputs: Mapping[Term, Term], shape: Type)
     return node(first.op, type_, present) if len(present) == len(args) else None
 
 
-def _is_widened(term: Term) -> bool:
-    return term.op in (p.add, p.sub, p.mul) and any(
-        arg.op in (p.zext, p.sext) and arg.args[0].type is not i1 for arg in term.args
-    )
-
-
-def _may_be_redundant(root: Term, *, is_constrained: bool, is_vector: bool) -> bool:
-    """Tells whether a search has a fair chance. Most of what it finds is in tests, or in values that are used twice."""
-    terms = walk([root])
-    steps = [term for term in terms if term.args]
-    operands = [arg for term in steps for arg in term.args]
-    varying = [arg for arg in operands if arg.op is not CONST]
-    has_tests, has_reuse = any(term.type is i1 for term in terms), len(set(varying)) < len(varying)
-    if sum(term.op not in (p.trunc, p.zext, p.sext) for term in steps) < 2:
-        return False
-    if is_vector and not has_tests and any(map(_is_widened, steps)):  # Rules and summaries narrow such arithmetic.
-        return False
-    if has_reuse:
-        return True
-    is_plain = all(weight(term.op) <= weight(p.add) for term in steps)
-    if not has_tests and (is_plain or len(steps) > _LONGEST_CHAIN):  # Only neighbouring steps merge, as in the rules.
-        return False
-    # Plain operations on inputs that are each used once, with one constant at most, leave nothing to find.
-    is_nested = any(weight(term.op) > weight(p.mul) for term in steps[:-1]) or len(variables([root])) == 1
-    return is_constrained or is_nested or len(operands) > len(varying) + 1
-
-
 def _shorter(root: Term, conditions: Sequence[Term], solve: Solver) -> Term:
     roots = [root, *(condition for condition in conditions if condition.type is root.type.with_bits(1))]
     is_uniform = all(len(term.attrs) == 1 for term in _leaves(roots) if term.op is CONST)
@@ -117,7 +90,9 @@ def _shorter(root: Term, conditions: Sequence[Term], solve: Solver) -> Term:
         is_small = 1 < len(operations) <= _MOST_OPERATIONS and variables([lane]) and len(inputs) <= _MOST_INPUTS
         if not is_small or any(term.type.bits > WIDEST for term in (lane, *inputs)):
             return root
-        if not _may_be_redundant(lane, is_constrained=bool(premises), is_vector=bool(root.type.lanes)):
+        if not may_be_redundant(lane, is_constrained=bool(premises)):
+            return root
+        if root.type.lanes and is_widened_arithmetic(lane):
             return root
         if (solution := solve(lane, reduce(p.and_, premises, ~traps([lane])))) is None:
             return root

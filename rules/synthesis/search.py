@@ -95,11 +95,14 @@ def _by_masks(goal: Goal, shelf: Shelf) -> Iterator[Term]:
     """Each operand of an `and` has all the bits of the result, and each of an `or` has no others."""
     for op in (p.and_, p.or_):
         combine = array_function(op, goal.type, goal.type)
-        may_help = (combine(shelf.values, goal.few) == goal.few).all(1) & (shelf.sizes + weight(op) < goal.limit)
-        rows = shelf.smallest(np.flatnonzero(may_help), _MOST_PAIRED)
-        first, second = np.nonzero(np.tril((combine(shelf.values[rows, None], shelf.values[rows]) == goal.few).all(2)))
-        for at in np.argsort(shelf.sizes[rows[first]] + shelf.sizes[rows[second]], kind="stable")[:_MOST_KEPT]:
-            yield op(shelf.term(rows[first[at]]), shelf.term(rows[second[at]]))
+        rows, values = shelf.varying(goal.limit - weight(op))
+        places = (combine(values, goal.few) == goal.few).all(1).nonzero()[0][:_MOST_PAIRED]
+        if len(places) < 2:
+            continue
+        rows, values = rows[places], values[places]
+        first, second = ((combine(values[:, None], values) == goal.few).all(2) & (places[:, None] > places)).nonzero()
+        for at in (shelf.sizes[rows[first]] + shelf.sizes[rows[second]]).argsort(kind="stable")[:_MOST_KEPT]:
+            yield node(op, goal.type, (shelf.term(rows[first[at]]), shelf.term(rows[second[at]])))
 
 
 def _packed(truths: Array) -> Array:

@@ -1,5 +1,7 @@
 """Synthesis: what it finds, what it must leave alone, and the evaluator that it searches with."""
 
+from itertools import combinations, product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,15 +10,17 @@ from hypothesis import strategies as st
 from eqsel import Function, optimize, read_llvm, simplify
 from eqsel.rules import RuleSet
 from eqsel.rules.proof.equivalence import prove_equivalent
+from eqsel.rules.synthesis import shortening
 from eqsel.rules.synthesis.functions import shortened_function
 from eqsel.terms import from_text, i1, i8, i32, i64
+from eqsel.terms import primitives as p
 from eqsel.terms.arrays import array, array_function
 from eqsel.terms.edges import edges
 from eqsel.terms.numbers import lane_function
 from eqsel.terms.op import LaneOp
 from eqsel.terms.operations import OPERATIONS
 from eqsel.terms.term import walk
-from eqsel.terms.types import Kind, f32
+from eqsel.terms.types import Kind, f16, f32, f64
 
 NAMES = "x: i32; y: i32; z: i32; a: f32; b: f32; v: vec(4, i16); w: vec(2, i8); "
 
@@ -96,16 +100,49 @@ def test_optimize_and_simplify_use_it_and_no_rules_means_none():
     assert len(optimize(term, "riscv64").instructions) < len(optimize(term, "riscv64", rules=RuleSet.of()).instructions)
 
 
+def test_nothing_is_proved_of_a_guess_that_is_not_wanted(monkeypatch):
+    monkeypatch.setattr(shortening, "_verdict", lambda *_: pytest.fail("it sought a proof"))
+    guesses = []
+    assert shortened_function(Function.of(term_of("umax(x, 63) & -64")), guesses.append) is None
+    assert [operations(guess.results[0]) for guess in guesses] == [1]
+
+
+def test_a_guess_that_fits_every_example_is_refuted_before_it_is_used():
+    term = term_of("select(eq(x * 12345, 987654321), y, y + z) + y")
+    guesses = []
+    found = shortened_function(Function.of(term), lambda guess: not guesses.append(guess))
+    assert not prove_equivalent([term], guesses[0].results)
+    assert found is None or prove_equivalent([term], found.results)
+
+
 PLAIN = [op for op in OPERATIONS.values() if isinstance(op, LaneOp) and op.definition is None]
+
+
+def agree_with_the_evaluator(op, types, result, data):
+    lanes = [data.draw(st.sampled_from(edges(t)) | st.integers(0, t.max_unsigned)) for t in types]
+    with np.errstate(all="ignore"):
+        (found,) = array_function(op, types[-1], result)(*map(array, lanes, types))
+    return found == lane_function(op, types[-1], result)(*lanes)
 
 
 @given(st.sampled_from([op for op in PLAIN if not op.signature.converts]), st.data())
 def test_arrays_agree_with_the_evaluator(op, data):
     signature = op.signature
-    type_ = f32 if signature.kind is Kind.FLOAT else data.draw(st.sampled_from([i1, i8, i32, i64]))
+    type_ = data.draw(st.sampled_from([f16, f32, f64] if signature.kind is Kind.FLOAT else [i1, i8, i32, i64]))
     types = [i1] * signature.conditional + [type_] * (signature.arity - signature.conditional)
-    lanes = [data.draw(st.sampled_from(edges(t)) | st.integers(0, t.max_unsigned)) for t in types]
-    result = i1 if signature.compares else type_
-    with np.errstate(all="ignore"):
-        (found,) = array_function(op, type_, result)(*map(array, lanes, types))
-    assert found == lane_function(op, type_, result)(*lanes)
+    assert agree_with_the_evaluator(op, types, i1 if signature.compares else type_, data)
+
+
+CONVERSIONS = [
+    *product((p.sitofp, p.uitofp), (i1, i8, i32, i64), (f16, f32, f64)),
+    *((p.fpext, narrow, wide) for narrow, wide in combinations((f16, f32, f64), 2)),
+    *((p.fptrunc, wide, narrow) for narrow, wide in combinations((f16, f32, f64), 2)),
+    *((op, narrow, wide) for op in (p.zext, p.sext) for narrow, wide in combinations((i1, i8, i64), 2)),
+    *((p.trunc, wide, narrow) for narrow, wide in combinations((i1, i8, i64), 2)),
+]
+
+
+@given(st.sampled_from(CONVERSIONS), st.data())
+def test_conversions_of_arrays_agree_with_the_evaluator(conversion, data):
+    op, source, result = conversion
+    assert agree_with_the_evaluator(op, [source], result, data)
