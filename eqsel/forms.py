@@ -62,13 +62,21 @@ def _goals(function: Function, target: Target) -> tuple[Term, ...]:
     return enter(target.convention.interface(function).goals, target)
 
 
-def _was_reached(function: Function, earlier: Result) -> bool:
-    """Tells whether the rules found this form too. Then it has already been weighed, and seldom wins a second time."""
-    graph, goals = earlier.phases[0].graph, _goals(function, earlier.code.target)
-    return len(goals) == len(earlier.roots) and all(
+def _was_reached(function: Function, first: Result) -> bool:
+    """Tells whether the rules found this form too, in the first e-graph."""
+    graph, goals = first.phases[0].graph, _goals(function, first.code.target)
+    return len(goals) == len(first.roots) and all(
         (own := graph.look_up(goal)) is not None and graph.find(own) is graph.find(root)
-        for goal, root in zip(goals, earlier.roots, strict=True)
+        for goal, root in zip(goals, first.roots, strict=True)
     )
+
+
+def _with_flags(function: Function, first: Result) -> Iterator[_Form]:
+    """Flags seldom help if the rules reach the same terms without them."""
+    other, target = function.other_reading, first.code.target
+    with suppress(UnsupportedError):
+        if enter(other.results, target) != enter(function.results, target) and not _was_reached(other, first):
+            yield _Form("use_flags", other)
 
 
 def _scalarised(function: Function, code: Code) -> Iterator[_Form]:
@@ -93,8 +101,10 @@ def _synthesised(function: Function, first: Result) -> Iterator[_Form]:
     from eqsel.rules.synthesis.functions import shortened_function  # It needs numpy, which is slow to load.
 
     def is_wanted(other: Function) -> bool:
-        operations = sum(bool(term.args) for term in walk(other.results))
-        return operations <= len(first.code.lines) and not _was_reached(other, first)
+        if sum(bool(term.args) for term in walk(other.results)) > len(first.code.lines):
+            return False
+        is_pruned = first.phases[0].graph is not first.phases[1].graph  # Then selection may not have seen the form.
+        return is_pruned or not _was_reached(other, first)
 
     with suppress(UnsupportedError):
         if found := shortened_function(function, is_wanted):
@@ -133,9 +143,8 @@ def _in_the_shorter_reading(request: Request) -> Request:
 def _other_forms(request: Request, first: Result) -> Iterator[_Form]:
     """The forms of one kind come with the most promising first."""
     function, target, code = request.function, request.target, first.code
-    has_two_readings = bool(function.stand_ins) and _is_short(function)
-    if has_two_readings and enter(function.other_reading.results, target) != enter(function.results, target):
-        yield _Form("use_flags", function.other_reading)
+    if function.stand_ins and _is_short(function):
+        yield from _with_flags(function, first)
     if function.traits.uses_threads:  # The searches evaluate terms, and a thread's have no value alone.
         return
     if (register := target.vector_bits()) and (other := packed(function, register)):
@@ -164,13 +173,13 @@ def _other_runs(request: Request, first: Result) -> Iterator[_Run]:
     for style in _other_styles(request, first.source):
         with suppress(UnsupportedError):
             yield _Run(styled := replace(request, style=style), run(styled))
-    results = [first]
     hopeless: set[str] = set()  # Once a form of one kind has lost, the less promising ones are skipped.
     for name, function, is_proved in _other_forms(request, first):
+        if name in hopeless:
+            continue
+        other = _with_form(request, name, function)
         with suppress(UnsupportedError):
-            if name in hopeless or any(_was_reached(function, earlier) for earlier in results):
-                continue
-            results.append(result := run(other := _with_form(request, name, function)))
+            result = run(other)
             if result.code.cost.cycles > first.code.cost.cycles:
                 hopeless.add(name)
             yield _Run(other, result, is_proved)

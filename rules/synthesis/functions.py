@@ -23,7 +23,7 @@ from .sizes import own_size
 
 _MOST_OPERATIONS = 16
 _MOST_INPUTS = 6
-_LEAST_SAVED = 0.05  # A smaller share of the work is within the error of measuring it for no target.
+_LEAST_SAVED = 0.25  # A smaller gain in size is only another way to write a comparison.
 _MOST_LANES = 4  # Where constants differ between lanes, each lane is solved alone.
 
 Solver = Callable[[Term, Term], Term | None]
@@ -152,4 +152,4 @@ def shortened_function(function: Function, is_wanted: Callable[[Function], bool]
     if guess is None:
         return None
     before, after = (sum(map(own_size, walk(each.results))) for each in (function, guess))
-    return _solved_function(function, shortened) if after < (1 - _LEAST_SAVED) * before and is_wanted(guess) else None
+    return _solved_function(function, shortened) if before - after > _LEAST_SAVED and is_wanted(guess) else None

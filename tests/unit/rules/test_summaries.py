@@ -162,7 +162,7 @@ def test_verify_refutes_the_code_for_a_wrong_summary(monkeypatch):
     x, y = var("x", vec(8, i32)), var("y", vec(8, i32))
     wrong = lambda function, *_: [(replace(function, results=(x + y,)), lambda: True)]  # noqa: E731
     monkeypatch.setattr("eqsel.forms.summarised", wrong)
-    program = optimize(x * y + x, "x86-64-v3")
+    program = optimize((x * y - x) * y + x, "x86-64-v3")
     assert len(program.instructions) == 1
     assert program.verify().status == "refuted"
 
@@ -204,8 +204,8 @@ def test_a_form_that_is_not_proved_is_not_used(monkeypatch):
     x, y = var("x", vec(8, i32)), var("y", vec(8, i32))
     drops_the_product = Mechanism(lambda term, _: [x + y] if term.op is add else [])
     monkeypatch.setattr("eqsel.rules.summaries.functions._MECHANISMS", [drops_the_product])
-    assert forms(x * y + x, "x86-64-v3")
-    assert "vpmulld" in [line.mnemonic for line in optimize(x * y + x, "x86-64-v3").instructions]
+    assert forms((x * y - x) * y + x, "x86-64-v3")
+    assert "vpmulld" in [line.mnemonic for line in optimize((x * y - x) * y + x, "x86-64-v3").instructions]
 
 
 def test_narrowed_channels_are_interleaved_without_a_byte_shuffle():
