@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from eqsel.extract.code import Code
 from eqsel.rules.combine import RULES
-from eqsel.rules.legalise import enter
+from eqsel.rules.legalise import enter, promote_odd_widths
 from eqsel.rules.legalise.prepare import Change
 from eqsel.rules.legalise.unrolling import in_scalars
 from eqsel.rules.matching import PlainView
@@ -82,7 +82,8 @@ def _with_flags(function: Function, first: Result) -> Iterator[_Form]:
 def _scalarised(function: Function, code: Code) -> Iterator[_Form]:
     if other := in_scalars(function, len(code.lines), code.cost.cycles):
         with suppress(UnsupportedError):
-            estimate = sum(code.target.planner.price(term) for term in walk(_goals(other, code.target)) if term.args)
+            terms = walk(promote_odd_widths(_goals(other, code.target)))
+            estimate = sum(code.target.planner.price(term) for term in terms if term.args)
             if estimate < _MOST_OVERESTIMATED * _price(code):
                 yield _Form("scalarise", other)
 

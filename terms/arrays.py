@@ -56,7 +56,7 @@ _WITHIN_THE_WIDTH: dict[Op, ArrayFunction] = {
     p.eq: lambda t, a, b: (a == b).astype(np.uint64),
     p.ult: lambda t, a, b: (a < b).astype(np.uint64),
     p.slt: lambda t, a, b: (_at_the_top(a, t) < _at_the_top(b, t)).astype(np.uint64),
-    p.select: lambda t, on, a, b: np.where(on, a, b),
+    p.select: lambda t, on, a, b: np.asarray(np.where(on, a, b)),
     p.zext: lambda t, a: a,
     p.reinterpret: lambda t, a: a,
 }

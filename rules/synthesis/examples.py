@@ -56,7 +56,7 @@ def _noise(seed: int) -> Array:
 
 
 def _one_of(choices: Sequence[Array], pick: Array) -> Array:
-    return np.array(choices)[pick % len(choices), np.arange(_DRAWN)]
+    return np.asarray(np.array(choices)[pick % len(choices), np.arange(_DRAWN)])
 
 
 @lru_cache(maxsize=256)

@@ -41,16 +41,21 @@ class Goal:
         return Goal(i1, few, many, self.limit - spent)
 
 
+def _equal_rows(rows: Array, wanted: Array) -> Array:
+    places: Array = (rows == wanted).all(1).nonzero()[0]
+    return places
+
+
 def _fitting(evaluate: ArrayFunction, values: Array, constants: list[Array], goal: Goal) -> Array:
     """Returns the places of the rows that a template turns into the goal."""
     if len(values) <= _MOST_UNPROBED:
-        return (evaluate(values, *constants) == goal.few).all(1).nonzero()[0]
+        return _equal_rows(evaluate(values, *constants), goal.few)
     probed = evaluate(values.T[goal.probes], *[column.T for column in constants])
-    (places,) = (probed == goal.few[goal.probes, None]).all(0).nonzero()
+    places = _equal_rows(probed.T, goal.few[goal.probes])
     if not len(places):
         return places
     chosen = [column[places] if len(column) > 1 else column for column in constants]
-    return places[(evaluate(values[places], *chosen) == goal.few).all(1)]
+    return places[_equal_rows(evaluate(values[places], *chosen), goal.few)]
 
 
 def _by_templates(goal: Goal, family: Family, shelf: Shelf, examples: Examples) -> Iterator[Term]:
@@ -96,7 +101,7 @@ def _by_masks(goal: Goal, shelf: Shelf) -> Iterator[Term]:
     for op in (p.and_, p.or_):
         combine = array_function(op, goal.type, goal.type)
         rows, values = shelf.varying(goal.limit - weight(op))
-        places = (combine(values, goal.few) == goal.few).all(1).nonzero()[0][:_MOST_PAIRED]
+        places = _equal_rows(combine(values, goal.few), goal.few)[:_MOST_PAIRED]
         if len(places) < 2:
             continue
         rows, values = rows[places], values[places]

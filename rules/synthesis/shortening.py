@@ -125,7 +125,10 @@ def _fitting_guesses(root: Term, examples: Examples) -> Iterator[Term]:
     limit, divisions = size(root), _divisions(root)
     for guess in _guesses(root, examples):
         # A new division might trap on an input for which the result is not needed.
-        if size(guess) < limit and _divisions(guess) <= divisions and np.array_equal(*examples.of(root, guess)):
+        if size(guess) >= limit or not _divisions(guess) <= divisions:
+            continue
+        wanted, got = examples.of(root, guess)
+        if (wanted == got).all():
             yield guess
 
 
