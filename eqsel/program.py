@@ -36,11 +36,13 @@ from eqsel.terms.assumptions import Assumption, subject
 from eqsel.terms.evaluator import Value, to_bits
 from eqsel.terms.flags import fadd_in_any_order
 from eqsel.terms.inexact import INEXACT
+from eqsel.terms.memos import using
 from eqsel.terms.term import substitute, walk
 
 from .catalogue import admitted, default_rules
 from .collecting import collector_paused
 from .forms import UNPROVED_FORMS, best_run
+from .integrate.cc.remembering import process_memos
 from .pipeline import Effort, Request, Result, run
 
 if TYPE_CHECKING:
@@ -277,5 +279,6 @@ def optimize(
     request = Request(function, machine, objective, effort, allowed, unchanging if loop else None, changes)
     if _flushes(function, request.target):  # The rules are proved with denormals kept.
         request = replace(request, rules=RuleSet.of())
-    request, result = _run_without_traps(request)
+    with using(process_memos()):
+        request, result = _run_without_traps(request)
     return Program(request, result.code, result.source, len(function.results) == 1 and not isinstance(term, Sequence))

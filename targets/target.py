@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from pyrsistent import pmap
 
@@ -77,6 +77,16 @@ class Target(Shared):
 
     def recipe(self) -> Callable[[], Target] | None:
         return self.made_by
+
+    @cached_property
+    def identity(self) -> Hashable | None:
+        """Tells this target from every other, in any process. Only those that eqsel ships have one, while unchanged."""
+        recipe = self.made_by
+        if self.is_custom or not isinstance(recipe, partial) or recipe() is not self:
+            return None
+        arguments = tuple(given.identity if isinstance(given, Target) else given for given in recipe.args)
+        host = repr(self.toolchain), getattr(self.costs, "cpu", "")  # These differ between machines for `native`.
+        return None if None in arguments else (recipe.func.__module__, recipe.func.__name__, arguments, host)
 
     def __repr__(self) -> str:
         return f"<target {self.name}>"

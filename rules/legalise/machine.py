@@ -1,6 +1,6 @@
 """What legalisation needs to know of a target."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from eqsel.terms.term import Op, Term
@@ -21,6 +21,10 @@ class Offer(NamedTuple):
 class Machine(Protocol):
     @property
     def name(self) -> str: ...
+
+    @property
+    def identity(self) -> Hashable | None:
+        """Tells the machine from every other, in any process, if anything does."""
 
     @property
     def holds(self) -> Callable[[Type], bool]:

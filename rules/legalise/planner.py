@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from eqsel.terms import Term, Type, i32, mem, pair, slt, var
+from eqsel.terms.memos import remembered
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import VAR, part_of, walk
 from eqsel.terms.vector import SHUFFLE
@@ -101,9 +102,13 @@ class Planner:
 
     def _estimate(self, shape: Shape) -> float:
         if (cost := self._estimates.get(shape)) is None:
-            ways = layouts_of_a_shuffle(shape.term, self.machine) if shape.term.op is SHUFFLE else [contiguous]
-            cost = self._estimates[shape] = min(self._cost(shape.term, shape, self._new_search(), way) for way in ways)
+            find, identity = partial(self._least_cost, shape), self.machine.identity
+            cost = self._estimates[shape] = remembered(("estimate", identity, shape), find) if identity else find()
         return cost
+
+    def _least_cost(self, shape: Shape) -> float:
+        ways = layouts_of_a_shuffle(shape.term, self.machine) if shape.term.op is SHUFFLE else [contiguous]
+        return min(self._cost(shape.term, shape, self._new_search(), way) for way in ways)
 
     def _new_search(self) -> _Search:
         if len(self._estimates) + len(self._plans) > _MOST_PLANS:

@@ -6,6 +6,7 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 
 from eqsel.terms import Term
+from eqsel.terms.memos import remembered
 
 from .. import find_target
 from ..byte_maps import ANY, STRIDE, ZERO, ByteMap, in_order, is_in_place, sources_of, trimmed
@@ -224,6 +225,12 @@ class Search:
                 outer[start : start + len(block)] = range(number * STRIDE, number * STRIDE + len(block))
         yield plugged(self._best(tuple(outer), 1), blocks)
 
+    def _remembered_plans(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...], effort: int) -> list[Plan]:
+        find = partial(self._plans_of, wanted, generals, effort)
+        if not effort:  # One step is found sooner than it is looked up.
+            return find()
+        return remembered(("shuffle", self._target.identity, wanted, generals, effort), find)
+
     def _plans_of(self, wanted: ByteMap, generals: tuple[tuple[int, int], ...], effort: int) -> list[Plan]:
         """Returns the best among other code, the best alone, and single steps that are as good on other ports.
 
@@ -245,7 +252,7 @@ _usage = lru_cache(1 << 12)(Search._usage_of)
 _price = lru_cache(1 << 12)(Search._price_of)
 _solved = lru_cache(1 << 13)(Search._solve)
 _plan_price = lru_cache(1 << 13)(Search._price_of_plan)
-_plans = lru_cache(1 << 11)(Search._plans_of)
+_plans = lru_cache(1 << 11)(Search._remembered_plans)
 
 
 @cache

@@ -1,6 +1,9 @@
 """Keeps the selector's memos in the cache, so that a file profits from what the files before it have worked out."""
 
+import atexit
+import functools
 import marshal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,7 +16,7 @@ _MOST_BYTES = 4 << 20  # Each process that selects code reads them all, which mu
 
 
 def _key(cache: Cache) -> str:
-    return cache.key("memos", str(marshal.version))
+    return cache.key("memos", sys.version)
 
 
 def _read(cache: Cache) -> dict[bytes, bytes]:
@@ -22,10 +25,12 @@ def _read(cache: Cache) -> dict[bytes, bytes]:
     return answers
 
 
-def _write(cache: Cache, used: dict[bytes, bytes]) -> None:
+def _write(cache: Cache, memos: Memos) -> None:
     """Adds to what is there by now, as other processes write too. The answers that were used last are kept."""
+    if not memos.has_news:
+        return
     kept, size = {}, 0
-    for key, answer in (used | _read(cache)).items():
+    for key, answer in (memos.used | _read(cache)).items():
         size += len(key) + len(answer)
         if size > _MOST_BYTES:
             break
@@ -35,8 +40,16 @@ def _write(cache: Cache, used: dict[bytes, bytes]) -> None:
 
 @contextmanager
 def remembering(cache: Cache) -> Iterator[None]:
-    memos = Memos(partial(_read, cache))
+    memos = Memos(partial(_read, cache), _MOST_BYTES)
     with using(memos):
         yield
-    if memos.has_news:
-        _write(cache, memos.used)
+    _write(cache, memos)
+
+
+@functools.cache
+def process_memos() -> Memos:
+    """Returns the memos in the default cache. They are written back when the process ends."""
+    cache = Cache.default()
+    memos = Memos(partial(_read, cache), _MOST_BYTES)
+    atexit.register(_write, cache, memos)
+    return memos

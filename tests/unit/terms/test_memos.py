@@ -1,11 +1,18 @@
 """Memos give one process the answers of another, and only to the same questions."""
 
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
 import pytest
 
 from eqsel.integrate.cache import Cache
 from eqsel.integrate.cc import remembering as store
+from eqsel.targets import find_target
 from eqsel.terms import i8, i16, var
 from eqsel.terms.memos import remembered
+from eqsel.terms.op import UNARY, composite
 
 x = var("x", i8)
 
@@ -43,3 +50,29 @@ def test_oldest_answers_make_room(cache, monkeypatch):
     for question in range(3):
         answer(cache, question, bytes(1000))
     assert [answer(cache, question, None) for question in (2, 1, 0)] == [bytes(1000), bytes(1000), None]
+
+
+def test_users_operation_is_never_remembered(cache):
+    def twice(x):
+        return x + x
+
+    own = composite(UNARY)(twice)
+    assert [answer(cache, own(x), found) for found in (1, 2)] == [1, 2]
+
+
+def test_only_an_unchanged_target_shares_its_estimates():
+    names = "x86-64-v3", "x86-64-v3-bmi2", "znver3", "aarch64", "sm_90"
+    identities = {find_target(name).identity for name in names}
+    assert len(identities - {None}) == len(names)
+    assert replace(find_target("aarch64"), fuses_casts=False).identity is None
+
+
+def test_second_process_gives_the_same_code(tmp_path):
+    program = (
+        "from eqsel import *; x = shuffle(var('x', vec(16, i32)), mask=[5 * at % 16 for at in range(16)]);"
+        "print(optimize(trunc(smin(smax(x, 0), 255), i8), 'x86-64-v3').assembly())"
+    )
+    environment = os.environ | {"EQSEL_CACHE": str(tmp_path)}
+    first = subprocess.check_output([sys.executable, "-c", program], env=environment)
+    assert any(path.is_file() for path in tmp_path.rglob("*"))
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment) == first
