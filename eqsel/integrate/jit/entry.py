@@ -1,14 +1,14 @@
 """A function that Python calls directly with arrays, since a call through ctypes takes longer than a short loop.
 
-It takes the type `ndarray`, the operands and the result, whose dtypes the caller has checked. If they are contiguous,
-of one shape and do not partly overlap, it runs the loop and returns True. It reads an array as every compiled
-extension does, by the layout of NumPy's `PyArrayObject_fields`.
+It is bound to the type `ndarray`, and takes the operands, the result, and a tuple of the dtypes that they must have. If
+they have them, are contiguous, of one shape and do not partly overlap, it runs the loop and returns True. It reads an
+array as every compiled extension does, by the layout of NumPy's `PyArrayObject_fields`.
 """
 
 import ctypes
 from collections.abc import Callable, Sequence
 
-PYTHON_FUNCTIONS = ("PyBool_FromLong", "PyEval_SaveThread", "PyEval_RestoreThread")
+PYTHON_FUNCTIONS = ("PyBool_FromLong", "PyEval_SaveThread", "PyEval_RestoreThread", "PyTuple_GetItem")
 _C_CONTIGUOUS, _WRITEABLE = 0x1, 0x400
 _METH_FASTCALL = 0x80
 
@@ -18,9 +18,10 @@ _MODULE = """
 declare ptr @PyBool_FromLong(i64)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
+declare ptr @PyTuple_GetItem(ptr, i64)
 
-; This gives the number of elements of an array that has the flags and another's shape, or else zero.
-define internal i64 @elements(ptr %ndarray, ptr %a, ptr %other, i32 %flags) {{
+; This gives the number of elements of an array that has the dtype, the flags and another's shape, or else zero.
+define internal i64 @elements(ptr %ndarray, ptr %a, ptr %other, ptr %dtype, i32 %flags) {{
   %type.at = getelementptr %array, ptr %a, i64 0, i32 1
   %type = load ptr, ptr %type.at
   %is.array = icmp eq ptr %type, %ndarray
@@ -37,7 +38,11 @@ header:
   %same.nd = icmp eq i32 %nd, %other.nd
   %has.axes = icmp ne i32 %nd, 0
   %fits = and i1 %same.nd, %has.axes
-  %suits = and i1 %fits, %has.flags
+  %descr.at = getelementptr %array, ptr %a, i64 0, i32 7
+  %descr = load ptr, ptr %descr.at
+  %has.dtype = icmp eq ptr %descr, %dtype
+  %is.plain = and i1 %has.dtype, %has.flags
+  %suits = and i1 %fits, %is.plain
   %shape.at = getelementptr %array, ptr %a, i64 0, i32 4
   %shape = load ptr, ptr %shape.at
   %other.shape.at = getelementptr %array, ptr %other, i64 0, i32 4
@@ -64,6 +69,11 @@ no:
 }}
 
 define ptr @entry(ptr %ndarray, ptr %arguments, i64 %given) {{
+  %has.all = icmp eq i64 %given, {given}
+  br i1 %has.all, label %arrays, label %no
+arrays:
+  %dtypes.at = getelementptr ptr, ptr %arguments, i64 {arrays}
+  %dtypes = load ptr, ptr %dtypes.at
   %result.at = getelementptr ptr, ptr %arguments, i64 {last}
   %result = load ptr, ptr %result.at
   {checks}
@@ -81,7 +91,8 @@ no:
 _CHECK = """
   %array.at{n} = getelementptr ptr, ptr %arguments, i64 {n}
   %array{n} = load ptr, ptr %array.at{n}
-  %count{n} = call i64 @elements(ptr %ndarray, ptr %array{n}, ptr %result, i32 {flags})
+  %dtype{n} = call ptr @PyTuple_GetItem(ptr %dtypes, i64 {n})
+  %count{n} = call i64 @elements(ptr %ndarray, ptr %array{n}, ptr %result, ptr %dtype{n}, i32 {flags})
   %suits{n} = icmp ne i64 %count{n}, 0
   br i1 %suits{n}, label %span{n}, label %no
 span{n}:
@@ -106,7 +117,8 @@ def entry_module(sizes: Sequence[int]) -> str:
     checks = [_CHECK.format(n=last, last=last, size=sizes[last], flags=_C_CONTIGUOUS | _WRITEABLE)]
     checks += [_CHECK.format(n=n, last=last, size=sizes[n], flags=_C_CONTIGUOUS) for n in range(last)]
     pointers = ", ".join(f"ptr %data{n}" for n in range(len(sizes)))
-    return _MODULE.format(header=object.__basicsize__ - 8, last=last, checks="".join(checks), pointers=pointers)
+    counts = {"header": object.__basicsize__ - 8, "last": last, "arrays": len(sizes), "given": len(sizes) + 1}
+    return _MODULE.format(**counts, checks="".join(checks), pointers=pointers)
 
 
 class MethodDefinition(ctypes.Structure):

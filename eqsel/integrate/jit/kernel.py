@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from .loop import Loop, loaded
 from .signs import parameter_signs, result_sign
 
 Shape = tuple[int, ...]
-_dtype_of = attrgetter("dtype")
 
 
 class Kernel:
@@ -35,7 +33,8 @@ class Kernel:
         self._function = steps.vectorised(function, target) if self._is_elementwise else function
         self._loop = cache(partial(_loop, self._function, target, options))
         self._run_on_arrays = self._loop(frozenset()).run_on_arrays
-        self._plain_calls: dict[tuple[object, ...], np.dtype[Any]] = {}  # These dtypes passed, and gave this one.
+        # The dtypes of the arguments and the result of a call that passed, by the first: with `out`, and without.
+        self._plain_calls: tuple[dict[object, tuple[np.dtype[Any], ...]], ...] = {}, {}
 
     @property
     def program(self) -> Program:
@@ -106,18 +105,19 @@ class Kernel:
 
     def __call__(self, /, *by_place: Any, out: Array | Sequence[Array] | None = None, **by_name: object) -> Any:
         """The checks take far longer than a short loop, so a plain call like an earlier one goes without them."""
-        arrays = by_place if out is None else (*by_place, out)
+        passed = self._plain_calls[out is None]
         try:
-            dtype = self._plain_calls.get((out is None, *map(_dtype_of, arrays)))
-        except (AttributeError, TypeError):  # An argument is no NumPy array.
-            return self._checked_call(by_place, by_name, out)
-        if dtype is not None and not by_name:
-            result = np.empty(by_place[0].shape, dtype) if out is None else out
-            if self._run_on_arrays(*by_place, result):
+            known = passed.get(by_place[0].dtype)
+        except (AttributeError, IndexError, TypeError):  # There is no first argument that is a NumPy array.
+            known = None
+        if known and not by_name:
+            result = np.empty(by_place[0].shape, known[-1]) if out is None else out
+            if self._run_on_arrays(*by_place, result, known):
                 return result
         result = self._checked_call(by_place, by_name, out)
+        arrays = *by_place, result if out is None else out
         if self._is_single and self._is_elementwise and by_place and not by_name and _are_as_stored(arrays):
-            self._plain_calls[out is None, *map(_dtype_of, arrays)] = result.dtype
+            passed[by_place[0].dtype] = tuple(array.dtype for array in arrays)
         return result
 
     def _checked_call(
