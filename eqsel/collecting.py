@@ -46,7 +46,8 @@ class _Selections:
                 _age_every_object()
                 gc.enable()
             self._changed.notify_all()
-        if self._unexamined > _MOST_UNEXAMINED:  # A finaliser may select, so the lock is not held.
+        # A program may have asked for rarer collections. A finaliser may select, so the lock is not held.
+        if self._unexamined > max(_MOST_UNEXAMINED, gc.get_threshold()[0]):
             self._unexamined = 0
             gc.collect()
 

@@ -89,10 +89,10 @@ def test_a_fork_waits_for_a_selection_in_another_thread():
 
 
 def test_garbage_in_cycles_is_collected_between_selections(monkeypatch):
-    monkeypatch.setattr("eqsel.collecting._MOST_UNEXAMINED", 1000)
+    monkeypatch.setattr("eqsel.collecting._MOST_UNEXAMINED", 10_000)
     with collector_paused():
         cycle = threading.Event()
-        cycle.itself, cycle.load = cycle, [[] for _ in range(2000)]
+        cycle.itself, cycle.load = cycle, [[] for _ in range(20_000)]
         seen, cycle = weakref.ref(cycle), None
     assert seen() is None
 
