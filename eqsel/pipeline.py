@@ -1,6 +1,6 @@
 """The pipeline: prepare, simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -29,6 +29,7 @@ from eqsel.terms.vector import SHUFFLE, UNDEF_LANE
 from .collecting import collector_paused
 
 Effort = Literal["quick", "normal", "thorough"]
+_FAR_BEHIND = 1.1
 
 
 class Settings(NamedTuple):
@@ -87,6 +88,16 @@ class Result(NamedTuple):
     alternatives: tuple[Code, ...]  # These codes were allocated too, and cost more.
 
 
+def _is_far_behind(goals: Sequence[Term], rivals: Iterable[Sequence[Term]], target: Target) -> bool:
+    """Estimates are more exact once types are legal, and may show that a runner-up is not worth its selection."""
+
+    def estimate(roots: Sequence[Term]) -> float:
+        legal = (term for term in walk(roots) if all(target.fits(part.type) for part in (term, *term.args)))
+        return sum(target.planner.price(term) for term in legal if term.args)
+
+    return estimate(goals) > _FAR_BEHIND * min(map(estimate, rivals))
+
+
 def _candidates(
     extracted: Sequence[tuple[Term, ...]], request: Request, view: PlainView, *, pairs_stores: bool
 ) -> list[Candidate]:
@@ -101,7 +112,10 @@ def _candidates(
     for promising, changes, layout in ways:
         legaliser = target.planner.legaliser(view, layout)
         try:
-            if (goals := legaliser.retype_all(changes[-1].after if changes else promising)) not in found:
+            goals = legaliser.retype_all(changes[-1].after if changes else promising)
+            if promising is not best and _is_far_behind(goals, found, target):
+                continue
+            if goals not in found:
                 legaliser.lower(goals)
                 if settings.restarts:
                     legaliser.add_alternatives()
