@@ -42,8 +42,8 @@ from eqsel.terms.term import substitute, walk
 from .catalogue import admitted, default_rules
 from .collecting import collector_paused
 from .forms import UNPROVED_FORMS, best_run
-from .integrate.cc.remembering import process_memos
 from .pipeline import Effort, Request, Result, run
+from .remembering import process_memos
 
 if TYPE_CHECKING:
     from .workbench import Workbench

@@ -1,4 +1,4 @@
-"""Answers that one process hands on to the next, as a build starts a process for each file.
+"""Answers that one process hands on to the next, such as what a shape of term costs on a target.
 
 A question and its answer are pickled. An answer must follow from its question and eqsel's source alone.
 """

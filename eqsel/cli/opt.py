@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from eqsel.integrate.cache import Cache
+from eqsel.cache import Cache
 from eqsel.integrate.opt.features import architecture
 from eqsel.integrate.opt.improving import improved
 from eqsel.integrate.opt.selecting import Selector

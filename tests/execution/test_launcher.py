@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from eqsel.cache import Cache
 from eqsel.cli import main
-from eqsel.integrate.cache import Cache
 from eqsel.integrate.cc import launching, stages
 from eqsel.integrate.cc.jobs import jobs
 from eqsel.integrate.opt import vectorising

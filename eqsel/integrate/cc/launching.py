@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from eqsel.cache import Cache
 from eqsel.drafts import replacing
 
-from ..cache import Cache
 from . import replay, stages
 from .jobs import WITH_LINES, Job, LeftAlone, jobs
 
@@ -25,9 +25,10 @@ def _improved(job: Job, module: str, cache: Cache, scratch: Path) -> tuple[str, 
     if (entry := cache.get(key)) is not None:
         report, _, bitcode = entry.partition(b"\0")
         return os.fsdecode(report), bitcode
+    from eqsel.remembering import remembering
+
     from ..opt.improving import improved  # These are slow to load, and a cached file needs none of them.
     from ..opt.selecting import FAILED, Selector
-    from .remembering import remembering
 
     late = stages.LatePasses(job, scratch)
     with remembering(cache):

@@ -10,7 +10,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from ..cache import Cache
+from eqsel.cache import Cache
+
 from .jobs import Job
 
 _PLAIN_OPTIONS = re.compile(

@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from eqsel.cache import Cache
 from eqsel.terms import Function, Term, UnsupportedError, to_text
 
-from ..cache import Cache
 from ..ir.instruction import Instruction
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from eqsel.integrate.cache import Cache
-from eqsel.integrate.cc import remembering as store
+from eqsel import remembering as store
+from eqsel.cache import Cache
 from eqsel.targets import find_target
 from eqsel.terms import i8, i16, var
 from eqsel.terms.memos import remembered

@@ -15,7 +15,7 @@ _MEGABYTES = 1024
 @cache
 def _version() -> bytes:
     """Changes whenever a source file or cost table of eqsel does."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parent
     siblings = [package.parent / name for name in ("terms", "rules", "targets", "extract")]
     roots = [package] if (package / "terms").is_dir() else [package, *siblings]
     stamps = []

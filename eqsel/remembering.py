@@ -1,4 +1,4 @@
-"""Keeps the selector's memos in the cache, so that a file profits from what the files before it have worked out."""
+"""Keeps the selector's memos in the cache, so that a process profits from what earlier ones have worked out."""
 
 import atexit
 import functools
@@ -10,7 +10,7 @@ from functools import partial
 
 from eqsel.terms.memos import Memos, using
 
-from ..cache import Cache
+from .cache import Cache
 
 _MOST_BYTES = 4 << 20  # Each process that selects code reads them all, which must take much less than it saves.
 
