@@ -3,6 +3,7 @@
 Run it as `python benchmarks/speed.py [--effort EFFORT] [--folder FOLDER] [PROFILE...]`.
 """
 
+import os
 import resource
 import time
 from argparse import ArgumentParser
@@ -12,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from subprocess import CalledProcessError
+from tempfile import TemporaryDirectory
 from typing import get_args
 
 from suites import PROFILES, files_for, modules, modules_in
@@ -49,6 +51,8 @@ if __name__ == "__main__":
     parser.add_argument("--effort", choices=get_args(Effort), default="normal")
     parser.add_argument("--folder", type=Path, help="of IR files to take in place of the kernels")
     options = parser.parse_args()
+    empty = TemporaryDirectory()  # An earlier run would have left estimates for these very functions.
+    os.environ["EQSEL_CACHE"] = empty.name
     print("| Profile | Effort | Functions | eqsel, ms | llc, ms | Median ratio | Worst ratio |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for name in options.profiles:
