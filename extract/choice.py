@@ -221,19 +221,23 @@ class _Search:
             self.rank = dict(zip(order, count(), strict=False))
         return order
 
+    def _is_in_order(self, need: int, reached: Sequence[int]) -> bool:
+        rank = self.rank.get(need, 0)
+        return all(self.rank.get(other, math.inf) < rank for other in reached if self.need_uses[other])
+
     def _try(self, need: int, option: Option, reached: Sequence[int]) -> bool:
         """Takes an option if that lowers the pressure and makes no cycle."""
+        # An option that makes a cycle may seem to free all that lies beneath, which is slow to count in long code.
+        if len(self.rank) > _MOST_NEEDS_REORDERED and not self._is_in_order(need, reached):
+            return False
         current = self.choice[need]
         total = self.total + self._swap(current, option)
         self._swap(option, current)
         if total == self.total or (pressure := self.pressure(total)) >= self.best:
             return False
-        rank = self.rank.get(need, 0)
-        is_in_order = all(self.rank.get(other, math.inf) < rank for other in reached if self.need_uses[other])
-        if not is_in_order and len(self.rank) > _MOST_NEEDS_REORDERED:
-            return False
         self.choice[need] = option
-        if is_in_order:
+        if self._is_in_order(need, reached):
+            rank = self.rank.get(need, 0)
             self.rank.update({other: rank for other in reached if not self.need_uses[other]})
         elif self._sort() is None:
             self.choice[need] = current
