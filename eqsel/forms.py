@@ -82,8 +82,7 @@ def _with_flags(function: Function, first: Result) -> Iterator[_Form]:
 def _scalarised(function: Function, code: Code) -> Iterator[_Form]:
     if other := in_scalars(function, len(code.lines), code.cost.cycles):
         with suppress(UnsupportedError):
-            terms = walk(promote_odd_widths(_goals(other, code.target)))
-            estimate = sum(code.target.planner.price(term) for term in terms if term.args)
+            estimate = code.target.planner.total(walk(promote_odd_widths(_goals(other, code.target))))
             if estimate < _MOST_OVERESTIMATED * _price(code):
                 yield _Form("scalarise", other)
 

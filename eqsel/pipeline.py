@@ -93,7 +93,7 @@ def _is_far_behind(goals: Sequence[Term], rivals: Iterable[Sequence[Term]], targ
 
     def estimate(roots: Sequence[Term]) -> float:
         legal = (term for term in walk(roots) if all(target.fits(part.type) for part in (term, *term.args)))
-        return sum(target.planner.price(term) for term in legal if term.args)
+        return target.planner.total(legal)
 
     return estimate(goals) > _FAR_BEHIND * min(map(estimate, rivals))
 

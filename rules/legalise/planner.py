@@ -6,7 +6,7 @@ Choices are made with placeholders for the operands, and are kept for the next t
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -118,6 +118,11 @@ class Planner:
     def price(self, term: Term) -> float:
         """Estimates the cost of one operation on variables."""
         return self.estimate(term, PlainView())
+
+    def total(self, terms: Iterable[Term]) -> float:
+        """Adds up the estimates of some terms' own operations. One view serves all, or the work would be quadratic."""
+        view = PlainView()
+        return sum(self.estimate(term, view) for term in terms if term.args)
 
     def legaliser(self, view: View, layout: Layout = contiguous, search: _Search | None = None) -> Legaliser:
         return Legaliser(self.machine, partial(self._plan, search), self.price, view, layout)

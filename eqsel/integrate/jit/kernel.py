@@ -115,7 +115,7 @@ class Kernel:
             if self._run_on_arrays(*by_place, result, known):
                 return result
         result = self._checked_call(by_place, by_name, out)
-        arrays = *by_place, result if out is None else out
+        arrays: tuple[Any, ...] = *by_place, result if out is None else out
         if self._is_single and self._is_elementwise and by_place and not by_name and _are_as_stored(arrays):
             passed[by_place[0].dtype] = tuple(array.dtype for array in arrays)
         return result
