@@ -90,6 +90,7 @@ def test_a_fork_waits_for_a_selection_in_another_thread():
 
 def test_garbage_in_cycles_is_collected_between_selections(monkeypatch):
     monkeypatch.setattr("eqsel.collecting._MOST_UNEXAMINED", 10_000)
+    monkeypatch.setattr(gc, "get_threshold", lambda: (700, 10, 10))  # A test of the launcher may have raised it.
     with collector_paused():
         cycle = threading.Event()
         cycle.itself, cycle.load = cycle, [[] for _ in range(20_000)]
