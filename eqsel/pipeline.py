@@ -1,8 +1,8 @@
 """The pipeline: prepare, simplify at the source's types, legalise, simplify again, cover, schedule and allocate."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from eqsel.extract.code import Code, Cost, Objective
@@ -45,7 +45,7 @@ EFFORTS: dict[Effort, Settings] = {
         Budget(0, 0, 0), Budget(3, 30, 0.5, sure_iterations=1, most_revisited=50), passes=1, restarts=0, layouts=1
     ),
     "normal": Settings(
-        Budget(14, 300, 6), Budget(3, 200, 2, sure_iterations=2, most_revisited=150), passes=2, restarts=2, layouts=3
+        Budget(14, 300, 6), Budget(3, 200, 2, sure_iterations=2, most_revisited=250), passes=2, restarts=2, layouts=3
     ),
     "thorough": Settings(Budget(30, 3000, 30), Budget(20, 2000, 10), passes=4, restarts=6, layouts=4),
 }
@@ -88,14 +88,10 @@ class Result(NamedTuple):
     alternatives: tuple[Code, ...]  # These codes were allocated too, and cost more.
 
 
-def _is_far_behind(goals: Sequence[Term], rivals: Iterable[Sequence[Term]], target: Target) -> bool:
+def _estimate(goals: Sequence[Term], target: Target) -> float:
     """Estimates are more exact once types are legal, and may show that a runner-up is not worth its selection."""
-
-    def estimate(roots: Sequence[Term]) -> float:
-        legal = (term for term in walk(roots) if all(target.fits(part.type) for part in (term, *term.args)))
-        return target.planner.total(legal)
-
-    return estimate(goals) > _FAR_BEHIND * min(map(estimate, rivals))
+    legal = (term for term in walk(goals) if all(target.fits(part.type) for part in (term, *term.args)))
+    return target.planner.total(legal)
 
 
 def _candidates(
@@ -109,11 +105,12 @@ def _candidates(
     if pairs_stores and (paired := with_vectors_stored_in_pairs(best, target)) not in extracted:
         ways.append((best, (Change("store_vectors_in_pairs", best, paired),), contiguous))
     found: dict[tuple[Term, ...], Candidate] = {}
+    estimate = cache(partial(_estimate, target=target))
     for promising, changes, layout in ways:
         legaliser = target.planner.legaliser(view, layout)
         try:
             goals = legaliser.retype_all(changes[-1].after if changes else promising)
-            if promising is not best and _is_far_behind(goals, found, target):
+            if promising is not best and estimate(goals) > _FAR_BEHIND * min(map(estimate, found)):
                 continue
             if goals not in found:
                 legaliser.lower(goals)

@@ -52,6 +52,11 @@ def negate_difference(x: Int, y: Int) -> Equation:
     return equal(-(x - y), y - x)
 
 
+@rule(types=WORDS)
+def sign_bit_is_its_own_negation(x: Int) -> Equation:
+    return equal(-x, x, when=eq(x & x.type.max_signed, 0))
+
+
 @rule
 def subtract_what_was_added(x: Int, y: Int) -> Equation:
     return equal((x + y) - y, x)
