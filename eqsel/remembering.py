@@ -4,52 +4,45 @@ import atexit
 import functools
 import marshal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
 
-from eqsel.terms.memos import Memos, using
+from eqsel.terms.memos import Memos
 
 from .cache import Cache
 
 _MOST_BYTES = 4 << 20  # Each process that selects code reads them all, which must take much less than it saves.
 
 
-def _key(cache: Cache) -> str:
-    return cache.key("memos", sys.version)
+class CachedMemos(Memos):
+    def __init__(self, cache: Cache) -> None:
+        super().__init__(self._stored, _MOST_BYTES)
+        self._cache = cache
 
+    @property
+    def _key(self) -> str:
+        return self._cache.key("memos", sys.version)
 
-def _read(cache: Cache) -> dict[bytes, bytes]:
-    entry = cache.get(_key(cache))
-    answers: dict[bytes, bytes] = {} if entry is None else marshal.loads(entry)
-    return answers
+    def _stored(self) -> dict[bytes, bytes]:
+        entry = self._cache.get(self._key)
+        answers: dict[bytes, bytes] = {} if entry is None else marshal.loads(entry)
+        return answers
 
-
-def _write(cache: Cache, memos: Memos) -> None:
-    """Adds to what is there by now, as other processes write too. The answers that were used last are kept."""
-    if not memos.has_news:
-        return
-    kept, size = {}, 0
-    for key, answer in (memos.used | _read(cache)).items():
-        size += len(key) + len(answer)
-        if size > _MOST_BYTES:
-            break
-        kept[key] = answer
-    cache.put(_key(cache), marshal.dumps(kept))
-
-
-@contextmanager
-def remembering(cache: Cache) -> Iterator[None]:
-    memos = Memos(partial(_read, cache), _MOST_BYTES)
-    with using(memos):
-        yield
-    _write(cache, memos)
+    def save(self) -> None:
+        """Adds to what is there by now, as other processes write too. The answers that were used last are kept."""
+        if not self.has_news:
+            return
+        kept, size = {}, 0
+        for key, answer in (self.used | self._stored()).items():
+            size += len(key) + len(answer)
+            if size > _MOST_BYTES:
+                break
+            kept[key] = answer
+        self._cache.put(self._key, marshal.dumps(kept))
+        self.has_news = False
 
 
 @functools.cache
-def process_memos() -> Memos:
-    """Returns the memos in the default cache. They are written back when the process ends."""
-    cache = Cache.default()
-    memos = Memos(partial(_read, cache), _MOST_BYTES)
-    atexit.register(_write, cache, memos)
+def process_memos() -> CachedMemos:
+    """Returns the memos in the default cache. They are saved when the process ends."""
+    memos = CachedMemos(Cache.default())
+    atexit.register(memos.save)
     return memos

@@ -66,8 +66,7 @@ def _digest(question: object) -> bytes:
 
 @contextmanager
 def using(memos: Memos) -> Iterator[None]:
-    """Puts some memos in use, unless a caller has already chosen its own."""
-    token = _IN_USE.set(_IN_USE.get() or memos)
+    token = _IN_USE.set(memos)
     try:
         yield
     finally:

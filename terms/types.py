@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache, partial
+from functools import partial
 
 from .errors import TermTypeError
 
@@ -88,11 +88,10 @@ class Type:
 _TYPES: dict[tuple[Kind, int, int, int, bool], Type] = {}
 
 
-@cache
 def _intern(kind: Kind, bits: int, precision: int = 0, lanes: int = 0, scalable: bool = False) -> Type:
-    """Two threads may both miss the cache, so the table decides which object stands for the type."""
+    """Two threads may both find no type, so `setdefault` decides which object stands for it."""
     key = kind, bits, precision, lanes, scalable
-    return _TYPES.setdefault(key, Type(*key))
+    return _TYPES.get(key) or _TYPES.setdefault(key, Type(*key))
 
 
 def integer(bits: int) -> Type:

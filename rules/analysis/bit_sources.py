@@ -4,7 +4,7 @@ Bits are followed in units: singly, or as nibbles or bytes that move together.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, compress, cycle
 from operator import and_
 from typing import NamedTuple, TypeVar
@@ -40,7 +40,6 @@ class Field(NamedTuple):
         return Field(side(self.source, t.i32), self.place % per_word, self.is_sign)
 
 
-_field = partial(tuple.__new__, Field)  # This is twice as quick as the constructor.
 Fields = Sequence[Field | None]
 """A value's units, with the lowest first. None stands for zero."""
 
@@ -134,7 +133,7 @@ def _own_fields(term: Term, zeros: int, unit: int, across_lanes: bool) -> Fields
     else:
         lanes = [~zeros] * (term.type.count if across_lanes else 1)
     may_be_set = chain.from_iterable([_units_that_may_be_set(lane, term.type.bits, unit) for lane in lanes])
-    return tuple([_field((term, place, False)) if is_set else None for place, is_set in enumerate(may_be_set)])
+    return tuple([Field(term, place) if is_set else None for place, is_set in enumerate(may_be_set)])
 
 
 class Tracer:

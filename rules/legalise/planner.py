@@ -116,7 +116,7 @@ class Planner:
         return _Search()
 
     def price(self, term: Term) -> float:
-        """Estimates the cost of one operation on variables."""
+        """Estimates the cost of one operation on variables. For the operations of a deeper term, there is `total`."""
         return self.estimate(term, PlainView())
 
     def total(self, terms: Iterable[Term]) -> float:

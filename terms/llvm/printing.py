@@ -28,13 +28,13 @@ def joined(*words: str | None) -> str:
     return " ".join(filter(None, words))
 
 
-def result_type(types: Sequence[Type]) -> str:
+def result_type(types: Sequence[str]) -> str:
     if len(types) > 1:
-        return f"{{ {', '.join(map(spelled, types))} }}"
-    return spelled(types[0]) if types else "void"
+        return f"{{ {', '.join(types)} }}"
+    return types[0] if types else "void"
 
 
-def returning(types: Sequence[Type], values: Sequence[str], names: Iterator[str]) -> list[str]:
+def returning(types: Sequence[str], values: Sequence[str], names: Iterator[str]) -> list[str]:
     """Writes the lines that return some values. Several go in a struct, whose stages take the next `names`."""
     returned = result_type(types)
     if len(values) < 2:
@@ -42,6 +42,6 @@ def returning(types: Sequence[Type], values: Sequence[str], names: Iterator[str]
     lines, aggregate = [], "poison"
     for place, (type_, value) in enumerate(zip(types, values, strict=True)):
         name = next(names)
-        lines.append(f"{name} = insertvalue {returned} {aggregate}, {spelled(type_)} {value}, {place}")
+        lines.append(f"{name} = insertvalue {returned} {aggregate}, {type_} {value}, {place}")
         aggregate = name
     return [*lines, f"ret {returned} {aggregate}"]

@@ -126,7 +126,7 @@ class _Writer:
 
     def returns(self, values: Sequence[Term]) -> None:
         names = (f"%{number}" for number in self._numbers)
-        self.lines += returning([value.type for value in values], list(map(self._text, values)), names)
+        self.lines += returning([spelled(value.type) for value in values], list(map(self._text, values)), names)
 
     def value(self, root: Term) -> Term:
         for term in walk([root], self._written):
@@ -302,7 +302,7 @@ class _Writer:
             side = "right" if term.attrs[0] < 0 else "left"
             return self._call(type_, f"vector.splice.{side}", [type_], [*args, from_bits(abs(term.attrs[0]), i32)])
         if op is v.DEINTERLEAVE:
-            pair = result_type([type_, type_])
+            pair = result_type([spelled(type_)] * 2)
             callee = f"{pair} @llvm.vector.deinterleave2.{type_suffix(types[0])}"
             self.declarations[f"declare {callee}({spelled(types[0])})"] = None
             both = self.emit(type_, f"call {callee}({self.typed(args[0])})")
@@ -368,7 +368,7 @@ def definition_of(function: Function) -> tuple[str, list[str]]:
         writer.value(access)
     values = [writer.value(result) for result in function.results if result.type is not mem]
     writer.returns(values)
-    returned = result_type([value.type for value in values])
+    returned = result_type([spelled(value.type) for value in values])
     if len(values) == 1:
         returned = joined(function.extension, returned)
     parameters = (

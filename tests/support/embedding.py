@@ -87,7 +87,7 @@ def _shim(name, function):
         lines += [f"store {spelled(stored(each))} %s{at}, ptr %p{at}"]
     pointers = [f"ptr %p{at}" for at in range(len(parameters) + len(results))]
     lines.append(f"call void @c_{name}({', '.join(pointers)})")
-    whole, value = result_type(results), "poison" * bool(results)
+    whole, value = result_type(list(map(spelled, results))), "poison" * bool(results)
     for at, each in enumerate(results):
         kind = "inttoptr" if each.element is ptr else "bitcast" if stored(each) is each else "trunc"
         lines += [f"%l{at} = load {spelled(stored(each))}, ptr %p{len(parameters) + at}"]

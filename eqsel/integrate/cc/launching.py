@@ -25,14 +25,16 @@ def _improved(job: Job, module: str, cache: Cache, scratch: Path) -> tuple[str, 
     if (entry := cache.get(key)) is not None:
         report, _, bitcode = entry.partition(b"\0")
         return os.fsdecode(report), bitcode
-    from eqsel.remembering import remembering
+    from eqsel.remembering import process_memos
+    from eqsel.terms.memos import using
 
     from ..opt.improving import improved  # These are slow to load, and a cached file needs none of them.
     from ..opt.selecting import FAILED, Selector
 
     late = stages.LatePasses(job, scratch)
-    with remembering(cache):
+    with using(process_memos()):
         changed, outcome = improved(module, None, None, Selector(cache=cache), late.for_costing)
+    process_memos().save()  # The launcher ends without running the handlers of `atexit`.
     for refusal in outcome.loops_left:
         if refusal.reason.startswith(FAILED):
             _warn(f"a loop of {refusal.function}", refusal.reason)

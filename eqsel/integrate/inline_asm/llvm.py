@@ -90,7 +90,7 @@ class _Writer:
         taken = ((each, dialect.in_llvm(each.type)) for _, each in read)
         arguments = ", ".join(f"{spelled(to)} {self._spaced(self.values[each], each.type, to)}" for each, to in taken)
         memory = "" if statement.has_effects else " memory(read)" if statement.reads_memory else " memory(none)"
-        type_ = result_type([dialect.in_llvm(output.type) for output in outputs])
+        type_ = result_type([spelled(dialect.in_llvm(output.type)) for output in outputs])
         text = "\n\t".join(template(statement, dialect, "llvm"))
         kind = f"sideeffect {dialect.keyword}" if statement.has_effects else dialect.keyword
         call = f'call {type_} asm {kind}{quoted(text)}, "{constraints}"({arguments}) nounwind willreturn{memory}'
@@ -174,7 +174,7 @@ def function(plan: Plan, name: str) -> str:
         for each, argument in zip(source.parameters, arguments, strict=True)
     ]
     lines, results = instructions(plan, arguments, "v")
-    types = [each.type for each in source.results if each.type is not mem]
+    types = [spelled(each.type) for each in source.results if each.type is not mem]
     lines += returning(types, results, (f"%r{at}" for at in count()))
     visibility = "" if source.symbol.visibility == "default" else source.symbol.visibility
     keywords = (

@@ -33,8 +33,9 @@ class Kernel:
         self._function = steps.vectorised(function, target) if self._is_elementwise else function
         self._loop = cache(partial(_loop, self._function, target, options))
         self._run_on_arrays = self._loop(frozenset()).run_on_arrays
-        # The dtypes of the arguments and the result of a call that passed, by the first: with `out`, and without.
-        self._plain_calls: tuple[dict[object, tuple[np.dtype[Any], ...]], ...] = {}, {}
+        # These hold the dtypes of the arguments and the result of each call that passed, by its first dtype.
+        self._passed_with_out: dict[object, tuple[np.dtype[Any], ...]] = {}
+        self._passed_without_out: dict[object, tuple[np.dtype[Any], ...]] = {}
 
     @property
     def program(self) -> Program:
@@ -105,7 +106,7 @@ class Kernel:
 
     def __call__(self, /, *by_place: Any, out: Array | Sequence[Array] | None = None, **by_name: object) -> Any:
         """The checks take far longer than a short loop, so a plain call like an earlier one goes without them."""
-        passed = self._plain_calls[out is None]
+        passed = self._passed_without_out if out is None else self._passed_with_out
         try:
             known = passed.get(by_place[0].dtype)
         except (AttributeError, IndexError, TypeError):  # There is no first argument that is a NumPy array.

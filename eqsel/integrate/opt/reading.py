@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from graphlib import TopologicalSorter
+from itertools import count
 from typing import NamedTuple
 
 from eqsel.reading import read_printed
 from eqsel.terms import Function, UnsupportedError, frem
 from eqsel.terms.inexact import INEXACT
+from eqsel.terms.llvm.printing import result_type, returning
 from eqsel.terms.term import walk
 
 from ..ir.instruction import TOKEN, Instruction
@@ -115,18 +117,6 @@ def context(function: Definition, values: Iterable[str], admits: Callable[[Instr
     return [function.definers[value] for value in TopologicalSorter(found).static_order() if value in found]
 
 
-def _returning(outputs: Sequence[tuple[str, str]]) -> tuple[str, list[Instruction]]:
-    """Returns a function's result type, and the instructions that return the outputs as one struct."""
-    if not outputs:
-        return "void", [Instruction("", "ret void")]
-    struct = f"{{ {', '.join(type_ for type_, _ in outputs)} }}"
-    value, instructions = "poison", []
-    for place, (type_, output) in enumerate(outputs):
-        instructions.append(Instruction(f"%r{place}", f"insertvalue {struct} {value}, {type_} {output}, {place}"))
-        value = f"%r{place}"
-    return struct, [*instructions, Instruction("", f"ret {struct} {value}")]
-
-
 def excerpt(
     module: Module,
     function: Definition,
@@ -151,13 +141,14 @@ def excerpt(
     if not all(input_types) or not all(type_ for type_, _ in outputs):
         raise UnsupportedError("it uses a value of an unusual kind")
     names = {name: f"%v{number}" for number, name in enumerate([*inputs, *own])}
-    result_type, ending = _returning(outputs)
+    output_types, stages = [type_ for type_, _ in outputs], (f"%r{number}" for number in count())
+    ending = map(Instruction.parse, returning(output_types, [value for _, value in outputs], stages))
     body = [*blocks[:-1], Block(blocks[-1].label, [*blocks[-1].instructions, *ending])]
     parameters = ", ".join(f"{type_} {names[name]}" for type_, name in zip(input_types, inputs, strict=True))
     known = [name for name in ("target datalayout", "target triple", *types, *constants) if name in module.entries]
     lines = [
         *(f"{name} = {module.entries[name].partition(', !dbg ')[0]}" for name in known),
-        f"define {result_type} @region({parameters}) {{",
+        f"define {result_type(output_types)} @region({parameters}) {{",
         *(str(Block(names[block.label], [_plain(line, names) for line in block.instructions])) for block in body),
         "}\n",
     ]

@@ -11,7 +11,7 @@ from eqsel import remembering as store
 from eqsel.cache import Cache
 from eqsel.targets import find_target
 from eqsel.terms import i8, i16, var
-from eqsel.terms.memos import remembered
+from eqsel.terms.memos import remembered, using
 from eqsel.terms.op import UNARY, composite
 
 x = var("x", i8)
@@ -23,8 +23,10 @@ def cache(tmp_path):
 
 
 def answer(cache, question, found):
-    with store.remembering(cache):
-        return remembered(question, lambda: found)
+    with using(memos := store.CachedMemos(cache)):
+        given = remembered(question, lambda: found)
+    memos.save()
+    return given
 
 
 def test_answer_is_found_once(cache):
@@ -39,9 +41,10 @@ def test_questions_that_differ_have_their_own_answers(cache):
 
 
 def test_two_processes_keep_each_others_answers(cache):
-    with store.remembering(cache):
+    with using(memos := store.CachedMemos(cache)):
         remembered("first", lambda: 1)
         answer(cache, "second", 2)
+    memos.save()
     assert [answer(cache, "first", None), answer(cache, "second", None)] == [1, 2]
 
 
