@@ -10,14 +10,14 @@ import tempfile
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence, Set
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from itertools import count
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from eqsel.terms.errors import UnsupportedError
 from eqsel.terms.op import is_commutative
@@ -110,12 +110,21 @@ def _bindings() -> Any:
     return module
 
 
+def _input_file() -> tuple[IO[bytes], str]:
+    """Returns a file for the rows that go to egglog, and its quoted path. No process leaves it behind."""
+    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    path = f"/dev/fd/{file.name}" if isinstance(file.name, int) else file.name
+    return file, path.replace("\\", "\\\\").replace('"', '\\"')
+
+
 class Engine:
     def __init__(self) -> None:
         self.uses, self.process = 0, os.getpid()
         self._egraph = _bindings().EGraph()
         self._run(*_SCHEMA)
-        self._file: BinaryIO  # Rows reach egglog through this file, which `with_input_file` makes.
+        self._file, path = _input_file()
+        self._loading = self._egraph.parse_program(f'(input Input "{path}") (run load 1)')
+        weakref.finalize(self, self._file.close)
         self._wiping = self._egraph.parse_program("(run wipe 1)")
         self._opcodes: dict[Hashable, int] = defaultdict(count().__next__)
         self._queries: list[tuple[Query, ...]] = []  # Queries with the same text are searched for once.
@@ -128,18 +137,6 @@ class Engine:
         self._roots: dict[Op, None] = {}
         self._has_unions = self._has_rows = False
         self._last_search: Any = None
-
-    @contextmanager
-    def with_input_file(self) -> Iterator[None]:
-        """The file lasts for only one use, as a worker process ends without cleaning up."""
-        descriptor, path = tempfile.mkstemp(prefix="eqsel-", suffix=".tsv")
-        try:
-            with os.fdopen(descriptor, "wb", buffering=0) as self._file:
-                quoted = path.replace("\\", "\\\\").replace('"', '\\"')
-                self._loading = self._egraph.parse_program(f'(input Input "{quoted}") (run load 1)')
-                yield
-        finally:
-            os.unlink(path)
 
     def _run(self, *commands: str) -> None:
         for command in commands:  # One long program parses in quadratic time.
@@ -199,16 +196,14 @@ class Engine:
             self._searches[names] = self._egraph.parse_program(f"(run {combined} 1)")
         return self._searches[names]
 
-    def step(
-        self, rule_sets: Sequence[RuleSet], links: Set[Link], touched: Set[Link]
-    ) -> tuple[list[tuple[int, int]], list[Match]]:
+    def step(self, touched: Mapping[RuleSet, Set[Link]], links: Set[Link]) -> tuple[list[tuple[int, int]], list[Match]]:
         """Takes in what was added. Gives the classes found equal and the matches found since, in a fixed order.
 
         A rule costs time even where it finds nothing, so it runs only if the graph has all its `links`, and if one
-        of them has been `touched`.
+        of them has been `touched` since its set last ran.
         """
-        tables = (_groups(rules, root) for rules in rule_sets for root in self._roots)
-        triggered = {group for table in tables for link in touched & table.keys() for group in table[link]}
+        tables = ((_groups(rules, root), new) for rules, new in touched.items() for root in self._roots)
+        triggered = {group for table, new in tables for link in new & table.keys() for group in table[link]}
         groups = [group for group in triggered if group.links <= links]
         self._last_search = None
         if not groups and not self._has_unions:
@@ -280,8 +275,7 @@ def borrow_engine() -> Iterator[Engine]:
     if engine is None or engine.process != os.getpid() or engine.uses >= _USES_BEFORE_RESTART:
         engine = _new_engine()
     try:
-        with engine.with_input_file():
-            yield weakref.proxy(engine)  # No collector in another thread is then left to drop it.
+        yield weakref.proxy(engine)  # No collector in another thread is then left to drop it.
     except UnsupportedError:
         _give_back(engine)
         raise

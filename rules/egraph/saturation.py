@@ -62,6 +62,7 @@ class Saturation:
         # These matches wait for better facts about a class.
         self._waiting: dict[EClass, list[Match]] = defaultdict(list)
         self._visited: dict[RuleSet, int] = {}  # The computed rules of each set have seen this many e-nodes.
+        self._searched: Sequence[RuleSet] = ()  # These sets ran in the last search. Any other has every e-node to see.
         self._fits: Callable[[Type], bool] = anywhere
 
     def run_once(self, rules: RuleSet) -> None:
@@ -80,7 +81,6 @@ class Saturation:
     def run(self, rule_sets: Sequence[RuleSet], budget: Budget, fits: Callable[[Type], bool] = anywhere) -> Stop:
         """Runs the rules, and lets them add only terms whose types fit."""
         graph, self._fits = self._graph, fits
-        graph.touched |= graph.links  # The rules may be new, so every e-node must be searched.
         limit = budget.nodes + (1 + budget.growth) * len(graph.terms)
         changed: dict[EClass, bool] = {}
         for done in range(1, budget.iterations + 1):
@@ -108,8 +108,9 @@ class Saturation:
     def _search(self, rule_sets: Sequence[RuleSet]) -> list[Match]:
         graph = self._graph
         graph.links |= graph.touched
-        merged, matches = graph.engine.step(rule_sets, graph.links, graph.touched)
-        graph.touched = set()
+        touched = {rules: graph.touched if rules in self._searched else graph.links for rules in rule_sets}
+        merged, matches = graph.engine.step(touched, graph.links)
+        graph.touched, self._searched = set(), rule_sets
         for a, b in merged:
             graph.merge(graph.terms[a], graph.terms[b])
         return matches
