@@ -169,7 +169,13 @@ class Planner:
         """Yields each lowering after a rough lower bound, since pricing those that cannot win takes the most time."""
         for rule, replacement in self._candidates(shape):
             working = (term for term in walk([replacement]) if _is_work(term))
-            yield self._least_price * sum(self._registers(step.args[-1].type) for step in working), rule, replacement
+            yield self._least_price * sum(map(self._least_instructions, working)), rule, replacement
+
+    def _least_instructions(self, step: Term) -> float:
+        """Work on vectors brings constants and moves of lanes with it, which count as a part of it here."""
+        registers = max(self._registers(step.type), self._registers(step.args[-1].type))
+        is_in_vectors = step.type.lanes and not self.machine.unrolls_vectors
+        return registers * self._model.vector_step if is_in_vectors else registers
 
     @cached_property
     def _least_price(self) -> float:
