@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from eqsel.extract.code import Code
@@ -111,10 +112,14 @@ def _synthesised(function: Function, first: Result) -> Iterator[_Form]:
             yield _Form("synthesise", found)
 
 
-def _summarised(function: Function, code: Code) -> Iterator[_Form]:
-    target = code.target
+def _summarised(request: Request, code: Code) -> Iterator[_Form]:
+    """A loop's body gets only the most promising summary, as a build has many bodies and the others seldom win."""
+    target, is_body = code.target, request.invariant is not None
+    if len(code.lines) < _FEWEST_LINES_SUMMARISED or (is_body and len(code.lines) > _LONGEST_BODY_SUMMARISED):
+        return
     if register := target.vector_bits(512):
-        for other in summarised(function, target.planner, target.dots, register, _price(code)):
+        others = summarised(request.function, target.planner, target.dots, register, _price(code))
+        for other in islice(others, 1 if is_body else None):
             yield _Form("summarise", *other)
 
 
@@ -152,9 +157,7 @@ def _other_forms(request: Request, first: Result) -> Iterator[_Form]:
     if register and len(code.lines) > 1 and code.cost.cycles > _CYCLES_TO_MOVE_LANES:
         yield from _scalarised(function, code)
     if len(code.lines) > 1 and _has_every_rule(request.rules):
-        is_long_body = request.invariant is not None and len(code.lines) > _LONGEST_BODY_SUMMARISED
-        if len(code.lines) >= _FEWEST_LINES_SUMMARISED and not is_long_body:
-            yield from _summarised(function, code)
+        yield from _summarised(request, code)
         yield from _synthesised(function, first)
 
 
