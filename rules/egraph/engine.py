@@ -28,7 +28,7 @@ from ..ruleset import RuleSet
 from .query import Link, Query, constant_class, opcode_key, queries_of
 
 _MOST_OPERANDS = 5  # A node with more is matched by no rule, and egglog sees it as a leaf.
-_USES_BEFORE_RESTART = 300  # Emptied tables keep some memory, and grow slower.
+_USES_BEFORE_RESTART = 1000  # Emptied tables keep some memory, and grow slower.
 _LEAF, _CONSTANT, _UNION, _COMMUTED = 6, 7, 8, 10  # The other kinds of input row are the numbers of operands.
 _ROW = "(Input kind i op t a b c d e)"
 _ROW_TEXT = "\t".join(["%d"] * 9) + "\n"
