@@ -208,12 +208,17 @@ class Engine:
         self._last_search = None
         if not groups and not self._has_unions:
             return [], []
+        self._write_rows()
+        self._has_unions, self._has_rows = False, True
+        *_, self._last_search = self._egraph.run_program(*self._loading, *self._search(groups))
+        return self._results()
+
+    def _write_rows(self) -> None:
         self._file.seek(0)
         self._file.write("".join(self._rows).encode())
         self._file.truncate()
-        self._rows, self._has_unions, self._has_rows = [], False, True
-        *_, self._last_search = self._egraph.run_program(*self._loading, *self._search(groups))
-        return self._results()
+        self._file.seek(0)  # On macOS, a file that is opened through /dev/fd shares this position.
+        self._rows = []
 
     def _results(self) -> tuple[list[tuple[int, int]], list[Match]]:
         functions, as_int = self._egraph.freeze().functions, self._egraph.value_to_i64

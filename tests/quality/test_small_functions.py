@@ -83,6 +83,12 @@ def test_accesses_lane_by_lane_move_the_mask_once(target):
     assert_right(programs)
 
 
+def test_a_mask_of_two_registers_is_narrowed_once():
+    program = compiled("s: vec(4, i64); t: vec(4, i64); masked_store(memory, p, s, slt(t, 0))", "x86-64-v2")
+    assert "packsswb" not in mnemonics(program)
+    assert_right([program])
+
+
 @pytest.mark.parametrize("order", ["0, 4, 5, 6", "4, 0, 1, 2"])
 def test_a_permutation_overwrites_the_table_that_is_in_the_result_register(order):
     program = compiled(f"s: vec(4, i64); t: vec(4, i64); shuffle(s, t, mask=({order}))", "x86-64-v4")
