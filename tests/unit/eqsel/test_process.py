@@ -118,8 +118,10 @@ def test_a_forked_worker_outlives_its_e_graphs(monkeypatch):
     assert os.waitpid(child, 0)[1] == 0
 
 
-def test_selection_leaves_no_temporary_file(tmp_path, monkeypatch):
+def test_a_worker_that_ends_while_selecting_leaves_no_temporary_file(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    with borrow_engine():
-        assert list(tmp_path.iterdir())
+    if not (child := os.fork()):
+        with borrow_engine():
+            os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
     assert not list(tmp_path.iterdir())
