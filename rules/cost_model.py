@@ -32,7 +32,7 @@ class CostModel:
     least_for_a_lane: float = 0.75  # Scalarised work costs at least this for each lane.
     lane_crossing: float = 1.2  # Scalarising costs this many times its price, as its moves all crowd one port.
     fused_share: float = 0.8  # An operation costs at least this share of a plain instruction, as one may do two.
-    vector_step: float = 2.5  # A step on one vector register is expected to cost as much as this many plain operations.
+    vector_step: float = 2  # A step on one vector register is expected to cost as much as this many plain operations.
     close_lowering: float = 1.4  # A lowering within this factor of the best is kept as an alternative.
 
     # Pruning before types are legal
