@@ -21,7 +21,7 @@ from eqsel.terms.converting import (
     on_variables,
 )
 from eqsel.terms.term import Op
-from eqsel.terms.types import FLOATS, INTEGERS
+from eqsel.terms.types import FLOATS, INTEGERS, WORDS
 
 __all__ = [  # noqa: RUF022
     "Int", "Bits", "Float", "Value", "Const", "Varying", "Bool", "Wider", "Narrower", "AnyInt", "AnyFloat", "Element",
@@ -32,7 +32,6 @@ __all__ = [  # noqa: RUF022
 ]  # fmt: skip
 
 BITS = (i1, *INTEGERS)
-WORDS = INTEGERS[:-1]
 ELEMENTS = (*WORDS, f16, f32, f64)
 """The types that the rules about converting accesses are proved for."""
 SCALES = (1, 2, 4, 8)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from eqsel.terms.pickling import Shared
 from eqsel.terms.term import Term, constant_lanes
-from eqsel.terms.types import INTEGERS, Type, power_of_two_above
+from eqsel.terms.types import Type, power_of_two_above
 
-WORDS = INTEGERS[:4]
 """The integer types that fit a 64-bit register."""
 
 

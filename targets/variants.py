@@ -11,9 +11,9 @@ from eqsel.terms import Term, Type, add, and_, i1, mul, or_, select, sext, sub, 
 from eqsel.terms.access import LOAD
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Op, fold, from_bits, node, variables, walk
+from eqsel.terms.types import WORDS
 
 from .instruction import PLACEHOLDER, Instruction
-from .operands import WORDS
 
 _BUDGET = Budget(4, 100, 0)
 _MOST_FORMS = 16

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from eqsel.rules.conditions import fits
 from eqsel.terms import Type, sext, sle, trunc, zext
+from eqsel.terms.types import WORDS
 
 from .instruction import Definer, Instruction, operands
-from .operands import WORDS, OperandClass
+from .operands import OperandClass
 
 
 class Extended(NamedTuple):

@@ -117,6 +117,7 @@ ptr = _intern(Kind.POINTER, 64)
 mem = _intern(Kind.MEMORY, 0)
 
 INTEGERS = (i8, i16, i32, i64, i128)
+WORDS = (i8, i16, i32, i64)  # These are the integers that a machine's register or lane holds.
 FLOATS = (f16, bf16, f32, f64)
 _NAMES = {f16: "f16", bf16: "bf16", f32: "f32", f64: "f64", ptr: "ptr", mem: "mem"}
 SCALARS = {str(scalar): scalar for scalar in (*map(integer, range(1, MAX_BITS + 1)), *_NAMES)}

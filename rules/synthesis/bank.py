@@ -16,7 +16,7 @@ from eqsel.terms.arrays import WIDEST, Array, array_function
 from eqsel.terms.ieee import infinity
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import CONST, VAR, Op, Term, from_bits, node, walk
-from eqsel.terms.types import INTEGERS, Type, i1
+from eqsel.terms.types import WORDS, Type, i1
 
 from .examples import Examples
 from .sizes import SHIFTS, own_size, weight
@@ -40,7 +40,6 @@ _ON_INTEGERS = (
 )
 _ON_FLOATS = p.feq, p.flt, p.fle, f.unordered
 _ON_BITS = n.ctlz, n.cttz, n.ctpop, n.bswap, n.bitreverse
-WORDS = INTEGERS[:4]
 _MOST_CONSTANTS = 9
 _ROUNDING = 1e-6  # Sizes that differ by less than this are equal.
 

@@ -7,9 +7,10 @@ from eqsel import terms as T
 from eqsel.rules.combine.carries import with_a_carry
 from eqsel.terms import Term, Type, eq, f16, f32, f64, feq, fle, flt, i1, ne, select, sle, slt, ule, ult, var, zext
 from eqsel.terms.fixed_point import sabd, uabd
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, Output, operands
-from ..operands import NOTHING, WORDS, OperandClass
+from ..operands import NOTHING, OperandClass
 from . import immediates as I
 from .registers import (
     BORROW,

@@ -26,10 +26,10 @@ from eqsel.terms import (
     var,
     zext,
 )
-from eqsel.terms.types import power_of_two_above
+from eqsel.terms.types import WORDS, power_of_two_above
 
 from ..instruction import Instruction, Output, operands
-from ..operands import WORDS, OperandClass, immediate
+from ..operands import OperandClass, immediate
 from . import immediates as I
 from .conditions import FLOATS, setting_flags
 from .registers import (

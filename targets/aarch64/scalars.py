@@ -8,9 +8,10 @@ from typing import Any
 from eqsel import terms as T
 from eqsel.rules.conditions import fits, within
 from eqsel.terms import Term, Type, ashr, i1, i32, i64, lshr, sext, trunc, ult, var, zext
+from eqsel.terms.types import WORDS
 
 from ..instruction import SEPARATOR, Instruction, operands
-from ..operands import BELOW_WIDTH, RIGHT_ROTATION, WORDS, Data, OperandClass, immediate
+from ..operands import BELOW_WIDTH, RIGHT_ROTATION, Data, OperandClass, immediate
 from ..widths import Extended, width_aliases
 from . import immediates as I
 from .registers import (

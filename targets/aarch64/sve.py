@@ -12,9 +12,10 @@ from eqsel.rules.conditions import fits, half
 from eqsel.terms import Term, Type, ashr, const, i1, lshr, select, sext, trunc, var, zext
 from eqsel.terms import fixed_point as F
 from eqsel.terms.term import substitute
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, operands
-from ..operands import BELOW_WIDTH, RIGHT_ROTATION, WORDS, Immediate, OperandClass, immediate
+from ..operands import BELOW_WIDTH, RIGHT_ROTATION, Immediate, OperandClass, immediate
 from . import immediates as I
 from .registers import LANES_SIGN, LANES_ZERO, SUFFIXES, VEC, addressing_operand, container, plain
 from .scalars import EXTENSIONS

@@ -11,9 +11,10 @@ from eqsel.terms import fixed_point as F
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.predication import reduce_where
+from eqsel.terms.types import WORDS
 
 from ..instruction import SEPARATOR, Instruction, Output, operands
-from ..operands import WORDS, OperandClass
+from ..operands import OperandClass
 from . import immediates as I
 from .conditions import FLOATS
 from .operations import pairwise_sum

@@ -12,9 +12,9 @@ from eqsel.terms.floating import either_max, either_min
 from eqsel.terms.integers import resize
 from eqsel.terms.op import LaneOp
 from eqsel.terms.term import Op
+from eqsel.terms.types import WORDS
 from eqsel.terms.vector import REDUCE, SHUFFLE, SPLAT
 
-from ..operands import WORDS
 from .conditions import FLOATS
 from .operations import by_low_byte, fmaxnm, fminnm, pairwise_sum
 from .permutations import settled

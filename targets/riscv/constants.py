@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from eqsel.terms import Term, Type, from_bits, i64
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, operands
-from ..operands import NOTHING, WORDS, Data, Immediate, immediate
+from ..operands import NOTHING, Data, Immediate, immediate
 from .registers import F_SPLAT, FLOATS, FPR, SCRATCH, SIGN, X_SPLAT, ZERO, define
 
 _LONGEST = 3  # Past this, a load from the pool is cheaper.

@@ -5,9 +5,10 @@ from typing import Any
 
 from eqsel import terms as T
 from eqsel.terms import Type, f16, f32, f64, i1, load, memory, select, store, ult, var, zext
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, operands
-from ..operands import RIGHT_ROTATION, WORDS
+from ..operands import RIGHT_ROTATION
 from ..target import Family
 from .configuration import under
 from .memory import p

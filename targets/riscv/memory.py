@@ -7,9 +7,10 @@ from eqsel import terms as T
 from eqsel.terms import Term, Type, i1, i64, load, masked_load, masked_store, memory, store, undef, var
 from eqsel.terms.converting import Access
 from eqsel.terms.term import CONST, constant_lanes
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, Output, operands
-from ..operands import WORDS, Data, Immediate
+from ..operands import Data, Immediate
 from .configuration import under
 from .constants import POOL_ADDRESS
 from .predicates import Predicate, always, predicates

@@ -9,10 +9,10 @@ from pyrsistent import pmap
 
 from eqsel.terms.access import LOOKUP
 from eqsel.terms.term import CONST, Op
+from eqsel.terms.types import WORDS
 from eqsel.terms.vector import BITCAST, EXTRACT_SUBVECTOR, INSERT_SUBVECTOR, SHUFFLE, SPLICE
 
 from ..costs import CostTable, Usage, total
-from ..operands import WORDS
 from ..target import CustomSelector, Target
 from ..toolchain import Toolchain
 from . import (

@@ -4,10 +4,10 @@ from fractions import Fraction
 from functools import cached_property
 
 from eqsel.terms import Type, f16, f32, f64, i1
-from eqsel.terms.types import power_of_two_above
+from eqsel.terms.types import WORDS, power_of_two_above
 
 from ..instruction import Definer
-from ..operands import WORDS, Bank, OperandClass, Register, immediate, signed_between
+from ..operands import Bank, OperandClass, Register, immediate, signed_between
 
 FLOATS = (f32, f64)
 MOVE_SUFFIXES = {16: "h", 32: "w", 64: "d"}

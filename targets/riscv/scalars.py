@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules.conditions import fits
 from eqsel.terms import Type, eq, i1, i8, i16, i32, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, operands
-from ..operands import ALL_BUT_ONE_BIT, BELOW_WIDTH, NOTHING, RIGHT_ROTATION, SINGLE_BIT, WORDS, OperandClass, immediate
+from ..operands import ALL_BUT_ONE_BIT, BELOW_WIDTH, NOTHING, RIGHT_ROTATION, SINGLE_BIT, OperandClass, immediate
 from ..widths import Extended, width_aliases
 from .operations import fill_bytes
 from .registers import BRANCH, GPR, IMM12, SCRATCH, SIGN, ZERO, define, whole

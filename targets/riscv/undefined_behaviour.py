@@ -13,10 +13,9 @@ from eqsel.terms.integers import resize
 from eqsel.terms.meaning import definition
 from eqsel.terms.predication import LANES_WITHIN, SPLICE_WITHIN
 from eqsel.terms.term import Op
-from eqsel.terms.types import MAX_VSCALE
+from eqsel.terms.types import MAX_VSCALE, WORDS
 from eqsel.terms.vector import SHUFFLE
 
-from ..operands import WORDS
 from .floats import SATURATING
 from .registers import FLOATS, holds
 from .shuffles import with_open_lanes_filled

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from eqsel import terms as T
 from eqsel.rules.combine.bit_maps import deposit_bits, extract_bits
 from eqsel.terms import Type, eq, i64, lshr, ne, ult, var
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, Output, operands
-from ..operands import ALL_BUT_ONE_BIT, BELOW_WIDTH, RIGHT_ROTATION, SINGLE_BIT, WORDS, signed_between
+from ..operands import ALL_BUT_ONE_BIT, BELOW_WIDTH, RIGHT_ROTATION, SINGLE_BIT, signed_between
 from .features import Cpu
 from .registers import GPR, SIGN32, VEC, ZERO, ZERO32, flagged, plain, written_form
 from .scalars import at_least_32, conditions, tests_of, wrapped_amounts

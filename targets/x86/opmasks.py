@@ -6,10 +6,10 @@ from eqsel import terms as T
 from eqsel.rules.analysis.lanes import mask_bits
 from eqsel.terms import Term, Type, bitcast, eq, i1, i64, ne, select, sext, slt, var
 from eqsel.terms.term import constant_lanes
-from eqsel.terms.types import power_of_two_above
+from eqsel.terms.types import WORDS, power_of_two_above
 
 from ..instruction import Instruction, Output, operands
-from ..operands import ALL_ONES, NOTHING, WORDS, Immediate
+from ..operands import ALL_ONES, NOTHING, Immediate
 from .encodings import with_memory
 from .features import Cpu
 from .masks import has_vector_mask

@@ -8,9 +8,10 @@ from eqsel import terms as T
 from eqsel.rules.combine.carries import with_a_carry
 from eqsel.terms import Term, Type, eq, i1, i8, i64, lshr, ne, select, sext, sle, slt, ule, ult, var, zext
 from eqsel.terms.fixed_point import sabd, uabd
+from eqsel.terms.types import WORDS
 
 from ..instruction import Instruction, Output, operands
-from ..operands import NOTHING, SINGLE_BIT, WORDS, OperandClass, immediate
+from ..operands import NOTHING, SINGLE_BIT, OperandClass, immediate
 from ..widths import Extended, width_aliases
 from .features import Cpu
 from .registers import (

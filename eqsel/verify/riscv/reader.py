@@ -8,13 +8,13 @@ from typing import Any
 from eqsel import terms as T
 from eqsel.targets.convention import Interface
 from eqsel.targets.instruction import Instruction
-from eqsel.targets.operands import WORDS, Bank, OperandClass, Register
+from eqsel.targets.operands import Bank, OperandClass, Register
 from eqsel.targets.riscv import registers as r
 from eqsel.targets.target import Target
 from eqsel.terms import Term, Type, i1, i64, integer, select, ule, ult
 from eqsel.terms.floating import bits_of
 from eqsel.terms.op import Lanes
-from eqsel.terms.types import FLOATS
+from eqsel.terms.types import FLOATS, WORDS
 
 from ..assembler import SYMBOL, Statement, UnknownLineError
 from ..frame import Stack
